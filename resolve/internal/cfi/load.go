@@ -1,0 +1,119 @@
+package cfi
+
+import (
+	"debug/elf"
+	"errors"
+	"fmt"
+	"io"
+)
+
+const maxSectionBytes = 128 << 20
+
+var errTooLarge = fmt.Errorf("over the limit of %d MiB", maxSectionBytes>>20)
+
+// Load copies f's .eh_frame, found by its section or through PT_GNU_EH_FRAME,
+// and its .debug_frame, which serves for the code that .eh_frame leaves out.
+// It runs no frame program. A file that has neither gives ErrNoTables.
+func Load(f *elf.File) (*Table, error) {
+	if f.Machine != machine || f.Class != elf.ELFCLASS64 || f.Data != elf.ELFDATA2LSB {
+		return nil, fmt.Errorf("cannot unwind %v %v code", f.Class, f.Machine)
+	}
+	eh, ehErr := loadEHFrame(f)
+	debug, debugErr := loadDebugFrame(f)
+	t, err := newTable(eh, debug)
+	if cause := errors.Join(ehErr, debugErr); err != nil && cause != nil {
+		return nil, cause
+	}
+	return t, err
+}
+
+func loadEHFrame(f *elf.File) (section, error) {
+	h, haveHeader := loadHeader(f)
+	var s section
+	var err error
+	if named := f.Section(".eh_frame"); named != nil && named.Type != elf.SHT_NOBITS {
+		s.vaddr = named.Addr
+		s.data, err = readSection(named)
+	} else if haveHeader {
+		s.vaddr = h.ehFrame
+		s.data, err = readToSegmentEnd(f, h.ehFrame)
+	}
+	if err != nil {
+		return section{}, fmt.Errorf(".eh_frame: %w", err)
+	}
+	indexed := false
+	if haveHeader && h.ehFrame == s.vaddr {
+		s.index, indexed = h.index()
+	}
+	if !indexed {
+		s.scan()
+	}
+	return s, nil
+}
+
+func loadHeader(f *elf.File) (header, bool) {
+	for _, p := range f.Progs {
+		if p.Type == elf.PT_GNU_EH_FRAME {
+			data, err := read(p, 0, p.Filesz)
+			if err != nil {
+				break // a scan does without it
+			}
+			return parseHeader(data, p.Vaddr)
+		}
+	}
+	return header{}, false
+}
+
+func loadDebugFrame(f *elf.File) (section, error) {
+	named := f.Section(".debug_frame")
+	// Go's records know neither the saved frame pointer nor switches of stack.
+	// Its line table does better, and this way nothing is inflated.
+	if named == nil || named.Type == elf.SHT_NOBITS || f.Section(".go.buildinfo") != nil {
+		return section{}, nil
+	}
+	data, err := readSection(named)
+	if err != nil {
+		return section{}, fmt.Errorf(".debug_frame: %w", err)
+	}
+	s := section{data: data, debug: true}
+	s.scan()
+	return s, nil
+}
+
+func readSection(s *elf.Section) ([]byte, error) {
+	switch {
+	case s.Flags&elf.SHF_COMPRESSED == 0:
+		return read(s, 0, s.Size)
+	case s.Size > maxSectionBytes:
+		return nil, errTooLarge
+	}
+	return s.Data()
+}
+
+// readToSegmentEnd stands in for a section whose size only its header knew.
+func readToSegmentEnd(f *elf.File, vaddr uint64) ([]byte, error) {
+	for _, p := range f.Progs {
+		if offset := vaddr - p.Vaddr; p.Type == elf.PT_LOAD && offset < p.Filesz {
+			return read(p, offset, min(p.Filesz-offset, maxSectionBytes))
+		}
+	}
+	return nil, fmt.Errorf("address %#x is in no segment", vaddr)
+}
+
+// read allocates only once it has seen that the file holds the last byte.
+func read(from io.ReaderAt, offset, size uint64) ([]byte, error) {
+	if size == 0 {
+		return nil, nil
+	}
+	if size > maxSectionBytes {
+		return nil, errTooLarge
+	}
+	if n, err := from.ReadAt(make([]byte, 1), int64(offset+size-1)); n == 0 {
+		return nil, fmt.Errorf("the file is cut short: %w", err)
+	}
+	data := make([]byte, size)
+	if n, err := from.ReadAt(data, int64(offset)); n < len(data) {
+		return nil, err
+	}
+	return data, nil
+}

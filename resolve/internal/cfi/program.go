@@ -1,0 +1,170 @@
+package cfi
+
+// Call frame instructions: DWARF 5, section 6.4.2. The first three keep an
+// operand in their low six bits.
+const (
+	cfaAdvanceLoc = 0x40
+	cfaOffset     = 0x80
+	cfaRestore    = 0xc0
+	operandMask   = 0x3f
+
+	cfaNop              = 0x00
+	cfaSetLoc           = 0x01
+	cfaAdvanceLoc1      = 0x02
+	cfaAdvanceLoc2      = 0x03
+	cfaAdvanceLoc4      = 0x04
+	cfaOffsetExtended   = 0x05
+	cfaRestoreExtended  = 0x06
+	cfaUndefined        = 0x07
+	cfaSameValue        = 0x08
+	cfaRegister         = 0x09
+	cfaRememberState    = 0x0a
+	cfaRestoreState     = 0x0b
+	cfaDefCFA           = 0x0c
+	cfaDefCFARegister   = 0x0d
+	cfaDefCFAOffset     = 0x0e
+	cfaDefCFAExpression = 0x0f
+	cfaExpression       = 0x10
+	cfaOffsetExtendedSF = 0x11
+	cfaDefCFASF         = 0x12
+	cfaDefCFAOffsetSF   = 0x13
+	cfaValOffset        = 0x14
+	cfaValOffsetSF      = 0x15
+	cfaValExpression    = 0x16
+	cfaNegateRAState    = 0x2d // arm64; signed return addresses are always masked
+	cfaArgsSize         = 0x2e
+	cfaNegativeOffset   = 0x2f
+)
+
+// Limits far above what compilers emit.
+const (
+	maxProgramBytes = 1 << 20
+	maxRemembered   = 256
+)
+
+// An interpreter runs a CIE's and then an FDE's program, up to a target address.
+type interpreter struct {
+	row
+	cie        *cie
+	initial    row // as the CIE left it
+	remembered []row
+
+	start, location, target uint64
+}
+
+// rowAt returns the row in force at vaddr, which f covers.
+func rowAt(c *cie, f *fde, vaddr uint64) (row, bool) {
+	in := interpreter{cie: c, start: f.start, location: f.start, target: vaddr}
+	in.cfa.reg = RegCount // none yet
+	if !in.run(c.program) {
+		return row{}, false
+	}
+	in.initial = in.row
+	ok := in.run(f.program)
+	return in.row, ok && (in.cfa.byExpression || in.cfa.reg < RegCount)
+}
+
+func (in *interpreter) run(r reader) bool {
+	for r.more() && in.location <= in.target {
+		if r.pos > maxProgramBytes {
+			return false
+		}
+		in.execute(&r)
+	}
+	return !r.bad
+}
+
+// execute runs one instruction. One that cannot be run fails the reader.
+func (in *interpreter) execute(r *reader) {
+	op, align := r.byte(), in.cie.dataAlign
+	switch operand := uint64(op & operandMask); op &^ operandMask {
+	case cfaAdvanceLoc:
+		in.advance(operand)
+		return
+	case cfaOffset:
+		in.set(operand, column{kind: atOffset, number: int64(r.uleb()) * align})
+		return
+	case cfaRestore:
+		in.restore(operand)
+		return
+	}
+
+	switch op {
+	case cfaNop, cfaNegateRAState:
+	case cfaArgsSize:
+		r.uleb()
+
+	case cfaSetLoc:
+		in.location = r.pointer(in.cie.addresses, bases{function: in.start})
+	case cfaAdvanceLoc1, cfaAdvanceLoc2, cfaAdvanceLoc4:
+		in.advance(r.unsigned(1 << (op - cfaAdvanceLoc1)))
+
+	case cfaDefCFA:
+		in.cfa = frameAddress{reg: r.uleb(), offset: int64(r.uleb())}
+	case cfaDefCFASF:
+		in.cfa = frameAddress{reg: r.uleb(), offset: r.sleb() * align}
+	case cfaDefCFARegister:
+		in.cfa = frameAddress{reg: r.uleb(), offset: in.cfa.offset}
+	case cfaDefCFAOffset:
+		in.cfa.offset = int64(r.uleb())
+	case cfaDefCFAOffsetSF:
+		in.cfa.offset = r.sleb() * align
+	case cfaDefCFAExpression:
+		in.cfa.byExpression, in.cfa.expression = true, r.block()
+
+	case cfaUndefined:
+		in.set(r.uleb(), column{kind: undefined})
+	case cfaSameValue:
+		in.set(r.uleb(), column{kind: sameValue})
+	case cfaOffsetExtended:
+		in.set(r.uleb(), column{kind: atOffset, number: int64(r.uleb()) * align})
+	case cfaOffsetExtendedSF:
+		in.set(r.uleb(), column{kind: atOffset, number: r.sleb() * align})
+	case cfaNegativeOffset:
+		in.set(r.uleb(), column{kind: atOffset, number: -int64(r.uleb()) * align})
+	case cfaValOffset:
+		in.set(r.uleb(), column{kind: isOffset, number: int64(r.uleb()) * align})
+	case cfaValOffsetSF:
+		in.set(r.uleb(), column{kind: isOffset, number: r.sleb() * align})
+	case cfaRegister:
+		in.set(r.uleb(), column{kind: inRegister, number: int64(r.uleb())})
+	case cfaExpression:
+		in.set(r.uleb(), column{kind: atExpression, expression: r.block()})
+	case cfaValExpression:
+		in.set(r.uleb(), column{kind: isExpression, expression: r.block()})
+	case cfaRestoreExtended:
+		in.restore(r.uleb())
+
+	case cfaRememberState: // the CFA too, as compilers expect
+		if len(in.remembered) == maxRemembered {
+			r.fail()
+			return
+		}
+		in.remembered = append(in.remembered, in.row)
+	case cfaRestoreState:
+		last := len(in.remembered) - 1
+		if last < 0 {
+			r.fail()
+			return
+		}
+		in.row, in.remembered = in.remembered[last], in.remembered[:last]
+
+	default:
+		r.fail()
+	}
+}
+
+func (in *interpreter) advance(delta uint64) { in.location += delta * in.cie.codeAlign }
+
+// set ignores vector and other registers that samples do not carry.
+func (in *interpreter) set(reg uint64, c column) {
+	if reg < RegCount {
+		in.columns[reg] = c
+	}
+}
+
+func (in *interpreter) restore(reg uint64) {
+	if reg < RegCount {
+		in.columns[reg] = in.initial.columns[reg]
+	}
+}

@@ -1,0 +1,136 @@
+package cfi
+
+// Outcome says how a step ended.
+type Outcome uint8
+
+const (
+	Caller     Outcome = iota // the registers are now the caller's
+	Outermost                 // the frame has no caller: the stack is whole
+	OutOfStack                // the step needs bytes outside the copy
+	Broken                    // it needs an unknown register, or makes no sense
+)
+
+func (o Outcome) String() string {
+	return [...]string{"caller", "outermost", "out of stack", "broken"}[o]
+}
+
+// A Rule recovers the caller's registers at one address. It is immutable.
+//
+// Everything is relative to the canonical frame address (CFA), the caller's
+// stack pointer before its call. Nearly always that is a register plus a
+// constant, with the return address and the saved registers at fixed offsets
+// from it, and the fields here say it all.
+type Rule struct {
+	general *generalRule // if set, it decides instead
+
+	cfaOffset    int64
+	kept         uint64 // registers that the function has left as they were
+	returnOffset int32
+	cfaReg       uint8
+	slotCount    uint8
+	signal       bool
+	guessed      bool // from a convention, not from a table
+	slots        [calleeSavedRegs]slot
+}
+
+// A slot is where a register was saved, from the CFA.
+type slot struct {
+	offset int32
+	reg    uint8
+}
+
+const savedFPOffset = -2 * wordSize
+
+// FramePointerRule follows the chain of frame pointers. A frame pointer that
+// does not point up the stack, zero included, is Broken: code that keeps none
+// may hold anything in that register.
+func FramePointerRule() *Rule { return &framePointerRule }
+
+var framePointerRule = Rule{
+	cfaReg: FP, cfaOffset: 2 * wordSize, returnOffset: -wordSize, guessed: true,
+	slotCount: 1, slots: [calleeSavedRegs]slot{{offset: savedFPOffset, reg: FP}},
+}
+
+// FixedRule steps over frameBytes of stack and the return address above them.
+// If savedFP, the caller's frame pointer is the top word of those bytes, and
+// otherwise it is still in its register. Other callee-saved registers stay
+// known only if the frame is empty. A rule that the caller does not keep costs
+// no allocation.
+func FixedRule(frameBytes uint64, savedFP bool) *Rule {
+	r := &Rule{cfaReg: SP, cfaOffset: int64(frameBytes + wordSize), returnOffset: -wordSize, kept: 1 << FP, guessed: true}
+	if frameBytes == 0 {
+		r.kept = calleeSaved
+	}
+	if savedFP {
+		r.kept &^= 1 << FP
+		r.slots[0], r.slotCount = slot{offset: savedFPOffset, reg: FP}, 1
+	}
+	return r
+}
+
+// Signal reports a signal frame. The PC that it yields is the interrupted
+// instruction's own, not a return address.
+func (r *Rule) Signal() bool { return r.signal }
+
+// KeepsFramePointer reports whether the frame pointer points at the caller's
+// frame pointer, with the return address above it.
+func (r *Rule) KeepsFramePointer() bool {
+	if r.general != nil || r.cfaReg != FP || r.cfaOffset != 2*wordSize || r.returnOffset != -wordSize {
+		return false
+	}
+	for _, s := range r.slots[:r.slotCount] {
+		if s.reg == FP {
+			return s.offset == savedFPOffset
+		}
+	}
+	return false
+}
+
+// Step turns regs into the caller's, or leaves them alone and says why not.
+// Registers that the rule cannot recover become unknown. It does not allocate.
+// A corrupt table or stack can lead in a circle, so bound the number of steps.
+func (r *Rule) Step(regs *Regs, stack Stack) Outcome {
+	if r.general != nil {
+		return r.general.step(regs, stack, r.signal)
+	}
+	if need := uint64(1<<SP | 1<<(r.cfaReg&63)); regs.Known&need != need {
+		return Broken
+	}
+	cfa := regs.Value[r.cfaReg] + uint64(r.cfaOffset)
+	returnSlot := cfa + uint64(r.returnOffset)
+	if returnSlot < regs.Value[SP] {
+		return Broken
+	}
+	pc, ok := stack.Word(returnSlot)
+	if !ok {
+		return OutOfStack
+	}
+	if pc == 0 {
+		// Coroutine libraries end a stack this way, but a guess that lands
+		// on a zero proves nothing.
+		if r.guessed {
+			return Broken
+		}
+		return Outermost
+	}
+	known := regs.Known&r.kept | 1<<SP | 1<<PC
+	for _, s := range r.slots[:r.slotCount] {
+		addr, bit := cfa+uint64(s.offset), uint64(1)<<(s.reg&63)
+		if value, ok := stack.Word(addr); ok {
+			regs.Value[s.reg] = value
+			known |= bit
+		} else if stack.popped(addr) {
+			known |= regs.Known & bit
+		}
+	}
+	regs.Value[SP], regs.Value[PC], regs.Known = cfa, pc&codeAddressMask, known
+	return Caller
+}
+
+// popped reports whether a save slot lies just under the copy. Compilers leave
+// a register's rule in force through the epilogue, because the red zone keeps
+// the slot intact. The copy lacks it, but the register has its value back.
+func (s Stack) popped(addr uint64) bool {
+	const redZone = 128
+	return addr < s.Base && s.Base-addr <= redZone
+}

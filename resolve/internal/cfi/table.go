@@ -1,0 +1,88 @@
+package cfi
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"sync"
+)
+
+// ErrNoTables means that no function is described.
+var ErrNoTables = errors.New("no usable unwind tables")
+
+// A Table holds the call frame information of one image. It is safe for
+// concurrent use.
+type Table struct {
+	sections []section // the first that describes an address wins
+
+	mu        sync.Mutex // guards the rest
+	rules     map[string]*Rule
+	ruleBytes int
+}
+
+func newTable(sections ...section) (*Table, error) {
+	t := &Table{rules: map[string]*Rule{}}
+	for _, s := range sections {
+		if len(s.index.entries) > 0 {
+			t.sections = append(t.sections, s)
+		}
+	}
+	if len(t.sections) == 0 {
+		return nil, ErrNoTables
+	}
+	return t, nil
+}
+
+// Parse copies a bare .eh_frame that sits at vaddr. What follows its last
+// record, such as a jitdump's .eh_frame_hdr, is ignored.
+func Parse(ehFrame []byte, vaddr uint64) (*Table, error) {
+	if len(ehFrame) > maxSectionBytes {
+		return nil, fmt.Errorf(".eh_frame: %w", errTooLarge)
+	}
+	s := section{data: bytes.Clone(ehFrame), vaddr: vaddr}
+	s.scan()
+	return newTable(s)
+}
+
+// Rule returns the rule in force at an ELF virtual address. There is none if
+// no record covers the address, or that record is corrupt. Equal rules of one
+// table are the same pointer.
+func (t *Table) Rule(vaddr uint64) (*Rule, bool) {
+	r, c, ok := t.row(vaddr)
+	if !ok {
+		return nil, false
+	}
+	key := r.appendKey(make([]byte, 0, 128), &c)
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	rule, ok := t.rules[string(key)]
+	if !ok {
+		const mapEntryBytes = 40
+		rule = r.compile(&c)
+		t.rules[string(key)] = rule
+		t.ruleBytes += mapEntryBytes + len(key) + rule.bytes()
+	}
+	return rule, true
+}
+
+func (t *Table) row(vaddr uint64) (row, cie, bool) {
+	for i := range t.sections {
+		if c, f, ok := t.sections[i].find(vaddr); ok {
+			r, ok := rowAt(&c, &f, vaddr)
+			return r, c, ok
+		}
+	}
+	return row{}, cie{}, false
+}
+
+// Bytes returns the memory held, which grows a little with each distinct rule.
+func (t *Table) Bytes() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	size := t.ruleBytes
+	for _, s := range t.sections {
+		size += cap(s.data) + cap(s.index.entries)*entryBytes
+	}
+	return size
+}

@@ -1,0 +1,82 @@
+package gotab
+
+import (
+	"bufio"
+	"debug/elf"
+	"encoding/binary"
+	"fmt"
+	"io"
+)
+
+const (
+	wordSize     = 8
+	maxPartBytes = 128 << 20
+)
+
+// An image reads an ELF file by virtual address.
+type image struct{ *elf.File }
+
+// read allocates only once it has seen that the file holds the last byte.
+func (im image) read(vaddr, size uint64) ([]byte, error) {
+	if size == 0 {
+		return nil, nil
+	}
+	if size > maxPartBytes {
+		return nil, fmt.Errorf("a part of %d bytes is over the limit of %d MiB", size, maxPartBytes>>20)
+	}
+	for _, p := range im.Progs {
+		offset := vaddr - p.Vaddr
+		if p.Type != elf.PT_LOAD || offset >= p.Filesz || p.Filesz-offset < size {
+			continue
+		}
+		if n, err := p.ReadAt(make([]byte, 1), int64(offset+size-1)); n == 0 {
+			return nil, fmt.Errorf("the file is cut short: %w", err)
+		}
+		data := make([]byte, size)
+		if n, err := p.ReadAt(data, int64(offset)); n < len(data) {
+			return nil, err
+		}
+		return data, nil
+	}
+	return nil, fmt.Errorf("no segment holds the %d bytes at %#x", size, vaddr)
+}
+
+// readPointers reads a section as it would be if loaded at its own address.
+// In position-independent code, a linker may leave a pointer's place zero and
+// put the value only in its relocation.
+func (im image) readPointers(s *elf.Section) ([]byte, error) {
+	data, err := im.read(s.Addr, s.Size)
+	if err != nil || im.Type != elf.ET_DYN {
+		return data, err
+	}
+	var relative uint32
+	switch im.Machine {
+	case elf.EM_X86_64:
+		relative = uint32(elf.R_X86_64_RELATIVE)
+	case elf.EM_AARCH64:
+		relative = uint32(elf.R_AARCH64_RELATIVE)
+	default:
+		return data, nil
+	}
+	// Go's linker calls the section .rela, and the others .rela.dyn.
+	for _, name := range []string{".rela", ".rela.dyn"} {
+		rela := im.Section(name)
+		if rela == nil || rela.Type != elf.SHT_RELA {
+			continue
+		}
+		var entry [3 * wordSize]byte // elf.Rela64
+		r := bufio.NewReaderSize(rela.Open(), 64<<10)
+		for range min(rela.Size, maxPartBytes) / uint64(len(entry)) {
+			if _, err := io.ReadFull(r, entry[:]); err != nil {
+				return nil, fmt.Errorf("%s: %w", name, err)
+			}
+			offset := word(entry[:], 0) - s.Addr
+			if elf.R_TYPE64(word(entry[:], 1)) == relative && offset < uint64(len(data)) {
+				copy(data[offset:], entry[2*wordSize:])
+			}
+		}
+	}
+	return data, nil
+}
+
+func word(data []byte, i int) uint64 { return binary.LittleEndian.Uint64(data[i*wordSize:]) }

@@ -1,0 +1,56 @@
+package gotab
+
+import "encoding/binary"
+
+// A layout holds the sizes and offsets that differ between releases of Go.
+type layout struct {
+	funcBytes uint64 // of _func, which ends in funcID, flag, a pad and nfuncdata
+
+	callBytes, callName, callSite uint64 // of inlinedCall: its size, nameOff and parentPc
+}
+
+func layoutOf(magic uint32) (layout, bool) {
+	switch magic {
+	case 0xfffffff0: // Go 1.18 and 1.19
+		return layout{funcBytes: 40, callBytes: 20, callName: 12, callSite: 16}, true
+	case 0xfffffff1: // from Go 1.20
+		return layout{funcBytes: 44, callBytes: 16, callName: 4, callSite: 8}, true
+	}
+	return layout{}, false
+}
+
+// function reads the _func at the start of data. Two arrays follow it: offsets
+// of value tables (pcdata), then offsets of other data (funcdata).
+func (l layout) function(data []byte) (function, bool) {
+	const inlineIndexTable, inlineTreeData = 2, 3
+	if uint64(len(data)) < l.funcBytes {
+		return function{}, false
+	}
+	field := func(offset uint64) uint32 { return binary.LittleEndian.Uint32(data[offset:]) }
+	tables, others := uint64(field(28)), uint64(data[l.funcBytes-1])
+	if uint64(len(data)) < l.funcBytes+4*(tables+others) {
+		return function{}, false
+	}
+	fn := function{
+		entry: field(0), name: field(4), spDeltas: field(16), files: field(20), lines: field(24), unit: field(32),
+		flags: data[l.funcBytes-3],
+	}
+	if tables > inlineIndexTable && others > inlineTreeData {
+		if tree := field(l.funcBytes + 4*(tables+inlineTreeData)); tree != noOffset {
+			fn.inlineTree, fn.inlineIndexes = tree, field(l.funcBytes+4*inlineIndexTable)
+		}
+	}
+	return fn, true
+}
+
+type inlinedCall struct {
+	name uint32
+	site uint32 // an instruction at the call's position, from the function's entry
+}
+
+func (l layout) inlinedCall(trees []byte, tree uint32, index int32) (inlinedCall, bool) {
+	at := uint64(tree) + uint64(index)*l.callBytes
+	name, haveName := uint32At(trees, at+l.callName)
+	site, haveSite := uint32At(trees, at+l.callSite)
+	return inlinedCall{name, site}, haveName && haveSite
+}

@@ -1,0 +1,60 @@
+package gotab
+
+import (
+	"encoding/binary"
+	"iter"
+)
+
+// maxRuns bounds the work of one lookup in a corrupt table.
+const maxRuns = 1 << 24
+
+// A decoder reads the tables that map a function's instructions to a value,
+// such as a line. Each is a list of runs: a change of value, then a length.
+type decoder struct {
+	values   []byte
+	quantum  uint64
+	runsLeft int
+}
+
+func (t *Table) decoder() decoder {
+	return decoder{values: t.values, quantum: t.quantum, runsLeft: maxRuns}
+}
+
+func (d *decoder) exhausted() bool { return d.runsLeft == 0 }
+
+// runs yields the end of each run, from the function's entry, and its value.
+func (d *decoder) runs(table uint32) iter.Seq2[uint64, int32] {
+	return func(yield func(uint64, int32) bool) {
+		if table == 0 || uint64(table) >= uint64(len(d.values)) {
+			return
+		}
+		data, end, value := d.values[table:], uint64(0), int32(-1)
+		for first := true; !d.exhausted(); first = false {
+			d.runsLeft--
+			change, n := binary.Varint(data)
+			if n <= 0 || change == 0 && !first {
+				return
+			}
+			length, m := binary.Uvarint(data[n:])
+			if m <= 0 {
+				return
+			}
+			data = data[n+m:]
+			value += int32(change)
+			end += uint64(uint32(length)) * d.quantum
+			if !yield(end, value) {
+				return
+			}
+		}
+	}
+}
+
+// value returns a table's value at pc, an offset from the function's entry.
+func (d *decoder) value(table uint32, pc uint64) (int32, bool) {
+	for end, value := range d.runs(table) {
+		if pc < end {
+			return value, true
+		}
+	}
+	return 0, false
+}
