@@ -1,0 +1,67 @@
+// Package dialect knows the habits of the runtimes that write perf maps and jitdumps: how to recognise Node and CPython,
+// which flags make them write one, and how they spell their symbols.
+package dialect
+
+import (
+	"fmt"
+	"path"
+	"strconv"
+	"strings"
+
+	"github.com/proffs/proffs/jit/internal/code"
+)
+
+// Kind is a family of runtimes.
+type Kind uint8
+
+// The kinds.
+const (
+	Other Kind = iota
+	V8
+	CPython
+)
+
+// Host is the runtime that a process runs.
+type Host struct {
+	Kind Kind
+	Name string // such as "python 3.13"
+	Hint string // how to make it give names
+}
+
+const (
+	nodeHint = "start node with --perf-basic-prof (or --perf-prof, which adds lines) and " +
+		"--interpreted-frames-native-stack to see JavaScript functions"
+	pythonHint = "start python with -X perf, or with PYTHONPERFSUPPORT=1, to see Python functions"
+)
+
+// Recognise tells a runtime by the file name of its program or library.
+func Recognise(m code.Mapping) (Host, bool) {
+	file := path.Base(strings.TrimSuffix(m.Path, " (deleted)"))
+	if file == "node" || file == "nodejs" || strings.HasPrefix(file, "libnode.so") {
+		return Host{Kind: V8, Name: "node", Hint: nodeHint}, true
+	}
+	if version, ok := strings.CutPrefix(strings.TrimPrefix(file, "lib"), "python"); ok {
+		return python(version)
+	}
+	return Host{}, false
+}
+
+// python reads what follows the word in python3, python3.13t or libpython3.11.so.1.0.
+func python(version string) (Host, bool) {
+	version, _, _ = strings.Cut(version, ".so")
+	version = strings.TrimRight(version, "dmtu") // ABI flags
+	if version == "" || version == "3" {
+		return Host{Kind: CPython, Name: "python", Hint: pythonHint + " (3.12 or later)"}, true
+	}
+	majorText, minorText, _ := strings.Cut(version, ".")
+	major, majorErr := strconv.ParseUint(majorText, 10, 8)
+	minor, minorErr := strconv.ParseUint(minorText, 10, 8)
+	if majorErr != nil || minorErr != nil {
+		return Host{}, false
+	}
+	host := Host{Kind: CPython, Name: "python " + version, Hint: pythonHint}
+	if major < 3 || major == 3 && minor < 12 {
+		host.Hint = fmt.Sprintf("python %s cannot name Python functions: use 3.12 or later, with -X perf", version)
+	}
+	return host, true
+}

@@ -1,0 +1,187 @@
+package jit
+
+import (
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/proffs/proffs/jit/internal/code"
+	"github.com/proffs/proffs/jit/internal/dialect"
+	"github.com/proffs/proffs/jit/internal/frame"
+)
+
+// Process is the generated code of one process. Refresh, Step, Names and Close may block, and are called by one goroutine
+// at a time. Report, Code, Loads and Bytes may be called from any goroutine, after Close too, and never wait for I/O.
+type Process struct {
+	target   Target
+	runtimes []code.Runtime
+	attached []code.Source // by index in runtimes; nil until that runtime is detected
+	seen     []Mapping     // those of the last Refresh
+	frames   *frame.Reader // nil once the process's memory is gone
+	unknown  *Name
+	exited   bool
+	closed   bool
+	found    atomic.Pointer[findings]
+}
+
+// findings is what the mappings have shown so far. It is immutable.
+type findings struct {
+	sources []code.Source // the most trusted first
+	host    dialect.Host
+}
+
+// Watch starts to follow a process. It does no I/O.
+func Watch(t Target) *Process {
+	return watch(t, runtimes())
+}
+
+func watch(t Target, runtimes []code.Runtime) *Process {
+	p := &Process{
+		target:   t,
+		runtimes: runtimes,
+		attached: make([]code.Source, len(runtimes)),
+		frames:   &frame.Reader{PID: t.PID},
+	}
+	p.found.Store(&findings{})
+	p.explainUnknown()
+	return p
+}
+
+// Refresh catches up with the runtime. Call it when Detect first fires, before each batch of samples (all taken before
+// the call), before a query, and once after the process exits or execs. It reports whether provisional names may have
+// changed, and how soon to call again if no batch comes (0 for no need).
+func (p *Process) Refresh(maps []Mapping, exited bool) (late bool, again time.Duration) {
+	if p.closed {
+		return false, 0
+	}
+	if !slices.Equal(maps, p.seen) {
+		p.seen = append(p.seen[:0], maps...)
+		p.detect(maps)
+	}
+	if exited {
+		p.exited, p.frames = true, nil
+	}
+	for _, source := range p.found.Load().sources {
+		changed, soon := source.Refresh(maps, p.exited)
+		late = late || changed
+		if soon > 0 && (again == 0 || soon < again) {
+			again = soon
+		}
+	}
+	p.explainUnknown()
+	return late, again
+}
+
+func (p *Process) detect(maps []Mapping) {
+	found := findings{host: p.found.Load().host}
+	for i, runtime := range p.runtimes {
+		if p.attached[i] == nil && slices.ContainsFunc(maps, runtime.Detect) {
+			p.attached[i] = runtime.Attach(p.target)
+		}
+		if p.attached[i] != nil {
+			found.sources = append(found.sources, p.attached[i])
+		}
+	}
+	for _, m := range maps {
+		// The longer name has the version: libpython3.11.so says more than the python3 that loads it.
+		if host, ok := dialect.Recognise(m); ok && len(host.Name) > len(found.host.Name) {
+			found.host = host
+		}
+	}
+	p.found.Store(&found)
+}
+
+// explainUnknown chooses the hint for code that no source knows.
+func (p *Process) explainUnknown() {
+	var hint string
+	switch report := p.Report(); {
+	case len(report.Problems) > 0:
+		hint = "some generated code has no name: " + report.Problems[0]
+	case report.Source != noSource:
+		hint = "some generated code has no name: its runtime has not announced it yet, or it was inherited through a fork"
+	case report.Hint != "":
+		hint = report.Hint
+	default:
+		hint = "generated code has no names: start its runtime so that it writes a jitdump or /tmp/perf-PID.map"
+	}
+	if p.unknown == nil || p.unknown.Hint != hint {
+		p.unknown = code.Marked(code.Unknown, hint)
+	}
+}
+
+// Step names the frame at a cursor whose PC is outside every ELF image, and says how to reach its caller. The Name is
+// never nil: it may be [unknown] or [ambiguous], with a hint.
+func (p *Process) Step(c *Cursor) Step {
+	found := p.found.Load()
+	provisional := false
+	for _, source := range found.sources {
+		step, ok := source.Step(c)
+		provisional = provisional || step.Provisional
+		if ok {
+			step.Provisional = provisional
+			if step.Unwind == ByFramePointer && c.Exact {
+				step.Unwind = p.readFrame(c)
+			}
+			return step
+		}
+	}
+	// A file may yet appear, for as long as the process lives.
+	step := Step{Name: p.unknown, Provisional: !p.exited}
+	// A forked CPython returns through its parent's trampolines, which have no frame pointer and are not in its own map.
+	if c.Exact || found.host.Kind == dialect.CPython {
+		step.Unwind = p.readFrame(c)
+	}
+	return step
+}
+
+func (p *Process) readFrame(c *Cursor) Unwind {
+	if p.frames == nil {
+		return ByFramePointer
+	}
+	return p.frames.Step(c)
+}
+
+// Names tells what is now known to have been at an address during [from, to]. The first span starts at from.
+func (p *Process) Names(addr uint64, from, to Time) []Span {
+	spans := []Span{{From: from, Name: p.unknown, Provisional: !p.exited}}
+	for _, source := range slices.Backward(p.found.Load().sources) {
+		spans = overlay(source.Names(addr, from, to), spans)
+	}
+	return spans
+}
+
+// overlay lays one source's spans over those of the less trusted ones, which show through where it has no name.
+func overlay(top, bottom []Span) []Span {
+	var joined []Span
+	var upper, lower Span
+	for len(top) > 0 || len(bottom) > 0 {
+		var from Time
+		if len(bottom) == 0 || len(top) > 0 && top[0].From <= bottom[0].From {
+			upper, top, from = top[0], top[1:], top[0].From
+		} else {
+			from = bottom[0].From
+		}
+		if len(bottom) > 0 && bottom[0].From == from {
+			lower, bottom = bottom[0], bottom[1:]
+		}
+		span := Span{From: from, Name: upper.Name, Provisional: upper.Provisional}
+		if upper.Name == nil {
+			span.Name, span.Provisional = lower.Name, upper.Provisional || lower.Provisional
+		}
+		if n := len(joined); n == 0 || joined[n-1].Name != span.Name || joined[n-1].Provisional != span.Provisional {
+			joined = append(joined, span)
+		}
+	}
+	return joined
+}
+
+// Close drops descriptors and lookup tables. Report, Code and Loads go on answering.
+func (p *Process) Close() {
+	if p.closed {
+		return
+	}
+	p.closed, p.exited, p.frames, p.seen = true, true, nil, nil
+	for _, source := range p.found.Load().sources {
+		source.Close()
+	}
+}

@@ -1,0 +1,75 @@
+package jit
+
+import (
+	"cmp"
+
+	"github.com/proffs/proffs/jit/internal/code"
+)
+
+const noSource = "none"
+
+// Report is what is known of a process's runtime.
+type Report struct {
+	Runtime   string // such as "hotspot 21.0.4", "node" or "python 3.13"; "unknown" if nothing tells
+	Source    string // the most trusted that gives names: "hotspot", "jitdump" or "perfmap"; else "none"
+	Regions   int
+	Reused    int      // regions that took the address of an earlier one
+	Ambiguous int      // frames named [ambiguous]
+	Hint      string   // for a Node or Python with no source, the flag to add
+	Problems  []string // what was ignored or failed, and why
+}
+
+// Report describes the process as of the last Refresh.
+func (p *Process) Report() Report {
+	found := p.found.Load()
+	var r Report
+	for _, source := range found.sources {
+		status := source.Status()
+		if r.Source == "" {
+			r.Source, r.Regions, r.Reused = status.Source, status.Regions, status.Reused
+		}
+		r.Runtime = cmp.Or(r.Runtime, status.Runtime)
+		r.Ambiguous += status.Ambiguous
+		r.Problems = append(r.Problems, status.Problems...)
+	}
+	r.Runtime = cmp.Or(r.Runtime, found.host.Name, "unknown")
+	if r.Source == "" {
+		r.Source, r.Hint = noSource, found.host.Hint
+	}
+	return r
+}
+
+// Code lists, by address, the code known to be there now, or at exit.
+func (p *Process) Code() []Region {
+	if source, ok := p.best(); ok {
+		return source.Code()
+	}
+	return nil
+}
+
+// Loads lists the recent changes to the code, oldest first.
+func (p *Process) Loads() []Load {
+	if source, ok := p.best(); ok {
+		return source.Loads()
+	}
+	return nil
+}
+
+// Bytes estimates the memory held.
+func (p *Process) Bytes() int {
+	total := 0
+	for _, source := range p.found.Load().sources {
+		total += source.Bytes()
+	}
+	return total
+}
+
+// best returns the source that Report names.
+func (p *Process) best() (code.Source, bool) {
+	for _, source := range p.found.Load().sources {
+		if source.Status().Source != "" {
+			return source, true
+		}
+	}
+	return nil, false
+}
