@@ -1,0 +1,105 @@
+package store
+
+// leaf is what is left of a cut stack.
+type leaf struct {
+	innermost, physical MethodID
+	hint                TextID
+	tier                Tier
+	detail              Detail
+}
+
+func (s *shrinker) leafOf(stack StackID) leaf {
+	l := s.Locations.At(s.Leaf(stack))
+	if l.Detail == TierOnly {
+		return s.otherLeaf(l.Tier)
+	}
+	return leaf{s.Frames.At(l.First).Method, s.Frames.At(l.Physical()).Method, l.Hint, l.Tier, MethodOnly}
+}
+
+func (s *shrinker) otherLeaf(tier Tier) leaf {
+	return leaf{s.otherMethod, s.otherMethod, s.none, tier, TierOnly}
+}
+
+// stackOf returns the stack "[other];method", or "[other]" for a leaf that has only its tier.
+func (s *shrinker) stackOf(l leaf) StackID {
+	if id, ok := s.leaves[l]; ok {
+		return id
+	}
+	location := LocationEntry{BuildID: s.none, Hint: l.hint, Frames: 1, Tier: l.tier, Detail: l.detail}
+	location.First = s.Frames.Append(FrameEntry{Method: l.innermost, File: s.none})
+	if l.physical != l.innermost {
+		s.Frames.Append(FrameEntry{Method: l.physical, File: s.none})
+		location.Frames++
+	}
+	root := OtherRoot
+	if l.detail == TierOnly {
+		root = WholeRoot
+	}
+	node := s.Nodes.Append(Node{root, s.Locations.Append(location)})
+	s.leaves[l] = s.Stacks.Append(StackEntry{node, hashWord(uint64(node))})
+	return s.leaves[l]
+}
+
+// cutToLeaf returns a change for regroup that keeps only the innermost method of each stack.
+func (s *shrinker) cutToLeaf() func(*Task, *StackID) {
+	cut := make([]StackID, s.Locations.Len()) // id+1
+	return func(_ *Task, stack *StackID) {
+		location := s.Leaf(*stack)
+		if s.Locations.At(location).Tier == NoTier && s.Locations.At(location).Detail == Exact {
+			return // a stand-in has no callers to lose
+		}
+		if cut[location] == 0 {
+			cut[location] = s.stackOf(s.leafOf(*stack)) + 1
+		}
+		*stack = cut[location] - 1
+	}
+}
+
+// rarity is the number of folded samples that each method, process and name has.
+type rarity struct {
+	methods, processes, texts []uint64
+	total                     uint64
+}
+
+func (s *shrinker) weigh(tables ...*Table[TotalID, Row]) *rarity {
+	r := &rarity{
+		methods: make([]uint64, s.Methods.Len()), processes: make([]uint64, s.Processes.Len()), texts: make([]uint64, s.Texts.Len()),
+	}
+	for _, rows := range tables {
+		for id := range TotalID(rows.Len()) {
+			row := rows.At(id)
+			task, count := s.Tasks.At(row.Task), row.Count()
+			r.methods[s.leafOf(row.Stack).innermost] += count
+			r.processes[task.Process] += count
+			r.texts[task.Thread] += count
+			r.texts[task.Cgroup] += count
+			r.total += count
+		}
+	}
+	return r
+}
+
+// blurRarest returns a change for regroup that turns into [other] whatever has fewer than least samples. A process
+// keeps its owner, so that each user's samples stay theirs, and stays as it is if rows that are kept refer to it.
+func (s *shrinker) blurRarest(r *rarity, least uint64, kept *marks) func(*Task, *StackID) {
+	const favourLiving = 16 // people ask for these by PID
+	mergeRare := s.merger(func(id ProcessID, p *ProcessEntry) (group, bool) {
+		samples := r.processes[id]
+		if p.Merged == 0 && p.End == 0 {
+			samples *= favourLiving
+		}
+		return group{s.other, s.none, p.UID, p.Private}, samples < least && !kept.processes.has(id) && p.Key != outsideProcess
+	})
+	return func(task *Task, stack *StackID) {
+		mergeRare(task, stack)
+		if r.texts[task.Thread] < least {
+			task.Thread = s.other
+		}
+		if r.texts[task.Cgroup] < least {
+			task.Cgroup = s.other
+		}
+		if l := s.leafOf(*stack); r.methods[l.innermost] < least && l.tier != NoTier {
+			*stack = s.stackOf(s.otherLeaf(l.tier))
+		}
+	}
+}

@@ -1,0 +1,71 @@
+package store
+
+import (
+	"slices"
+	"unsafe"
+)
+
+const (
+	chunkLen = 1024
+	rowBytes = int(unsafe.Sizeof(Row{}))
+)
+
+// History is the log of recent rows, in the order of their arrival.
+type History struct {
+	Chunks []Chunk
+	len    int
+}
+
+// Chunk is a run of rows. A row that a snapshot can see is never overwritten.
+type Chunk struct {
+	Rows             []Row
+	Earliest, Latest Time // bounds on the rows' times
+}
+
+// Len returns the number of rows.
+func (h *History) Len() int { return h.len }
+
+// Append adds a row.
+func (h *History) Append(row Row) {
+	if n := len(h.Chunks); n == 0 || len(h.Chunks[n-1].Rows) == cap(h.Chunks[n-1].Rows) {
+		h.Chunks = append(h.Chunks, Chunk{make([]Row, 0, chunkLen), row.Time, row.Time})
+	}
+	chunk := &h.Chunks[len(h.Chunks)-1]
+	chunk.Rows = append(chunk.Rows, row)
+	chunk.Earliest, chunk.Latest = min(chunk.Earliest, row.Time), max(chunk.Latest, row.Time)
+	h.len++
+}
+
+func (h *History) oldest() *Row { return &h.Chunks[0].Rows[0] }
+
+func (h *History) dropOldest() {
+	h.len--
+	if h.Chunks[0].Rows = h.Chunks[0].Rows[1:]; len(h.Chunks[0].Rows) == 0 {
+		h.Chunks[0] = Chunk{}
+		h.Chunks = h.Chunks[1:]
+	}
+}
+
+// from yields the rows after the first skip.
+func (h *History) from(skip int) func(yield func(*Row) bool) {
+	return func(yield func(*Row) bool) {
+		for _, chunk := range h.Chunks {
+			for i := skip; i < len(chunk.Rows); i++ {
+				if !yield(&chunk.Rows[i]) {
+					return
+				}
+			}
+			skip = max(0, skip-len(chunk.Rows))
+		}
+	}
+}
+
+func (h *History) bytes() int { return len(h.Chunks) * (chunkLen*rowBytes + int(unsafe.Sizeof(Chunk{}))) }
+
+func (h *History) share() History {
+	chunks := slices.Clone(h.Chunks)
+	if last := len(chunks) - 1; last >= 0 {
+		chunks[last].Rows = slices.Clip(chunks[last].Rows) // the free end of the chunk stays with h
+	}
+	return History{chunks, h.len}
+}

@@ -1,0 +1,107 @@
+package store
+
+import "math/bits"
+
+const (
+	indexShards     = 32
+	indexEntryBytes = 8 // a slot of 4 bytes, in an index that is half full
+)
+
+// index finds a table's entries by hash, and holds nothing but their ids. Its shards grow one at a time, so that no
+// single insert has to rehash a large table.
+type index[ID ~uint32] struct {
+	shards [indexShards]indexShard[ID]
+	slots  int
+}
+
+type indexShard[ID ~uint32] struct {
+	slots []ID // id+1, or 0 if free
+	used  int
+}
+
+func (x *index[ID]) find(hash uint32, is func(ID) bool) (ID, bool) {
+	shard := &x.shards[hash%indexShards]
+	if len(shard.slots) == 0 {
+		return 0, false
+	}
+	for i := shard.home(hash); shard.slots[i] != 0; i = shard.next(i) {
+		if id := shard.slots[i] - 1; is(id) {
+			return id, true
+		}
+	}
+	return 0, false
+}
+
+func (x *index[ID]) insert(hash uint32, id ID, hashOf func(ID) uint32) {
+	shard := &x.shards[hash%indexShards]
+	if shard.used*4 >= len(shard.slots)*3 {
+		old := shard.slots
+		shard.slots = make([]ID, max(8, shard.used*2))
+		x.slots += len(shard.slots) - len(old)
+		for _, slot := range old {
+			if slot != 0 {
+				shard.place(hashOf(slot-1), slot-1)
+			}
+		}
+	}
+	shard.place(hash, id)
+	shard.used++
+}
+
+// reserve sizes an empty index for n entries.
+func (x *index[ID]) reserve(n int) {
+	if size := n * 2 / indexShards; size >= 8 {
+		for i := range x.shards {
+			x.shards[i].slots = make([]ID, size)
+		}
+		x.slots = size * indexShards
+	}
+}
+
+func (x *index[ID]) bytes() int { return x.slots * 4 }
+
+func (s *indexShard[ID]) home(hash uint32) int { return int(uint64(hash) * uint64(len(s.slots)) >> 32) }
+
+func (s *indexShard[ID]) next(i int) int {
+	if i++; i < len(s.slots) {
+		return i
+	}
+	return 0
+}
+
+func (s *indexShard[ID]) place(hash uint32, id ID) {
+	i := s.home(hash)
+	for s.slots[i] != 0 {
+		i = s.next(i)
+	}
+	s.slots[i] = id + 1
+}
+
+// hashed is an entry that is its own key.
+type hashed interface {
+	comparable
+	hash() uint32
+}
+
+func intern[ID ~uint32, T hashed](table *Table[ID, T], x *index[ID], entry T) ID {
+	if id, ok := x.find(entry.hash(), func(id ID) bool { return *table.At(id) == entry }); ok {
+		return id
+	}
+	return appendIndexed(table, x, entry)
+}
+
+func appendIndexed[ID ~uint32, T hashed](table *Table[ID, T], x *index[ID], entry T) ID {
+	id := table.Append(entry)
+	x.insert(entry.hash(), id, func(id ID) uint32 { return (*table.At(id)).hash() })
+	return id
+}
+
+// Mix folds one more word into a hash.
+func Mix(hash, word uint64) uint64 {
+	high, low := bits.Mul64(hash^word^0x9e3779b97f4a7c15, 0xd6e8feb86659fd93)
+	return high ^ low
+}
+
+func hashWord(word uint64) uint32 { return uint32(Mix(Mix(0, word), 0)) }
+
+func pair[A, B ~uint32](a A, b B) uint64 { return uint64(a)<<32 | uint64(b) }

@@ -1,0 +1,111 @@
+// Package store keeps the samples of one counter within a memory budget.
+//
+// Names, locations and stacks are interned into pointer-free tables, so that a sample is one small [Row]. Recent rows
+// are the history: an append-only log in chunks. [Store.Trim] folds older rows into totals, which forget the time, the
+// CPU and the thread id. When the totals fill, exited processes merge, and the rarest stacks become [other]. No step
+// changes the number of samples, their value, or who owns them.
+//
+// One goroutine writes a [Store]. A [Snapshot] shares its pages and chunks, which the writer copies before it changes
+// them, so readers take no lock. The queries are in package view.
+package store
+
+// Time is nanoseconds on a monotonic clock.
+type Time int64
+
+// Key is the writer's identity for a Location. The two largest values are reserved.
+type Key uint64
+
+// ProcessKey is the writer's identity for a Process. It rises with birth order.
+type ProcessKey uint64
+
+// Tier is the kind of code at a location. Session files hold these numbers.
+type Tier uint8
+
+// The tiers. NoTier is for samples without a stack.
+const (
+	Kernel Tier = iota
+	Native
+	Interpreted
+	Baseline
+	Optimized
+	JIT
+	NoTier
+)
+
+func (t Tier) String() string {
+	return [...]string{"kernel", "native", "interpreted", "baseline", "optimized", "jit", OtherName}[min(t, NoTier)]
+}
+
+// Names that stand for something other than a real name.
+const (
+	OtherName   = "[other]"
+	OutsideName = "[outside]"
+	UnknownName = "[unknown]"
+)
+
+// The most that is kept of one input. A deeper stack is truncated, and a longer text is cut.
+const (
+	MaxDepth     = 1 << 14
+	MaxInline    = 255
+	MaxTextBytes = 1 << 16
+)
+
+// Frame is a function at a location, inlined or physical.
+type Frame struct {
+	Method, File string
+	Line         int32
+}
+
+// Location is a place in code.
+type Location struct {
+	Image, BuildID string // a full path, or a pseudo-image such as [kernel]
+	Address        uint64 // ELF virtual address, process address for JIT code, 0 for the kernel
+	Tier           Tier
+	Frames         []Frame // innermost inline first, the physical function last
+	Hint           string  // why it is nameless, and the next step
+}
+
+// Process is one program run: an exec starts a new one.
+type Process struct {
+	Key                    ProcessKey
+	PID, Parent, NSPID     int32
+	Name, Program, Cmdline string // Program is the executable's path
+	UID                    uint32
+	Private                bool // for privileged readers only
+	Outside                bool // stands for all processes outside the PID namespace
+	Start, End             Time // End is 0 while it lives
+	Hint                   string
+}
+
+// Stack is a call stack, innermost at 0. Location is asked only for a Key that the store does not hold.
+type Stack interface {
+	Len() int
+	Key(i int) Key
+	Location(i int) Location
+}
+
+// Sample is Count samples with one stack, whose periods add up to Value.
+type Sample struct {
+	Time           Time
+	Process        *Process // copied if its Key is new
+	TID            int32
+	Thread, Cgroup string
+	CPU            int32
+	Count, Value   uint64
+	Stack          Stack // nil or empty for a process outside
+	Truncated      bool
+}
+
+// Span says what was at an address from a time on. Location is used only if Key is new.
+type Span struct {
+	From     Time
+	Key      Key
+	Location Location
+}
+
+// Moment says when a snapshot is taken and how to show it.
+type Moment struct {
+	Since, End Time
+	WallOffset int64 // Unix nanoseconds = Time + WallOffset
+	Inline     bool  // false shows physical functions only
+}

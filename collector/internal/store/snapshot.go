@@ -1,0 +1,175 @@
+package store
+
+import "math"
+
+// Positions in the tables of one snapshot.
+type (
+	TextID     uint32
+	MethodID   uint32
+	FrameID    uint32
+	LocationID uint32
+	NodeID     uint32
+	StackID    uint32
+	ProcessID  uint32
+	TaskID     uint32
+	TotalID    uint32
+)
+
+// Snapshot is the samples of a store at one moment. It never changes, so any goroutine may read it.
+type Snapshot struct {
+	Moment
+	Tables
+}
+
+// Tables is the content of a store. Texts and methods are distinct, so they may be compared by id.
+type Tables struct {
+	Texts     Texts
+	Methods   Table[MethodID, MethodEntry]
+	Frames    Table[FrameID, FrameEntry]
+	Locations Table[LocationID, LocationEntry]
+	Nodes     Table[NodeID, Node]
+	Stacks    Table[StackID, StackEntry]
+	Processes Table[ProcessID, ProcessEntry]
+	Tasks     Table[TaskID, Task]
+	Totals    Table[TotalID, Row]
+	History   History
+}
+
+// Bytes returns the memory that the tables hold, shared or not.
+func (t *Tables) Bytes() int {
+	return t.Texts.Bytes() + t.Methods.Bytes() + t.Frames.Bytes() + t.Locations.Bytes() + t.Nodes.Bytes() +
+		t.Stacks.Bytes() + t.Processes.Bytes() + t.Tasks.Bytes() + t.Totals.Bytes() + t.History.bytes()
+}
+
+func (t *Tables) share() Tables {
+	return Tables{
+		t.Texts.share(), t.Methods.share(), t.Frames.share(), t.Locations.share(), t.Nodes.share(),
+		t.Stacks.share(), t.Processes.share(), t.Tasks.share(), t.Totals.share(), t.History.share(),
+	}
+}
+
+// Leaf returns the innermost location of a stack.
+func (t *Tables) Leaf(id StackID) LocationID { return t.Nodes.At(t.Stacks.At(id).Node).Location }
+
+// MethodEntry is a function's name within an image.
+type MethodEntry struct{ Image, Name TextID }
+
+func (m MethodEntry) hash() uint32 { return hashWord(pair(m.Image, m.Name)) }
+
+// FrameEntry is a Frame.
+type FrameEntry struct {
+	Method MethodID
+	File   TextID
+	Line   int32
+}
+
+// Detail is how much folding has left of a location. Session files hold these numbers.
+type Detail uint8
+
+// The levels of detail.
+const (
+	Exact      Detail = iota
+	MethodOnly        // no address, build id or line
+	TierOnly          // the method is [other]
+)
+
+// LocationEntry is a Location. Its frames, at least one, are consecutive from First, innermost first.
+type LocationEntry struct {
+	key           Key // of an Exact location in a live store
+	Address       uint64
+	BuildID, Hint TextID
+	First         FrameID
+	Frames        uint8
+	Tier          Tier
+	Detail        Detail
+}
+
+// Physical returns the outermost frame, which is not inlined.
+func (l *LocationEntry) Physical() FrameID { return l.First + FrameID(l.Frames) - 1 }
+
+// The roots of the stack trie, which say how a stack starts. They have no entry in Nodes.
+const (
+	WholeRoot NodeID = math.MaxUint32 - iota
+	TruncatedRoot
+	OtherRoot // the callers were folded away
+)
+
+// IsRoot reports whether a walk towards the outermost frame has ended.
+func (id NodeID) IsRoot() bool { return id >= OtherRoot }
+
+// Node is a location and its callers. Its Parent is a root or an earlier node.
+type Node struct {
+	Parent   NodeID
+	Location LocationID
+}
+
+func (n Node) hash() uint32 { return hashWord(pair(n.Parent, n.Location)) }
+
+// StackEntry is a node at which samples were taken. There are far fewer of these than nodes, so queries count by them.
+type StackEntry struct {
+	Node    NodeID
+	keyHash uint32 // of the whole stack's keys, in a live store
+}
+
+func (s StackEntry) hash() uint32 { return s.keyHash }
+
+// ProcessEntry is a Process, or several that have been merged.
+type ProcessEntry struct {
+	Key                          ProcessKey
+	Start, End                   Time
+	Merged                       uint64 // how many processes it stands for; 0 for a single one
+	PID, Parent, NSPID           int32
+	Name, Program, Cmdline, Hint TextID
+	UID                          uint32
+	Private                      bool
+}
+
+// Task is where samples were taken. TID is 0 in the totals.
+type Task struct {
+	Process        ProcessID
+	TID            int32
+	Thread, Cgroup TextID
+}
+
+func (t Task) hash() uint32 {
+	return hashWord(Mix(pair(t.Process, uint32(t.TID)), 0) ^ pair(t.Thread, t.Cgroup))
+}
+
+// A row's count, CPU and truncation share one word.
+const (
+	countBits    = 48
+	MaxCount     = 1<<countBits - 1
+	MaxCPU       = 1<<15 - 2
+	NoCPU        = -1
+	truncatedBit = 1 << 63
+)
+
+// Row is some samples with the same task and stack. In the totals, Time is that of the latest, and there is no CPU.
+type Row struct {
+	Time   Time
+	Value  uint64
+	packed uint64
+	Task   TaskID
+	Stack  StackID
+}
+
+// NewRow returns a row. A CPU out of range becomes NoCPU, and count stops at MaxCount.
+func NewRow(at Time, task TaskID, stack StackID, cpu int32, count, value uint64, truncated bool) Row {
+	packed := min(count, MaxCount)
+	if cpu >= 0 && cpu <= MaxCPU {
+		packed |= uint64(cpu+1) << countBits
+	}
+	if truncated {
+		packed |= truncatedBit
+	}
+	return Row{Time: at, Value: value, packed: packed, Task: task, Stack: stack}
+}
+
+// Count returns the number of samples.
+func (r *Row) Count() uint64 { return r.packed & MaxCount }
+
+// CPU returns the CPU, or NoCPU.
+func (r *Row) CPU() int32 { return int32(r.packed&^truncatedBit>>countBits) - 1 }
+
+// Truncated reports whether the stack lacked its outer frames when it was taken.
+func (r *Row) Truncated() bool { return r.packed&truncatedBit != 0 }

@@ -1,0 +1,132 @@
+package store
+
+import (
+	"math"
+	"slices"
+)
+
+// standIn is the one frame of a sample that has no stack.
+type standIn uint8
+
+const (
+	outsideStack standIn = iota
+	unknownStack
+)
+
+func (standIn) Len() int { return 1 }
+
+func (s standIn) Key(int) Key { return math.MaxUint64 - Key(s) }
+
+func (s standIn) Location(int) Location {
+	name := [...]string{OutsideName, UnknownName}[s]
+	return Location{Image: name, Tier: NoTier, Frames: []Frame{{Method: name}}}
+}
+
+// stack interns a stack. One that was seen before costs a single lookup, checked against the trie.
+func (s *Store) stack(stack Stack, truncated bool) StackID {
+	root := WholeRoot
+	if truncated {
+		root = TruncatedRoot
+	}
+	keys, hash := s.keys[:0], uint64(root)
+	for i := range min(stack.Len(), MaxDepth) {
+		key := stack.Key(i)
+		keys, hash = append(keys, key), Mix(hash*3, uint64(key))
+	}
+	s.keys = keys
+	keyHash := hashWord(hash)
+	if id, ok := s.stacks.find(keyHash, func(id StackID) bool {
+		entry := s.tables.Stacks.At(id)
+		return entry.keyHash == keyHash && s.spells(entry.Node, keys, root)
+	}); ok {
+		return id
+	}
+	node := root
+	for i, key := range slices.Backward(keys) {
+		location, ok := s.findLocation(key)
+		if !ok {
+			location = s.appendLocation(s.locationEntry(key, stack.Location(i)))
+		}
+		node = intern(&s.tables.Nodes, &s.nodes, Node{node, location})
+	}
+	return appendIndexed(&s.tables.Stacks, &s.stacks, StackEntry{node, keyHash})
+}
+
+// spells reports whether the path from id to root has exactly these keys.
+func (s *Store) spells(id NodeID, keys []Key, root NodeID) bool {
+	for _, key := range keys {
+		if id.IsRoot() {
+			return false
+		}
+		node := s.tables.Nodes.At(id)
+		if location := s.tables.Locations.At(node.Location); location.key != key || location.Detail != Exact {
+			return false
+		}
+		id = node.Parent
+	}
+	return id == root
+}
+
+func (s *Store) findLocation(key Key) (LocationID, bool) {
+	return s.locations.find(hashWord(uint64(key)), func(id LocationID) bool { return s.tables.Locations.At(id).key == key })
+}
+
+func (s *Store) appendLocation(entry LocationEntry) LocationID {
+	table := &s.tables.Locations
+	id := table.Append(entry)
+	if entry.Detail == Exact {
+		s.locations.insert(hashWord(uint64(entry.key)), id, func(id LocationID) uint32 { return hashWord(uint64(table.At(id).key)) })
+	}
+	return id
+}
+
+func (s *Store) locationEntry(key Key, l Location) LocationEntry {
+	frames := l.Frames
+	switch {
+	case len(frames) == 0:
+		frames = []Frame{{Method: UnknownName}}
+	case len(frames) > MaxInline:
+		frames = append(slices.Clone(frames[:MaxInline-1]), frames[len(frames)-1])
+	}
+	entry := LocationEntry{
+		key: key, Address: l.Address, BuildID: s.text(l.BuildID), Hint: s.text(l.Hint),
+		First: FrameID(s.tables.Frames.Len()), Frames: uint8(len(frames)), Tier: min(l.Tier, NoTier),
+	}
+	image := s.text(l.Image)
+	for _, frame := range frames {
+		method := intern(&s.tables.Methods, &s.methods, MethodEntry{image, s.text(frame.Method)})
+		s.tables.Frames.Append(FrameEntry{method, s.text(frame.File), frame.Line})
+	}
+	return entry
+}
+
+// storedStack reads a stack of some tables back as a Stack.
+type storedStack struct {
+	tables    *Tables
+	locations []LocationID
+}
+
+func (s *storedStack) load(stack StackID) {
+	s.locations = s.locations[:0]
+	for id := s.tables.Stacks.At(stack).Node; !id.IsRoot(); id = s.tables.Nodes.At(id).Parent {
+		s.locations = append(s.locations, s.tables.Nodes.At(id).Location)
+	}
+}
+
+func (s *storedStack) Len() int { return len(s.locations) }
+
+func (s *storedStack) Key(i int) Key { return s.tables.Locations.At(s.locations[i]).key }
+
+func (s *storedStack) Location(i int) Location { return s.tables.location(s.locations[i]) }
+
+func (t *Tables) location(id LocationID) Location {
+	entry := t.Locations.At(id)
+	l := Location{BuildID: t.Texts.At(entry.BuildID), Address: entry.Address, Tier: entry.Tier, Hint: t.Texts.At(entry.Hint)}
+	for id := entry.First; id <= entry.Physical(); id++ {
+		frame := t.Frames.At(id)
+		method := t.Methods.At(frame.Method)
+		l.Image = t.Texts.At(method.Image)
+		l.Frames = append(l.Frames, Frame{t.Texts.At(method.Name), t.Texts.At(frame.File), frame.Line})
+	}
+	return l
+}

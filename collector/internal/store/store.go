@@ -1,0 +1,135 @@
+package store
+
+import (
+	"hash/maphash"
+	"math"
+	"unsafe"
+)
+
+const outsideProcess ProcessKey = math.MaxUint64
+
+// Store is the samples of one counter. Its methods are for one goroutine.
+type Store struct {
+	tables Tables
+	seed   maphash.Seed
+
+	texts     index[TextID]
+	methods   index[MethodID]
+	locations index[LocationID] // by Key
+	nodes     index[NodeID]
+	stacks    index[StackID]   // by the keys of all frames
+	processes index[ProcessID] // by ProcessKey
+	pids      index[ProcessID] // one holder of each PID
+	tasks     index[TaskID]
+	totals    index[TotalID]
+
+	keys       []Key // scratch
+	rebuilding *rebuild
+}
+
+// New returns an empty store.
+func New() *Store { return &Store{seed: maphash.MakeSeed()} }
+
+// Add records a sample. It allocates nothing for a stack and thread seen before, except a chunk now and then.
+// Times need only be roughly in order.
+func (s *Store) Add(sample *Sample) {
+	if sample.Count == 0 && sample.Value == 0 {
+		return
+	}
+	tid, thread, cgroup, stack, truncated := sample.TID, sample.Thread, sample.Cgroup, sample.Stack, sample.Truncated
+	switch {
+	case sample.Process.Outside:
+		tid, thread, stack, truncated = 0, OutsideName, outsideStack, false
+	case stack == nil || stack.Len() == 0:
+		stack = unknownStack
+	case stack.Len() > MaxDepth:
+		truncated = true
+	}
+	if cgroup == "" {
+		cgroup = UnknownName
+	}
+	task := s.task(Task{s.process(sample.Process), tid, s.text(thread), s.text(cgroup)})
+	row := NewRow(sample.Time, task, s.stack(stack, truncated), sample.CPU, sample.Count, sample.Value, truncated)
+	s.tables.History.Append(row)
+}
+
+// Update records new facts of a process, if the store knows it.
+func (s *Store) Update(p *Process) {
+	if id, ok := s.findProcess(p.Key); ok && !p.Outside {
+		*s.tables.Processes.edit(id) = s.processEntry(p)
+		s.rebuilding.noteProcess(id)
+	}
+}
+
+// Succeed says that p now holds its PID. If a known process held it, p is recorded too, so that the older one
+// becomes PID~1 although p has no samples.
+func (s *Store) Succeed(p *Process) {
+	if s.knowsPID(p.PID) {
+		s.process(p)
+	}
+}
+
+// Bytes returns the memory held, without what only snapshots or a rebuild in progress hold.
+func (s *Store) Bytes() int {
+	return int(unsafe.Sizeof(*s)) + s.tables.Bytes() + s.texts.bytes() + s.methods.bytes() + s.locations.bytes() +
+		s.nodes.bytes() + s.stacks.bytes() + s.processes.bytes() + s.pids.bytes() + s.tasks.bytes() + s.totals.bytes()
+}
+
+// Snapshot returns the samples so far. It copies no row or stack.
+func (s *Store) Snapshot(m Moment) *Snapshot { return &Snapshot{m, s.tables.share()} }
+
+func (s *Store) text(text string) TextID {
+	text = text[:min(len(text), MaxTextBytes)]
+	hash := s.hashText(text)
+	id, ok := s.texts.find(hash, func(id TextID) bool { return s.tables.Texts.At(id) == text })
+	if !ok {
+		id = s.tables.Texts.Append(text)
+		s.texts.insert(hash, id, func(id TextID) uint32 { return s.hashText(s.tables.Texts.At(id)) })
+	}
+	return id
+}
+
+func (s *Store) hashText(text string) uint32 { return uint32(maphash.String(s.seed, text)) }
+
+func (s *Store) task(task Task) TaskID { return intern(&s.tables.Tasks, &s.tasks, task) }
+
+func (s *Store) process(p *Process) ProcessID {
+	if p.Outside {
+		p = &Process{Key: outsideProcess, Name: OutsideName, Private: true, Hint: p.Hint}
+	}
+	if id, ok := s.findProcess(p.Key); ok {
+		return id
+	}
+	return s.appendProcess(s.processEntry(p))
+}
+
+func (s *Store) findProcess(key ProcessKey) (ProcessID, bool) {
+	return s.processes.find(hashWord(uint64(key)), func(id ProcessID) bool { return s.tables.Processes.At(id).Key == key })
+}
+
+func (s *Store) knowsPID(pid int32) bool {
+	_, ok := s.pids.find(hashWord(uint64(pid)), func(id ProcessID) bool { return s.tables.Processes.At(id).PID == pid })
+	return ok
+}
+
+func (s *Store) appendProcess(entry ProcessEntry) ProcessID {
+	table := &s.tables.Processes
+	id := table.Append(entry)
+	if entry.Merged > 0 {
+		return id
+	}
+	s.processes.insert(hashWord(uint64(entry.Key)), id, func(id ProcessID) uint32 { return hashWord(uint64(table.At(id).Key)) })
+	if !s.knowsPID(entry.PID) {
+		s.pids.insert(hashWord(uint64(entry.PID)), id, func(id ProcessID) uint32 { return hashWord(uint64(table.At(id).PID)) })
+	}
+	s.rebuilding.noteProcess(id)
+	return id
+}
+
+func (s *Store) processEntry(p *Process) ProcessEntry {
+	return ProcessEntry{
+		Key: p.Key, Start: p.Start, End: p.End, PID: p.PID, Parent: p.Parent, NSPID: p.NSPID,
+		Name: s.text(p.Name), Program: s.text(p.Program), Cmdline: s.text(p.Cmdline), Hint: s.text(p.Hint),
+		UID: p.UID, Private: p.Private,
+	}
+}

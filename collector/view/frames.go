@@ -1,0 +1,195 @@
+package view
+
+import (
+	"slices"
+
+	"github.com/proffs/proffs/collector/internal/store"
+)
+
+// frameCode is a frame as a method and a tier in one word.
+type frameCode uint32
+
+const tierBits = 3
+
+func codeOf(method store.MethodID, tier Tier) frameCode {
+	return frameCode(method)<<tierBits | frameCode(tier)
+}
+
+func (c frameCode) method() store.MethodID { return store.MethodID(c >> tierBits) }
+
+func (c frameCode) tier() Tier { return Tier(c & (1<<tierBits - 1)) }
+
+// Markers are frames that have no entry in a snapshot. Their ids follow those of its methods.
+const (
+	truncatedMarker = iota
+	otherMarker
+	kernelMarker
+	markers
+)
+
+// frames turns a snapshot's locations into the frames that one viewer sees. Every query gets its frames here, so this
+// is the one place that hides the kernel and expands inlined functions.
+type frames struct {
+	*store.Snapshot
+	hideKernel               bool
+	truncated, other, kernel frameCode
+	sites                    []site // by location, filled on first use
+	inlined                  []frameCode
+}
+
+// site is the frames of a location. Most have one, which is then all that a walk has to load.
+type site struct {
+	innermost frameCode
+	outer     uint32 // 0: not filled; 1: no more frames; n: inlined[n] is their number, and they follow
+}
+
+func newFrames(s *store.Snapshot, hideKernel bool) *frames {
+	first := store.MethodID(s.Methods.Len())
+	return &frames{
+		Snapshot: s, hideKernel: hideKernel, sites: make([]site, s.Locations.Len()), inlined: make([]frameCode, 2),
+		truncated: codeOf(first+truncatedMarker, NoTier), other: codeOf(first+otherMarker, NoTier), kernel: codeOf(first+kernelMarker, Kernel),
+	}
+}
+
+func (f *frames) methodCount() int { return f.Methods.Len() + markers }
+
+func (f *frames) names(id store.MethodID) (image, method string) {
+	if marker := int(id) - f.Methods.Len(); marker >= 0 {
+		name := [markers]string{TruncatedName, OtherName, KernelName}[marker]
+		return name, name
+	}
+	entry := f.Methods.At(id)
+	return f.Texts.At(entry.Image), f.Texts.At(entry.Name)
+}
+
+// hidden reports whether a location is shown as [kernel]. The reason for a wait is the process's own state, so it stays.
+func (f *frames) hidden(l *store.LocationEntry) bool {
+	if !f.hideKernel || l.Tier != Kernel || l.Detail == store.TierOnly {
+		return false
+	}
+	_, method := f.names(f.Frames.At(l.First).Method)
+	return method != "[sleep]" && method != "[disk]" && method != "[runnable]"
+}
+
+// innermost returns the first of a location's frames that is shown.
+func (f *frames) innermost(l *store.LocationEntry) store.FrameID {
+	if f.Inline {
+		return l.First
+	}
+	return l.Physical()
+}
+
+func (f *frames) site(id store.LocationID) site {
+	if f.sites[id].outer == 0 {
+		f.fill(id)
+	}
+	return f.sites[id]
+}
+
+func (f *frames) fill(id store.LocationID) {
+	l := f.Locations.At(id)
+	first := f.innermost(l)
+	s := site{codeOf(f.Frames.At(first).Method, l.Tier), 1}
+	switch {
+	case l.Detail == store.TierOnly:
+		s.innermost = codeOf(f.other.method(), l.Tier)
+	case f.hidden(l):
+		s.innermost = f.kernel
+	case first < l.Physical():
+		s.outer = uint32(len(f.inlined))
+		f.inlined = append(f.inlined, frameCode(l.Physical()-first))
+		for frame := first + 1; frame <= l.Physical(); frame++ {
+			f.inlined = append(f.inlined, codeOf(f.Frames.At(frame).Method, l.Tier))
+		}
+	}
+	f.sites[id] = s
+}
+
+// walk returns a stack's frames in buffer, innermost first, with the marker that it starts with, if any, last.
+func (f *frames) walk(stack store.StackID, buffer []frameCode) []frameCode {
+	codes, id := buffer[:0], f.Stacks.At(stack).Node
+	for !id.IsRoot() {
+		node := f.Nodes.At(id)
+		id = node.Parent
+		s := f.site(node.Location)
+		if s.innermost == f.kernel && len(codes) > 0 && codes[len(codes)-1] == f.kernel {
+			continue
+		}
+		codes = append(codes, s.innermost)
+		if s.outer > 1 {
+			for _, code := range f.inlined[s.outer+1:][:f.inlined[s.outer]] {
+				codes = append(codes, code)
+			}
+		}
+	}
+	switch id {
+	case store.TruncatedRoot:
+		codes = append(codes, f.truncated)
+	case store.OtherRoot:
+		codes = append(codes, f.other)
+	}
+	return codes
+}
+
+// methodMatcher remembers by method id whether names match.
+type methodMatcher struct {
+	frames          *frames
+	images, methods matchers
+	verdicts        []verdict
+}
+
+func (f *frames) matcher(images, methods matchers) *methodMatcher {
+	return &methodMatcher{f, images, methods, make([]verdict, f.methodCount())}
+}
+
+func (m *methodMatcher) judge(code frameCode) verdict {
+	if known := m.verdicts[code.method()]; known != unasked {
+		return known
+	}
+	return m.ask(code.method())
+}
+
+func (m *methodMatcher) ask(id store.MethodID) verdict {
+	image, method := m.frames.names(id)
+	m.verdicts[id] = min(m.images.judge(image), m.methods.judge(method))
+	return m.verdicts[id]
+}
+
+// stackFilter is the filters of a view that ask about stacks.
+type stackFilter struct {
+	frames    *frames
+	tiers     []Tier
+	innermost *methodMatcher
+	anywhere  []*methodMatcher
+	codes     []frameCode
+}
+
+func newStackFilter(v View, f *frames) *stackFilter {
+	filter := &stackFilter{frames: f, tiers: v.tiers, innermost: f.matcher(remember(v.images...), remember(v.methods...))}
+	for _, match := range v.onTheStacks {
+		filter.anywhere = append(filter.anywhere, f.matcher(nil, remember(match)))
+	}
+	return filter
+}
+
+func (s *stackFilter) judge(stack store.StackID) verdict {
+	leaf := s.frames.site(s.frames.Leaf(stack)).innermost
+	if slices.ContainsFunc(s.tiers, func(t Tier) bool { return t != leaf.tier() }) {
+		return rejected
+	}
+	joint := s.innermost.judge(leaf)
+	if joint == rejected || len(s.anywhere) == 0 {
+		return joint
+	}
+	s.codes = s.frames.walk(stack, s.codes)
+	for _, m := range s.anywhere {
+		best := rejected
+		for _, code := range s.codes {
+			if best = max(best, m.judge(code)); best == accepted {
+				break
+			}
+		}
+		joint = min(joint, best)
+	}
+	return joint
+}

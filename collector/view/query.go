@@ -1,0 +1,284 @@
+package view
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/proffs/proffs/collector/internal/store"
+)
+
+// verdict is what filters say about some samples. The least of several is their joint verdict.
+type verdict uint8
+
+const (
+	unasked verdict = iota
+	rejected
+	unsure // folding took what the filter asks about
+	accepted
+)
+
+func verdictOf(yes bool) verdict {
+	if yes {
+		return accepted
+	}
+	return rejected
+}
+
+// matcher remembers a Match's answers.
+type matcher struct {
+	match   Match
+	answers map[string]verdict
+}
+
+type matchers []matcher
+
+func remember(matches ...Match) matchers {
+	var all matchers
+	for _, match := range matches {
+		all = append(all, matcher{match, make(map[string]verdict)})
+	}
+	return all
+}
+
+func (all matchers) judge(name string) verdict {
+	joint := accepted
+	for _, m := range all {
+		answer := m.answers[name]
+		if answer == unasked {
+			if answer = verdictOf(m.match(name)); answer == rejected && name == OtherName {
+				answer = unsure
+			}
+			m.answers[name] = answer
+		}
+		joint = min(joint, answer)
+	}
+	return joint
+}
+
+// query is one pass over a view's samples. It judges each task and stack once, when a row first needs it, so a Match
+// never hears of a name that only other users' samples have.
+type query struct {
+	View
+	*store.Snapshot
+	when period
+
+	chosen                          []choice
+	byProgram, byThreadName, byPath matchers
+	taskVerdicts, stackVerdicts     []verdict // the second is nil if no filter asks about stacks
+	stackFilter                     *stackFilter
+	named                           *frames
+
+	unseen uint64 // after a scan
+}
+
+// choice is the process that a Process filter names, if it is known.
+type choice struct {
+	id    store.ProcessID
+	found bool
+}
+
+func (v View) query() *query {
+	q := &query{
+		View: v, Snapshot: v.data(), when: period{math.MinInt64, math.MaxInt64},
+		byProgram: remember(v.programs...), byThreadName: remember(v.threadNames...), byPath: remember(v.cgroups...),
+	}
+	q.taskVerdicts = make([]verdict, q.Tasks.Len())
+	for _, p := range v.periods {
+		q.when = period{max(q.when.from, p.from), min(q.when.to, p.to)}
+	}
+	for _, name := range v.processes {
+		id, found := v.findProcess(name)
+		q.chosen = append(q.chosen, choice{id, found})
+	}
+	if len(v.images)+len(v.methods)+len(v.onTheStacks)+len(v.tiers) > 0 {
+		q.stackVerdicts = make([]verdict, q.Snapshot.Stacks.Len())
+		q.stackFilter = newStackFilter(v, q.frames())
+	}
+	return q
+}
+
+func (q *query) frames() *frames {
+	if q.named == nil {
+		q.named = newFrames(q.Snapshot, len(q.viewers) > 0)
+	}
+	return q.named
+}
+
+func (q *query) text(id store.TextID) string { return q.Texts.At(id) }
+
+func (q *query) process(id store.ProcessID) *store.ProcessEntry { return q.Snapshot.Processes.At(id) }
+
+func (v View) sees(p *store.ProcessEntry) bool {
+	for _, uid := range v.viewers {
+		if p.Private || p.UID != uid {
+			return false
+		}
+	}
+	return true
+}
+
+// holders returns the visible processes that have held each wanted PID, newest first.
+func (v View) holders(wanted func(pid int32) bool) map[int32][]store.ProcessID {
+	table := &v.data().Processes
+	byPID := make(map[int32][]store.ProcessID)
+	for id := range store.ProcessID(table.Len()) {
+		if p := table.At(id); p.Merged == 0 && wanted(p.PID) && v.sees(p) {
+			byPID[p.PID] = append(byPID[p.PID], id)
+		}
+	}
+	for _, ids := range byPID {
+		slices.SortStableFunc(ids, func(a, b store.ProcessID) int { return cmp.Compare(table.At(b).Key, table.At(a).Key) })
+	}
+	return byPID
+}
+
+func (v View) findProcess(name processName) (store.ProcessID, bool) {
+	ids := v.holders(func(pid int32) bool { return pid == name.pid })[name.pid]
+	if name.back < 0 || name.back >= len(ids) {
+		return 0, false
+	}
+	return ids[name.back], true
+}
+
+// judgeTask applies the filters that hold for a task in both stages.
+func (q *query) judgeTask(id store.TaskID) verdict {
+	task := q.Tasks.At(id)
+	p := q.process(task.Process)
+	if !q.sees(p) {
+		return rejected
+	}
+	joint := accepted
+	for _, chosen := range q.chosen {
+		if !chosen.found && p.Merged > 0 {
+			joint = unsure
+		} else if !chosen.found || chosen.id != task.Process {
+			return rejected
+		}
+	}
+	return min(joint, q.byProgram.judge(q.text(p.Name)), q.byThreadName.judge(q.text(task.Thread)), q.byPath.judge(q.text(task.Cgroup)))
+}
+
+func (q *query) judge(row *store.Row) verdict {
+	joint := q.taskVerdicts[row.Task]
+	if joint == unasked {
+		joint = q.judgeTask(row.Task)
+		q.taskVerdicts[row.Task] = joint
+	}
+	if joint == rejected || q.stackVerdicts == nil {
+		return joint
+	}
+	if q.stackVerdicts[row.Stack] == unasked {
+		q.stackVerdicts[row.Stack] = q.stackFilter.judge(row.Stack)
+	}
+	return min(joint, q.stackVerdicts[row.Stack])
+}
+
+// scan visits the view's rows, the folded ones first.
+func (q *query) scan(visit func(row *store.Row, folded bool)) {
+	needsHistory := len(q.periods)+len(q.threads)+len(q.cpus) > 0
+	for id := range store.TotalID(q.Totals.Len()) {
+		row := q.Totals.At(id)
+		if row.Time < q.when.from || q.when.to <= max(q.when.from, min(q.Since, row.Time)) {
+			continue
+		}
+		if joint := q.judge(row); joint == accepted && !needsHistory {
+			visit(row, true)
+		} else if joint != rejected {
+			q.unseen += row.Count()
+		}
+	}
+	for _, chunk := range q.History.Chunks {
+		if chunk.Latest < q.when.from || chunk.Earliest >= q.when.to {
+			continue
+		}
+		for i := range chunk.Rows {
+			row := &chunk.Rows[i]
+			if needsHistory && !q.inTimeAndPlace(row) {
+				continue
+			}
+			if q.stackVerdicts == nil && q.taskVerdicts[row.Task] == accepted || q.judge(row) == accepted {
+				visit(row, false)
+			}
+		}
+	}
+}
+
+func (q *query) inTimeAndPlace(row *store.Row) bool {
+	for _, cpu := range q.cpus {
+		if cpu != row.CPU() || cpu == store.NoCPU {
+			return false
+		}
+	}
+	for _, tid := range q.threads {
+		if tid != q.Tasks.At(row.Task).TID {
+			return false
+		}
+	}
+	return q.when.from <= row.Time && row.Time < q.when.to
+}
+
+func weightOf(row *store.Row) Weight { return Weight{row.Count(), row.Value} }
+
+// tally adds up weights by a table's ids, and remembers the order in which they first came.
+type tally[ID ~uint32] struct {
+	weights []Weight
+	order   []ID
+}
+
+func newTally[ID ~uint32](ids int) *tally[ID] { return &tally[ID]{weights: make([]Weight, ids)} }
+
+func (t *tally[ID]) add(id ID, more Weight) {
+	w := &t.weights[id]
+	if *w == (Weight{}) {
+		t.order = append(t.order, id)
+	}
+	w.add(more)
+}
+
+func (t *tally[ID]) all(yield func(ID, Weight) bool) {
+	for _, id := range t.order {
+		if !yield(id, t.weights[id]) {
+			return
+		}
+	}
+}
+
+func (q *query) byTask() *tally[store.TaskID] {
+	tasks := newTally[store.TaskID](q.Tasks.Len())
+	q.scan(func(row *store.Row, _ bool) { tasks.add(row.Task, weightOf(row)) })
+	return tasks
+}
+
+func (q *query) byStack() *tally[store.StackID] {
+	stacks := newTally[store.StackID](q.Snapshot.Stacks.Len())
+	q.scan(func(row *store.Row, _ bool) { stacks.add(row.Stack, weightOf(row)) })
+	return stacks
+}
+
+func (q *query) byLeaf() *tally[store.LocationID] {
+	leaves := newTally[store.LocationID](q.Locations.Len())
+	for stack, weight := range q.byStack().all {
+		leaves.add(q.Leaf(stack), weight)
+	}
+	return leaves
+}
+
+// grouping builds rows that are told apart by a key.
+type grouping[Key comparable, Row any] struct {
+	rows []Row
+	at   map[Key]int
+}
+
+// row returns the row for key, which starts as fresh. The pointer holds until the next call.
+func (g *grouping[Key, Row]) row(key Key, fresh Row) *Row {
+	i, ok := g.at[key]
+	if !ok {
+		if g.at == nil {
+			g.at = make(map[Key]int)
+		}
+		i = len(g.rows)
+		g.at[key], g.rows = i, append(g.rows, fresh)
+	}
+	return &g.rows[i]
+}

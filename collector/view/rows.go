@@ -1,0 +1,210 @@
+package view
+
+import (
+	"time"
+
+	"github.com/proffs/proffs/collector/internal/store"
+)
+
+// Tier is the kind of code in a frame. Its String is the name that users see.
+type Tier = store.Tier
+
+// The tiers. NoTier, shown as [other], is that of markers and of samples without a stack.
+const (
+	Kernel      = store.Kernel
+	Native      = store.Native
+	Interpreted = store.Interpreted
+	Baseline    = store.Baseline
+	Optimized   = store.Optimized
+	JIT         = store.JIT
+	NoTier      = store.NoTier
+)
+
+// ParseTier is the inverse of a tier's String.
+func ParseTier(name string) (Tier, bool) {
+	for tier := Kernel; tier <= NoTier; tier++ {
+		if tier.String() == name {
+			return tier, true
+		}
+	}
+	return NoTier, false
+}
+
+// Names that stand for something other than a real name. A Match is offered them like any other.
+const (
+	OtherName     = store.OtherName
+	OutsideName   = store.OutsideName
+	UnknownName   = store.UnknownName
+	AmbiguousName = "[ambiguous]"
+	TruncatedName = "[truncated]"
+	KernelName    = "[kernel]"
+)
+
+// Weight is a number of samples and the sum of their periods.
+type Weight struct{ Samples, Value uint64 }
+
+func (w *Weight) add(more Weight) {
+	w.Samples += more.Samples
+	w.Value += more.Value
+}
+
+// Summary describes a view as a whole. The counts are in samples.
+type Summary struct {
+	Weight
+	Unknown   uint64 // taken in [unknown] code
+	Ambiguous uint64 // taken in [ambiguous] code
+	Truncated uint64 // whose stack starts with [truncated]
+	Folded    uint64 // older than the history: their time, CPU and thread id are gone
+	Other     uint64 // folded further: their callers, or their whole stack, are [other]
+	Unseen    uint64 // not in the view, but might belong: folding took what a filter asks about
+
+	Hints []Hint // most samples first
+
+	HistoryFrom time.Time // no sample from then on is folded
+	Since, End  time.Time // of the counter, whatever the filters
+}
+
+// Hint says why some samples lack names, and what would give them.
+type Hint struct {
+	Text    string
+	Samples uint64
+}
+
+// ProcessRow is the view Process(PID, Back). The Other row holds merged processes, and has no view.
+type ProcessRow struct {
+	Weight
+	PID   int32
+	Back  int
+	Name  string
+	Other bool
+}
+
+// ProgramRow is the processes of one name.
+type ProgramRow struct {
+	Weight
+	Name      string
+	Processes int
+	Other     bool
+}
+
+// ThreadRow is the view Thread(TID), under its latest name. If several PIDs have had the TID, the row is Shared, and
+// is the view Process(PID, Back).Thread(TID). The Other row holds folded samples, and has no view.
+type ThreadRow struct {
+	Weight
+	PID, TID int32
+	Name     string
+	Shared   bool
+	Back     int
+	Other    bool
+}
+
+// ImageRow is the samples taken in one image.
+type ImageRow struct {
+	Weight
+	Path  string
+	Other bool
+}
+
+// MethodRow is the samples taken in one method of one image, a full path. Total has those with it anywhere on the stack.
+type MethodRow struct {
+	Weight
+	Total         Weight
+	Image, Method string
+	Other         bool
+}
+
+// CPURow is the samples taken on one CPU. The Other row holds folded samples, and has no view.
+type CPURow struct {
+	Weight
+	CPU   int32
+	Other bool
+}
+
+// CgroupRow is the samples taken in one cgroup.
+type CgroupRow struct {
+	Weight
+	Path  string
+	Other bool
+}
+
+// TierRow is the samples taken in one tier. The Other row is NoTier.
+type TierRow struct {
+	Weight
+	Tier  Tier
+	Other bool
+}
+
+// SecondRow is the samples taken in one second. The Other row holds folded samples, and has no view.
+type SecondRow struct {
+	Weight
+	UnixSecond int64
+	Other      bool
+}
+
+// LineRow is the samples taken on one line of one method. File is "" and Line 0 where they are not known.
+type LineRow struct {
+	Weight
+	File   string
+	Line   int32
+	Method string
+	Other  bool
+}
+
+// CallRow is the samples in which a method directly calls, or is called by, the one asked about.
+type CallRow struct {
+	Weight
+	Image, Method string
+	Other         bool
+}
+
+// AddressRow is the samples taken at one address. Method, File and Line are those of the innermost frame, and
+// Physical is the method that it was inlined into, or Method again.
+type AddressRow struct {
+	Weight
+	Image, BuildID   string
+	Address          uint64
+	Method, Physical string
+	File             string
+	Line             int32
+	Other            bool
+}
+
+// Frame is one step of a Stack. The markers [truncated], [other] and [outside] are their own Image.
+type Frame struct {
+	Method, Image string
+	Tier          Tier
+}
+
+// Stack is the samples that have the same frames.
+type Stack struct {
+	Weight
+	Frames []Frame // outermost first; the iterator reuses the slice, so clone it to keep it
+}
+
+// TraceFrame is one step of a Trace. An Inlined frame is part of the frame before it, and has the same Address.
+type TraceFrame struct {
+	Method, Image string
+	Tier          Tier
+	File          string
+	Line          int32
+	Address       uint64
+	BuildID       string
+	Inlined       bool
+}
+
+// Trace is the samples that have the same process, thread, cgroup and addresses.
+type Trace struct {
+	Weight
+	PID, TID                int32 // 0 once folded away
+	Process, Thread, Cgroup string
+	Frames                  []TraceFrame // outermost first; the iterator reuses the slice, so clone it to keep it
+}
+
+// ProcessInfo is what is known of one process.
+type ProcessInfo struct {
+	PID, Parent, NSPID     int32 // NSPID is its id in its own PID namespace
+	Name, Program, Cmdline string
+	UID                    uint32
+	Private                bool      // for privileged readers only
+	Start, End             time.Time // zero if unknown, and End while it lives
+}

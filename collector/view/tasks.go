@@ -1,0 +1,142 @@
+package view
+
+import (
+	"math"
+
+	"github.com/proffs/proffs/collector/internal/store"
+)
+
+func (q *query) byProcess() *tally[store.ProcessID] {
+	processes := newTally[store.ProcessID](q.Snapshot.Processes.Len())
+	for task, weight := range q.byTask().all {
+		processes.add(q.Tasks.At(task).Process, weight)
+	}
+	return processes
+}
+
+// backs returns the N of PID~N for each visible process.
+func (q *query) backs() []int {
+	backs := make([]int, q.Snapshot.Processes.Len())
+	for _, ids := range q.holders(func(int32) bool { return true }) {
+		for back, id := range ids {
+			backs[id] = back
+		}
+	}
+	return backs
+}
+
+// Processes returns a row for each process, under its latest name.
+func (v View) Processes() []ProcessRow {
+	q := v.query()
+	var rows []ProcessRow
+	backs, other := q.backs(), ProcessRow{Name: OtherName, Other: true}
+	for id, weight := range q.byProcess().all {
+		if p := q.process(id); p.Merged > 0 {
+			other.add(weight)
+		} else {
+			rows = append(rows, ProcessRow{Weight: weight, PID: p.PID, Back: backs[id], Name: q.text(p.Name)})
+		}
+	}
+	return withOther(rows, other, other.Weight)
+}
+
+func withOther[Row any](rows []Row, other Row, weight Weight) []Row {
+	if weight == (Weight{}) {
+		return rows
+	}
+	return append(rows, other)
+}
+
+// Programs returns a row for each process name. Processes that have merged count in full, however the view is narrowed.
+func (v View) Programs() []ProgramRow {
+	q := v.query()
+	var programs grouping[string, ProgramRow]
+	for id, weight := range q.byProcess().all {
+		p := q.process(id)
+		name := q.text(p.Name)
+		row := programs.row(name, ProgramRow{Name: name, Other: name == OtherName})
+		row.add(weight)
+		row.Processes += int(max(1, p.Merged))
+	}
+	return programs.rows
+}
+
+// Cgroups returns a row for each cgroup.
+func (v View) Cgroups() []CgroupRow {
+	q := v.query()
+	var cgroups grouping[string, CgroupRow]
+	for task, weight := range q.byTask().all {
+		path := q.text(q.Tasks.At(task).Cgroup)
+		cgroups.row(path, CgroupRow{Path: path, Other: path == OtherName}).add(weight)
+	}
+	return cgroups.rows
+}
+
+// Threads returns a row for each thread.
+func (v View) Threads() []ThreadRow {
+	q := v.query()
+	other := ThreadRow{Name: OtherName, Other: true}
+	tasks, latest := newTally[store.TaskID](q.Tasks.Len()), make([]store.Time, q.Tasks.Len())
+	for i := range latest {
+		latest[i] = math.MinInt64
+	}
+	q.scan(func(row *store.Row, folded bool) {
+		if folded {
+			other.add(weightOf(row))
+			return
+		}
+		tasks.add(row.Task, weightOf(row))
+		latest[row.Task] = max(latest[row.Task], row.Time)
+	})
+
+	pids, shared := make(map[int32]int32), make(map[int32]bool)
+	for _, id := range tasks.order {
+		task := q.Tasks.At(id)
+		pid := q.process(task.Process).PID
+		if seen, ok := pids[task.TID]; ok && seen != pid {
+			shared[task.TID] = true
+		}
+		pids[task.TID] = pid
+	}
+	type namedAt struct {
+		ThreadRow
+		time store.Time
+	}
+	var threads grouping[ThreadRow, namedAt]
+	backs := q.backs()
+	for id, weight := range tasks.all {
+		task := q.Tasks.At(id)
+		key := ThreadRow{PID: q.process(task.Process).PID, TID: task.TID}
+		if shared[task.TID] {
+			key.Shared, key.Back = true, backs[task.Process]
+		}
+		row := threads.row(key, namedAt{key, math.MinInt64})
+		if row.add(weight); latest[id] >= row.time {
+			row.Name, row.time = q.text(task.Thread), latest[id]
+		}
+	}
+	var rows []ThreadRow
+	for _, row := range threads.rows {
+		rows = append(rows, row.ThreadRow)
+	}
+	return withOther(rows, other, other.Weight)
+}
+
+// CPUs returns a row for each CPU that has samples.
+func (v View) CPUs() []CPURow {
+	var weights []Weight // by CPU+1
+	v.query().scan(func(row *store.Row, _ bool) {
+		i := int(row.CPU()) + 1
+		for len(weights) <= i {
+			weights = append(weights, Weight{})
+		}
+		weights[i].add(weightOf(row))
+	})
+	var rows []CPURow
+	for i, weight := range weights {
+		if weight != (Weight{}) {
+			rows = append(rows, CPURow{Weight: weight, CPU: int32(i - 1), Other: i == 0})
+		}
+	}
+	return rows
+}
