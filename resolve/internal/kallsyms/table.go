@@ -1,0 +1,170 @@
+// Package kallsyms names kernel addresses: the kernel's own code, modules, and
+// code made at run time, such as BPF programs.
+//
+// /proc/kallsyms gives no sizes, so a function is taken to reach the next symbol
+// only where nothing else can lie between them. Everywhere else an address has
+// no name rather than a neighbour's.
+package kallsyms
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sort"
+	"strings"
+	"sync"
+	"unsafe"
+
+	"github.com/proffs/proffs/resolve/internal/symtab"
+)
+
+// A Symbol is a kernel function.
+type Symbol struct {
+	Name  string
+	Start uint64 // of its code, with any padding that the compiler put before it
+}
+
+// A Table finds the function at a kernel address. It is safe for concurrent use.
+type Table struct {
+	proc     string
+	bpfSizes func() map[uint64]uint64
+
+	mu        sync.RWMutex
+	functions []function // by start
+	names     string     // each ends in a newline
+	modules   map[string]module
+	generated []generated // by start, disjoint
+}
+
+// A function is in the kernel or in a module.
+type function struct {
+	start uint64
+	size  uint32
+	name  uint32 // offset in Table.names
+}
+
+// generated is code that comes and goes with PERF_RECORD_KSYMBOL records.
+type generated struct {
+	start, size uint64
+	name        string
+	listed      bool // seen in /proc/kallsyms, so gone if it is not there next time
+}
+
+// New returns an empty table.
+func New() *Table { return &Table{proc: "/proc", bpfSizes: bpfSizes} }
+
+// Load reads the kernel's symbols, replacing those of an earlier Load and keeping
+// those from Add. Lookups do not wait for it. On failure the table is unchanged.
+func (t *Table) Load() error {
+	// Modules first: one that comes between the two reads makes the table stale.
+	modules, err := t.readModules()
+	if err != nil {
+		return err
+	}
+	file, err := os.Open(filepath.Join(t.proc, "kallsyms"))
+	if err != nil {
+		return fmt.Errorf("kernel code has no names: %w; they need a kernel built with CONFIG_KALLSYMS and a readable /proc", err)
+	}
+	defer file.Close()
+	list, err := parse(file)
+	if err != nil {
+		return fmt.Errorf("kernel code has no names: %w", err)
+	}
+	functions, names := list.functions(modules)
+	var sizes map[uint64]uint64
+	if len(list.generated) > 0 {
+		sizes = t.bpfSizes()
+	}
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.functions, t.names, t.modules = functions, names, modules
+	before := slices.Clone(t.generated)
+	t.generated = slices.DeleteFunc(t.generated, func(g generated) bool { return g.listed })
+	for _, g := range list.generated {
+		if size, ok := sizes[g.start]; ok {
+			g.size = size
+		} else if old := generatedAt(before, g.start); old != nil && old.start == g.start && old.name == g.name {
+			g.size = old.size
+		}
+		t.insert(g)
+	}
+	return nil
+}
+
+// Stale reports whether a module has come, gone or moved since Load.
+func (t *Table) Stale() bool {
+	modules, err := t.readModules()
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return err == nil && !maps.Equal(modules, t.modules)
+}
+
+func (t *Table) readModules() (map[string]module, error) {
+	text, err := os.ReadFile(filepath.Join(t.proc, "modules"))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) { // a kernel without modules has no such file
+		return nil, fmt.Errorf("kernel code has no names: %w", err)
+	}
+	return parseModules(string(text)), nil
+}
+
+// Lookup returns the function that holds addr. It does no I/O.
+func (t *Table) Lookup(addr uint64) (Symbol, bool) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	if g := generatedAt(t.generated, addr); g != nil {
+		return Symbol{Name: g.name, Start: g.start}, true
+	}
+	i := sort.Search(len(t.functions), func(i int) bool { return t.functions[i].start > addr }) - 1
+	if i < 0 || addr-t.functions[i].start >= uint64(t.functions[i].size) {
+		return Symbol{}, false
+	}
+	name, _, _ := strings.Cut(t.names[t.functions[i].name:], "\n")
+	// A copy, so that a name kept by the caller does not keep a replaced table.
+	return Symbol{Name: strings.Clone(symtab.Demangle(name)), Start: t.functions[i].start}, true
+}
+
+func generatedAt(list []generated, addr uint64) *generated {
+	i := sort.Search(len(list), func(i int) bool { return list[i].start > addr }) - 1
+	if i < 0 || addr-list[i].start >= list[i].size {
+		return nil
+	}
+	return &list[i]
+}
+
+// Add records code that the kernel has made, replacing any that it overlaps.
+func (t *Table) Add(addr, size uint64, name string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.insert(generated{start: addr, size: size, name: name})
+}
+
+func (t *Table) insert(g generated) {
+	if g.start+g.size <= g.start {
+		return
+	}
+	list := t.generated
+	from := sort.Search(len(list), func(i int) bool { return list[i].start+list[i].size > g.start })
+	to := sort.Search(len(list), func(i int) bool { return list[i].start >= g.start+g.size })
+	t.generated = slices.Replace(list, from, to, g)
+}
+
+// Remove forgets the generated code that starts at addr.
+func (t *Table) Remove(addr uint64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.generated = slices.DeleteFunc(t.generated, func(g generated) bool { return g.start == addr })
+}
+
+// Bytes estimates the memory that the table holds.
+func (t *Table) Bytes() int {
+	const typicalName, moduleEntry = 48, 64
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return cap(t.functions)*int(unsafe.Sizeof(function{})) + len(t.names) +
+		len(t.generated)*(int(unsafe.Sizeof(generated{}))+typicalName) + len(t.modules)*moduleEntry
+}

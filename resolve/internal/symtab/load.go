@@ -1,0 +1,282 @@
+package symtab
+
+import (
+	"bytes"
+	"cmp"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+)
+
+// A candidate is a symbol that may become a function of the table.
+type candidate struct {
+	start  uint64
+	size   uint32
+	name   uint32 // offset in its source's strings
+	source uint8
+	info   uint8 // st_info
+	// unsized marks a symbol of size 0. Its size field holds the room left in its section.
+	unsized bool
+}
+
+func (c candidate) end() uint64 { return c.start + uint64(c.size) }
+
+type loader struct {
+	file       *elf.File
+	isGo       bool
+	sources    []*source
+	candidates []candidate
+	hasLocals  bool // some source names code that is not exported
+}
+
+// Load reads the symbols of f and of its separate debug file, which may be nil.
+// A corrupt f is an error. A corrupt debug file or MiniDebugInfo only costs the
+// names in it: see [Table.Skipped]. Neither file is used after Load returns.
+func Load(f, debug *elf.File) (*Table, error) {
+	if f.Data != elf.ELFDATA2LSB {
+		return nil, errors.New("not a little-endian ELF file")
+	}
+	dynamic, err := dynamicSource(f)
+	if err != nil {
+		return nil, fmt.Errorf("reading dynamic symbols: %w", err)
+	}
+	own, err := sectionSource(f, elf.SHT_SYMTAB)
+	if err != nil {
+		return nil, fmt.Errorf("reading symbols: %w", err)
+	}
+	l := &loader{file: f, isGo: f.Section(".go.buildinfo") != nil}
+	l.add(dynamic)
+	l.add(own)
+	t := &Table{shown: map[*extent]string{}}
+	t.skipped = l.addSupplement(debug)
+	t.stripped = !l.hasLocals
+
+	functions := l.functions()
+	if isVDSO(dynamic) {
+		functions = withJumpTargets(f, functions)
+	}
+	stubs, err := l.stubs(dynamic, functions)
+	if err != nil {
+		return nil, fmt.Errorf("reading the PLT: %w", err)
+	}
+	if err := l.pack(t, functions, stubs); err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+// addSupplement adds the debug file's symbols, or failing that MiniDebugInfo's.
+func (l *loader) addSupplement(debug *elf.File) (skipped error) {
+	if debug != nil {
+		s, err := sectionSource(debug, elf.SHT_SYMTAB)
+		if err != nil {
+			skipped = fmt.Errorf("the debug file is corrupt: %w", err)
+		}
+		l.add(s)
+	}
+	if !l.hasLocals {
+		s, err := miniDebugSource(l.file)
+		if err != nil {
+			skipped = errors.Join(skipped, fmt.Errorf("the MiniDebugInfo is corrupt: %w", err))
+		}
+		l.add(s)
+	}
+	return skipped
+}
+
+// add takes the symbols of s that lie in code. Those of data there, such as
+// jump tables, are kept to mark where an unsized function ends.
+func (l *loader) add(s *source) {
+	if s == nil {
+		return
+	}
+	l.candidates = slices.Grow(l.candidates, s.count)
+	for i := range s.count {
+		sym := s.symbol(i)
+		kind := elf.ST_TYPE(sym.info)
+		isFunction := kind == elf.STT_FUNC || kind == elf.STT_GNU_IFUNC
+		if sym.section == elf.SHN_UNDEF || sym.size > math.MaxUint32 || uint64(sym.name) >= uint64(len(s.strings)) {
+			continue
+		}
+		c := candidate{start: sym.value, size: uint32(sym.size), name: sym.name, source: uint8(len(l.sources)), info: sym.info}
+		if section := s.codeSection(sym); section != nil {
+			room := min(section.Size-(sym.value-section.Addr), math.MaxUint32)
+			if sym.size > room {
+				continue
+			}
+			if sym.size == 0 {
+				c.size, c.unsized = uint32(room), true
+			}
+		} else if len(s.file.Sections) > 0 || !isFunction || sym.size == 0 {
+			continue
+		}
+		if c.end() < c.start || s.strings[sym.name] == 0 {
+			continue
+		}
+		if isFunction || kind == elf.STT_OBJECT || kind == elf.STT_NOTYPE && !isAssemblerMark(s.strings[sym.name:]) {
+			l.candidates = append(l.candidates, c)
+			l.hasLocals = l.hasLocals || kind != elf.STT_OBJECT && elf.ST_BIND(sym.info) == elf.STB_LOCAL
+		}
+	}
+	l.sources = append(l.sources, s)
+}
+
+// isAssemblerMark recognises labels that name no function: Arm's $x and $d,
+// .L labels, annobin's marks, and the linker's for the ends of a section.
+func isAssemblerMark(name []byte) bool {
+	return name[0] == '$' || name[0] == '.' || bytes.HasPrefix(name, []byte("__start_")) || bytes.HasPrefix(name, []byte("__stop_"))
+}
+
+// functions sorts the candidates, keeps one name of each set of aliases, and
+// gives a size to the unsized ones that can have one.
+func (l *loader) functions() []candidate {
+	all := l.candidates
+	slices.SortFunc(all, inTableOrder)
+	starts := frameIndex{file: l.file}
+	kept := all[:0]
+	var covered uint64 // where the sized symbols so far end
+	for i := 0; i < len(all); {
+		best := all[i]
+		for i++; i < len(all) && inTableOrder(all[i], best) == 0; i++ {
+			if l.compareAliases(all[i], best) < 0 {
+				best = all[i]
+			}
+		}
+		if best.unsized {
+			// In a stripped file, the code up to the next symbol may be anyone's.
+			if !l.hasLocals || best.start < covered {
+				continue
+			}
+			end := min(best.end(), starts.endOfFunctionAt(best.start))
+			if i < len(all) {
+				end = min(end, all[i].start)
+			}
+			best.size = uint32(end - best.start)
+		}
+		covered = max(covered, best.end())
+		if best.size > 0 && elf.ST_TYPE(best.info) != elf.STT_OBJECT {
+			kept = append(kept, best)
+		}
+	}
+	return kept
+}
+
+// inTableOrder sorts by start, then longest first, with unsized symbols last.
+func inTableOrder(a, b candidate) int {
+	if a.start != b.start {
+		return cmp.Compare(a.start, b.start)
+	}
+	return cmp.Or(falseFirst(a.unsized, b.unsized), cmp.Compare(b.size, a.size))
+}
+
+func falseFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return 1
+	}
+	return -1
+}
+
+// compareAliases puts first the name that a person expects: malloc before
+// __libc_malloc, and that before __GI___libc_malloc.
+func (l *loader) compareAliases(a, b candidate) int {
+	x, y := l.nameOf(a), l.nameOf(b)
+	isLocal := func(c candidate) bool { return elf.ST_BIND(c.info) == elf.STB_LOCAL }
+	isWeak := func(c candidate) bool { return elf.ST_BIND(c.info) == elf.STB_WEAK }
+	underscores := func(name []byte) int { return len(name) - len(bytes.TrimLeft(name, "_")) }
+	isInternal := func(name []byte) bool { return bytes.HasPrefix(name, []byte("__GI_")) }
+	byLength := cmp.Compare(len(x), len(y)) // free, not cfree
+	if isLocal(a) {
+		byLength = -byLength // __memmove_evex, which __memcpy_evex is an alias of
+	}
+	return cmp.Or(
+		cmp.Compare(kindRank(a), kindRank(b)),
+		falseFirst(isInternal(x), isInternal(y)),
+		cmp.Compare(underscores(x), underscores(y)),
+		falseFirst(isLocal(a), isLocal(b)),
+		falseFirst(isWeak(a), isWeak(b)), // strchr, not index
+		byLength,
+		bytes.Compare(x, y),
+	)
+}
+
+// kindRank puts an indirect function before its resolver, whose address it has,
+// and any function before a label.
+func kindRank(c candidate) int {
+	return slices.Index([]elf.SymType{elf.STT_GNU_IFUNC, elf.STT_FUNC, elf.STT_NOTYPE, elf.STT_OBJECT}, elf.ST_TYPE(c.info))
+}
+
+// nameOf returns a linkage name without its version or clone suffix.
+func (l *loader) nameOf(c candidate) []byte {
+	name := cString(l.sources[c.source].strings, c.name)
+	if l.isGo {
+		return bytes.TrimSuffix(name, []byte(".abi0"))
+	}
+	if at := bytes.IndexByte(name, '@'); at > 0 {
+		name = name[:at]
+	}
+	if bytes.IndexByte(name, '.') > 0 {
+		name = name[:len(TrimClone(string(name)))]
+	}
+	return name
+}
+
+// pack fills t with copies of exactly what lookups need.
+func (l *loader) pack(t *Table, functions []candidate, stubs []stub) error {
+	// Names can share their ends, so the copies may outgrow the string tables.
+	limit := 1 << 20
+	for _, s := range l.sources {
+		limit = min(limit+4*len(s.strings), maxRead)
+	}
+	size := 0
+	for _, c := range functions {
+		size += len(l.nameOf(c)) + 1
+	}
+	for _, s := range stubs {
+		size += len(s.name) + 1
+	}
+	if size > limit {
+		return fmt.Errorf("symbol names of %d bytes are over the limit of %d", size, limit)
+	}
+	var names strings.Builder
+	names.Grow(size)
+	newExtent := func(start uint64, size uint32, name []byte) extent {
+		e := extent{start: start, size: size, name: uint32(names.Len())}
+		names.Write(name)
+		names.WriteByte(0)
+		return e
+	}
+	t.functions = make([]extent, 0, len(functions))
+	for _, c := range functions {
+		if name := l.nameOf(c); len(name) > 0 {
+			t.functions = append(t.functions, newExtent(c.start, c.size, name))
+		}
+	}
+	t.stubs = make([]extent, len(stubs))
+	for i, s := range stubs {
+		t.stubs[i] = newExtent(s.start, s.size, s.name)
+	}
+	t.names, t.outer = names.String(), nesting(t.functions)
+	return nil
+}
+
+// nesting finds, for each function that starts inside others, the last of them.
+func nesting(functions []extent) map[int]int {
+	outer := map[int]int{}
+	var open []int
+	for i, e := range functions {
+		for len(open) > 0 && !functions[open[len(open)-1]].holds(e.start) {
+			open = open[:len(open)-1]
+		}
+		if len(open) > 0 {
+			outer[i] = open[len(open)-1]
+		}
+		open = append(open, i)
+	}
+	return outer
+}

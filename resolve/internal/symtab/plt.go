@@ -1,0 +1,199 @@
+package symtab
+
+import (
+	"cmp"
+	"debug/elf"
+	"io"
+	"slices"
+)
+
+// A stub is a PLT entry. Linkers differ in how they lay these out, so each is
+// decoded to find the GOT slot that it jumps through, and named after the
+// relocation that fills that slot.
+type stub struct {
+	start uint64
+	size  uint32
+	// A lazy stub only calls the dynamic linker, and its slot is not an address
+	// but an index into the PLT's relocations.
+	lazy bool
+	slot uint64
+	name []byte
+}
+
+// An architecture is what naming needs to know of a processor.
+type architecture struct {
+	// The relocation types that fill a GOT slot with a function's address.
+	jumpSlot, globDat, irelative uint32
+	// step is the alignment of stubs.
+	step int
+	// stub decodes the PLT entry at the start of code.
+	stub func(code []byte, vaddr uint64) (stub, bool)
+	// tailJump returns the target of the jump that ends code, if nothing before it branches.
+	tailJump func(code []byte, vaddr uint64) (uint64, bool)
+}
+
+func architectureOf(f *elf.File) (architecture, bool) {
+	switch {
+	case f.Class == elf.ELFCLASS64 && f.Machine == elf.EM_X86_64:
+		return x86(), true
+	case f.Class == elf.ELFCLASS64 && f.Machine == elf.EM_AARCH64:
+		return aarch64(), true
+	}
+	return architecture{}, false
+}
+
+// A region is a part of the file that is loaded at vaddr.
+type region struct {
+	r           io.ReaderAt
+	vaddr, size uint64
+}
+
+// linkage says where a file's stubs and relocations are.
+type linkage struct {
+	code        []region
+	jumpSlots   region // the table that lazy stubs index
+	relocations []region
+}
+
+// maxRegions bounds the work for a file that repeats its headers.
+const maxRegions = 8
+
+func linkageOf(f *elf.File) (linkage, error) {
+	if len(f.Sections) == 0 {
+		return linkageOfSegments(f)
+	}
+	var k linkage
+	for _, s := range f.Sections {
+		if s.Flags&elf.SHF_ALLOC == 0 || s.Flags&elf.SHF_COMPRESSED != 0 || s.Type == elf.SHT_NOBITS {
+			continue
+		}
+		r := region{s, s.Addr, s.FileSize}
+		switch s.Name {
+		case ".plt", ".plt.sec", ".plt.got", ".plt.bnd", ".iplt":
+			k.code = append(k.code, r)
+		case ".rela.plt":
+			k.jumpSlots = r
+		case ".rela.dyn", ".rela.iplt":
+			k.relocations = append(k.relocations, r)
+		}
+	}
+	return k, nil
+}
+
+// linkageOfSegments searches all the code of a file without section headers,
+// but only for jumps through the PLT's own slots, which nothing else uses.
+func linkageOfSegments(f *elf.File) (linkage, error) {
+	var k linkage
+	tags, err := dynamicTags(f)
+	if err != nil || tags[elf.DT_JMPREL] == 0 {
+		return k, err
+	}
+	r, err := loadedFrom(f, tags[elf.DT_JMPREL])
+	if err != nil {
+		return k, err
+	}
+	k.jumpSlots = region{r, tags[elf.DT_JMPREL], tags[elf.DT_PLTRELSZ]}
+	for _, p := range f.Progs {
+		if p.Type == elf.PT_LOAD && p.Flags&elf.PF_X != 0 {
+			k.code = append(k.code, region{p, p.Vaddr, min(p.Filesz, maxInflated)})
+		}
+	}
+	return k, nil
+}
+
+// stubs returns the PLT entries that have a name, by address.
+func (l *loader) stubs(dynamic *source, functions []candidate) ([]stub, error) {
+	arch, ok := architectureOf(l.file)
+	if !ok {
+		return nil, nil
+	}
+	k, err := linkageOf(l.file)
+	if err != nil {
+		return nil, err
+	}
+	stubs, err := arch.decodeStubs(k.code[:min(len(k.code), maxRegions)])
+	if err != nil {
+		return nil, err
+	}
+	type key struct {
+		lazy bool
+		slot uint64
+	}
+	unnamed := make(map[key]*stub, len(stubs))
+	for i, s := range stubs {
+		unnamed[key{s.lazy, s.slot}] = &stubs[i]
+	}
+	give := func(k key, name []byte) {
+		if s := unnamed[k]; s != nil {
+			s.name = name
+			delete(unnamed, k)
+		}
+	}
+	tables := append([]region{k.jumpSlots}, k.relocations[:min(len(k.relocations), maxRegions)]...)
+	for i, table := range tables {
+		if len(unnamed) == 0 {
+			break
+		}
+		err := eachRelocation(table, func(index uint64, r elf.Rela64) {
+			var name []byte
+			switch elf.R_TYPE64(r.Info) {
+			case arch.jumpSlot, arch.globDat:
+				name = dynamic.nameOf(elf.R_SYM64(r.Info))
+			case arch.irelative: // the addend is the resolver
+				at, ok := slices.BinarySearchFunc(functions, uint64(r.Addend), func(c candidate, a uint64) int { return cmp.Compare(c.start, a) })
+				if ok {
+					name = l.nameOf(functions[at])
+				}
+			default:
+				return
+			}
+			give(key{false, r.Off}, name)
+			if i == 0 {
+				give(key{true, index}, name)
+			}
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	stubs = slices.DeleteFunc(stubs, func(s stub) bool { return len(s.name) == 0 })
+	slices.SortFunc(stubs, func(a, b stub) int { return cmp.Compare(a.start, b.start) })
+	return stubs, nil
+}
+
+func (arch architecture) decodeStubs(regions []region) ([]stub, error) {
+	const maxStubs = 1 << 19
+	var stubs []stub
+	for _, r := range regions {
+		code, err := readAt(r.r, 0, r.size)
+		if err != nil {
+			return nil, err
+		}
+		for at := 0; at < len(code) && len(stubs) < maxStubs; {
+			if s, ok := arch.stub(code[at:], r.vaddr+uint64(at)); ok {
+				stubs = append(stubs, s)
+				at += int(s.size)
+			} else {
+				at += arch.step
+			}
+		}
+	}
+	return stubs, nil
+}
+
+// eachRelocation streams a table, which in a large program has a million entries.
+func eachRelocation(table region, visit func(index uint64, r elf.Rela64)) error {
+	const size, batch = 24, 2048
+	count := min(table.size, maxRead) / size
+	buffer := make([]byte, min(count, batch)*size)
+	for index := uint64(0); index < count; {
+		b := buffer[:min(count-index, batch)*size]
+		if n, err := table.r.ReadAt(b, int64(index*size)); n < len(b) {
+			return err
+		}
+		for ; len(b) > 0; b, index = b[size:], index+1 {
+			visit(index, elf.Rela64{Off: u64(b), Info: u64(b[8:]), Addend: int64(u64(b[16:]))})
+		}
+	}
+	return nil
+}

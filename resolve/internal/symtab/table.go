@@ -1,0 +1,113 @@
+// Package symtab names the code of an ELF file from its symbols.
+//
+// [Load] merges .symtab, .dynsym, a separate debug file's symbols, MiniDebugInfo
+// and the PLT into one sorted array and one string of names. An address gets a
+// name only if it is shown to lie inside that function; the nearest symbol
+// before it is not enough. Names stay mangled until they are first looked up.
+//
+// The files are untrusted: every size in them is checked against a limit and
+// against the bytes that are really there before memory is taken for it.
+package symtab
+
+import (
+	"sort"
+	"strings"
+	"sync"
+	"unsafe"
+)
+
+// A Symbol is a function, or a PLT stub, at ELF virtual addresses.
+type Symbol struct {
+	Name        string // the text to show
+	Start, Size uint64
+	Stub        bool // a PLT entry, named "name@plt"
+}
+
+// A Table finds the symbol at an address. It is safe for concurrent use.
+type Table struct {
+	functions []extent // by start, then longest first
+	stubs     []extent // by start
+	// outer maps the index of a function that starts inside another to that
+	// other's. Few functions nest.
+	outer    map[int]int
+	names    string // each ends in a NUL
+	stripped bool
+	skipped  error
+
+	mu         sync.Mutex
+	shown      map[*extent]string
+	shownBytes int
+}
+
+type extent struct {
+	start uint64
+	size  uint32
+	name  uint32 // offset in Table.names
+}
+
+func (e extent) holds(vaddr uint64) bool { return vaddr-e.start < uint64(e.size) }
+
+// maxNesting bounds a lookup among symbols that are made to overlap.
+const maxNesting = 256
+
+// Lookup returns the innermost symbol that holds vaddr.
+func (t *Table) Lookup(vaddr uint64) (Symbol, bool) {
+	if i := lastAtOrBefore(t.stubs, vaddr); i >= 0 && t.stubs[i].holds(vaddr) {
+		return t.symbol(&t.stubs[i], true), true
+	}
+	if e := t.function(vaddr); e != nil {
+		return t.symbol(e, false), true
+	}
+	return Symbol{}, false
+}
+
+func (t *Table) function(vaddr uint64) *extent {
+	i := lastAtOrBefore(t.functions, vaddr)
+	for depth, ok := 0, i >= 0; ok && depth < maxNesting; depth++ {
+		if t.functions[i].holds(vaddr) {
+			return &t.functions[i]
+		}
+		i, ok = t.outer[i]
+	}
+	return nil
+}
+
+func lastAtOrBefore(extents []extent, vaddr uint64) int {
+	return sort.Search(len(extents), func(i int) bool { return extents[i].start > vaddr }) - 1
+}
+
+func (t *Table) linkageName(e *extent) string {
+	name, _, _ := strings.Cut(t.names[e.name:], "\x00")
+	return name
+}
+
+func (t *Table) symbol(e *extent, stub bool) Symbol {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	name, ok := t.shown[e]
+	if !ok {
+		// A copy, so that a name kept by the caller does not keep all the others.
+		name = strings.Clone(Demangle(t.linkageName(e)))
+		if stub {
+			name += "@plt"
+		}
+		t.shown[e] = name
+		t.shownBytes += len(name)
+	}
+	return Symbol{Name: name, Start: e.start, Size: uint64(e.size), Stub: stub}
+}
+
+// Stripped reports whether only exported names are known.
+func (t *Table) Stripped() bool { return t.stripped }
+
+// Skipped returns why a debug file or MiniDebugInfo could not be used, or nil.
+func (t *Table) Skipped() error { return t.skipped }
+
+// Bytes estimates the memory that the table holds.
+func (t *Table) Bytes() int {
+	const mapEntry = 40
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return (cap(t.functions)+cap(t.stubs))*int(unsafe.Sizeof(extent{})) + len(t.names) +
+		(len(t.outer)+len(t.shown))*mapEntry + t.shownBytes
+}
