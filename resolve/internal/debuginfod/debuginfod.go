@@ -1,0 +1,143 @@
+// Package debuginfod fetches debug files and sources by build id from the servers in DEBUGINFOD_URLS.
+//
+// It follows the environment variables of elfutils' client and shares its cache, so what gdb or perf
+// has fetched is not fetched again, and the other way round. Without DEBUGINFOD_URLS there is no client.
+package debuginfod
+
+import (
+	"context"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/proffs/proffs/resolve/internal/symtab"
+)
+
+// ErrNotFound means that every server said that it has no such file, now or a short while ago.
+var ErrNotFound = errors.New("no debuginfod server has it")
+
+const (
+	defaultTimeoutSeconds = 90
+	defaultMaxSize        = 2 << 30
+)
+
+// Client is safe for concurrent use, also beside other processes that use the cache.
+type Client struct {
+	servers []string
+	cache   cache
+	// Zero means no limit.
+	timeout, maxTime time.Duration
+	maxSize          int64
+	misconfigured    error // returned by every request, which is where someone will see it
+}
+
+// FromEnvironment returns nil unless DEBUGINFOD_URLS names a server. It creates no file.
+func FromEnvironment() *Client {
+	c := &Client{servers: strings.Fields(os.Getenv("DEBUGINFOD_URLS"))}
+	if len(c.servers) == 0 {
+		return nil
+	}
+	c.cache, c.misconfigured = findCache()
+	c.timeout = time.Duration(c.number("DEBUGINFOD_TIMEOUT", "seconds", defaultTimeoutSeconds)) * time.Second
+	c.maxTime = time.Duration(c.number("DEBUGINFOD_MAXTIME", "seconds", 0)) * time.Second
+	c.maxSize = c.number("DEBUGINFOD_MAXSIZE", "bytes", defaultMaxSize)
+	return c
+}
+
+func (c *Client) number(variable, unit string, byDefault int64) int64 {
+	text := strings.TrimSpace(os.Getenv(variable))
+	if text == "" {
+		return byDefault
+	}
+	n, err := strconv.ParseInt(text, 10, 64)
+	if err != nil {
+		c.misconfigured = fmt.Errorf("%s is %q: set it to a whole number of %s", variable, text, unit)
+	}
+	return max(n, 0)
+}
+
+// Debuginfo returns the debug file with that build id, which may also be a dwz alt file. The caller closes it.
+func (c *Client) Debuginfo(ctx context.Context, buildID string) (*os.File, error) {
+	buildID = strings.ToLower(buildID)
+	return c.get(ctx, artifact{
+		buildID: buildID, urlPath: "debuginfo", cacheNames: []string{"debuginfo"},
+		check: func(file *os.File) error { return checkBuildID(file, buildID) },
+	})
+}
+
+// Source returns a source file of that build, given its absolute path in the debug information.
+// The caller closes it.
+func (c *Client) Source(ctx context.Context, buildID, sourcePath string) (*os.File, error) {
+	if !path.IsAbs(sourcePath) {
+		return nil, fmt.Errorf("debuginfod serves sources by absolute path, and the build recorded only %q", sourcePath)
+	}
+	sourcePath = path.Clean(sourcePath)
+	parts := strings.Split(sourcePath, "/")
+	for i, part := range parts {
+		// Servers take a bare + for a space, so escape more than a path needs.
+		parts[i] = strings.ReplaceAll(url.QueryEscape(part), "+", "%20")
+	}
+	return c.get(ctx, artifact{
+		buildID: strings.ToLower(buildID), urlPath: "source" + strings.Join(parts, "/"),
+		cacheNames: sourceCacheNames(sourcePath), check: func(*os.File) error { return nil },
+	})
+}
+
+// artifact is a file that a server may have.
+type artifact struct {
+	buildID, urlPath string
+	cacheNames       []string // what versions of elfutils call it
+	check            func(*os.File) error
+}
+
+var buildIDPattern = regexp.MustCompile(`^([0-9a-f]{2}){1,64}$`)
+
+func (c *Client) get(ctx context.Context, a artifact) (*os.File, error) {
+	if c.misconfigured != nil {
+		return nil, c.misconfigured
+	}
+	if !buildIDPattern.MatchString(a.buildID) {
+		return nil, fmt.Errorf("%q is not a build id", a.buildID)
+	}
+	if file, missing := c.cache.open(a); file != nil {
+		return file, nil
+	} else if missing {
+		return nil, ErrNotFound
+	}
+	c.cache.clean()
+	var failures []error
+	for _, server := range c.servers {
+		file, err := c.fetch(ctx, server, a)
+		switch {
+		case err == nil:
+			return file, nil
+		case ctx.Err() != nil:
+			return nil, ctx.Err()
+		case !errors.Is(err, ErrNotFound):
+			failures = append(failures, err)
+		}
+	}
+	if len(failures) > 0 {
+		return nil, errors.Join(failures...)
+	}
+	c.cache.noteMissing(a)
+	return nil, ErrNotFound
+}
+
+func checkBuildID(file *os.File, want string) error {
+	f, err := elf.NewFile(file)
+	if err != nil {
+		return fmt.Errorf("it is not a whole ELF file: %w", err)
+	}
+	if got := symtab.BuildID(f); got != want {
+		return fmt.Errorf("its build id is %q, not %s", got, want)
+	}
+	return nil
+}

@@ -1,0 +1,193 @@
+package lines
+
+import (
+	"debug/dwarf"
+	"slices"
+)
+
+// slot is where an entry keeps an attribute that we use.
+type slot uint8
+
+const (
+	ignored slot = iota
+	atName
+	atLinkageName
+	atOrigin // the entry that this one is an instance or the definition of
+	atExternal
+	atLowPC
+	atHighPC
+	atRanges
+	atCallFile
+	atCallLine
+	atLineTable
+	atCompDir
+	atAddrBase
+	atStrOffsetsBase
+	atRnglistsBase
+	slotCount
+)
+
+const attrMIPSLinkageName dwarf.Attr = 0x2007
+
+func slotOf(attr dwarf.Attr) slot {
+	switch attr {
+	case dwarf.AttrName:
+		return atName
+	case dwarf.AttrLinkageName, attrMIPSLinkageName:
+		return atLinkageName
+	case dwarf.AttrAbstractOrigin, dwarf.AttrSpecification, dwarf.AttrSignature:
+		return atOrigin
+	case dwarf.AttrExternal:
+		return atExternal
+	case dwarf.AttrLowpc:
+		return atLowPC
+	case dwarf.AttrHighpc:
+		return atHighPC
+	case dwarf.AttrRanges:
+		return atRanges
+	case dwarf.AttrCallFile:
+		return atCallFile
+	case dwarf.AttrCallLine:
+		return atCallLine
+	case dwarf.AttrStmtList:
+		return atLineTable
+	case dwarf.AttrCompDir:
+		return atCompDir
+	case dwarf.AttrAddrBase:
+		return atAddrBase
+	case dwarf.AttrStrOffsetsBase:
+		return atStrOffsetsBase
+	case dwarf.AttrRnglistsBase:
+		return atRnglistsBase
+	}
+	return ignored
+}
+
+// kind is what an entry means to us.
+type kind uint8
+
+const (
+	otherKind kind = iota
+	unitKind
+	functionKind
+	inlinedKind
+	namespaceKind
+	classKind
+)
+
+func kindOf(tag dwarf.Tag) kind {
+	switch tag {
+	case dwarf.TagCompileUnit, dwarf.TagPartialUnit, dwarf.TagSkeletonUnit:
+		return unitKind
+	case dwarf.TagSubprogram:
+		return functionKind
+	case dwarf.TagInlinedSubroutine:
+		return inlinedKind
+	case dwarf.TagNamespace:
+		return namespaceKind
+	case dwarf.TagClassType, dwarf.TagStructType, dwarf.TagUnionType, dwarf.TagEnumerationType:
+		return classKind
+	}
+	return otherKind
+}
+
+// abbrev is the layout of an entry.
+type abbrev struct {
+	kind        kind
+	hasChildren bool
+	fields      []field
+}
+
+// field is one attribute, after a run of unused attributes whose sizes are fixed.
+type field struct {
+	skip     uint16
+	slot     slot
+	form     uint64 // 0 if there is only the run
+	implicit uint64 // the value of a form that takes no bytes
+}
+
+// abbrevTable is parsed only as far as it is used: most units are left after their first entry.
+type abbrevTable struct {
+	next   uint64 // where parsing goes on
+	dense  []abbrev
+	sparse map[uint64]*abbrev // codes that are not 1, 2, 3...
+	fields int
+}
+
+type abbrevKey struct {
+	offset uint64
+	format format
+}
+
+// maxCachedFields bounds one table, and the cache of them that serves the many small units of dwz.
+const maxCachedFields = 1 << 17
+
+func (f *debugFile) abbrevTable(u *unit) *abbrevTable {
+	if f.cachedFields > maxCachedFields {
+		clear(f.abbrevTables)
+		f.cachedFields = 0
+	}
+	key := abbrevKey{u.abbrevOffset, u.format}
+	t := f.abbrevTables[key]
+	if t == nil {
+		t = &abbrevTable{next: u.abbrevOffset, sparse: map[uint64]*abbrev{}}
+		f.abbrevTables[key] = t
+	}
+	return t
+}
+
+func (t *abbrevTable) find(u *unit, code uint64) *abbrev {
+	for {
+		if code-1 < uint64(len(t.dense)) {
+			return &t.dense[code-1]
+		}
+		if a := t.sparse[code]; a != nil {
+			return a
+		}
+		s := u.file.abbrev
+		s.seek(t.next)
+		parsed := s.uleb()
+		if parsed == 0 || t.fields > maxCachedFields {
+			fail("the unit at %#x uses the undefined abbreviation %d", u.offset, code)
+		}
+		a := readAbbrev(s, u.format)
+		if parsed == uint64(len(t.dense))+1 {
+			t.dense = append(t.dense, a)
+		} else {
+			t.sparse[parsed] = new(a)
+		}
+		t.next = s.offset()
+		t.fields += len(a.fields) + 2
+		u.file.cachedFields += len(a.fields) + 2
+	}
+}
+
+func readAbbrev(s *section, f format) abbrev {
+	a := abbrev{kind: kindOf(dwarf.Tag(s.uleb())), hasChildren: s.byte() != 0}
+	fields := make([]field, 0, 16)
+	var next field
+	for range maxAttributes {
+		attr, form := s.uleb(), s.uleb()
+		if attr == 0 && form == 0 {
+			if next.skip > 0 {
+				fields = append(fields, field{skip: next.skip})
+			}
+			a.fields = slices.Clone(fields)
+			return a
+		}
+		next.form, next.implicit = form, 1
+		if form == formImplicitConst {
+			next.implicit = uint64(s.sleb())
+		}
+		if a.kind != otherKind {
+			next.slot = slotOf(dwarf.Attr(attr))
+		}
+		if class, size := f.fixed(form); class != absent && next.slot == ignored {
+			next.skip += uint16(size)
+			continue
+		}
+		fields, next = append(fields, next), field{}
+	}
+	fail("an abbreviation has over %d attributes", maxAttributes)
+	return a
+}

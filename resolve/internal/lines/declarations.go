@@ -1,0 +1,143 @@
+package lines
+
+import (
+	"cmp"
+	"slices"
+)
+
+// declaration is what an entry contributes to a function's name.
+type declaration struct {
+	file          *debugFile
+	offset        uint64
+	read          bool
+	kind          kind
+	external      bool
+	name, linkage *text
+	origin        *declaration // never read if it is in a file that we lack
+	parent        *declaration // kept only where it is needed to qualify name
+
+	spelled  bool
+	spelling string
+}
+
+// maxReferences bounds a chain of references. An inlined call, its abstract function and the declaration
+// of that are two; LTO adds one, and each function that encloses a local class as many again.
+const maxReferences = 16
+
+// target returns where a reference leads. The file is nil if we cannot go there.
+func (u *unit) target(v *value) (*debugFile, uint64) {
+	switch v.class {
+	case unitReference:
+		return u.file, u.offset + v.number
+	case fileReference:
+		return u.file, v.number
+	case altReference:
+		return u.file.alt, v.number
+	}
+	return nil, 0
+}
+
+func (f *debugFile) declarationAt(offset uint64) (d *declaration, isNew bool) {
+	if d = f.declarations[offset]; d != nil {
+		return d, false
+	}
+	f.hold(recordBytes)
+	d = &declaration{file: f, offset: offset}
+	f.declarations[offset] = d
+	return d, true
+}
+
+// declare records the last entry of path, and asks for the entry that it refers to.
+func (u *unit) declare(path []entry) *declaration {
+	e := &path[len(path)-1]
+	d, _ := u.file.declarationAt(e.offset)
+	if d.read {
+		return d
+	}
+	d.read, d.kind, d.external = true, e.kind, e.at[atExternal].number != 0
+	d.name, d.linkage = u.text(&e.at[atName]), u.text(&e.at[atLinkageName])
+	switch file, offset := u.target(&e.at[atOrigin]); {
+	case d.linkage != nil:
+	case file != nil:
+		var isNew bool
+		if d.origin, isNew = file.declarationAt(offset); isNew {
+			file.unread = append(file.unread, d.origin)
+		}
+	case e.has(atOrigin) && (d.name == nil || e.kind != classKind):
+		d.origin = &declaration{}
+	default:
+		d.parent = u.declareParent(path)
+	}
+	return d
+}
+
+func (u *unit) declareParent(path []entry) *declaration {
+	for i := len(path) - 2; i > 0; i-- {
+		if path[i].kind != otherKind {
+			return u.declare(path[:i+1])
+		}
+	}
+	return nil
+}
+
+// readDeclarationsNear follows the references within u while it is still in the window,
+// which for most files saves all further passes.
+func (f *debugFile) readDeclarationsNear(u *unit) {
+	if f.info.canReread(u.end - u.offset) {
+		f.postponed = append(f.postponed, u.readDeclarations(f.takeUnread())...)
+	}
+}
+
+// readDeclarations reads all that has been asked for, in passes from the start of the file to its end.
+func (f *debugFile) readDeclarations() {
+	for range maxReferences {
+		f.unread, f.postponed = append(f.unread, f.postponed...), nil
+		for wanted := f.takeUnread(); len(wanted) > 0; {
+			u := f.unitAt(wanted[0].offset)
+			_, own, after := u.split(wanted)
+			f.postponed, wanted = append(f.postponed, u.readDeclarations(own)...), after
+		}
+	}
+}
+
+// takeUnread returns the declarations that are waiting, in file order.
+func (f *debugFile) takeUnread() []*declaration {
+	wanted := slices.DeleteFunc(f.unread, func(d *declaration) bool { return d.read })
+	f.unread = nil
+	slices.SortFunc(wanted, func(a, b *declaration) int { return cmp.Compare(a.offset, b.offset) })
+	return wanted
+}
+
+func (u *unit) split(sorted []*declaration) (before, own, after []*declaration) {
+	byOffset := func(d *declaration, offset uint64) int { return cmp.Compare(d.offset, offset) }
+	from, _ := slices.BinarySearchFunc(sorted, u.offset, byOffset)
+	to, _ := slices.BinarySearchFunc(sorted, u.end, byOffset)
+	return sorted[:from], sorted[from:to], sorted[to:]
+}
+
+// readDeclarations reads those of wanted that are in u, and what they refer to while that is cheap.
+// It returns the rest. It walks from the top of the unit because entries do not record their parents.
+func (u *unit) readDeclarations(wanted []*declaration) (rest []*declaration) {
+	for range maxReferences {
+		before, own, after := u.split(wanted)
+		rest = append(append(rest, before...), after...)
+		if len(own) == 0 {
+			return rest
+		}
+		for path := range u.entries() {
+			offset := path[len(path)-1].offset
+			for ; len(own) > 0 && own[0].offset <= offset; own = own[1:] {
+				if own[0].offset == offset {
+					u.declare(path)
+				}
+			}
+			if len(own) == 0 {
+				break
+			}
+		}
+		if wanted = u.file.takeUnread(); !u.file.info.canReread(u.end - u.offset) {
+			break
+		}
+	}
+	return append(rest, wanted...)
+}

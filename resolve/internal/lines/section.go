@@ -1,0 +1,206 @@
+package lines
+
+import (
+	"bytes"
+	"debug/elf"
+	"io"
+)
+
+const (
+	pageSize = 16 << 10
+	// strideSize is how much of a page is handed out, and paid for, at a time.
+	strideSize = 256
+	// plainWindow is the cache of a section in which seeking is cheap.
+	plainWindow = 256 << 10
+	// maxExpansion is a little over the best that zlib can do; real DWARF is under 20.
+	maxExpansion = 1100
+)
+
+// section is a read position in a debug section, with a window of recently read pages.
+// Going back past the window in a compressed section inflates it again from its start.
+type section struct {
+	*budget
+	name       string
+	size       uint64
+	compressed bool
+	source     io.ReadSeeker
+	pages      []page // page n is at n % len(pages)
+	streamAt   uint64 // the page that a compressed source yields next
+	reached    uint64 // the end of the furthest page read
+
+	stride []byte // the bytes at the read position
+	next   uint64 // the offset after stride
+}
+
+type page struct {
+	number uint64
+	bytes  []byte
+}
+
+func findSection(f *elf.File, name string) *elf.Section {
+	for _, prefix := range []string{".debug_", ".zdebug_"} {
+		if s := f.Section(prefix + name); s != nil && s.Type != elf.SHT_NOBITS && s.Size > 0 {
+			return s
+		}
+	}
+	return nil
+}
+
+// openSection treats a missing section as an empty one. The window applies if it is compressed.
+func openSection(f *elf.File, name string, window int, b *budget) *section {
+	s := &section{budget: b, name: ".debug_" + name}
+	found := findSection(f, name)
+	if found == nil {
+		return s
+	}
+	s.source = found.Open() // corrects the Size of a .zdebug section
+	s.size = found.Size
+	s.compressed = found.Flags&elf.SHF_COMPRESSED != 0 || found.Name != s.name
+	if s.size > 1<<20 && s.size/maxExpansion > found.FileSize {
+		fail("%s claims to expand from %d to %d bytes", s.name, found.FileSize, s.size)
+	}
+	if !s.compressed {
+		window = plainWindow
+	}
+	s.pages = make([]page, window/pageSize)
+	return s
+}
+
+// canReread reports whether it is cheap to read so many bytes and then go back to the first.
+func (s *section) canReread(bytes uint64) bool {
+	return !s.compressed || bytes/pageSize+2 <= uint64(len(s.pages))
+}
+
+func (s *section) offset() uint64 { return s.next - uint64(len(s.stride)) }
+
+func (s *section) seek(offset uint64) {
+	if ahead := offset - s.offset(); ahead <= uint64(len(s.stride)) {
+		s.stride = s.stride[ahead:]
+		return
+	}
+	s.stride, s.next = nil, offset
+}
+
+func (s *section) skip(bytes uint64) {
+	if bytes <= uint64(len(s.stride)) {
+		s.stride = s.stride[bytes:]
+		return
+	}
+	s.seek(s.after(bytes))
+}
+
+// after returns the offset so many bytes ahead, which must be within the section.
+func (s *section) after(bytes uint64) uint64 {
+	if s.offset() > s.size || bytes > s.size-s.offset() {
+		fail("%s ends within the record at %#x", s.name, s.offset())
+	}
+	return s.offset() + bytes
+}
+
+func (s *section) refill() {
+	s.after(1)
+	s.spend(strideSize)
+	rest := s.page(s.next / pageSize)[s.next%pageSize:]
+	s.stride = rest[:min(len(rest), strideSize)]
+	s.next += uint64(len(s.stride))
+}
+
+func (s *section) page(number uint64) []byte {
+	p := &s.pages[number%uint64(len(s.pages))]
+	if p.number == number && p.bytes != nil {
+		return p.bytes
+	}
+	if !s.compressed || number < s.streamAt {
+		s.streamAt = number
+		if s.compressed {
+			s.streamAt = 0
+		}
+		if _, err := s.source.Seek(int64(s.streamAt*pageSize), io.SeekStart); err != nil {
+			fail("%s: %w", s.name, err)
+		}
+	}
+	for ; s.streamAt <= number; s.streamAt++ {
+		s.readPage(s.streamAt)
+	}
+	return p.bytes
+}
+
+func (s *section) readPage(number uint64) {
+	p := &s.pages[number%uint64(len(s.pages))]
+	if p.bytes == nil {
+		p.bytes = make([]byte, min(pageSize, s.size))
+	}
+	p.number, p.bytes = number, p.bytes[:min(pageSize, s.size-number*pageSize)]
+	if _, err := io.ReadFull(s.source, p.bytes); err != nil {
+		fail("%s: %w", s.name, err)
+	}
+	if end := number*pageSize + uint64(len(p.bytes)); end > s.reached {
+		s.work += int64(end-s.reached) * workPerByte
+		s.reached = end
+	}
+	s.spend(pageSize)
+}
+
+func (s *section) byte() byte {
+	if len(s.stride) == 0 {
+		s.refill()
+	}
+	b := s.stride[0]
+	s.stride = s.stride[1:]
+	return b
+}
+
+// uint reads a little-endian number of so many bytes.
+func (s *section) uint(bytes uint8) (n uint64) {
+	for i := range bytes {
+		n |= uint64(s.byte()) << (8 * i)
+	}
+	return n
+}
+
+func (s *section) uleb() uint64 {
+	n, _ := s.leb()
+	return n
+}
+
+func (s *section) sleb() int64 {
+	n, bits := s.leb()
+	unused := 64 - min(bits, 64)
+	return int64(n) << unused >> unused
+}
+
+func (s *section) leb() (n uint64, bits uint) {
+	for {
+		b := s.byte()
+		n |= uint64(b&0x7f) << bits
+		if bits += 7; b < 0x80 {
+			return n, bits
+		}
+	}
+}
+
+// string reads up to a NUL, into the space of buffer.
+func (s *section) string(buffer []byte) []byte {
+	buffer = buffer[:0]
+	for len(buffer) <= maxString {
+		if len(s.stride) == 0 {
+			s.refill()
+		}
+		part, rest, ended := bytes.Cut(s.stride, []byte{0})
+		buffer, s.stride = append(buffer, part...), rest
+		if ended {
+			return buffer
+		}
+	}
+	fail("%s has a string of over %d bytes", s.name, maxString)
+	return nil
+}
+
+// length reads the length that starts a unit or a line table, which also tells 32-bit DWARF from 64-bit.
+func (s *section) length() (end uint64, offsetSize uint8) {
+	length, offsetSize := s.uint(4), uint8(4)
+	if length == 0xffffffff {
+		length, offsetSize = s.uint(8), 8
+	}
+	return s.after(length), offsetSize
+}

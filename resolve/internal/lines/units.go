@@ -1,0 +1,185 @@
+package lines
+
+import (
+	"debug/elf"
+	"iter"
+	"sort"
+)
+
+// debugFile is the debug sections of one ELF file, and what is wanted from them.
+type debugFile struct {
+	*budget
+	info, abbrev, line, addr, ranges, rnglists *section
+	str, lineStr, strOffsets                   textSection
+	alt                                        *debugFile // may be nil
+
+	units        []*unit // the first so many
+	abbrevTables map[abbrevKey]*abbrevTable
+	cachedFields int
+	stack        []entry
+	declarations map[uint64]*declaration
+	unread       []*declaration // asked for, and not yet handed to their units
+	postponed    []*declaration // left for the next pass
+}
+
+func newDebugFile(f *elf.File, b *budget) *debugFile {
+	// The windows of the first four should hold one unit's share. The rest are read in order.
+	const perUnit, inOrder = 8 << 20, 4 * pageSize
+	return &debugFile{
+		budget:       b,
+		info:         openSection(f, "info", perUnit, b),
+		abbrev:       openSection(f, "abbrev", perUnit, b),
+		ranges:       openSection(f, "ranges", perUnit, b),
+		rnglists:     openSection(f, "rnglists", perUnit, b),
+		addr:         openSection(f, "addr", perUnit/2, b),
+		line:         openSection(f, "line", perUnit/8, b),
+		str:          newTextSection(openSection(f, "str", maxString+inOrder, b)),
+		lineStr:      newTextSection(openSection(f, "line_str", maxString+inOrder, b)),
+		strOffsets:   newTextSection(openSection(f, "str_offsets", inOrder, b)),
+		abbrevTables: map[abbrevKey]*abbrevTable{},
+		declarations: map[uint64]*declaration{},
+	}
+}
+
+// unit is a compilation unit, or one of dwz's partial units.
+type unit struct {
+	format
+	file                    *debugFile
+	offset, firstEntry, end uint64
+	abbrevOffset            uint64
+	// From the first entry.
+	lowPC                                  value
+	addrBase, strOffsetsBase, rnglistsBase uint64
+}
+
+// Unit types whose headers have more fields.
+const (
+	unitType         = 2
+	unitSkeleton     = 4
+	unitSplitCompile = 5
+	unitSplitType    = 6
+)
+
+// nextUnit reads the header of the first unit not yet known. It returns nil after the last.
+func (f *debugFile) nextUnit() *unit {
+	s, u := f.info, &unit{file: f}
+	if len(f.units) > 0 {
+		u.offset = f.units[len(f.units)-1].end
+	}
+	if u.offset == s.size {
+		return nil
+	}
+	s.seek(u.offset)
+	u.end, u.offsetSize = s.length()
+	switch u.version = uint16(s.uint(2)); u.version {
+	case 2, 3, 4:
+		u.abbrevOffset, u.addressSize = s.uint(u.offsetSize), s.byte()
+	case 5:
+		kind := s.byte()
+		u.addressSize, u.abbrevOffset = s.byte(), s.uint(u.offsetSize)
+		switch kind {
+		case unitSkeleton, unitSplitCompile:
+			s.skip(8)
+		case unitType, unitSplitType:
+			s.skip(8 + uint64(u.offsetSize))
+		}
+	default:
+		fail("the unit at %#x is of DWARF version %d, not 2 to 5", u.offset, u.version)
+	}
+	u.firstEntry = s.offset()
+	if u.firstEntry > u.end || u.addressSize != 4 && u.addressSize != 8 {
+		fail("the unit at %#x has a damaged header", u.offset)
+	}
+	f.hold(recordBytes)
+	f.units = append(f.units, u)
+	return u
+}
+
+func (f *debugFile) unitAt(offset uint64) *unit {
+	for len(f.units) == 0 || f.units[len(f.units)-1].end <= offset {
+		if f.nextUnit() == nil {
+			fail("a reference to %#x is outside .debug_info", offset)
+		}
+	}
+	return f.units[sort.Search(len(f.units), func(i int) bool { return f.units[i].end > offset })]
+}
+
+// entry is a debugging information entry. Those of otherKind have no attributes.
+type entry struct {
+	offset uint64
+	kind   kind
+	at     [slotCount]value
+	scope  *scope // the function or inlined call that is or encloses it, if that holds a place
+}
+
+func (e *entry) has(s slot) bool { return e.at[s].class != absent }
+
+// entries yields each entry of interest as the last of a path from the unit's own entry.
+// The path is reused. One walk of a file can be in progress at a time.
+func (u *unit) entries() iter.Seq[[]entry] {
+	return func(yield func([]entry) bool) {
+		f, s := u.file, u.file.info
+		abbrevs := f.abbrevTable(u)
+		s.seek(u.firstEntry)
+		for depth := 0; s.offset() < u.end; {
+			offset, code := s.offset(), s.uleb()
+			if code == 0 {
+				if depth--; depth <= 0 {
+					return
+				}
+				continue
+			}
+			if depth == len(f.stack) {
+				if depth == maxNesting {
+					fail("entries are nested over %d deep at %#x", maxNesting, offset)
+				}
+				f.stack = append(f.stack, entry{})
+			}
+			a, e := abbrevs.find(u, code), &f.stack[depth]
+			e.offset, e.kind, e.scope = offset, a.kind, nil
+			u.readAttributes(a, e)
+			if depth > 0 {
+				e.scope = f.stack[depth-1].scope
+			} else if a.kind == unitKind {
+				u.readBases(e)
+			} else {
+				return
+			}
+			if a.kind != otherKind && !yield(f.stack[:depth+1]) {
+				return
+			}
+			if a.hasChildren {
+				depth++
+			} else if depth == 0 {
+				return
+			}
+		}
+	}
+}
+
+func (u *unit) readAttributes(a *abbrev, e *entry) {
+	if a.kind != otherKind {
+		for i := range e.at {
+			e.at[i].class, e.at[i].number = absent, 0
+		}
+	}
+	s := u.file.info
+	for i := range a.fields {
+		field := &a.fields[i]
+		s.skip(uint64(field.skip))
+		switch v := &e.at[field.slot]; field.form {
+		case 0:
+		case formImplicitConst, formFlagPresent:
+			v.class, v.number = constant, field.implicit
+		default:
+			u.read(s, field.form, v)
+		}
+	}
+}
+
+func (u *unit) readBases(root *entry) {
+	u.lowPC = value{class: root.at[atLowPC].class, number: root.at[atLowPC].number}
+	u.addrBase = root.at[atAddrBase].number
+	u.strOffsetsBase = root.at[atStrOffsetsBase].number
+	u.rnglistsBase = root.at[atRnglistsBase].number
+}
