@@ -23,7 +23,7 @@ type Table struct {
 func newTable(sections ...section) (*Table, error) {
 	t := &Table{rules: map[string]*Rule{}}
 	for _, s := range sections {
-		if len(s.index.entries) > 0 {
+		if len(s.data) > 0 && len(s.index.entries) > 0 {
 			t.sections = append(t.sections, s)
 		}
 	}

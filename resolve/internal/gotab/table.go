@@ -30,7 +30,7 @@ type Func struct {
 	Frames        []Frame // innermost inlined call first, the function itself last
 	SPDelta       uint64  // how far the stack pointer has moved down since entry
 	Top           bool    // it is the first on its stack, and has no caller
-	SwitchesStack bool    // it writes the stack pointer, so SPDelta may not lead to its caller
+	SwitchesStack bool    // it writes the stack pointer or has popped its return address: SPDelta may not lead to its caller
 }
 
 // A Table is immutable, and holds nothing of the file that it came from.
