@@ -1,9 +1,7 @@
 package view
 
 import (
-	"cmp"
 	"math"
-	"slices"
 
 	"github.com/proffs/proffs/collector/internal/store"
 )
@@ -116,29 +114,6 @@ func (v View) sees(p *store.ProcessEntry) bool {
 		}
 	}
 	return true
-}
-
-// holders returns the visible processes that have held each wanted PID, newest first.
-func (v View) holders(wanted func(pid int32) bool) map[int32][]store.ProcessID {
-	table := &v.data().Processes
-	byPID := make(map[int32][]store.ProcessID)
-	for id := range store.ProcessID(table.Len()) {
-		if p := table.At(id); p.Merged == 0 && wanted(p.PID) && v.sees(p) {
-			byPID[p.PID] = append(byPID[p.PID], id)
-		}
-	}
-	for _, ids := range byPID {
-		slices.SortStableFunc(ids, func(a, b store.ProcessID) int { return cmp.Compare(table.At(b).Key, table.At(a).Key) })
-	}
-	return byPID
-}
-
-func (v View) findProcess(name processName) (store.ProcessID, bool) {
-	ids := v.holders(func(pid int32) bool { return pid == name.pid })[name.pid]
-	if name.back < 0 || name.back >= len(ids) {
-		return 0, false
-	}
-	return ids[name.back], true
 }
 
 // judgeTask applies the filters that hold for a task in both stages.

@@ -14,17 +14,6 @@ func (q *query) byProcess() *tally[store.ProcessID] {
 	return processes
 }
 
-// backs returns the N of PID~N for each visible process.
-func (q *query) backs() []int {
-	backs := make([]int, q.Snapshot.Processes.Len())
-	for _, ids := range q.holders(func(int32) bool { return true }) {
-		for back, id := range ids {
-			backs[id] = back
-		}
-	}
-	return backs
-}
-
 // Processes returns a row for each process, under its latest name.
 func (v View) Processes() []ProcessRow {
 	q := v.query()

@@ -66,8 +66,7 @@ func (s *shrinker) weigh(tables ...*Table[TotalID, Row]) *rarity {
 		methods: make([]uint64, s.Methods.Len()), processes: make([]uint64, s.Processes.Len()), texts: make([]uint64, s.Texts.Len()),
 	}
 	for _, rows := range tables {
-		for id := range TotalID(rows.Len()) {
-			row := rows.At(id)
+		for row := range rows.All {
 			task, count := s.Tasks.At(row.Task), row.Count()
 			r.methods[s.leafOf(row.Stack).innermost] += count
 			r.processes[task.Process] += count

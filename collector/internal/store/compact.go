@@ -54,10 +54,10 @@ func compact(m *marks) *Store {
 		row.Task, row.Stack = tasks[row.Task], stacks[row.Stack]
 		return row
 	}
-	for id := range TotalID(old.Totals.Len()) {
-		addTotal(&next.Totals, &s.totals, moved(*old.Totals.At(id)))
+	for row := range old.Totals.All {
+		addTotal(&next.Totals, &s.totals, moved(*row))
 	}
-	for row := range old.History.from(0) {
+	for row := range old.History.From(0) {
 		next.History.Append(moved(*row))
 	}
 	return s

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"iter"
 	"slices"
 	"unsafe"
 )
@@ -46,9 +47,10 @@ func (h *History) dropOldest() {
 	}
 }
 
-// from yields the rows after the first skip.
-func (h *History) from(skip int) func(yield func(*Row) bool) {
+// From yields the rows after the first skip.
+func (h *History) From(skip int) iter.Seq[*Row] {
 	return func(yield func(*Row) bool) {
+		skip := skip
 		for _, chunk := range h.Chunks {
 			for i := skip; i < len(chunk.Rows); i++ {
 				if !yield(&chunk.Rows[i]) {
@@ -60,7 +62,9 @@ func (h *History) from(skip int) func(yield func(*Row) bool) {
 	}
 }
 
-func (h *History) bytes() int { return len(h.Chunks) * (chunkLen*rowBytes + int(unsafe.Sizeof(Chunk{}))) }
+func (h *History) bytes() int {
+	return len(h.Chunks) * (chunkLen*rowBytes + int(unsafe.Sizeof(Chunk{})))
+}
 
 func (h *History) share() History {
 	chunks := slices.Clone(h.Chunks)

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"slices"
 	"unsafe"
 )
@@ -24,7 +25,9 @@ type set[ID ~uint32] struct {
 	len   int
 }
 
-func (s *set[ID]) has(id ID) bool { return int(id/64) < len(s.words) && s.words[id/64]&(1<<(id%64)) != 0 }
+func (s *set[ID]) has(id ID) bool {
+	return int(id/64) < len(s.words) && s.words[id/64]&(1<<(id%64)) != 0
+}
 
 // add reports whether id is new.
 func (s *set[ID]) add(id ID) bool {
@@ -64,8 +67,8 @@ func (m *marks) clone() *marks {
 // withTotals returns a copy of m that also has these totals.
 func (m *marks) withTotals(totals *Table[TotalID, Row]) *marks {
 	m = m.clone()
-	for id := range TotalID(totals.Len()) {
-		m.row(totals.At(id), totalCost)
+	for row := range totals.All {
+		m.row(row, totalCost)
 	}
 	return m
 }
@@ -121,30 +124,56 @@ func (m *marks) text(ids ...TextID) {
 	}
 }
 
-// successors marks the later holders of each marked process's PID, which its name PID~N counts. Each earlier holder
-// pays for at most a few, so that a PID reused without end cannot fill the store.
-func (m *marks) successors() {
-	const mostPerProcess = 8
-	type holders struct {
-		oldest ProcessKey
-		room   int
-	}
+// reusedPIDs returns all holders, newest first, of each PID that a marked process shares with another.
+func (m *marks) reusedPIDs() [][]ProcessID {
 	table := &m.tables.Processes
-	byPID := make(map[int32]holders)
+	var ids []ProcessID
 	for id := range ProcessID(table.Len()) {
-		if p := table.At(id); p.Merged == 0 && m.processes.has(id) {
-			h, ok := byPID[p.PID]
-			if !ok || p.Key < h.oldest {
-				h.oldest = p.Key
-			}
-			byPID[p.PID] = holders{h.oldest, h.room + mostPerProcess}
+		if table.At(id).Merged == 0 {
+			ids = append(ids, id)
 		}
 	}
-	for id := ProcessID(table.Len()); id > 0; id-- {
-		p := table.At(id - 1)
-		if h := byPID[p.PID]; p.Merged == 0 && h.room > 0 && p.Key > h.oldest && !m.processes.has(id-1) {
-			m.process(id - 1)
-			byPID[p.PID] = holders{h.oldest, h.room - 1}
+	slices.SortFunc(ids, func(a, b ProcessID) int {
+		return cmp.Or(cmp.Compare(table.At(a).PID, table.At(b).PID), cmp.Compare(table.At(b).Key, table.At(a).Key))
+	})
+	var reused [][]ProcessID
+	for len(ids) > 0 {
+		n := 1
+		for n < len(ids) && table.At(ids[n]).PID == table.At(ids[0]).PID {
+			n++
+		}
+		if n > 1 && slices.ContainsFunc(ids[:n], m.processes.has) {
+			reused = append(reused, ids[:n])
+		}
+		ids = ids[n:]
+	}
+	return reused
+}
+
+// newestHolders marks the processes that have taken over the PIDs of marked ones, as they may yet get samples.
+func (m *marks) newestHolders() {
+	for _, holders := range m.reusedPIDs() {
+		m.process(holders[0])
+	}
+}
+
+// countForgotten has each marked process count the unmarked later holders of its PID, so that PID~N stays its name.
+func (m *marks) countForgotten() {
+	byOwner := make(map[uint32]uint32)
+	for _, holders := range m.reusedPIDs() {
+		clear(byOwner)
+		var forgotten uint32
+		for _, id := range holders {
+			if p := m.tables.Processes.At(id); !m.processes.has(id) {
+				forgotten++
+				if !p.Private {
+					byOwner[p.UID]++
+				}
+			} else if forgotten > 0 {
+				p = m.tables.Processes.edit(id)
+				p.Forgotten += forgotten
+				p.ForgottenOwn += byOwner[p.UID]
+			}
 		}
 	}
 }

@@ -31,16 +31,17 @@ func shrink(tables Tables, target int) *Store {
 	s.otherMethod = s.Methods.Append(MethodEntry{s.other, s.other})
 
 	history := s.keepNewestHistory(target / 2)
+	history.newestHolders()
 	kept := history.withTotals(&s.Totals)
-	if kept.successors(); kept.bytes > target {
+	if kept.newestHolders(); kept.bytes > target {
 		s.mergeExited(history)
 		kept = history.withTotals(&s.Totals)
-		kept.successors()
 	}
 	if kept.bytes > target {
 		kept = s.cutRarest(history, target)
-		kept.successors()
 	}
+	kept.newestHolders()
+	kept.countForgotten()
 	return compact(kept)
 }
 
@@ -140,8 +141,8 @@ func (s *shrinker) cutRarest(history *marks, target int) *marks {
 			break
 		}
 	}
-	for id := range TotalID(cut.Len()) {
-		whole.Append(*cut.At(id))
+	for row := range cut.All {
+		whole.Append(*row)
 	}
 	s.Totals = whole
 	return all

@@ -122,6 +122,9 @@ type ProcessEntry struct {
 	Name, Program, Cmdline, Hint TextID
 	UID                          uint32
 	Private                      bool
+
+	// Later holders of its PID that have no entry any more: all of them, and those that its owner may see.
+	Forgotten, ForgottenOwn uint32
 }
 
 // Task is where samples were taken. TID is 0 in the totals.

@@ -24,6 +24,7 @@ type Store struct {
 	totals    index[TotalID]
 
 	keys       []Key // scratch
+	added      int   // rows since the last Trim
 	rebuilding *rebuild
 }
 
@@ -51,12 +52,18 @@ func (s *Store) Add(sample *Sample) {
 	task := s.task(Task{s.process(sample.Process), tid, s.text(thread), s.text(cgroup)})
 	row := NewRow(sample.Time, task, s.stack(stack, truncated), sample.CPU, sample.Count, sample.Value, truncated)
 	s.tables.History.Append(row)
+	s.added++
 }
 
 // Update records new facts of a process, if the store knows it.
 func (s *Store) Update(p *Process) {
 	if id, ok := s.findProcess(p.Key); ok && !p.Outside {
-		*s.tables.Processes.edit(id) = s.processEntry(p)
+		old, entry := s.tables.Processes.edit(id), s.processEntry(p)
+		entry.Forgotten = old.Forgotten
+		if entry.UID == old.UID {
+			entry.ForgottenOwn = old.ForgottenOwn
+		}
+		*old = entry
 		s.rebuilding.noteProcess(id)
 	}
 }

@@ -21,6 +21,15 @@ func (t *Table[ID, T]) Len() int { return t.len }
 // At returns an entry, which must not be changed.
 func (t *Table[ID, T]) At(id ID) *T { return &t.pages[id/pageLen][id%pageLen] }
 
+// All yields the entries in order.
+func (t *Table[ID, T]) All(yield func(*T) bool) {
+	for id := range ID(t.len) {
+		if !yield(t.At(id)) {
+			return
+		}
+	}
+}
+
 // Append adds an entry and returns its id.
 func (t *Table[ID, T]) Append(entry T) ID {
 	id := ID(t.len)

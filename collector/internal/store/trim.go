@@ -1,20 +1,20 @@
 package store
 
-import (
-	"maps"
-	"slices"
-)
-
 // MinBudget is the least that Trim aims for: a page of each table, and room to work in.
 const MinBudget = 256 << 10
+
+// foldBatch is how many more rows than have been added one Trim folds, unless the store is over budget.
+const foldBatch = 1 << 15
 
 // Trim folds the history older than before, and more until Bytes is at most budget.
 //
 // Folding rows is cheap, but frees no stack or name. That takes a rebuild of all tables, which starts on another
-// goroutine when the store is nearly full, and which a later call adopts. Trim waits for it only if the store is over
-// budget; until then the history may hold rows older than before.
+// goroutine when the store is nearly full, and which a later call adopts. So that the writer's pauses are short, a
+// large fold is spread over several calls too. Only a store that is over budget does all of its work at once.
 func (s *Store) Trim(before Time, budget int) {
 	budget = max(budget, MinBudget)
+	batch := s.added + foldBatch
+	s.added = 0
 	if s.rebuilding != nil && (s.rebuilding.finished() || s.Bytes() > budget) {
 		s.adoptRebuild()
 	}
@@ -22,7 +22,13 @@ func (s *Store) Trim(before Time, budget int) {
 		return
 	}
 	history, nearlyFull := &s.tables.History, budget-budget/8
-	for history.Len() > 0 && (history.oldest().Time < before || s.Bytes() > nearlyFull && history.bytes() > budget/3) {
+	for ; history.Len() > 0; batch-- {
+		if history.oldest().Time >= before && (history.bytes() <= budget/3 || s.Bytes() <= nearlyFull) {
+			break
+		}
+		if batch <= 0 && s.Bytes() <= budget {
+			return
+		}
 		s.foldOldest()
 	}
 	if s.Bytes() <= nearlyFull {
@@ -64,95 +70,4 @@ func addTotal(totals *Table[TotalID, Row], x *index[TotalID], row Row) {
 	total.Time = max(total.Time, row.Time)
 	total.Value += row.Value
 	total.packed += row.Count()
-}
-
-// rebuild is a smaller store being made from a snapshot, and what has changed in the old one since.
-// Its note methods do nothing on nil.
-type rebuild struct {
-	result    chan *Store
-	rows      int // of the history, in the snapshot
-	processes []ProcessID
-	locations []LocationID
-	replaces  []replacement
-}
-
-type replacement struct {
-	since Time
-	by    map[Key][]Span
-}
-
-func (r *rebuild) finished() bool { return len(r.result) > 0 }
-
-func (r *rebuild) noteProcess(id ProcessID) {
-	if r != nil {
-		r.processes = append(r.processes, id)
-	}
-}
-
-func (r *rebuild) noteLocation(id LocationID) {
-	if r != nil {
-		r.locations = append(r.locations, id)
-	}
-}
-
-func (r *rebuild) noteReplace(since Time, by map[Key][]Span) {
-	if r == nil {
-		return
-	}
-	by = maps.Clone(by)
-	for key, spans := range by {
-		by[key] = slices.Clone(spans)
-		for i := range spans {
-			by[key][i].Location.Frames = slices.Clone(spans[i].Location.Frames)
-		}
-	}
-	r.replaces = append(r.replaces, replacement{since, by})
-}
-
-func (s *Store) startRebuild(target int) {
-	tables, result := s.tables.share(), make(chan *Store, 1)
-	s.rebuilding = &rebuild{result: result, rows: tables.History.Len()}
-	go func() { result <- shrink(tables, target) }()
-}
-
-// adoptRebuild waits for the new store, brings it up to date, and becomes it.
-func (s *Store) adoptRebuild() {
-	old, changes, next := &s.tables, s.rebuilding, <-s.rebuilding.result
-	for _, r := range changes.replaces {
-		next.Replace(r.since, r.by)
-		for _, spans := range r.by {
-			for _, span := range spans {
-				if id, ok := s.findLocation(span.Key); ok {
-					changes.noteLocation(id) // what the writer last saw under this key holds
-				}
-			}
-		}
-	}
-	for _, id := range changes.locations {
-		next.Rename(old.Locations.At(id).key, old.location(id))
-	}
-	stack := storedStack{tables: old}
-	for row := range old.History.from(changes.rows) {
-		task := *old.Tasks.At(row.Task)
-		task.Process = next.process(old.process(task.Process))
-		task.Thread, task.Cgroup = next.text(old.Texts.At(task.Thread)), next.text(old.Texts.At(task.Cgroup))
-		stack.load(row.Stack)
-		moved := *row
-		moved.Task, moved.Stack = next.task(task), next.stack(&stack, row.Truncated())
-		next.tables.History.Append(moved)
-	}
-	for _, id := range changes.processes {
-		p := old.process(id)
-		next.Update(p)
-		next.Succeed(p)
-	}
-	*s = *next
-}
-
-func (t *Tables) process(id ProcessID) *Process {
-	p := t.Processes.At(id)
-	return &Process{
-		Key: p.Key, PID: p.PID, Parent: p.Parent, NSPID: p.NSPID, UID: p.UID, Private: p.Private, Start: p.Start, End: p.End,
-		Name: t.Texts.At(p.Name), Program: t.Texts.At(p.Program), Cmdline: t.Texts.At(p.Cmdline), Hint: t.Texts.At(p.Hint),
-	}
 }

@@ -1,0 +1,97 @@
+package session
+
+import (
+	"io/fs"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/proffs/proffs/collector/refusal"
+)
+
+const (
+	cacheLen   = 8
+	cacheBytes = 32 << 20 // beyond the two latest, which a comparison needs whatever their size
+	cacheIdle  = time.Minute
+)
+
+// identity changes whenever a file's content does.
+type identity struct {
+	device, inode     uint64
+	size              int64
+	modified, changed syscall.Timespec
+}
+
+func identityOf(info fs.FileInfo) identity {
+	stat := info.Sys().(*syscall.Stat_t)
+	return identity{stat.Dev, stat.Ino, stat.Size, stat.Mtim, stat.Ctim}
+}
+
+// cache holds the sessions read lately, as every file opened below one asks for it again.
+type cache struct {
+	mu      sync.Mutex
+	entries []*cached // latest first
+	idle    *time.Timer
+}
+
+type cached struct {
+	identity identity
+	read     func() (*Session, error) // runs once, however many ask
+	bytes    int
+}
+
+func (c *cache) get(id identity, read func() (*Session, error)) (*Session, error) {
+	entry := c.use(id, read)
+	s, err := entry.read()
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err == nil {
+		entry.bytes = 0
+		for _, counter := range s.Counters {
+			entry.bytes += counter.Samples.Bytes()
+		}
+	} else if refusal.CauseOf(err) == refusal.Failed { // not the file's fault, so worth another try
+		c.entries = slices.DeleteFunc(c.entries, func(e *cached) bool { return e == entry })
+	}
+	for n := len(c.entries); n > cacheLen || n > 2 && sizeOf(c.entries) > cacheBytes; n-- {
+		c.entries = slices.Delete(c.entries, n-1, n)
+	}
+	return s, err
+}
+
+func (c *cache) use(id identity, read func() (*Session, error)) *cached {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	entry := &cached{identity: id, read: sync.OnceValues(read)}
+	if i := slices.IndexFunc(c.entries, func(e *cached) bool { return e.identity == id }); i >= 0 {
+		entry = c.entries[i]
+		c.entries = slices.Delete(c.entries, i, i+1)
+	}
+	c.entries = slices.Insert(c.entries, 0, entry)
+	if c.idle == nil {
+		c.idle = time.AfterFunc(cacheIdle, c.clear)
+	}
+	c.idle.Reset(cacheIdle)
+	return entry
+}
+
+func (c *cache) clear() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.entries = nil
+}
+
+func (c *cache) bytes() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return sizeOf(c.entries)
+}
+
+func sizeOf(entries []*cached) (bytes int) {
+	for _, entry := range entries {
+		bytes += entry.bytes
+	}
+	return bytes
+}

@@ -1,0 +1,97 @@
+package store
+
+import (
+	"maps"
+	"slices"
+)
+
+// rebuild is a smaller store being made from a snapshot, and what has changed in the old one since.
+// Its note methods do nothing on nil.
+type rebuild struct {
+	result    chan *Store
+	rows      int // of the history, in the snapshot
+	processes []ProcessID
+	locations []LocationID
+	replaces  []replacement
+}
+
+type replacement struct {
+	since Time
+	by    map[Key][]Span
+}
+
+func (r *rebuild) finished() bool { return len(r.result) > 0 }
+
+func (r *rebuild) noteProcess(id ProcessID) {
+	if r != nil {
+		r.processes = append(r.processes, id)
+	}
+}
+
+func (r *rebuild) noteLocation(id LocationID) {
+	if r != nil {
+		r.locations = append(r.locations, id)
+	}
+}
+
+func (r *rebuild) noteReplace(since Time, by map[Key][]Span) {
+	if r == nil {
+		return
+	}
+	by = maps.Clone(by)
+	for key, spans := range by {
+		by[key] = slices.Clone(spans)
+		for i := range spans {
+			by[key][i].Location.Frames = slices.Clone(spans[i].Location.Frames)
+		}
+	}
+	r.replaces = append(r.replaces, replacement{since, by})
+}
+
+func (s *Store) startRebuild(target int) {
+	tables, result := s.tables.share(), make(chan *Store, 1)
+	s.rebuilding = &rebuild{result: result, rows: tables.History.Len()}
+	go func() { result <- shrink(tables, target) }()
+}
+
+// adoptRebuild waits for the new store, brings it up to date, and becomes it.
+func (s *Store) adoptRebuild() {
+	old, changes, next := &s.tables, s.rebuilding, <-s.rebuilding.result
+	for _, r := range changes.replaces {
+		next.Replace(r.since, r.by)
+		for _, spans := range r.by {
+			for _, span := range spans {
+				if id, ok := s.findLocation(span.Key); ok {
+					changes.noteLocation(id) // what the writer last saw under this key holds
+				}
+			}
+		}
+	}
+	for _, id := range changes.locations {
+		next.Rename(old.Locations.At(id).key, old.location(id))
+	}
+	stack := storedStack{tables: old}
+	for row := range old.History.From(changes.rows) {
+		task := *old.Tasks.At(row.Task)
+		task.Process = next.process(old.process(task.Process))
+		task.Thread, task.Cgroup = next.text(old.Texts.At(task.Thread)), next.text(old.Texts.At(task.Cgroup))
+		stack.load(row.Stack)
+		moved := *row
+		moved.Task, moved.Stack = next.task(task), next.stack(&stack, row.Truncated())
+		next.tables.History.Append(moved)
+	}
+	for _, id := range changes.processes {
+		p := old.process(id)
+		next.Update(p)
+		next.Succeed(p)
+	}
+	*s = *next
+}
+
+func (t *Tables) process(id ProcessID) *Process {
+	p := t.Processes.At(id)
+	return &Process{
+		Key: p.Key, PID: p.PID, Parent: p.Parent, NSPID: p.NSPID, UID: p.UID, Private: p.Private, Start: p.Start, End: p.End,
+		Name: t.Texts.At(p.Name), Program: t.Texts.At(p.Program), Cmdline: t.Texts.At(p.Cmdline), Hint: t.Texts.At(p.Hint),
+	}
+}
