@@ -39,11 +39,12 @@ type Stack struct {
 
 // Word returns the eight bytes at addr, if all of them were copied.
 func (s Stack) Word(addr uint64) (uint64, bool) {
-	offset, size := addr-s.Base, uint64(len(s.Bytes))
-	if offset > size || size-offset < wordSize {
+	offset := addr - s.Base
+	end := offset + wordSize
+	if end < offset || end > uint64(len(s.Bytes)) {
 		return 0, false
 	}
-	return binary.LittleEndian.Uint64(s.Bytes[offset:]), true
+	return binary.LittleEndian.Uint64(s.Bytes[offset:end:end]), true
 }
 
 // sized is Word for one to eight bytes.

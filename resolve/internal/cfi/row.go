@@ -108,6 +108,7 @@ func (g *generalRule) common() (*Rule, bool) {
 			return nil, false
 		}
 		rule.slots[i] = slot{offset: int32(c.number), reg: c.reg}
+		rule.saved |= 1 << c.reg
 	}
 	return rule, true
 }

@@ -25,6 +25,7 @@ type Rule struct {
 
 	cfaOffset    int64
 	kept         uint64 // registers that the function has left as they were
+	saved        uint64 // those that have a slot
 	returnOffset int32
 	cfaReg       uint8
 	slotCount    uint8
@@ -48,7 +49,7 @@ func FramePointerRule() *Rule { return &framePointerRule }
 
 var framePointerRule = Rule{
 	cfaReg: FP, cfaOffset: 2 * wordSize, returnOffset: -wordSize, guessed: true,
-	slotCount: 1, slots: [calleeSavedRegs]slot{{offset: savedFPOffset, reg: FP}},
+	saved: 1 << FP, slotCount: 1, slots: [calleeSavedRegs]slot{{offset: savedFPOffset, reg: FP}},
 }
 
 // FixedRule steps over frameBytes of stack and the return address above them.
@@ -62,7 +63,7 @@ func FixedRule(frameBytes uint64, savedFP bool) *Rule {
 		r.kept = calleeSaved
 	}
 	if savedFP {
-		r.kept &^= 1 << FP
+		r.kept, r.saved = r.kept&^(1<<FP), 1<<FP
 		r.slots[0], r.slotCount = slot{offset: savedFPOffset, reg: FP}, 1
 	}
 	return r
@@ -93,7 +94,8 @@ func (r *Rule) Step(regs *Regs, stack Stack) Outcome {
 	if r.general != nil {
 		return r.general.step(regs, stack, r.signal)
 	}
-	if need := uint64(1<<SP | 1<<(r.cfaReg&63)); regs.Known&need != need {
+	known := regs.Known
+	if known&(1<<SP) == 0 || known>>(r.cfaReg&63)&1 == 0 {
 		return Broken
 	}
 	cfa := regs.Value[r.cfaReg] + uint64(r.cfaOffset)
@@ -113,17 +115,16 @@ func (r *Rule) Step(regs *Regs, stack Stack) Outcome {
 		}
 		return Outermost
 	}
-	known := regs.Known&r.kept | 1<<SP | 1<<PC
+	recovered := known&r.kept | r.saved | 1<<SP | 1<<PC
 	for _, s := range r.slots[:r.slotCount] {
-		addr, bit := cfa+uint64(s.offset), uint64(1)<<(s.reg&63)
+		addr := cfa + uint64(s.offset)
 		if value, ok := stack.Word(addr); ok {
 			regs.Value[s.reg] = value
-			known |= bit
-		} else if stack.popped(addr) {
-			known |= regs.Known & bit
+		} else if bit := uint64(1) << s.reg; known&bit == 0 || !stack.popped(addr) {
+			recovered &^= bit
 		}
 	}
-	regs.Value[SP], regs.Value[PC], regs.Known = cfa, pc&codeAddressMask, known
+	regs.Value[SP], regs.Value[PC], regs.Known = cfa, pc&codeAddressMask, recovered
 	return Caller
 }
 

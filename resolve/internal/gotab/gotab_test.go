@@ -89,12 +89,13 @@ func TestAgreesWithTheRuntime(t *testing.T) {
 		tools string
 		flags []string
 	}{
-		"plain":        {},
-		"stripped":     {"", []string{"-ldflags=-s -w"}},
-		"PIE":          {"", []string{"-buildmode=pie", "-ldflags=-s -w"}},
-		"cgo":          {"gcc", []string{external}},
-		"cgo PIE":      {"gcc", []string{"-buildmode=pie", external}},
-		"cgo PIE, lld": {"gcc ld.lld", []string{"-buildmode=pie", external + " -extldflags=-fuse-ld=lld"}},
+		"plain":            {},
+		"stripped":         {"", []string{"-ldflags=-s -w"}},
+		"PIE":              {"", []string{"-buildmode=pie", "-ldflags=-s -w"}},
+		"cgo":              {"gcc", []string{external}},
+		"cgo, Go's linker": {"gcc", []string{"-ldflags=-linkmode=internal"}},
+		"cgo PIE":          {"gcc", []string{"-buildmode=pie", external}},
+		"cgo PIE, lld":     {"gcc ld.lld", []string{"-buildmode=pie", external + " -extldflags=-fuse-ld=lld"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			env := "CGO_ENABLED=0"
@@ -139,6 +140,16 @@ func TestAgreesWithTheRuntime(t *testing.T) {
 				t.Errorf("C code at %#x gives %v", want.C, fn)
 			}
 		})
+	}
+}
+
+func TestSharedLibrary(t *testing.T) {
+	need(t, "gcc")
+	f := open(t, build(t, "CGO_ENABLED=1", "-buildmode=c-shared"))
+	symbols := must(f.Symbols())(t)
+	i := slices.IndexFunc(symbols, func(s elf.Symbol) bool { return s.Name == "runtime.mallocgc" })
+	if got := must(Load(f))(t).entryOf(t, "runtime.mallocgc"); i < 0 || got != symbols[i].Value {
+		t.Errorf("runtime.mallocgc is not at %#x", got)
 	}
 }
 

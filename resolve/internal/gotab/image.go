@@ -58,17 +58,18 @@ func (im image) readPointers(s *elf.Section) ([]byte, error) {
 	default:
 		return data, nil
 	}
-	// Go's linker calls the section .rela, and the others .rela.dyn.
-	for _, name := range []string{".rela", ".rela.dyn"} {
-		rela := im.Section(name)
-		if rela == nil || rela.Type != elf.SHT_RELA {
+	var entry [3 * wordSize]byte // elf.Rela64
+	r, budget := bufio.NewReaderSize(nil, 64<<10), uint64(maxPartBytes)
+	for _, relocations := range im.Sections {
+		if relocations.Type != elf.SHT_RELA || relocations.Flags&elf.SHF_ALLOC == 0 { //nolint:misspell // ELF's name
 			continue
 		}
-		var entry [3 * wordSize]byte // elf.Rela64
-		r := bufio.NewReaderSize(rela.Open(), 64<<10)
-		for range min(rela.Size, maxPartBytes) / uint64(len(entry)) {
+		size := min(relocations.Size, budget)
+		budget -= size
+		r.Reset(relocations.Open())
+		for range size / uint64(len(entry)) {
 			if _, err := io.ReadFull(r, entry[:]); err != nil {
-				return nil, fmt.Errorf("%s: %w", name, err)
+				return nil, fmt.Errorf("relocations: %w", err)
 			}
 			offset := word(entry[:], 0) - s.Addr
 			if elf.R_TYPE64(word(entry[:], 1)) == relative && offset < uint64(len(data)) {

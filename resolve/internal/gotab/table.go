@@ -65,6 +65,7 @@ const (
 
 	maxInlineDepth = 1024
 	maxNameBytes   = 64 << 10
+	maxTextBytes   = 1 << 20 // in the frames of one address
 )
 
 // Lookup describes the Go code at an ELF virtual address. It finds nothing in
@@ -118,7 +119,7 @@ func (t *Table) room(i int) uint64 {
 // function whose position is the call's site.
 func (t *Table) frames(fn *function, pc uint64, d *decoder) ([]Frame, bool) {
 	var frames []Frame
-	for len(frames) < maxInlineDepth {
+	for text := 0; len(frames) < maxInlineDepth && text < maxTextBytes; {
 		call, inlined := inlinedCall{name: fn.name}, false
 		if index, ok := d.value(fn.inlineIndexes, pc); ok && index >= 0 {
 			if t.inlineTrees == nil {
@@ -143,7 +144,7 @@ func (t *Table) frames(fn *function, pc uint64, d *decoder) ([]Frame, bool) {
 		if !inlined {
 			return frames, !d.exhausted()
 		}
-		pc = uint64(call.site)
+		pc, text = uint64(call.site), text+len(frame.Function)+len(frame.File)
 	}
 	return nil, false
 }
