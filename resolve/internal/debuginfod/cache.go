@@ -34,14 +34,15 @@ func findCache() (cache, error) {
 	return cache(filepath.Join(dir, "debuginfod_client")), nil
 }
 
-// sourceCacheNames returns a source file's names in the scheme of elfutils 0.192 and later, and in the older one.
+// sourceCacheNames returns a source file's names in elfutils' present, hashed scheme and in its older one.
 func sourceCacheNames(path string) []string {
 	const maxTail, maxName = 117, 255
 	hash := uint32(5381)
 	tail := []byte(path)
 	for i, b := range tail {
 		hash = hash*33 + uint32(int8(b))
-		if !('a' <= b && b <= 'z' || 'A' <= b && b <= 'Z' || '0' <= b && b <= '9' || b == '.' || b == '-' || b == '_') {
+		plain := 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z' || '0' <= b && b <= '9' || b == '.' || b == '-' || b == '_'
+		if !plain {
 			tail[i] = '#'
 		}
 	}

@@ -99,7 +99,7 @@ func serve(t *testing.T, handler http.HandlerFunc) string {
 }
 
 func sending(data []byte) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) { w.Write(data) }
+	return func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(data) }
 }
 
 func stalling(w http.ResponseWriter, r *http.Request) {
@@ -145,7 +145,7 @@ func TestBadAnswersLeaveNothingInTheCache(t *testing.T) {
 		}},
 		{"unexpected EOF", "MAXSIZE=", func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Length", strconv.Itoa(len(good)+1))
-			w.Write(good)
+			_, _ = w.Write(good)
 		}},
 	} {
 		client := client(t, strings.Replace(serve(t, c.handler), "//", "//user:secret@", 1), c.setting)
@@ -236,7 +236,7 @@ func TestCancelling(t *testing.T) {
 }
 
 func TestOddNames(t *testing.T) {
-	c := client(t, serve(t, func(w http.ResponseWriter, r *http.Request) { io.WriteString(w, r.URL.Path) }))
+	c := client(t, serve(t, func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.URL.Path) }))
 	for _, id := range []string{"", "abc", "../" + testID} {
 		if _, err := c.Debuginfo(t.Context(), id); err == nil || !strings.Contains(err.Error(), "not a build id") {
 			t.Errorf("%q: %v", id, err)

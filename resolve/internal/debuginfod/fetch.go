@@ -78,7 +78,7 @@ func (c *Client) download(ctx context.Context, address string, a artifact, progr
 			if tooBig := c.checkSize(size); tooBig != nil {
 				return tooBig
 			}
-			if err == io.EOF {
+			if errors.Is(err, io.EOF) {
 				return nil
 			} else if err != nil {
 				return err

@@ -23,7 +23,7 @@ func lookupIn(t *testing.T, sections map[string][]byte) ([][]Frame, error) {
 	var file memoryFile
 	w := &elfWriter{t: t, file: &file}
 	for name, data := range sections {
-		w.section(".debug_"+name, func(w io.Writer) { w.Write(data) })
+		w.section(".debug_"+name, func(w io.Writer) { _, _ = w.Write(data) })
 	}
 	w.finish(1 << 20)
 	f, err := elf.NewFile(bytes.NewReader(file))

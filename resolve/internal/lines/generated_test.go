@@ -117,7 +117,7 @@ func (g generated) writeInfo(w io.Writer) {
 		if b = append(b, 0); (function+1)%g.functions == 0 {
 			b = append(b, 0)
 		}
-		w.Write(b)
+		_, _ = w.Write(b)
 	}
 }
 
@@ -131,15 +131,15 @@ func (g generated) write(t testing.TB) string {
 	defer file.Close()
 	w := &elfWriter{t: t, file: file, compressed: g.compressed}
 	w.section(".debug_info", g.writeInfo)
-	w.section(".debug_abbrev", func(w io.Writer) { w.Write(generatedAbbrevs()) })
+	w.section(".debug_abbrev", func(w io.Writer) { _, _ = w.Write(generatedAbbrevs()) })
 	w.section(".debug_line", func(w io.Writer) {
 		for unit := range g.units {
-			w.Write(g.lineTable(unit))
+			_, _ = w.Write(g.lineTable(unit))
 		}
 	})
 	w.section(".debug_str", func(w io.Writer) {
 		for function := range g.count() {
-			io.WriteString(w, generatedName("inner", function)+"\x00"+generatedName("outer", function)+"\x00")
+			_, _ = io.WriteString(w, generatedName("inner", function)+"\x00"+generatedName("outer", function)+"\x00")
 		}
 	})
 	w.finish(uint64(g.count() * functionSize))
@@ -180,7 +180,7 @@ func (w *elfWriter) section(name string, fill func(io.Writer)) {
 	stored := &countingWriter{Writer: buffered}
 	content := &countingWriter{Writer: stored}
 	if w.compressed {
-		stored.Write(make([]byte, compressionHeaderSize))
+		_, _ = stored.Write(make([]byte, compressionHeaderSize))
 		z, _ := zlib.NewWriterLevel(stored, zlib.BestSpeed)
 		content.Writer = z
 		fill(content)
