@@ -1,0 +1,126 @@
+// Package hotspot names and unwinds the generated code of a running HotSpot JVM (17, 21 or 25, on x86-64) by reading its
+// memory. The JVM needs no flag, and is never stopped, signalled or written to.
+//
+// Memory is read some milliseconds after the sample was taken, and meanwhile the JVM may have freed a method or its code
+// and put another in its place. So whatever is read carries a lease (lease.go): the times at which it is proved to have
+// been there. A sample outside the lease is [unknown].
+//
+// The parts, from the bottom up: internal/remote reads memory, internal/libjvm finds symbols, internal/vm decodes the
+// JVM's structures, and internal/frames finds callers in machine code. This package adds time, caches and checks.
+package hotspot
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"time"
+
+	"github.com/proffs/proffs/jit/internal/code"
+	"github.com/proffs/proffs/jit/internal/hotspot/internal/libjvm"
+	"github.com/proffs/proffs/jit/internal/hotspot/internal/remote"
+	"github.com/proffs/proffs/jit/internal/hotspot/internal/vm"
+)
+
+const (
+	// A JVM gets to its code cache within milliseconds, but a program may load libjvm.so and never start it.
+	firstRetry, lastRetry = 5 * time.Millisecond, 10 * time.Second
+	// maxFailures is how many other errors are put down to a library that is still being loaded.
+	maxFailures = 10
+)
+
+// Runtime is the HotSpot JVM.
+type Runtime struct{}
+
+// Detect reports whether a mapping is of libjvm.so.
+func (Runtime) Detect(m code.Mapping) bool { return libjvm.Is(m.Path) }
+
+// Attach returns the source for a process.
+func (Runtime) Attach(t code.Target) code.Source {
+	return &source{pid: int(t.PID), memory: remote.Of(int(t.PID))}
+}
+
+// source is a process that may hold a JVM.
+type source struct {
+	journal
+	pid    int
+	memory *remote.Memory
+	jvm    *jvm // nil until it has been opened
+
+	retry    time.Duration
+	retryAt  code.Time
+	failures int
+	hopeless bool
+}
+
+func (s *source) Refresh(maps []code.Mapping, exited bool) (late bool, again time.Duration) {
+	if exited {
+		s.memory.Abandon()
+	}
+	if s.jvm == nil && !s.hopeless {
+		if again = s.open(maps); s.jvm == nil {
+			return false, again
+		}
+	}
+	if s.jvm == nil {
+		return false, 0
+	}
+	return false, s.jvm.refresh(maps)
+}
+
+// open tries to open the JVM, and says when to try again.
+func (s *source) open(maps []code.Mapping) time.Duration {
+	i := slices.IndexFunc(maps, Runtime{}.Detect)
+	if i < 0 {
+		return 0
+	}
+	if wait := time.Duration(s.retryAt - now()); wait > firstRetry && !s.memory.Gone() {
+		return wait
+	}
+	var err error
+	if s.jvm, err = openJVM(s.pid, s.memory, maps[i].Start, &s.journal); err == nil {
+		return 0
+	}
+
+	var version *vm.VersionError
+	runtime, problem := "hotspot", ""
+	s.hopeless = true
+	switch {
+	case errors.As(err, &version):
+		runtime += " " + version.Version
+		problem = err.Error() + "; for names, run it with -XX:+PreserveFramePointer and an agent that writes a jitdump or a perf map"
+	case errors.Is(err, fs.ErrPermission):
+		problem = "the JVM's memory may not be read; run proffs as root or with CAP_SYS_PTRACE, " +
+			"or as the JVM's user with the sysctl kernel.yama.ptrace_scope at 0"
+	case s.memory.Gone(), errors.Is(err, fs.ErrNotExist):
+		problem = "the JVM exited before it could be read; profile one that runs for longer"
+	case errors.Is(err, vm.ErrStarting):
+		problem, s.hopeless = err.Error(), false
+	default:
+		s.failures++
+		problem, s.hopeless = fmt.Sprintf("the JVM cannot be read: %v", err), s.failures >= maxFailures
+	}
+	s.describe(runtime, "", problem)
+	if s.hopeless {
+		return 0
+	}
+	s.retry = min(max(s.retry*3/2, firstRetry), lastRetry)
+	s.retryAt = now() + code.Time(s.retry)
+	return s.retry
+}
+
+func (s *source) Step(c *code.Cursor) (code.Step, bool) {
+	if s.jvm == nil || !s.jvm.vm.InCodeCache(c.PC) {
+		return code.Step{}, false
+	}
+	return s.jvm.step(c), true
+}
+
+// Names returns nil: what cannot be proved at once cannot be proved later.
+func (s *source) Names(uint64, code.Time, code.Time) []code.Span { return nil }
+
+func (s *source) Close() {
+	s.memory.Abandon()
+	s.jvm, s.hopeless = nil, true
+	s.cached.Store(0)
+}

@@ -1,0 +1,100 @@
+package frames
+
+import (
+	"slices"
+
+	"golang.org/x/arch/x86/x86asm"
+)
+
+// ending is how a run ended.
+type ending uint8
+
+const (
+	lost       ending = iota // out of budget, or at something that cannot be followed
+	left                     // it returned or jumped out of the blob, with the return address on top of the stack
+	dispatched               // it jumped to a computed address
+	arrived                  // it came to the goal
+	jumpedBack               // a straight run came to a backward jump, as at the end of a slow path
+)
+
+// course says how to run.
+type course struct {
+	budget   int    // in instructions
+	goal     uint64 // an address to stop at; 0 for none
+	straight bool   // take no conditional jump, and stop at a backward one
+	noCalls  bool   // stop at a call, which may never return
+}
+
+type outcome struct {
+	*machine
+	ending ending
+	target Value // of a computed jump
+}
+
+// decode decodes one instruction. x86asm has been known to panic on odd bytes, and these are untrusted.
+func decode(bytes []byte) (inst x86asm.Inst, ok bool) {
+	defer func() { ok = recover() == nil && ok }()
+	inst, err := x86asm.Decode(bytes, 64)
+	return inst, err == nil && inst.Op != 0
+}
+
+// run follows one path from pc to an ending. Any path will do, since all must agree on where the caller is. It prefers
+// not to branch, and tries the branches when it meets a loop or a dead end.
+func run(c Code, pc uint64, how course) outcome {
+	type branch struct {
+		pc uint64
+		*machine
+	}
+	var untried []branch
+	var targets []uint64
+	m := start()
+	for range how.budget {
+		if pc == how.goal {
+			return outcome{machine: m, ending: arrived}
+		}
+		inst, alive := decode(c.from(pc))
+		pc += uint64(inst.Len)
+		distance, direct := inst.Args[0].(x86asm.Rel)
+		target := pc + uint64(distance)
+		inBlob := c.BlobStart <= target && target < c.BlobEnd
+		switch op := inst.Op; {
+		case !alive, op == x86asm.HLT, op == x86asm.INT, op == x86asm.UD2, op == x86asm.CALL && how.noCalls:
+			alive = false
+		case op == x86asm.RET, op == x86asm.JMP && direct && !inBlob:
+			return outcome{machine: m, ending: left}
+		case op == x86asm.JMP && !direct:
+			return outcome{m, dispatched, m.read(inst.Args[0])}
+		case op == x86asm.JMP && how.straight && target < pc:
+			return outcome{machine: m, ending: jumpedBack}
+		case op == x86asm.JMP:
+			alive = !slices.Contains(targets, target)
+			pc, targets = target, append(targets, target)
+		case direct && op != x86asm.CALL:
+			if !how.straight && inBlob && !slices.Contains(targets, target) {
+				untried, targets = append(untried, branch{target, m.clone()}), append(targets, target)
+			}
+		default:
+			m.execute(&inst)
+		}
+		if !alive {
+			if len(untried) == 0 {
+				break
+			}
+			last := untried[len(untried)-1]
+			pc, m, untried = last.pc, last.machine, untried[:len(untried)-1]
+		}
+	}
+	return outcome{machine: m, ending: lost}
+}
+
+// exits returns the rules for a run that came to the end of its code. A computed jump is either a return to an address
+// that was popped, or a tail call.
+func (o outcome) exits(caller Caller) []Rule {
+	switch {
+	case o.ending == dispatched && o.target.base != unknown:
+		return []Rule{{o.target, o.registers[rsp], o.registers[rbp], JavaCall}, o.returned(caller)}
+	case o.ending == dispatched, o.ending == left:
+		return []Rule{o.returned(caller)}
+	}
+	return nil
+}

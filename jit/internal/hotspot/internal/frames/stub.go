@@ -1,0 +1,86 @@
+package frames
+
+import "encoding/binary"
+
+// Stub is the shape of generated code that is neither a method nor the interpreter.
+type Stub struct {
+	FrameBytes uint64 // 0 if it has no frame of fixed size
+	Kind       StubKind
+}
+
+// StubKind tells stubs apart by who calls them.
+type StubKind uint8
+
+// The kinds of stub.
+const (
+	Routine     StubKind = iota // called by generated code, and perhaps by the JVM
+	Dispatch                    // on the way from a Java call to its method
+	Adapter                     // that, between compiled code and the interpreter
+	Deoptimizer                 // replaces its caller's frame with others
+	Upcall                      // called by native code
+)
+
+// At returns the rules for an address of the stub.
+func (s Stub) At(c Code, pc uint64, interrupted bool) []Rule {
+	const budget, maxPushed = 400, 24
+	switch s.Kind {
+	case Deoptimizer:
+		// Once the compiled frame is gone, what lies above is half made.
+		if interrupted {
+			return []Rule{frameless(0, CompiledCall)}
+		}
+		return []Rule{Fixed(s.FrameBytes, CompiledCall)}
+	case Upcall:
+		if !interrupted {
+			return []Rule{FramePointer(NativeCall)}
+		}
+	case Routine:
+		if !interrupted && s.FrameBytes > 0 {
+			return []Rule{Fixed(s.FrameBytes, AnyCall), FramePointer(CallToHere)}
+		}
+	}
+
+	ahead := run(c, pc, course{budget: budget})
+	switch s.Kind {
+	case Adapter:
+		rules := []Rule{ahead.returned(JavaCall), frameless(0, JavaCall)}
+		if ahead.ending == dispatched {
+			// The arguments have been moved, and the interpreter is told in r13 where the caller's frame ends.
+			rules[0].SP = ahead.registers[r13]
+		}
+		return rules
+	case Dispatch:
+		return append(ahead.exits(JavaCall), frameless(0, JavaCall))
+	}
+	caller := AnyCall
+	if s.FrameBytes == 0 || s.Kind == Upcall {
+		caller = NativeCall
+	}
+	// Some routines are too long to run through. Most of those keep a frame pointer, and the rest push a few registers.
+	rules := append(ahead.exits(caller), FramePointer(CallToHere))
+	if ahead.ending != left {
+		for words := range int32(maxPushed) {
+			rules = append(rules, frameless(words, CallToHere))
+		}
+	}
+	return rules
+}
+
+// CallBefore reports whether a call instruction ends at pc, and its target if the code says (else 0).
+func CallBefore(c Code, pc uint64) (target uint64, isCall bool) {
+	if b := c.from(pc - 13); len(b) >= 13 && string(b[:2]) == "\x49\xba" && string(b[10:13]) == "\x41\xff\xd2" {
+		return binary.LittleEndian.Uint64(b[2:]), true // mov r10, target; call r10
+	}
+	if b := c.from(pc - 5); len(b) >= 5 && b[0] == 0xe8 {
+		return pc + uint64(int32(binary.LittleEndian.Uint32(b[1:]))), true
+	}
+	// An indirect call is 0xff with 2 in the middle of the next byte, and then up to five bytes of address.
+	for _, length := range [...]uint64{2, 3, 4, 6, 7} {
+		if b := c.from(pc - length); len(b) >= 2 && b[0] == 0xff && b[1]>>3&7 == 2 {
+			if inst, ok := decode(b); ok && uint64(inst.Len) == length {
+				return 0, true
+			}
+		}
+	}
+	return 0, false
+}

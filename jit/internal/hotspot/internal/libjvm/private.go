@@ -1,0 +1,116 @@
+package libjvm
+
+import (
+	"bytes"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// Finder looks up a fixed set of unexported symbols, reading each file once however many JVMs run it. It is safe for
+// concurrent use.
+type Finder struct {
+	Names []string
+
+	mu    sync.Mutex
+	files map[fileID]Symbols
+}
+
+type fileID struct {
+	device, inode uint64
+	size          int64
+	changed       unix.Timespec
+}
+
+// Find returns those of the symbols that the library has.
+func (f *Finder) Find(l *Library) (Symbols, error) {
+	const maxFiles = 64
+	// map_files reaches a file that has been replaced, but only for a privileged reader.
+	file, id, err := l.open(fmt.Sprintf("/proc/%d/map_files/%x-%x", l.pid, l.start, l.end))
+	if err != nil {
+		file, id, err = l.open(fmt.Sprintf("/proc/%d/root%s", l.pid, l.path))
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+
+	f.mu.Lock()
+	offsets, known := f.files[id]
+	f.mu.Unlock()
+	if !known {
+		// The lock is not held here, so that one JVM's slow file system cannot hold up another JVM.
+		if offsets, err = readSymtab(file, f.Names); err != nil {
+			return nil, err
+		}
+		f.mu.Lock()
+		if f.files == nil || len(f.files) >= maxFiles {
+			f.files = map[fileID]Symbols{}
+		}
+		f.files[id] = offsets
+		f.mu.Unlock()
+	}
+	return l.relocate(offsets), nil
+}
+
+// open opens a path if it is a regular file that starts as the mapped library does. The first page holds the size of
+// every segment and, where there is one, the build id.
+func (l *Library) open(path string) (*os.File, fileID, error) {
+	// O_PATH neither waits on a FIFO nor touches a device.
+	handle, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, fileID{}, fmt.Errorf("%s: %w", l.path, err)
+	}
+	defer unix.Close(handle)
+	var stat unix.Stat_t
+	if err := unix.Fstat(handle, &stat); err != nil {
+		return nil, fileID{}, fmt.Errorf("%s: %w", l.path, err)
+	}
+	if stat.Mode&unix.S_IFMT != unix.S_IFREG {
+		return nil, fileID{}, fmt.Errorf("%s is not a regular file", l.path)
+	}
+	file, err := os.OpenFile(fmt.Sprintf("/proc/self/fd/%d", handle), os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, fileID{}, fmt.Errorf("%s: %w", l.path, errors.Unwrap(err))
+	}
+	head := make([]byte, len(l.head))
+	if _, err := file.ReadAt(head, 0); err != nil || !bytes.Equal(head, l.head) {
+		file.Close()
+		return nil, fileID{}, fmt.Errorf("%s is no longer the file that is mapped", l.path)
+	}
+	return file, fileID{stat.Dev, stat.Ino, stat.Size, stat.Ctim}, nil
+}
+
+func readSymtab(file io.ReaderAt, wanted []string) (Symbols, error) {
+	const maxSection = 32 << 20 // ten times HotSpot's
+	f, err := elf.NewFile(file)
+	if err != nil {
+		return nil, fmt.Errorf("libjvm.so: %w", err)
+	}
+	symtab := f.SectionByType(elf.SHT_SYMTAB)
+	if symtab == nil {
+		return nil, errors.New("libjvm.so is stripped")
+	}
+	if int(symtab.Link) >= len(f.Sections) {
+		return nil, errors.New("libjvm.so has a symbol table without names")
+	}
+	var contents [2][]byte
+	for i, section := range []*elf.Section{symtab, f.Sections[symtab.Link]} {
+		if section.Size > maxSection {
+			return nil, fmt.Errorf("libjvm.so has a symbol table over %d MiB", maxSection>>20)
+		}
+		contents[i] = make([]byte, section.Size)
+		if _, err := io.ReadFull(section.Open(), contents[i]); err != nil {
+			return nil, fmt.Errorf("libjvm.so: %w", err)
+		}
+	}
+	return scan(contents[0], contents[1], func(name []byte) bool {
+		return slices.ContainsFunc(wanted, func(w string) bool { return w == string(name) })
+	}), nil
+}

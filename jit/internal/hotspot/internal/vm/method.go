@@ -1,0 +1,177 @@
+package vm
+
+import (
+	"encoding/binary"
+	"errors"
+	"hash/crc64"
+
+	"github.com/proffs/proffs/jit/internal/hotspot/internal/remote"
+)
+
+var errNoMethod = errors.New("no method is at this address")
+
+// Method is a Java method.
+type Method struct {
+	Name      string // such as java.util.HashMap.get
+	File      string // such as java/util/HashMap.java
+	Bytecodes Range
+	lines     lineTable
+
+	// evidence is every constant piece of memory that led to the name, and digest sums what they held.
+	evidence []Range
+	digest   uint64
+}
+
+// Line returns the source line of a bytecode, or 0.
+func (m *Method) Line(bci int32) int32 { return m.lines.at(bci) }
+
+// Bytes estimates the memory held.
+func (m *Method) Bytes() int {
+	return 112 + len(m.Name) + len(m.File) + 4*cap(m.lines) + 16*cap(m.evidence)
+}
+
+// methodLayout covers Method, ConstMethod, ConstantPool, Klass and Symbol.
+type methodLayout struct {
+	constMethod                              uint64
+	constSize, poolSize, symbolBody          int
+	pool, words, flags, codeSize, nameIndex  field
+	holder, poolLength, fileIndex, symbolLen field
+	className                                uint64
+}
+
+func newMethodLayout(t *tables, major int) methodLayout {
+	l := methodLayout{
+		constMethod: uint64(t.offset("Method::_constMethod")), className: uint64(t.offset("Klass::_name")),
+		constSize: t.size("ConstMethod"), poolSize: t.size("ConstantPool"), symbolBody: t.offset("Symbol::_body"),
+	}
+	constant := func(name string) field { return t.field(&l.constSize, "ConstMethod::"+name) }
+	pool := func(name string) field { return t.field(&l.poolSize, "ConstantPool::"+name) }
+	l.pool, l.words = constant("_constants"), constant("_constMethod_size")
+	l.codeSize, l.nameIndex = constant("_code_size"), constant("_name_index")
+	if major >= 21 {
+		l.flags = constant("_flags._flags")
+	} else {
+		l.flags = constant("_flags")
+	}
+	l.holder, l.poolLength, l.fileIndex = pool("_pool_holder"), pool("_length"), pool("_source_file_name_index")
+	l.symbolLen = t.field(&l.symbolBody, "Symbol::_length")
+	return l
+}
+
+// Archived reports whether a Method is in the class data sharing archive, whose memory is never reused.
+func (v *VM) Archived(method uint64) bool { return v.shared.start <= method && method < v.shared.end }
+
+// trail follows pointers, and notes what it relied on. The first failure is kept in err.
+type trail struct {
+	*VM
+	method *Method
+	err    error
+}
+
+func (t *trail) read(address uint64, size int) []byte {
+	raw := make([]byte, size)
+	if t.err == nil {
+		t.err = t.memory.Read(remote.Span{Address: address, Into: raw})
+	}
+	return raw
+}
+
+func (t *trail) rely(address uint64, raw []byte) {
+	t.method.evidence = append(t.method.evidence, Range{address, address + uint64(len(raw))})
+	t.method.digest = digest(t.method.digest, raw)
+}
+
+func digest(sum uint64, raw []byte) uint64 {
+	return crc64.Update(sum, crc64.MakeTable(crc64.ECMA), raw)
+}
+
+func (t *trail) member(address uint64, structure []byte, f field) uint64 {
+	t.rely(address+uint64(f.offset), structure[f.offset:f.end()])
+	return f.in(structure)
+}
+
+func (t *trail) pointer(address uint64) uint64 {
+	raw := t.read(address, 8)
+	t.rely(address, raw)
+	return binary.LittleEndian.Uint64(raw)
+}
+
+func (t *trail) require(ok bool) {
+	if !ok && t.err == nil {
+		t.err = errNoMethod
+	}
+}
+
+func (t *trail) symbol(address uint64) string {
+	const usual = 120
+	l := &t.methods
+	if t.err != nil {
+		return ""
+	}
+	var raw []byte
+	raw, t.err = t.memory.ReadSome(address, t.buffer(l.symbolBody+usual))
+	if t.require(len(raw) > l.symbolBody); t.err != nil {
+		return ""
+	}
+	end := l.symbolBody + int(uint16(l.symbolLen.in(raw)))
+	if end > len(raw) {
+		raw = t.read(address, end)
+	}
+	t.require(end > l.symbolBody)
+	t.rely(address+uint64(l.symbolLen.offset), raw[l.symbolLen.offset:end])
+	return decodeModifiedUTF8(raw[l.symbolBody:end])
+}
+
+// Method reads the Method at an address.
+func (v *VM) Method(address uint64) (*Method, error) {
+	const hasLineTable, maxTables = 1, 512 << 10
+	l := &v.methods
+	m := &Method{evidence: make([]Range, 0, 12)}
+	t := trail{VM: v, method: m}
+	t.require(address != 0 && address%8 == 0)
+
+	constAt := t.pointer(address + l.constMethod)
+	constant := t.read(constAt, l.constSize)
+	poolAt := t.member(constAt, constant, l.pool)
+	pool := t.read(poolAt, l.poolSize)
+	poolSymbol := func(index uint64) string {
+		t.require(index > 0 && index < l.poolLength.in(pool))
+		return t.symbol(t.pointer(poolAt + uint64(l.poolSize) + 8*index))
+	}
+	class := t.symbol(t.pointer(t.member(poolAt, pool, l.holder) + l.className))
+	m.Name = className(class) + "." + poolSymbol(t.member(constAt, constant, l.nameIndex))
+	if index := l.fileIndex.in(pool); index != 0 {
+		m.File = sourcePath(class, poolSymbol(index))
+	}
+
+	// The bytecodes follow the ConstMethod, and the line table follows them.
+	m.Bytecodes.Start = constAt + uint64(l.constSize)
+	m.Bytecodes.End = m.Bytecodes.Start + t.member(constAt, constant, l.codeSize)
+	tables := Range{m.Bytecodes.End, constAt + 8*l.words.in(constant)}
+	t.require(tables.Start <= tables.End)
+	if t.err == nil && l.flags.in(constant)&hasLineTable != 0 {
+		m.lines = decodeLines(t.read(tables.Start, int(min(tables.Size(), maxTables))), v.Major)
+	}
+	if t.err != nil {
+		return nil, t.err
+	}
+	return m, nil
+}
+
+// SameMethod reports whether everything that led to a method's name is still in place.
+func (v *VM) SameMethod(m *Method) (bool, error) {
+	var size uint64
+	for _, r := range m.evidence {
+		size += r.Size()
+	}
+	all := v.buffer(int(size))
+	var few [12]remote.Span
+	spans, rest := few[:0], all
+	for _, r := range m.evidence {
+		spans, rest = append(spans, remote.Span{Address: r.Start, Into: rest[:r.Size()]}), rest[r.Size():]
+	}
+	if err := v.memory.Read(spans...); err != nil {
+		return false, err
+	}
+	return digest(0, all) == m.digest, nil
+}

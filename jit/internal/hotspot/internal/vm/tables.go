@@ -1,0 +1,189 @@
+package vm
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+
+	"github.com/proffs/proffs/jit/internal/hotspot/internal/libjvm"
+	"github.com/proffs/proffs/jit/internal/hotspot/internal/remote"
+)
+
+// maxStruct bounds the size of a structure, and so every offset into one.
+const maxStruct = 4096
+
+// field is where an integer or a pointer lies in a structure.
+type field struct{ offset, size int }
+
+func (f field) end() int { return f.offset + f.size }
+
+// in reads the field from a copy of its structure.
+func (f field) in(structure []byte) uint64 {
+	var word [8]byte
+	copy(word[:], structure[f.offset:f.end()])
+	return binary.LittleEndian.Uint64(word[:])
+}
+
+// signedIn is in for a signed field.
+func (f field) signedIn(structure []byte) int64 {
+	unused := 64 - 8*f.size
+	return int64(f.in(structure)<<unused) >> unused
+}
+
+// tables is the JVM's description of its own structures (vmStructs.cpp). Looking up something that is missing sets err,
+// so that a whole layout can be taken and then checked once.
+type tables struct {
+	fields map[string]declaration // by "Type::_field"
+	sizes  map[string]uint64
+	err    error
+}
+
+type declaration struct {
+	typeName        string
+	offset, address uint64
+}
+
+func readTables(memory *remote.Memory, exported libjvm.Symbols) (*tables, error) {
+	t := &tables{fields: map[string]declaration{}, sizes: map[string]uint64{}}
+	p := newPages(memory)
+	err := p.rows(exported, "Struct", []string{"TypeName", "FieldName", "TypeString", "Offset", "Address"}, func(row []uint64) {
+		t.fields[p.text(row[0])+"::"+p.text(row[1])] = declaration{p.text(row[2]), row[3], row[4]}
+	})
+	if err != nil {
+		return nil, err
+	}
+	err = p.rows(exported, "Type", []string{"TypeName", "Size"}, func(row []uint64) { t.sizes[p.text(row[0])] = row[1] })
+	return t, err
+}
+
+func (t *tables) lack(name string) {
+	if t.err == nil {
+		t.err = fmt.Errorf("its structure tables lack a usable %s", name)
+	}
+}
+
+func (t *tables) offset(name string) int {
+	d, ok := t.fields[name]
+	if !ok || d.offset > maxStruct {
+		t.lack(name)
+		return 0
+	}
+	return int(d.offset)
+}
+
+// field returns a member of a structure, and grows size to hold it.
+func (t *tables) field(size *int, name string) field {
+	typeName := t.fields[name].typeName
+	width := t.sizes[typeName]
+	if typeName != "" && typeName[len(typeName)-1] == '*' {
+		width = 8
+	}
+	if width == 0 || width > 8 {
+		t.lack(name)
+		width = 1
+	}
+	f := field{t.offset(name), int(width)}
+	*size = max(*size, f.end())
+	return f
+}
+
+func (t *tables) size(typeName string) int {
+	size := t.sizes[typeName]
+	if size == 0 || size > maxStruct {
+		t.lack(typeName)
+		return 1
+	}
+	return int(size)
+}
+
+func (t *tables) static(name string) uint64 {
+	address := t.fields[name].address
+	if address == 0 {
+		t.lack(name)
+	}
+	return address
+}
+
+// pages reads many small things that lie close together, a page at a time. The first failure is kept in err.
+type pages struct {
+	memory *remote.Memory
+	held   map[uint64][]byte
+	err    error
+}
+
+func newPages(memory *remote.Memory) *pages {
+	return &pages{memory: memory, held: map[uint64][]byte{}}
+}
+
+// from returns the bytes from an address to the end of its page.
+func (p *pages) from(address uint64) []byte {
+	const size, maxPages = 4096, 2048
+	start := address &^ (size - 1)
+	page, ok := p.held[start]
+	if !ok && p.err == nil {
+		if len(p.held) >= maxPages {
+			p.err = fmt.Errorf("its tables spread over more than %d pages", maxPages)
+			return nil
+		}
+		page = make([]byte, size)
+		p.err = p.memory.Read(remote.Span{Address: start, Into: page})
+		p.held[start] = page
+	}
+	if p.err != nil {
+		return nil
+	}
+	return page[address-start:]
+}
+
+// word reads an aligned word.
+func (p *pages) word(address uint64) uint64 {
+	var word [8]byte
+	copy(word[:], p.from(address))
+	return binary.LittleEndian.Uint64(word[:])
+}
+
+// text reads a C string, cut at 128 bytes.
+func (p *pages) text(address uint64) string {
+	const limit = 128
+	var text []byte
+	for address != 0 && p.err == nil && len(text) < limit {
+		chunk := p.from(address + uint64(len(text)))
+		part, _, ended := bytes.Cut(chunk[:min(len(chunk), limit)], []byte{0})
+		if text = append(text, part...); ended {
+			break
+		}
+	}
+	return string(text)
+}
+
+// rows visits the given columns of each row of the table gHotSpotVM<table>s, which ends where the first is zero.
+func (p *pages) rows(exported libjvm.Symbols, table string, columns []string, visit func([]uint64)) error {
+	const maxRows = 8192 // there are about 800
+	variable := func(suffix string) uint64 {
+		name := "gHotSpotVM" + table + suffix
+		address, ok := exported[name]
+		if !ok && p.err == nil {
+			p.err = fmt.Errorf("libjvm.so does not export %s, so it is not HotSpot", name)
+		}
+		return p.word(address)
+	}
+	entry, stride := variable("s"), variable("EntryArrayStride")
+	offsets, row := make([]uint64, len(columns)), make([]uint64, len(columns))
+	for i, column := range columns {
+		offsets[i] = variable("Entry" + column + "Offset")
+	}
+	if p.err == nil && (entry == 0 || stride == 0) {
+		return ErrStarting
+	}
+	for range maxRows {
+		for i, offset := range offsets {
+			row[i] = p.word(entry + offset)
+		}
+		if row[0] == 0 || p.err != nil {
+			return p.err
+		}
+		visit(row)
+		entry += stride
+	}
+	return fmt.Errorf("its %s table does not end", table)
+}

@@ -1,0 +1,132 @@
+// Package vm decodes the structures of a running HotSpot JVM: code blobs, debug information, methods and the
+// interpreter. Offsets and widths come from the JVM's own tables.
+//
+// It caches nothing, and knows nothing of time: the JVM may free a structure while it is being read, so a result is
+// either an error or something whose truth the caller has still to establish. Every size and loop is bounded.
+package vm
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/proffs/proffs/jit/internal/hotspot/internal/libjvm"
+	"github.com/proffs/proffs/jit/internal/hotspot/internal/remote"
+)
+
+// ErrStarting means that the JVM has yet to set up its code cache.
+var ErrStarting = errors.New("the JVM is still starting")
+
+// VersionError is a JVM whose private formats are not known.
+type VersionError struct{ Version string }
+
+func (e *VersionError) Error() string {
+	return fmt.Sprintf("HotSpot %s is not supported, only 17, 21 and 25", e.Version)
+}
+
+// VM is one JVM, for one goroutine at a time.
+type VM struct {
+	Version string // such as 21.0.4
+	Major   int
+	// CallStubReturn is where the outermost Java frame returns to.
+	CallStubReturn uint64
+	// EveryPCDescribed is -XX:+DebugNonSafepoints: PcDescs cover all instructions, and not only calls and polls.
+	EveryPCDescribed bool
+
+	memory      *remote.Memory
+	heaps       []heap
+	shared      struct{ start, end uint64 } // the class data sharing archive
+	blobs       blobLayout
+	debug       debugLayout
+	methods     methodLayout
+	interpreter interpreterLayout
+	nmethodName [2]uint64 // where the two names of nmethods have been found
+	scratch     []byte
+}
+
+// Open reads the tables of a JVM.
+func Open(memory *remote.Memory, exported libjvm.Symbols) (*VM, error) {
+	// Static constructors fill the tables in, so only a reading that begins after the JVM is seen running is whole.
+	early, err := readTables(memory, exported)
+	if err != nil {
+		return nil, err
+	}
+	v := &VM{memory: memory}
+	callStub := early.static("StubRoutines::_call_stub_return_address")
+	if early.err != nil {
+		return nil, ErrStarting
+	}
+	if v.CallStubReturn, err = memory.Word(callStub); err != nil {
+		return nil, err
+	}
+	if v.CallStubReturn == 0 {
+		return nil, ErrStarting
+	}
+	t, err := readTables(memory, exported)
+	if err != nil {
+		return nil, err
+	}
+
+	p := newPages(memory)
+	version := func(part string) int {
+		return int(int32(p.word(t.static("Abstract_VM_Version::_vm_" + part + "_version"))))
+	}
+	v.Major = version("major")
+	v.Version = fmt.Sprintf("%d.%d.%d", v.Major, version("minor"), p.optionalInt(t, "Abstract_VM_Version::_vm_security_version"))
+	if err := cmp.Or(t.err, p.err); err != nil {
+		return nil, err
+	}
+	if v.Major != 17 && v.Major != 21 && v.Major != 25 {
+		return nil, &VersionError{v.Version}
+	}
+	v.blobs, v.debug = newBlobLayout(t, v.Major), newDebugLayout(t)
+	v.methods, v.interpreter = newMethodLayout(t, v.Major), newInterpreterLayout(t)
+	v.heaps = readHeaps(t, p)
+	v.EveryPCDescribed = readFlag(t, p, "DebugNonSafepoints")
+	// The archive is mapped after the call stub is made, so these may still be zero, which only means more checking.
+	start, end := p.word(t.static("MetaspaceObj::_shared_metaspace_base")), p.word(t.static("MetaspaceObj::_shared_metaspace_top"))
+	if start != 0 {
+		v.shared.start, v.shared.end = start, end
+	}
+	if err := cmp.Or(t.err, p.err); err != nil {
+		return nil, err
+	}
+	return v, nil
+}
+
+// optionalInt reads a static that old JVMs lack, as 0 for those.
+func (p *pages) optionalInt(t *tables, name string) int32 {
+	if t.fields[name].address == 0 {
+		return 0
+	}
+	return int32(p.word(t.static(name)))
+}
+
+// readFlag reads a boolean -XX flag.
+func readFlag(t *tables, p *pages, name string) bool {
+	const maxFlags = 4096
+	flags, count := p.word(t.static("JVMFlag::flags")), p.word(t.static("JVMFlag::numFlags"))
+	nameAt, valueAt := uint64(t.offset("JVMFlag::_name")), uint64(t.offset("JVMFlag::_addr"))
+	size := uint64(t.size("JVMFlag"))
+	for i := range min(count, maxFlags) {
+		if flag := flags + i*size; p.text(p.word(flag+nameAt)) == name {
+			return byte(p.word(p.word(flag+valueAt))) != 0
+		}
+	}
+	return false
+}
+
+// buffer returns memory that is good until the next call.
+func (v *VM) buffer(size int) []byte {
+	const keep = 256 << 10
+	if size > keep {
+		return make([]byte, size)
+	}
+	if size > len(v.scratch) {
+		v.scratch = make([]byte, min(2*size, keep))
+	}
+	return v.scratch[:size]
+}
+
+// Bytes estimates the memory held.
+func (v *VM) Bytes() int { return len(v.scratch) + 1024 }

@@ -1,0 +1,208 @@
+package hotspot
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/proffs/proffs/jit/internal/code"
+	"github.com/proffs/proffs/jit/internal/hotspot/internal/libjvm"
+	"github.com/proffs/proffs/jit/internal/hotspot/internal/remote"
+	"github.com/proffs/proffs/jit/internal/hotspot/internal/vm"
+)
+
+// Variables of the JVM that its tables leave out.
+const (
+	// JDK 17 frees code only in a sweep that began after the code last ran.
+	sweepCount = "_ZN14NMethodSweeper11_traversalsE"
+	// Later JDKs free it only after a marking cycle, and count both ends of each, from 2.
+	markingEpoch = "_ZN9CodeCache9_gc_epochE"
+	// A class loader's metadata is freed in chunks, each counted under the lock that an allocation needs.
+	chunksFreed = "_ZN9metaspace13InternalStats32_num_chunks_returned_to_freelistE"
+	// Redefining a class frees single methods, at some later time that nothing counts.
+	redefinitions = "_ZN11JvmtiExport19_redefinition_countE"
+	stubList      = "_ZN12StubCodeDesc5_listE"
+)
+
+// privateSymbols is shared by all JVMs. It only remembers what files hold, so it couples nothing.
+var privateSymbols = &libjvm.Finder{Names: []string{sweepCount, markingEpoch, chunksFreed, redefinitions, stubList}}
+
+const (
+	// idleRefresh bounds the age of the guards' last reading when an idle JVM wakes. Code first seen in its first batch
+	// has no name if a guard moved in that time.
+	idleRefresh = time.Second
+	// cacheBudget is in bytes. javac fills about a third of it.
+	cacheBudget = 16 << 20
+)
+
+// jvm is an open JVM and what is known of it.
+type jvm struct {
+	vm       *vm.VM
+	memory   *remote.Memory
+	identity remote.Identity
+	journal  *journal
+	maps     []code.Mapping
+
+	codeGuard, classGuard guard
+	redefinitionsAt       uint64
+
+	blobs   blobIndex
+	sites   map[siteKey]*site
+	methods map[uint64]*method
+	cached  int // bytes in those three
+
+	interpreter *vm.Interpreter
+	stubs       stubNames
+	nextSurvey  code.Time
+	surveyedEra uint64
+
+	nameless struct{ replaced, exited, unreadable, frameless *code.Name }
+	raw      struct {
+		identity [16]byte
+		counters [3][8]byte
+		header   []byte
+	}
+}
+
+func openJVM(pid int, memory *remote.Memory, text uint64, journal *journal) (*jvm, error) {
+	// Finding the library where the samples saw it, after this, shows that this is their process.
+	identity, err := memory.Identity()
+	if err != nil {
+		return nil, err
+	}
+	library, err := libjvm.Find(pid, memory, text)
+	if err != nil {
+		return nil, err
+	}
+	exported, err := library.Exported("gHotSpotVM")
+	if err != nil {
+		return nil, err
+	}
+	// Samples can be proved only from the guards' first reading on, so that comes before the slower tables.
+	private, privateErr := privateSymbols.Find(library)
+	j := &jvm{memory: memory, identity: identity, journal: journal, sites: map[siteKey]*site{}, methods: map[uint64]*method{}}
+	j.watch(private)
+	if err := j.observeAll(); err != nil {
+		return nil, err
+	}
+	if j.vm, err = vm.Open(memory, exported); err != nil {
+		return nil, err
+	}
+	j.raw.header = make([]byte, j.vm.HeaderSize())
+
+	journal.describe("hotspot "+j.vm.Version, "hotspot")
+	replaced := "the JVM may have freed and reused this code or class between the sample and its lookup; " +
+		"this is rare unless classes are unloaded often or proffs is short of CPU"
+	if privateErr == nil && (j.codeGuard.address == 0 || j.redefinitionsAt == 0 || private[chunksFreed] == 0) {
+		privateErr = errors.New("libjvm.so lacks the symbols of its freeing counters")
+	}
+	if privateErr != nil {
+		replaced = fmt.Sprintf("%v, so code is named only from the second time that it is seen; "+
+			"use a JDK whose libjvm.so keeps its .symtab", privateErr)
+		journal.complain(replaced)
+	}
+	j.nameless.replaced = code.Marked(code.Unknown, replaced)
+	j.nameless.exited = code.Marked(code.Unknown, "the JVM exited before the code of its last samples could be checked")
+	j.nameless.unreadable = code.Marked(code.Unknown, "the JVM's record of this code was gone or made no sense when it was read; "+
+		"see jit/PID/status if this is common")
+	j.nameless.frameless = &code.Name{Frames: []code.Frame{{Method: interpreterName}}, Tier: code.Interpreted}
+	return j, nil
+}
+
+func (j *jvm) watch(private libjvm.Symbols) {
+	j.codeGuard = guard{address: private[sweepCount]}
+	if epoch, ok := private[markingEpoch]; ok {
+		j.codeGuard = guard{address: epoch, virgin: 2}
+	}
+	if j.redefinitionsAt = private[redefinitions]; j.redefinitionsAt != 0 {
+		j.classGuard = guard{address: private[chunksFreed]}
+	}
+	j.stubs.list = private[stubList]
+}
+
+// counter returns the span that reads a counter into slot i, which is empty for an unknown one.
+func (j *jvm) counter(i int, address uint64) remote.Span {
+	if address == 0 {
+		return remote.Span{}
+	}
+	return remote.Span{Address: address, Into: j.raw.counters[i][:]}
+}
+
+func (j *jvm) counted(i int) uint64 { return binary.LittleEndian.Uint64(j.raw.counters[i][:]) }
+
+// observeAll reads both guards, and checks that the PID still means the same process.
+func (j *jvm) observeAll() error {
+	began := now()
+	err := j.memory.Read(j.counter(0, j.codeGuard.address), j.counter(1, j.classGuard.address), j.counter(2, j.redefinitionsAt),
+		remote.Span{Address: j.identity.Address, Into: j.raw.identity[:]})
+	if err != nil || j.raw.identity != j.identity.Bytes {
+		// These addresses are mapped for as long as the JVM lives.
+		j.memory.Abandon()
+		return remote.ErrGone
+	}
+	when := interval{began, now()}
+	if j.counted(2) != 0 {
+		j.classGuard.address = 0
+	}
+	j.codeGuard.observe(j.counted(0), when)
+	j.classGuard.observe(j.counted(1), when)
+	return nil
+}
+
+// observe reads some spans and then a guard, in one call.
+func (j *jvm) observe(g *guard, spans ...remote.Span) (interval, error) {
+	began := now()
+	if err := j.memory.Read(append(spans, j.counter(0, g.address))...); err != nil {
+		return interval{}, err
+	}
+	when := interval{began, now()}
+	g.observe(j.counted(0), when)
+	return when, nil
+}
+
+func (j *jvm) refresh(maps []code.Mapping) (again time.Duration) {
+	j.maps = maps
+	if j.observeAll() != nil {
+		return 0
+	}
+	j.survey()
+	j.trim()
+	held := j.cached + j.vm.Bytes()
+	if j.interpreter != nil {
+		held += len(j.interpreter.Code)
+	}
+	j.journal.cached.Store(int64(held))
+	return idleRefresh
+}
+
+// trim keeps the caches within their budget. Sites are most of it and cost one read each to get back, so they go first.
+func (j *jvm) trim() {
+	if j.cached <= cacheBudget {
+		return
+	}
+	j.sites = map[siteKey]*site{}
+	j.cached = blobBytes * len(j.blobs)
+	for _, m := range j.methods {
+		j.cached += m.bytes()
+	}
+	if j.cached > cacheBudget/2 {
+		for _, b := range j.blobs {
+			j.journal.forget(b.Code.Start)
+		}
+		j.blobs, j.methods, j.cached = nil, map[uint64]*method{}, 0
+	}
+}
+
+// unnamed is the name for a failed lookup.
+func (j *jvm) unnamed(err error) *code.Name {
+	switch {
+	case errors.Is(err, remote.ErrGone):
+		j.journal.complain(j.nameless.exited.Hint)
+		return j.nameless.exited
+	case errors.Is(err, errUnproved), errors.Is(err, vm.ErrNoBlob):
+		return j.nameless.replaced
+	}
+	j.journal.complain("some of the JVM's records were gone or made no sense when they were read")
+	return j.nameless.unreadable
+}

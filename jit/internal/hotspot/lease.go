@@ -1,0 +1,80 @@
+package hotspot
+
+import (
+	"math"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/proffs/proffs/jit/internal/code"
+)
+
+const forever = code.Time(math.MaxInt64)
+
+func now() code.Time {
+	var t unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &t) // it fails only for an unknown clock
+	return code.Time(t.Nano())
+}
+
+// interval is when a reading began and ended.
+type interval struct{ began, ended code.Time }
+
+// guard watches a counter of the JVM's. Something that is in use cannot be freed and replaced until the counter has moved.
+// An era is a run of equal readings.
+type guard struct {
+	address uint64 // 0 if the counter cannot be read or relied on; then each reading is an era of its own
+	virgin  uint64 // its value before anything has been freed
+
+	value        uint64
+	era          uint64    // from 1
+	since, until code.Time // the counter had the value throughout these times
+}
+
+func (g *guard) observe(value uint64, when interval) {
+	if g.address == 0 || g.era == 0 || value != g.value {
+		g.value, g.era, g.since = value, g.era+1, when.ended
+		if g.address != 0 && value == g.virgin {
+			g.since = 0
+		}
+	}
+	g.until = when.began
+}
+
+// lease says that whatever was in use at some address, at any time from from to until, was the thing that is cached.
+//
+// There are two proofs. A thing that was read before a time and again after it was there in between. And a thing read in
+// some era is whatever was in use there earlier in that era, since that cannot have been freed.
+type lease struct {
+	from, until code.Time
+	era         uint64 // that of the latest reading
+	// held means that the thing was in use in that era, and so lasts as long as the era. Being read is not enough: it may
+	// have been dead already, and only waiting to be swept up.
+	held bool
+}
+
+// grant is the lease of a thing just read. The guard must have been observed since.
+func (g *guard) grant(read interval) lease {
+	return lease{from: min(read.ended, g.since), until: read.began, era: g.era}
+}
+
+// renew extends the lease of a thing just found unchanged. The guard must have been observed since.
+func (g *guard) renew(l *lease, read interval) {
+	*l = lease{from: min(l.from, g.since), until: max(l.until, read.began), era: g.era, held: l.held && l.era == g.era}
+}
+
+// expired reports whether a thing must be read again before it can speak for a time.
+func (g *guard) expired(l *lease, t code.Time) bool {
+	if l.held && l.era == g.era {
+		l.until = max(l.until, g.until)
+	}
+	return t > l.until
+}
+
+// use reports whether the lease covers a time at which its address was truly in use.
+func (g *guard) use(l *lease, t code.Time) bool {
+	if t < l.from || g.expired(l, t) {
+		return false
+	}
+	l.held = l.held || l.era == g.era && t >= g.since
+	return true
+}
