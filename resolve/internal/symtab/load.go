@@ -19,7 +19,8 @@ type candidate struct {
 	source uint8
 	info   uint8 // st_info
 	// unsized marks a symbol of size 0. Its size field holds the room left in its section.
-	unsized bool
+	unsized  bool
+	obsolete bool // by .gnu.version; .symtab says it in the name
 }
 
 func (c candidate) end() uint64 { return c.start + uint64(c.size) }
@@ -101,7 +102,7 @@ func (l *loader) add(s *source) {
 		if sym.section == elf.SHN_UNDEF || sym.size > math.MaxUint32 || uint64(sym.name) >= uint64(len(s.strings)) {
 			continue
 		}
-		c := candidate{start: sym.value, size: uint32(sym.size), name: sym.name, source: uint8(len(l.sources)), info: sym.info}
+		c := candidate{start: sym.value, size: uint32(sym.size), name: sym.name, source: uint8(len(l.sources)), info: sym.info, obsolete: s.isObsolete(i)}
 		if section := s.codeSection(sym); section != nil {
 			room := min(section.Size-(sym.value-section.Addr), math.MaxUint32)
 			if sym.size > room {
@@ -180,50 +181,6 @@ func falseFirst(a, b bool) int {
 		return 1
 	}
 	return -1
-}
-
-// compareAliases puts first the name that a person expects: malloc before
-// __libc_malloc, and that before __GI___libc_malloc.
-func (l *loader) compareAliases(a, b candidate) int {
-	x, y := l.nameOf(a), l.nameOf(b)
-	isLocal := func(c candidate) bool { return elf.ST_BIND(c.info) == elf.STB_LOCAL }
-	isWeak := func(c candidate) bool { return elf.ST_BIND(c.info) == elf.STB_WEAK }
-	underscores := func(name []byte) int { return len(name) - len(bytes.TrimLeft(name, "_")) }
-	isInternal := func(name []byte) bool { return bytes.HasPrefix(name, []byte("__GI_")) }
-	byLength := cmp.Compare(len(x), len(y)) // free, not cfree
-	if isLocal(a) {
-		byLength = -byLength // __memmove_evex, which __memcpy_evex is an alias of
-	}
-	return cmp.Or(
-		cmp.Compare(kindRank(a), kindRank(b)),
-		falseFirst(isInternal(x), isInternal(y)),
-		cmp.Compare(underscores(x), underscores(y)),
-		falseFirst(isLocal(a), isLocal(b)),
-		falseFirst(isWeak(a), isWeak(b)), // strchr, not index
-		byLength,
-		bytes.Compare(x, y),
-	)
-}
-
-// kindRank puts an indirect function before its resolver, whose address it has,
-// and any function before a label.
-func kindRank(c candidate) int {
-	return slices.Index([]elf.SymType{elf.STT_GNU_IFUNC, elf.STT_FUNC, elf.STT_NOTYPE, elf.STT_OBJECT}, elf.ST_TYPE(c.info))
-}
-
-// nameOf returns a linkage name without its version or clone suffix.
-func (l *loader) nameOf(c candidate) []byte {
-	name := cString(l.sources[c.source].strings, c.name)
-	if l.isGo {
-		return bytes.TrimSuffix(name, []byte(".abi0"))
-	}
-	if at := bytes.IndexByte(name, '@'); at > 0 {
-		name = name[:at]
-	}
-	if bytes.IndexByte(name, '.') > 0 {
-		name = name[:len(TrimClone(string(name)))]
-	}
-	return name
 }
 
 // pack fills t with copies of exactly what lookups need.

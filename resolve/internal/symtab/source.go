@@ -12,10 +12,11 @@ import (
 
 // A source is one ELF symbol table, as raw bytes.
 type source struct {
-	file    *elf.File
-	symbols []byte
-	count   int // of symbols; more may follow where the table's end is not recorded
-	strings []byte
+	file     *elf.File
+	symbols  []byte
+	count    int // of symbols; more may follow where the table's end is not recorded
+	strings  []byte
+	versions []byte // .gnu.version: two bytes for each dynamic symbol
 }
 
 // rawSymbol is Elf64_Sym or Elf32_Sym.
@@ -47,6 +48,12 @@ func (s *source) nameOf(i uint32) []byte {
 		return nil
 	}
 	return cString(s.strings, s.symbol(int(i)).name)
+}
+
+// isObsolete reports whether symbol i has a version that only old programs link to.
+func (s *source) isObsolete(i int) bool {
+	const hidden = 0x8000
+	return 2*i+2 <= len(s.versions) && u16(s.versions[2*i:])&hidden != 0
 }
 
 // codeSection returns the executable section that holds sym, or nil.
@@ -81,6 +88,11 @@ func sectionSource(f *elf.File, kind elf.SectionType) (*source, error) {
 	s.count = len(s.symbols) / s.symbolSize()
 	if s.strings, err = readSection(f.Sections[section.Link]); err != nil {
 		return nil, err
+	}
+	if versions := f.SectionByType(elf.SHT_GNU_VERSYM); versions != nil && kind == elf.SHT_DYNSYM {
+		if s.versions, err = readSection(versions); err != nil {
+			return nil, err
+		}
 	}
 	return s, nil
 }
@@ -146,6 +158,9 @@ func dynamicSource(f *elf.File) (*source, error) {
 	}
 	count, err := hashedSymbols(f, tags)
 	s.count = int(min(count, uint64(len(s.symbols)/s.symbolSize())))
+	if vaddr, ok := tags[elf.DT_VERSYM]; ok && err == nil {
+		s.versions, err = readLoaded(f, vaddr, 2*uint64(s.count))
+	}
 	return s, err
 }
 

@@ -1,0 +1,145 @@
+package debugfile
+
+import (
+	"bytes"
+	"debug/elf"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/proffs/proffs/resolve/internal/symtab"
+)
+
+// shell runs a script in a new directory, which it returns. "put FROM TO" copies
+// a file and makes its directory.
+func shell(t testing.TB, script string, env ...string) string {
+	t.Helper()
+	cmd := exec.Command("sh", "-ec", `put() { mkdir -p "$(dirname "$2")"; cp "$1" "$2"; }; `+script)
+	cmd.Dir, cmd.Env = t.TempDir(), append(os.Environ(), env...)
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%s: %v\n%s", script, err, out)
+	}
+	return cmd.Dir
+}
+
+// programs builds stripped programs in id/ (with a build id) and crc/ (without),
+// each with its right debug file and the wrong one of another build.
+func programs(t testing.TB) string {
+	t.Helper()
+	for _, tool := range []string{"gcc", "objcopy"} {
+		if _, err := exec.LookPath(tool); err != nil && os.Getenv("CI") == "" {
+			t.Skipf("%s is missing", tool)
+		}
+	}
+	source, err := filepath.Abs("testdata/prog.c")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return shell(t, `
+		make() {
+			mkdir $1; cd $1
+			gcc -g -DNAME=theirs -Wl,--build-id=$3 "$SOURCE" -o prog; objcopy --only-keep-debug prog wrong
+			gcc -g -DNAME=ours -Wl,--build-id=$2 "$SOURCE" -o prog; objcopy --only-keep-debug prog right
+			cp right prog.debug; objcopy -S --add-gnu-debuglink=prog.debug prog; cd ..
+		}
+		make id 0xabcdef0123456789 0x1111111111111111; make crc none none`, "SOURCE="+source)
+}
+
+func TestFind(t *testing.T) {
+	built := programs(t)
+	const byID = "/.build-id/ab/cdef0123456789.debug"
+	for _, c := range []struct {
+		name, kind, script string
+		found              bool
+	}{
+		{"nothing", "id", "", false},
+		{"build id in the root", "id", "put $B/right root/usr/lib/debug" + byID, true},
+		{"build id in our debug_dirs", "id", "put $B/right dirs" + byID, true},
+		{"another build", "id", "put $B/wrong dirs" + byID + "; put $B/wrong root/usr/bin/prog.debug", false},
+		{"another build, then the right one", "id", "put $B/wrong root/usr/lib/debug" + byID + "; put $B/right dirs" + byID, true},
+		{"the stripped program itself", "id", "put $B/prog dirs" + byID, false},
+		{"truncated", "id", "head -c 900 $B/right >cut; put cut dirs" + byID, false},
+		{"link beside it", "crc", "put $B/right root/usr/bin/prog.debug", true},
+		{"link in .debug", "crc", "put $B/right root/usr/bin/.debug/prog.debug", true},
+		{"link under the system's", "crc", "put $B/right root/usr/lib/debug/usr/bin/prog.debug", true},
+		{"link without /usr", "crc", "put $B/right root/usr/lib/debug/bin/prog.debug", true},
+		{"link in debug_dirs", "id", "put $B/right dirs/prog.debug", true},
+		{"wrong checksum", "crc", "put $B/wrong root/usr/bin/prog.debug", false},
+		{"FIFO, then the right one", "crc", "mkfifo root/usr/bin/prog.debug; put $B/right dirs/prog.debug", true},
+		{"symlink inside the root", "crc", "put $B/right root/store/x; ln -s /store/x root/usr/bin/prog.debug", true},
+		{"symlink out of the root", "crc", "ln -s $B/right root/usr/bin/prog.debug", false},
+		{"climbing out of the root", "crc", "put $B/right x; ln -s ../../../x root/usr/bin/prog.debug", false},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			from := filepath.Join(built, c.kind)
+			dir := shell(t, "mkdir -p root/usr/bin; "+c.script, "B="+from)
+			f, err := elf.Open(filepath.Join(from, "prog"))
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer f.Close()
+			file, found := Finder{Dirs: []string{dir + "/dirs"}}.Find(f, dir+"/root", "/usr/bin/prog")
+			if found != c.found {
+				t.Fatalf("found = %v", found)
+			}
+			if found {
+				defer file.Close()
+				got, _ := io.ReadAll(file)
+				if want, err := os.ReadFile(filepath.Join(from, "right")); err != nil || !bytes.Equal(got, want) {
+					t.Errorf("%s is not the right file (%v)", file.Name(), err)
+				}
+			}
+		})
+	}
+}
+
+func TestOpenRegular(t *testing.T) {
+	dir := shell(t, "echo text >file; echo text >deleted; mkfifo fifo; ln -s loop loop")
+	held, err := os.Open(dir + "/deleted")
+	if err != nil || os.Remove(held.Name()) != nil {
+		t.Fatal(err)
+	}
+	defer held.Close()
+	magic := "/proc/self/fd/" + strconv.Itoa(int(held.Fd()))
+	for _, c := range [][2]string{{"", dir + "/file"}, {dir, "/../file"}, {"/proc/self/root", dir + "/file"}, {"", magic}} {
+		file, err := OpenRegular(c[0], c[1])
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, err := io.ReadAll(file); string(got) != "text\n" {
+			t.Errorf("%q holds %q, %v", c, got, err)
+		}
+		file.Close()
+	}
+	for c, want := range map[[2]string]error{
+		{"", dir + "/fifo"}: ErrNotRegular, {dir, "/fifo"}: ErrNotRegular, {"", dir}: ErrNotRegular,
+		{"", "/dev/null"}: ErrNotRegular, {"", "/proc/self/status"}: ErrNotRegular,
+		{dir, "/absent"}: fs.ErrNotExist, {dir, "/loop"}: syscall.ELOOP, {"/", magic}: syscall.ELOOP,
+	} {
+		if _, err := OpenRegular(c[0], c[1]); !errors.Is(err, want) {
+			t.Errorf("%q: got %v, want %v", c, err, want)
+		}
+	}
+}
+
+func FuzzDebugLink(f *testing.F) {
+	program, err := os.ReadFile(filepath.Join(programs(f), "id", "prog"))
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Add(program)
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if file, err := symtab.Open(bytes.NewReader(data)); err == nil {
+			if name, _ := debugLink(file); strings.ContainsAny(name, "/\x00") {
+				t.Errorf("the link %q is not a plain name", name)
+			}
+		}
+	})
+}

@@ -1,0 +1,2 @@
+int NAME(void) { return 0; }
+int main(void) { return NAME(); }

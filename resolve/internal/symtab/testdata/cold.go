@@ -1,0 +1,6 @@
+package main
+
+//go:noinline
+func cold() { println() }
+
+func main() { cold() }
