@@ -14,6 +14,9 @@ import (
 	"slices"
 
 	"github.com/proffs/proffs/jit/internal/code"
+	"github.com/proffs/proffs/jit/internal/hotspot"
+	"github.com/proffs/proffs/jit/internal/jitdump"
+	"github.com/proffs/proffs/jit/internal/perfmap"
 )
 
 // The words that all runtimes share.
@@ -60,7 +63,7 @@ const (
 
 // runtimes lists the sources of names, the most trusted first.
 func runtimes() []code.Runtime {
-	return []code.Runtime{}
+	return []code.Runtime{hotspot.Runtime{}, jitdump.Runtime{}, perfmap.Runtime{}}
 }
 
 // Detect reports whether an executable mapping makes its process worth a Watch. It does no I/O.

@@ -40,7 +40,7 @@ func watch(t Target, runtimes []code.Runtime) *Process {
 		target:   t,
 		runtimes: runtimes,
 		attached: make([]code.Source, len(runtimes)),
-		frames:   &frame.Reader{PID: t.PID},
+		frames:   frame.NewReader(t.PID),
 	}
 	p.found.Store(&findings{})
 	p.explainUnknown()

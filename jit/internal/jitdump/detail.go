@@ -1,0 +1,125 @@
+package jitdump
+
+import (
+	"bytes"
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/proffs/proffs/jit/internal/catalog"
+	"github.com/proffs/proffs/jit/internal/code"
+	"github.com/proffs/proffs/jit/internal/dialect"
+)
+
+const (
+	debugFields = 16 // code_addr and nr_entry
+	entryFields = 16 // code_addr, line and discriminator; the file's name follows
+	// v8Bias is what V8 adds to the addresses of lines: the size of the ELF header that perf puts before the code.
+	v8Bias = 64
+	// sameFile stands for the file of the entry before.
+	sameFile = "\xff"
+)
+
+// detailOf joins a load to the bodies of the debug and unwinding records that came before it. Either may be nil.
+func detailOf(load record, debug, unwinding []byte) *catalog.Detail {
+	if debug == nil && unwinding == nil {
+		return nil
+	}
+	var detail catalog.Detail
+	if symbol := dialect.Parse(load.symbol); symbol.Kind == dialect.V8 {
+		// All of V8's frames keep the frame pointer. It gives tables for one tier only, so they would add nothing.
+		detail.Lines = v8Lines(debug, load, symbol.File)
+	} else {
+		detail.Lines, _ = parseLines(debug, load.start, load.end, 0)
+		detail.Table = parseTable(unwinding, load)
+	}
+	if detail.Lines == nil && detail.Table == nil {
+		return nil
+	}
+	return &detail
+}
+
+// v8Lines copes with the V8 of Node 20, which writes other memory in place of a script's name. There is as much of it as
+// the name is long, so the entries can still be read if they are all of the function's own script.
+func v8Lines(debug []byte, load record, script string) []catalog.Line {
+	if debug == nil {
+		return nil
+	}
+	start, end := load.start+v8Bias, load.end+v8Bias
+	lines, ok := parseLines(debug, start, end, 0)
+	if ok && !slices.ContainsFunc(lines, func(l catalog.Line) bool { return !isScriptName(l.File) }) {
+		for i := range lines {
+			lines[i].File = dialect.ScriptPath(lines[i].File)
+		}
+		return lines
+	}
+	for _, length := range []int{len(script), len("file://") + len(script)} {
+		if lines, ok = parseLines(debug, start, end, length); ok {
+			for i := range lines {
+				lines[i].File = script
+			}
+			return lines
+		}
+	}
+	return nil
+}
+
+func isScriptName(name string) bool {
+	return name != "" && utf8.ValidString(name) && !strings.ContainsFunc(name, unicode.IsControl)
+}
+
+// parseLines reads a debug record, whose addresses must lie within [start, end]. Names end at a NUL, or have nameLength
+// bytes before it if that is not 0.
+func parseLines(body []byte, start, end uint64, nameLength int) ([]catalog.Line, bool) {
+	if len(body) < debugFields {
+		return nil, false
+	}
+	var lines []catalog.Line
+	var file string
+	count, body := order.Uint64(body[8:]), body[debugFields:]
+	for range count {
+		if len(body) <= entryFields+nameLength {
+			return nil, false
+		}
+		addr, number, rest := order.Uint64(body), int32(order.Uint32(body[8:])), body[entryFields:]
+		length := cmp.Or(nameLength, bytes.IndexByte(rest, 0))
+		if length < 0 || length > catalog.MaxSymbol || rest[length] != 0 || addr < start || addr > end || addr-start > math.MaxUint32 {
+			return nil, false
+		}
+		if name := rest[:length]; string(name) != sameFile && string(name) != file {
+			file = string(name)
+		}
+		lines = append(lines, catalog.Line{Offset: uint32(addr - start), Number: number, File: file})
+		body = rest[length+1:]
+	}
+	slices.SortStableFunc(lines, func(a, b catalog.Line) int { return cmp.Compare(a.Offset, b.Offset) })
+	// Runtimes give an entry for each column, and a line is enough.
+	lines = slices.CompactFunc(lines, func(a, b catalog.Line) bool { return a.Number == b.Number && a.File == b.File })
+	return slices.Clone(lines), true
+}
+
+// parseTable reads unwinding_size, eh_frame_hdr_size and mapped_size, then an .eh_frame and its header. Relative pointers
+// take the table to follow the code at the next multiple of 8 bytes, which is where perf puts it.
+func parseTable(body []byte, load record) *code.UnwindTable {
+	const fields = 24
+	if len(body) < fields {
+		return nil
+	}
+	size, headerSize := order.Uint64(body), order.Uint64(body[8:])
+	if size > uint64(len(body)-fields) || headerSize >= size {
+		return nil
+	}
+	return &code.UnwindTable{EHFrame: body[fields:][:size-headerSize], Address: load.start + (load.end-load.start+7)&^7}
+}
+
+// moved returns the detail of code that has moved by some distance.
+func moved(detail *catalog.Detail, distance uint64) *catalog.Detail {
+	if detail == nil || detail.Table == nil {
+		return detail
+	}
+	table := code.UnwindTable{EHFrame: detail.Table.EHFrame, Address: detail.Table.Address + distance}
+	return &catalog.Detail{Lines: detail.Lines, Table: &table}
+}

@@ -1,0 +1,212 @@
+// Package jitdump follows jit-PID.dump, in which a runtime records each piece of code that it generates or moves, with the
+// time, and perhaps with source lines and unwinding rules. The runtime maps the file executable to show where it is.
+//
+// Runtimes buffer the file with no bound in time, so names are provisional from about the last record read. The file is
+// held open to the end, because what is flushed at exit must be read even if no path leads to it by then.
+package jitdump
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/proffs/proffs/jit/internal/catalog"
+	"github.com/proffs/proffs/jit/internal/code"
+	"github.com/proffs/proffs/jit/internal/procfile"
+)
+
+const (
+	maxBacklog    = 4 << 30
+	retryEvery    = code.Time(time.Second)
+	unorderedHint = "a jitdump's times are not by CLOCK_MONOTONIC, so code at a reused address is [ambiguous]; " +
+		"have the runtime use that clock (for some, unset JITDUMP_USE_ARCH_TIMESTAMP)"
+)
+
+// Runtime is any runtime that writes a jitdump.
+type Runtime struct{}
+
+// Detect implements code.Runtime.
+func (Runtime) Detect(m code.Mapping) bool {
+	_, ok := writerOf(m)
+	return ok
+}
+
+// writerOf returns the PID in the name of a mapped dump: jit-PID.dump, or jit-PID-SUFFIX.dump.
+func writerOf(m code.Mapping) (int, bool) {
+	name, isDump := strings.CutSuffix(procfile.Undeleted(m.Path), ".dump")
+	if !isDump {
+		return 0, false
+	}
+	name, isJIT := strings.CutPrefix(path.Base(name), "jit-")
+	digits, _, _ := strings.Cut(name, "-")
+	pid, err := strconv.Atoi(digits)
+	return pid, isJIT && err == nil
+}
+
+// Attach implements code.Runtime.
+func (Runtime) Attach(t code.Target) code.Source {
+	return &source{Catalog: catalog.New("jitdump", unorderedHint), process: procfile.NewProcess(t)}
+}
+
+type source struct {
+	*catalog.Catalog
+	process  *procfile.Process
+	file     *procfile.File
+	offset   int64 // of the next record; 0 until the header has been read
+	replay   replay
+	searched code.Time
+	mapped   int // dumps among the mappings at that search
+	ended    bool
+}
+
+// Refresh implements code.Source.
+func (s *source) Refresh(maps []code.Mapping, exited bool) (late bool, again time.Duration) {
+	if s.file == nil && !s.ended {
+		s.find(maps)
+	}
+	if s.file == nil {
+		return false, 0
+	}
+	before := s.offset
+	finished, err := s.read(exited)
+	switch {
+	case errors.Is(err, errCorrupt), errors.Is(err, errCut):
+		// What came before stands. What came after may have replaced any of it.
+		s.Complain(fmt.Errorf("stopped reading %s at byte %d: %w; later samples have no names", s.file.Path, s.offset, err))
+		s.Settle(catalog.Never, s.replay.latest+1)
+		s.release()
+		return true, 0
+	case err != nil:
+		s.Abandon(err)
+		s.release()
+		return false, 0
+	case !finished:
+		s.Settle(s.replay.settled(), s.replay.latest)
+		if exited {
+			s.Complain(fmt.Errorf("the end of %s was not read: it took too long", s.file.Path))
+			return true, 0
+		}
+		return true, procfile.Soon
+	case exited:
+		s.Settle(catalog.Never, catalog.Never)
+	default:
+		s.Settle(s.replay.settled(), catalog.Never)
+	}
+	return s.offset != before, 0
+}
+
+// find opens the process's own dump. A forked child also has its parent's mapped.
+func (s *source) find(maps []code.Mapping) {
+	var dumps []code.Mapping
+	for _, m := range maps {
+		if (Runtime{}).Detect(m) {
+			m.Path = procfile.Undeleted(m.Path)
+			dumps = append(dumps, m)
+		}
+	}
+	if len(dumps) == s.mapped && procfile.Now()-s.searched < retryEvery {
+		return
+	}
+	s.mapped, s.searched = len(dumps), procfile.Now()
+	if err := s.process.Identify(); err != nil {
+		if s.process.InnerPID == 0 {
+			s.Complain(err)
+		}
+		return
+	}
+	for _, m := range dumps {
+		if writer, _ := writerOf(m); writer == s.process.InnerPID {
+			var err error
+			if s.file, err = s.process.OpenMapped(m); err != nil {
+				s.Complain(err)
+			}
+			return
+		}
+	}
+	if len(dumps) > 0 {
+		s.Complain(fmt.Errorf("ignored %s: it is another process's, and code inherited through a fork has no names", dumps[0].Path))
+	}
+}
+
+var errCut = errors.New("the file has been cut short")
+
+// read applies what is new, for a bounded time, and reports whether that was all.
+func (s *source) read(exited bool) (finished bool, err error) {
+	look, err := s.file.Look()
+	if err != nil {
+		return false, err
+	}
+	if look.Size < s.offset {
+		return false, errCut
+	}
+	if s.offset == 0 {
+		if err := s.file.CheckFresh(look); err != nil {
+			s.Complain(err) // it is looked at again, as the runtime may be about to empty it
+			return true, nil
+		}
+		if err := s.readHeader(look); err != nil {
+			return false, fmt.Errorf("ignored %s: %w", s.file.Path, err)
+		}
+	}
+	if s.offset == 0 || s.offset == look.Size {
+		return true, nil
+	}
+	if err := s.file.CheckBacklog(look.Size-s.offset, maxBacklog); err != nil {
+		return false, err
+	}
+	r := reader{file: s.file, offset: s.offset, size: look.Size}
+	finished, err = s.replay.run(&r, look.After, procfile.Deadline(exited))
+	s.offset = r.offset
+	if err != nil && !errors.Is(err, errCorrupt) {
+		return false, fmt.Errorf("ignored %s: %w", s.file.Path, err)
+	}
+	if exited && finished && s.offset < look.Size {
+		s.Complain(fmt.Errorf("%s ends within a record: the process died before it wrote all, so names may be missing", s.file.Path))
+	}
+	return finished, err
+}
+
+// readHeader leaves the offset at 0 if the header is still in the runtime's buffer.
+func (s *source) readHeader(look procfile.Look) error {
+	var b [headerSize]byte
+	if look.Size < headerSize {
+		s.Begin()
+		return nil
+	}
+	if _, err := s.file.ReadAt(b[:], 0); err != nil {
+		return err
+	}
+	h, err := parseHeader(&b)
+	if err != nil {
+		return err
+	}
+	if h.pid != s.process.InnerPID {
+		return fmt.Errorf("its header says that process %d wrote it", h.pid)
+	}
+	s.Begin()
+	if look.Size < h.size {
+		return nil
+	}
+	s.offset = h.size
+	s.replay = replay{catalog: s.Catalog, path: s.file.Path, born: s.process.Start() - minDisorder, untimed: h.archClock}
+	if h.archClock {
+		s.Complain(fmt.Errorf("the times in %s are by the CPU's own clock, so code at a reused address is [ambiguous]", s.file.Path))
+	}
+	return nil
+}
+
+func (s *source) release() {
+	if s.file != nil {
+		s.file.Close()
+	}
+	s.file, s.replay, s.ended = nil, replay{}, true
+}
+
+// Close implements code.Source.
+func (s *source) Close() {
+	s.release()
+	s.Catalog.Close()
+}

@@ -1,0 +1,137 @@
+// Package perfmap follows /tmp/perf-PID.map, in which a runtime writes a line for each piece of code that it generates.
+//
+// The lines have no times. So each is bounded by when it appeared: after one look at the file and before the next, or
+// closer than that where the file's own times allow. A sample is ambiguous only if it falls within the bounds of a line
+// that took its address from other code.
+package perfmap
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"time"
+
+	"github.com/proffs/proffs/jit/internal/catalog"
+	"github.com/proffs/proffs/jit/internal/code"
+	"github.com/proffs/proffs/jit/internal/dialect"
+	"github.com/proffs/proffs/jit/internal/procfile"
+)
+
+const unorderedHint = "a perf map has no times, so samples taken while it gave an address a new name are [ambiguous]; " +
+	"a jitdump has times"
+
+// searchEvery is how often /tmp is resolved again while there is no map, as a process can change its root and its user.
+const searchEvery = code.Time(time.Second)
+
+// Runtime is any runtime that may write a perf map.
+type Runtime struct{}
+
+// Detect implements code.Runtime. No mapping marks a map, so this fires for whatever may generate code.
+func (Runtime) Detect(m code.Mapping) bool {
+	if m.Path == "" || path.Base(procfile.Undeleted(m.Path)) == "libjvm.so" {
+		return true
+	}
+	_, known := dialect.Recognise(m)
+	return known
+}
+
+// Attach implements code.Runtime.
+func (Runtime) Attach(t code.Target) code.Source {
+	return &source{Catalog: catalog.New("perfmap", unorderedHint), process: procfile.NewProcess(t)}
+}
+
+type source struct {
+	*catalog.Catalog
+	process  *procfile.Process
+	tmp      *procfile.Dir // held, so that a map written at exit is found
+	name     string
+	searched code.Time
+	refused  procfile.ID
+	follower follower
+	ended    bool
+}
+
+// Refresh implements code.Source.
+func (s *source) Refresh(_ []code.Mapping, exited bool) (late bool, again time.Duration) {
+	if s.ended {
+		return false, 0
+	}
+	s.find(exited)
+	if s.follower.file == nil {
+		return false, 0
+	}
+	late, err := s.follower.catchUp(s.Catalog, exited)
+	if err != nil {
+		s.Abandon(err)
+		s.release()
+		return false, 0
+	}
+	if s.follower.behind() && !exited {
+		return late, procfile.Soon
+	}
+	return late, 0
+}
+
+// find opens the map if there is a new one.
+func (s *source) find(exited bool) {
+	due := procfile.Now()-s.searched > searchEvery
+	if s.follower.file == nil && due && !exited {
+		s.searched = procfile.Now()
+		s.openTmp()
+	}
+	if s.tmp == nil {
+		if exited && s.process.InnerPID == 0 && len(s.Status().Problems) == 0 {
+			s.Complain(procfile.ErrGone)
+		}
+		return
+	}
+	id, exists := s.tmp.Lookup(s.name)
+	if !exists || id == s.refused && !due && !exited || s.follower.file != nil && id == s.follower.file.ID {
+		return
+	}
+	s.searched = procfile.Now()
+	if !exited {
+		// Its user may have changed. If it has just gone, what was known of it stands.
+		_ = s.process.Identify()
+	}
+	file, err := s.tmp.Open(s.name)
+	if err != nil {
+		s.refused = id
+		if !errors.Is(err, os.ErrNotExist) {
+			s.Complain(err)
+		}
+		return
+	}
+	s.follower.switchTo(file)
+}
+
+func (s *source) openTmp() {
+	tmp, err := s.process.OpenDir("/tmp")
+	if err != nil {
+		if s.tmp == nil && !errors.Is(err, os.ErrNotExist) {
+			s.Complain(err)
+		}
+		return
+	}
+	if s.tmp != nil {
+		s.tmp.Close()
+	}
+	s.tmp, s.name = tmp, fmt.Sprintf("perf-%d.map", s.process.InnerPID)
+}
+
+func (s *source) release() {
+	if s.tmp != nil {
+		s.tmp.Close()
+	}
+	if s.follower.file != nil {
+		s.follower.file.Close()
+	}
+	s.tmp, s.follower, s.ended = nil, follower{}, true
+}
+
+// Close implements code.Source.
+func (s *source) Close() {
+	s.release()
+	s.Catalog.Close()
+}

@@ -1,0 +1,183 @@
+package procfile
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/proffs/proffs/jit/internal/code"
+)
+
+// Dir is a directory as a process sees it. It stays usable after the process and its mount namespace have gone.
+type Dir struct {
+	process *Process
+	path    string
+	fd      int
+}
+
+// OpenDir opens a directory, following links only within the process's root, and identifies the process again.
+func (p *Process) OpenDir(dir string) (*Dir, error) {
+	root, err := unix.Open(p.path("root"), unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, gone(err)
+	}
+	defer unix.Close(root)
+	if err := p.Identify(); err != nil {
+		return nil, err
+	}
+	fd, err := unix.Openat2(root, dir, &unix.OpenHow{
+		Flags:   unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC,
+		Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("cannot open %s: %w", dir, err)
+	}
+	return &Dir{process: p, path: dir, fd: fd}, nil
+}
+
+// Close releases the directory.
+func (d *Dir) Close() {
+	unix.Close(d.fd)
+}
+
+// ID tells files apart.
+type ID struct{ device, inode uint64 }
+
+// Lookup tells which file has a name now, if any has.
+func (d *Dir) Lookup(name string) (ID, bool) {
+	var stat unix.Stat_t
+	err := unix.Fstatat(d.fd, name, &stat, unix.AT_SYMLINK_NOFOLLOW)
+	return ID{stat.Dev, stat.Ino}, err == nil
+}
+
+// Open opens a file of the process. A link is not followed.
+func (d *Dir) Open(name string) (*File, error) {
+	shown := path.Join(d.path, name)
+	fd, err := unix.Openat(d.fd, name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, fmt.Errorf("cannot open %s: %w", shown, err)
+	}
+	return d.process.accept(fd, shown)
+}
+
+// OpenMapped opens the file behind a mapping, even one that has been unlinked. That takes privilege, and the mapping must
+// still be there; otherwise the file is opened by its path.
+func (p *Process) OpenMapped(m code.Mapping) (*File, error) {
+	if fd, err := unix.Open(p.path(fmt.Sprintf("map_files/%x-%x", m.Start, m.End)), unix.O_PATH|unix.O_CLOEXEC, 0); err == nil {
+		// The addresses may have been given to another file since.
+		target, err := os.Readlink(descriptorPath(fd))
+		if err == nil && path.Base(Undeleted(target)) == path.Base(m.Path) && p.Identify() == nil {
+			return p.accept(fd, m.Path)
+		}
+		unix.Close(fd)
+	}
+	dir, err := p.OpenDir(path.Dir(m.Path))
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	return dir.Open(path.Base(m.Path))
+}
+
+// Undeleted removes the kernel's mark from the path of an unlinked file.
+func Undeleted(path string) string {
+	return strings.TrimSuffix(path, " (deleted)")
+}
+
+func descriptorPath(fd int) string {
+	return fmt.Sprintf("/proc/self/fd/%d", fd)
+}
+
+// accept checks what an O_PATH descriptor refers to before it opens that, so no FIFO or device is ever opened.
+func (p *Process) accept(fd int, shown string) (*File, error) {
+	defer unix.Close(fd)
+	var stat unix.Stat_t
+	if err := unix.Fstat(fd, &stat); err != nil {
+		return nil, fmt.Errorf("cannot open %s: %w", shown, err)
+	}
+	switch kind := stat.Mode & unix.S_IFMT; {
+	case kind == unix.S_IFLNK:
+		return nil, fmt.Errorf("ignored %s: it is a symbolic link; remove it and restart the process", shown)
+	case kind != unix.S_IFREG:
+		return nil, fmt.Errorf("ignored %s: it is not a regular file; remove it and restart the process", shown)
+	case !slices.Contains(p.users, stat.Uid):
+		return nil, fmt.Errorf("ignored %s: its owner is user %d, and the process runs as user %d; remove it and restart the process",
+			shown, stat.Uid, p.users[0])
+	}
+	// O_NONBLOCK keeps a lease on the file from holding up the open.
+	readable, err := unix.Open(descriptorPath(fd), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, fmt.Errorf("cannot open %s: %w", shown, err)
+	}
+	return &File{Path: shown, ID: ID{stat.Dev, stat.Ino}, process: p, file: os.NewFile(uintptr(readable), shown)}, nil
+}
+
+// File is an open file of a process.
+type File struct {
+	Path    string // as the process sees it
+	ID      ID
+	process *Process
+	file    *os.File
+}
+
+// ReadAt implements io.ReaderAt.
+func (f *File) ReadAt(buffer []byte, offset int64) (int, error) {
+	return f.file.ReadAt(buffer, offset)
+}
+
+// Close releases the file.
+func (f *File) Close() {
+	f.file.Close()
+}
+
+// Look is the state of a file at some moment between two times.
+type Look struct {
+	Before, After code.Time
+	Size          int64
+	// Written and Changed are the mtime and the ctime. Both may be early by StampLag, and are off by any step that the wall
+	// clock has made since.
+	Written, Changed code.Time
+	// Stamp is the ctime as stored. If it differs between two looks, the file has changed.
+	Stamp int64
+	// WallOffset is the wall clock less the clock of samples. If it differs between two looks, the wall clock was set.
+	WallOffset code.Time
+}
+
+// Look examines the file.
+func (f *File) Look() (Look, error) {
+	var stat unix.Stat_t
+	before := Now()
+	if err := unix.Fstat(int(f.file.Fd()), &stat); err != nil {
+		return Look{}, fmt.Errorf("cannot read %s: %w", f.Path, err)
+	}
+	// A pause between these two readings can only make Written and Changed earlier.
+	after := Now()
+	offset := code.Time(read(unix.CLOCK_REALTIME)) - after
+	return Look{
+		Before: before, After: after, Size: stat.Size, Stamp: stat.Ctim.Nano(), WallOffset: offset,
+		Written: code.Time(stat.Mtim.Nano()) - offset, Changed: code.Time(stat.Ctim.Nano()) - offset,
+	}, nil
+}
+
+// AtRest reports whether no write was under way at a look. A write sets the file's times before its bytes can be seen,
+// and holds the inode's lock throughout; seeking for a hole waits for that lock.
+func (f *File) AtRest(l Look) bool {
+	end, err := f.file.Seek(l.Size-1, unix.SEEK_HOLE)
+	return err == nil && end == l.Size
+}
+
+// ErrStale marks a file that its process has never written.
+var ErrStale = errors.New("it is stale, left by an earlier process with the same PID")
+
+// CheckFresh fails with ErrStale if the file was last written before the process began.
+func (f *File) CheckFresh(l Look) error {
+	if l.Size > 0 && l.Written < f.process.Start()-StampLag() {
+		return fmt.Errorf("ignored %s: %w", f.Path, ErrStale)
+	}
+	return nil
+}

@@ -1,0 +1,111 @@
+// Package procfile opens the files in which a process announces its code, and trusts none of them. Paths are resolved
+// inside the process's own root. A file must be regular, and belong to the process's user.
+package procfile
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/proffs/proffs/jit/internal/code"
+)
+
+// ErrGone means that the process has exited, whether or not another has its PID now.
+var ErrGone = errors.New("the process exited before its files could be found")
+
+// userTick is the unit of times in /proc, on every architecture that we run on.
+const userTick = 10 * time.Millisecond
+
+// Process is a profiled process as /proc last described it.
+type Process struct {
+	// InnerPID is the PID that the process itself sees.
+	InnerPID int
+
+	target code.Target
+	born   code.Time // its fork, by /proc
+	ticks  uint64    // the same, as /proc gives it
+	users  []uint32  // every user id that it has been seen with
+}
+
+// NewProcess does no I/O.
+func NewProcess(t code.Target) *Process {
+	return &Process{target: t}
+}
+
+// Start is when the process began: its fork, or its latest exec where that was seen.
+func (p *Process) Start() code.Time {
+	return max(p.born, p.target.Start)
+}
+
+func (p *Process) path(name string) string {
+	return fmt.Sprintf("/proc/%d/%s", p.target.PID, name)
+}
+
+// Identify reads who the process is. It fails with ErrGone if its PID has passed to another.
+func (p *Process) Identify() error {
+	status, err := os.ReadFile(p.path("status"))
+	if err != nil {
+		return gone(err)
+	}
+	// This is read last, so that it vouches for the status and for whatever the caller opened before.
+	stat, err := os.ReadFile(p.path("stat"))
+	if err != nil {
+		return gone(err)
+	}
+	const startField = 19 // counted from the state, which follows the name
+	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
+	pids, users := numbers(string(status), "NSpid"), numbers(string(status), "Uid")
+	if len(fields) <= startField || len(pids) == 0 || len(users) == 0 {
+		return ErrGone
+	}
+	ticks, err := strconv.ParseUint(fields[startField], 10, 63)
+	if err != nil {
+		return fmt.Errorf("%s: %w", p.path("stat"), err)
+	}
+	if p.InnerPID == 0 {
+		born := sinceBoot(time.Duration(ticks) * userTick)
+		if p.target.Start != 0 && born > p.target.Start+code.Time(2*userTick) {
+			return ErrGone
+		}
+		p.InnerPID, p.born, p.ticks = int(pids[len(pids)-1]), born, ticks
+	}
+	if ticks != p.ticks {
+		return ErrGone
+	}
+	for _, user := range users {
+		if !slices.Contains(p.users, user) {
+			p.users = append(p.users, user)
+		}
+	}
+	return nil
+}
+
+// numbers returns the values on one line of a status file.
+func numbers(status, key string) (values []uint32) {
+	_, rest, _ := strings.Cut(status, "\n"+key+":")
+	line, _, _ := strings.Cut(rest, "\n")
+	for field := range strings.FieldsSeq(line) {
+		value, err := strconv.ParseUint(field, 10, 32)
+		if err != nil {
+			return nil
+		}
+		values = append(values, uint32(value))
+	}
+	return values
+}
+
+// gone explains an error from a file under /proc/PID.
+func gone(err error) error {
+	switch {
+	case errors.Is(err, os.ErrNotExist), errors.Is(err, syscall.ESRCH):
+		return ErrGone
+	case errors.Is(err, os.ErrPermission):
+		return fmt.Errorf("cannot look into the process (%w): run proffs as its user or as root", err)
+	}
+	return err
+}
