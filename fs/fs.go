@@ -1,0 +1,78 @@
+// Package fs shows a collector as a tree of files: paths become queries, lines become commands, and tables become
+// text. The tree can be read directly, as `proffs run` and `proffs cat` do, or mounted.
+//
+// The parts, under internal/:
+//
+//	tree        what is at each path, and who may open it
+//	report      views: the table of reports and the table of ways to narrow
+//	control     the table of commands, and the lines that carry them
+//	text        tables as text and as JSON
+//	pathname    any name as a path element
+//	flame, pprof  the reports that are not text
+//	access      who controls, and how much each user may hold
+//	fusefs      the FUSE adapter, and the only place with errnos
+//	mountpoint  what is mounted on a directory
+package fs
+
+import (
+	"log/slog"
+
+	"github.com/proffs/proffs/collector"
+	"github.com/proffs/proffs/fs/internal/access"
+	"github.com/proffs/proffs/fs/internal/tree"
+)
+
+// Config describes the daemon around a tree. The zero value suits a tree that is only read.
+type Config struct {
+	Version string
+	// Log is what the file `log` shows.
+	Log *Log
+	// Logger gets faults: a panic in a request, or a complaint of the FUSE library.
+	Logger *slog.Logger
+	// Group, a name or a number, controls the tree along with root, this process's user and, under sudo, SUDO_UID.
+	Group string
+	// Shutdown runs inside the write of the command `shutdown`, which returns when it does. It may call
+	// Mount.Unmount, but must not wait for Mount.Done.
+	Shutdown func() error
+}
+
+// Tree is the files of proffs. It is safe for concurrent use, and its errors are refusals.
+type Tree struct {
+	files  *tree.Tree
+	logger *slog.Logger
+}
+
+// New returns the whole tree over a live collector. It fails if the group is unknown.
+func New(c *collector.Collector, config Config) (*Tree, error) {
+	controllers, err := access.NewControllers(config.Group)
+	if err != nil {
+		return nil, err
+	}
+	if config.Log == nil {
+		config.Log = new(Log)
+	}
+	if config.Logger == nil {
+		config.Logger = slog.New(slog.DiscardHandler)
+	}
+	files := tree.New(c.Sessions(), &tree.Daemon{
+		Collector:   c,
+		Controllers: controllers,
+		Version:     config.Version,
+		Log:         config.Log.recent,
+		Shutdown:    config.Shutdown,
+	})
+	return &Tree{files: files, logger: config.Logger}, nil
+}
+
+// OverSessions returns a tree that holds only sessions/.
+func OverSessions(sessions *collector.Sessions) *Tree {
+	return &Tree{files: tree.New(sessions, nil), logger: slog.New(slog.DiscardHandler)}
+}
+
+// Read returns a file's content as a controller sees it. The path starts at the root, as in
+// "sessions/before/methods" or "counters/default/process/cc1/flame.svg", and links are followed.
+func (t *Tree) Read(path string) ([]byte, error) { return t.files.ReadFile(path) }
+
+// CheckReport says why "counters/NAME/"+path could not be read, whatever the counter: the path names no file, or
+// compares with a session that does not open. It needs no counter, so it can be asked before a long run.
+func (t *Tree) CheckReport(path string) error { return t.files.CheckReport(path) }

@@ -1,0 +1,149 @@
+package access
+
+import (
+	"sync"
+	"time"
+
+	"github.com/proffs/proffs/collector/refusal"
+)
+
+// limit bounds open files, the bytes of their snapshots, and queries that run at once. The report that crosses the
+// byte limit is let in, so that one of any size can be read.
+type limit struct{ files, bytes, queries int }
+
+// limits has a bound for each user of a class, and one for the class together.
+type limits struct {
+	each, all limit
+	wait      time.Duration // for a turn to run a query
+}
+
+// Quota counts what users hold. Controllers and other users draw on separate pools, so that no number of the latter
+// can keep out the former.
+type Quota struct{ controllers, others *pool }
+
+// NewQuota returns the daemon's limits.
+func NewQuota() *Quota {
+	const wait = 30 * time.Second
+	return &Quota{
+		controllers: newPool(limits{each: limit{4096, 128 << 20, 3}, all: limit{8192, 192 << 20, 4}, wait: wait}),
+		others:      newPool(limits{each: limit{256, 16 << 20, 1}, all: limit{2048, 64 << 20, 2}, wait: wait}),
+	}
+}
+
+// Cost is how much work a file's content takes.
+type Cost uint8
+
+const (
+	// Query content waits for a turn.
+	Query Cost = iota
+	// Light content is small and at hand. It has room beyond the limits, so that ctl and error always open.
+	Light
+)
+
+// Hold makes a snapshot on a user's account. produce returns its size, and release gives it back.
+func (q *Quota) Hold(u User, cost Cost, produce func() (int, error)) (release func(), err error) {
+	if u.Controls {
+		return q.controllers.hold(u.UID, cost, produce)
+	}
+	return q.others.hold(u.UID, cost, produce)
+}
+
+type pool struct {
+	limits limits
+	mu     sync.Mutex // guards users, and the counts in every account
+	all    *account
+	users  map[uint32]*account
+}
+
+type account struct {
+	files, bytes int
+	turns        chan struct{}
+}
+
+func newAccount(l limit) *account { return &account{turns: make(chan struct{}, l.queries)} }
+
+func newPool(l limits) *pool {
+	return &pool{limits: l, all: newAccount(l.all), users: map[uint32]*account{}}
+}
+
+func (p *pool) hold(uid uint32, cost Cost, produce func() (int, error)) (func(), error) {
+	// A waiting open counts as a file, which bounds the queue.
+	own := p.charge(uid, 1, 0)
+	size, kept := 0, false
+	release := sync.OnceFunc(func() { p.charge(uid, -1, -size) })
+	defer func() {
+		if !kept { // produce may have panicked
+			release()
+		}
+	}()
+	if err := p.check(own, cost); err != nil {
+		return nil, err
+	}
+	if cost == Query {
+		timeout := time.After(p.limits.wait)
+		for _, turns := range []chan struct{}{own.turns, p.all.turns} {
+			select {
+			case turns <- struct{}{}:
+				defer func() { <-turns }()
+			case <-timeout:
+				return nil, refusal.New(refusal.Busy, "other queries kept this one waiting for %v; try again", p.limits.wait)
+			}
+		}
+		if err := p.checkBytes(own); err != nil { // those ahead in the queue have added theirs
+			return nil, err
+		}
+	}
+	produced, err := produce()
+	if err != nil {
+		return nil, err
+	}
+	size, kept = produced, true
+	p.charge(uid, 0, size)
+	return release, nil
+}
+
+func (p *pool) charge(uid uint32, files, bytes int) *account {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	own := p.users[uid]
+	if own == nil {
+		own = newAccount(p.limits.each)
+		p.users[uid] = own
+	}
+	for _, a := range []*account{own, p.all} {
+		a.files += files
+		a.bytes += bytes
+	}
+	if own.files == 0 {
+		delete(p.users, uid)
+	}
+	return own
+}
+
+func (p *pool) check(own *account, cost Cost) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	each, all := p.limits.each.files, p.limits.all.files
+	if cost == Light {
+		each, all = each+each/4, all+all/4
+	}
+	switch {
+	case own.files > each:
+		return refusal.New(refusal.NoResources, "you have %d files open here, the limit; close some", each)
+	case p.all.files > all:
+		return refusal.New(refusal.NoResources, "too many files are open here; try again later")
+	}
+	return nil
+}
+
+func (p *pool) checkBytes(own *account) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch {
+	case own.bytes >= p.limits.each.bytes:
+		return refusal.New(refusal.NoResources, "your open reports hold over %d MiB, the limit; close some", p.limits.each.bytes>>20)
+	case p.all.bytes >= p.limits.all.bytes:
+		return refusal.New(refusal.NoResources, "open reports hold too much memory; try again later")
+	}
+	return nil
+}

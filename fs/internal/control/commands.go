@@ -1,0 +1,191 @@
+// Package control turns the lines written to a ctl file into calls on the collector, and the collector's state back
+// into lines.
+package control
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/proffs/proffs/collector"
+	"github.com/proffs/proffs/collector/refusal"
+)
+
+// Collector is what commands act on.
+type Collector interface {
+	New(by collector.Caller, name, event string, options []string) error
+	Start(names ...string) error
+	Stop(names ...string) error
+	Reset(names ...string) error
+	Delete(name string) error
+	SetOptions(by collector.Caller, name string, options []string) error
+	SetSettings(assignments []string) error
+	Save(name string, replace bool) error
+	Counters() []collector.Definition
+	Settings() []collector.Field
+}
+
+// Target is what one ctl file controls, and for whom.
+type Target struct {
+	Collector     Collector
+	DeleteSession func(name string) error
+	Shutdown      func() error // nil where there is no daemon to end
+	Counter       string       // "" for the root's ctl
+	By            collector.Caller
+}
+
+// form is a command as one kind of ctl file takes it.
+type form struct {
+	arguments   string
+	least, most int
+	run         func(t Target, args []string) error // nil if this kind of file does not take the command
+}
+
+type command struct {
+	verb, help    string
+	root, counter form
+}
+
+const many = math.MaxInt
+
+func commands() []command {
+	return []command{
+		onCounters("start", "count; no name means all", Collector.Start),
+		onCounters("stop", "stop counting, and keep the samples", Collector.Stop),
+		onCounters("reset", "drop the samples", Collector.Reset),
+		{verb: "new", help: "add a counter; the file events lists the events",
+			root: form{"NAME EVENT [OPTION...]", 2, many, newCounter}},
+		{verb: "set", help: "change settings; KEY= restores a default",
+			root: form{"KEY=VALUE...", 1, many, setSettings}, counter: form{"OPTION...", 1, many, setOptions}},
+		{verb: "save", help: "copy all counters to sessions/NAME", root: form{"NAME [replace]", 1, 2, save}},
+		{verb: "delete", help: "remove a counter or a session", root: form{"NAME|sessions/NAME", 1, 1, remove}},
+		{verb: "shutdown", help: "save the session previous, and unmount", root: form{"", 0, 0, shutdown}},
+	}
+}
+
+func onCounters(verb, help string, act func(Collector, ...string) error) command {
+	return command{verb: verb, help: help,
+		root:    form{"[NAME...]", 0, many, func(t Target, names []string) error { return act(t.Collector, names...) }},
+		counter: form{"", 0, 0, func(t Target, _ []string) error { return act(t.Collector, t.Counter) }},
+	}
+}
+
+func (c command) syntax(f form) string { return strings.TrimSpace(c.verb + " " + f.arguments) }
+
+// Usage describes a command for help.
+type Usage struct {
+	Syntax, Help  string
+	CounterSyntax string // "" if a counter's ctl does not take it
+}
+
+// Usages lists the commands.
+func Usages() []Usage {
+	var usages []Usage
+	for _, c := range commands() {
+		usage := Usage{Syntax: c.syntax(c.root), Help: c.help}
+		if c.counter.run != nil {
+			usage.CounterSyntax = c.syntax(c.counter)
+		}
+		usages = append(usages, usage)
+	}
+	return usages
+}
+
+// Run carries out one line.
+func (t Target) Run(line string) error {
+	words, err := split(line)
+	if err != nil || len(words) == 0 {
+		return err
+	}
+	if err := refuseFlags(words); err != nil {
+		return err
+	}
+	verb, args := strings.ToLower(words[0]), words[1:]
+	table := commands()
+	i := slices.IndexFunc(table, func(c command) bool { return c.verb == verb })
+	if i < 0 {
+		return unknownCommand(words[0])
+	}
+	c, f := table[i], table[i].root
+	if t.Counter != "" {
+		f = c.counter
+	}
+	switch {
+	case f.run == nil:
+		return refusal.New(refusal.Invalid, "a counter's ctl does not take %s; write it to the ctl at the top of the mount", verb)
+	case len(args) < f.least:
+		return refusal.New(refusal.Invalid, "too few words; write: %s", c.syntax(f))
+	case len(args) > f.most:
+		return refusal.New(refusal.Invalid, "%q is a word too many; write: %s", args[f.most], c.syntax(f))
+	}
+	return f.run(t, args)
+}
+
+func newCounter(t Target, args []string) error {
+	return t.Collector.New(t.By, args[0], args[1], closeUp(args[2:], isKey))
+}
+
+func setSettings(t Target, args []string) error {
+	args = closeUp(args, isKey)
+	for _, word := range args {
+		if names(collector.Options(), word) {
+			return refusal.New(refusal.Invalid, "%s is a counter's option, not a setting; write `%s` to counters/default/ctl", word, join("set", word))
+		}
+	}
+	return t.Collector.SetSettings(args)
+}
+
+func setOptions(t Target, args []string) error {
+	args = closeUp(args, isKey)
+	for _, word := range args {
+		if names(collector.Settings(), word) {
+			return refusal.New(refusal.Invalid, "%s is a setting of the daemon; write `%s` to the ctl at the top of the mount", word, join("set", word))
+		}
+	}
+	return t.Collector.SetOptions(t.By, t.Counter, args)
+}
+
+// names reports whether a word such as HZ=99 sets one of the keys.
+func names(keys []collector.Usage, word string) bool {
+	key, _, _ := strings.Cut(word, "=")
+	return slices.ContainsFunc(keys, func(u collector.Usage) bool { return strings.EqualFold(u.Name, key) })
+}
+
+func isKey(word string) bool {
+	return strings.EqualFold(word, replace) || names(collector.Options(), word) || names(collector.Settings(), word)
+}
+
+const replace = "replace"
+
+func save(t Target, args []string) error {
+	if len(args) == 2 && !strings.EqualFold(args[1], replace) {
+		return refusal.New(refusal.Invalid, "only the word replace may follow a session's name, not %q%s", args[1], refusal.DidYouMean(args[1], []string{replace}))
+	}
+	return t.Collector.Save(args[0], len(args) == 2)
+}
+
+func remove(t Target, args []string) error {
+	// Tab completes a directory's name with a slash.
+	directory, name, nested := strings.Cut(strings.TrimSuffix(args[0], "/"), "/")
+	switch {
+	case !nested:
+		return t.Collector.Delete(directory)
+	case strings.EqualFold(directory, "counters"):
+		return t.Collector.Delete(name)
+	case strings.EqualFold(directory, "sessions"):
+		return t.DeleteSession(name)
+	}
+	return refusal.New(refusal.Invalid, "%q is neither a counter's name nor sessions/NAME%s", args[0],
+		refusal.DidYouMean(args[0], []string{"sessions/" + name}))
+}
+
+func shutdown(t Target, _ []string) error {
+	if t.Shutdown == nil {
+		return refusal.New(refusal.Unsupported, "this tree has no daemon to shut down; unmount it instead")
+	}
+	if err := t.Shutdown(); err != nil {
+		return fmt.Errorf("shutting down: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,71 @@
+package fusefs
+
+import (
+	"hash/maphash"
+	"slices"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/hanwen/go-fuse/v2/fs"
+
+	"github.com/proffs/proffs/fs/internal/tree"
+)
+
+const (
+	pruneEvery = 8192 // lookups
+	pruneBatch = 4096 // inodes in one message
+)
+
+// inodes numbers what is looked up, and keeps it from piling up.
+type inodes struct {
+	lookups atomic.Uint64
+	pruning atomic.Bool
+}
+
+// ino is a path's inode number. It must not change, or cp refuses the file; the seed keeps one user from crafting a
+// path that collides with another's. FUSE reserves 0 and all ones.
+func (m *mount) ino(path string) uint64 { return maphash.String(m.seed, path)>>1 | 1 }
+
+// identify gives a directory the same inode each time, so that a shell can stay in it, and a file a new one.
+func (m *mount) identify(at tree.Node, root *fs.Inode) fs.StableAttr {
+	id := fs.StableAttr{Mode: fileType(at.Kind), Ino: m.ino(at.Path)}
+	lookups := m.inodes.lookups.Add(1)
+	if at.Kind == tree.File {
+		id.Gen = lookups
+	}
+	if lookups%pruneEvery == 0 && m.inodes.pruning.CompareAndSwap(false, true) {
+		go func() {
+			defer m.inodes.pruning.Store(false)
+			prune(root)
+		}()
+	}
+	return id
+}
+
+// prune asks the kernel to forget the inodes that nobody uses. Any name opens, and the kernel would keep each one,
+// and so make us keep it, until memory is short. Kernels before 6.18 refuse, and do just that.
+func prune(root *fs.Inode) {
+	for batch := range slices.Chunk(childrenFirst(nil, root), pruneBatch) {
+		if root.NotifyPrune(batch) != 0 {
+			return
+		}
+	}
+}
+
+func childrenFirst(found []*fs.Inode, dir *fs.Inode) []*fs.Inode {
+	for _, child := range dir.Children() {
+		found = append(childrenFirst(found, child), child)
+	}
+	return found
+}
+
+func fileType(kind tree.Kind) uint32 {
+	switch kind {
+	case tree.Dir:
+		return syscall.S_IFDIR
+	case tree.Link:
+		return syscall.S_IFLNK
+	default:
+		return syscall.S_IFREG
+	}
+}

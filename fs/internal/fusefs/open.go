@@ -1,0 +1,118 @@
+package fusefs
+
+import (
+	"context"
+	"path"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/hanwen/go-fuse/v2/fs"
+	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"github.com/proffs/proffs/fs/internal/control"
+	"github.com/proffs/proffs/fs/internal/tree"
+)
+
+// file is an open file: a snapshot to read, commands to write, or both.
+type file struct {
+	snapshot tree.Snapshot
+	commands *control.File
+	ino      uint64
+	opener   int32
+	writer   atomic.Int32 // the latest
+}
+
+var _ interface {
+	fs.FileReader
+	fs.FileWriter
+	fs.FileFlusher
+	fs.FileFsyncer
+	fs.FileReleaser
+} = (*file)(nil)
+
+func (n *node) Open(ctx context.Context, flags uint32) (fs.FileHandle, uint32, syscall.Errno) {
+	by, code := callerOf(ctx)
+	if code != 0 {
+		return nil, 0, code
+	}
+	f := &file{ino: n.StableAttr().Ino, opener: by.PID}
+	var err error
+	mode := flags & syscall.O_ACCMODE
+	if mode != syscall.O_RDONLY {
+		f.commands, err = n.mount.tree.OpenControl(by, n.at)
+	}
+	if err == nil && mode != syscall.O_WRONLY {
+		f.snapshot, err = n.mount.tree.Open(by, n.at)
+	}
+	if err != nil {
+		return nil, 0, errno(err)
+	}
+	return f, fuse.FOPEN_DIRECT_IO, 0
+}
+
+func (f *file) Read(_ context.Context, dest []byte, offset int64) (fuse.ReadResult, syscall.Errno) {
+	rest := f.snapshot.Content[min(offset, int64(len(f.snapshot.Content))):]
+	return fuse.ReadResultData(rest[:min(len(dest), len(rest))]), 0
+}
+
+// Write ignores the offset: a ctl file is a stream.
+func (f *file) Write(ctx context.Context, data []byte, _ int64) (uint32, syscall.Errno) {
+	by, code := callerOf(ctx)
+	if code != 0 {
+		return 0, code
+	}
+	f.writer.Store(by.PID)
+	if err := f.commands.Write(data); err != nil {
+		return 0, errno(err)
+	}
+	return uint32(len(data)), 0
+}
+
+func (f *file) Fsync(context.Context, uint32) syscall.Errno { return 0 }
+
+// directory is an open directory. go-fuse makes one call at a time on it.
+type directory struct {
+	node     *node
+	snapshot tree.Snapshot
+	next     uint64 // counting . and ..
+}
+
+var _ interface {
+	fs.FileReaddirenter
+	fs.FileSeekdirer
+	fs.FileReleasedirer
+} = (*directory)(nil)
+
+func (n *node) OpendirHandle(ctx context.Context, _ uint32) (fs.FileHandle, uint32, syscall.Errno) {
+	by, code := callerOf(ctx)
+	if code != 0 {
+		return nil, 0, code
+	}
+	snapshot, err := n.mount.tree.Open(by, n.at)
+	if err != nil {
+		return nil, 0, errno(err)
+	}
+	return &directory{node: n, snapshot: snapshot}, 0, 0
+}
+
+func (d *directory) Readdirent(context.Context) (*fuse.DirEntry, syscall.Errno) {
+	entry := tree.Entry{Kind: tree.Dir}
+	switch {
+	case d.next < 2:
+		entry.Name = ".."[:d.next+1]
+	case d.next-2 < uint64(len(d.snapshot.Entries)):
+		entry = d.snapshot.Entries[d.next-2]
+	default:
+		return nil, 0
+	}
+	d.next++
+	ino := d.node.mount.ino(path.Join("/", d.node.at.Path, entry.Name)[1:])
+	return &fuse.DirEntry{Name: entry.Name, Mode: fileType(entry.Kind), Ino: ino, Off: d.next}, 0
+}
+
+func (d *directory) Seekdir(_ context.Context, offset uint64) syscall.Errno {
+	d.next = offset
+	return 0
+}
+
+func (d *directory) Releasedir(context.Context, uint32) { d.snapshot.Release() }

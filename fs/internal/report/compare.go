@@ -1,0 +1,157 @@
+package report
+
+import (
+	"cmp"
+	"math"
+	"path"
+	"slices"
+
+	"github.com/proffs/proffs/collector/refusal"
+	"github.com/proffs/proffs/collector/view"
+	"github.com/proffs/proffs/fs/internal/text"
+)
+
+// base returns the same view of the session that the path compares with.
+func (q *query) base() (*query, error) {
+	session := q.path.Base()
+	profile, err := q.Base(session)
+	if err != nil {
+		return nil, err
+	}
+	if profile.Event != q.Profile.Event {
+		return nil, refusal.New(refusal.Invalid, "the session %s counted %s and this counter counts %s; compare with a session of the same event",
+			session, profile.Event, q.Profile.Event)
+	}
+	return newQuery(Source{Profile: profile}, q.path.untimed()), nil
+}
+
+func (q *query) notesAgainst(base *query) []string {
+	notes := q.notes()
+	for _, note := range base.notes() {
+		notes = append(notes, q.path.Base()+": "+note)
+	}
+	if base.summary.Samples == 0 && q.path.process() != nil {
+		notes = append(notes, "PIDs differ between runs; process/NAME matches by name")
+	}
+	return notes
+}
+
+// keyedRow is a row with what matches it across runs and rebuilds, where PIDs and directories differ.
+type keyedRow struct {
+	key string
+	row
+}
+
+func byLastCell(rows func(view.View) []row) func(view.View) []keyedRow {
+	return func(v view.View) []keyedRow {
+		var keyed []keyedRow
+		for _, r := range rows(v) {
+			r.cells = r.cells[len(r.cells)-1:]
+			keyed = append(keyed, keyedRow{r.cells[0], r})
+		}
+		return keyed
+	}
+}
+
+func methodKeys(v view.View) []keyedRow {
+	var keyed []keyedRow
+	for _, m := range v.Methods() {
+		if m.Samples > 0 {
+			m.Image = path.Base(m.Image)
+			keyed = append(keyed, keyedRow{m.Image + "/" + m.Method, methodRow(m)})
+		}
+	}
+	return keyed
+}
+
+// imageKeys shows an image's full path, unless several share its base name and so its row.
+func imageKeys(v view.View) []keyedRow {
+	images := v.Images()
+	sharing := map[string]int{}
+	for _, image := range images {
+		sharing[path.Base(image.Path)]++
+	}
+	var keyed []keyedRow
+	for _, image := range images {
+		name, shown := path.Base(image.Path), image.Path
+		if sharing[name] > 1 {
+			shown = name
+		}
+		keyed = append(keyed, keyedRow{name, row{image.Weight, []string{shown}, atName("image", name)}})
+	}
+	return keyed
+}
+
+// change is a row now and in the base.
+type change struct {
+	row
+	base  view.Weight
+	delta float64 // in hundredths of a point, rounded as it is shown, so that the ties a reader sees are ties
+}
+
+func compared(rows func(view.View) []keyedRow, names ...text.Column) func(*query) (text.Table, error) {
+	return func(q *query) (text.Table, error) {
+		base, err := q.base()
+		if err != nil {
+			return text.Table{}, err
+		}
+		changes := pair(rows(q.view), rows(base.view))
+		for _, c := range changes {
+			c.delta = math.Round(100 * (q.percent(c.Value) - base.percent(c.base.Value)))
+		}
+		slices.SortFunc(changes, func(a, b *change) int {
+			if order := cmp.Or(cmp.Compare(math.Abs(b.delta), math.Abs(a.delta)), cmp.Compare(b.delta, a.delta)); order != 0 {
+				return order
+			}
+			return byNames(names, a.row, b.row)
+		})
+		table := text.Table{
+			Notes: q.notesAgainst(base),
+			Columns: append([]text.Column{percentage("delta_pct"), percentage("pct"), percentage("base_pct"),
+				number("value"), number("base_value"), percentage("z")}, names...),
+			Weighed: true,
+		}
+		for _, c := range changes {
+			table.Rows = append(table.Rows, c.line(
+				text.Decimal(c.delta/100), text.Decimal(q.percent(c.Value)), text.Decimal(base.percent(c.base.Value)),
+				text.Int(c.Value), text.Int(c.base.Value),
+				text.Decimal(zScore(c.Samples, q.summary.Samples, c.base.Samples, base.summary.Samples))))
+		}
+		return table, nil
+	}
+}
+
+// pair merges the rows of both sides by key.
+func pair(now, before []keyedRow) []*change {
+	var changes []*change
+	byKey := map[string]*change{}
+	find := func(r keyedRow) *change {
+		if byKey[r.key] == nil {
+			byKey[r.key] = &change{row: row{cells: r.cells, path: r.path}}
+			changes = append(changes, byKey[r.key])
+		}
+		return byKey[r.key]
+	}
+	for _, r := range now {
+		c := find(r)
+		c.Samples, c.Value = c.Samples+r.Samples, c.Value+r.Value
+	}
+	for _, r := range before {
+		c := find(r)
+		c.base.Samples, c.base.Value = c.base.Samples+r.Samples, c.base.Value+r.Value
+	}
+	return changes
+}
+
+// zScore is the pooled two-proportion score of x1 in n1 against x2 in n2, and 0 where that is undefined.
+func zScore(x1, n1, x2, n2 uint64) float64 {
+	if n1 == 0 || n2 == 0 {
+		return 0
+	}
+	pooled := (float64(x1) + float64(x2)) / (float64(n1) + float64(n2))
+	variance := pooled * (1 - pooled) * (1/float64(n1) + 1/float64(n2))
+	if variance <= 0 {
+		return 0
+	}
+	return (float64(x1)/float64(n1) - float64(x2)/float64(n2)) / math.Sqrt(variance)
+}

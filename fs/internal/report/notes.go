@@ -1,0 +1,95 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/proffs/proffs/collector/refusal"
+	"github.com/proffs/proffs/fs/internal/pathname"
+)
+
+// On a whole machine dozens of programs lack names. The notes must not push the table off the screen.
+const maxHints = 3
+
+func count(samples uint64) string {
+	if samples == 1 {
+		return "1 sample"
+	}
+	return fmt.Sprintf("%d samples", samples)
+}
+
+// notes says what the reader must know to trust the view: what is lost, missing, nameless or folded.
+func (q *query) notes() []string {
+	notes := slices.Clone(q.Profile.Notes)
+	s := q.summary
+	if s.Samples == 0 {
+		notes = append(notes, q.whyEmpty())
+	}
+	for _, hint := range s.Hints[:min(len(s.Hints), maxHints)] {
+		notes = append(notes, count(hint.Samples)+": "+hint.Text)
+	}
+	if more := len(s.Hints) - maxHints; more > 0 {
+		notes = append(notes, fmt.Sprintf("hints like these are left out for fewer samples (%d more); a process's or an image's own view has its own", more))
+	}
+	history := unixSecond(s.HistoryFrom)
+	if s.Folded > 0 {
+		notes = append(notes, fmt.Sprintf("%s from before %s folded into totals, which keep no time, CPU or thread id; "+
+			"the settings history and memory say how much is kept whole", count(s.Folded), history))
+	}
+	if s.Other > 0 {
+		notes = append(notes, fmt.Sprintf("%s of rare stacks folded into [other]; a larger memory setting keeps more", count(s.Other)))
+	}
+	if s.Unseen > 0 {
+		notes = append(notes, fmt.Sprintf("%s left out that may belong here: folding dropped what this path selects by; "+
+			"the history is whole from %s", count(s.Unseen), history))
+	}
+	return notes
+}
+
+// whyEmpty blames the first step that leaves no samples.
+func (q *query) whyEmpty() string {
+	v := q.Profile.View
+	switch {
+	case v.Summary().Samples > 0:
+	case q.Profile.Running:
+		return "no samples yet: the counter is running, but its event has not been seen; idle time is not sampled"
+	default:
+		return "no samples: the counter took none while it ran, or has not been started"
+	}
+	for i, s := range q.path.steps {
+		if v = s.narrow(v); v.Summary().Samples > 0 {
+			continue
+		}
+		if i > 0 && s.narrow(q.Profile.View).Summary().Samples > 0 {
+			return fmt.Sprintf("no samples: %s has some, but none within %s", s, Path{q.path.steps[:i]})
+		}
+		return "no samples in " + s.String() + q.advice(s)
+	}
+	return "no samples"
+}
+
+// advice is the next step after one that selects nothing from the whole counter.
+func (q *query) advice(s step) string {
+	switch {
+	case s.timed:
+		return fmt.Sprintf("; the history runs from %s to %s, and the file timeline shows when there were some",
+			unixSecond(q.summary.HistoryFrom), unixSecond(q.summary.End))
+	case s.process != nil:
+		if _, known := q.view.ProcessInfo(s.process.pid, s.process.back+1); known {
+			return "; the process that had this PID before, or before an exec, is process/" + processElement(s.process.pid, s.process.back+1)
+		}
+	case s.names != nil:
+		names := s.names(q.Profile.View)
+		if s.callers != nil && slices.ContainsFunc(names, s.callers) {
+			return "; it is only seen calling other methods: try under/" + s.element
+		}
+		if near := refusal.Near(s.name, names); len(near) > 0 {
+			for i, name := range near {
+				near[i] = s.way + "/" + pathname.Encode(name)
+			}
+			return "; did you mean " + strings.Join(near, " or ") + "?"
+		}
+	}
+	return "; the tables of the view above list what has some"
+}

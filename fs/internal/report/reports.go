@@ -1,0 +1,145 @@
+package report
+
+import (
+	"github.com/proffs/proffs/collector"
+	"github.com/proffs/proffs/collector/view"
+	"github.com/proffs/proffs/fs/internal/text"
+)
+
+// report is a file of a view. It has one of table, which gives it a JSON twin, and content.
+type report struct {
+	name    string
+	table   func(*query) (text.Table, error)
+	content func(*query) ([]byte, error)
+	in      *place // nil: in every view
+}
+
+// place is the views that have a report which the others lack.
+type place struct {
+	syntax string // for help
+	has    func(Path) bool
+}
+
+func reports() []report {
+	var (
+		inProcess = &place{"process/PID", func(p Path) bool { return p.process() != nil }}
+		onMethod  = &place{"under/METHOD", func(p Path) bool { return p.callers() != nil }}
+		onStack   = &place{"under/METHOD", func(p Path) bool { return p.callees() != nil }}
+	)
+	return []report{
+		{name: "samples", content: samples},
+		{name: "value", content: value},
+		{name: "processes", table: ranked(processRows, number("pid"), text.Name("name"))},
+		{name: "programs", table: ranked(programRows, number("processes"), text.Name("name"))},
+		{name: "threads", table: ranked(threadRows, number("pid"), number("tid"), text.Name("name"))},
+		{name: "images", table: ranked(imageRows, text.Name("image"))},
+		{name: "methods", table: methods},
+		{name: "cpus", table: ranked(cpuRows, number("cpu"))},
+		{name: "cgroups", table: ranked(cgroupRows, text.Name("cgroup"))},
+		{name: "tiers", table: ranked(tierRows, text.Name("tier"))},
+		{name: "timeline", table: timeline},
+		{name: "lines", table: lines},
+		{name: "stacks", content: stacks},
+		{name: "flame.svg", content: flameGraph},
+		{name: "pprof", content: pprofProfile},
+		{name: "callers", table: callers, in: onMethod},
+		{name: "callees", table: callees, in: onStack},
+		{name: "status", content: processStatus, in: inProcess},
+	}
+}
+
+// comparisons take the place of the reports under vs/SESSION.
+func comparisons() []report {
+	return []report{
+		{name: "methods", table: compared(methodKeys, text.Name("image"), text.Name("method"))},
+		{name: "images", table: compared(imageKeys, text.Name("image"))},
+		{name: "programs", table: compared(byLastCell(programRows), text.Name("name"))},
+		{name: "cgroups", table: compared(byLastCell(cgroupRows), text.Name("cgroup"))},
+		{name: "tiers", table: compared(byLastCell(tierRows), text.Name("tier"))},
+		{name: "flame.svg", content: differentialFlameGraph},
+	}
+}
+
+// Usages lists the reports for help.
+func Usages() []string {
+	var names []string
+	for _, r := range reports() {
+		if r.in == nil {
+			names = append(names, r.name)
+		} else {
+			names = append(names, r.in.syntax+"/"+r.name)
+		}
+	}
+	return names
+}
+
+// Source is a counter as one user may see it at one moment.
+type Source struct {
+	Profile collector.Profile
+	Base    func(session string) (collector.Profile, error) // that session's counter of the same name
+	Process func(pid int32) (view.ProcessInfo, bool)        // a live process that has no samples
+}
+
+// File is a file of one view.
+type File struct {
+	Name string
+	Twin bool // the JSON form of a table
+	at   Path
+	of   report
+}
+
+// Files returns the view's files.
+func (p Path) Files() []File {
+	all := reports()
+	if p.Base() != "" {
+		all = comparisons()
+	}
+	var files []File
+	for _, r := range all {
+		if r.in != nil && !r.in.has(p) {
+			continue
+		}
+		files = append(files, File{Name: r.name, at: p, of: r})
+		if r.table != nil {
+			files = append(files, File{Name: r.name + ".json", Twin: true, at: p, of: r})
+		}
+	}
+	return files
+}
+
+// Read runs the file's query.
+func (f File) Read(source Source) ([]byte, error) {
+	q := newQuery(source, f.at)
+	if f.of.table == nil {
+		return f.of.content(q)
+	}
+	table, err := f.of.table(q)
+	switch {
+	case err != nil:
+		return nil, err
+	case f.Twin:
+		return table.JSON(), nil
+	}
+	return table.Text(), nil
+}
+
+// query is one reading of one view.
+type query struct {
+	Source
+	path    Path
+	view    view.View
+	summary view.Summary
+}
+
+func newQuery(source Source, at Path) *query {
+	v := at.apply(source.Profile.View)
+	return &query{Source: source, path: at, view: v, summary: v.Summary()}
+}
+
+// percent is a value's share of the view's.
+func (q *query) percent(value uint64) float64 {
+	if q.summary.Value == 0 {
+		return 0
+	}
+	return 100 * float64(value) / float64(q.summary.Value)
+}

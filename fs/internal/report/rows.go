@@ -1,0 +1,150 @@
+package report
+
+import (
+	"cmp"
+	"path"
+	"strings"
+
+	"github.com/proffs/proffs/collector/view"
+	"github.com/proffs/proffs/fs/internal/pathname"
+	"github.com/proffs/proffs/fs/internal/text"
+)
+
+// row is a set of samples with the cells that name it.
+type row struct {
+	view.Weight
+	cells []string
+	path  func() []string // the elements that lead to its own view, encoded only when asked; nil if it has none
+}
+
+// rowsOf converts the rows of a query.
+func rowsOf[R any](found []R, convert func(R) row) []row {
+	rows := make([]row, len(found))
+	for i, r := range found {
+		rows[i] = convert(r)
+	}
+	return rows
+}
+
+// otherRow is what has been folded away. It has no id, so its numbers are 0.
+func otherRow(weight view.Weight, numbers int) row {
+	r := row{Weight: weight}
+	for range numbers {
+		r.cells = append(r.cells, "0")
+	}
+	r.cells = append(r.cells, view.OtherName)
+	return r
+}
+
+func at(elements ...string) func() []string { return func() []string { return elements } }
+
+func atName(way, name string) func() []string {
+	return func() []string { return []string{way, pathname.Encode(name)} }
+}
+
+func atMethod(image, method string) func() []string {
+	return func() []string {
+		return []string{"image", pathname.Encode(image), "method", pathname.Encode(method)}
+	}
+}
+
+func processElement(pid int32, back int) string {
+	if back == 0 {
+		return text.Int(pid)
+	}
+	return text.Int(pid) + "~" + text.Int(back)
+}
+
+func processRows(v view.View) []row {
+	return rowsOf(v.Processes(), func(p view.ProcessRow) row {
+		if p.Other {
+			return otherRow(p.Weight, 1)
+		}
+		return row{p.Weight, []string{text.Int(p.PID), p.Name}, at("process", processElement(p.PID, p.Back))}
+	})
+}
+
+func programRows(v view.View) []row {
+	return rowsOf(v.Programs(), func(p view.ProgramRow) row {
+		r := row{p.Weight, []string{text.Int(p.Processes), p.Name}, atName("process", p.Name)}
+		if processIDSyntax.MatchString(p.Name) {
+			r.path = at("process", pathname.EncodeEscaped(p.Name))
+		}
+		return r
+	})
+}
+
+func threadRows(v view.View) []row {
+	return rowsOf(v.Threads(), func(t view.ThreadRow) row {
+		if t.Other {
+			return otherRow(t.Weight, 2)
+		}
+		r := row{t.Weight, []string{text.Int(t.PID), text.Int(t.TID), t.Name}, at("thread", text.Int(t.TID))}
+		if t.Shared {
+			r.path = at("process", processElement(t.PID, t.Back), "thread", text.Int(t.TID))
+		}
+		return r
+	})
+}
+
+func imageRows(v view.View) []row {
+	return rowsOf(v.Images(), func(i view.ImageRow) row { return row{i.Weight, []string{i.Path}, atName("image", i.Path)} })
+}
+
+func methodRow(m view.MethodRow) row {
+	return row{m.Weight, []string{path.Base(m.Image), m.Method}, atMethod(m.Image, m.Method)}
+}
+
+func methodRows(v view.View) []row { return rowsOf(v.Methods(), methodRow) }
+
+func cpuRows(v view.View) []row {
+	return rowsOf(v.CPUs(), func(c view.CPURow) row {
+		if c.Other {
+			return otherRow(c.Weight, 0)
+		}
+		return row{c.Weight, []string{text.Int(c.CPU)}, at("cpu", text.Int(c.CPU))}
+	})
+}
+
+func cgroupRows(v view.View) []row {
+	return rowsOf(v.Cgroups(), func(c view.CgroupRow) row { return row{c.Weight, []string{c.Path}, atName("cgroup", c.Path)} })
+}
+
+func tierRows(v view.View) []row {
+	return rowsOf(v.Tiers(), func(t view.TierRow) row {
+		if t.Other {
+			return otherRow(t.Weight, 0)
+		}
+		return row{t.Weight, []string{t.Tier.String()}, at("tier", t.Tier.String())}
+	})
+}
+
+// byNames orders rows by their last column, then the one before, and at last by path, so that the order is fixed.
+func byNames(columns []text.Column, a, b row) int {
+	for i := len(a.cells) - 1; i >= 0; i-- {
+		x, y := a.cells[i], b.cells[i]
+		if columns[i].Numeric && len(x) != len(y) {
+			return cmp.Compare(len(x), len(y))
+		}
+		if x != y {
+			return cmp.Compare(x, y)
+		}
+	}
+	return cmp.Compare(a.ownView(), b.ownView())
+}
+
+func (r row) ownView() string {
+	if r.path == nil {
+		return ""
+	}
+	return strings.Join(r.path(), "/")
+}
+
+// line returns the row for layout, after the cells that measure it.
+func (r row) line(measures ...string) text.Row {
+	line := text.Row{Cells: append(measures, r.cells...), Value: r.Value}
+	if r.path != nil {
+		line.Path = r.ownView
+	}
+	return line
+}

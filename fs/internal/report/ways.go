@@ -1,0 +1,239 @@
+package report
+
+import (
+	"math"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/proffs/proffs/collector/refusal"
+	"github.com/proffs/proffs/collector/view"
+	"github.com/proffs/proffs/fs/internal/pathname"
+)
+
+// Way is a directory of a view whose subdirectories are narrower views.
+type Way struct {
+	Name, Syntax string
+	parse        func(element string, name pathname.Pattern) (step, error) // an element as written, and decoded
+	rows         func(view.View) []row                                     // whose own views it lists; nil lists nothing
+}
+
+// Ways returns the ways to narrow a view.
+func Ways() []Way {
+	return []Way{
+		{"process", "PID|NAME", byProcess, func(v view.View) []row { return append(processRows(v), programRows(v)...) }},
+		{"thread", "TID|NAME", byThread, threadRows},
+		{"image", "NAME", byImage, imageRows},
+		{"method", "NAME", byMethod, methodRows},
+		{"under", "METHOD", byStack, nil},
+		{"cpu", "N", byCPU, cpuRows},
+		{"cgroup", "PATH", byCgroup, cgroupRows},
+		{"subtree", "PATH", bySubtree, nil},
+		{"tier", "NAME", byTier, tierRows},
+		{"last", "30s", byAge, nil},
+		{"time", "FROM-TO", byTime, nil},
+		{"vs", "SESSION", against, nil},
+	}
+}
+
+// List returns the way's subdirectories in a view, in order.
+func (w Way) List(at Path, open func() (Source, error)) ([]string, error) {
+	if w.rows == nil {
+		return nil, nil
+	}
+	source, err := open()
+	if err != nil {
+		return nil, err
+	}
+	var elements []string
+	for _, r := range w.rows(at.apply(source.Profile.View)) {
+		if r.path == nil {
+			continue
+		}
+		if own := r.path(); own[len(own)-2] == w.Name {
+			elements = append(elements, own[len(own)-1])
+		}
+	}
+	slices.Sort(elements)
+	return slices.Compact(elements), nil
+}
+
+var (
+	idSyntax        = regexp.MustCompile(`^[0-9]+$`)
+	processIDSyntax = regexp.MustCompile(`^([0-9]+)(?:~([0-9]+))?$`)
+	timeSyntax      = regexp.MustCompile(`^([0-9]+)(?:-([0-9]+))?$`)
+)
+
+func parseID(digits string) (int32, error) {
+	id, err := strconv.ParseInt(digits, 10, 32)
+	if err != nil {
+		return 0, refusal.New(refusal.Invalid, "%s is too large for an id; for a name of digits, write the first as %%3%c", digits, digits[0])
+	}
+	return int32(id), nil
+}
+
+// byName makes a step that selects with a Match.
+func byName(name pathname.Pattern, narrow func(view.View, view.Match) view.View, names func(view.View) []string) step {
+	return step{narrow: func(v view.View) view.View { return narrow(v, name.Match) }, name: string(name), names: names}
+}
+
+// byTaskName also selects the name as the kernel cuts a thread's.
+func byTaskName(name pathname.Pattern, narrow func(view.View, view.Match) view.View, names func(view.View) []string) step {
+	const commBytes = 15
+	cut := string(name[:min(len(name), commBytes)])
+	match := func(task string) bool { return task == cut || name.Match(task) }
+	return step{narrow: func(v view.View) view.View { return narrow(v, match) }, name: cut, names: names}
+}
+
+// lastCells returns the names in a table's last column.
+func lastCells(rows func(view.View) []row) func(view.View) []string {
+	return func(v view.View) []string {
+		var names []string
+		for _, r := range rows(v) {
+			names = append(names, r.cells[len(r.cells)-1])
+		}
+		return names
+	}
+}
+
+func byProcess(element string, name pathname.Pattern) (step, error) {
+	parts := processIDSyntax.FindStringSubmatch(element)
+	if parts == nil {
+		return byTaskName(name, view.View.Program, lastCells(programRows)), nil
+	}
+	pid, err := parseID(parts[1])
+	if err != nil {
+		return step{}, err
+	}
+	var back int32
+	if parts[2] != "" {
+		if back, err = parseID(parts[2]); err != nil {
+			return step{}, err
+		}
+	}
+	return step{
+		narrow:  func(v view.View) view.View { return v.Process(pid, int(back)) },
+		process: &processID{pid, int(back)},
+	}, nil
+}
+
+func byThread(element string, name pathname.Pattern) (step, error) {
+	if !idSyntax.MatchString(element) {
+		return byTaskName(name, view.View.ThreadName, lastCells(threadRows)), nil
+	}
+	tid, err := parseID(element)
+	return step{narrow: func(v view.View) view.View { return v.Thread(tid) }}, err
+}
+
+func byImage(_ string, name pathname.Pattern) (step, error) {
+	if strings.Contains(string(name), "/") {
+		return byName(name, view.View.ImagePath, lastCells(imageRows)), nil
+	}
+	return byName(name, view.View.ImageBase, imageBaseNames), nil
+}
+
+func imageBaseNames(v view.View) []string {
+	var names []string
+	for _, image := range v.Images() {
+		names = append(names, path.Base(image.Path))
+	}
+	return names
+}
+
+func byMethod(_ string, name pathname.Pattern) (step, error) {
+	s := byName(name, view.View.Method, lastCells(methodRows))
+	s.callers = name.Match
+	return s, nil
+}
+
+func byStack(_ string, name pathname.Pattern) (step, error) {
+	s := byName(name, view.View.Under, lastCells(methodRows))
+	s.callers, s.callees = name.Match, name.Match
+	return s, nil
+}
+
+func byCPU(element string, name pathname.Pattern) (step, error) {
+	if !idSyntax.MatchString(string(name)) {
+		return step{}, malformed(element, "a CPU's number, as in cpu/0")
+	}
+	cpu, err := parseID(string(name))
+	return step{narrow: func(v view.View) view.View { return v.CPU(cpu) }}, err
+}
+
+// cgroupPath forgives a missing leading slash and an extra trailing one.
+func cgroupPath(name pathname.Pattern) pathname.Pattern {
+	if name == "" || name == "\x00" || name[0] == '[' {
+		return name
+	}
+	return pathname.Pattern("/" + strings.Trim(string(name), "/"))
+}
+
+func byCgroup(_ string, name pathname.Pattern) (step, error) {
+	return byName(cgroupPath(name), view.View.Cgroup, lastCells(cgroupRows)), nil
+}
+
+func bySubtree(_ string, name pathname.Pattern) (step, error) {
+	narrow := func(v view.View, root view.Match) view.View {
+		return v.Cgroup(func(cgroup string) bool {
+			for !root(cgroup) {
+				parent := path.Dir(cgroup)
+				if parent == cgroup {
+					return false
+				}
+				cgroup = parent
+			}
+			return true
+		})
+	}
+	return byName(cgroupPath(name), narrow, lastCells(cgroupRows)), nil
+}
+
+func byTier(element string, name pathname.Pattern) (step, error) {
+	tier, ok := view.ParseTier(strings.ToLower(string(name)))
+	if !ok {
+		var tiers []string
+		for t := range view.NoTier {
+			tiers = append(tiers, t.String())
+		}
+		return step{}, malformed(element, "a tier: "+strings.Join(tiers, ", "))
+	}
+	return step{narrow: func(v view.View) view.View { return v.Tier(tier) }}, nil
+}
+
+func byAge(element string, name pathname.Pattern) (step, error) {
+	age, err := time.ParseDuration(strings.ToLower(string(name)))
+	if err != nil || age <= 0 {
+		return step{}, malformed(element, "a length of time with its unit, as in last/500ms, last/30s, last/5m or last/2h")
+	}
+	return step{narrow: func(v view.View) view.View { return v.Last(age) }, timed: true}, nil
+}
+
+func byTime(element string, name pathname.Pattern) (step, error) {
+	const wanted = "Unix seconds, as `date +%s` prints them: time/SECOND, or time/FROM-TO with FROM first"
+	parts := timeSyntax.FindStringSubmatch(string(name))
+	if parts == nil {
+		return step{}, malformed(element, wanted)
+	}
+	from, err := strconv.ParseInt(parts[1], 10, 64)
+	if err != nil || from == math.MaxInt64 {
+		return step{}, malformed(element, wanted)
+	}
+	to := from + 1
+	if parts[2] != "" {
+		if to, err = strconv.ParseInt(parts[2], 10, 64); err != nil || to < from {
+			return step{}, malformed(element, wanted)
+		}
+	}
+	return step{narrow: func(v view.View) view.View { return v.Between(from, to) }, timed: true}, nil
+}
+
+func against(_ string, name pathname.Pattern) (step, error) {
+	return step{narrow: func(v view.View) view.View { return v }, base: string(name)}, nil
+}
+
+func malformed(element, wanted string) error {
+	return refusal.New(refusal.Invalid, "%q is not %s", element, wanted)
+}

@@ -1,0 +1,77 @@
+// Package text lays out tables and status lines, as text and as JSON, so that no name can add a row, shift a column
+// or move a terminal's cursor.
+package text
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Unprintable reports whether a decoded character is invalid UTF-8, or would act on a terminal instead of showing.
+func Unprintable(r rune, size int) bool {
+	if r < utf8.RuneSelf {
+		return r < ' ' || r == 0x7f
+	}
+	return r == utf8.RuneError && size == 1 || unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+}
+
+// Escape writes unprintable characters and the ASCII characters in special as \ooo.
+func Escape(s, special string) string {
+	var escaped []byte
+	copied := 0
+	for i := 0; i < len(s); {
+		r, size := utf8.DecodeRuneInString(s[i:])
+		if Unprintable(r, size) || size == 1 && strings.IndexByte(special, s[i]) >= 0 {
+			escaped = append(escaped, s[copied:i]...)
+			for _, b := range []byte(s[i : i+size]) {
+				escaped = fmt.Appendf(escaped, `\%03o`, b)
+			}
+			copied = i + size
+		}
+		i += size
+	}
+	if copied == 0 {
+		return s
+	}
+	return string(append(escaped, s[copied:]...))
+}
+
+// Sentence makes a message for people one printable line.
+func Sentence(s string) string { return Escape(s, "") }
+
+// word escapes a name for any column but the last.
+func word(s string) string {
+	if s == "" {
+		return `\000`
+	}
+	return Escape(s, `\ `)
+}
+
+// rest escapes a name for the last column. Only spaces at its ends are escaped, since no reader could see them.
+func rest(s string) string {
+	if s == "" {
+		return word(s)
+	}
+	s = Escape(s, `\`)
+	if inner, ok := strings.CutPrefix(s, " "); ok {
+		s = `\040` + inner
+	}
+	if inner, ok := strings.CutSuffix(s, " "); ok {
+		s = inner + `\040`
+	}
+	return s
+}
+
+// AppendField adds a `key value` line.
+func AppendField(b []byte, key, value string) []byte {
+	b = append(b, word(key)...)
+	if value != "" {
+		b = append(append(b, ' '), rest(value)...)
+	}
+	return append(b, '\n')
+}
+
+// Frame escapes a method for a line of folded stacks.
+func Frame(s string) string { return Escape(rest(s), ";") }

@@ -1,0 +1,76 @@
+package text
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+// JSON returns {"notes": […], "rows": […]}, a row to a line, with keys in the order of the columns.
+func (t Table) JSON() []byte {
+	b := []byte(`{"notes": [`)
+	for i, note := range t.Notes {
+		if i > 0 {
+			b = append(b, ", "...)
+		}
+		b = appendString(b, note)
+	}
+	b = append(b, `], "rows": [`...)
+	hasValue := slices.ContainsFunc(t.Columns, func(c Column) bool { return c.Name == "value" })
+	for n, row := range t.Rows {
+		if n > 0 {
+			b = append(b, ',')
+		}
+		b = t.appendCells(append(b, "\n{"...), row.Cells)
+		if t.Weighed {
+			if !hasValue {
+				b = append(append(b, `, "value": `...), Int(row.Value)...)
+			}
+			b = append(b, `, "path": `...)
+			if row.Path == nil {
+				b = append(b, "null"...)
+			} else {
+				b = appendString(b, row.Path())
+			}
+		}
+		b = append(b, '}')
+	}
+	return append(b, "\n]}\n"...)
+}
+
+func (t Table) appendCells(b []byte, cells []string) []byte {
+	for i, cell := range cells {
+		if i > 0 {
+			b = append(b, ", "...)
+		}
+		b = append(appendString(b, t.Columns[i].Name), ": "...)
+		if t.Columns[i].Numeric && !strings.HasPrefix(cell, "[") { // the row [other] has no number
+			b = append(b, cell...)
+		} else {
+			b = appendString(b, cell)
+		}
+	}
+	return b
+}
+
+// appendString differs from encoding/json in two ways: invalid UTF-8 stays readable as \ooo instead of becoming
+// U+FFFD, and everything that acts on a terminal is escaped.
+func appendString(b []byte, s string) []byte {
+	b = append(b, '"')
+	for i := 0; i < len(s); {
+		r, size := utf8.DecodeRuneInString(s[i:])
+		switch {
+		case r == '"' || r == '\\':
+			b = append(b, '\\', s[i])
+		case r == utf8.RuneError && size == 1:
+			b = fmt.Appendf(b, `\\%03o`, s[i])
+		case Unprintable(r, size):
+			b = fmt.Appendf(b, `\u%04x`, r)
+		default:
+			b = append(b, s[i:i+size]...)
+		}
+		i += size
+	}
+	return append(b, '"')
+}

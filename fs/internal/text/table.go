@@ -1,0 +1,121 @@
+package text
+
+import (
+	"math"
+	"strconv"
+	"unicode/utf8"
+)
+
+// One long name should not push every other row's last column off the screen.
+const maxPadding = 40
+
+// Column describes one column of a table.
+type Column struct {
+	Name    string
+	Numeric bool
+	Width   int // the least
+}
+
+// Number returns a right-aligned column whose cells are JSON numbers.
+func Number(name string, width int) Column { return Column{Name: name, Numeric: true, Width: width} }
+
+// Name returns a left-aligned column whose cells may hold any bytes.
+func Name(name string) Column { return Column{Name: name, Width: 10} }
+
+// Int formats a cell.
+func Int[T ~int | ~int32 | ~int64 | ~uint32 | ~uint64](n T) string {
+	if n < 0 {
+		return strconv.FormatInt(int64(n), 10)
+	}
+	return strconv.FormatUint(uint64(n), 10)
+}
+
+// Decimal formats a cell with two decimals, and never as -0.00.
+func Decimal(x float64) string {
+	if math.Abs(x) < 0.005 {
+		return "0.00"
+	}
+	return strconv.FormatFloat(x, 'f', 2, 64)
+}
+
+// Table is a report before layout.
+type Table struct {
+	Notes   []string
+	Columns []Column
+	Rows    []Row
+	Weighed bool // rows are sets of samples, and have a Value and a Path
+}
+
+// Row is one line of a table.
+type Row struct {
+	Cells []string
+	Value uint64
+	Path  func() string // to the row's own view; nil if it has none
+}
+
+// Text returns the notes, the header and the rows, aligned.
+func (t Table) Text() []byte {
+	var b []byte
+	for _, note := range t.Notes {
+		b = append(append(append(b, "# "...), Sentence(note)...), '\n')
+	}
+	header := make([]string, len(t.Columns))
+	widths := make([]int, len(t.Columns))
+	for i, column := range t.Columns {
+		header[i] = column.Name
+		if i == 0 {
+			header[i] = "# " + column.Name
+		}
+		widths[i] = max(column.Width, len(header[i]))
+	}
+	lines := make([][]string, len(t.Rows))
+	for n, row := range t.Rows {
+		lines[n] = t.escape(row.Cells)
+		for i, cell := range lines[n] {
+			widths[i] = max(widths[i], min(utf8.RuneCountInString(cell), maxPadding))
+		}
+	}
+	// The header starts with # however wide the first column has grown.
+	header[0] = "#" + string(pad(nil, header[0][1:], widths[0]-1, t.Columns[0].Numeric))
+	b = t.appendLine(b, header, widths)
+	for _, line := range lines {
+		b = t.appendLine(b, line, widths)
+	}
+	return b
+}
+
+func (t Table) escape(cells []string) []string {
+	escaped := make([]string, len(cells))
+	for i, cell := range cells {
+		switch {
+		case t.Columns[i].Numeric:
+			escaped[i] = cell
+		case i == len(cells)-1:
+			escaped[i] = rest(cell)
+		default:
+			escaped[i] = word(cell)
+		}
+	}
+	return escaped
+}
+
+func (t Table) appendLine(b []byte, cells []string, widths []int) []byte {
+	last := len(cells) - 1
+	for i, cell := range cells[:last] {
+		b = append(pad(b, cell, widths[i], t.Columns[i].Numeric), ' ')
+	}
+	return append(append(b, cells[last]...), '\n')
+}
+
+func pad(b []byte, cell string, width int, right bool) []byte {
+	if !right {
+		b = append(b, cell...)
+	}
+	for range width - utf8.RuneCountInString(cell) {
+		b = append(b, ' ')
+	}
+	if right {
+		b = append(b, cell...)
+	}
+	return b
+}

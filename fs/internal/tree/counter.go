@@ -1,0 +1,140 @@
+package tree
+
+import (
+	"slices"
+
+	"github.com/proffs/proffs/collector"
+	"github.com/proffs/proffs/collector/view"
+	"github.com/proffs/proffs/fs/internal/access"
+	"github.com/proffs/proffs/fs/internal/report"
+	"github.com/proffs/proffs/fs/internal/text"
+)
+
+const defaultCounter = "default"
+
+// counter is a live or saved counter, not yet read.
+type counter struct {
+	load    func() (collector.Profile, error)
+	process func(pid int32) (view.ProcessInfo, bool) // nil for a saved one
+}
+
+// profile is the only way to a counter's samples, and so the one place where a user's share is cut from them.
+func (c counter) profile(user access.User) (collector.Profile, error) {
+	profile, err := c.load()
+	if err != nil || user.Controls {
+		return profile, err
+	}
+	return shareOf(user, profile), nil
+}
+
+func (t *Tree) liveCounter(name string) counter {
+	c := t.daemon.Collector
+	return counter{load: func() (collector.Profile, error) { return c.Profile(name) }, process: c.Process}
+}
+
+func (t *Tree) countersDir() Node {
+	names := func() []string {
+		var names []string
+		for _, definition := range t.daemon.Collector.Counters() {
+			names = append(names, definition.Name)
+		}
+		return names
+	}
+	return collection(access.Light,
+		func(access.User) ([]string, error) { return names(), nil },
+		func(_ access.User, name string) (Node, error) {
+			if all := names(); !slices.Contains(all, name) {
+				return Node{}, notFound("counter", name, all)
+			}
+			return directory(func() []member {
+				return append(t.counterMembers(t.liveCounter(name)), named("ctl", t.ctlFile(name)))
+			}), nil
+		})
+}
+
+// counterMembers is what live and saved counters both hold.
+func (t *Tree) counterMembers(c counter) []member {
+	show := func(format func(collector.Profile) []byte) Node {
+		return file(access.Query, func(user access.User) ([]byte, error) {
+			profile, err := c.profile(user)
+			if err != nil {
+				return nil, err
+			}
+			return format(profile), nil
+		})
+	}
+	return append(t.viewMembers(c, report.Path{}),
+		named("status", show(func(p collector.Profile) []byte { return appendFields(nil, report.Status(p)) })),
+		named("count", private(show(func(p collector.Profile) []byte { return []byte(text.Int(p.Count) + "\n") }))),
+	)
+}
+
+// viewMembers is a view's reports and the ways to narrow it. Only the top view lists the latter, so that find ends.
+func (t *Tree) viewMembers(c counter, at report.Path) []member {
+	var members []member
+	for _, f := range at.Files() {
+		members = append(members, member{name: f.Name, kind: File, unlisted: f.Twin, node: func() Node {
+			node := file(access.Query, func(user access.User) ([]byte, error) {
+				source, err := t.source(user, c)
+				if err != nil {
+					return nil, err
+				}
+				return f.Read(source)
+			})
+			node.base = at.Base()
+			return node
+		}})
+	}
+	for _, way := range report.Ways() {
+		members = append(members, member{name: way.Name, kind: Dir, unlisted: !at.Top(), node: func() Node {
+			return t.wayDir(c, at, way)
+		}})
+	}
+	return members
+}
+
+func (t *Tree) wayDir(c counter, at report.Path, way report.Way) Node {
+	names := func(user access.User) ([]string, error) {
+		return way.List(at, func() (report.Source, error) { return t.source(user, c) })
+	}
+	return collection(access.Query, names, func(_ access.User, element string) (Node, error) {
+		narrowed, err := at.Narrow(way, element)
+		if err != nil {
+			return Node{}, err
+		}
+		dir := directory(func() []member { return t.viewMembers(c, narrowed) })
+		dir.Private = narrowed.Base() != "" // it shows a session
+		return dir, nil
+	})
+}
+
+func (t *Tree) source(user access.User, c counter) (report.Source, error) {
+	profile, err := c.profile(user)
+	if err != nil {
+		return report.Source{}, err
+	}
+	return report.Source{
+		Profile: profile,
+		Base: func(session string) (collector.Profile, error) {
+			return t.savedCounter(session, profile.Name).profile(user)
+		},
+		Process: func(pid int32) (view.ProcessInfo, bool) {
+			if c.process == nil {
+				return view.ProcessInfo{}, false
+			}
+			info, ok := c.process(pid)
+			return info, ok && user.Owns(info.UID, info.Private)
+		},
+	}, nil
+}
+
+// defaultLinks points into the view of counters/default.
+func (t *Tree) defaultLinks() []member {
+	var links []member
+	for _, m := range t.viewMembers(counter{}, report.Path{}) {
+		link := named(m.name, Node{Kind: Link, Link: "counters/" + defaultCounter + "/" + m.name})
+		link.unlisted = m.unlisted
+		links = append(links, link)
+	}
+	return links
+}

@@ -1,0 +1,140 @@
+package tree
+
+import (
+	"path"
+	"slices"
+
+	"github.com/proffs/proffs/collector/refusal"
+	"github.com/proffs/proffs/fs/internal/access"
+	"github.com/proffs/proffs/fs/internal/control"
+)
+
+// Kind is a node's type.
+type Kind uint8
+
+// The kinds.
+const (
+	File Kind = iota
+	Dir
+	Link
+)
+
+// Entry is a line of a listing.
+type Entry struct {
+	Name string
+	Kind Kind
+}
+
+// Node is a place in the tree.
+type Node struct {
+	Kind    Kind
+	Path    string // from the root, which is ""
+	Link    string // where a link points, from its directory
+	Private bool   // for controllers only, with all below it
+
+	cost   access.Cost
+	read   func(access.User) ([]byte, error)
+	list   func(access.User) ([]Entry, error)
+	child  func(user access.User, name string) (Node, error)
+	target *control.Target // of a ctl file
+	base   string          // the session that a report compares with
+}
+
+// Writable reports whether the node takes commands.
+func (n Node) Writable() bool { return n.target != nil }
+
+func (n Node) permit(user access.User, write bool) error {
+	switch {
+	case n.Private && !user.Controls:
+		return refusal.New(refusal.Denied, "this is for root, the user who mounted proffs and its configured group; use sudo")
+	case write && !n.Writable():
+		return refusal.New(refusal.Denied, "this file is only for reading; write commands to ctl")
+	}
+	return nil
+}
+
+func (n Node) lookup(user access.User, name string) (Node, error) {
+	if err := n.permit(user, false); err != nil {
+		return Node{}, err
+	}
+	if n.Kind != Dir {
+		return Node{}, refusal.New(refusal.NotFound, "%s is a file, so nothing can follow it in a path", path.Base(n.Path))
+	}
+	child, err := n.child(user, name)
+	if err != nil {
+		return Node{}, err
+	}
+	child.Path = path.Join(n.Path, name)
+	child.Private = child.Private || n.Private
+	return child, nil
+}
+
+func file(cost access.Cost, read func(access.User) ([]byte, error)) Node {
+	return Node{Kind: File, cost: cost, read: read}
+}
+
+func private(n Node) Node {
+	n.Private = true
+	return n
+}
+
+// member is a child of a directory whose names are fixed. Its node is made only when it is looked up.
+type member struct {
+	name     string
+	kind     Kind
+	unlisted bool
+	node     func() Node
+}
+
+func named(name string, n Node) member {
+	return member{name: name, kind: n.Kind, node: func() Node { return n }}
+}
+
+// directory makes a directory with fixed names. It computes them at each use, so that an idle node stays small.
+func directory(members func() []member) Node {
+	return Node{
+		Kind: Dir,
+		cost: access.Light,
+		list: func(access.User) ([]Entry, error) {
+			var entries []Entry
+			for _, m := range members() {
+				if !m.unlisted {
+					entries = append(entries, Entry{m.name, m.kind})
+				}
+			}
+			return entries, nil
+		},
+		child: func(_ access.User, name string) (Node, error) {
+			all := members()
+			if i := slices.IndexFunc(all, func(m member) bool { return m.name == name }); i >= 0 {
+				return all[i].node(), nil
+			}
+			names := make([]string, len(all))
+			for i, m := range all {
+				names[i] = m.name
+			}
+			return Node{}, notFound("file or directory", name, names)
+		},
+	}
+}
+
+// collection makes a directory of directories whose names come and go.
+func collection(cost access.Cost, names func(access.User) ([]string, error), child func(access.User, string) (Node, error)) Node {
+	list := func(user access.User) ([]Entry, error) {
+		found, err := names(user)
+		entries := make([]Entry, len(found))
+		for i, name := range found {
+			entries[i] = Entry{name, Dir}
+		}
+		return entries, err
+	}
+	return Node{Kind: Dir, cost: cost, list: list, child: child}
+}
+
+func notFound(what, name string, choices []string) error {
+	hint := refusal.DidYouMean(name, choices)
+	if hint == "" {
+		hint = offer(choices)
+	}
+	return refusal.New(refusal.NotFound, "no %s %q%s", what, name, hint)
+}

@@ -1,0 +1,85 @@
+package tree
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/proffs/proffs/collector"
+	"github.com/proffs/proffs/fs/internal/access"
+)
+
+func (t *Tree) sessionsDir() Node {
+	return collection(access.Light,
+		func(access.User) ([]string, error) { return t.sessions.List() },
+		func(_ access.User, name string) (Node, error) {
+			if err := t.findSession(name); err != nil {
+				return Node{}, err
+			}
+			return directory(func() []member { return t.sessionMembers(name) }), nil
+		})
+}
+
+func (t *Tree) findSession(name string) error {
+	if t.sessions.Has(name) {
+		return nil
+	}
+	names, err := t.sessions.List()
+	if err != nil {
+		return err
+	}
+	if len(names) == 0 {
+		return fmt.Errorf("%w: `save NAME` in ctl and `proffs run --save NAME` make one, and --session-dir says where", notFound("session", name, nil))
+	}
+	return notFound("session", name, names)
+}
+
+func (t *Tree) openSession(name string) (collector.Session, error) {
+	if err := t.findSession(name); err != nil {
+		return collector.Session{}, err
+	}
+	return t.sessions.Open(name)
+}
+
+func (t *Tree) sessionMembers(session string) []member {
+	status := file(access.Query, func(access.User) ([]byte, error) {
+		saved, err := t.openSession(session)
+		return appendFields(nil, saved.Status), err
+	})
+	names := func(access.User) ([]string, error) {
+		saved, err := t.openSession(session)
+		return counterNames(saved), err
+	}
+	counters := collection(access.Query, names, func(user access.User, name string) (Node, error) {
+		// Most paths go through the default counter, which is not worth reading a session for. And a session that
+		// cannot be read should fail at open, where the reason is kept.
+		if name != defaultCounter {
+			if all, err := names(user); err == nil && !slices.Contains(all, name) {
+				return Node{}, notFound("saved counter", name, all)
+			}
+		}
+		return directory(func() []member { return t.counterMembers(t.savedCounter(session, name)) }), nil
+	})
+	return append(t.defaultLinks(), named("status", status), named("counters", counters))
+}
+
+func (t *Tree) savedCounter(session, name string) counter {
+	return counter{load: func() (collector.Profile, error) {
+		saved, err := t.openSession(session)
+		if err != nil {
+			return collector.Profile{}, err
+		}
+		names := counterNames(saved)
+		if i := slices.Index(names, name); i >= 0 {
+			return saved.Profiles[i], nil
+		}
+		return collector.Profile{}, fmt.Errorf("the session %s has %w", session, notFound("counter", name, names))
+	}}
+}
+
+func counterNames(saved collector.Session) []string {
+	var names []string
+	for _, profile := range saved.Profiles {
+		names = append(names, profile.Name)
+	}
+	return names
+}
