@@ -190,7 +190,8 @@ func TestInBrowser(t *testing.T) {
 	})
 
 	t.Run("large", func(t *testing.T) {
-		g := graph(largeStacks(100_000)...)
+		stacks := largeStacks(100_000)
+		g := graph(stacks...)
 		g.Notes = []string{"12 samples were lost"}
 		b := open(ctx, t, g)
 		if n := b.number("document.querySelectorAll('#frames rect').length"); n < 500 || n > 20_000 {
@@ -198,8 +199,16 @@ func TestInBrowser(t *testing.T) {
 		}
 		b.click(selected("#search"))
 		run(b, chromedp.KeyEvent("Service11."))
-		if got := run(b, chromedp.Evaluate[string](selected("#matched")+".textContent")); !strings.HasPrefix(got, "Matched: at least 7") {
-			t.Errorf("got %q, want a lower bound of over 70%%", got)
+		var matching, all, bound float64
+		for _, s := range stacks {
+			all += float64(s.Value)
+			if slices.ContainsFunc(s.Frames, func(f view.Frame) bool { return strings.Contains(f.Method, "Service11.") }) {
+				matching += float64(s.Value)
+			}
+		}
+		got, truth := run(b, chromedp.Evaluate[string](selected("#matched")+".textContent")), 100*matching/all
+		if _, err := fmt.Sscanf(got, "Matched: at least %f", &bound); err != nil || bound > truth+0.005 || bound < truth-3 {
+			t.Errorf("got %q, and the truth is %.2f%%", got, truth)
 		}
 	})
 }
