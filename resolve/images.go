@@ -1,0 +1,133 @@
+package resolve
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+	"weak"
+)
+
+const (
+	maxConcurrentLoads = 4
+	unusedImageLife    = 10 * time.Minute
+	recentUse          = 5 * time.Second // an image used since then would only be loaded again at once
+)
+
+// identity tells one mapped file from another.
+type identity struct {
+	path    string
+	buildID string
+
+	// A file with no build id can be rewritten in place, so each mmap of it is checked afresh.
+	device, inode uint64
+	mappedAt      Time
+	fromProc      bool // mappedAt is when /proc showed it, not when it was mapped
+}
+
+// images indexes the mapped files. An image lives while a mapping points to it, or while it is loaded.
+type images struct {
+	byIdentity map[identity]weak.Pointer[image]
+	sweepAt    int // size of byIdentity at which its dead entries are dropped
+	loadSlots  chan struct{}
+
+	mu        sync.Mutex // guards the rest
+	loaded    map[*image]struct{}
+	byContent map[content]weak.Pointer[tables] // copies of a file share their tables
+}
+
+func (s *images) init() {
+	s.byIdentity = map[identity]weak.Pointer[image]{}
+	s.loadSlots = make(chan struct{}, maxConcurrentLoads)
+	s.loaded = map[*image]struct{}{}
+	s.byContent = map[content]weak.Pointer[tables]{}
+}
+
+func (s *images) find(id identity) *image {
+	if known := s.byIdentity[id].Value(); known != nil {
+		return known
+	}
+	if len(s.byIdentity) >= s.sweepAt {
+		dropCollected(s.byIdentity)
+		s.sweepAt = 2*len(s.byIdentity) + 1024
+	}
+	fresh := &image{id: id}
+	s.byIdentity[id] = weak.Make(fresh)
+	return fresh
+}
+
+func dropCollected[K comparable, V any](index map[K]weak.Pointer[V]) {
+	maps.DeleteFunc(index, func(_ K, entry weak.Pointer[V]) bool { return entry.Value() == nil })
+}
+
+func (s *images) keep(im *image) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.loaded[im] = struct{}{}
+}
+
+func (s *images) allLoaded() []*image {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Keys(s.loaded))
+}
+
+func (s *images) sharedTables(c content) *tables {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.byContent[c].Value()
+}
+
+func (s *images) shareTables(c content, t *tables) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.byContent[c] = weak.Make(t)
+}
+
+// usage is what a loaded image costs, and when it was last of use.
+type usage struct {
+	image     *image
+	tables    *tables
+	siteBytes int
+	lastUsed  time.Time
+}
+
+func (s *images) usages(now time.Time) (list []usage, users map[*tables]int, total int) {
+	users = map[*tables]int{}
+	for _, im := range s.allLoaded() {
+		u := im.usage(now)
+		list = append(list, u)
+		total += u.siteBytes
+		if users[u.tables]++; users[u.tables] == 1 {
+			total += u.tables.bytes()
+		}
+	}
+	return list, users, total
+}
+
+// evict returns the bytes that remain.
+func (s *images) evict(now time.Time, budget int) int {
+	list, users, total := s.usages(now)
+	slices.SortFunc(list, func(a, b usage) int { return cmp.Compare(a.lastUsed.UnixNano(), b.lastUsed.UnixNano()) })
+	for _, u := range list {
+		idle := now.Sub(u.lastUsed)
+		if total <= budget && idle < unusedImageLife {
+			break
+		}
+		total -= u.siteBytes
+		if idle < recentUse {
+			u.image.forgetSites()
+			continue
+		}
+		if users[u.tables]--; users[u.tables] == 0 {
+			total -= u.tables.bytes()
+		}
+		s.mu.Lock()
+		delete(s.loaded, u.image)
+		dropCollected(s.byContent)
+		s.mu.Unlock()
+		u.image.unload()
+	}
+	return total
+}

@@ -1,0 +1,139 @@
+package resolve
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/proffs/proffs/resolve/internal/kallsyms"
+)
+
+const (
+	moduleCheckPause = 5 * time.Second
+	maxKernelSites   = 1 << 16
+)
+
+// kernel names kernel addresses. Its table is read when the first one is seen.
+type kernel struct {
+	table    *kallsyms.Table
+	loadOnce sync.Once
+	loaded   chan struct{}
+	checking atomic.Bool
+
+	mu        sync.Mutex // guards the rest
+	byAddress map[uint64]*Site
+	byName    map[string]*Site // one site a function, so that no kernel address is kept in a profile
+	failure   error
+	sawNew    bool // an address, since the last look at the modules
+	checkedAt time.Time
+}
+
+func (k *kernel) init() {
+	k.table, k.loaded = kallsyms.New(), make(chan struct{})
+	k.byAddress, k.byName = map[uint64]*Site{}, map[string]*Site{}
+}
+
+// kernelReady reports whether the kernel's names have been read, and waits for that unless patience is giveUp.
+func (r *Resolver) kernelReady(patience patience) bool {
+	k := &r.kernel
+	select {
+	case <-k.loaded:
+		return true
+	default:
+	}
+	k.loadOnce.Do(func() {
+		go func() {
+			defer close(k.loaded)
+			r.loadKernel()
+		}()
+	})
+	if patience == giveUp {
+		return false
+	}
+	<-k.loaded // kallsyms comes from memory and cannot hang
+	return true
+}
+
+func (r *Resolver) loadKernel() {
+	defer r.guard(kernelImage, nil)
+	k := &r.kernel
+	err := k.table.Load()
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.failure = err
+	clear(k.byAddress)
+}
+
+func (r *Resolver) kernelSiteAt(address uint64) *Site {
+	k := &r.kernel
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if site := k.byAddress[address]; site != nil {
+		return site
+	}
+	if len(k.byAddress) >= maxKernelSites {
+		clear(k.byAddress)
+		clear(k.byName)
+	}
+	k.sawNew = true
+	name, hint := unknownName, "some kernel code has no symbol in /proc/kallsyms"
+	if symbol, ok := k.table.Lookup(address); ok {
+		name, hint = symbol.Name, ""
+	} else if k.failure != nil {
+		hint = k.failure.Error()
+	}
+	site := r.namedKernelSite(name, hint)
+	k.byAddress[address] = site
+	return site
+}
+
+// KernelSite returns the site of a kernel function, or of a marker that counts as one.
+func (r *Resolver) KernelSite(name string) *Site {
+	r.kernel.mu.Lock()
+	defer r.kernel.mu.Unlock()
+	return r.namedKernelSite(name, "")
+}
+
+func (r *Resolver) namedKernelSite(name, hint string) *Site {
+	site := r.kernel.byName[name]
+	if site == nil {
+		site = r.newSite(&Place{Image: kernelImage, Tier: Kernel, Frames: []Frame{{Method: name}}, Hint: hint}, steps{})
+		r.kernel.byName[name] = site
+	}
+	return site
+}
+
+// AddKernelCode records generated kernel code, such as a BPF program.
+func (r *Resolver) AddKernelCode(address, size uint64, name string) {
+	r.kernel.table.Add(address, size, name)
+	r.kernel.forgetAddresses()
+}
+
+// RemoveKernelCode records that such code was freed.
+func (r *Resolver) RemoveKernelCode(address uint64) {
+	r.kernel.table.Remove(address)
+	r.kernel.forgetAddresses()
+}
+
+func (k *kernel) forgetAddresses() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	clear(k.byAddress)
+}
+
+// watchModules reads the names again if a module has come or gone. The kernel sends no record of that.
+func (r *Resolver) watchModules(now time.Time) {
+	k := &r.kernel
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if !k.sawNew || now.Sub(k.checkedAt) < moduleCheckPause || !k.checking.CompareAndSwap(false, true) {
+		return
+	}
+	k.sawNew, k.checkedAt = false, now
+	go func() {
+		defer k.checking.Store(false)
+		if k.table.Stale() {
+			r.loadKernel()
+		}
+	}()
+}

@@ -1,0 +1,168 @@
+package resolve
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/proffs/proffs/jit"
+)
+
+// stallAfter is how long a lane may take over one batch before its process's samples stop waiting for it.
+const stallAfter = loadPatience + 5*time.Second
+
+// lane does the work of one process that may block. Its goroutine exists only while there is work.
+type lane struct {
+	listed  bool // in queue.toStart
+	runtime atomic.Pointer[jit.Process]
+	served  atomic.Uint64 // turns finished
+
+	mu        sync.Mutex // guards the next four
+	orders    laneOrders
+	running   bool
+	busySince time.Time
+	timer     *time.Timer
+
+	generated *generatedCode // the goroutine's own; nil until a runtime is watched, and after it is closed
+}
+
+// laneOrders is the work that a lane has been given.
+type laneOrders struct {
+	pending bool
+	turn    uint64 // how many were taken before these
+	samples []*deferred
+	space   space // the latest
+	watch   bool  // the process has a runtime
+	exited  bool
+}
+
+func (l *lane) order(change func(*laneOrders)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	change(&l.orders)
+}
+
+func (l *lane) watched() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.orders.watch
+}
+
+func (l *lane) stalled() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.running && time.Since(l.busySince) > stallAfter
+}
+
+// request gives the lane work, which it starts at the next Deliver so that one drain's samples are one batch.
+func (p *Process) request(change func(*laneOrders)) {
+	p.lane.order(func(l *laneOrders) {
+		change(l)
+		l.pending, l.space = true, p.space
+	})
+	if q := &p.resolver.queue; !p.lane.listed {
+		p.lane.listed = true
+		q.toStart = append(q.toStart, p)
+	}
+}
+
+func (p *Process) startLane() {
+	l := &p.lane
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.running && l.orders.pending {
+		l.running, l.busySince = true, time.Now()
+		go p.runLane()
+	}
+}
+
+func (p *Process) runLane() {
+	l := &p.lane
+	for {
+		l.mu.Lock()
+		orders := l.orders
+		if l.running, l.busySince = orders.pending, time.Now(); !l.running {
+			l.mu.Unlock()
+			return
+		}
+		l.orders.pending, l.orders.samples = false, nil
+		l.orders.turn++
+		l.mu.Unlock()
+		p.serve(orders)
+		l.served.Add(1)
+	}
+}
+
+func (p *Process) serve(orders laneOrders) {
+	l, r := &p.lane, p.resolver
+	if !r.jitOn.Load() {
+		p.closeRuntime()
+	} else if l.generated != nil || orders.watch && (!orders.exited || len(orders.samples) > 0 && p.JIT() == nil) {
+		p.refreshRuntime(orders)
+	}
+	for _, d := range orders.samples {
+		if !d.claimed.Load() {
+			d.finish(p.unwindOnLane(d, orders))
+		}
+	}
+	if orders.exited {
+		p.closeRuntime()
+	}
+}
+
+func (p *Process) unwindOnLane(d *deferred, orders laneOrders) *Stack {
+	stack := &Stack{}
+	defer p.resolver.guard("a process's generated code", func() {
+		p.closeRuntime()
+		stack.Sites, stack.Truncated = append(stack.Sites, p.resolver.pseudo.jitLate), true
+	})
+	w := walker{process: p, space: d.space, sample: &d.sample, stack: stack, patience: wait, generated: p.lane.generated}
+	if !w.walk() {
+		// Generated code in a process that showed no sign of a runtime, as in the child of a fork.
+		p.lane.order(func(l *laneOrders) { l.watch = true })
+		if !orders.exited || p.JIT() == nil {
+			p.refreshRuntime(orders)
+		}
+		if w.generated = p.lane.generated; w.generated == nil {
+			w.patience = makeDo
+		}
+		w.walk()
+	}
+	return stack
+}
+
+func (p *Process) refreshRuntime(orders laneOrders) {
+	l := &p.lane
+	defer p.resolver.guard("a process's generated code", p.closeRuntime)
+	if l.generated == nil {
+		l.generated = newGeneratedCode(p)
+		l.runtime.Store(l.generated.runtime)
+	}
+	again := l.generated.refresh(orders.space, orders.exited)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case again == 0 || orders.exited:
+		if l.timer != nil {
+			l.timer.Stop()
+		}
+	case l.timer == nil:
+		l.timer = time.AfterFunc(again, p.refreshUnasked)
+	default:
+		l.timer.Reset(again)
+	}
+}
+
+func (p *Process) refreshUnasked() {
+	if p.resolver.ctx.Err() == nil {
+		p.lane.order(func(l *laneOrders) { l.pending = true })
+		p.startLane()
+	}
+}
+
+func (p *Process) closeRuntime() {
+	if generated := p.lane.generated; generated != nil {
+		p.lane.generated = nil
+		generated.runtime.Close()
+	}
+}

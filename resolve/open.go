@@ -1,0 +1,180 @@
+package resolve
+
+import (
+	"bytes"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/proffs/proffs/resolve/internal/debugfile"
+	"github.com/proffs/proffs/resolve/internal/symtab"
+)
+
+var (
+	errGone     = errors.New("it was deleted or replaced, and no process that had it mapped could give it to us")
+	errNotAsked = errors.New("permission to read it was denied; run proffs as root")
+)
+
+// corruptError is a failure that another try would not mend.
+type corruptError struct{ cause error }
+
+func (e *corruptError) Error() string {
+	return fmt.Sprintf("it is not a whole ELF file (%v); reinstall it", e.cause)
+}
+
+// content identifies the bytes of a file. A stripped copy shares a build id with its original, but not a size.
+type content struct {
+	buildID       string
+	size          int64
+	device, inode uint64
+	changed       syscall.Timespec
+}
+
+// binary is an open file that has been checked to be the mapped one.
+type binary struct {
+	*elf.File
+	io.Closer
+	content content
+	root    string // where its process's paths start; "" if that is our own root
+}
+
+func (b *binary) Close() error { return b.Closer.Close() }
+
+// open finds the mapped file: through the mapping itself, which survives deletion and needs privilege; then by its
+// path as the process sees it; then, since the process may be gone, by its path as we see it.
+func open(id identity, h holder) (*binary, error) {
+	if id.path == vdsoImage {
+		return openVDSO()
+	}
+	proc := fmt.Sprintf("/proc/%d", h.pid)
+	type route struct {
+		root, path string
+		viaProcess bool
+	}
+	routes := []route{{proc + "/root", id.path, true}, {"", proc + "/exe", true}, {"", id.path, false}}
+	if link, ok := mappingLink(proc, h.address); ok {
+		routes = append([]route{{"", link, true}}, routes...)
+	}
+	failure := errGone
+	for _, route := range routes {
+		file, err := debugfile.OpenRegular(route.root, route.path)
+		if err != nil {
+			if errors.Is(err, fs.ErrPermission) && !route.viaProcess {
+				failure = errNotAsked
+			}
+			continue
+		}
+		b, err := verify(file, id, route.viaProcess)
+		if err == nil {
+			if route.viaProcess {
+				b.root = proc + "/root"
+			}
+			return b, nil
+		}
+		file.Close()
+		if !errors.Is(err, errGone) {
+			return nil, err
+		}
+	}
+	return nil, failure
+}
+
+// mappingLink finds the entry of map_files that covers an address. Its name is the mapping's present range, which
+// mprotect may have changed since the mmap.
+func mappingLink(proc string, address uint64) (string, bool) {
+	dir, err := os.Open(proc + "/map_files")
+	if err != nil {
+		return "", false
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(0) // a process that exits meanwhile leaves a short list
+	for _, name := range names {
+		var start, end uint64
+		if _, err := fmt.Sscanf(name, "%x-%x", &start, &end); err == nil && start <= address && address < end {
+			return dir.Name() + "/" + name, true
+		}
+	}
+	return "", false
+}
+
+// verify returns errGone if the file is not the one that was mapped.
+func verify(file *os.File, id identity, viaProcess bool) (*binary, error) {
+	info, err := file.Stat()
+	if err != nil {
+		return nil, errGone
+	}
+	stat := info.Sys().(*syscall.Stat_t)
+	if id.buildID == "" && !isMappedInode(file, stat, id, viaProcess) {
+		return nil, errGone
+	}
+	parsed, err := symtab.Open(file)
+	if err != nil {
+		if id.buildID != "" && !(viaProcess && hasPath(file, id.path)) {
+			return nil, errGone
+		}
+		return nil, &corruptError{err}
+	}
+	c := content{buildID: symtab.BuildID(parsed), size: stat.Size}
+	if id.buildID != "" && c.buildID != id.buildID {
+		return nil, errGone
+	}
+	if c.buildID == "" {
+		c.device, c.inode, c.changed = stat.Dev, stat.Ino, stat.Ctim
+	}
+	return &binary{File: parsed, Closer: file, content: c}, nil
+}
+
+func isMappedInode(file *os.File, stat *syscall.Stat_t, id identity, viaProcess bool) bool {
+	// Overlay and btrfs give stat another device than they give a mapping, so there the path must agree instead.
+	if stat.Ino != id.inode || (stat.Dev != id.device && !(viaProcess && hasPath(file, id.path))) {
+		return false
+	}
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // cannot fail for this clock
+	mapped := time.Now().Add(time.Duration(int64(id.mappedAt) - now.Nano()))
+	written := time.Unix(stat.Mtim.Unix())
+	// A time in the future is a wrong clock, not a later write. A JIT writes to its memfd all the time.
+	return !written.After(mapped) || written.After(time.Now()) || isMemfd(id.path)
+}
+
+func hasPath(file *os.File, path string) bool {
+	target, err := os.Readlink(fmt.Sprintf("/proc/self/fd/%d", file.Fd()))
+	return err == nil && strings.HasSuffix(strings.TrimSuffix(target, deletedSuffix), path)
+}
+
+// openVDSO copies our own vdso, which is the one that every 64-bit process has.
+func openVDSO() (*binary, error) {
+	maps, err := ReadMappings(PID(os.Getpid()))
+	if err != nil {
+		return nil, err
+	}
+	memory, err := os.Open("/proc/self/mem")
+	if err != nil {
+		return nil, err
+	}
+	defer memory.Close()
+	for _, m := range maps {
+		if m.Path != vdsoImage {
+			continue
+		}
+		copied := make([]byte, m.End-m.Start)
+		if _, err := memory.ReadAt(copied, int64(m.Start)); err != nil {
+			return nil, err
+		}
+		parsed, err := symtab.Open(bytes.NewReader(copied))
+		if err != nil {
+			return nil, &corruptError{err}
+		}
+		c := content{buildID: symtab.BuildID(parsed), size: int64(len(copied))}
+		return &binary{File: parsed, Closer: parsed, content: c}, nil
+	}
+	return nil, errors.New("proffs itself has no vdso to read")
+}

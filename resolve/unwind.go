@@ -1,0 +1,256 @@
+package resolve
+
+import (
+	"github.com/proffs/proffs/resolve/internal/cfi"
+)
+
+// kernelChainLimit is the kernel's default bound on a callchain. One that long was cut.
+const kernelChainLimit = 127
+
+// Sample is what the kernel recorded of one moment. With no chains and no registers, only IP is named.
+type Sample struct {
+	Time     Time
+	IP       uint64
+	InKernel bool
+
+	KernelChain []uint64 // innermost first
+	UserChain   []uint64 // as the kernel found it by frame pointers
+	Registers   []uint64 // the user registers of RegisterMask
+	Stack       []byte   // copied from the user stack pointer up
+
+	// Parked is set instead of the chains and registers for a thread that was found asleep.
+	Parked *Parked
+
+	Depth int // the most frames to keep
+	// Untracked says that records were lost, so that the process's mappings cannot be trusted.
+	Untracked bool
+}
+
+// Parked is what /proc tells of a sleeping thread.
+type Parked struct {
+	Kernel []string // function names, innermost first
+	PC, SP uint64   // 0 if unknown
+}
+
+// Stack is the frames of a sample, innermost first. There is always one.
+type Stack struct {
+	Sites     []*Site
+	Truncated bool
+}
+
+// Resolve unwinds a sample into stack, reusing its memory. It returns false if the sample needs Defer.
+func (p *Process) Resolve(sample *Sample, stack *Stack) bool {
+	w := walker{process: p, space: p.space, sample: sample, stack: stack, patience: giveUp}
+	return w.walk()
+}
+
+// walker unwinds one sample.
+type walker struct {
+	process   *Process
+	space     space
+	sample    *Sample
+	stack     *Stack
+	patience  patience
+	generated *generatedCode // set on a lane whose process has a runtime
+
+	regs  cfi.Regs
+	bytes cfi.Stack
+	exact bool   // the PC was interrupted, so it is no return address
+	carry uint64 // between two frames of generated code
+}
+
+// ending is how a walk ends, or that it goes on.
+type ending uint8
+
+const (
+	goOn ending = iota
+	whole
+	cut
+	blocked
+)
+
+func (w *walker) walk() bool {
+	s := w.sample
+	w.stack.Sites = w.stack.Sites[:0]
+	end := w.walkKernel()
+	switch {
+	case end != goOn:
+	case s.Parked != nil:
+		end = w.walkParked()
+	case len(s.Registers) > 0:
+		end = w.walkRegisters(dwarfRegisters(s.Registers))
+	case len(s.UserChain) > 0:
+		end = w.walkChain(s.UserChain)
+	case !s.InKernel:
+		end = w.walkChain([]uint64{s.IP})
+	}
+	w.stack.Truncated = end == cut
+	return end != blocked
+}
+
+func (w *walker) push(site *Site) ending {
+	if len(w.stack.Sites) >= max(w.sample.Depth, 1) {
+		return cut
+	}
+	w.stack.Sites = append(w.stack.Sites, site)
+	return goOn
+}
+
+func (w *walker) walkKernel() ending {
+	s, r := w.sample, w.process.resolver
+	if !s.InKernel {
+		return goOn
+	}
+	if !r.kernelReady(w.patience) {
+		return blocked
+	}
+	if len(s.KernelChain) == 0 {
+		return w.push(r.kernelSiteAt(s.IP))
+	}
+	for i, address := range s.KernelChain {
+		if end := w.push(r.kernelSiteAt(callSite(address, i == 0))); end != goOn {
+			return end
+		}
+	}
+	return goOn
+}
+
+// callSite steps back from a return address into its call, which may be the last instruction of its function.
+func callSite(pc uint64, exact bool) uint64 {
+	if exact {
+		return pc
+	}
+	return pc - 1
+}
+
+// visit pushes the frame at a user address, and returns how to leave it.
+func (w *walker) visit(pc uint64) (steps, ending) {
+	r, address := w.process.resolver, callSite(pc, w.exact)
+	m := w.space.find(address)
+	if m == nil || w.sample.Untracked {
+		switch {
+		case len(w.stack.Sites) > 0:
+		case w.sample.Untracked:
+			w.push(r.pseudo.untracked)
+		default:
+			w.push(r.pseudo.unmapped)
+		}
+		return steps{}, cut
+	}
+	if m.image != nil && !m.image.generated() {
+		site := r.site(m.image, address-m.start+m.offset, holder{w.process.pid, address}, w.patience)
+		if site == nil {
+			return steps{}, blocked
+		}
+		if !m.image.generated() { // which may have come out just now
+			w.carry = 0
+			return site.steps, w.push(site)
+		}
+	}
+	return w.visitGenerated(pc)
+}
+
+// walkChain names the frames that the kernel found by frame pointers.
+func (w *walker) walkChain(chain []uint64) ending {
+	for i, pc := range chain {
+		w.exact = i == 0
+		if s, end := w.visit(pc); end != goOn {
+			return end
+		} else if s.root {
+			return whole
+		}
+	}
+	if len(w.sample.KernelChain)+len(chain) >= kernelChainLimit {
+		return cut
+	}
+	return whole
+}
+
+// walkParked knows no frame pointer until it meets a function that has saved one.
+func (w *walker) walkParked() ending {
+	parked := w.sample.Parked
+	for _, name := range parked.Kernel {
+		if end := w.push(w.process.resolver.KernelSite(name)); end != goOn {
+			return end
+		}
+	}
+	regs := cfi.Regs{Known: 1<<cfi.PC | 1<<cfi.SP}
+	regs.Value[cfi.PC], regs.Value[cfi.SP] = parked.PC, parked.SP
+	return w.walkRegisters(regs)
+}
+
+func (w *walker) walkRegisters(regs cfi.Regs) ending {
+	w.regs, w.exact = regs, true
+	w.bytes = cfi.Stack{Base: w.regs.Value[cfi.SP], Bytes: w.sample.Stack}
+	guessed := false
+	for {
+		before := w.regs.Value[cfi.PC]
+		beforeSP := w.regs.Value[cfi.SP]
+		s, end := w.visit(before)
+		if end != goOn {
+			return end
+		}
+		if w.regs.Value[cfi.PC] != before || w.regs.Value[cfi.SP] != beforeSP {
+			w.exact, guessed = false, false // the runtime has stepped over its own frame
+			continue
+		}
+		// A chain of frame pointers ends in zero, but so may a register that was never a frame pointer.
+		if s.root || (w.regs.Value[cfi.FP] == 0 && w.regs.Known&(1<<cfi.FP) != 0 && (s.rootIfNoFramePointer || (s.guessed && guessed))) {
+			return whole
+		}
+		if end := w.step(s); end != goOn {
+			return end
+		}
+		guessed = s.guessed
+	}
+}
+
+func (w *walker) step(s steps) ending {
+	rule := s.calling
+	if w.exact {
+		rule = s.interrupted
+	}
+	if rule == nil {
+		return cut
+	}
+	switch rule.Step(&w.regs, w.bytes) {
+	case cfi.Caller:
+		w.exact = rule.Signal()
+		if w.regs.Value[cfi.PC] == 0 && !s.guessed {
+			return whole
+		}
+		return goOn
+	case cfi.Outermost:
+		return whole
+	}
+	if s.keepsFramePointer && (!w.exact || rule.KeepsFramePointer()) {
+		return w.leaveCopy()
+	}
+	return cut
+}
+
+// leaveCopy goes on beyond the copied bytes with the kernel's own walk of frame pointers. That walk is right only
+// from a frame that is on its chain, and only for as long as each function keeps the pointer.
+func (w *walker) leaveCopy() ending {
+	chain := w.sample.UserChain
+	fp, next := dwarfRegisters(w.sample.Registers).Value[cfi.FP], 1
+	for ; fp != w.regs.Value[cfi.FP]; next++ {
+		var inCopy bool
+		if fp, inCopy = w.bytes.Word(fp); !inCopy || next >= len(chain) {
+			return cut
+		}
+	}
+	w.exact, w.bytes, w.regs = false, cfi.Stack{}, cfi.Regs{}
+	for _, pc := range chain[min(next, len(chain)):] {
+		s, end := w.visit(pc)
+		switch {
+		case end != goOn:
+			return end
+		case s.root:
+			return whole
+		case !s.keepsFramePointer:
+			return cut
+		}
+	}
+	return cut
+}
