@@ -1,0 +1,196 @@
+// Package collector runs counters: it opens their kernel events, reads their records in time order, has each sample
+// named, and keeps the samples for queries and sessions.
+//
+// One lock guards everything that records touch. A background loop takes it to drain the rings, and so does a reader,
+// who thus gets every sample taken before it asked. Nothing waits for a disk or a parser while it holds that lock;
+// commands, which may wait, are kept apart by a lock of their own.
+//
+// A Collector is safe for concurrent use. Its errors are refusals.
+package collector
+
+import (
+	"cmp"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/proffs/proffs/collector/internal/cgroups"
+	"github.com/proffs/proffs/collector/internal/event"
+	"github.com/proffs/proffs/collector/internal/option"
+	"github.com/proffs/proffs/collector/internal/perf"
+	"github.com/proffs/proffs/collector/internal/procs"
+	"github.com/proffs/proffs/collector/internal/rights"
+	"github.com/proffs/proffs/collector/internal/session"
+	"github.com/proffs/proffs/resolve"
+)
+
+const defaultName = "default"
+
+// Field is a key and a value, as in a status file.
+type Field = session.Field
+
+// Caller is who gave a command. Its Open opens a file with that user's rights.
+type Caller = rights.Caller
+
+// Usage describes an option or a setting.
+type Usage = option.Usage
+
+// Options describes the options of a counter.
+func Options() []Usage { return option.CounterUsage() }
+
+// Settings describes the settings of a collector.
+func Settings() []Usage { return option.SettingsUsage() }
+
+// Config is how a collector is set up. The zero value works, but cannot save sessions.
+type Config struct {
+	Settings   []string // KEY=VALUE
+	DebugDirs  []string
+	SessionDir string
+	Log        *slog.Logger
+	Version    string // recorded in sessions
+}
+
+// Collector is a set of counters.
+type Collector struct {
+	config    Config
+	log       *slog.Logger
+	machine   *event.Machine
+	features  perf.Features
+	hierarchy cgroups.Hierarchy
+	sessions  *Sessions
+	loop      *loop
+
+	// commands makes commands run one at a time. What they change is written under mu as well, so either lock will
+	// do for reading it.
+	commands sync.Mutex
+	closed   bool
+
+	mu       sync.Mutex
+	settings option.Settings
+	counters map[string]*counter
+	engine   engine
+}
+
+// Open returns a collector with no counters. It fails if this process may use no perf events at all.
+func Open(config Config) (*Collector, error) {
+	settings, err := option.Settings{}.With(config.Settings)
+	if err != nil {
+		return nil, err
+	}
+	if err := procs.CheckProc(); err != nil {
+		return nil, err
+	}
+	c := &Collector{
+		config:    config,
+		log:       cmp.Or(config.Log, slog.New(slog.DiscardHandler)),
+		machine:   event.Host(),
+		hierarchy: cgroups.Find(),
+		sessions:  OpenSessions(config.SessionDir),
+		settings:  settings,
+		counters:  map[string]*counter{},
+	}
+	cpus, err := c.machine.OnlineCPUs()
+	if err != nil {
+		return nil, err
+	}
+	if c.features, err = perf.Probe(cpus[0]); err != nil {
+		return nil, explainNoPerf(err)
+	}
+	stores := stores{c.counters}
+	resolver := resolve.New(resolve.Config{DebugDirs: config.DebugDirs, Log: c.log, Changes: stores})
+	resolver.SetJIT(settings.JIT == option.On)
+	c.engine.init(resolver, procs.NewTable(resolver, stores), cgroups.NewNames(c.hierarchy))
+	if c.loop, err = startLoop(c); err != nil {
+		resolver.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// SweepProbes removes the probes that killed daemons have left in the kernel.
+func (c *Collector) SweepProbes() error { return c.machine.SweepProbes() }
+
+// Close stops all counters, and gives the kernel back its events and probes. Samples can no longer be read.
+func (c *Collector) Close() error {
+	c.commands.Lock()
+	defer c.commands.Unlock()
+	if c.closed {
+		return nil
+	}
+	c.closed = true
+	for _, k := range c.sorted() {
+		c.remove(k)
+	}
+	c.loop.stop()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for p := range c.engine.table.All() {
+		p.Code.Exit()
+	}
+	c.engine.resolver.Deliver()
+	c.engine.resolver.Close()
+	return nil
+}
+
+// sorted lists the counters, the default first. One of the locks is held.
+func (c *Collector) sorted() []*counter {
+	return slices.SortedFunc(maps.Values(c.counters), func(a, b *counter) int {
+		order := func(k *counter) string {
+			if k.name == defaultName {
+				return ""
+			}
+			return k.name
+		}
+		return cmp.Compare(order(a), order(b))
+	})
+}
+
+// SetSettings applies KEY=VALUE words, all or none.
+func (c *Collector) SetSettings(assignments []string) error {
+	c.commands.Lock()
+	defer c.commands.Unlock()
+	settings, err := c.settings.With(assignments)
+	if err != nil {
+		return err
+	}
+	jitChanged := settings.JIT != c.settings.JIT
+	if jitChanged {
+		c.settle(readPatience) // so that it holds from this moment, not from that of the oldest waiting sample
+	}
+	c.mu.Lock()
+	c.settings = settings
+	c.engine.resolver.SetJIT(settings.JIT == option.On)
+	c.mu.Unlock()
+	if jitChanged {
+		c.refreshRuntimes(readPatience, func(*procs.Process) bool { return true })
+	}
+	return nil
+}
+
+// Settings returns the present settings.
+func (c *Collector) Settings() []Field {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return fields(c.settings.Assignments())
+}
+
+func fields(assignments []option.Assignment) []Field {
+	list := make([]Field, len(assignments))
+	for i, a := range assignments {
+		list[i] = Field(a)
+	}
+	return list
+}
+
+// SessionDir is where sessions are saved.
+func (c *Collector) SessionDir() string { return c.config.SessionDir }
+
+// Events lists what this machine can count, as kind and name.
+func (c *Collector) Events() []Field {
+	var list []Field
+	for _, e := range c.machine.List() {
+		list = append(list, Field{Key: e.Kind, Value: e.Name})
+	}
+	return list
+}

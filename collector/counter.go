@@ -1,0 +1,70 @@
+package collector
+
+import (
+	"time"
+
+	"github.com/proffs/proffs/collector/internal/event"
+	"github.com/proffs/proffs/collector/internal/option"
+	"github.com/proffs/proffs/collector/internal/perf"
+	"github.com/proffs/proffs/collector/internal/procs"
+)
+
+// definition is what a counter counts.
+type definition struct {
+	event   event.Event
+	options option.Counter
+	by      Caller       // whose rights open a probe's file
+	roots   []procs.Root // of the pid option
+	launch  int32        // the thread whose next child is the target, for Launch
+}
+
+func (d definition) effective() option.Counter { return d.options.Effective(d.event.Kind) }
+
+// counter is a definition, its kernel events and its samples.
+type counter struct {
+	name string
+	definition
+	source  *source // nil while a probe is stopped
+	running bool
+	alarm   *time.Timer // ends the run of a counter with for=
+
+	*recording
+	// retired is what the sources closed so far had counted, and zero what all had counted at the last reset.
+	retired, zero perf.Tally
+}
+
+// tally is the kernel's account since the last reset. mu is held.
+func (k *counter) tally() (perf.Tally, error) {
+	total := k.retired
+	if k.source != nil {
+		live, err := k.source.tally()
+		if err != nil {
+			return perf.Tally{}, err
+		}
+		total = total.Plus(live)
+	}
+	return total.Minus(k.zero), nil
+}
+
+// Definition is a counter as a command would make it.
+type Definition struct {
+	Name, Event string
+	Options     []string // unquoted words, without paused
+	Running     bool
+	BuiltIn     bool // it is the default counter, as a fresh mount has it
+}
+
+// Counters lists the counters: the default first, then by name.
+func (c *Collector) Counters() []Definition {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var list []Definition
+	for _, k := range c.sorted() {
+		builtIn, _ := option.New(event.Clock, nil) // no words, so no mistakes
+		list = append(list, Definition{
+			Name: k.name, Event: k.event.Name, Options: k.options.Words(), Running: k.running,
+			BuiltIn: k.name == defaultName && k.event.Name == defaultEvent && k.options.Same(event.Clock, builtIn),
+		})
+	}
+	return list
+}

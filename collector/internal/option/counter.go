@@ -1,0 +1,202 @@
+package option
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/proffs/proffs/collector/internal/event"
+)
+
+// Stacks says how a sample's callers are found.
+type Stacks string
+
+// The ways.
+const (
+	Auto          Stacks = "auto"
+	FramePointers Stacks = "fp"
+	NoStacks      Stacks = "off"
+)
+
+const (
+	// MaxStackBytes is the most that fits in a record.
+	MaxStackBytes = 65528
+	// MinClockPeriod is the shortest period that the kernel's timers keep, in nanoseconds.
+	MinClockPeriod = 10_000
+	// DefaultDepth is the most frames kept of a stack, unless depth= says otherwise.
+	DefaultDepth = 1024
+)
+
+// Counter is the options of a counter. A zero member has not been given.
+type Counter struct {
+	Hz, Period   int64
+	CountOnly    bool
+	PIDs         []int32
+	Cgroup       string
+	CPUs         []int
+	Images       []string
+	Kernel, User Switch
+	Stacks       Stacks
+	StackBytes   int64
+	Depth        int64
+	RingBytes    int64
+	Filter       string
+	For          time.Duration
+
+	// These two belong to a command, not to the counter that it defines.
+	Paused  Switch
+	Replace bool
+}
+
+func counterTable() table[Counter] {
+	type c = Counter
+	return table[c]{"option", []entry[c]{
+		field(Usage{"hz", "hz=N", "samples a second"}, func(o *c) *int64 { return &o.Hz }, number(1, 100_000)),
+		field(Usage{"period", "period=N", "one sample every N events"}, func(o *c) *int64 { return &o.Period }, number(1, 1<<62)),
+		field(Usage{"count-only", "count-only", "count, and take no samples"}, func(o *c) *bool { return &o.CountOnly }, flag()),
+		field(Usage{"pid", "pid=LIST", "these processes, with their threads and descendants"}, func(o *c) *[]int32 { return &o.PIDs }, pids()),
+		field(Usage{"cgroup", "cgroup=PATH", "this cgroup and those below it"}, func(o *c) *string { return &o.Cgroup }, absolutePath()),
+		field(Usage{"cpu", "cpu=LIST", "these CPUs, as in 0,2-3"}, func(o *c) *[]int { return &o.CPUs }, cpus()),
+		field(Usage{"image", "image=LIST", "keep samples whose program or innermost frame is one of these"}, func(o *c) *[]string { return &o.Images }, images()),
+		field(Usage{"kernel", "kernel=off", "leave out the kernel"}, func(o *c) *Switch { return &o.Kernel }, onOff()),
+		field(Usage{"user", "user=off", "leave out user code"}, func(o *c) *Switch { return &o.User }, onOff()),
+		field(Usage{"stacks", "stacks=auto|fp|off", "unwind tables, frame pointers alone, or no callers"}, func(o *c) *Stacks { return &o.Stacks }, choice[Stacks]("auto", "fp", "off")),
+		field(Usage{"stack-bytes", "stack-bytes=32K", "how much of the stack each sample copies"}, func(o *c) *int64 { return &o.StackBytes }, size(64, 64<<10)),
+		field(Usage{"depth", "depth=N", "the most frames kept of a stack"}, func(o *c) *int64 { return &o.Depth }, number(1, 8192)),
+		field(Usage{"ring", "ring=SIZE", "each CPU's buffer for samples"}, func(o *c) *int64 { return &o.RingBytes }, size(4<<10, 1<<30)),
+		field(Usage{"filter", "filter=EXPR", "a tracepoint's filter"}, func(o *c) *string { return &o.Filter }, text()),
+		field(Usage{"for", "for=10s", "stop after this long"}, func(o *c) *time.Duration { return &o.For }, duration(time.Millisecond, 366*24*time.Hour)),
+		field(Usage{"paused", "paused", "do not start yet"}, func(o *c) *Switch { return &o.Paused }, onOff()),
+		field(Usage{"replace", "replace", "with new: redefine a counter that exists"}, func(o *c) *bool { return &o.Replace }, flag()),
+	}}
+}
+
+// CounterUsage describes the options of a counter.
+func CounterUsage() []Usage { return counterTable().usages() }
+
+// New returns the options of a new counter.
+func New(kind event.Kind, words []string) (Counter, error) {
+	given, err := counterTable().assignments(words)
+	if err != nil {
+		return Counter{}, err
+	}
+	for _, a := range given {
+		// pid=$(pgrep typo) must not mean the whole machine.
+		if a.Value == "" && (a.Key == "pid" || a.Key == "cgroup") {
+			return Counter{}, invalid("%s= has no value; give one, or leave it out to count the whole machine", a.Key)
+		}
+	}
+	return Counter{}.with(kind, given)
+}
+
+// With returns the options after a set command.
+func (o Counter) With(kind event.Kind, words []string) (Counter, error) {
+	given, err := counterTable().assignments(words)
+	if err != nil {
+		return Counter{}, err
+	}
+	o.Paused, o.Replace = Unset, false
+	return o.with(kind, given)
+}
+
+func (o Counter) with(kind event.Kind, given []Assignment) (Counter, error) {
+	var fresh Counter
+	if err := counterTable().apply(&fresh, given); err != nil {
+		return Counter{}, err
+	}
+	if fresh.rates() > 0 {
+		o.Hz, o.Period, o.CountOnly = 0, 0, false
+	}
+	if err := counterTable().apply(&o, given); err != nil {
+		return Counter{}, err
+	}
+	if o.rates() == 0 {
+		o.Hz, o.Period = defaultRate(kind)
+	}
+	return o, o.check(kind)
+}
+
+func (o Counter) rates() int {
+	rates := 0
+	for _, set := range []bool{o.Hz != 0, o.Period != 0, o.CountOnly} {
+		if set {
+			rates++
+		}
+	}
+	return rates
+}
+
+func defaultRate(kind event.Kind) (hz, period int64) {
+	switch kind {
+	case event.Clock, event.Hardware:
+		return 99, 0
+	case event.Software:
+		return 999, 0
+	}
+	return 0, 1
+}
+
+func isTraced(kind event.Kind) bool {
+	return kind == event.Tracepoint || kind == event.Uprobe || kind == event.Kprobe
+}
+
+func (o Counter) check(kind event.Kind) error {
+	switch {
+	case o.rates() > 1:
+		return invalid("hz, period and count-only exclude each other; give one")
+	case o.PIDs != nil && o.Cgroup != "":
+		return invalid("pid and cgroup exclude each other; give one")
+	case o.Kernel == Off && o.User == Off:
+		return invalid("kernel=off with user=off leaves nothing to count; drop one")
+	case o.Filter != "" && !isTraced(kind):
+		return invalid("filter is for tracepoints; to choose processes use pid=, cgroup= or image=")
+	case kind == event.Clock && o.Period != 0 && o.Period < MinClockPeriod:
+		return invalid("a clock's period is in nanoseconds, and at least %d; or use hz=", MinClockPeriod)
+	case kind == event.Wait && o.PIDs == nil && o.Cgroup == "":
+		return invalid("wait needs pid= or cgroup=, since on a whole machine nearly every thread is waiting")
+	case kind == event.Wait && (o.Period != 1 || o.CPUs != nil || o.Kernel == Off):
+		return invalid("wait follows every switch of a thread, so it takes no hz, period, count-only, cpu or kernel=off")
+	}
+	return nil
+}
+
+// Effective fills in what has not been given.
+func (o Counter) Effective(kind event.Kind) Counter {
+	stackBytes := int64(32 << 10)
+	if isTraced(kind) {
+		stackBytes = 8 << 10
+	}
+	o.Kernel, o.User, o.Stacks = cmp.Or(o.Kernel, On), cmp.Or(o.User, On), cmp.Or(o.Stacks, Auto)
+	o.StackBytes, o.Depth = cmp.Or(o.StackBytes, stackBytes), cmp.Or(o.Depth, DefaultDepth)
+	return o
+}
+
+// Assignments lists the options that define the counter.
+func (o Counter) Assignments() []Assignment {
+	o.Paused, o.Replace = Unset, false
+	return counterTable().print(&o)
+}
+
+// Words returns the options as a command would give them.
+func (o Counter) Words() []string {
+	var words []string
+	for _, a := range o.Assignments() {
+		if e, _ := counterTable().find(a.Key); e.isFlag() {
+			words = append(words, a.Key)
+		} else {
+			words = append(words, a.Key+"="+a.Value)
+		}
+	}
+	return words
+}
+
+// Same reports whether two sets of options define the same counter.
+func (o Counter) Same(kind event.Kind, other Counter) bool {
+	return slices.Equal(o.Effective(kind).Assignments(), other.Effective(kind).Assignments())
+}
+
+// SameEvents reports whether the kernel's events for the two would be the same, so that they need no reopening.
+func (o Counter) SameEvents(kind event.Kind, other Counter) bool {
+	o.Images, o.Depth, o.For = other.Images, other.Depth, other.For
+	return o.Same(kind, other)
+}

@@ -1,0 +1,47 @@
+package option
+
+import (
+	"cmp"
+	"time"
+)
+
+// Settings is the daemon's settings.
+type Settings struct {
+	JIT, Inline  Switch
+	History      time.Duration
+	Memory, Disk int64
+}
+
+func settingsTable() table[Settings] {
+	type s = Settings
+	return table[s]{"setting", []entry[s]{
+		field(Usage{"jit", "jit=on|off", "read runtimes' memory and files, to name JIT code"}, func(o *s) *Switch { return &o.JIT }, onOff()),
+		field(Usage{"inline", "inline=on|off", "show inlined functions as frames"}, func(o *s) *Switch { return &o.Inline }, onOff()),
+		field(Usage{"history", "history=1h", "how long samples keep their time"}, func(o *s) *time.Duration { return &o.History }, duration(time.Second, 366*24*time.Hour)),
+		field(Usage{"memory", "memory=256M", "the daemon's memory"}, func(o *s) *int64 { return &o.Memory }, size(32<<20, 1<<40)),
+		field(Usage{"disk", "disk=1G", "the room for sessions"}, func(o *s) *int64 { return &o.Disk }, size(1<<10, 1<<44)),
+	}}
+}
+
+// SettingsUsage describes the settings.
+func SettingsUsage() []Usage { return settingsTable().usages() }
+
+// With returns the settings after a set command, with every default filled in.
+func (s Settings) With(words []string) (Settings, error) {
+	given, err := settingsTable().assignments(words)
+	if err != nil {
+		if _, notOptions := counterTable().assignments(words); notOptions == nil {
+			return Settings{}, invalid("%s is an option of a counter; write the set command to counters/default/ctl, or to another counter's", words[0])
+		}
+		return Settings{}, err
+	}
+	if err := settingsTable().apply(&s, given); err != nil {
+		return Settings{}, err
+	}
+	s.JIT, s.Inline, s.History = cmp.Or(s.JIT, On), cmp.Or(s.Inline, On), cmp.Or(s.History, time.Hour)
+	s.Memory, s.Disk = cmp.Or(s.Memory, 256<<20), cmp.Or(s.Disk, 1<<30)
+	return s, nil
+}
+
+// Assignments lists the settings.
+func (s Settings) Assignments() []Assignment { return settingsTable().print(&s) }

@@ -1,0 +1,106 @@
+package perf
+
+import (
+	"os"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Bits of perf_event_attr that x/sys does not name.
+const (
+	bitKsymbol = 1 << 29
+	bitCgroup  = 1 << 32
+	bitBuildID = 1 << 34
+)
+
+// Source is an event on the CPUs that can count it. A hybrid CPU has one for each kind of core.
+type Source struct {
+	Type                     uint32
+	Config, Config1, Config2 uint64
+	CPUs                     []int
+}
+
+// Sampling says how often an event takes a sample, and of what. With no Hz and no Period it only counts.
+type Sampling struct {
+	Hz, Period       uint64
+	Layout           Layout
+	NoKernel, NoUser bool
+	Switches         bool // also record each arrival on a CPU and departure from it
+	Filter           string
+	RingBytes        int
+}
+
+// Features is what this kernel offers and allows us.
+type Features struct {
+	WholeMachine, Kernel bool // privileges
+	Cgroups              bool // samples can carry their cgroup: Linux 5.7
+	BuildIDs             bool // mmap records can carry one: Linux 5.12
+	LostCounts           bool // an event can be asked how many records it lost: Linux 6.0
+}
+
+// Probe finds the features by opening idle events. It fails if no event can be opened at all.
+func Probe(cpu int) (Features, error) {
+	try := func(pid int, change func(*unix.PerfEventAttr)) error {
+		attr := baseAttr(unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_DUMMY)
+		attr.Bits |= unix.PerfBitExcludeKernel
+		change(&attr)
+		fd, err := unix.PerfEventOpen(&attr, pid, cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
+		if err == nil {
+			unix.Close(fd)
+		}
+		return err
+	}
+	self, asIs := os.Getpid(), func(*unix.PerfEventAttr) {}
+	if err := try(self, asIs); err != nil {
+		return Features{}, err
+	}
+	return Features{
+		WholeMachine: try(-1, asIs) == nil,
+		Kernel:       try(self, func(a *unix.PerfEventAttr) { a.Bits &^= unix.PerfBitExcludeKernel }) == nil,
+		Cgroups:      try(self, func(a *unix.PerfEventAttr) { a.Sample_type |= unix.PERF_SAMPLE_CGROUP }) == nil,
+		BuildIDs:     try(self, func(a *unix.PerfEventAttr) { a.Bits |= bitBuildID }) == nil,
+		LostCounts:   try(self, func(a *unix.PerfEventAttr) { a.Read_format = unix.PERF_FORMAT_LOST }) == nil,
+	}, nil
+}
+
+func baseAttr(eventType uint32, config uint64) unix.PerfEventAttr {
+	return unix.PerfEventAttr{
+		Type:        eventType,
+		Size:        uint32(unsafe.Sizeof(unix.PerfEventAttr{})),
+		Config:      config,
+		Sample_type: baseFields,
+		Bits:        unix.PerfBitDisabled | unix.PerfBitSampleIDAll | unix.PerfBitUseClockID,
+		Clockid:     unix.CLOCK_MONOTONIC,
+	}
+}
+
+func (s Sampling) attr(source Source, features Features) unix.PerfEventAttr {
+	attr := baseAttr(source.Type, source.Config)
+	attr.Ext1, attr.Ext2 = source.Config1, source.Config2
+	attr.Read_format = unix.PERF_FORMAT_TOTAL_TIME_ENABLED | unix.PERF_FORMAT_TOTAL_TIME_RUNNING |
+		flag(features.LostCounts, unix.PERF_FORMAT_LOST)
+	attr.Bits |= flag(s.NoKernel, unix.PerfBitExcludeKernel|unix.PerfBitExcludeCallchainKernel) |
+		flag(s.NoUser, unix.PerfBitExcludeUser)
+	if !s.takesSamples() {
+		return attr
+	}
+	attr.Sample = max(s.Hz, s.Period)
+	attr.Sample_type = s.Layout.sampleType()
+	attr.Sample_regs_user, attr.Sample_stack_user = s.Layout.Registers, s.Layout.StackBytes
+	attr.Bits |= flag(s.Hz != 0, unix.PerfBitFreq) | flag(s.Switches, unix.PerfBitContextSwitch) |
+		// Only clocks honour this bit, and some hardware refuses it.
+		flag(source.Type == unix.PERF_TYPE_SOFTWARE, unix.PerfBitExcludeIdle)
+	return attr
+}
+
+func (s Sampling) takesSamples() bool { return s.Hz != 0 || s.Period != 0 }
+
+// trackerAttr asks for the records that tell what code is where, and nothing else.
+func trackerAttr(features Features) unix.PerfEventAttr {
+	attr := baseAttr(unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_DUMMY)
+	attr.Bits |= unix.PerfBitExcludeKernel | unix.PerfBitMmap | unix.PerfBitMmap2 | unix.PerfBitComm |
+		unix.PerfBitCommExec | unix.PerfBitTask |
+		flag(features.Kernel, bitKsymbol) | flag(features.Cgroups, bitCgroup) | flag(features.BuildIDs, bitBuildID)
+	return attr
+}

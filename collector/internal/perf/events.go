@@ -1,0 +1,208 @@
+package perf
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
+
+// A ring that wakes its reader at a quarter full has three quarters for the time that the reader takes to come.
+const sampleWakeDivisor = 4
+
+// Target is whom events watch: the given threads with all that they start, or a cgroup, or else the whole machine.
+type Target struct {
+	Threads []int32
+	// Required are the threads that it is an error not to be allowed to watch. Other such threads are passed over.
+	Required []int32
+	// FromExec leaves it to an exec to enable the events, for the program that it starts.
+	FromExec bool
+	Cgroup   *os.File
+}
+
+// Events is one event, opened disabled for every thread and CPU of a target, with a ring for each CPU.
+type Events struct {
+	fds   []int
+	rings []*Ring
+}
+
+// ThreadError is a failure to watch one thread.
+type ThreadError struct {
+	TID int32
+	Err error
+}
+
+func (e *ThreadError) Error() string { return fmt.Sprintf("thread %d: %v", e.TID, e.Err) }
+
+func (e *ThreadError) Unwrap() error { return e.Err }
+
+// ErrFilter means that the kernel did not accept a tracepoint's filter.
+var ErrFilter = errors.New("the kernel refused the filter")
+
+// Open opens an event for counting or sampling.
+func Open(sources []Source, sampling Sampling, target Target, features Features) (*Events, error) {
+	events := &Events{}
+	for _, source := range sources {
+		attr := sampling.attr(source, features)
+		for _, cpu := range source.CPUs {
+			var ring *Ring
+			var err error
+			if sampling.takesSamples() {
+				ring, err = events.addRing(cpu, sampling.RingBytes, 2*sampling.Layout.TypicalBytes(), sampleWakeDivisor)
+			}
+			if err == nil {
+				err = events.openOn(cpu, attr, sampling.Filter, target, ring)
+			}
+			if err != nil {
+				events.Close()
+				return nil, err
+			}
+		}
+	}
+	return events, nil
+}
+
+// Track opens the event that reports mmap, fork, exec and exit. It has rings of its own, so that a flood of samples
+// cannot push these records out.
+func Track(cpus []int, ringBytes int, target Target, features Features) (*Events, error) {
+	events := &Events{}
+	for _, cpu := range cpus {
+		ring, err := events.addRing(cpu, ringBytes, 0, 0)
+		if err == nil {
+			err = events.openOn(cpu, trackerAttr(features), "", target, ring)
+		}
+		if err != nil {
+			events.Close()
+			return nil, err
+		}
+	}
+	return events, nil
+}
+
+func (e *Events) addRing(cpu, size, least, wakeDivisor int) (*Ring, error) {
+	for size < least {
+		size *= 2
+	}
+	ring, err := newRing(cpu, size, wakeDivisor)
+	if err == nil {
+		e.rings = append(e.rings, ring)
+	}
+	return ring, err
+}
+
+func (e *Events) openOn(cpu int, attr unix.PerfEventAttr, filter string, target Target, ring *Ring) error {
+	switch {
+	case target.Cgroup != nil:
+		return e.openOne(&attr, int(target.Cgroup.Fd()), cpu, unix.PERF_FLAG_PID_CGROUP, filter, ring)
+	case target.Threads == nil:
+		return e.openOne(&attr, -1, cpu, 0, filter, ring)
+	}
+	attr.Bits |= unix.PerfBitInherit | flag(target.FromExec, unix.PerfBitEnableOnExec)
+	for _, tid := range target.Threads {
+		err := e.openOne(&attr, int(tid), cpu, 0, filter, ring)
+		passOver := errors.Is(err, os.ErrPermission) && !target.FromExec && !slices.Contains(target.Required, tid)
+		if err != nil && !errors.Is(err, unix.ESRCH) && !passOver {
+			return &ThreadError{tid, err}
+		}
+	}
+	return nil
+}
+
+func (e *Events) openOne(attr *unix.PerfEventAttr, pid, cpu, flags int, filter string, ring *Ring) error {
+	fd, err := unix.PerfEventOpen(attr, pid, cpu, -1, flags|unix.PERF_FLAG_FD_CLOEXEC)
+	if err != nil {
+		return err
+	}
+	e.fds = append(e.fds, fd)
+	if filter != "" {
+		if err := unix.IoctlSetString(fd, unix.PERF_EVENT_IOC_SET_FILTER, filter); err != nil {
+			return ErrFilter
+		}
+	}
+	if ring == nil {
+		return nil
+	}
+	return unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_OUTPUT, ring.fd)
+}
+
+// Rings returns the rings, one a CPU.
+func (e *Events) Rings() []*Ring { return e.rings }
+
+// AppendPolls adds the rings to a set for poll(2).
+func (e *Events) AppendPolls(polls []unix.PollFd) []unix.PollFd {
+	for _, ring := range e.rings {
+		polls = append(polls, unix.PollFd{Fd: int32(ring.fd), Events: unix.POLLIN})
+	}
+	return polls
+}
+
+// Unread reports whether the last drain left records behind.
+func (e *Events) Unread() bool {
+	return slices.ContainsFunc(e.rings, func(r *Ring) bool { return r.tail < r.head })
+}
+
+// Bytes is the memory that the rings take.
+func (e *Events) Bytes() int {
+	total := 0
+	for _, ring := range e.rings {
+		total += len(ring.mapped)
+	}
+	return total
+}
+
+// Enable starts the events, and those that threads have inherited from them.
+func (e *Events) Enable() { e.control(unix.PERF_EVENT_IOC_ENABLE) }
+
+// Disable stops them.
+func (e *Events) Disable() { e.control(unix.PERF_EVENT_IOC_DISABLE) }
+
+func (e *Events) control(request uint) {
+	for _, fd := range e.fds {
+		_ = unix.IoctlSetInt(fd, request, 0) // fails only once the event's PMU has been unloaded, when it counts nothing
+	}
+}
+
+// Tally is the kernel's own account of an event.
+type Tally struct {
+	Count            uint64
+	Enabled, Running uint64 // nanoseconds, summed over threads or CPUs
+	Lost             uint64
+}
+
+// Plus adds two tallies.
+func (t Tally) Plus(u Tally) Tally {
+	return Tally{t.Count + u.Count, t.Enabled + u.Enabled, t.Running + u.Running, t.Lost + u.Lost}
+}
+
+// Minus is what t has counted since it was u.
+func (t Tally) Minus(u Tally) Tally {
+	return Tally{t.Count - u.Count, t.Enabled - u.Enabled, t.Running - u.Running, t.Lost - u.Lost}
+}
+
+// Tally sums the counts of all the events since they were opened.
+func (e *Events) Tally() (Tally, error) {
+	var sum Tally
+	for _, fd := range e.fds {
+		var raw [32]byte
+		if _, err := unix.Read(fd, raw[:]); err != nil {
+			return Tally{}, fmt.Errorf("reading a count from the kernel: %w", err)
+		}
+		word := func(i int) uint64 { return binary.NativeEndian.Uint64(raw[8*i:]) }
+		sum = sum.Plus(Tally{word(0), word(1), word(2), word(3)})
+	}
+	return sum, nil
+}
+
+// Close closes the events and unmaps the rings. For a tracepoint it takes tens of milliseconds.
+func (e *Events) Close() {
+	for _, fd := range e.fds {
+		unix.Close(fd)
+	}
+	for _, ring := range e.rings {
+		ring.close()
+	}
+	e.fds, e.rings = nil, nil
+}

@@ -1,0 +1,111 @@
+package perf
+
+import (
+	"encoding/binary"
+	"errors"
+	"os"
+	"sync/atomic"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// maxSidebandBytes is the largest record that is not a sample: an mmap with a path of PATH_MAX.
+const maxSidebandBytes = 4096 + 128
+
+// Ring is one CPU's buffer, which any number of events write to.
+type Ring struct {
+	fd      int
+	mapped  []byte
+	control *unix.PerfEventMmapPage
+	data    []byte
+
+	head, tail uint64 // what Merge has seen written, and has consumed
+	next       Record // at tail, once peeked
+	scratch    []byte // for a record that wraps
+	lastTime   Time   // of the latest record consumed
+}
+
+// newRing maps a ring. It wakes a poller each time 1/wakeDivisor of it is written, or on every record if that is 0.
+//
+// The ring belongs to an idle event on our own main thread, so that it outlives the threads that write to it.
+func newRing(cpu, size, wakeDivisor int) (*Ring, error) {
+	page := os.Getpagesize()
+	size = max(size, page)
+	attr := baseAttr(unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_DUMMY)
+	attr.Bits |= unix.PerfBitExcludeKernel | unix.PerfBitWatermark
+	attr.Wakeup = 1
+	if wakeDivisor > 0 {
+		attr.Wakeup = uint32(size / wakeDivisor)
+	}
+	fd, err := unix.PerfEventOpen(&attr, os.Getpid(), cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
+	if err != nil {
+		return nil, err
+	}
+	mapped, err := unix.Mmap(fd, 0, page+size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil {
+		unix.Close(fd)
+		if errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOMEM) {
+			return nil, ErrLockedMemory
+		}
+		return nil, err
+	}
+	control := (*unix.PerfEventMmapPage)(unsafe.Pointer(&mapped[0]))
+	return &Ring{fd: fd, mapped: mapped, control: control, data: mapped[page:]}, nil
+}
+
+// ErrLockedMemory means that the rings are too large for the memory that this user may lock.
+var ErrLockedMemory = errors.New("no locked memory is left for a ring")
+
+func (r *Ring) close() {
+	_ = unix.Munmap(r.mapped) // fails only for a range that was never mapped
+	unix.Close(r.fd)
+}
+
+// peek returns the oldest unconsumed record among those written before head was read.
+func (r *Ring) peek() Record {
+	if r.next != nil || r.tail >= r.head {
+		return r.next
+	}
+	start := int(r.tail % uint64(len(r.data)))
+	size := int(binary.NativeEndian.Uint16(r.data[start+6:]))
+	if size < minRecordBytes || uint64(size) > r.head-r.tail {
+		r.tail = r.head // not a record that we asked for, and nothing tells where the next one starts
+		return nil
+	}
+	if wrapped := start + size - len(r.data); wrapped > 0 {
+		r.scratch = append(append(r.scratch[:0], r.data[start:]...), r.data[:wrapped]...)
+		r.next = r.scratch
+	} else {
+		r.next = r.data[start : start+size]
+	}
+	return r.next
+}
+
+func (r *Ring) consume() {
+	r.lastTime = r.next.Time()
+	r.tail += uint64(len(r.next))
+	r.next = nil
+	clear(r.scratch) // it may hold a copied stack
+	r.scratch = r.scratch[:0]
+}
+
+func (r *Ring) loadHead() { r.head = atomic.LoadUint64(&r.control.Data_head) }
+
+// release gives the consumed bytes back to the kernel.
+func (r *Ring) release() { atomic.StoreUint64(&r.control.Data_tail, r.tail) }
+
+// Overflowed reports whether the kernel may have dropped a record for want of room, and the time up to which the ring
+// is certainly whole. The kernel's own notice comes only with the next record that fits, when later samples of other
+// rings would have been named already.
+func (r *Ring) Overflowed() (whole Time, overflowed bool) {
+	r.loadHead()
+	if r.head-r.tail+maxSidebandBytes <= uint64(len(r.data)) {
+		return 0, false
+	}
+	scan := Ring{data: r.data, head: r.head, tail: r.tail, lastTime: r.lastTime}
+	for scan.peek() != nil {
+		scan.consume()
+	}
+	return scan.lastTime, true
+}

@@ -1,0 +1,127 @@
+package procs
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/proffs/proffs/collector/internal/perf"
+	"github.com/proffs/proffs/collector/internal/store"
+	"github.com/proffs/proffs/resolve"
+)
+
+// birthTolerance covers the gap between a start time in /proc, in ticks, and the fork record.
+const birthTolerance = Time(200 * time.Millisecond)
+
+// Collect takes in the readings that have been finished. Advance then applies each at its time.
+func (t *Table) Collect() {
+	if finished := t.reader.take(); len(finished) > 0 {
+		t.due = append(t.due, finished...)
+		slices.SortStableFunc(t.due, func(a, b reading) int { return cmp.Compare(a.to, b.to) })
+	}
+}
+
+// Advance applies the readings that were finished by the given time, up to which all records have been applied.
+func (t *Table) Advance(now Time) {
+	for len(t.due) > 0 && t.due[0].to <= now {
+		t.apply(&t.due[0])
+		t.due[0] = reading{}
+		t.due = t.due[1:]
+	}
+}
+
+// Reading reports whether a reading that was asked for by the given time is still to be applied, other than one that hangs.
+func (t *Table) Reading(askedBy Time) bool {
+	return t.reader.busy(askedBy) || (len(t.due) > 0 && t.due[0].from <= askedBy)
+}
+
+func (t *Table) apply(r *reading) {
+	if r.distrust {
+		t.Distrust(r.from)
+		return
+	}
+	p := t.byPID[r.pid]
+	if r.process != nil {
+		r.process.reading = false
+		if r.process != p || (r.gone && p.End != 0) {
+			t.inheritOwner(r)
+			return
+		}
+	}
+	switch {
+	case p != nil && (Time(p.Start) >= r.from || Time(p.End) >= r.from) && r.process == nil:
+		return // records have overtaken the reading
+	case r.gone:
+		if p != nil {
+			t.inheritOwner(r)
+			t.end(p, r.to)
+		}
+		return
+	case r.failed:
+		return
+	case p == nil || (r.layout && !t.Tracked(p) && !p.isSameAs(r)):
+		p = &Process{
+			Process: store.Process{PID: r.pid, Name: r.name, Start: store.Time(r.born)},
+			Code:    t.resolver.NewProcess(resolve.PID(r.pid), resolve.Time(r.born)),
+			threads: map[int32]string{},
+		}
+		t.add(p, r.from)
+	}
+	t.learn(p, r)
+}
+
+// isSameAs reports whether a process that was out of sight is the one that /proc shows, with no exec or reuse between.
+func (p *Process) isSameAs(r *reading) bool {
+	sameBirth := p.born == 0 || max(p.born-r.born, r.born-p.born) < birthTolerance
+	return sameBirth && (p.Program == "" || p.Program == r.exe) && (p.End == 0 || Time(p.End) >= r.from)
+}
+
+func (t *Table) learn(p *Process, r *reading) {
+	p.UID, p.Private, p.NSPID, p.ownerSet = r.uid, r.private, r.nsPID, true
+	p.Parent, p.born = cmp.Or(p.Parent, r.ppid), cmp.Or(p.born, r.born)
+	p.Start, p.Cmdline = cmp.Or(p.Start, store.Time(r.born)), cmp.Or(r.arguments, p.Cmdline)
+	if r.layout && !t.Tracked(p) && p.End == 0 {
+		p.Name, p.Program, p.unmapped = r.name, r.exe, false
+		maps.Copy(p.threads, r.threads)
+		if r.hasMappings {
+			p.Code.Adopt(r.mappings, resolve.Time(r.from))
+			p.wholeFrom = r.from
+		}
+	}
+	t.observer.Changed(&p.Process)
+}
+
+// inheritOwner settles the owner of a process that was gone before /proc could be asked.
+func (t *Table) inheritOwner(r *reading) {
+	if p := r.process; p != nil && !p.ownerSet && r.hasInherited {
+		p.UID, p.Private = r.inherited.uid, r.inherited.private
+		t.observer.Changed(&p.Process)
+	}
+}
+
+// Sweep looks for processes that have ended unseen: out of every counter's reach, or in a gap of the records.
+func (t *Table) Sweep() {
+	var live []int32
+	for pid, p := range t.byPID {
+		if p.End == 0 {
+			live = append(live, pid)
+		}
+	}
+	t.reader.findGone(live)
+}
+
+// Scan reads the given processes from /proc, so that they are known before their first sample. It blocks, and may
+// be called from any goroutine.
+func (t *Table) Scan(pids []int32) { t.reader.add(scan(pids)...) }
+
+// Rescan is Scan, and then Distrust of all other processes, with no moment between at which these are in doubt too.
+func (t *Table) Rescan(pids []int32) {
+	from := perf.Now()
+	readings := scan(pids)
+	to := perf.Now()
+	for i := range readings {
+		readings[i].to = to
+	}
+	t.reader.add(append([]reading{{from: from, to: to, distrust: true}}, readings...)...)
+}

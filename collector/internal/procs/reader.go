@@ -1,0 +1,132 @@
+package procs
+
+import (
+	"errors"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/proffs/proffs/collector/internal/perf"
+)
+
+const (
+	// hangAfter is how long a read of /proc is waited for. It can block on the process's memory lock or its pages.
+	hangAfter   = 2 * time.Second
+	maxReadings = 1024 // under way at once
+	maxReaders  = 16   // of those, in a system call
+	scanWorkers = 4
+)
+
+// request says what to read of a process.
+type request struct {
+	process *Process // who asked; nil in a scan. The reader does not touch it.
+	pid     int32
+	parent  int32
+	program string
+	layout  bool // its mappings and threads
+	cmdline bool
+}
+
+// reader reads /proc in the background.
+type reader struct {
+	slots chan struct{}
+
+	mu       sync.Mutex
+	underWay map[*request]Time
+	finished []reading
+}
+
+func (r *reader) init() {
+	r.slots, r.underWay = make(chan struct{}, maxReaders), map[*request]Time{}
+}
+
+func (r *reader) start(q request) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.underWay) >= maxReadings {
+		r.finished = append(r.finished, reading{request: q, failed: true})
+		return
+	}
+	r.underWay[&q] = perf.Now()
+	go func() {
+		r.slots <- struct{}{}
+		result := read(q)
+		<-r.slots
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		delete(r.underWay, &q)
+		r.finished = append(r.finished, result)
+	}()
+}
+
+func (r *reader) add(results ...reading) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.finished = append(r.finished, results...)
+}
+
+func (r *reader) take() []reading {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	finished := r.finished
+	r.finished = nil
+	return finished
+}
+
+func (r *reader) busy(askedBy Time) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	hung := perf.Now() - Time(hangAfter)
+	for _, asked := range r.underWay {
+		if asked <= askedBy && asked > hung {
+			return true
+		}
+	}
+	for i := range r.finished {
+		if r.finished[i].from <= askedBy {
+			return true
+		}
+	}
+	return false
+}
+
+// findGone asks only the kernel's table of PIDs, which cannot block.
+func (r *reader) findGone(pids []int32) {
+	for _, pid := range pids {
+		from := perf.Now()
+		if _, err := unix.Getpgid(int(pid)); errors.Is(err, unix.ESRCH) {
+			r.add(reading{request: request{pid: pid}, from: from, to: perf.Now(), gone: true})
+		}
+	}
+}
+
+func scan(pids []int32) []reading {
+	return inParallel(pids, func(pid int32) reading { return read(request{pid: pid, layout: true}) })
+}
+
+// inParallel returns when all are done, or when those that are left all hang.
+func inParallel[Job, Result any](jobs []Job, do func(Job) Result) []Result {
+	todo, done := make(chan Job, len(jobs)), make(chan Result, len(jobs))
+	for _, job := range jobs {
+		todo <- job
+	}
+	close(todo)
+	for range min(scanWorkers, len(jobs)) {
+		go func() {
+			for job := range todo {
+				done <- do(job)
+			}
+		}()
+	}
+	var results []Result
+	for range jobs {
+		select {
+		case result := <-done:
+			results = append(results, result)
+		case <-time.After(hangAfter):
+			return results
+		}
+	}
+	return results
+}

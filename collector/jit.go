@@ -1,0 +1,139 @@
+package collector
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sort"
+	"strconv"
+	"time"
+
+	"github.com/proffs/proffs/collector/internal/option"
+	"github.com/proffs/proffs/collector/internal/procs"
+	"github.com/proffs/proffs/collector/view"
+	"github.com/proffs/proffs/jit"
+	"github.com/proffs/proffs/resolve"
+)
+
+// JITOwner is a process that has a runtime, and who may see it.
+type JITOwner struct {
+	PID     int32
+	UID     uint32
+	Private bool // for privileged readers only
+}
+
+// JIT is what is known of one process's generated code.
+type JIT struct {
+	PID     int32
+	UID     uint32
+	Private bool
+	Status  []Field
+	Code    []JITCode // by address
+	Loads   []JITLoad // oldest first
+}
+
+// JITCode is a piece of generated code, with the default counter's samples in it.
+type JITCode struct {
+	Address, Size, Samples uint64
+	Tier, Method           string
+}
+
+// JITLoad is one change to generated code.
+type JITLoad struct {
+	Time          time.Time
+	Action        string
+	Address, Size uint64
+	Tier, Method  string
+}
+
+// runtimes returns, for each PID, the newest process that has a runtime. mu is held.
+func (c *Collector) runtimes() map[int32]*procs.Process {
+	newest := map[int32]*procs.Process{}
+	for p := range c.engine.table.All() {
+		if p.Code.HasRuntime() {
+			newest[p.PID] = p
+		}
+	}
+	return newest
+}
+
+// JITs lists the processes that have a runtime, live and lately exited.
+func (c *Collector) JITs() []JITOwner {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.engine.drain()
+	var owners []JITOwner
+	for p := range maps.Values(c.runtimes()) {
+		owners = append(owners, JITOwner{p.PID, p.UID, p.Private})
+	}
+	slices.SortFunc(owners, func(a, b JITOwner) int { return cmp.Compare(a.PID, b.PID) })
+	return owners
+}
+
+// JIT describes the generated code of a process.
+func (c *Collector) JIT(pid int32) (JIT, bool) {
+	c.settle(readPatience)
+	c.refreshRuntimes(latePatience, func(p *procs.Process) bool { return p.PID == pid })
+	c.mu.Lock()
+	p, offset, on := c.runtimes()[pid], c.engine.clock.offset(), c.settings.JIT == option.On
+	if p == nil {
+		c.mu.Unlock()
+		return JIT{}, false
+	}
+	described := JIT{PID: pid, UID: p.UID, Private: p.Private}
+	c.mu.Unlock()
+
+	report := jit.Report{Runtime: "unknown", Source: "none"}
+	if runtime := p.Code.JIT(); runtime != nil {
+		report = runtime.Report()
+		described.Code = c.codeOf(pid, runtime.Code())
+		for _, load := range runtime.Loads() {
+			described.Loads = append(described.Loads, JITLoad{
+				time.Unix(0, int64(load.Time)+offset), string(load.Action), load.Address, load.Size, tierName(load.Tier), load.Method,
+			})
+		}
+	}
+	if !on {
+		report.Hint = "JIT code is not named while jit=off; write 'set jit=on' to ctl"
+	}
+	described.Status = jitStatus(report)
+	return described, true
+}
+
+func tierName(tier jit.Tier) string { return tierOf(resolve.TierOf(tier)).String() }
+
+func jitStatus(report jit.Report) []Field {
+	status := []Field{
+		{Key: "runtime", Value: report.Runtime},
+		{Key: "source", Value: report.Source},
+		{Key: "regions", Value: strconv.Itoa(report.Regions)},
+		{Key: "reused", Value: strconv.Itoa(report.Reused)},
+		{Key: "ambiguous", Value: strconv.Itoa(report.Ambiguous)},
+	}
+	if report.Hint != "" {
+		status = append(status, Field{Key: "hint", Value: report.Hint})
+	}
+	for _, problem := range report.Problems {
+		status = append(status, Field{Key: "problem", Value: problem})
+	}
+	return status
+}
+
+func (c *Collector) codeOf(pid int32, regions []jit.Region) []JITCode {
+	code := make([]JITCode, len(regions))
+	for i, r := range regions {
+		code[i] = JITCode{Address: r.Address, Size: r.Size, Tier: tierName(r.Tier), Method: r.Method}
+	}
+	var sampled []view.AddressRow
+	if profile, err := c.ProfileFor(defaultName, Counts); err == nil {
+		sampled = profile.View.Process(pid, 0).Addresses()
+	}
+	for _, row := range sampled {
+		i := sort.Search(len(code), func(i int) bool { return code[i].Address+code[i].Size > row.Address })
+		// Earlier code at the same address keeps its own samples.
+		if i < len(code) && code[i].Address <= row.Address && code[i].Method == row.Physical {
+			code[i].Samples += row.Samples
+		}
+	}
+	return code
+}

@@ -1,0 +1,201 @@
+package collector
+
+import (
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/proffs/proffs/collector/internal/event"
+	"github.com/proffs/proffs/collector/internal/option"
+	"github.com/proffs/proffs/collector/internal/perf"
+	"github.com/proffs/proffs/collector/internal/procs"
+	"github.com/proffs/proffs/collector/internal/session"
+	"github.com/proffs/proffs/collector/internal/store"
+	"github.com/proffs/proffs/collector/view"
+	"github.com/proffs/proffs/resolve"
+)
+
+// Profile is a counter at one moment, live or saved.
+type Profile struct {
+	Name, Event, Unit string
+	Running           bool
+	// Status has the options and the state. What depends on the samples is in the view's summary.
+	Status []Field
+	Count  uint64   // the kernel's own, since the last reset
+	Notes  []string // what a reader of any report should know
+	View   view.View
+}
+
+// Need is what a reader will look at. Names take longer than counts, and lines longer still.
+type Need uint8
+
+// The needs. Each includes those before it.
+const (
+	Counts  Need = iota // samples by process, image or time
+	Methods             // with inlined ones, if that setting is on
+	Lines
+)
+
+// Profile returns a counter with every sample taken before the call.
+func (c *Collector) Profile(name string) (Profile, error) { return c.ProfileFor(name, Lines) }
+
+// ProfileFor is Profile for a reader that does not need the slower details.
+func (c *Collector) ProfileFor(name string, need Need) (Profile, error) {
+	c.settle(readPatience)
+	complete := need == Counts || c.improveNames(c.detailFor(need), latePatience)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	k, err := c.find(name)
+	if err != nil {
+		return Profile{}, err
+	}
+	snapshot, err := c.snapshot(k, complete)
+	if err != nil {
+		return Profile{}, err
+	}
+	profile := profileOf(snapshot)
+	profile.Running = k.running
+	return profile, nil
+}
+
+// AwaitNames waits, as long as a save would, until the samples taken so far have the names that they can get.
+func (c *Collector) AwaitNames() { c.awaitNames() }
+
+func (c *Collector) awaitNames() (complete bool) {
+	deadline := time.Now().Add(savePatience)
+	c.settle(savePatience)
+	return c.improveNames(resolve.Lines, max(time.Until(deadline), latePatience))
+}
+
+func (c *Collector) detailFor(need Need) resolve.Detail {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if need == Lines || c.settings.Inline == option.On {
+		return resolve.Lines
+	}
+	return resolve.Symbols
+}
+
+func profileOf(k session.Counter) Profile {
+	return Profile{Name: k.Name, Event: k.Event, Unit: k.Unit, Status: k.Status, Count: k.Count, Notes: k.Notes, View: view.Of(k.Samples)}
+}
+
+// snapshot describes a counter as it is now. mu is held.
+func (c *Collector) snapshot(k *counter, namesComplete bool) (session.Counter, error) {
+	tally, err := k.tally()
+	if err != nil {
+		return session.Counter{}, err
+	}
+	moment := store.Moment{
+		Since: store.Time(k.since), End: store.Time(k.stoppedAt), WallOffset: k.wallOffset, Inline: c.settings.Inline == option.On,
+	}
+	if k.running {
+		moment.End, moment.WallOffset = store.Time(perf.Now()), c.engine.clock.offset()
+	}
+	notes := c.notes(k, tally)
+	if !namesComplete {
+		notes = append(notes, "debug information is still being read, so some names, inlined functions and lines are missing; read again")
+	}
+	return session.Counter{
+		Name: k.name, Event: k.event.Name, Unit: k.event.Unit, Count: tally.Count, Notes: notes,
+		Status:  c.status(k, tally, time.Unix(0, int64(k.since)+moment.WallOffset)),
+		Samples: k.samples.Snapshot(moment),
+	}, nil
+}
+
+func (c *Collector) status(k *counter, tally perf.Tally, since time.Time) []Field {
+	state, options := "stopped", k.effective()
+	if k.running {
+		state = "running"
+	}
+	if !c.features.Kernel {
+		options.Kernel = option.Off
+	}
+	number := func(n uint64) string { return strconv.FormatUint(n, 10) }
+	status := []Field{{Key: "state", Value: state}, {Key: "event", Value: k.event.Name}, {Key: "unit", Value: k.event.Unit}}
+	status = append(status, fields(options.Assignments())...)
+	return append(status,
+		Field{Key: "scope", Value: c.scope(k)},
+		Field{Key: "since", Value: number(uint64(since.Unix()))},
+		Field{Key: "lost", Value: number(tally.Lost)},
+		Field{Key: "throttled", Value: number(k.throttled)},
+		Field{Key: "time_enabled", Value: number(tally.Enabled)},
+		Field{Key: "time_running", Value: number(tally.Running)},
+	)
+}
+
+func (c *Collector) scope(k *counter) string {
+	switch {
+	case k.launch != 0:
+		return "command"
+	case k.roots != nil:
+		return "pid"
+	case k.options.Cgroup != "":
+		return "cgroup"
+	case c.features.WholeMachine:
+		return "machine"
+	}
+	return "own processes; for the whole machine, " + privilegeHint(0)
+}
+
+func (c *Collector) notes(k *counter, tally perf.Tally) []string {
+	var notes []string
+	add := func(format string, args ...any) { notes = append(notes, fmt.Sprintf(format, args...)) }
+	switch {
+	case k.options.CountOnly:
+		add("this counter is count-only, so it takes no samples; read its file count")
+	case !k.ran:
+		add("this counter is stopped; write start to its ctl")
+	}
+	if tally.Lost > 0 {
+		add("%d samples were lost, as they came faster than they were read; lower the rate or stack-bytes, or raise ring", tally.Lost)
+	}
+	if k.throttled > 0 {
+		add("the kernel throttled this counter %d times, so some samples were not taken; lower the rate", k.throttled)
+	}
+	if k.event.Kind == event.Hardware && tally.Running < tally.Enabled/100*99 && k.roots == nil && k.launch == 0 && len(k.event.Encodings) == 1 {
+		add("the event had a hardware counter for only %d%% of the time; run fewer counters at once", 100*tally.Running/tally.Enabled)
+	}
+	if missed := c.unsampledShare(k, tally); missed > 0 {
+		cause := "threads that ran for less than one period; raise hz, or use cgroup="
+		if !c.features.Kernel {
+			cause = "the kernel, which only root may sample, or to threads that ran for less than one period"
+		}
+		add("%d%% of the CPU time has no samples: it went to %s", missed, cause)
+	}
+	return notes
+}
+
+// unsampledShare compares a clock's count with its samples, in percent. Each thread of a pid= counter has a timer of
+// its own, so one that is shorter than the period is never sampled. It returns 0 if the difference is small.
+func (c *Collector) unsampledShare(k *counter, tally perf.Tally) uint64 {
+	const leastExpected, leastShare = 20, 20
+	o := k.options
+	inherited := k.roots != nil || k.launch != 0 || !c.features.WholeMachine
+	if k.event.Kind != event.Clock || o.CountOnly || !inherited || o.Kernel == option.Off || o.User == option.Off || k.throttled > 0 {
+		return 0
+	}
+	period := uint64(o.Period)
+	if o.Hz != 0 {
+		period = uint64(time.Second) / uint64(o.Hz)
+	}
+	expected, got := tally.Count/period, k.taken+tally.Lost
+	if expected < leastExpected || got > expected*(100-leastShare)/100 {
+		return 0
+	}
+	return 100 * (expected - got) / expected
+}
+
+// Process describes the live holder of a PID, which need not have any samples.
+func (c *Collector) Process(pid int32) (view.ProcessInfo, bool) {
+	p, ok := procs.Describe(pid)
+	if !ok {
+		return view.ProcessInfo{}, false
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return view.ProcessInfo{
+		PID: pid, Parent: p.Parent, NSPID: p.NSPID, Name: p.Name, Program: p.Program, Cmdline: p.Cmdline,
+		UID: p.UID, Private: p.Private, Start: time.Unix(0, int64(p.Start)+c.engine.clock.offset()),
+	}, true
+}

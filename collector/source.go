@@ -1,0 +1,246 @@
+package collector
+
+import (
+	"errors"
+	"log/slog"
+	"math/bits"
+	"os"
+	"slices"
+
+	"github.com/proffs/proffs/collector/internal/event"
+	"github.com/proffs/proffs/collector/internal/option"
+	"github.com/proffs/proffs/collector/internal/perf"
+	"github.com/proffs/proffs/collector/internal/procs"
+	"github.com/proffs/proffs/collector/refusal"
+	"github.com/proffs/proffs/resolve"
+)
+
+const (
+	// attachTries bounds the attempts to catch a family of processes at a moment when it starts no thread.
+	attachTries = 3
+	// ringSeconds is how long the reader may be kept from a ring before samples are lost.
+	ringSeconds = 0.4
+	// unknownRate is assumed of an event that samples by period, in samples a second.
+	unknownRate = 2500
+)
+
+// source is the kernel's side of a counter.
+type source struct {
+	counter  *counter
+	sampling perf.Sampling
+	events   *perf.Events
+	tracker  *perf.Events // nil if no samples are taken
+	waits    *waits       // for the event wait alone
+	cpus     []int        // that were online when it was opened
+
+	members   func() []int32 // the processes that it covers now
+	tracksAll bool
+	ownOnly   bool // it stands in for the whole machine, for want of privilege
+	isProbe   bool
+	uninstall func() error
+	log       *slog.Logger
+
+	lostRecords uint64
+}
+
+func (c *Collector) openSource(d definition) (*source, error) {
+	s := &source{log: c.log, isProbe: d.event.Kind == event.Uprobe || d.event.Kind == event.Kprobe}
+	if err := c.fillSource(s, d); err != nil {
+		s.close()
+		return nil, explainOpen(err, d, c.features)
+	}
+	return s, nil
+}
+
+func (c *Collector) fillSource(s *source, d definition) (err error) {
+	if err := checkPrivilege(d, c.features); err != nil {
+		return err
+	}
+	if s.cpus, err = c.machine.OnlineCPUs(); err != nil {
+		return err
+	}
+	var binary *os.File
+	if d.event.Kind == event.Uprobe {
+		if binary, err = d.by.Open(d.event.Path); err != nil {
+			return err
+		}
+		defer binary.Close()
+	}
+	installed, uninstall, err := c.machine.Install(d.event, binary)
+	if err != nil {
+		return err
+	}
+	s.uninstall = uninstall
+	sources, err := onCPUs(installed, d.options.CPUs, s.cpus)
+	if err != nil {
+		return err
+	}
+	s.sampling = c.sampling(d, len(s.cpus))
+	if d.event.Kind == event.Wait {
+		s.waits = newWaits()
+	}
+	return c.aim(s, d, sources)
+}
+
+// aim opens the events on the definition's target.
+func (c *Collector) aim(s *source, d definition, sources []perf.Source) error {
+	switch {
+	case d.launch != 0:
+		s.members = func() []int32 { return nil }
+		return c.openEvents(s, sources, perf.Target{Threads: []int32{d.launch}, FromExec: true})
+	case d.options.Cgroup != "":
+		dir, err := c.hierarchy.Open(d.options.Cgroup)
+		if err != nil {
+			return err
+		}
+		defer dir.Close()
+		s.members, s.tracksAll = func() []int32 { return c.hierarchy.Members(d.options.Cgroup) }, true
+		return c.openEvents(s, sources, perf.Target{Cgroup: dir})
+	case d.roots != nil:
+		s.members = func() []int32 { return procs.Family(d.roots) }
+	case c.features.WholeMachine:
+		s.members, s.tracksAll = procs.Everyone, true
+		return c.openEvents(s, sources, perf.Target{})
+	default:
+		s.members, s.ownOnly = func() []int32 { return procs.OwnedBy(uint32(os.Getuid())) }, true
+	}
+	return c.attachThreads(s, d, sources)
+}
+
+// attachThreads opens events that are inherited. A thread born meanwhile may or may not have inherited them, and
+// opening them for it too could count it twice, so the only cure is to start again.
+func (c *Collector) attachThreads(s *source, d definition, sources []perf.Source) error {
+	list := func() (threads []int32) {
+		for _, pid := range s.members() {
+			threads = append(threads, procs.Threads(pid)...)
+		}
+		return threads
+	}
+	threads := list()
+	for try := 1; ; try++ {
+		if len(threads) == 0 {
+			return refusal.New(refusal.NoProcess, "the processes of pid= have exited; set pid= to live ones")
+		}
+		// Those that were named must be ours to watch; a descendant that is not, such as a sudo, is passed over.
+		if err := c.openEvents(s, sources, perf.Target{Threads: threads, Required: d.options.PIDs}); err != nil {
+			return err
+		}
+		had := slices.Sorted(slices.Values(threads))
+		threads = list()
+		isNew := func(tid int32) bool { _, found := slices.BinarySearch(had, tid); return !found }
+		if try == attachTries || !slices.ContainsFunc(threads, isNew) {
+			return nil
+		}
+		s.closeEvents()
+	}
+}
+
+func (c *Collector) openEvents(s *source, sources []perf.Source, target perf.Target) (err error) {
+	if s.sampling.Hz != 0 || s.sampling.Period != 0 {
+		tracked := target
+		tracked.Cgroup = nil // a process can move into a cgroup with all that it has mapped
+		if s.tracker, err = perf.Track(s.cpus, c.trackerRingBytes(len(s.cpus)), tracked, c.features); err != nil {
+			return err
+		}
+	}
+	sampling := s.sampling
+	for {
+		s.events, err = perf.Open(sources, sampling, target, c.features)
+		// Locked memory is shared, so rings of half the size for all CPUs beat whole ones for the first few.
+		if !errors.Is(err, perf.ErrLockedMemory) || sampling.RingBytes <= 2*sampling.Layout.TypicalBytes() {
+			return err
+		}
+		sampling.RingBytes /= 2
+	}
+}
+
+func onCPUs(e event.Event, chosen, online []int) ([]perf.Source, error) {
+	for _, cpu := range chosen {
+		if !slices.Contains(online, cpu) {
+			return nil, refusal.New(refusal.OutOfRange, "CPU %d is not online; the online ones are %v", cpu, online)
+		}
+	}
+	var sources []perf.Source
+	for _, encoding := range e.Encodings {
+		cpus := slices.DeleteFunc(slices.Clone(online), func(cpu int) bool {
+			return (chosen != nil && !slices.Contains(chosen, cpu)) || (encoding.CPUs != nil && !slices.Contains(encoding.CPUs, cpu))
+		})
+		if len(cpus) > 0 {
+			sources = append(sources, perf.Source{
+				Type: encoding.Type, Config: encoding.Config, Config1: encoding.Config1, Config2: encoding.Config2, CPUs: cpus,
+			})
+		}
+	}
+	if len(sources) == 0 {
+		return nil, refusal.New(refusal.Invalid, "%s cannot be counted on the CPUs of cpu=; drop that option", e.Name)
+	}
+	return sources, nil
+}
+
+func (c *Collector) sampling(d definition, cpus int) perf.Sampling {
+	o := d.effective()
+	s := perf.Sampling{
+		Hz: uint64(o.Hz), Period: uint64(o.Period), Filter: o.Filter, Switches: d.event.Kind == event.Wait,
+		NoKernel: o.Kernel == option.Off || !c.features.Kernel, NoUser: o.User == option.Off,
+		Layout: perf.Layout{Period: o.Hz != 0, Callchain: o.Stacks != option.NoStacks, Cgroup: c.features.Cgroups},
+	}
+	if o.Stacks == option.Auto && resolve.RegisterMask != 0 {
+		s.Layout.Registers = resolve.RegisterMask
+		s.Layout.StackBytes = uint32(min(o.StackBytes, option.MaxStackBytes) &^ 7)
+	}
+	rate := float64(o.Hz)
+	switch {
+	case o.Period != 0 && d.event.Kind == event.Clock:
+		rate = 1e9 / float64(o.Period)
+	case o.Period != 0:
+		rate = unknownRate
+	}
+	wanted := int(rate * ringSeconds * float64(s.Layout.TypicalBytes()))
+	s.RingBytes = powerOfTwo(min(max(wanted, 256<<10), int(c.settings.Memory)/4/cpus))
+	if o.RingBytes != 0 {
+		s.RingBytes = powerOfTwo(int(o.RingBytes))
+	}
+	return s
+}
+
+func (c *Collector) trackerRingBytes(cpus int) int {
+	if !c.features.WholeMachine {
+		return 128 << 10 // a user has little locked memory, and samples need it more
+	}
+	return powerOfTwo(min(max(4<<20/cpus, 64<<10), 512<<10))
+}
+
+// powerOfTwo rounds down.
+func powerOfTwo(n int) int { return 1 << (bits.Len(uint(max(n, 1))) - 1) }
+
+func (s *source) tally() (perf.Tally, error) {
+	t, err := s.events.Tally()
+	t.Lost = max(t.Lost, s.lostRecords) // older kernels tell only through records
+	return t, err
+}
+
+func (s *source) ringBytes() int {
+	if s.tracker == nil {
+		return 0
+	}
+	return s.events.Bytes() + s.tracker.Bytes()
+}
+
+func (s *source) closeEvents() {
+	for _, events := range []*perf.Events{s.events, s.tracker} {
+		if events != nil {
+			events.Close()
+		}
+	}
+	s.events, s.tracker = nil, nil
+}
+
+func (s *source) close() {
+	s.closeEvents()
+	if s.uninstall == nil {
+		return
+	}
+	if err := s.uninstall(); err != nil {
+		s.log.Warn("a probe is left for the next mount to remove", "error", err)
+	}
+}

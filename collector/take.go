@@ -1,0 +1,99 @@
+package collector
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+
+	"github.com/proffs/proffs/collector/internal/cgroups"
+	"github.com/proffs/proffs/collector/internal/option"
+	"github.com/proffs/proffs/collector/internal/perf"
+	"github.com/proffs/proffs/collector/internal/procs"
+	"github.com/proffs/proffs/collector/internal/store"
+	"github.com/proffs/proffs/resolve"
+)
+
+// origin is all of a sample but its stack and its weight.
+type origin struct {
+	time           perf.Time
+	process        *procs.Process
+	tid, cpu       int32
+	thread, cgroup string
+}
+
+// take names a sample and stores it, at once or when its names are ready.
+func (e *engine) take(s *source, raw *perf.Sample) {
+	k := s.counter
+	from, ok := e.originOf(raw)
+	if !ok {
+		return
+	}
+	if s.waits != nil {
+		e.beginWait(s, from, e.toResolve(k, raw, from.process))
+		return
+	}
+	if raw.Time < k.since {
+		return
+	}
+	k.taken++
+	into, images, value := k.recording, k.options.Images, cmp.Or(raw.Period, s.sampling.Period)
+	if from.process.Outside {
+		e.store(into, images, from, &resolve.Stack{}, 1, value)
+		return
+	}
+	sample := e.toResolve(k, raw, from.process)
+	if from.process.Code.Resolve(sample, &e.stack) {
+		e.store(into, images, from, &e.stack, 1, value)
+		return
+	}
+	e.seen.deferred = true
+	from.process.Code.Defer(sample, func(stack *resolve.Stack) { e.store(into, images, from, stack, 1, value) })
+}
+
+func (e *engine) originOf(raw *perf.Sample) (origin, bool) {
+	pid, tid := raw.PID, raw.TID
+	if pid < 0 { // a task's last moments, when it has given up its ids
+		pid = e.exiting[raw.CPU]
+	}
+	if pid == 0 {
+		// Only clocks leave the idle task out by themselves.
+		return origin{raw.Time, e.table.Outside(), 0, raw.CPU, store.OutsideName, store.OutsideName}, !e.seesAll
+	}
+	p := e.table.Sampled(pid, raw.Time)
+	if tid <= 0 {
+		tid = p.LastThreadToExit()
+	}
+	cgroup := cgroups.Unknown
+	if raw.Cgroup != 0 {
+		cgroup = e.cgroups.Path(raw.Cgroup, pid)
+	}
+	return origin{raw.Time, p, tid, raw.CPU, p.Thread(tid), cgroup}, true
+}
+
+func (e *engine) toResolve(k *counter, raw *perf.Sample, p *procs.Process) *resolve.Sample {
+	e.sample = resolve.Sample{
+		Time: resolve.Time(raw.Time), IP: raw.IP, InKernel: raw.InKernel,
+		KernelChain: raw.KernelChain, UserChain: raw.UserChain, Registers: raw.Registers, Stack: raw.Stack,
+		Depth: int(cmp.Or(k.options.Depth, option.DefaultDepth)), Untracked: !e.table.Tracked(p),
+	}
+	return &e.sample
+}
+
+func (e *engine) store(into *recording, images []string, from origin, stack *resolve.Stack, count, value uint64) {
+	if images != nil && !isOneOf(from.process.Program, images) &&
+		(len(stack.Sites) == 0 || !isOneOf(stack.Sites[0].Place().Image, images)) {
+		return
+	}
+	a := &e.adapter
+	a.sites = stack.Sites
+	a.sample = store.Sample{
+		Time: store.Time(from.time), Process: &from.process.Process, TID: from.tid, Thread: from.thread, Cgroup: from.cgroup,
+		CPU: from.cpu, Count: count, Value: value, Stack: a, Truncated: stack.Truncated,
+	}
+	into.samples.Add(&a.sample)
+	into.stored = true
+}
+
+func isOneOf(path string, images []string) bool {
+	return slices.Contains(images, path) || slices.Contains(images, filepath.Base(path))
+}
