@@ -2,6 +2,7 @@ package jit
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/proffs/proffs/jit/internal/code"
 )
@@ -30,7 +31,11 @@ func (p *Process) Report() Report {
 		}
 		r.Runtime = cmp.Or(r.Runtime, status.Runtime)
 		r.Ambiguous += status.Ambiguous
-		r.Problems = append(r.Problems, status.Problems...)
+		for _, problem := range status.Problems {
+			if !slices.Contains(r.Problems, problem) {
+				r.Problems = append(r.Problems, problem)
+			}
+		}
 	}
 	r.Runtime = cmp.Or(r.Runtime, found.host.Name, "unknown")
 	if r.Source == "" {

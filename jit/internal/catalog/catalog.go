@@ -167,11 +167,11 @@ func (c *Catalog) Complain(problem error) {
 	}
 }
 
-// Abandon drops all names for good, and says why.
+// Abandon drops all names for good. The problem goes before any others.
 func (c *Catalog) Abandon(problem error) {
-	c.Complain(problem)
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.status.Problems = slices.Insert(c.status.Problems, 0, problem.Error())
 	c.index, c.names, c.status.Source = nil, nil, ""
 	c.bytes.Store(0)
 }

@@ -6,8 +6,11 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/proffs/proffs/jit/internal/code"
 )
@@ -141,10 +144,24 @@ func load(b *testing.B, slots []int) *Index[int] {
 	return x
 }
 
+// reportCPU adds the process's CPU time, which other work on the machine disturbs less than it does wall time.
+func reportCPU(b *testing.B) (stop func()) {
+	used := func() int64 {
+		var t unix.Timespec
+		if err := unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &t); err != nil {
+			b.Fatal(err)
+		}
+		return t.Nano()
+	}
+	start := used()
+	return func() { b.ReportMetric(float64(used()-start)/float64(b.N), "cpu-ns/op") }
+}
+
 func BenchmarkLoadMillion(b *testing.B) {
 	for _, order := range orders {
 		b.Run(order, func(b *testing.B) {
 			s := slots(order, 1_000_000)
+			defer reportCPU(b)()
 			for b.Loop() {
 				load(b, s)
 			}
@@ -152,16 +169,18 @@ func BenchmarkLoadMillion(b *testing.B) {
 	}
 }
 
-// BenchmarkLookup draws addresses from 10,000 hot regions scattered through the index, which is more than a real profile
-// has, and from all the regions, which is the worst case for the CPU's caches.
+// BenchmarkLookup draws addresses from 1000 hot regions scattered through the index, as a profile does, and
+// from all the regions, which is the worst case for the CPU's caches.
 func BenchmarkLookup(b *testing.B) {
-	for _, size := range []struct{ regions, hot int }{{10_000, 10_000}, {1_000_000, 10_000}, {1_000_000, 1_000_000}} {
+	for _, size := range []struct{ regions, hot int }{{10_000, 1000}, {1_000_000, 1000}, {10_000, 10_000}, {1_000_000, 1_000_000}} {
 		b.Run(fmt.Sprintf("regions=%d/hot=%d", size.regions, size.hot), func(b *testing.B) {
 			s, random := slots("random", size.regions), rand.New(rand.NewPCG(3, 4))
 			x, addrs := load(b, s), make([]uint64, 1<<20)
 			for i := range addrs {
 				addrs[i] = boundary(s[random.IntN(size.hot)])
 			}
+			runtime.GC()
+			defer reportCPU(b)()
 			for i := 0; b.Loop(); i++ {
 				if x.Newest(addrs[i%len(addrs)]) == nil {
 					b.Fatal("a region is missing")
