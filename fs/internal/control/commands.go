@@ -153,7 +153,7 @@ func names(keys []collector.Usage, word string) bool {
 }
 
 func isKey(word string) bool {
-	return strings.EqualFold(word, replace) || names(collector.Options(), word) || names(collector.Settings(), word)
+	return names(collector.Options(), word) || names(collector.Settings(), word)
 }
 
 const replace = "replace"

@@ -93,7 +93,7 @@ func explain(dir string, root bool, err error) error {
 	if _, err := exec.LookPath("fusermount3"); err != nil {
 		return refusal.New(refusal.Unsupported, "a mount without root needs fusermount3: install the fuse3 package, or use sudo; %s", otherwise)
 	}
-	return refusal.New(refusal.Denied, "fusermount3 could not mount on %s; name a directory that you own, or use sudo (%w)", dir, err)
+	return refusal.New(refusal.Denied, "fusermount3 could not mount on %s; name a directory that you own and can write to, or use sudo (%w)", dir, err)
 }
 
 // callerOf returns a request's sender, or EDEADLK if that is one of our own threads.

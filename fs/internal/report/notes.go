@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/proffs/proffs/collector"
 	"github.com/proffs/proffs/collector/refusal"
 	"github.com/proffs/proffs/fs/internal/pathname"
 )
@@ -23,7 +24,7 @@ func count(samples uint64) string {
 func (q *query) notes() []string {
 	notes := slices.Clone(q.Profile.Notes)
 	s := q.summary
-	if s.Samples == 0 {
+	if s.Samples == 0 && !CountsOnly(q.Profile) { // that has a note of its own
 		notes = append(notes, q.whyEmpty())
 	}
 	for _, hint := range s.Hints[:min(len(s.Hints), maxHints)] {
@@ -45,6 +46,11 @@ func (q *query) notes() []string {
 			"the history is whole from %s", count(s.Unseen), history))
 	}
 	return notes
+}
+
+// CountsOnly reports whether a counter is one that takes no samples.
+func CountsOnly(profile collector.Profile) bool {
+	return slices.ContainsFunc(profile.Status, func(f collector.Field) bool { return f.Key == "count-only" })
 }
 
 // whyEmpty blames the first step that leaves no samples.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/proffs/proffs/collector"
 	"github.com/proffs/proffs/collector/refusal"
 	"github.com/proffs/proffs/collector/view"
 	"github.com/proffs/proffs/fs/internal/pathname"
@@ -21,6 +22,7 @@ type step struct {
 	way     string
 	element string // as written
 	narrow  func(view.View) view.View
+	need    collector.Need
 	timed   bool // it does not apply to the base of a comparison
 
 	// A step that selects by name can say which names there are, for when it selects nothing.
@@ -62,7 +64,7 @@ func (p Path) Narrow(way Way, element string) (Path, error) {
 	if s.base != "" && p.Base() != "" {
 		return Path{}, refusal.New(refusal.Invalid, "this view is already compared with %s; a path can have one vs/", p.Base())
 	}
-	s.way, s.element = way.Name, element
+	s.way, s.element, s.need = way.Name, element, way.need
 	return Path{append(slices.Clip(p.steps), s)}, nil
 }
 
@@ -92,6 +94,14 @@ func (p Path) callers() view.Match {
 }
 func (p Path) callees() view.Match {
 	return p.last(func(s step) bool { return s.callees != nil }).callees
+}
+
+func (p Path) need() collector.Need {
+	need := collector.Counts
+	for _, s := range p.steps {
+		need = max(need, s.need)
+	}
+	return need
 }
 
 func (p Path) untimed() Path {

@@ -12,6 +12,7 @@ type report struct {
 	table   func(*query) (text.Table, error)
 	content func(*query) ([]byte, error)
 	in      *place // nil: in every view
+	need    collector.Need
 }
 
 // place is the views that have a report which the others lack.
@@ -33,15 +34,15 @@ func reports() []report {
 		{name: "programs", table: ranked(programRows, number("processes"), text.Name("name"))},
 		{name: "threads", table: ranked(threadRows, number("pid"), number("tid"), text.Name("name"))},
 		{name: "images", table: ranked(imageRows, text.Name("image"))},
-		{name: "methods", table: methods},
+		{name: "methods", table: methods, need: collector.Methods},
 		{name: "cpus", table: ranked(cpuRows, number("cpu"))},
 		{name: "cgroups", table: ranked(cgroupRows, text.Name("cgroup"))},
-		{name: "tiers", table: ranked(tierRows, text.Name("tier"))},
+		{name: "tiers", table: ranked(tierRows, text.Name("tier")), need: collector.Methods},
 		{name: "timeline", table: timeline},
-		{name: "lines", table: lines},
-		{name: "stacks", content: stacks},
-		{name: "flame.svg", content: flameGraph},
-		{name: "pprof", content: pprofProfile},
+		{name: "lines", table: lines, need: collector.Lines},
+		{name: "stacks", content: stacks, need: collector.Methods},
+		{name: "flame.svg", content: flameGraph, need: collector.Methods},
+		{name: "pprof", content: pprofProfile, need: collector.Lines},
 		{name: "callers", table: callers, in: onMethod},
 		{name: "callees", table: callees, in: onStack},
 		{name: "status", content: processStatus, in: inProcess},
@@ -51,12 +52,12 @@ func reports() []report {
 // comparisons take the place of the reports under vs/SESSION.
 func comparisons() []report {
 	return []report{
-		{name: "methods", table: compared(methodKeys, text.Name("image"), text.Name("method"))},
+		{name: "methods", table: compared(methodKeys, text.Name("image"), text.Name("method")), need: collector.Methods},
 		{name: "images", table: compared(imageKeys, text.Name("image"))},
 		{name: "programs", table: compared(byLastCell(programRows), text.Name("name"))},
 		{name: "cgroups", table: compared(byLastCell(cgroupRows), text.Name("cgroup"))},
-		{name: "tiers", table: compared(byLastCell(tierRows), text.Name("tier"))},
-		{name: "flame.svg", content: differentialFlameGraph},
+		{name: "tiers", table: compared(byLastCell(tierRows), text.Name("tier")), need: collector.Methods},
+		{name: "flame.svg", content: differentialFlameGraph, need: collector.Methods},
 	}
 }
 
@@ -106,6 +107,9 @@ func (p Path) Files() []File {
 	}
 	return files
 }
+
+// Need says which names must be ready before the file is read.
+func (f File) Need() collector.Need { return max(f.of.need, f.at.need()) }
 
 // Read runs the file's query.
 func (f File) Read(source Source) ([]byte, error) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/proffs/proffs/collector"
 	"github.com/proffs/proffs/collector/refusal"
 	"github.com/proffs/proffs/collector/view"
 	"github.com/proffs/proffs/fs/internal/pathname"
@@ -19,32 +20,33 @@ type Way struct {
 	Name, Syntax string
 	parse        func(element string, name pathname.Pattern) (step, error) // an element as written, and decoded
 	rows         func(view.View) []row                                     // whose own views it lists; nil lists nothing
+	need         collector.Need
 }
 
 // Ways returns the ways to narrow a view.
 func Ways() []Way {
 	return []Way{
-		{"process", "PID|NAME", byProcess, func(v view.View) []row { return append(processRows(v), programRows(v)...) }},
-		{"thread", "TID|NAME", byThread, threadRows},
-		{"image", "NAME", byImage, imageRows},
-		{"method", "NAME", byMethod, methodRows},
-		{"under", "METHOD", byStack, nil},
-		{"cpu", "N", byCPU, cpuRows},
-		{"cgroup", "PATH", byCgroup, cgroupRows},
-		{"subtree", "PATH", bySubtree, nil},
-		{"tier", "NAME", byTier, tierRows},
-		{"last", "30s", byAge, nil},
-		{"time", "FROM-TO", byTime, nil},
-		{"vs", "SESSION", against, nil},
+		{"process", "PID|NAME", byProcess, func(v view.View) []row { return append(processRows(v), programRows(v)...) }, collector.Counts},
+		{"thread", "TID|NAME", byThread, threadRows, collector.Counts},
+		{"image", "NAME", byImage, imageRows, collector.Counts},
+		{"method", "NAME", byMethod, methodRows, collector.Methods},
+		{"under", "METHOD", byStack, nil, collector.Methods},
+		{"cpu", "N", byCPU, cpuRows, collector.Counts},
+		{"cgroup", "PATH", byCgroup, cgroupRows, collector.Counts},
+		{"subtree", "PATH", bySubtree, nil, collector.Counts},
+		{"tier", "NAME", byTier, tierRows, collector.Methods},
+		{"last", "30s", byAge, nil, collector.Counts},
+		{"time", "FROM-TO", byTime, nil, collector.Counts},
+		{"vs", "SESSION", against, nil, collector.Counts},
 	}
 }
 
 // List returns the way's subdirectories in a view, in order.
-func (w Way) List(at Path, open func() (Source, error)) ([]string, error) {
+func (w Way) List(at Path, open func(collector.Need) (Source, error)) ([]string, error) {
 	if w.rows == nil {
 		return nil, nil
 	}
-	source, err := open()
+	source, err := open(max(w.need, at.need()))
 	if err != nil {
 		return nil, err
 	}

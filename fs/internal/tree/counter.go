@@ -14,13 +14,13 @@ const defaultCounter = "default"
 
 // counter is a live or saved counter, not yet read.
 type counter struct {
-	load    func() (collector.Profile, error)
+	load    func(collector.Need) (collector.Profile, error)
 	process func(pid int32) (view.ProcessInfo, bool) // nil for a saved one
 }
 
 // profile is the only way to a counter's samples, and so the one place where a user's share is cut from them.
-func (c counter) profile(user access.User) (collector.Profile, error) {
-	profile, err := c.load()
+func (c counter) profile(user access.User, need collector.Need) (collector.Profile, error) {
+	profile, err := c.load(need)
 	if err != nil || user.Controls {
 		return profile, err
 	}
@@ -29,7 +29,8 @@ func (c counter) profile(user access.User) (collector.Profile, error) {
 
 func (t *Tree) liveCounter(name string) counter {
 	c := t.daemon.Collector
-	return counter{load: func() (collector.Profile, error) { return c.Profile(name) }, process: c.Process}
+	load := func(need collector.Need) (collector.Profile, error) { return c.ProfileFor(name, need) }
+	return counter{load: load, process: c.Process}
 }
 
 func (t *Tree) countersDir() Node {
@@ -56,7 +57,7 @@ func (t *Tree) countersDir() Node {
 func (t *Tree) counterMembers(c counter) []member {
 	show := func(format func(collector.Profile) []byte) Node {
 		return file(access.Query, func(user access.User) ([]byte, error) {
-			profile, err := c.profile(user)
+			profile, err := c.profile(user, collector.Counts)
 			if err != nil {
 				return nil, err
 			}
@@ -75,7 +76,7 @@ func (t *Tree) viewMembers(c counter, at report.Path) []member {
 	for _, f := range at.Files() {
 		members = append(members, member{name: f.Name, kind: File, unlisted: f.Twin, node: func() Node {
 			node := file(access.Query, func(user access.User) ([]byte, error) {
-				source, err := t.source(user, c)
+				source, err := t.source(user, c, f.Need())
 				if err != nil {
 					return nil, err
 				}
@@ -95,7 +96,7 @@ func (t *Tree) viewMembers(c counter, at report.Path) []member {
 
 func (t *Tree) wayDir(c counter, at report.Path, way report.Way) Node {
 	names := func(user access.User) ([]string, error) {
-		return way.List(at, func() (report.Source, error) { return t.source(user, c) })
+		return way.List(at, func(need collector.Need) (report.Source, error) { return t.source(user, c, need) })
 	}
 	return collection(access.Query, names, func(_ access.User, element string) (Node, error) {
 		narrowed, err := at.Narrow(way, element)
@@ -108,15 +109,15 @@ func (t *Tree) wayDir(c counter, at report.Path, way report.Way) Node {
 	})
 }
 
-func (t *Tree) source(user access.User, c counter) (report.Source, error) {
-	profile, err := c.profile(user)
+func (t *Tree) source(user access.User, c counter, need collector.Need) (report.Source, error) {
+	profile, err := c.profile(user, need)
 	if err != nil {
 		return report.Source{}, err
 	}
 	return report.Source{
 		Profile: profile,
 		Base: func(session string) (collector.Profile, error) {
-			return t.savedCounter(session, profile.Name).profile(user)
+			return t.savedCounter(session, profile.Name).profile(user, need)
 		},
 		Process: func(pid int32) (view.ProcessInfo, bool) {
 			if c.process == nil {

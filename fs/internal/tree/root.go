@@ -68,13 +68,19 @@ func (t *Tree) status(user access.User) ([]byte, error) {
 		b = text.AppendField(b, "session_dir", t.daemon.Collector.SessionDir())
 	}
 	b = appendFields(b, t.daemon.Collector.Settings())
-	profile, err := t.liveCounter(defaultCounter).profile(user)
+	profile, err := t.liveCounter(defaultCounter).profile(user, collector.Counts)
 	if refusal.CauseOf(err) == refusal.NotFound {
 		return b, nil // not made yet
 	} else if err != nil {
 		return nil, err
 	}
-	return appendFields(b, report.Status(profile)), nil
+	for _, field := range report.Status(profile) {
+		if field.Key == "pid" { // here that is the daemon's, which scripts send signals to
+			field.Key = defaultCounter + "_pid"
+		}
+		b = text.AppendField(b, field.Key, field.Value)
+	}
+	return b, nil
 }
 
 func ownUsage() (cpu time.Duration, residentBytes int, err error) {

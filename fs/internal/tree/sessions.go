@@ -63,7 +63,7 @@ func (t *Tree) sessionMembers(session string) []member {
 }
 
 func (t *Tree) savedCounter(session, name string) counter {
-	return counter{load: func() (collector.Profile, error) {
+	return counter{load: func(collector.Need) (collector.Profile, error) {
 		saved, err := t.openSession(session)
 		if err != nil {
 			return collector.Profile{}, err

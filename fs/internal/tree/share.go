@@ -5,6 +5,7 @@ import (
 
 	"github.com/proffs/proffs/collector"
 	"github.com/proffs/proffs/fs/internal/access"
+	"github.com/proffs/proffs/fs/internal/report"
 )
 
 // shareOf returns what a user who does not control the mount may know of a counter. It copies what is known to be
@@ -18,12 +19,14 @@ func shareOf(user access.User, whole collector.Profile) collector.Profile {
 		View:    whole.View.SeenBy(user.UID),
 		Notes:   []string{"only your own processes are shown; root and the mount's group see all"},
 	}
-	if !whole.Running {
+	if report.CountsOnly(whole) {
+		share.Notes = append(share.Notes, "the counter is count-only, so it takes no samples")
+	} else if !whole.Running {
 		share.Notes = append(share.Notes, "the counter is stopped; whoever controls the mount can start it")
 	}
 	for _, field := range whole.Status {
 		switch field.Key {
-		case "state", "unit", "since", "hz", "period", "count-only", "kernel", "user", "stacks", "stack-bytes", "depth", "for":
+		case "state", "unit", "scope", "since", "hz", "period", "count-only", "kernel", "user", "stacks", "stack-bytes", "depth", "for":
 			share.Status = append(share.Status, field)
 		case "event":
 			share.Status = append(share.Status, collector.Field{Key: field.Key, Value: share.Event})

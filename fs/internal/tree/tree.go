@@ -18,7 +18,7 @@ import (
 // Collector is the live side of a tree.
 type Collector interface {
 	control.Collector
-	Profile(name string) (collector.Profile, error)
+	ProfileFor(name string, need collector.Need) (collector.Profile, error)
 	Process(pid int32) (view.ProcessInfo, bool)
 	Events() []collector.Field
 	SessionDir() string

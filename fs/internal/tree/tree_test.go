@@ -205,6 +205,20 @@ func TestLookupRunsNoQuery(t *testing.T) {
 	}
 }
 
+func TestAReaderWaitsOnlyForTheNamesItShows(t *testing.T) {
+	c := fake.With(fake.Machine())
+	files := over(c)
+	for name, want := range map[string]collector.Need{
+		"status": collector.Counts, "process/100/threads": collector.Counts, "process": collector.Counts,
+		"methods": collector.Methods, "method": collector.Methods, "under/main/samples": collector.Methods, "vs/before/methods": collector.Methods,
+		"under/main/lines.json": collector.Lines, "pprof": collector.Lines,
+	} {
+		if show(files, root, name); collector.Need(c.Needed.Load()) != want {
+			t.Errorf("%s needs %d, want %d", name, c.Needed.Load(), want)
+		}
+	}
+}
+
 func TestPictures(t *testing.T) {
 	files := over(fake.With(fake.Machine()))
 	if svg := show(files, root, "process/100/flame.svg"); !strings.Contains(svg, "multiply") || strings.Contains(svg, "Cart") {

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/proffs/proffs/collector"
@@ -18,6 +19,7 @@ import (
 type Collector struct {
 	Views       map[string]func() view.View // by counter
 	Definitions []collector.Definition      // if nil, one for each view
+	Needed      atomic.Uint32               // the collector.Need of the latest reader
 
 	mu    sync.Mutex
 	calls []string
@@ -82,7 +84,8 @@ func (c *Collector) Events() []collector.Field {
 	return fields("software", "cpu-clock", "tracepoint", "sched:sched_switch")
 }
 
-func (c *Collector) Profile(name string) (collector.Profile, error) {
+func (c *Collector) ProfileFor(name string, need collector.Need) (collector.Profile, error) {
+	c.Needed.Store(uint32(need))
 	v, ok := c.Views[name]
 	if !ok {
 		return collector.Profile{}, refusal.New(refusal.NotFound, "no counter %q", name)
