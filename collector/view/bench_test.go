@@ -1,0 +1,90 @@
+package view_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/proffs/proffs/collector/internal/store"
+	"github.com/proffs/proffs/collector/view"
+)
+
+// callPath is a stack whose keys are addresses, eight to a method.
+type callPath []store.Key
+
+func (p callPath) Len() int            { return len(p) }
+func (p callPath) Key(i int) store.Key { return p[i] }
+
+func (p callPath) Location(i int) store.Location {
+	key := p[i]
+	frames := []store.Frame{{Method: fmt.Sprint("space::Class::method", key/8), File: fmt.Sprint("file", key/400, ".cc"), Line: int32(key)}}
+	if key%4 == 0 {
+		frames = append([]store.Frame{{Method: fmt.Sprint("inlined", key%500), File: "vector", Line: int32(key % 500)}}, frames...)
+	}
+	return store.Location{Image: fmt.Sprint("/lib/", key/8%20), Address: uint64(key), Tier: store.Native, Frames: frames}
+}
+
+// large returns an hour of samples, ten to a stack and in no order, so that caches help as little as they can.
+// Each stack is 30 calls deep and shares all but its last few with another.
+func large(samples int) *store.Snapshot {
+	random := rand.New(rand.NewPCG(1, 1))
+	stacks := make([]callPath, samples/10)
+	for i := range stacks {
+		stacks[i] = make(callPath, 30)
+		fresh := len(stacks[i])
+		if i > 0 {
+			copy(stacks[i], stacks[random.IntN(i)])
+			fresh = 1 + random.IntN(10)
+		}
+		for depth := range fresh {
+			stacks[i][depth] = store.Key(random.IntN(80_000))
+		}
+	}
+	s := store.New()
+	for i := range samples {
+		pid, stack := 1+random.Int32N(500), i
+		if i >= len(stacks) {
+			stack = random.IntN(len(stacks))
+		}
+		s.Add(&store.Sample{
+			Time: store.Time(i) * (store.Time(time.Hour) / store.Time(samples)), Process: &store.Process{Key: store.ProcessKey(pid), PID: pid, Name: "cc"},
+			TID: pid*4 + random.Int32N(4), Thread: "cc", Cgroup: "/", CPU: random.Int32N(8), Count: 1, Value: 1e7, Stack: stacks[stack],
+		})
+	}
+	return s.Snapshot(store.Moment{End: store.Time(time.Hour), Inline: true})
+}
+
+func BenchmarkTables(b *testing.B) {
+	for _, samples := range []int{1e6, 1e7} {
+		b.Run(fmt.Sprint(samples/1e6, "M"), func(b *testing.B) {
+			v := view.Of(large(samples))
+			common := is("inlined0")
+			for _, table := range []struct {
+				name  string
+				query func()
+			}{
+				{"summary", func() { v.Summary() }},
+				{"processes", func() { v.Processes() }},
+				{"threads", func() { v.Threads() }},
+				{"cpus", func() { v.CPUs() }},
+				{"timeline", func() { v.Timeline() }},
+				{"images", func() { v.Images() }},
+				{"methods", func() { v.Methods() }},
+				{"methods-as-user", func() { v.SeenBy(0).Methods() }},
+				{"lines", func() { v.Lines() }},
+				{"callers", func() { v.Under(common).Callers(common) }},
+				{"stacks", func() { v.Stacks()(func(view.Stack) bool { return true }) }},
+				{"traces", func() { v.Traces()(func(view.Trace) bool { return true }) }},
+			} {
+				b.Run(table.name, func(b *testing.B) {
+					for b.Loop() {
+						table.query()
+					}
+				})
+			}
+		})
+	}
+}
+
+func is(name string) view.Match { return func(other string) bool { return other == name } }
