@@ -75,8 +75,13 @@ func (s *sorted[T]) insert(p piece[T]) {
 	}
 	pieces := slices.Insert(s.runs[r].pieces, i, p)
 	if len(pieces) == runLength {
-		s.insertRun(r+1, slices.Clone(pieces[runLength/2:]))
-		pieces = slices.Clone(pieces[:runLength/2])
+		// Runtimes mostly hand out addresses in one direction. A split near the end that grows leaves full runs behind.
+		kept := runLength / 2
+		if i == 0 || i == runLength-1 {
+			kept = min(max(i, window), runLength-window)
+		}
+		s.insertRun(r+1, append(make([]piece[T], 0, runLength), pieces[kept:]...))
+		pieces = slices.Delete(pieces, kept, runLength)
 	}
 	s.setRun(r, pieces)
 }
@@ -87,7 +92,7 @@ func (s *sorted[T]) remove(addr uint64) {
 	switch pieces := slices.Delete(s.runs[r].pieces, i, i+1); {
 	case len(pieces) == 0:
 		s.runs, s.ends = slices.Delete(s.runs, r, r+1), slices.Delete(s.ends, r, r+1)
-	case len(pieces) < cap(pieces)/4:
+	case len(pieces) < cap(pieces)/16:
 		s.setRun(r, slices.Clone(pieces))
 	default:
 		s.setRun(r, pieces)
