@@ -53,7 +53,7 @@ func TestAUserMountsThroughFusermount(t *testing.T) {
 	wantRefusal(t, err, refusal.Denied, "a directory that you own")
 
 	m := mountOn(t, fakeTree(t, c), t.TempDir())
-	m.expect(`cat samples; printf strat | tee ctl 2>&1 >/dev/null; grep -c start error`, "100\ntee: ctl: Invalid argument\n1\n")
+	m.expect(`cat samples; printf sttart | tee ctl 2>&1 >/dev/null; grep -c "mean start" error`, "100\ntee: ctl: Invalid argument\n1\n")
 	enter(t, m)
 	if err := m.Unmount(); err != nil || mountsOn(t, m.dir) != "" {
 		t.Errorf("unmounting: %v, leaving %q", err, mountsOn(t, m.dir))

@@ -19,7 +19,7 @@ func TestShellsWriteCommands(t *testing.T) {
 
 			// A last line runs before the close returns, and the close reports its failure.
 			{`printf stop >ctl; /bin/echo -n start >ctl; echo reset >ctl`, "", `Stop[] Start[] Reset[]`},
-			{`printf strat | tee ctl 2>&1 >/dev/null; cat error`, "tee: ctl: Invalid argument\nstrat: unknown command \"strat\"; did you mean start?\n", ""},
+			{`printf sttart | tee ctl 2>&1 >/dev/null; cat error`, "tee: ctl: Invalid argument\nsttart: unknown command \"sttart\"; did you mean start?\n", ""},
 
 			// Closing a duplicate is no end of line.
 			{`exec 3>ctl; printf reset >&3; printf ' a\n' >&3`, "", `Reset["a"]`},

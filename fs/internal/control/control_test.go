@@ -54,7 +54,7 @@ func TestRefusalsStopTheRest(t *testing.T) {
 		cause         refusal.Cause
 		want          string
 	}{
-		{"", "strat", refusal.Invalid, "did you mean start?"},
+		{"", "sttart", refusal.Invalid, "did you mean start?"},
 		{"", "frobnicate", refusal.Invalid, "the commands are start, stop"},
 		{"", "--dump", refusal.Invalid, "no dump step"},
 		{"", "dump", refusal.Invalid, "no dump step"},

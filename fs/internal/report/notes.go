@@ -59,7 +59,7 @@ func (q *query) whyEmpty() string {
 	switch {
 	case v.Summary().Samples > 0:
 	case q.Profile.Running:
-		return "no samples yet: the counter is running, but its event has not been seen; idle time is not sampled"
+		return "no samples yet: the counter is running, so read again after some work; idle time is not sampled"
 	default:
 		return "no samples: the counter took none while it ran, or has not been started"
 	}

@@ -198,7 +198,7 @@ func TestEverythingListedOpens(t *testing.T) {
 func TestLookupRunsNoQuery(t *testing.T) {
 	c := &fake.Collector{Views: map[string]func() view.View{"default": func() view.View {
 		t.Error("the counter was read")
-		return view.View{}
+		return fake.Empty()
 	}}}
 	if _, err := open(over(c), root, "process/java/last/30s/under/main"); err != nil {
 		t.Fatal(err)
