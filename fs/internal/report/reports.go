@@ -37,7 +37,7 @@ func reports() []report {
 		{name: "methods", table: methods, need: collector.Methods},
 		{name: "cpus", table: ranked(cpuRows, number("cpu"))},
 		{name: "cgroups", table: ranked(cgroupRows, text.Name("cgroup"))},
-		{name: "tiers", table: ranked(tierRows, text.Name("tier")), need: collector.Methods},
+		{name: "tiers", table: ranked(tierRows, text.Name("tier"))},
 		{name: "timeline", table: timeline},
 		{name: "lines", table: lines, need: collector.Lines},
 		{name: "stacks", content: stacks, need: collector.Methods},
@@ -56,7 +56,7 @@ func comparisons() []report {
 		{name: "images", table: compared(imageKeys, text.Name("image"))},
 		{name: "programs", table: compared(byLastCell(programRows), text.Name("name"))},
 		{name: "cgroups", table: compared(byLastCell(cgroupRows), text.Name("cgroup"))},
-		{name: "tiers", table: compared(byLastCell(tierRows), text.Name("tier")), need: collector.Methods},
+		{name: "tiers", table: compared(byLastCell(tierRows), text.Name("tier"))},
 		{name: "flame.svg", content: differentialFlameGraph, need: collector.Methods},
 	}
 }

@@ -34,7 +34,7 @@ func Ways() []Way {
 		{"cpu", "N", byCPU, cpuRows, collector.Counts},
 		{"cgroup", "PATH", byCgroup, cgroupRows, collector.Counts},
 		{"subtree", "PATH", bySubtree, nil, collector.Counts},
-		{"tier", "NAME", byTier, tierRows, collector.Methods},
+		{"tier", "NAME", byTier, tierRows, collector.Counts},
 		{"last", "30s", byAge, nil, collector.Counts},
 		{"time", "FROM-TO", byTime, nil, collector.Counts},
 		{"vs", "SESSION", against, nil, collector.Counts},
