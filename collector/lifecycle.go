@@ -6,6 +6,7 @@ import (
 
 	"github.com/proffs/proffs/collector/internal/option"
 	"github.com/proffs/proffs/collector/internal/perf"
+	"github.com/proffs/proffs/collector/internal/procs"
 )
 
 // The functions here change the state of counters. The command lock is held, and mu is not. Each does all that can
@@ -103,7 +104,7 @@ func (c *Collector) run(k *counter) {
 	s := k.source
 	if k.launch == 0 && s.tracker != nil { // a launched command's exec enables its events
 		s.tracker.Enable()
-		c.engine.table.Scan(s.members())
+		c.getToKnow(s.members())
 	}
 	c.mu.Lock()
 	k.running, k.stoppedAt, k.ran = true, 0, true
@@ -121,6 +122,19 @@ func (c *Collector) run(k *counter) {
 	}
 	c.arm(k)
 	c.loop.wake()
+}
+
+// getToKnow reads processes from /proc and takes a first look at their runtimes, since a JVM's code can be proved to
+// be what a sample saw only by a look before the sample and one after.
+func (c *Collector) getToKnow(pids []int32) {
+	c.engine.table.Scan(pids)
+	scanned := perf.Now()
+	c.await(latePatience, func() bool { return c.engine.applied >= scanned })
+	slices.Sort(pids)
+	c.refreshRuntimes(latePatience, func(p *procs.Process) bool {
+		_, found := slices.BinarySearch(pids, p.PID)
+		return found
+	})
 }
 
 func (c *Collector) arm(k *counter) {

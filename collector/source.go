@@ -35,7 +35,6 @@ type source struct {
 
 	members   func() []int32 // the processes that it covers now
 	tracksAll bool
-	ownOnly   bool // it stands in for the whole machine, for want of privilege
 	isProbe   bool
 	uninstall func() error
 	log       *slog.Logger
@@ -102,7 +101,7 @@ func (c *Collector) aim(s *source, d definition, sources []perf.Source) error {
 		s.members, s.tracksAll = procs.Everyone, true
 		return c.openEvents(s, sources, perf.Target{})
 	default:
-		s.members, s.ownOnly = func() []int32 { return procs.OwnedBy(uint32(os.Getuid())) }, true
+		s.members = func() []int32 { return procs.OwnedBy(uint32(os.Getuid())) } // for want of privilege
 	}
 	return c.attachThreads(s, d, sources)
 }
@@ -215,6 +214,10 @@ func powerOfTwo(n int) int { return 1 << (bits.Len(uint(max(n, 1))) - 1) }
 
 func (s *source) tally() (perf.Tally, error) {
 	t, err := s.events.Tally()
+	if !s.tracksAll {
+		// A thread has an event for each CPU, and all of them are enabled while it runs on any one.
+		t.Enabled = max(t.Enabled/uint64(len(s.cpus)), t.Running)
+	}
 	t.Lost = max(t.Lost, s.lostRecords) // older kernels tell only through records
 	return t, err
 }

@@ -4,38 +4,44 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
 const (
 	// loadPatience is how long samples wait for a file. After that they go on without it, and get its names if it comes.
-	loadPatience = 10 * time.Second
-	retryPause   = 5 * time.Second // before the process that failed to give us a file is asked again
-	siteBytes    = 200             // a Site, its Place, a Frame and a map entry
+	loadPatience     = 10 * time.Second
+	retryPause       = 5 * time.Second       // before the process that failed to give us a file is asked again
+	otherHolderPause = 50 * time.Millisecond // before another is
+	siteBytes        = 200                   // a Site, its Place, a Frame and a map entry
 )
 
 // image is a mapped file, and the sites that have been seen in it. Any goroutine may use it.
 type image struct {
 	id identity
+	// twin stands in for this image while it is loaded, so that a file has one set of sites however many identities
+	// it was mapped under.
+	twin atomic.Pointer[image]
 
-	mu         sync.Mutex
-	tables     *tables
-	failure    error  // why there are no tables
-	holder     holder // where the file was last looked for
-	triedAt    time.Time
-	searchedAt time.Time        // for a debug file
-	loading    chan struct{}    // non-nil during a load, and closed after it
-	sites      map[uint64]*Site // by file offset
-	unlined    []*Site          // those not yet looked up in DWARF
-	nameless   bool             // some site has no name
-	used       bool             // since lastUsed
-	lastUsed   time.Time
+	mu       sync.Mutex
+	tables   *tables
+	failure  error  // why there are no tables
+	holder   holder // where the file was last looked for
+	triedAt  time.Time
+	late     lateState
+	loading  chan struct{}    // non-nil during a load, and closed after it
+	sites    map[uint64]*Site // by file offset
+	unlined  []*Site          // those not yet looked up in DWARF
+	nameless bool             // some site has no name
+	used     bool             // since lastUsed
+	lastUsed time.Time
 }
 
 // holder is a process that maps a file, through which the file can be opened wherever it is.
 type holder struct {
 	pid     PID
 	address uint64
+	at      Time // when it ran the code there
 }
 
 // patience says what to do about a file that has not been read yet.
@@ -49,26 +55,43 @@ const (
 
 // site returns the site at a file offset. It returns nil if the file must be read first and patience is giveUp.
 func (r *Resolver) site(im *image, offset uint64, h holder, patience patience) *Site {
-	im.mu.Lock()
-	defer im.mu.Unlock()
-	im.used = true
-	if im.tables == nil {
-		r.startLoad(im, h)
-		if loading := im.loading; loading != nil && time.Since(im.triedAt) < loadPatience {
-			switch patience {
-			case giveUp:
-				return nil
-			case wait:
-				deadline := time.After(loadPatience - time.Since(im.triedAt))
-				im.mu.Unlock()
-				select {
-				case <-loading:
-				case <-deadline:
-				}
-				im.mu.Lock()
+	if site := r.loadedSite(im, offset, h); site != nil {
+		return site
+	}
+	if loading, deadline := r.startLoad(im, h); loading != nil && time.Now().Before(deadline) {
+		switch patience {
+		case giveUp:
+			return nil
+		case wait:
+			select {
+			case <-loading:
+			case <-time.After(time.Until(deadline)):
 			}
 		}
 	}
+	if site := r.loadedSite(im, offset, h); site != nil {
+		return site
+	}
+	im.mu.Lock()
+	defer im.mu.Unlock()
+	return r.lockedSite(im, offset, im.holder)
+}
+
+// loadedSite returns nil unless the image, or its twin, has its tables.
+func (r *Resolver) loadedSite(im *image, offset uint64, h holder) *Site {
+	if twin := im.twin.Load(); twin != nil {
+		im = twin
+	}
+	im.mu.Lock()
+	defer im.mu.Unlock()
+	if im.tables == nil {
+		return nil
+	}
+	return r.lockedSite(im, offset, h)
+}
+
+func (r *Resolver) lockedSite(im *image, offset uint64, h holder) *Site {
+	im.used = true
 	site := im.sites[offset]
 	if site == nil {
 		site = r.newSite(im.describe(offset))
@@ -101,24 +124,41 @@ func (im *image) remember(offset uint64, site *Site) {
 	}
 }
 
-// startLoad begins to read the file, unless that is under way or has just failed. im.mu is held.
-func (r *Resolver) startLoad(im *image, h holder) {
-	if im.loading != nil {
-		return
+// startLoad begins to read the file, unless it has just failed. It returns the load that is under way, if any, and
+// the time up to which that is worth waiting for.
+func (r *Resolver) startLoad(im *image, h holder) (loading <-chan struct{}, deadline time.Time) {
+	im.mu.Lock()
+	defer im.mu.Unlock()
+	_, hopeless := errors.AsType[*corruptError](im.failure)
+	pause := retryPause
+	if h.pid != im.holder.pid {
+		pause = otherHolderPause
 	}
-	if im.failure != nil {
-		_, unreadable := errors.AsType[*corruptError](im.failure)
-		if unreadable || (h.pid == im.holder.pid && time.Since(im.triedAt) < retryPause) {
-			return
-		}
+	justFailed := im.failure != nil && time.Since(im.triedAt) < pause
+	if im.loading == nil && im.tables == nil && !hopeless && !justFailed {
+		im.twin.Store(nil) // it has been unloaded, and only our own identity is sure to lead to our file
+		im.loading, im.triedAt, im.holder = make(chan struct{}), time.Now(), h
+		go func(done chan struct{}) {
+			defer close(done)
+			t, err := r.load(im.id, h)
+			if err != nil || !r.adoptTwin(im, t) {
+				r.install(im, t, err)
+			}
+		}(im.loading)
 	}
-	loading := make(chan struct{})
-	im.loading, im.triedAt, im.holder = loading, time.Now(), h
-	go func() {
-		defer close(loading)
-		t, err := r.load(im.id, h)
-		r.install(im, t, err)
-	}()
+	return im.loading, im.triedAt.Add(loadPatience)
+}
+
+func (r *Resolver) adoptTwin(im *image, t *tables) bool {
+	twin := r.images.twinOf(im, t)
+	im.mu.Lock()
+	defer im.mu.Unlock()
+	if twin == nil || len(im.sites) > 0 { // sites of its own need renaming
+		return false
+	}
+	im.twin.Store(twin)
+	im.loading, im.failure = nil, nil
+	return true
 }
 
 // install gives an image new tables, or the reason that it has none, and renames the sites made before.
@@ -160,7 +200,11 @@ func (im *image) usage(now time.Time) usage {
 	if im.used {
 		im.used, im.lastUsed = false, now
 	}
-	return usage{im, im.tables, siteBytes * (len(im.sites) + 2), im.lastUsed}
+	life := unusedImageLife
+	if im.lacksDebugFile(Symbols) {
+		life = namelessImageLife
+	}
+	return usage{im, im.tables, siteBytes * (len(im.sites) + 2), im.lastUsed, life}
 }
 
 func (im *image) forgetSites() {

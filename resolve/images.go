@@ -12,6 +12,7 @@ import (
 const (
 	maxConcurrentLoads = 4
 	unusedImageLife    = 10 * time.Minute
+	namelessImageLife  = time.Hour       // a debug file can rename an image's samples only while it is loaded
 	recentUse          = 5 * time.Second // an image used since then would only be loaded again at once
 )
 
@@ -23,7 +24,6 @@ type identity struct {
 	// A file with no build id can be rewritten in place, so each mmap of it is checked afresh.
 	device, inode uint64
 	mappedAt      Time
-	fromProc      bool // mappedAt is when /proc showed it, not when it was mapped
 }
 
 // images indexes the mapped files. An image lives while a mapping points to it, or while it is loaded.
@@ -35,9 +35,17 @@ type images struct {
 	mu        sync.Mutex // guards the rest
 	loaded    map[*image]struct{}
 	byContent map[content]weak.Pointer[tables] // copies of a file share their tables
+	byTables  map[twinKey]*image               // the loaded image whose sites its twins use
+}
+
+// twinKey is equal for images that turned out to be the same bytes at the same path.
+type twinKey struct {
+	path   string
+	tables *tables
 }
 
 func (s *images) init() {
+	s.byTables = map[twinKey]*image{}
 	s.byIdentity = map[identity]weak.Pointer[image]{}
 	s.loadSlots = make(chan struct{}, maxConcurrentLoads)
 	s.loaded = map[*image]struct{}{}
@@ -67,6 +75,19 @@ func (s *images) keep(im *image) {
 	s.loaded[im] = struct{}{}
 }
 
+// twinOf returns an earlier image that is the same file as im, or nil if im is the first.
+func (s *images) twinOf(im *image, t *tables) *image {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	key := twinKey{im.id.path, t}
+	if first := s.byTables[key]; first != nil && first != im {
+		return first
+	}
+	maps.DeleteFunc(s.byTables, func(_ twinKey, old *image) bool { return old == im })
+	s.byTables[key] = im
+	return nil
+}
+
 func (s *images) allLoaded() []*image {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -91,6 +112,7 @@ type usage struct {
 	tables    *tables
 	siteBytes int
 	lastUsed  time.Time
+	life      time.Duration // how long it is kept unused
 }
 
 func (s *images) usages(now time.Time) (list []usage, users map[*tables]int, total int) {
@@ -112,8 +134,8 @@ func (s *images) evict(now time.Time, budget int) int {
 	slices.SortFunc(list, func(a, b usage) int { return cmp.Compare(a.lastUsed.UnixNano(), b.lastUsed.UnixNano()) })
 	for _, u := range list {
 		idle := now.Sub(u.lastUsed)
-		if total <= budget && idle < unusedImageLife {
-			break
+		if total <= budget && idle < u.life {
+			continue
 		}
 		total -= u.siteBytes
 		if idle < recentUse {
@@ -125,6 +147,7 @@ func (s *images) evict(now time.Time, budget int) int {
 		}
 		s.mu.Lock()
 		delete(s.loaded, u.image)
+		delete(s.byTables, twinKey{u.image.id.path, u.tables})
 		dropCollected(s.byContent)
 		s.mu.Unlock()
 		u.image.unload()

@@ -2,6 +2,7 @@ package resolve
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"debug/elf"
 	"errors"
 	"fmt"
@@ -72,7 +73,7 @@ func open(id identity, h holder) (*binary, error) {
 			}
 			continue
 		}
-		b, err := verify(file, id, route.viaProcess)
+		b, err := verify(file, id, h.at, route.viaProcess)
 		if err == nil {
 			if route.viaProcess {
 				b.root = proc + "/root"
@@ -106,18 +107,18 @@ func mappingLink(proc string, address uint64) (string, bool) {
 }
 
 // verify returns errGone if the file is not the one that was mapped.
-func verify(file *os.File, id identity, viaProcess bool) (*binary, error) {
+func verify(file *os.File, id identity, ranAt Time, viaProcess bool) (*binary, error) {
 	info, err := file.Stat()
 	if err != nil {
 		return nil, errGone
 	}
 	stat := info.Sys().(*syscall.Stat_t)
-	if id.buildID == "" && !isMappedInode(file, stat, id, viaProcess) {
+	if id.buildID == "" && (!isMappedInode(file, stat, id, viaProcess) || writtenSince(stat, ranAt) && !isMemfd(id.path)) {
 		return nil, errGone
 	}
 	parsed, err := symtab.Open(file)
 	if err != nil {
-		if id.buildID != "" && !(viaProcess && hasPath(file, id.path)) {
+		if id.buildID != "" && (!viaProcess || !hasPath(file, id.path)) {
 			return nil, errGone
 		}
 		return nil, &corruptError{err}
@@ -134,15 +135,15 @@ func verify(file *os.File, id identity, viaProcess bool) (*binary, error) {
 
 func isMappedInode(file *os.File, stat *syscall.Stat_t, id identity, viaProcess bool) bool {
 	// Overlay and btrfs give stat another device than they give a mapping, so there the path must agree instead.
-	if stat.Ino != id.inode || (stat.Dev != id.device && !(viaProcess && hasPath(file, id.path))) {
-		return false
-	}
+	return stat.Ino == id.inode && (stat.Dev == id.device || viaProcess && hasPath(file, id.path))
+}
+
+func writtenSince(stat *syscall.Stat_t, at Time) bool {
 	var now unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // cannot fail for this clock
-	mapped := time.Now().Add(time.Duration(int64(id.mappedAt) - now.Nano()))
+	ran := time.Now().Add(time.Duration(int64(at) - now.Nano()))
 	written := time.Unix(stat.Mtim.Unix())
-	// A time in the future is a wrong clock, not a later write. A JIT writes to its memfd all the time.
-	return !written.After(mapped) || written.After(time.Now()) || isMemfd(id.path)
+	return written.After(ran) && !written.After(time.Now()) // a time in the future is a wrong clock, not a later write
 }
 
 func hasPath(file *os.File, path string) bool {
@@ -177,4 +178,20 @@ func openVDSO() (*binary, error) {
 		return &binary{File: parsed, Closer: parsed, content: c}, nil
 	}
 	return nil, errors.New("proffs itself has no vdso to read")
+}
+
+// version tells this build from any other, on any machine: it is the build id, or else a digest of the file's start,
+// where the code is.
+func (b *binary) version() string {
+	const hashed = 64 << 20
+	file, isFile := b.Closer.(*os.File)
+	if b.content.buildID != "" || !isFile {
+		return b.content.buildID
+	}
+	sum := sha256.New()
+	fmt.Fprintln(sum, b.content.size)
+	if _, err := io.Copy(sum, io.NewSectionReader(file, 0, hashed)); err != nil {
+		return ""
+	}
+	return fmt.Sprintf("hash:%x", sum.Sum(nil)[:16])
 }

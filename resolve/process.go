@@ -32,7 +32,7 @@ func (p *Process) Fork(pid PID, at Time) *Process {
 
 // Map records an mmap made at the given time.
 func (p *Process) Map(m Mapping, at Time) {
-	mapped := p.mapping(m, at, false)
+	mapped := p.mapping(m, at)
 	if old := p.space.find(m.Start); mapped.image == nil && old != nil && old.image == nil && old.end >= m.End {
 		return // a JIT toggling the protection of its own memory, which some do for each function
 	}
@@ -45,7 +45,7 @@ func (p *Process) Map(m Mapping, at Time) {
 func (p *Process) Adopt(maps []Mapping, readFrom Time) {
 	adopted := make(space, 0, len(maps))
 	for _, m := range maps {
-		mapped := p.mapping(m, readFrom, true)
+		mapped := p.mapping(m, readFrom)
 		if len(adopted) > 0 && mapped.start < adopted[len(adopted)-1].end {
 			adopted = adopted.with(mapped) // the file is read in pieces, between which the process goes on
 		} else {
@@ -63,7 +63,7 @@ func (p *Process) Adopt(maps []Mapping, readFrom Time) {
 	}
 }
 
-func (p *Process) mapping(m Mapping, at Time, fromProc bool) mapping {
+func (p *Process) mapping(m Mapping, at Time) mapping {
 	mapped := mapping{start: m.Start, end: m.End, offset: m.Offset, since: at}
 	path := strings.TrimSuffix(m.Path, deletedSuffix)
 	switch {
@@ -73,7 +73,7 @@ func (p *Process) mapping(m Mapping, at Time, fromProc bool) mapping {
 	case !holdsNoFile(path):
 		id := identity{path: path, buildID: m.BuildID, device: m.Device, inode: m.Inode}
 		if m.BuildID == "" {
-			id.mappedAt, id.fromProc = at, fromProc
+			id.mappedAt = at
 		}
 		mapped.image = p.resolver.images.find(id)
 	}

@@ -27,6 +27,7 @@ const (
 // tables is what naming and unwinding need of a binary, copied out of it. It is immutable.
 type tables struct {
 	buildID  string
+	version  string // see binary.version
 	entry    uint64
 	segments []elf.ProgHeader // the executable ones
 	symbols  *symtab.Table    // each of these three may be nil
@@ -54,40 +55,17 @@ func (r *Resolver) load(id identity, h holder) (t *tables, err error) {
 		defer func() { <-r.images.loadSlots }()
 	case <-time.After(slotPatience):
 	}
-	debug := r.openDebugFile(b, id.path, false)
-	if debug != nil {
-		defer debug.Close()
+	var debug *binary
+	if !lines.Has(b.File) {
+		if debug = r.findDebugFile(b, id.path, b.content.buildID); debug != nil {
+			defer debug.Close()
+		}
 	}
 	return r.readTables(b, debug), nil
 }
 
-// openDebugFile returns a binary's separate debug file, or nil. Only if askServers is set does it use the network.
-func (r *Resolver) openDebugFile(b *binary, path string, askServers bool) *binary {
-	if lines.Has(b.File) {
-		return nil
-	}
-	file, found := r.finder.Find(b.File, b.root, path)
-	if !found {
-		if !askServers || r.servers == nil || b.content.buildID == "" {
-			return nil
-		}
-		var err error
-		if file, err = r.servers.Debuginfo(r.ctx, b.content.buildID); err != nil {
-			r.logFetchFailure(path, err)
-			return nil
-		}
-	}
-	parsed, err := symtab.Open(file)
-	if err != nil {
-		r.log.Warn("ignoring a damaged debug file", "image", path, "error", err)
-		file.Close()
-		return nil
-	}
-	return &binary{File: parsed, Closer: file}
-}
-
 func (r *Resolver) readTables(b, debug *binary) *tables {
-	t := &tables{buildID: b.content.buildID, entry: b.Entry, hasDebugFile: debug != nil}
+	t := &tables{buildID: b.content.buildID, version: b.version(), entry: b.Entry, hasDebugFile: debug != nil}
 	for _, segment := range b.Progs {
 		if segment.Type == elf.PT_LOAD && segment.Flags&elf.PF_X != 0 {
 			t.segments = append(t.segments, segment.ProgHeader)
@@ -146,7 +124,7 @@ func (t *tables) symbol(address uint64) (symtab.Symbol, bool) {
 }
 
 func (t *tables) describe(path string, offset uint64) (*Place, steps) {
-	place := &Place{Image: path, BuildID: t.buildID, Tier: Native}
+	place := &Place{Image: path, BuildID: t.version, Tier: Native}
 	address, inCode := t.address(offset)
 	if !inCode {
 		place.Frames, place.Hint = unknownFrames(), path+" ran code outside its code segments"
@@ -174,6 +152,8 @@ func (t *tables) whyNameless(path string) string {
 	switch {
 	case t.symbols == nil:
 		return fmt.Sprintf("%s has damaged symbols (%v); reinstall it", path, t.damage)
+	case t.symbols.Skipped() != nil:
+		return fmt.Sprintf("%s has a damaged debug file (%v); reinstall that", path, t.symbols.Skipped())
 	case path == vdsoImage:
 		return "the vdso names only its entry points; the kernel's debug package has the rest"
 	case t.symbols.Stripped() && t.buildID != "":

@@ -138,7 +138,7 @@ func (w *walker) visit(pc uint64) (steps, ending) {
 		return steps{}, cut
 	}
 	if m.image != nil && !m.image.generated() {
-		site := r.site(m.image, address-m.start+m.offset, holder{w.process.pid, address}, w.patience)
+		site := r.site(m.image, address-m.start+m.offset, holder{w.process.pid, address, w.sample.Time}, w.patience)
 		if site == nil {
 			return steps{}, blocked
 		}

@@ -1,0 +1,151 @@
+package perf
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+func plainRing(size int) *Ring {
+	return &Ring{control: &unix.PerfEventMmapPage{}, data: make([]byte, size)}
+}
+
+// write appends a record as the kernel does, unless there is no room for it.
+func (r *Ring) write(record Record) bool {
+	head := r.control.Data_head
+	if head-r.control.Data_tail+uint64(len(record)) >= uint64(len(r.data)) {
+		return false
+	}
+	for i, b := range record {
+		r.data[(head+uint64(i))%uint64(len(r.data))] = b
+	}
+	r.control.Data_head += uint64(len(record))
+	return true
+}
+
+func makeRecord(recordType uint32, misc uint16, words ...uint64) Record {
+	record := binary.NativeEndian.AppendUint32(nil, recordType)
+	record = binary.NativeEndian.AppendUint16(record, misc)
+	record = binary.NativeEndian.AppendUint16(record, uint16(headerBytes+8*len(words)))
+	for _, word := range words {
+		record = binary.NativeEndian.AppendUint64(record, word)
+	}
+	return record
+}
+
+func sidebandAt(at Time, padding int) Record {
+	body := slices.Repeat([]uint64{uint64(at)}, padding)
+	return makeRecord(unix.PERF_RECORD_COMM, 0, append(body, 0, uint64(at), 0)...)
+}
+
+func TestMergeGivesEveryRecordWholeAndInOrder(t *testing.T) {
+	for seed := range uint64(50) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		var merger Merger[int]
+		rings := make([]*Ring, 1+random.IntN(9))
+		for i := range rings {
+			rings[i] = plainRing(1024)
+			merger.Add(i, rings[i:i+1])
+		}
+		type written struct {
+			ring   int
+			record Record
+		}
+		var pending []written
+		for now := Time(1); now < 3000; now++ {
+			next := written{random.IntN(len(rings)), sidebandAt(now, random.IntN(12))}
+			if rings[next.ring].write(next.record) {
+				pending = append(pending, next)
+			}
+			if random.IntN(10) > 0 {
+				continue
+			}
+			until := now - Time(random.IntN(4))
+			merger.Drain(until, func(ring int, got Record) {
+				if want := pending[0]; ring != want.ring || !bytes.Equal(got, want.record) || got.Time() > until {
+					t.Fatalf("seed %d: got time %d of ring %d, want time %d of ring %d, up to %d",
+						seed, got.Time(), ring, want.record.Time(), want.ring, until)
+				}
+				pending = pending[1:]
+			})
+			if len(pending) > 0 && pending[0].record.Time() <= until {
+				t.Fatalf("seed %d: time %d was left behind at %d", seed, pending[0].record.Time(), until)
+			}
+		}
+	}
+}
+
+func TestOverflowIsSeenBeforeTheKernelReportsIt(t *testing.T) {
+	ring, last := plainRing(16<<10), Time(1)
+	ring.write(sidebandAt(last, 4))
+	if _, overflowed := ring.Overflowed(); overflowed {
+		t.Fatal("a nearly empty ring counts as overflowed")
+	}
+	for ring.write(sidebandAt(last+1, 4)) {
+		last++
+	}
+	if whole, overflowed := ring.Overflowed(); !overflowed || whole != last {
+		t.Fatalf("got whole up to %d, overflowed %t; want %d, true", whole, overflowed, last)
+	}
+	var merger Merger[int]
+	merger.Add(0, []*Ring{ring})
+	records := Time(0)
+	merger.Drain(last, func(int, Record) { records++ })
+	if records != last {
+		t.Errorf("the check consumed records: %d of %d are left", records, last)
+	}
+}
+
+func marker(context int64) uint64 { return uint64(context) }
+
+func TestSample(t *testing.T) {
+	layout := Layout{Period: true, Callchain: true, Registers: 0b11, StackBytes: 16, Cgroup: true}
+	record := makeRecord(unix.PERF_RECORD_SAMPLE, unix.PERF_RECORD_MISC_KERNEL,
+		0xabc, 8<<32|7, 1234, 1, 99,
+		6, marker(unix.PERF_CONTEXT_KERNEL), 10, 11, marker(unix.PERF_CONTEXT_USER), 20, marker(unix.PERF_CONTEXT_KERNEL),
+		unix.PERF_SAMPLE_REGS_ABI_64, 31, 32,
+		16, 41, 42, 8,
+		55)
+	var s Sample
+	if !record.Sample(layout, &s) {
+		t.Fatal("a whole record was refused")
+	}
+	if s.IP != 0xabc || s.PID != 7 || s.TID != 8 || s.Time != 1234 || s.CPU != 1 || s.Period != 99 || s.Cgroup != 55 || !s.InKernel {
+		t.Errorf("got %+v", s)
+	}
+	// A marker among the user's words is just a word: a program must not be able to forge kernel frames.
+	if !slices.Equal(s.KernelChain, []uint64{10, 11}) || len(s.UserChain) != 2 || !slices.Equal(s.Registers, []uint64{31, 32}) || len(s.Stack) != 8 {
+		t.Errorf("got %+v", s)
+	}
+	if record[:len(record)-8].Sample(layout, &s) {
+		t.Error("a short record was accepted")
+	}
+}
+
+func FuzzRecord(f *testing.F) {
+	f.Add([]byte(sidebandAt(1, 12)))
+	f.Add([]byte(makeRecord(unix.PERF_RECORD_SAMPLE, 0, 1, 2, 3, 4, 5, 1<<61, 7)))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if len(data) < minRecordBytes {
+			return
+		}
+		record := Record(slices.Clone(data))
+		var s Sample
+		if record.Sample(Layout{Period: true, Callchain: true, Registers: 0xff, StackBytes: 64, Cgroup: true}, &s) &&
+			8*(len(s.KernelChain)+len(s.UserChain)+len(s.Registers))+len(s.Stack) > len(data) {
+			t.Errorf("a record of %d bytes gave %+v", len(data), s)
+		}
+		record.Time()
+		record.Mmap()
+		record.Comm()
+		record.Task()
+		record.Lost()
+		record.KernelSymbol()
+		record.Cgroup()
+		record.Switch()
+	})
+}

@@ -1,0 +1,76 @@
+package resolve
+
+import (
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+func TestSpaceMatchesAPageTable(t *testing.T) {
+	type page struct {
+		image  *image
+		offset uint64
+	}
+	const pages = 64
+	for seed := range uint64(100) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		var spaces []space
+		var models [][pages]page
+		var s space
+		var model [pages]page
+		for range 30 {
+			start := random.Uint64N(pages)
+			m := mapping{start: start, end: start + 1 + random.Uint64N(min(pages-start, 20)), offset: random.Uint64N(99), image: &image{}}
+			for at := m.start; at < m.end; at++ {
+				model[at] = page{m.image, m.offset + at - m.start}
+			}
+			s = s.with(m)
+			spaces, models = append(spaces, s), append(models, model)
+		}
+		// Earlier spaces are checked last, as waiting samples still use them.
+		for i, s := range spaces {
+			for at, want := range models[i] {
+				var got page
+				if m := s.find(uint64(at)); m != nil {
+					got = page{m.image, m.offset + uint64(at) - m.start}
+				}
+				if got != want {
+					t.Fatalf("seed %d, after mmap %d: page %d is %v, want %v", seed, i, at, got, want)
+				}
+			}
+		}
+	}
+}
+
+const sampleMaps = `00400000-00401000 r--p 00000000 fe:00 12   /bin/a
+00401000-00402000 r-xp 00001000 fe:01 12                         /opt/my app/a\012b (deleted)
+7f0000000000-7f0000001000 rwxp 00000000 00:00 0 
+7ffd00000000-7ffd00002000 r-xp 00000000 00:00 0                          [vdso]
+`
+
+func TestParseMappings(t *testing.T) {
+	got, err := parseMappings(strings.NewReader(sampleMaps))
+	want := []Mapping{
+		{Start: 0x401000, End: 0x402000, Offset: 0x1000, Device: unix.Mkdev(0xfe, 1), Inode: 12, Path: "/opt/my app/a\nb (deleted)"},
+		{Start: 0x7f0000000000, End: 0x7f0000001000},
+		{Start: 0x7ffd00000000, End: 0x7ffd00002000, Path: "[vdso]"},
+	}
+	if err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func FuzzParseMappings(f *testing.F) {
+	f.Add(sampleMaps)
+	f.Fuzz(func(t *testing.T, text string) {
+		maps, _ := parseMappings(strings.NewReader(text))
+		for _, m := range maps {
+			if m.Start >= m.End {
+				t.Errorf("an empty mapping: %+v", m)
+			}
+		}
+	})
+}
