@@ -1,0 +1,67 @@
+package main
+
+import (
+	"os"
+	"path"
+
+	"github.com/spf13/cobra"
+
+	"github.com/proffs/proffs/collector"
+	"github.com/proffs/proffs/fs"
+)
+
+func catCommand() *cobra.Command {
+	var dir pathFlag
+	open := func() (*collector.Sessions, error) {
+		dir, err := sessionDir(string(dir))
+		return collector.OpenSessions(dir), err
+	}
+	command := &cobra.Command{
+		Use:   "cat [flags] SESSION/PATH...",
+		Short: "Read a saved session, with no mount and no privilege",
+		Example: `  proffs cat previous/methods
+  proffs cat after/process/nginx/vs/before/methods`,
+		Args: needs(cobra.MinimumNArgs(1), "a file of a session, as in: proffs cat previous/methods"),
+		ValidArgsFunction: func(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
+			sessions, err := open()
+			if err != nil {
+				return nil, cobra.ShellCompDirectiveError
+			}
+			return completeSessions(sessions)
+		},
+		RunE: func(_ *cobra.Command, files []string) error {
+			sessions, err := open()
+			if err != nil {
+				return err
+			}
+			return cat(fs.OverSessions(sessions), files)
+		},
+	}
+	addSessionDirFlag(command, &dir)
+	return command
+}
+
+// cat goes on after a file that it cannot read, as cat(1) does.
+func cat(tree *fs.Tree, files []string) (outcome error) {
+	for _, file := range files {
+		content, err := tree.Read(path.Join("sessions", file))
+		if err != nil {
+			complain(err)
+			outcome = exit{status: statusFailed}
+		} else if _, err := os.Stdout.Write(content); err != nil {
+			return err
+		}
+	}
+	return outcome
+}
+
+func completeSessions(sessions *collector.Sessions) ([]cobra.Completion, cobra.ShellCompDirective) {
+	names, err := sessions.List()
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveError
+	}
+	for i := range names {
+		names[i] += "/"
+	}
+	return names, cobra.ShellCompDirectiveNoSpace | cobra.ShellCompDirectiveNoFileComp
+}

@@ -1,0 +1,79 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/BurntSushi/toml"
+)
+
+// place is a key of the config, as it is spelled there.
+type place struct {
+	counter int    // which [[counter]] holds it, from 1; 0 is the top of the file
+	key     string // "" is the table itself
+}
+
+// lineError is an error that has been given its line.
+type lineError struct {
+	file string
+	line int
+	err  error
+}
+
+func (e lineError) Error() string { return fmt.Sprintf("%s:%d: %v", e.file, e.line, e.err) }
+
+func (e lineError) Unwrap() error { return e.err }
+
+func (f *File) blame(at place, err error) error {
+	if _, placed := errors.AsType[lineError](err); placed {
+		return err
+	}
+	return lineError{f.name, f.lineOf(at), err}
+}
+
+func (f *File) explainSyntax(err error) error {
+	syntax, ok := errors.AsType[toml.ParseError](err)
+	if !ok {
+		return fmt.Errorf("%s: %w", f.name, err)
+	}
+	return lineError{f.name, syntax.Position.Line, fmt.Errorf(`%s; the config is TOML, with lines such as history = "1h"`, syntax.Message)}
+}
+
+// lineOf finds where a key starts. The library does not say, so it is given ever longer beginnings of the file until
+// one holds the key. A beginning that does not parse ends inside a value.
+func (f *File) lineOf(at place) int {
+	number, end, start := 0, 0, 0
+	for line := range strings.Lines(f.text) {
+		number, end = number+1, end+len(line)
+		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+			continue
+		}
+		if start == 0 {
+			start = number
+		}
+		var top table
+		if _, err := toml.Decode(strings.TrimRight(f.text[:end], "\r\n"), &top); err != nil {
+			continue
+		}
+		if at.isIn(top) {
+			break
+		}
+		start = 0
+	}
+	return start
+}
+
+func (p place) isIn(top table) bool {
+	if p.counter == 0 {
+		_, found := top[p.key]
+		return found
+	}
+	for key, value := range top {
+		if list, _ := tables(value); fold(key) == "counter" && len(list) >= p.counter {
+			_, found := list[p.counter-1][p.key]
+			return found || p.key == ""
+		}
+	}
+	return false
+}

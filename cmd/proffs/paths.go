@@ -1,0 +1,49 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+)
+
+// pathFlag is a flag whose value is made absolute, so that it outlasts a change of directory.
+type pathFlag string
+
+func (p *pathFlag) String() string { return string(*p) }
+
+func (*pathFlag) Type() string { return "path" }
+
+func (p *pathFlag) Set(path string) error {
+	if path == "" {
+		return errors.New("the path is empty") // most likely an unset variable, which must not mean this directory
+	}
+	absolute, err := filepath.Abs(path)
+	*p = pathFlag(absolute)
+	return err
+}
+
+func addSessionDirFlag(command *cobra.Command, dir *pathFlag) {
+	command.Flags().Var(dir, "session-dir", "keep sessions in `DIR` (default /var/lib/proffs for root, else $XDG_STATE_HOME/proffs)")
+	cobra.CheckErr(command.MarkFlagDirname("session-dir"))
+}
+
+// sessionDir returns the directory that was chosen, or else this user's default.
+func sessionDir(chosen string) (string, error) {
+	if chosen != "" {
+		return chosen, nil
+	}
+	if os.Geteuid() == 0 {
+		return "/var/lib/proffs", nil
+	}
+	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) { // the XDG specification ignores a relative one
+		return filepath.Join(state, "proffs"), nil
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return "", fmt.Errorf("there is no place for sessions: %w; give --session-dir", err)
+	}
+	return filepath.Join(home, ".local", "state", "proffs"), nil
+}

@@ -1,0 +1,40 @@
+package main
+
+import (
+	"os"
+	"os/signal"
+
+	"golang.org/x/sys/unix"
+)
+
+// catch delivers the signals, except those that the caller has us ignore, as nohup does: a child would inherit a
+// caught signal with its default action.
+func catch(wanted ...os.Signal) chan os.Signal {
+	signals := make(chan os.Signal, len(wanted))
+	for _, s := range wanted {
+		if !signal.Ignored(s) {
+			signal.Notify(signals, s)
+		}
+	}
+	return signals
+}
+
+// forward passes signals on to a child until the channel closes. Those that a terminal sends have reached it already.
+func forward(signals <-chan os.Signal, child *os.Process) {
+	for s := range signals {
+		if typed := (s == unix.SIGINT || s == unix.SIGQUIT) && inForeground(); !typed {
+			_ = child.Signal(s) // it may have exited
+		}
+	}
+}
+
+// inForeground reports whether a terminal's Ctrl-C goes to our process group.
+func inForeground() bool {
+	terminal, err := unix.Open("/dev/tty", unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(terminal)
+	group, err := unix.IoctlGetUint32(terminal, unix.TIOCGPGRP)
+	return err == nil && int(group) == unix.Getpgrp()
+}
