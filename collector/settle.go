@@ -1,6 +1,7 @@
 package collector
 
 import (
+	"context"
 	"slices"
 	"time"
 
@@ -74,15 +75,21 @@ func (c *Collector) refreshRuntimes(patience time.Duration, chosen func(*procs.P
 
 // improveNames waits for late names up to the given detail, and reports whether all have come.
 func (c *Collector) improveNames(detail resolve.Detail, patience time.Duration) bool {
-	deadline := time.NewTimer(patience)
-	defer deadline.Stop()
+	deadline, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
 	jobs := c.engine.resolver.Improve(detail)
 	c.refreshRuntimes(patience, (*procs.Process).HasSamples)
 	complete := true
-	for i := 0; i < len(jobs) && complete; i++ {
+	for _, job := range jobs {
+		if !job.Overdue || patience > latePatience {
+			select {
+			case <-job.Done:
+			case <-deadline.Done():
+			}
+		}
 		select {
-		case <-jobs[i]:
-		case <-deadline.C:
+		case <-job.Done:
+		default:
 			complete = false
 		}
 	}

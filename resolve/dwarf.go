@@ -1,39 +1,162 @@
 package resolve
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
 
 	"github.com/proffs/proffs/resolve/internal/debugfile"
+	"github.com/proffs/proffs/resolve/internal/debuginfod"
 	"github.com/proffs/proffs/resolve/internal/lines"
 	"github.com/proffs/proffs/resolve/internal/symtab"
 )
 
+const (
+	// maxBatch bounds the addresses of one lookup, and with them its memory. Each lookup is a pass over the file.
+	maxBatch = 10_000
+	// heavyDWARF is the size, inflated, from which files are read one at a time.
+	heavyDWARF = 32 << 20
+)
+
+// debugFiles finds debug information that is on this machine. It never uses the network.
+type debugFiles struct {
+	finder  debugfile.Finder
+	servers *debuginfod.Client // for its cache; nil unless the environment names some
+}
+
+func newDebugFiles(dirs []string) debugFiles {
+	return debugFiles{debugfile.Finder{Dirs: dirs}, debuginfod.FromEnvironment()}
+}
+
+// findDebugFile returns a binary's separate debug file, or nil. If b is gone, and so nil, the build id is all it goes by.
+func (d debugFiles) findDebugFile(b *binary, path, buildID string) *binary {
+	var file *os.File
+	var found bool
+	if b != nil {
+		file, found = d.finder.Find(b.File, b.root, path)
+	} else {
+		file, found = d.finder.FindByID(buildID)
+	}
+	if !found {
+		return d.cached(buildID)
+	}
+	return parseELF(file)
+}
+
+func (d debugFiles) cached(buildID string) *binary {
+	if d.servers == nil {
+		return nil
+	}
+	file, found := d.servers.Cached(buildID)
+	if !found {
+		return nil
+	}
+	return parseELF(file)
+}
+
+// parseELF takes over the file. It returns nil if that is not ELF.
+func parseELF(file *os.File) *binary {
+	parsed, err := symtab.Open(file)
+	if err != nil {
+		file.Close()
+		return nil
+	}
+	return &binary{File: parsed, Closer: file}
+}
+
+// findAltFile returns the file into which dwz moved part of a debug file, or nil.
+func (d debugFiles) findAltFile(debug *binary) *binary {
+	link, needed := lines.AltLink(debug.File)
+	file, isFile := debug.Closer.(*os.File)
+	if !needed || !isFile {
+		return nil
+	}
+	path := link.Path
+	if own, err := os.Readlink(fmt.Sprintf("/proc/self/fd/%d", file.Fd())); err == nil && !filepath.IsAbs(path) {
+		path = filepath.Join(filepath.Dir(own), path)
+	}
+	if file, err := debugfile.OpenRegular("", path); err == nil {
+		if alt := parseELF(file); alt != nil {
+			if link.Matches(alt.File) {
+				return alt
+			}
+			alt.Close()
+		}
+	}
+	return d.cached(link.ID)
+}
+
+// lookupOptions prepares to read the DWARF of source, whose symbols are in t. The caller calls release afterwards.
+func (d debugFiles) lookupOptions(source *binary, t *tables) (options lines.Options, release func()) {
+	options.Symbol = func(address uint64) (string, bool) {
+		symbol, ok := t.symbol(address)
+		return symbol.Name, ok
+	}
+	alt := d.findAltFile(source)
+	if alt == nil {
+		return options, func() {}
+	}
+	options.Alt = alt.File
+	return options, func() { alt.Close() }
+}
+
+// stat is nil for the vdso, which is no file.
+func (b *binary) stat() os.FileInfo {
+	file, isFile := b.Closer.(*os.File)
+	if !isFile {
+		return nil
+	}
+	info, _ := file.Stat()
+	return info
+}
+
+func isHeavy(b *binary) bool {
+	var size uint64
+	for _, section := range b.Sections {
+		if strings.HasPrefix(section.Name, ".debug_") || strings.HasPrefix(section.Name, ".zdebug_") {
+			size += min(section.Size, heavyDWARF)
+		}
+	}
+	return size >= heavyDWARF
+}
+
 // addLines gives the sites that lack them their source lines and inlined functions.
 func (r *Resolver) addLines(im *image, source *binary) {
-	sites, t := im.takeUnlined()
-	if len(sites) == 0 || t == nil {
+	im.mu.Lock()
+	sites, t := im.unlined, im.tables
+	im.unlined = nil
+	im.mu.Unlock()
+	if len(sites) == 0 {
 		return
 	}
+	options, release := r.lookupOptions(source, t)
+	defer release()
+	if info := source.stat(); info != nil {
+		stat := info.Sys().(*syscall.Stat_t)
+		options.Cache, options.Version = &r.later.inflated, fmt.Sprint(stat.Dev, stat.Ino, stat.Size, stat.Ctim)
+	}
+	// In order, a batch touches few units.
+	slices.SortFunc(sites, func(a, b *Site) int { return cmp.Compare(a.Place().Address, b.Place().Address) })
+	for batch := range slices.Chunk(sites, maxBatch) {
+		if err := r.addBatch(options, source, batch); err != nil {
+			r.warnOfDWARF(im, err)
+			return
+		}
+	}
+}
+
+func (r *Resolver) addBatch(options lines.Options, source *binary, sites []*Site) error {
 	addresses := make([]uint64, len(sites))
 	for i, site := range sites {
 		addresses[i] = site.Place().Address
 	}
-	options := lines.Options{Symbol: func(address uint64) (string, bool) {
-		symbol, ok := t.symbol(address)
-		return symbol.Name, ok
-	}}
-	if alt := r.openAltFile(source); alt != nil {
-		defer alt.Close()
-		options.Alt = alt.File
-	}
 	found, err := options.Lookup(r.ctx, source.File, addresses)
 	if err != nil {
-		if r.ctx.Err() == nil {
-			r.log.Warn("no source lines", "image", im.id.path, "error", err)
-		}
-		return
+		return err
 	}
 	var renamed []*Site
 	var places []*Place
@@ -43,6 +166,16 @@ func (r *Resolver) addLines(im *image, source *binary) {
 		}
 	}
 	r.rename(renamed, places)
+	return nil
+}
+
+func (r *Resolver) warnOfDWARF(im *image, err error) {
+	im.mu.Lock()
+	defer im.mu.Unlock()
+	if !im.late.warned && r.ctx.Err() == nil {
+		im.late.warned = true
+		r.log.Warn("no source lines", "image", im.id.path, "error", err)
+	}
 }
 
 // withLines keeps the symbol's name for the physical function, so that lines never move a sample to another row.
@@ -58,30 +191,4 @@ func withLines(place Place, found []lines.Frame) *Place {
 	}
 	place.Frames = frames
 	return &place
-}
-
-// openAltFile returns the file into which dwz moved part of a debug file, or nil.
-func (r *Resolver) openAltFile(debug *binary) *binary {
-	link, needed := lines.AltLink(debug.File)
-	file, isFile := debug.Closer.(*os.File)
-	if !needed || !isFile {
-		return nil
-	}
-	path := link.Path
-	if own, err := os.Readlink(fmt.Sprintf("/proc/self/fd/%d", file.Fd())); err == nil && !filepath.IsAbs(path) {
-		path = filepath.Join(filepath.Dir(own), path)
-	}
-	alt, err := debugfile.OpenRegular("", path)
-	if err != nil && r.servers != nil {
-		alt, err = r.servers.Debuginfo(r.ctx, link.ID)
-	}
-	if err != nil {
-		return nil
-	}
-	parsed, err := symtab.Open(alt)
-	if err != nil || !link.Matches(parsed) {
-		alt.Close()
-		return nil
-	}
-	return &binary{File: parsed, Closer: alt}
 }

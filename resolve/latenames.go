@@ -1,35 +1,19 @@
 package resolve
 
 import (
-	"errors"
 	"sync"
 	"time"
 
-	"github.com/proffs/proffs/resolve/internal/debuginfod"
+	"github.com/proffs/proffs/resolve/internal/lines"
 )
 
 const (
-	// searchPause is the least time between two searches for an image's missing debug file.
-	searchPause = 500 * time.Millisecond
-	// backgroundShare bounds the time spent on DWARF that nobody has asked for yet to one part in this many.
-	backgroundShare = 2000
-	// linePatience is how long a reader counts on a lookup that is under way.
-	linePatience = time.Minute
+	// searchPause, for each loaded image, is the least time between two searches for one missing debug file. So a
+	// reader in a loop cannot keep us searching, and with few images a new file shows at once.
+	searchPause = time.Millisecond
+	// overdueRound is the age at which a round is taken to be one of a huge or hung file.
+	overdueRound = 5 * time.Second
 )
-
-// lateNames runs the work that improves names after their samples are stored: debug files that are installed or
-// fetched later, and DWARF. Each image has its own goroutine, so a huge or hung file delays no other.
-type lateNames struct {
-	mu             sync.Mutex
-	jobs           map[*image]*job
-	nextBackground time.Time
-}
-
-type job struct {
-	started time.Time
-	again   Detail // asked for while it ran
-	done    chan struct{}
-}
 
 // Detail is how much a reader wants to know of a site.
 type Detail uint8
@@ -40,137 +24,177 @@ const (
 	Lines                     // source lines and inlined functions
 )
 
-// Improve starts on whatever late work could bring the sites seen so far to the given detail. It returns a channel
-// for each piece of work, which is closed when Deliver has its result. It may be called from any goroutine.
-func (r *Resolver) Improve(detail Detail) []<-chan struct{} {
-	var pending []<-chan struct{}
-	for _, im := range r.images.allLoaded() {
-		if done := r.improve(im, detail); done != nil {
-			pending = append(pending, done)
+// Pending is late work that is under way.
+type Pending struct {
+	Done    <-chan struct{} // closed when the next Deliver has the result
+	Overdue bool            // it has proved slow, so a reader in a hurry should not wait
+}
+
+// lateNames is what the work that improves the names of stored samples shares between images. That work goes in
+// rounds: a round opens one image, looks for its debug file, and gives its new sites their lines. Readers start
+// rounds, and so does background.go. No round uses the network; download.go does.
+type lateNames struct {
+	light, heavy turns // heavy is for large DWARF, which would hold up the rest and multiply the memory
+	inflated     lines.Cache
+	downloads    downloads
+	background   background
+}
+
+func (l *lateNames) init() {
+	l.light, l.heavy = newTurns(3, 2*time.Second), newTurns(1, time.Minute)
+	l.downloads.slots = make(chan struct{}, maxDownloads)
+}
+
+// lateState is one image's part of that work. The image's lock guards it.
+type lateState struct {
+	running, next *round
+	searchedAt    time.Time
+	download      download
+	lookupDue     time.Time // before this, only a reader or an exit has lines looked up
+	lostBy        holder    // through which the file could not be opened
+	warned        bool
+}
+
+type round struct {
+	search, lines bool
+	asked         time.Time
+	done          chan struct{}
+	cost          time.Duration // in CPU time, once done
+}
+
+// Improve starts whatever could bring the sites seen so far to the given detail. It may be called from any goroutine.
+func (r *Resolver) Improve(detail Detail) []Pending {
+	var pending []Pending
+	loaded := r.images.allLoaded()
+	pause := time.Duration(len(loaded)) * searchPause
+	for _, im := range loaded {
+		im.mu.Lock()
+		lacking, late := im.lacksDebugFile(detail), &im.late
+		search := lacking && time.Since(late.searchedAt) >= pause
+		if search || late.running != nil || (detail >= Lines && len(im.unlined) > 0) {
+			done := r.startRound(im, search, detail >= Lines).done
+			pending = append(pending, Pending{done, time.Since(late.running.asked) > overdueRound})
 		}
+		if lacking {
+			r.startDownload(im)
+		}
+		if done := late.download.done; done != nil {
+			pending = append(pending, Pending{done, r.later.downloads.slow()})
+		}
+		im.mu.Unlock()
 	}
 	return pending
 }
 
-func (r *Resolver) improve(im *image, detail Detail) <-chan struct{} {
-	l := &r.later
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if running := l.jobs[im]; running != nil {
-		running.again = max(running.again, detail)
-		if time.Since(running.started) > linePatience {
-			return nil
-		}
-		return running.done
-	}
-	if !im.wantsDebugFile(detail) && (detail < Lines || im.unlinedSource() == noDWARF) {
-		return nil
-	}
-	if l.jobs == nil {
-		l.jobs = map[*image]*job{}
-	}
-	j := &job{started: time.Now(), done: make(chan struct{})}
-	l.jobs[im] = j
-	go func() {
-		defer close(j.done)
-		for detail != 0 {
-			r.improveOnce(im, detail)
-			l.mu.Lock()
-			if detail, j.again = j.again, 0; detail == 0 {
-				delete(l.jobs, im)
-				l.nextBackground = later(l.nextBackground, time.Now().Add(backgroundShare*min(time.Since(j.started), time.Second/4)))
-			}
-			l.mu.Unlock()
-		}
-	}()
-	return j.done
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
-}
-
-func (r *Resolver) improveOnce(im *image, detail Detail) {
-	defer r.guard(im.id.path, nil)
-	search := im.wantsDebugFile(detail)
-	if !search && (detail < Lines || im.unlinedSource() == noDWARF) {
-		return
-	}
-	im.mu.Lock()
-	h := im.holder
-	im.searchedAt = time.Now()
-	im.mu.Unlock()
-	b, err := open(im.id, h)
-	if err != nil {
-		im.takeUnlined() // its names are kept, but its lines went with the file
-		return
-	}
-	defer b.Close()
-	withDWARF := b
-	if debug := r.openDebugFile(b, im.id.path, true); debug != nil {
-		defer debug.Close()
-		withDWARF = debug
-		if search {
-			r.install(im, r.readTables(b, debug), nil)
-		}
-	}
-	if detail >= Lines {
-		r.addLines(im, withDWARF)
-	}
-}
-
-// nameInBackground looks up the lines of binaries that hold their own DWARF, since the next build may replace them
-// before anyone reads, and fetches missing symbols where there are servers to ask.
-func (r *Resolver) nameInBackground(now time.Time) {
-	r.later.mu.Lock()
-	due := now.After(r.later.nextBackground)
-	r.later.mu.Unlock()
-	if !due {
-		return
-	}
-	for _, im := range r.images.allLoaded() {
-		if im.unlinedSource() == ownDWARF {
-			r.improve(im, Lines)
-		} else if r.servers != nil {
-			r.improve(im, Symbols)
-		}
-	}
-}
-
-func (r *Resolver) logFetchFailure(path string, err error) {
-	if !errors.Is(err, debuginfod.ErrNotFound) && r.ctx.Err() == nil {
-		r.log.Warn("debuginfod gave no debug file", "image", path, "error", err)
-	}
-}
-
-// wantsDebugFile reports whether it is time to look again for a debug file that would add to the given detail.
-func (im *image) wantsDebugFile(detail Detail) bool {
-	im.mu.Lock()
-	defer im.mu.Unlock()
+// lacksDebugFile reports whether a debug file would add to the given detail. im.mu is held.
+func (im *image) lacksDebugFile(detail Detail) bool {
 	t := im.tables
-	if t == nil || t.hasDebugFile || t.dwarf != noDWARF || time.Since(im.searchedAt) < searchPause {
+	if t == nil || t.hasDebugFile || t.dwarf != noDWARF {
 		return false
 	}
 	return im.nameless || (detail >= Lines && t.golang == nil)
 }
 
-// unlinedSource says where the lines of the sites that still lack them are.
-func (im *image) unlinedSource() dwarfSource {
-	im.mu.Lock()
-	defer im.mu.Unlock()
-	if im.tables == nil || len(im.unlined) == 0 {
-		return noDWARF
+// startRound returns a round that will see all that has happened so far. im.mu is held.
+func (r *Resolver) startRound(im *image, search, lines bool) *round {
+	late := &im.late
+	if late.next == nil {
+		late.next = &round{asked: time.Now(), done: make(chan struct{})}
 	}
-	return im.tables.dwarf
+	asked := late.next
+	asked.search, asked.lines = asked.search || search, asked.lines || lines
+	if search {
+		late.searchedAt = time.Now()
+	}
+	if late.running == nil {
+		late.running, late.next = asked, nil
+		go r.runRounds(im, asked)
+	}
+	return asked
 }
 
-func (im *image) takeUnlined() ([]*Site, *tables) {
+func (r *Resolver) runRounds(im *image, now *round) {
+	for now != nil {
+		finished := now
+		finished.cost = cpuTimeOf(func() { r.runRound(im, finished) })
+		im.mu.Lock()
+		now = im.late.next
+		im.late.running, im.late.next = now, nil
+		im.mu.Unlock()
+		close(finished.done)
+	}
+}
+
+func (r *Resolver) runRound(im *image, asked *round) {
+	defer r.guard(im.id.path, nil)
 	im.mu.Lock()
-	defer im.mu.Unlock()
-	sites := im.unlined
-	im.unlined = nil
-	return sites, im.tables
+	t, h := im.tables, im.holder
+	search, lookUp := asked.search && im.lacksDebugFile(Lines), asked.lines && len(im.unlined) > 0
+	im.mu.Unlock()
+	if t == nil || !search && !lookUp {
+		return
+	}
+	release := r.later.light.take()
+	defer release()
+
+	b, err := open(im.id, h)
+	if err == nil {
+		defer b.Close()
+	}
+	source := b
+	if t.dwarf != ownDWARF {
+		if source = r.findDebugFile(b, im.id.path, t.buildID); source != nil {
+			defer source.Close()
+		}
+	}
+	if source == nil {
+		im.mu.Lock()
+		im.late.lostBy = h
+		im.mu.Unlock()
+		return
+	}
+	if search {
+		r.install(im, r.tablesWith(source, b, t), nil)
+	}
+	if asked.lines {
+		if isHeavy(source) {
+			release()
+			defer r.later.heavy.take()()
+		}
+		r.addLines(im, source)
+	}
+}
+
+// tablesWith returns an image's tables now that it has a debug file. If the binary is gone, and so nil, they keep
+// their symbols, and DWARF names the rest.
+func (r *Resolver) tablesWith(debug, b *binary, old *tables) *tables {
+	if b != nil {
+		return r.readTables(b, debug)
+	}
+	t := *old
+	if t.hasDebugFile = true; lines.Has(debug.File) {
+		t.dwarf = separateDWARF
+	}
+	return &t
+}
+
+// turns lets only a few run at once. One that outlasts the patience may be hung, and no longer counts.
+type turns struct {
+	slots    chan struct{}
+	patience time.Duration
+}
+
+func newTurns(atOnce int, patience time.Duration) turns {
+	return turns{make(chan struct{}, atOnce), patience}
+}
+
+// take waits for a turn. The result ends it, and may be called again.
+func (t turns) take() (release func()) {
+	t.slots <- struct{}{}
+	free := sync.OnceFunc(func() { <-t.slots })
+	timer := time.AfterFunc(t.patience, free)
+	return func() {
+		timer.Stop()
+		free()
+	}
 }

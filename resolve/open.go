@@ -180,6 +180,8 @@ func openVDSO() (*binary, error) {
 	return nil, errors.New("proffs itself has no vdso to read")
 }
 
+const hashPrefix = "hash:"
+
 // version tells this build from any other, on any machine: it is the build id, or else a digest of the file's start,
 // where the code is.
 func (b *binary) version() string {
@@ -193,5 +195,5 @@ func (b *binary) version() string {
 	if _, err := io.Copy(sum, io.NewSectionReader(file, 0, hashed)); err != nil {
 		return ""
 	}
-	return fmt.Sprintf("hash:%x", sum.Sum(nil)[:16])
+	return fmt.Sprintf("%s%x", hashPrefix, sum.Sum(nil)[:16])
 }

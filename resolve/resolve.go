@@ -19,8 +19,6 @@ import (
 	"time"
 
 	"github.com/proffs/proffs/jit"
-	"github.com/proffs/proffs/resolve/internal/debugfile"
-	"github.com/proffs/proffs/resolve/internal/debuginfod"
 )
 
 // Time is CLOCK_MONOTONIC in nanoseconds.
@@ -54,8 +52,7 @@ type Span struct {
 type Resolver struct {
 	log     *slog.Logger
 	changes Changes
-	finder  debugfile.Finder
-	servers *debuginfod.Client // nil unless the environment names some
+	debugFiles
 
 	ctx    context.Context // ends background work
 	cancel context.CancelFunc
@@ -75,16 +72,16 @@ type Resolver struct {
 // New returns a Resolver.
 func New(config Config) *Resolver {
 	r := &Resolver{
-		log:     config.Log,
-		changes: config.Changes,
-		finder:  debugfile.Finder{Dirs: config.DebugDirs},
-		servers: debuginfod.FromEnvironment(),
+		log:        config.Log,
+		changes:    config.Changes,
+		debugFiles: newDebugFiles(config.DebugDirs),
 	}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	r.jitOn.Store(true)
 	r.pseudo = r.newPseudoSites()
 	r.kernel.init()
 	r.images.init()
+	r.later.init()
 	return r
 }
 
@@ -119,8 +116,8 @@ func (r *Resolver) Deliver() {
 func (r *Resolver) Tidy(budget int) int {
 	now := time.Now()
 	r.watchModules(now)
-	r.nameInBackground(now)
-	fixed := r.kernel.table.Bytes() + r.queue.bytes
+	r.nameInBackground()
+	fixed := r.kernel.table.Bytes() + r.queue.bytes + r.later.inflated.Expire(now)
 	return fixed + r.images.evict(now, budget-fixed)
 }
 

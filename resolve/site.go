@@ -33,7 +33,7 @@ type Frame = jit.Frame
 // Place is the name of a site. It is immutable.
 type Place struct {
 	Image   string // a full path, or a pseudo-image such as [kernel]
-	BuildID string
+	BuildID string // for a file that has none, "hash:" and a digest of its bytes
 	Address uint64 // as the ELF file numbers it, or the process for generated code; 0 in the kernel
 	Tier    Tier
 	Frames  []Frame // innermost inlined function first, the physical one last; never empty
@@ -49,6 +49,8 @@ type Site struct {
 	key   uint64
 	place atomic.Pointer[Place]
 	steps steps
+	// frameDepth is nil until a thread that was found asleep has needed it.
+	frameDepth atomic.Pointer[frameDepth]
 }
 
 // Key identifies the site among all that its Resolver ever makes.

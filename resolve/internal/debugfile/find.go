@@ -35,6 +35,15 @@ type Finder struct {
 func (d Finder) Find(f *elf.File, root, path string) (*os.File, bool) {
 	want := identity{buildID: symtab.BuildID(f)}
 	want.link, want.crc = debugLink(f)
+	return d.find(want, root, path)
+}
+
+// FindByID is Find for a binary that is gone.
+func (d Finder) FindByID(buildID string) (*os.File, bool) {
+	return d.find(identity{buildID: buildID}, "", "")
+}
+
+func (d Finder) find(want identity, root, path string) (*os.File, bool) {
 	places := d.places(want, path)
 	for _, root := range slices.Compact([]string{root, ""}) {
 		for _, place := range places {

@@ -6,7 +6,6 @@ package debuginfod
 
 import (
 	"context"
-	"debug/elf"
 	"errors"
 	"fmt"
 	"net/url"
@@ -65,11 +64,25 @@ func (c *Client) number(variable, unit string, byDefault int64) int64 {
 
 // Debuginfo returns the debug file with that build id, which may also be a dwz alt file. The caller closes it.
 func (c *Client) Debuginfo(ctx context.Context, buildID string) (*os.File, error) {
+	return c.get(ctx, debuginfo(buildID))
+}
+
+// Cached is Debuginfo for a file that is in the cache. It asks no server.
+func (c *Client) Cached(buildID string) (*os.File, bool) {
+	a := debuginfo(buildID)
+	if c.misconfigured != nil || !buildIDPattern.MatchString(a.buildID) {
+		return nil, false
+	}
+	file, _ := c.cache.open(a)
+	return file, file != nil
+}
+
+func debuginfo(buildID string) artifact {
 	buildID = strings.ToLower(buildID)
-	return c.get(ctx, artifact{
+	return artifact{
 		buildID: buildID, urlPath: "debuginfo", cacheNames: []string{"debuginfo"},
 		check: func(file *os.File) error { return checkBuildID(file, buildID) },
-	})
+	}
 }
 
 // Source returns a source file of that build, given its absolute path in the debug information.
@@ -132,7 +145,7 @@ func (c *Client) get(ctx context.Context, a artifact) (*os.File, error) {
 }
 
 func checkBuildID(file *os.File, want string) error {
-	f, err := elf.NewFile(file)
+	f, err := symtab.Open(file)
 	if err != nil {
 		return fmt.Errorf("it is not a whole ELF file: %w", err)
 	}

@@ -35,6 +35,9 @@ type Options struct {
 	// Symbol names the function at an address. GCC records no linkage name for lambdas and other local
 	// C++ functions; with Symbol, those that also exist out of line are spelled as their symbols are.
 	Symbol func(vaddr uint64) (name string, ok bool)
+	// Cache spares inflating the file again. With it, Version must be a name that no other content has.
+	Cache   *Cache
+	Version string
 }
 
 // Has reports whether f holds DWARF that Lookup can use.
@@ -130,10 +133,10 @@ func (o Options) search(ctx context.Context, f *elf.File, vaddrs []uint64) *sear
 			s.places = append(s.places, &place{vaddr: vaddr})
 		}
 	}
-	s.main = newDebugFile(f, s.budget)
+	s.main = newDebugFile(origin{f, o.Cache, o.Version}, s.budget)
 	files := []*debugFile{s.main}
 	if link, ok := AltLink(f); ok && o.Alt != nil && link.Matches(o.Alt) {
-		s.main.alt = newDebugFile(o.Alt, s.budget)
+		s.main.alt = newDebugFile(origin{o.Alt, o.Cache, o.Version + " alt"}, s.budget)
 		files = append(files, s.main.alt)
 	}
 	s.findScopes()

@@ -46,10 +46,17 @@ func findSection(f *elf.File, name string) *elf.Section {
 	return nil
 }
 
+// origin is where sections come from.
+type origin struct {
+	file    *elf.File
+	cache   *Cache // may be nil
+	version string
+}
+
 // openSection treats a missing section as an empty one. The window applies if it is compressed.
-func openSection(f *elf.File, name string, window int, b *budget) *section {
+func openSection(f origin, name string, window int, b *budget) *section {
 	s := &section{budget: b, name: ".debug_" + name}
-	found := findSection(f, name)
+	found := findSection(f.file, name)
 	if found == nil {
 		return s
 	}
@@ -58,6 +65,11 @@ func openSection(f *elf.File, name string, window int, b *budget) *section {
 	s.compressed = found.Flags&elf.SHF_COMPRESSED != 0 || found.Name != s.name
 	if s.size > 1<<20 && s.size/maxExpansion > found.FileSize {
 		fail("%s claims to expand from %d to %d bytes", s.name, found.FileSize, s.size)
+	}
+	if s.compressed && f.cache != nil {
+		if data := f.cache.inflated(f.version, found); data != nil {
+			s.source, s.compressed = bytes.NewReader(data), false
+		}
 	}
 	if !s.compressed {
 		window = plainWindow

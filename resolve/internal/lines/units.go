@@ -1,7 +1,6 @@
 package lines
 
 import (
-	"debug/elf"
 	"iter"
 	"sort"
 )
@@ -22,7 +21,7 @@ type debugFile struct {
 	postponed    []*declaration // left for the next pass
 }
 
-func newDebugFile(f *elf.File, b *budget) *debugFile {
+func newDebugFile(f origin, b *budget) *debugFile {
 	// The windows of the first four should hold one unit's share. The rest are read in order.
 	const perUnit, inOrder = 8 << 20, 4 * pageSize
 	return &debugFile{
