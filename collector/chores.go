@@ -33,12 +33,7 @@ func (h *chores) do(c *Collector, now time.Time) {
 	}
 	e.resolver.Expire(resolve.Time(e.applied - samplePatience))
 	e.countOpenWaits(e.applied)
-	for _, s := range e.sources {
-		if w := s.waits; w != nil && w.ran != nil && !w.searching && s.counter.running {
-			w.searching = true
-			go c.findSleepers(s)
-		}
-	}
+	c.searchWhereDue()
 	e.table.Forget(e.applied)
 	c.keepWithinMemory()
 }

@@ -92,7 +92,7 @@ func (c *Collector) define(by Caller, name, event string, options []string) (d d
 		return d, refusal.New(refusal.Invalid,
 			"%q cannot name a counter; use up to 60 letters, digits and _.+@-, as in: new faults page-faults", name)
 	}
-	d.by = by
+	d.by = by.User()
 	if d.event, err = c.machine.Parse(event); err != nil {
 		return d, err
 	}
@@ -121,7 +121,7 @@ func (c *Collector) SetOptions(by Caller, name string, options []string) error {
 		return err
 	}
 	d := k.definition
-	d.by = by
+	d.by = by.User()
 	if d.options, err = k.options.With(d.event.Kind, options); err != nil {
 		return err
 	}

@@ -7,13 +7,14 @@ import (
 	"github.com/proffs/proffs/collector/internal/option"
 	"github.com/proffs/proffs/collector/internal/perf"
 	"github.com/proffs/proffs/collector/internal/procs"
+	"github.com/proffs/proffs/collector/internal/rights"
 )
 
 // definition is what a counter counts.
 type definition struct {
 	event   event.Event
 	options option.Counter
-	by      Caller       // whose rights open a probe's file
+	by      rights.User  // whose rights open a probe's file
 	roots   []procs.Root // of the pid option
 	launch  int32        // the thread whose next child is the target, for Launch
 }

@@ -119,13 +119,12 @@ func (e *engine) apply(from feed, record perf.Record) {
 		lost, _ := record.Lost()
 		s.lostRecords += lost
 		if s.waits != nil {
-			s.waits.forget()
-			s.waits.searchAfter(at)
+			e.doubtWaits(s, record.CPU(), at)
 		}
 	case unix.PERF_RECORD_THROTTLE:
 		s.counter.throttled++
 	case unix.PERF_RECORD_SWITCH, unix.PERF_RECORD_SWITCH_CPU_WIDE:
-		e.switched(s, record.Switch(), at)
+		e.switched(s, record.Switch(), record.CPU(), at)
 	}
 }
 

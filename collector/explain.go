@@ -49,6 +49,8 @@ func checkPrivilege(d definition, features perf.Features) error {
 		return refusal.New(refusal.Denied, "this user may not sample the kernel; %s", privilegeHint(1))
 	case !features.Kernel && happensInKernel(d.event):
 		return refusal.New(refusal.Denied, "%s happens in the kernel, which this user may not sample; %s", d.event.Name, privilegeHint(1))
+	case o.Kernel == option.Off && happensInKernel(d.event) && !isSystemCall(d.event):
+		return refusal.New(refusal.Invalid, "%s happens in the kernel, so kernel=off would count nothing; drop that option", d.event.Name)
 	case !features.WholeMachine && o.Cgroup != "":
 		return refusal.New(refusal.Denied, "this user may not watch a cgroup; use pid=, or %s", privilegeHint(0))
 	}
@@ -58,6 +60,9 @@ func checkPrivilege(d definition, features perf.Features) error {
 	}
 	return nil
 }
+
+// isSystemCall picks the tracepoints that the kernel may report with the program's registers.
+func isSystemCall(e event.Event) bool { return strings.HasPrefix(e.Name, "syscalls:") }
 
 func happensInKernel(e event.Event) bool {
 	switch e.Kind {

@@ -108,17 +108,19 @@ func (c *Collector) run(k *counter) {
 	}
 	c.mu.Lock()
 	k.running, k.stoppedAt, k.ran = true, 0, true
-	findSleepers := s.waits != nil && k.launch == 0
-	if findSleepers {
-		s.waits.searchAfter(perf.Now())
-		s.waits.searching = true
+	var first *search
+	if s.waits != nil {
+		*s.waits = *newWaits()
+		if k.launch == 0 {
+			first = c.beginSearch(s, true)
+		}
 	}
 	c.mu.Unlock()
 	if k.launch == 0 {
 		s.events.Enable()
 	}
-	if findSleepers {
-		c.findSleepers(s)
+	if first != nil {
+		c.findSleepers(s, first)
 	}
 	c.arm(k)
 	c.loop.wake()
@@ -167,6 +169,7 @@ func (c *Collector) stop(counters ...*counter) {
 	}
 	for _, k := range counters {
 		c.disarm(k)
+		c.endWaits(k.source)
 		k.source.events.Disable()
 	}
 	stoppedAt := perf.Now()

@@ -147,6 +147,9 @@ func (c *Collector) notes(k *counter, tally perf.Tally) []string {
 	case !k.ran:
 		add("this counter is stopped; write start to its ctl")
 	}
+	if k.running && k.options.Cgroup != "" && c.hierarchy.ID(k.options.Cgroup) != k.source.cgroupID {
+		add("the cgroup %s has been removed, and a new one of that name is not counted; delete this counter and make it again", k.options.Cgroup)
+	}
 	if tally.Lost > 0 {
 		add("%d samples were lost, as they came faster than they were read; lower the rate or stack-bytes, or raise ring", tally.Lost)
 	}

@@ -35,6 +35,7 @@ type source struct {
 
 	members   func() []int32 // the processes that it covers now
 	tracksAll bool
+	cgroupID  uint64 // of the cgroup option, when the events were opened
 	isProbe   bool
 	uninstall func() error
 	log       *slog.Logger
@@ -93,6 +94,10 @@ func (c *Collector) aim(s *source, d definition, sources []perf.Source) error {
 			return err
 		}
 		defer dir.Close()
+		if s.waits != nil && c.hierarchy.IsThreaded(d.options.Cgroup) {
+			return refusal.New(refusal.Unsupported, "wait follows whole processes, and %s is a threaded cgroup; name its parent, or use pid=", d.options.Cgroup)
+		}
+		s.cgroupID = c.hierarchy.ID(d.options.Cgroup)
 		s.members, s.tracksAll = func() []int32 { return c.hierarchy.Members(d.options.Cgroup) }, true
 		return c.openEvents(s, sources, perf.Target{Cgroup: dir})
 	case d.roots != nil:
@@ -181,7 +186,7 @@ func (c *Collector) sampling(d definition, cpus int) perf.Sampling {
 	s := perf.Sampling{
 		Hz: uint64(o.Hz), Period: uint64(o.Period), Filter: o.Filter, Switches: d.event.Kind == event.Wait,
 		NoKernel: o.Kernel == option.Off || !c.features.Kernel, NoUser: o.User == option.Off,
-		Layout: perf.Layout{Period: o.Hz != 0, Callchain: o.Stacks != option.NoStacks, Cgroup: c.features.Cgroups},
+		Layout: perf.Layout{Period: o.Hz != 0 || o.Period == 1, Callchain: o.Stacks != option.NoStacks, Cgroup: c.features.Cgroups},
 	}
 	if o.Stacks == option.Auto && resolve.RegisterMask != 0 {
 		s.Layout.Registers = resolve.RegisterMask

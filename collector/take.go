@@ -29,7 +29,9 @@ func (e *engine) take(s *source, raw *perf.Sample) {
 		return
 	}
 	if s.waits != nil {
-		e.beginWait(s, from, e.toResolve(k, raw, from.process))
+		if raw.PID > 0 && raw.TID > 0 { // otherwise it is outside our namespace, or leaving for good
+			e.beginWait(s, &wait{from: from}, e.toResolve(k, raw, from.process))
+		}
 		return
 	}
 	if raw.Time < k.since {

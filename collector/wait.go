@@ -1,13 +1,12 @@
 package collector
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/proffs/proffs/collector/internal/option"
 	"github.com/proffs/proffs/collector/internal/perf"
-	"github.com/proffs/proffs/collector/internal/procs"
 	"github.com/proffs/proffs/collector/internal/store"
 	"github.com/proffs/proffs/resolve"
 )
@@ -15,17 +14,22 @@ import (
 const (
 	waitPerSample = perf.Time(time.Millisecond)
 	maxRemainders = 1 << 16
+	// headStartStep is the golden section of waitPerSample, whose multiples spread most evenly over it.
+	headStartStep = perf.Time(618_033)
 )
 
-// waits turns context switches into time spent off the CPU. A switch away gives the stack, and the switch back the length.
+// waits turns context switches into time spent off the CPU. A switch away gives the stack, and the switch back the
+// length. Threads whose switch away was not seen are found in /proc: see sleepers.go.
 type waits struct {
-	open map[int32]*wait // by thread
-	// remainders holds, by a hash of thread and stack, the time that has not yet made a whole sample.
+	open  map[int32]*wait // by thread
+	until perf.Time       // the counter's stop, past which nothing is counted
+	// remainders holds, by a hash of thread and stack, the time that has not yet made a whole sample. Each starts from
+	// a head start rather than zero, so that a thousand threads that each wait for a tenth of a sample make a hundred.
 	remainders map[uint64]perf.Time
-	// ran is the threads that have been on a CPU since searchFrom. It is nil unless sleepers are being searched for.
-	ran        map[int32]bool
-	searchFrom perf.Time
-	searching  bool
+	headStart  perf.Time
+
+	heard map[int32]perf.Time // by CPU, the time of its latest switch
+	sleeperSearch
 }
 
 // wait is one thread's time off the CPU.
@@ -34,51 +38,68 @@ type wait struct {
 	preempted bool
 	stack     *resolve.Stack // nil until it has been named
 	end       perf.Time      // of one that ended before that
+	switches  uint64         // of a thread found asleep, how often it had left a CPU; otherwise 0
 }
 
 func newWaits() *waits {
-	return &waits{open: map[int32]*wait{}, remainders: map[uint64]perf.Time{}}
+	return &waits{
+		open: map[int32]*wait{}, until: math.MaxInt64, remainders: map[uint64]perf.Time{}, heard: map[int32]perf.Time{},
+		sleeperSearch: sleeperSearch{doubted: map[int32]*wait{}},
+	}
 }
 
-// forget drops the waits in progress, when the records that would end them may be missing.
-func (w *waits) forget() { clear(w.open) }
+// endWaits comes before the events are disabled, after which a wait's end would go unseen. mu is not held.
+func (c *Collector) endWaits(s *source) {
+	if s.waits != nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		s.waits.until, s.waits.search = perf.Now(), nil
+	}
+}
 
-// searchAfter asks for the threads that are asleep already to be found, as their switch away was never seen.
-func (w *waits) searchAfter(at perf.Time) { w.ran, w.searchFrom = map[int32]bool{}, at }
+// forget drops the waits in progress.
+func (w *waits) forget() {
+	clear(w.open)
+	clear(w.doubted)
+}
 
-func (e *engine) beginWait(s *source, from origin, sample *resolve.Sample) {
-	if from.process.Outside {
+func (e *engine) beginWait(s *source, w *wait, sample *resolve.Sample) {
+	s.waits.open[w.from.tid] = w
+	code := w.from.process.Code
+	if code.Resolve(sample, &e.stack) {
+		w.name(&e.stack)
 		return
 	}
-	w := &wait{from: from}
-	s.waits.open[from.tid] = w
-	named := func(stack *resolve.Stack) {
-		w.stack = &resolve.Stack{Sites: append([]*resolve.Site{nil}, stack.Sites...), Truncated: stack.Truncated}
+	e.seen.deferred = true
+	code.Defer(sample, func(stack *resolve.Stack) {
+		w.name(stack)
 		if w.end != 0 {
 			e.countWait(s, w, w.end)
 		}
-	}
-	if from.process.Code.Resolve(sample, &e.stack) {
-		named(&e.stack)
-	} else {
-		e.seen.deferred = true
-		from.process.Code.Defer(sample, named)
-	}
+	})
 }
 
-func (e *engine) switched(s *source, change perf.Switch, at perf.Time) {
-	if s.waits.ran != nil {
-		s.waits.ran[change.TID] = true
-	}
+// name copies a stack, with room for the state as its innermost frame.
+func (w *wait) name(stack *resolve.Stack) {
+	w.stack = &resolve.Stack{Sites: slices.Concat([]*resolve.Site{nil}, stack.Sites), Truncated: stack.Truncated}
+}
+
+func (e *engine) switched(s *source, change perf.Switch, cpu int32, at perf.Time) {
+	s.waits.heard[cpu] = at
+	s.waits.sawRun(change.TID)
 	switch w := s.waits.open[change.TID]; {
 	case w == nil:
 	case change.Out:
 		w.preempted = change.Preempted
 	default:
-		delete(s.waits.open, change.TID)
-		w.end = at
-		e.countWait(s, w, at)
+		e.endWait(s, w, at)
 	}
+}
+
+func (e *engine) endWait(s *source, w *wait, at perf.Time) {
+	delete(s.waits.open, w.from.tid)
+	w.end = at
+	e.countWait(s, w, at)
 }
 
 // countOpenWaits counts the waits in progress up to a time.
@@ -107,72 +128,59 @@ func (e *engine) countWait(s *source, w *wait, until perf.Time) {
 	for _, site := range w.stack.Sites {
 		key = store.Mix(key, site.Key())
 	}
-	if len(s.waits.remainders) >= maxRemainders {
-		clear(s.waits.remainders)
-	}
 	const second = perf.Time(time.Second)
 	offset := perf.Time(e.clock.offset())
-	// A row has one time, so a long wait is cut at each second of the timeline.
+	until = min(until, s.waits.until)
+	// A row has one time, so a long wait is cut at each second of the timeline, and each piece is dated by its middle.
 	for w.from.time = max(w.from.time, k.since); w.from.time < until; {
 		next := min(until, w.from.time+second-(w.from.time+offset)%second)
-		total := s.waits.remainders[key] + next - w.from.time
-		s.waits.remainders[key] = total % waitPerSample
-		if count := uint64(total / waitPerSample); count > 0 {
+		if count := s.waits.samplesFor(key, next-w.from.time); count > 0 {
+			piece := w.from
+			piece.time += (next - w.from.time) / 2
 			k.taken += count
-			e.store(k.recording, k.options.Images, w.from, w.stack, count, count*uint64(waitPerSample))
+			e.store(k.recording, k.options.Images, piece, w.stack, count, count*uint64(waitPerSample))
 		}
 		w.from.time = next
 	}
 }
 
-func (w *wait) state() string {
-	waitsForDisk := func(site *resolve.Site) bool {
-		place := site.Place()
-		return place.Tier == resolve.Kernel && isDiskWait(place.Frames[0].Method)
+func (w *waits) samplesFor(key uint64, waited perf.Time) uint64 {
+	carried, seen := w.remainders[key]
+	if !seen {
+		if len(w.remainders) >= maxRemainders {
+			clear(w.remainders)
+		}
+		w.headStart = (w.headStart + headStartStep) % waitPerSample
+		carried = w.headStart
 	}
-	switch {
-	case w.preempted:
+	w.remainders[key] = (carried + waited) % waitPerSample
+	return uint64((carried + waited) / waitPerSample)
+}
+
+func (w *wait) state() string {
+	if w.preempted {
 		return "[runnable]"
-	case slices.ContainsFunc(w.stack.Sites[1:], waitsForDisk):
-		return "[disk]"
+	}
+	for _, site := range w.stack.Sites[1:] {
+		place := site.Place()
+		if place.Tier != resolve.Kernel {
+			break
+		}
+		if isDiskWait(place.Frames[0].Method) {
+			return "[disk]"
+		}
 	}
 	return "[sleep]"
 }
 
-// isDiskWait knows the callers of io_schedule too, since /proc leaves the scheduler's own frames out.
+// isDiskWait knows the callers of io_schedule too, since /proc leaves the scheduler's own frames out, and the waits
+// for a journal, whose writing is another thread's.
 func isDiskWait(function string) bool {
-	return strings.HasPrefix(function, "io_schedule") ||
-		slices.Contains([]string{"folio_wait_bit_common", "folio_wait_bit", "bit_wait_io", "submit_bio_wait", "jbd2_log_wait_commit"}, function)
-}
-
-// findSleepers starts a wait for each thread that has been asleep since the search was asked for. mu is not held.
-func (c *Collector) findSleepers(s *source) {
-	c.mu.Lock()
-	stackBytes, from := int(s.sampling.Layout.StackBytes), s.waits.searchFrom
-	if c.settings.JIT == option.Off {
-		stackBytes = 0 // no process's memory may be read
+	switch function {
+	case "folio_wait_bit_common", "folio_wait_bit", "wait_on_page_bit_common", "wait_on_page_bit", "bit_wait_io",
+		"__wait_on_buffer", "submit_bio_wait", "blk_io_schedule", "blk_mq_get_tag", "rq_qos_wait", "balance_dirty_pages",
+		"jbd2_log_wait_commit", "xlog_wait_on_iclog", "wb_wait_for_completion":
+		return true
 	}
-	c.mu.Unlock()
-	sleepers := procs.Sleepers(s.members(), stackBytes)
-	time.Sleep(time.Duration(writeLag))
-
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	e, k := &c.engine, s.counter
-	e.drain()
-	s.waits.searching = false
-	if k.source != s || !k.running || s.waits.searchFrom != from {
-		return
-	}
-	for _, sleeper := range sleepers {
-		if !s.waits.ran[sleeper.TID] && s.waits.open[sleeper.TID] == nil {
-			p := e.table.Sampled(sleeper.PID, e.applied)
-			sample := e.toResolve(k, &perf.Sample{Time: e.applied, Stack: sleeper.Stack}, p)
-			sample.Parked = &sleeper.Parked
-			e.beginWait(s, origin{from, p, sleeper.TID, store.NoCPU, p.Thread(sleeper.TID), e.cgroups.Of(sleeper.PID)}, sample)
-		}
-		clear(sleeper.Stack)
-	}
-	s.waits.ran = nil
-	e.resolver.Deliver()
+	return strings.HasPrefix(function, "io_schedule")
 }

@@ -166,19 +166,6 @@ func (w *walker) walkChain(chain []uint64) ending {
 	return whole
 }
 
-// walkParked knows no frame pointer until it meets a function that has saved one.
-func (w *walker) walkParked() ending {
-	parked := w.sample.Parked
-	for _, name := range parked.Kernel {
-		if end := w.push(w.process.resolver.KernelSite(name)); end != goOn {
-			return end
-		}
-	}
-	regs := cfi.Regs{Known: 1<<cfi.PC | 1<<cfi.SP}
-	regs.Value[cfi.PC], regs.Value[cfi.SP] = parked.PC, parked.SP
-	return w.walkRegisters(regs)
-}
-
 func (w *walker) walkRegisters(regs cfi.Regs) ending {
 	w.regs, w.exact = regs, true
 	w.bytes = cfi.Stack{Base: w.regs.Value[cfi.SP], Bytes: w.sample.Stack}
@@ -212,6 +199,11 @@ func (w *walker) step(s steps) ending {
 	}
 	if rule == nil {
 		return cut
+	}
+	if w.sample.Parked != nil && w.regs.Known&(1<<cfi.FP) == 0 && rule.KeepsFramePointer() {
+		if end := w.recoverFramePointer(); end != goOn {
+			return end
+		}
 	}
 	switch rule.Step(&w.regs, w.bytes) {
 	case cfi.Caller:

@@ -3,25 +3,18 @@
 package cgroups
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/moby/sys/mountinfo"
 
 	"github.com/proffs/proffs/collector/refusal"
-)
-
-const (
-	// Unknown stands for a cgroup that we cannot see.
-	Unknown = "[unknown]"
-
-	maxNames  = 1 << 14
-	walkPause = time.Second
 )
 
 // Hierarchy is the version 2 hierarchy, as far as it is mounted here.
@@ -43,30 +36,60 @@ func Find() Hierarchy {
 	return best
 }
 
-// directory takes a cgroup's path, or that of its directory.
+// directory takes a cgroup's path, or that of its directory. It returns "" for one that is not mounted here.
 func (h Hierarchy) directory(path string) string {
-	if path == h.mount || strings.HasPrefix(path, h.mount+"/") {
-		return path
+	if h.mount == "" {
+		return ""
 	}
-	return filepath.Join(h.mount, strings.TrimPrefix(path, h.root))
+	for _, top := range []string{h.mount, h.root} {
+		// Only a path outside our cgroup namespace has .. in it, and cleaning that would name another cgroup.
+		if below, err := filepath.Rel(top, path); err == nil && filepath.IsLocal(below) && !strings.Contains(path+"/", "/../") {
+			return filepath.Join(h.mount, below)
+		}
+	}
+	return ""
 }
 
 // Open opens a cgroup's directory.
 func (h Hierarchy) Open(path string) (*os.File, error) {
 	if h.mount == "" {
-		return nil, refusal.New(refusal.Unsupported, "cgroup= needs the version 2 hierarchy; mount one with mount -t cgroup2 none DIR")
+		return nil, refusal.New(refusal.Unsupported,
+			"cgroup= needs the version 2 hierarchy; run mount -t cgroup2 none DIR, and then mount proffs again")
 	}
 	dir, err := os.OpenFile(h.directory(path), os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if errors.Is(err, fs.ErrPermission) {
+		return nil, refusal.New(refusal.Denied, "this user may not read the cgroup %s; run proffs as root", path)
+	}
 	if err != nil {
-		var paths []string
-		h.walk(func(_ uint64, path string) { paths = append(paths, path) })
-		hint := refusal.DidYouMean(path, paths)
-		if hint == "" {
-			hint = "; the line that starts with 0:: in /proc/PID/cgroup gives a process's path"
-		}
-		return nil, refusal.New(refusal.NotFound, "there is no cgroup %s%s", path, hint)
+		return nil, refusal.New(refusal.NotFound, "there is no cgroup %s%s", path, h.advice(path))
 	}
 	return dir, nil
+}
+
+func (h Hierarchy) advice(path string) string {
+	var paths, sameName []string
+	h.walk(func(_ uint64, known string) {
+		paths = append(paths, known)
+		if filepath.Base(known) == filepath.Base(path) {
+			sameName = append(sameName, known)
+		}
+	})
+	if len(sameName) == 1 {
+		return "; did you mean " + sameName[0] + "?"
+	}
+	return cmp.Or(refusal.DidYouMean(path, paths), "; the line that starts with 0:: in /proc/PID/cgroup gives a process's path")
+}
+
+// ID returns the number of the cgroup that has a path now, or 0 if none has.
+func (h Hierarchy) ID(path string) uint64 {
+	id, _ := inode(h.directory(path))
+	return id
+}
+
+// IsThreaded reports whether a cgroup holds single threads rather than processes.
+func (h Hierarchy) IsThreaded(path string) bool {
+	kind, err := os.ReadFile(h.directory(path) + "/cgroup.type") // the root has none
+	return err == nil && string(kind) == "threaded\n"
 }
 
 // Members lists the processes in a cgroup and below it.
@@ -102,73 +125,4 @@ func inode(dir string) (uint64, bool) {
 	var stat syscall.Stat_t
 	err := syscall.Stat(dir, &stat)
 	return stat.Ino, err == nil
-}
-
-// Names remembers the paths of cgroups, also after their removal. It is for one goroutine at a time. It reads only the
-// kernel's memory, so it does not wait for a disk.
-type Names struct {
-	hierarchy Hierarchy
-	paths     map[uint64]string
-	announced map[uint64]string
-	walkedAt  time.Time
-}
-
-// NewNames returns the names of a hierarchy.
-func NewNames(h Hierarchy) *Names {
-	return &Names{hierarchy: h, paths: map[uint64]string{}, announced: map[uint64]string{}}
-}
-
-// Announce records the kernel's word of a new cgroup. That path is from the machine's root, not from our namespace's,
-// so it serves only for a cgroup that is gone by its first sample.
-func (n *Names) Announce(id uint64, path string) {
-	if len(n.announced) >= maxNames {
-		clear(n.announced)
-	}
-	n.announced[id] = path
-}
-
-// Path names the cgroup of a sample of a process.
-func (n *Names) Path(id uint64, pid int32) string {
-	if path, known := n.paths[id]; known {
-		return path
-	}
-	if len(n.paths) >= maxNames {
-		clear(n.paths)
-	}
-	path, hasPath := pathOf(pid)
-	if n.hierarchy.mount != "" {
-		found, _ := inode(n.hierarchy.directory(path))
-		hasPath = hasPath && found == id
-	}
-	if !hasPath {
-		path, hasPath = n.announced[id]
-	}
-	if hasPath {
-		n.paths[id] = path
-		return path
-	}
-	if n.hierarchy.mount == "" || time.Since(n.walkedAt) < walkPause {
-		return Unknown
-	}
-	n.walkedAt, n.paths[id] = time.Now(), Unknown
-	n.hierarchy.walk(func(id uint64, path string) { n.paths[id] = path })
-	return n.paths[id]
-}
-
-func pathOf(pid int32) (string, bool) {
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", pid)) // a process that has gone is in none
-	for line := range strings.Lines(string(text)) {
-		if path, found := strings.CutPrefix(strings.TrimSuffix(line, "\n"), "0::"); found {
-			return strings.TrimSuffix(path, " (deleted)"), true
-		}
-	}
-	return "", false
-}
-
-// Of names the cgroup that a process is in now.
-func (*Names) Of(pid int32) string {
-	if path, ok := pathOf(pid); ok {
-		return path
-	}
-	return Unknown
 }

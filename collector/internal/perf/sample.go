@@ -8,7 +8,7 @@ import (
 
 // Layout says what an event's samples hold beyond the address, thread, time and CPU.
 type Layout struct {
-	// Period must be off for a fixed period: with it, a software event samples every occurrence.
+	// Period must be off for a fixed period other than 1: with it, a software event samples every occurrence.
 	Period     bool
 	Callchain  bool
 	Registers  uint64 // mask of user registers

@@ -44,8 +44,8 @@ func (t *Table) apply(r *reading) {
 	p := t.byPID[r.pid]
 	if r.process != nil {
 		r.process.reading = false
+		defer t.settleOwners(r.process, r.to)
 		if r.process != p || (r.gone && p.End != 0) {
-			t.inheritOwner(r)
 			return
 		}
 	}
@@ -54,7 +54,6 @@ func (t *Table) apply(r *reading) {
 		return // records have overtaken the reading
 	case r.gone:
 		if p != nil {
-			t.inheritOwner(r)
 			t.end(p, r.to)
 		}
 		return
@@ -78,7 +77,10 @@ func (p *Process) isSameAs(r *reading) bool {
 }
 
 func (t *Table) learn(p *Process, r *reading) {
-	p.UID, p.Private, p.NSPID, p.ownerSet = r.uid, r.private, r.nsPID, true
+	if r.hasMemory || r.uid == 0 { // without, nothing tells whether its user may inspect it
+		p.setOwner(r.uid, r.private)
+	}
+	p.NSPID = r.nsPID
 	p.Parent, p.born = cmp.Or(p.Parent, r.ppid), cmp.Or(p.born, r.born)
 	p.Start, p.Cmdline = cmp.Or(p.Start, store.Time(r.born)), cmp.Or(r.arguments, p.Cmdline)
 	if r.layout && !t.Tracked(p) && p.End == 0 {
@@ -90,14 +92,6 @@ func (t *Table) learn(p *Process, r *reading) {
 		}
 	}
 	t.observer.Changed(&p.Process)
-}
-
-// inheritOwner settles the owner of a process that was gone before /proc could be asked.
-func (t *Table) inheritOwner(r *reading) {
-	if p := r.process; p != nil && !p.ownerSet && r.hasInherited {
-		p.UID, p.Private = r.inherited.uid, r.inherited.private
-		t.observer.Changed(&p.Process)
-	}
 }
 
 // Sweep looks for processes that have ended unseen: out of every counter's reach, or in a gap of the records.

@@ -61,22 +61,31 @@ type status struct {
 	uid     uint32
 	private bool  // its owner may not inspect it, as after a setuid exec
 	nsPID   int32 // 0 unless it is in a deeper namespace than ours
+	// hasMemory is false of a kernel thread, and of a process that is exiting.
+	hasMemory bool
+	maySetUID bool // it has CAP_SETUID in its user namespace
 }
 
 func readStatus(pid int32) (status, error) {
 	path := procPath(pid, "status")
-	text, err := os.ReadFile(path)
+	info, err := os.Stat(path) // first, so that hasMemory vouches for it
 	if err != nil {
 		return status{}, err
 	}
-	info, err := os.Stat(path)
+	text, err := os.ReadFile(path)
 	if err != nil {
 		return status{}, err
 	}
 	s, err := parseStatus(string(text))
 	// The kernel gives root the files of a process that is not dumpable.
-	s.private = s.private || info.Sys().(*syscall.Stat_t).Uid != s.uid
+	s.private = s.private || info.Sys().(*syscall.Stat_t).Uid != s.uid || (s.maySetUID && s.uid != 0 && !inOtherUserNamespace(pid))
 	return s, err
+}
+
+func inOtherUserNamespace(pid int32) bool {
+	ours, _ := os.Readlink("/proc/self/ns/user") // a kernel without them has neither link
+	its, err := os.Readlink(procPath(pid, "ns/user"))
+	return err == nil && its != ours
 }
 
 func parseStatus(text string) (status, error) {
@@ -84,6 +93,13 @@ func parseStatus(text string) (status, error) {
 	hasOwner := false
 	for line := range strings.Lines(text) {
 		key, value, _ := strings.Cut(line, ":")
+		switch key {
+		case "VmSize":
+			s.hasMemory = true
+		case "CapPrm":
+			capabilities, err := strconv.ParseUint(strings.TrimSpace(value), 16, 64)
+			s.maySetUID = err != nil || capabilities&(1<<unix.CAP_SETUID) != 0
+		}
 		if key != "Tgid" && key != "Uid" && key != "NSpid" {
 			continue
 		}

@@ -22,8 +22,6 @@ const (
 type request struct {
 	process *Process // who asked; nil in a scan. The reader does not touch it.
 	pid     int32
-	parent  int32
-	program string
 	layout  bool // its mappings and threads
 	cmdline bool
 }

@@ -30,10 +30,6 @@ type reading struct {
 	threads     map[int32]string
 	mappings    []resolve.Mapping
 	hasMappings bool
-
-	// inherited is the owner that the process had from its parent, for when it cannot be asked itself.
-	inherited    status
-	hasInherited bool
 }
 
 func read(q request) reading {
@@ -41,14 +37,6 @@ func read(q request) reading {
 	if err := r.fill(); err != nil {
 		r.gone = errors.Is(err, os.ErrNotExist) || errors.Is(err, unix.ESRCH)
 		r.failed = !r.gone
-	}
-	// One that has exec'd since is another process too, and shows as another program.
-	if q.parent > 0 && (r.gone || r.exe != q.program) {
-		parent, err := readStatus(q.parent)
-		r.inherited, r.hasInherited = parent, err == nil
-		r.inherited.private = parent.private || !isPlainProgram(q.program)
-	} else if !r.gone && !r.failed {
-		r.inherited, r.hasInherited = r.status, true
 	}
 	r.to = perf.Now()
 	return r
@@ -90,14 +78,4 @@ func readCmdline(pid int32) string {
 	defer file.Close()
 	arguments, _ := io.ReadAll(io.LimitReader(file, maxCmdlineBytes)) // a process that is exiting has none
 	return strings.ReplaceAll(strings.TrimRight(string(arguments), "\x00"), "\x00", " ")
-}
-
-// isPlainProgram reports whether running a file certainly gives no privilege.
-func isPlainProgram(path string) bool {
-	info, err := os.Stat(path)
-	if err != nil || info.Mode()&(os.ModeSetuid|os.ModeSetgid) != 0 {
-		return false
-	}
-	_, err = unix.Getxattr(path, "security.capability", nil)
-	return errors.Is(err, unix.ENODATA) || errors.Is(err, unix.ENOTSUP)
 }

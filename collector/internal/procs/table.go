@@ -43,10 +43,10 @@ type Process struct {
 	// wholeFrom is when the mappings were last known in full; 0 for never.
 	wholeFrom Time
 
-	sampled  bool
-	reading  bool
-	readAt   Time // when /proc was last asked
-	ownerSet bool // /proc has answered
+	sampled bool
+	reading bool
+	readAt  Time // when /proc was last asked
+	owner   ownership
 }
 
 // departure remembers the thread that exited last, for its final samples.
@@ -152,7 +152,7 @@ func (t *Table) Fork(task perf.Task, at Time) {
 	default:
 		child := &Process{
 			Process: store.Process{PID: task.PID, Parent: task.ParentPID, Name: name, Start: store.Time(at), Private: true},
-			threads: map[int32]string{task.TID: name}, born: at, forked: true,
+			threads: map[int32]string{task.TID: name}, born: at, forked: true, owner: t.descent(parent),
 		}
 		if parent == nil {
 			child.Code = t.resolver.NewProcess(resolve.PID(task.PID), resolve.Time(at))
@@ -189,6 +189,7 @@ func (t *Table) exec(old *Process, comm perf.Comm, at Time) {
 	}
 	if old != nil && old.End == 0 {
 		p.Parent, p.NSPID, p.UID, p.born = old.Parent, old.NSPID, old.UID, old.born
+		p.owner = t.descent(old)
 	}
 	t.add(p, at)
 }
@@ -204,6 +205,9 @@ func (t *Table) Map(m perf.Mmap, at Time) {
 	}
 	if p.unmapped { // the kernel maps the program before its loader
 		p.unmapped, p.Program = false, strings.TrimSuffix(m.Path, " (deleted)")
+		if p.owner.privileged { // so some counter watches it still
+			p.wholeFrom = Time(p.Start)
+		}
 		t.observer.Changed(&p.Process)
 	}
 	p.Code.Map(resolve.Mapping{
@@ -216,6 +220,11 @@ func (t *Table) Map(m perf.Mmap, at Time) {
 func (t *Table) Exit(task perf.Task, at Time) {
 	p := t.byPID[task.PID]
 	if p == nil {
+		return
+	}
+	if p.unmapped {
+		// In the midst of an exec that gives privilege, the kernel takes inherited events away and calls that an exit.
+		p.owner.privileged, p.wholeFrom = true, 0
 		return
 	}
 	if name, live := p.threads[task.TID]; live {
@@ -260,10 +269,14 @@ func (t *Table) Sampled(pid int32, at Time) *Process {
 		pause = Time(100 * time.Millisecond)
 	}
 	if !p.reading && (p.readAt == 0 || at-p.readAt > pause) {
-		p.reading, p.readAt = true, at
-		t.reader.start(request{process: p, pid: pid, parent: p.Parent, program: p.Program, layout: !t.Tracked(p), cmdline: true})
+		t.ask(p, at)
 	}
 	return p
+}
+
+func (t *Table) ask(p *Process, at Time) {
+	p.reading, p.readAt = true, at
+	t.reader.start(request{process: p, pid: p.PID, layout: !t.Tracked(p), cmdline: true})
 }
 
 // Forget drops the processes that ended long enough before the given time.
@@ -274,6 +287,7 @@ func (t *Table) Forget(now Time) {
 			break
 		}
 		expired++
+		p.owner.origin = nil
 		if t.byPID[p.PID] == p {
 			delete(t.byPID, p.PID)
 		}

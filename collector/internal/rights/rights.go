@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -24,15 +25,73 @@ type Caller struct {
 	PID      int32
 }
 
+// User is a caller's rights over files. It outlives the caller.
+type User struct {
+	uid, gid uint32
+	groups   []int
+}
+
+// User looks up the caller's supplementary groups. One that cannot be found in /proc has none.
+func (c Caller) User() User {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", c.PID))
+	return User{c.UID, c.GID, parseGroups(string(status), c.UID)}
+}
+
 // Open opens a regular file for reading, if the caller could.
-func (c Caller) Open(path string) (*os.File, error) {
+func (c Caller) Open(path string) (*os.File, error) { return c.User().Open(path) }
+
+// Open opens a regular file for reading, if the user could.
+func (u User) Open(path string) (*os.File, error) {
+	return u.open(path, func(restricted bool) (int, error) {
+		how := unix.OpenHow{Flags: locating}
+		if restricted {
+			how.Resolve = unix.RESOLVE_NO_MAGICLINKS // the kernel lets any of our threads through our own links in /proc
+		}
+		return unix.Openat2(unix.AT_FDCWD, path, &how)
+	})
+}
+
+// OpenThrough is Open for what a link in /proc/PID leads to or, if path is not "", for that path with the link as
+// its root. Unless the caller is root, the process must be the caller's own.
+func (c Caller) OpenThrough(pid int32, link, path string) (*os.File, error) {
+	dir := fmt.Sprintf("/proc/%d", pid)
+	return c.User().open(dir+"/"+link+path, func(restricted bool) (int, error) {
+		process, err := unix.Open(dir, locating, 0)
+		if err != nil {
+			return -1, err
+		}
+		defer unix.Close(process)
+		// The kernel's own check would go by our capabilities. The links of a setuid program are root's.
+		var stat unix.Stat_t
+		if err := unix.Fstatat(process, "exe", &stat, unix.AT_SYMLINK_NOFOLLOW); err != nil {
+			return -1, err
+		}
+		if restricted && stat.Uid != c.UID {
+			return -1, unix.EACCES
+		}
+		target, err := unix.Openat(process, link, locating, 0)
+		if err != nil || path == "" {
+			return target, err
+		}
+		defer unix.Close(target)
+		return unix.Openat2(target, path, &unix.OpenHow{Flags: locating, Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS})
+	})
+}
+
+// locating pins a file without opening it.
+const locating = unix.O_PATH | unix.O_CLOEXEC
+
+// locator returns a descriptor made with locating. It is restricted if it runs with a user's rights instead of ours.
+type locator func(restricted bool) (int, error)
+
+func (u User) open(path string, locate locator) (*os.File, error) {
 	type result struct {
 		file *os.File
 		err  error
 	}
 	opened, abandoned := make(chan result), make(chan struct{})
 	go func() {
-		file, err := c.openOnOwnThread(path)
+		file, err := u.openOnOwnThread(path, locate)
 		select {
 		case opened <- result{file, err}:
 		case <-abandoned:
@@ -52,17 +111,16 @@ func (c Caller) Open(path string) (*os.File, error) {
 
 var errNotRegular = errors.New("not a regular file")
 
-func (c Caller) openOnOwnThread(path string) (*os.File, error) {
-	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC}
-	if c.UID != 0 && c.UID != uint32(os.Geteuid()) {
-		restore, err := c.become()
+func (u User) openOnOwnThread(path string, locate locator) (*os.File, error) {
+	restricted := u.uid != 0 && u.uid != uint32(os.Geteuid())
+	if restricted {
+		restore, err := u.become()
 		if err != nil {
 			return nil, err
 		}
 		defer restore()
-		how.Resolve = unix.RESOLVE_NO_MAGICLINKS // the kernel lets any of our threads through our own links in /proc
 	}
-	handle, err := unix.Openat2(unix.AT_FDCWD, path, &how)
+	handle, err := locate(restricted)
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +130,9 @@ func (c Caller) openOnOwnThread(path string) (*os.File, error) {
 	if err := errors.Join(unix.Fstat(handle, &stat), unix.Fstatfs(handle, &filesystem)); err != nil {
 		return nil, err
 	}
-	if stat.Mode&unix.S_IFMT != unix.S_IFREG || filesystem.Type == unix.PROC_SUPER_MAGIC {
+	// The kernel's own files pass for regular, but reading one such as trace_pipe blocks, and takes data from others.
+	kernels := []int64{unix.PROC_SUPER_MAGIC, unix.SYSFS_MAGIC, unix.TRACEFS_MAGIC, unix.DEBUGFS_MAGIC}
+	if stat.Mode&unix.S_IFMT != unix.S_IFREG || slices.Contains(kernels, filesystem.Type) {
 		return nil, errNotRegular
 	}
 	fd, err := unix.Open(fmt.Sprintf("/proc/self/fd/%d", handle), unix.O_RDONLY|unix.O_CLOEXEC, 0)
@@ -82,13 +142,12 @@ func (c Caller) openOnOwnThread(path string) (*os.File, error) {
 	return os.NewFile(uintptr(fd), path), nil
 }
 
-// become gives this thread alone the caller's rights over files.
-func (c Caller) become() (restore func(), err error) {
+// become gives this thread alone the user's rights over files.
+func (u User) become() (restore func(), err error) {
 	own, err := unix.Getgroups()
 	if err != nil {
 		return nil, err
 	}
-	groups := c.groups()
 	runtime.LockOSThread()
 	set := func(uid, gid int, groups []int) error {
 		err := errors.Join(unix.Setgroups(groups), unix.Setfsgid(gid), unix.Setfsuid(uid))
@@ -102,22 +161,28 @@ func (c Caller) become() (restore func(), err error) {
 			runtime.UnlockOSThread() // otherwise the thread ends with the goroutine
 		}
 	}
-	if err := set(int(c.UID), int(c.GID), groups); err != nil {
+	if err := set(int(u.uid), int(u.gid), u.groups); err != nil {
 		restore()
 		return nil, err
 	}
 	return restore, nil
 }
 
-// groups returns the caller's supplementary groups, or none if it cannot be found.
-func (c Caller) groups() []int {
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", c.PID))
-	_, rest, _ := strings.Cut(string(text), "\nGroups:")
-	line, _, _ := strings.Cut(rest, "\n")
+// parseGroups gives none if the status is another user's, as it is once the caller's PID has been reused.
+func parseGroups(status string, uid uint32) []int {
+	field := func(key string) []string {
+		_, rest, _ := strings.Cut(status, "\n"+key+":")
+		line, _, _ := strings.Cut(rest, "\n")
+		return strings.Fields(line)
+	}
+	const filesystemUID = 3
+	if uids := field("Uid"); len(uids) <= filesystemUID || uids[filesystemUID] != fmt.Sprint(uid) {
+		return nil
+	}
 	var groups []int
-	for _, word := range strings.Fields(line) {
-		if gid, err := strconv.Atoi(word); err == nil {
-			groups = append(groups, gid)
+	for _, word := range field("Groups") {
+		if gid, err := strconv.ParseUint(word, 10, 32); err == nil {
+			groups = append(groups, int(gid))
 		}
 	}
 	return groups
@@ -129,8 +194,14 @@ func explain(path string, err error) error {
 		return nil
 	case errors.Is(err, os.ErrNotExist), errors.Is(err, unix.ENOTDIR):
 		return refusal.New(refusal.NotFound, "there is no file %s", path)
-	case errors.Is(err, os.ErrPermission), errors.Is(err, unix.ELOOP):
-		return refusal.New(refusal.Denied, "you may not read %s", path)
+	case errors.Is(err, os.ErrPermission):
+		return refusal.New(refusal.Denied, "you may not read %s; a path in a command is opened with its writer's rights", path)
+	case errors.Is(err, unix.ELOOP):
+		return refusal.New(refusal.Denied, "%s leads through a loop of links, or a link in /proc that only root may use here; give its real path", path)
+	case errors.Is(err, unix.EDEADLK):
+		return refusal.New(refusal.Invalid, "%s is on this very mount; name a file outside it", path)
+	case errors.Is(err, unix.ENAMETOOLONG), errors.Is(err, unix.EINVAL):
+		return refusal.New(refusal.Invalid, "%q cannot be a file's path: %w", path, err)
 	case errors.Is(err, errNotRegular):
 		return refusal.New(refusal.Invalid, "%s is not a regular file", path)
 	}
