@@ -1,0 +1,27 @@
+// Command gocgo spends half its time in Go and half in C.
+package main
+
+/*
+#include "../spin.h"
+OWN_FRAME void in_c(void) { SPIN(400); }
+*/
+import "C"
+
+import "runtime"
+
+var sink int
+
+//go:noinline
+func inGo() {
+	for end := C.cpu_us() + 400_000; C.cpu_us() < end; {
+		for i := range 400_000 {
+			sink += i
+		}
+	}
+}
+
+func main() {
+	runtime.LockOSThread()
+	inGo()
+	C.in_c()
+}
