@@ -5,6 +5,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -96,12 +97,10 @@ func NeedProgram(t testing.TB, name string) string {
 // NeedTool returns the path of a program that `make test` takes from conda-forge, as in NeedTool(t, "openjdk-21", "java").
 func NeedTool(t testing.TB, tool, program string) string {
 	t.Helper()
-	tools := os.Getenv("PROFFS_TEST_TOOLS")
-	if tools == "" {
-		tools = "/var/cache/proffs-test"
-	}
-	return NeedProgram(t, filepath.Join(tools, tool, "bin", program))
+	return NeedProgram(t, filepath.Join(toolsDir(), tool, "bin", program))
 }
+
+func toolsDir() string { return cmp.Or(os.Getenv("PROFFS_TEST_TOOLS"), "/var/cache/proffs-test") }
 
 // Must fails the test on an error.
 func Must(t testing.TB, err error) {

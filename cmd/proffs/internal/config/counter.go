@@ -108,12 +108,16 @@ func (k *counter) culprit(refused error) place {
 			return option.at
 		}
 	}
-	for _, a := range append([]assignment{k.event, k.name}, k.options...) {
-		if strings.Contains(text, strconv.Quote(a.value)) || slices.Contains(strings.FieldsFunc(text, isPunctuation), a.value) {
-			return a.at
+	if strings.HasPrefix(text, strconv.Quote(k.name.value)) {
+		return k.name.at
+	}
+	words := strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(` ;,"`, r) })
+	for _, a := range append([]assignment{k.event}, k.options...) {
+		for item := range strings.SplitSeq(a.value, ",") {
+			if slices.Contains(words, item) {
+				return a.at
+			}
 		}
 	}
 	return k.at
 }
-
-func isPunctuation(r rune) bool { return strings.ContainsRune(" ;,", r) }

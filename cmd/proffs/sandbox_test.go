@@ -1,0 +1,57 @@
+package main
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// sandbox runs shell scripts, each on a machine of its own; testdata/script/lib/sandbox.sh says what that has.
+type sandbox struct {
+	bin  string   // proffs, matmul and burn
+	kept []string // real directories that scripts see
+	env  []string
+}
+
+func newSandbox(t *testing.T) sandbox {
+	NeedRoot(t)
+	for _, program := range []string{"sudo", "ip", "setpriv", "script"} {
+		NeedProgram(t, program)
+	}
+	s := sandbox{bin: OpenDir(t)}
+	for _, program := range []string{
+		ProffsPath(),
+		BuildWorkload(t, "gcc", "../demo/matmul.c", "-O2", "-g"),
+		BuildWorkload(t, "gcc", "../script/lib/burn.c", "-O2", "-g"),
+	} {
+		StartChild(t, exec.Command("cp", program, s.bin)).Wait()
+	}
+	// `go tool pprof` is built on demand, and `source` reads what the workloads were built from.
+	places, err := exec.Command("go", "env", "GOROOT", "GOCACHE").Output()
+	Must(t, err)
+	goRoot, goCache, _ := strings.Cut(strings.TrimSpace(string(places)), "\n")
+	s.kept = []string{goRoot, goCache, toolsDir(), WorkloadPath(t, "..")}
+	s.env = []string{"PATH=" + goRoot + "/bin:" + os.Getenv("PATH"), "GOCACHE=" + goCache, "PROFFS_TEST_TOOLS=" + toolsDir()}
+	return s
+}
+
+func (s sandbox) run(t *testing.T, script string) {
+	t.Helper()
+	dir := OpenDir(t)
+	out, file := filepath.Join(dir, "out"), filepath.Join(dir, "script")
+	Must(t, os.Mkdir(out, 0))
+	Must(t, os.Chmod(out, 0o777))
+	Must(t, os.Symlink(s.bin, filepath.Join(dir, "bin")))
+	Must(t, os.WriteFile(file, []byte(script), 0o644))
+	// setsid keeps the script from the terminal that the tests may have.
+	argv := []string{"setsid", "--wait", "unshare", "--net", "bash", WorkloadPath(t, "../script/lib/sandbox.sh"), dir, file}
+	cmd := inNamespaces(t, append(argv, s.kept...)...)
+	cmd.Env = append(append(cmd.Env, s.env...), raceOptions(t, out))
+	if output, err := cmd.CombinedOutput(); err != nil {
+		t.Errorf("%v\n%s", err, output)
+	} else if testing.Verbose() {
+		t.Logf("%s", output)
+	}
+}
