@@ -3,6 +3,8 @@ package collector
 import (
 	"errors"
 	"os"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -76,7 +78,7 @@ func happensInKernel(e event.Event) bool {
 }
 
 // explainOpen turns the errno of perf_event_open into a cause and a next step.
-func explainOpen(err error, d definition, features perf.Features) error {
+func (c *Collector) explainOpen(err error, d definition) error {
 	if _, explained := errors.AsType[*refusal.Error](err); explained {
 		return err
 	}
@@ -87,12 +89,11 @@ func explainOpen(err error, d definition, features perf.Features) error {
 		return refusal.New(refusal.NoResources, "no locked memory is left for this counter's rings; delete a counter, lower "+
 			"stack-bytes, or raise ulimit -l or the sysctl kernel.perf_event_mlock_kb (it is %s)", sysctl("perf_event_mlock_kb"))
 	case errors.Is(err, perf.ErrFilter):
-		return refusal.New(refusal.Invalid, "the kernel refused the filter %q; the fields of %s are in its format file in tracefs, "+
-			"and a filter looks like 'filter=fd == 1 && count > 100'", d.options.Filter, name)
+		return explainFilter(d.options.Filter, c.machine.Fields(d.event))
 	case errors.Is(err, unix.EMFILE), errors.Is(err, unix.ENFILE):
 		return refusal.New(refusal.NoResources,
 			"out of descriptors: pid= takes two for each thread and CPU; use cgroup=, or raise ulimit -n")
-	case errors.Is(err, os.ErrPermission) && ofThread && d.launch == 0 && !features.WholeMachine:
+	case errors.Is(err, os.ErrPermission) && ofThread && d.launch == 0 && !c.features.WholeMachine:
 		return refusal.New(refusal.Denied, "process %d is another user's, or setuid; run proffs as root or with CAP_PERFMON", thread.TID)
 	case errors.Is(err, os.ErrPermission):
 		return refusal.New(refusal.Denied, "this user may not count %s; %s", name, privilegeHint(-1))
@@ -108,4 +109,19 @@ func explainOpen(err error, d definition, features perf.Features) error {
 		return refusal.New(refusal.Unsupported, "the kernel cannot count %s with these options; try it without pid, kernel and user", name)
 	}
 	return refusal.New(refusal.Failed, "the kernel did not open %s: %w", name, err)
+}
+
+// testedField finds the name on the left of a filter's comparison.
+var testedField = regexp.MustCompile(`(?:^|[(!]|&&|\|\|)\s*([A-Za-z_]\w*)`)
+
+// explainFilter guesses at the cause, since the kernel gives perf events none.
+func explainFilter(filter string, fields []string) error {
+	cause := "one looks like 'filter=fd == 1 && count > 100', with ~ for a glob"
+	for _, match := range testedField.FindAllStringSubmatch(filter, -1) {
+		if name := match[1]; !slices.Contains(fields, name) && !strings.EqualFold(name, "comm") && !strings.EqualFold(name, "cpu") {
+			cause = "there is no field " + name + refusal.DidYouMean(name, fields)
+			break
+		}
+	}
+	return refusal.New(refusal.Invalid, "the kernel refused the filter %q (this event's fields are %s); %s", filter, strings.Join(fields, ", "), cause)
 }

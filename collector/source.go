@@ -37,6 +37,7 @@ type source struct {
 	tracksAll bool
 	cgroupID  uint64 // of the cgroup option, when the events were opened
 	isProbe   bool
+	isUprobe  bool
 	uninstall func() error
 	log       *slog.Logger
 
@@ -45,9 +46,10 @@ type source struct {
 
 func (c *Collector) openSource(d definition) (*source, error) {
 	s := &source{log: c.log, isProbe: d.event.Kind == event.Uprobe || d.event.Kind == event.Kprobe}
+	s.isUprobe = d.event.Kind == event.Uprobe
 	if err := c.fillSource(s, d); err != nil {
 		s.close()
-		return nil, explainOpen(err, d, c.features)
+		return nil, c.explainOpen(err, d)
 	}
 	return s, nil
 }
@@ -150,6 +152,9 @@ func (c *Collector) openEvents(s *source, sources []perf.Source, target perf.Tar
 	sampling := s.sampling
 	for {
 		s.events, err = perf.Open(sources, sampling, target, c.features)
+		if err == nil && s.isUprobe {
+			return s.events.KeepUprobe(sources[0], target)
+		}
 		// Locked memory is shared, so rings of half the size for all CPUs beat whole ones for the first few.
 		if !errors.Is(err, perf.ErrLockedMemory) || sampling.RingBytes <= 2*sampling.Layout.TypicalBytes() {
 			return err

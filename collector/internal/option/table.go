@@ -87,6 +87,9 @@ func (t table[T]) assignments(words []string) ([]Assignment, error) {
 			value, assigned = words[i][1:], true
 		}
 		e, known := t.find(key)
+		if !known && len(list) > 0 && list[len(list)-1].Key == "filter" && strings.IndexAny(words[i], "=!<>&|~") == 0 {
+			return nil, refusal.New(refusal.Invalid, "a filter with spaces needs quotes, as in 'filter=fd == 1'")
+		}
 		if !known {
 			return nil, t.unknown(key)
 		}

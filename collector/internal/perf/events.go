@@ -27,6 +27,7 @@ type Target struct {
 type Events struct {
 	fds   []int
 	rings []*Ring
+	idle  *Events // open for their side effects alone; mostly nil
 }
 
 // ThreadError is a failure to watch one thread.
@@ -198,6 +199,9 @@ func (e *Events) Tally() (Tally, error) {
 
 // Close closes the events and unmaps the rings. For a tracepoint it takes tens of milliseconds.
 func (e *Events) Close() {
+	if e.idle != nil {
+		e.idle.Close()
+	}
 	for _, fd := range e.fds {
 		unix.Close(fd)
 	}
