@@ -77,13 +77,13 @@ func TestCancellingStopsReading(t *testing.T) {
 }
 
 // measure also reports the peak resident size of the whole test process while it runs.
-func measure(b *testing.B, path string, vaddrs []uint64) (frames [][]Frame) {
+func measure(b *testing.B, o Options, path string, vaddrs []uint64) (frames [][]Frame) {
 	debug.FreeOSMemory()
 	if err := os.WriteFile("/proc/self/clear_refs", []byte("5"), 0); err != nil { // resets VmHWM
 		b.Fatal(err)
 	}
 	for b.Loop() {
-		frames = lookup(b, Options{}, path, vaddrs)
+		frames = lookup(b, o, path, vaddrs)
 	}
 	status, err := os.ReadFile("/proc/self/status")
 	_, peak, _ := strings.Cut(string(status), "VmHWM:")
@@ -99,7 +99,12 @@ func BenchmarkLibc(b *testing.B) {
 	library, debugFile := libc(b)
 	for _, n := range []int{10, 10000} {
 		vaddrs := sample(instructions(b, library), n)
-		b.Run(fmt.Sprintf("addresses=%d", n), func(b *testing.B) { measure(b, debugFile, vaddrs) })
+		b.Run(fmt.Sprintf("addresses=%d", n), func(b *testing.B) { measure(b, Options{}, debugFile, vaddrs) })
+		b.Run(fmt.Sprintf("addresses=%d,cached", n), func(b *testing.B) {
+			cached := Options{Cache: new(Cache)}
+			lookup(b, cached, debugFile, vaddrs)
+			measure(b, cached, debugFile, vaddrs)
+		})
 	}
 }
 
@@ -110,7 +115,7 @@ func BenchmarkGigabyte(b *testing.B) {
 			for _, n := range []int{10, 10000} {
 				b.Run(fmt.Sprintf("addresses=%d", n), func(b *testing.B) {
 					vaddrs, want := g.probes(n)
-					if !reflect.DeepEqual(measure(b, path, vaddrs), want) {
+					if !reflect.DeepEqual(measure(b, Options{}, path, vaddrs), want) {
 						b.Error("wrong frames")
 					}
 				})
