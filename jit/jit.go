@@ -14,6 +14,7 @@ import (
 	"slices"
 
 	"github.com/proffs/proffs/jit/internal/code"
+	"github.com/proffs/proffs/jit/internal/frame"
 	"github.com/proffs/proffs/jit/internal/hotspot"
 	"github.com/proffs/proffs/jit/internal/jitdump"
 	"github.com/proffs/proffs/jit/internal/perfmap"
@@ -69,4 +70,11 @@ func runtimes() []code.Runtime {
 // Detect reports whether an executable mapping makes its process worth a Watch. It does no I/O.
 func Detect(m Mapping) bool {
 	return slices.ContainsFunc(runtimes(), func(r code.Runtime) bool { return r.Detect(m) })
+}
+
+// FrameAt is for code that a runtime generated into its own binary with no unwind table, such as V8's builtins. From a
+// function's code and the offset of an interrupted PC, it tells how many bytes lie between SP and the return address,
+// and whether the last eight hold the caller's frame pointer. If that is not known, follow the frame pointer.
+func FrameAt(function []byte, offset int) (frameBytes uint64, savedFP, known bool) {
+	return frame.At(function, offset)
 }

@@ -17,7 +17,7 @@ type Process struct {
 	runtimes []code.Runtime
 	attached []code.Source // by index in runtimes; nil until that runtime is detected
 	seen     []Mapping     // those of the last Refresh
-	frames   *frame.Reader // nil once the process's memory is gone
+	frames   *frame.Reader // nil after Close
 	unknown  *Name
 	exited   bool
 	closed   bool
@@ -59,7 +59,8 @@ func (p *Process) Refresh(maps []Mapping, exited bool) (late bool, again time.Du
 		p.detect(maps)
 	}
 	if exited {
-		p.exited, p.frames = true, nil
+		p.exited = true
+		p.frames.Exited()
 	}
 	for _, source := range p.found.Load().sources {
 		changed, soon := source.Refresh(maps, p.exited)
@@ -138,7 +139,7 @@ func (p *Process) readFrame(c *Cursor) Unwind {
 	if p.frames == nil {
 		return ByFramePointer
 	}
-	return p.frames.Step(c)
+	return p.frames.Step(c, p.seen)
 }
 
 // Names tells what is now known to have been at an address during [from, to]. The first span starts at from.

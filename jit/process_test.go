@@ -15,6 +15,9 @@ func TestDetect(t *testing.T) {
 			t.Errorf("Detect(%q) = %v", path, got)
 		}
 	}
+	if Detect(Mapping{Start: 0xffffffffff600000, End: 0xffffffffff601000}) {
+		t.Error("[vsyscall] is taken for generated code")
+	}
 }
 
 func TestHintGivesTheFlagUntilThereIsASource(t *testing.T) {

@@ -5,7 +5,9 @@
 package frame
 
 import (
+	"bytes"
 	"hash/maphash"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -40,38 +42,75 @@ func (s shape) step(c *code.Cursor) code.Unwind {
 	return code.Stepped
 }
 
-// Reader steps over frames by reading the code of a live process.
+// Reader steps over frames by reading the code of a process. The code is read some milliseconds after the sample. Where
+// it has gone by then, what was last seen at that address stands in.
 type Reader struct {
 	pid    code.PID
+	gone   bool
 	seed   maphash.Seed
-	shapes map[uint64]shape // by the hash of the code, as an address may be reused
+	byText map[uint64]shape // by the hash of the code, as an address may be reused
+	byPC   map[uint64]shape
 	text   [lookAhead]byte
 }
 
 // NewReader returns a reader for a process. It does no I/O.
 func NewReader(pid code.PID) *Reader {
-	return &Reader{pid: pid, seed: maphash.MakeSeed(), shapes: map[uint64]shape{}}
+	return &Reader{pid: pid, seed: maphash.MakeSeed(), byText: map[uint64]shape{}, byPC: map[uint64]shape{}}
 }
 
-// Step moves the cursor to the caller if the code at its PC shows where that is. Where it does not, or may not be read,
-// the result is ByFramePointer.
-func (r *Reader) Step(c *code.Cursor) code.Unwind {
-	local := []unix.Iovec{{Base: &r.text[0], Len: lookAhead}}
-	remote := []unix.RemoteIovec{{Base: uintptr(c.PC), Len: lookAhead}}
-	n, err := unix.ProcessVMReadv(int(r.pid), local, remote, 0)
-	if err != nil {
+// Exited stops the reading of memory, which is no longer this process's.
+func (r *Reader) Exited() {
+	r.gone = true
+}
+
+// Step moves the cursor to the caller if the code at its PC shows where that is, and the caller is in one of the
+// executable mappings. Otherwise the result is ByFramePointer.
+func (r *Reader) Step(c *code.Cursor, maps []code.Mapping) code.Unwind {
+	s := r.shapeAt(c.PC)
+	caller, ok := c.Word(c.SP + s.above)
+	if !s.known || ok && !slices.ContainsFunc(maps, func(m code.Mapping) bool { return m.Start < caller && caller <= m.End }) {
 		return code.ByFramePointer
 	}
-	key := maphash.Bytes(r.seed, r.text[:n])
-	s, ok := r.shapes[key]
-	if !ok {
-		if len(r.shapes) == maxShapes {
-			clear(r.shapes)
-		}
-		s = shapeAt(r.text[:n])
-		r.shapes[key] = s
-	}
 	return s.step(c)
+}
+
+func (r *Reader) shapeAt(pc uint64) shape {
+	if r.gone {
+		return r.byPC[pc]
+	}
+	local := []unix.Iovec{{Base: &r.text[0], Len: lookAhead}}
+	remote := []unix.RemoteIovec{{Base: uintptr(pc), Len: lookAhead}}
+	n, err := unix.ProcessVMReadv(int(r.pid), local, remote, 0)
+	if err != nil || erased(r.text[:n]) {
+		return r.byPC[pc]
+	}
+	key := maphash.Bytes(r.seed, r.text[:n])
+	s, ok := r.byText[key]
+	if !ok {
+		s = shapeAt(r.text[:n], 0)
+		remember(r.byText, key, s)
+	}
+	remember(r.byPC, pc, s)
+	return s
+}
+
+// erased recognises what runtimes fill freed code with: x86's breakpoint, or zeros.
+func erased(text []byte) bool {
+	return bytes.HasPrefix(text, []byte{0xcc}) || bytes.HasPrefix(text, []byte{0, 0})
+}
+
+func remember(shapes map[uint64]shape, key uint64, s shape) {
+	if len(shapes) == maxShapes {
+		clear(shapes)
+	}
+	shapes[key] = s
+}
+
+// At tells from the instructions at an offset how many bytes lie between SP and the return address, and whether the last eight of
+// them hold the caller's frame pointer. If that is not known, the frame pointer is the best guide.
+func At(function []byte, offset int) (frameBytes uint64, savedFP, known bool) {
+	s := shapeAt(function, offset)
+	return s.above, s.savedFP, s.known
 }
 
 // PythonTrampoline steps over one of CPython's trampolines, given its size and the offset of the cursor's PC in it. It

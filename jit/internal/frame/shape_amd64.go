@@ -13,15 +13,20 @@ const (
 	setFPAlt = "\x48\x8b\xec" // its other encoding
 )
 
-// shapeAt follows the code from an instruction to a prologue or a return, through conditional jumps not taken. At either,
-// the place of the return address is certain. It gives up at anything that moves the stack by an unknown amount.
-func shapeAt(text []byte) shape {
+// shapeAt follows the code from an instruction to a prologue or a return, taking only unconditional jumps. At either, the
+// place of the return address is certain. It gives up at anything that moves the stack by an unknown amount.
+func shapeAt(whole []byte, offset int) shape {
+	const maxInstructions = 128
+	if offset < 0 || offset >= len(whole) {
+		return shape{}
+	}
+	text := whole[offset:]
 	if setsFP(text) {
 		return shape{known: true, above: 8, savedFP: true}
 	}
 	var above uint64
 	poppedFP := false
-	for len(text) > 0 {
+	for n := 0; n < maxInstructions && len(text) > 0; n++ {
 		if rest, ok := bytes.CutPrefix(text, []byte(endbr64)); ok {
 			text = rest
 			continue
@@ -39,7 +44,14 @@ func shapeAt(text []byte) shape {
 		}
 		text = text[inst.Len:]
 		grows, isImmediate := inst.Args[1].(x86asm.Imm)
+		distance, isRelative := inst.Args[0].(x86asm.Rel)
 		switch {
+		case inst.Op == x86asm.JMP && isRelative:
+			target := len(whole) - len(text) + int(distance)
+			if target < 0 || target >= len(whole) {
+				return shape{}
+			}
+			text = whole[target:]
 		case inst.Op == x86asm.RET:
 			return shape{known: true, above: above, savedFP: poppedFP}
 		case inst.Op == x86asm.POP && inst.Args[0] == x86asm.RBP && !poppedFP:

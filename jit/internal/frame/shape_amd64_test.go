@@ -28,12 +28,15 @@ func TestShapeAt(t *testing.T) {
 		{"V8's check after pop rbp", "4883f9027f03c21000", bare},
 		{"a loop with no frame", "48ffcf75fbc3", bare},
 		{"a call", "ffd0c3", shape{}},
-		{"a jump over a return", "eb01c3", shape{}},
+		{"a jump over a return", "eb01c3ffd0", shape{}},
+		{"a jump over a call", "eb02ffd0c3", bare},
+		{"a jump out of sight", "eb80c3", shape{}},
+		{"a jump to itself", "ebfec3", shape{}},
 		{"rbp saved as a plain register", "5553", shape{}},
 		{"AVX", "c5fb58c1c3", shape{}},
 		{"cut short", "48", shape{}},
 	} {
-		if got := shapeAt(decode(t, c.text)); got != c.want {
+		if got := shapeAt(decode(t, c.text), 0); got != c.want {
 			t.Errorf("%s: %+v, want %+v", c.what, got, c.want)
 		}
 	}
@@ -52,7 +55,7 @@ func TestTrampolineShape(t *testing.T) {
 	} {
 		text := decode(t, form.text)
 		for _, offset := range form.offsets {
-			if got, want := trampolineShape(uint64(len(text)), offset), shapeAt(text[offset:]); got != want || !got.known {
+			if got, want := trampolineShape(uint64(len(text)), offset), shapeAt(text, int(offset)); got != want || !got.known {
 				t.Errorf("%s at %d: %+v, want %+v", form.text, offset, got, want)
 			}
 		}

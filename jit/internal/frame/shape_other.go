@@ -4,6 +4,6 @@ package frame
 
 // Other architectures walk frame pointers.
 
-func shapeAt([]byte) shape { return shape{} }
+func shapeAt([]byte, int) shape { return shape{} }
 
 func trampolineShape(_, _ uint64) shape { return shape{} }

@@ -29,7 +29,8 @@ type Runtime struct{}
 
 // Detect implements code.Runtime. No mapping marks a map, so this fires for whatever may generate code.
 func (Runtime) Detect(m code.Mapping) bool {
-	if m.Path == "" || path.Base(procfile.Undeleted(m.Path)) == "libjvm.so" {
+	const kernelHalf = 1 << 63 // [vsyscall] is there, in every process
+	if m.Path == "" && m.Start < kernelHalf || path.Base(procfile.Undeleted(m.Path)) == "libjvm.so" {
 		return true
 	}
 	_, known := dialect.Recognise(m)

@@ -23,4 +23,3 @@ function checkout(seconds) {
 }
 
 checkout(Number(process.argv[2]));
-console.log(process.pid);

@@ -27,10 +27,8 @@ def checkout(seconds):
     Cart().tax(0.3 * seconds)
 
 
-print(os.getpid(), flush=True)
 if len(sys.argv) > 2:
     if os.fork():
         os.wait()
         sys.exit()
-    print(os.getpid(), flush=True)
 checkout(float(sys.argv[1]))
