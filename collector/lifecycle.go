@@ -233,7 +233,6 @@ func (c *Collector) detach(k *counter) {
 	k.source = nil
 	c.engine.remove(s)
 	c.mu.Unlock()
-	c.loop.letGo()
 	s.close()
 }
 

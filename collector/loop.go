@@ -1,11 +1,9 @@
 package collector
 
 import (
-	"encoding/binary"
-	"fmt"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/proffs/proffs/collector/internal/perf"
 )
 
 // How long the loop sleeps. A ring that fills wakes it sooner.
@@ -15,108 +13,86 @@ const (
 	// alertPace is for a while after a process starts or maps something, so that its files are opened while it lives.
 	alertPace = 15 * time.Millisecond
 	alertFor  = 100 * time.Millisecond
-	// At restPace the trackers' rings wake the loop with their first record.
-	restPace = 250 * time.Millisecond
+	// At these two, the trackers' rings wake the loop with their first record.
+	steadyPace = 100 * time.Millisecond
+	idlePace   = 500 * time.Millisecond
 )
 
 // loop drains the rings in the background.
 type loop struct {
-	collector *Collector
-	bell      int // an eventfd
-	done      chan struct{}
-	// Between two turns the loop answers each order on obeyed, and ends if orders is closed.
-	orders, obeyed chan struct{}
+	collector  *Collector
+	bell       *perf.Bell
+	quit, done chan struct{}
 
-	polled     []unix.PollFd
-	promptTill time.Time
-	alertTill  time.Time
-	chores     chores
+	promptTill, alertTill time.Time
+	chores                chores
 }
 
 func startLoop(c *Collector) (*loop, error) {
-	bell, err := unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
+	bell, err := perf.NewBell()
 	if err != nil {
-		return nil, fmt.Errorf("making an eventfd: %w", err)
+		return nil, err
 	}
-	l := &loop{collector: c, bell: bell, done: make(chan struct{}), orders: make(chan struct{}, 1), obeyed: make(chan struct{})}
+	l := &loop{collector: c, bell: bell, quit: make(chan struct{}), done: make(chan struct{})}
 	go l.run()
 	return l, nil
 }
 
 func (l *loop) run() {
 	defer close(l.done)
-	for {
-		l.turn()
+	for alarm := time.NewTimer(0); ; alarm.Reset(l.turn()) {
 		select {
-		case _, open := <-l.orders:
-			if !open {
-				return
-			}
-			l.obeyed <- struct{}{}
-		default:
+		case <-alarm.C:
+		case <-l.bell.Rung():
+		case <-l.quit:
+			return
 		}
 	}
 }
 
-// turn drains the rings, and then sleeps.
-func (l *loop) turn() {
-	timeout := unix.NsecToTimespec(int64(l.work()))
-	_, _ = unix.Ppoll(l.polled, &timeout, nil) // a signal only ends the sleep early
-	if l.polled[0].Revents != 0 {
-		var rung [8]byte
-		_, _ = unix.Read(l.bell, rung[:]) // it is readable, and the count is of no interest
-	}
-}
-
-func (l *loop) work() (pace time.Duration) {
+// turn drains the rings, and returns how long to sleep.
+func (l *loop) turn() time.Duration {
 	c, e := l.collector, &l.collector.engine
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	e.drain()
 	now := time.Now()
 	l.chores.do(c, now)
-	if e.seen.deferred {
-		l.promptTill = now.Add(alertFor)
-	}
-	if e.seen.changes {
-		l.alertTill = now.Add(alertFor)
-	}
+	pace := l.pace(e.seen, now)
 	e.seen = activity{}
-	switch {
-	case now.Before(l.promptTill):
-		pace = promptPace
-	case now.Before(l.alertTill):
-		pace = alertPace
-	default:
-		pace = restPace
-	}
-	l.polled = append(l.polled[:0], unix.PollFd{Fd: int32(l.bell), Events: unix.POLLIN})
+	resting := pace > alertPace
 	for _, s := range e.sources {
-		l.polled = s.events.AppendPolls(l.polled)
-		if pace == restPace {
-			if s.tracker.Unread() {
-				pace = alertPace // too fresh for this drain, and its wake-up may be spent
-			}
-			l.polled = s.tracker.AppendPolls(l.polled)
+		l.bell.Watch(s.events, true)
+		l.bell.Watch(s.tracker, resting)
+		if s.tracker.Unread() {
+			pace = min(pace, alertPace) // too fresh for this drain, and its wake-up may be spent
 		}
 	}
 	return pace
 }
 
-func (l *loop) wake() {
-	_, _ = unix.Write(l.bell, binary.NativeEndian.AppendUint64(nil, 1)) // fails only if it is ringing already
+func (l *loop) pace(seen activity, now time.Time) time.Duration {
+	if seen.deferred {
+		l.promptTill = now.Add(alertFor)
+	}
+	if seen.changes {
+		l.alertTill = now.Add(alertFor)
+	}
+	switch {
+	case now.Before(l.promptTill):
+		return promptPace
+	case now.Before(l.alertTill):
+		return alertPace
+	case seen.samples:
+		return steadyPace
+	}
+	return idlePace
 }
 
-// letGo returns once the loop has left the poll that it is in. Until then the kernel keeps the polled events open.
-func (l *loop) letGo() {
-	l.orders <- struct{}{}
-	l.wake()
-	<-l.obeyed
-}
+func (l *loop) wake() { l.bell.Ring() }
 
 func (l *loop) stop() {
-	close(l.orders)
-	l.wake()
+	close(l.quit)
 	<-l.done
-	unix.Close(l.bell)
+	l.bell.Close()
 }

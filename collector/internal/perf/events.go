@@ -25,9 +25,10 @@ type Target struct {
 
 // Events is one event, opened disabled for every thread and CPU of a target, with a ring for each CPU.
 type Events struct {
-	fds   []int
-	rings []*Ring
-	idle  *Events // open for their side effects alone; mostly nil
+	fds     []int
+	rings   []*Ring
+	watched bool    // by a Bell
+	idle    *Events // open for their side effects alone; mostly nil
 }
 
 // ThreadError is a failure to watch one thread.
@@ -131,14 +132,6 @@ func (e *Events) openOne(attr *unix.PerfEventAttr, pid, cpu, flags int, filter s
 
 // Rings returns the rings, one a CPU.
 func (e *Events) Rings() []*Ring { return e.rings }
-
-// AppendPolls adds the rings to a set for poll(2).
-func (e *Events) AppendPolls(polls []unix.PollFd) []unix.PollFd {
-	for _, ring := range e.rings {
-		polls = append(polls, unix.PollFd{Fd: int32(ring.fd), Events: unix.POLLIN})
-	}
-	return polls
-}
 
 // Unread reports whether the last drain left records behind.
 func (e *Events) Unread() bool {

@@ -19,7 +19,8 @@ type Time int64
 // Now reads the clock that stamps records.
 func Now() Time {
 	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // cannot fail for this clock
+	// It cannot fail or block, and a call that the scheduler hears of would wake the runtime's monitor thread.
+	_, _, _ = unix.RawSyscall(unix.SYS_CLOCK_GETTIME, unix.CLOCK_MONOTONIC, uintptr(unsafe.Pointer(&now)), 0)
 	return Time(now.Nano())
 }
 

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strconv"
@@ -48,12 +49,14 @@ const forEver = "1000000000"
 
 // busy measures the daemon's share of a machine whose cores are all busy, at the defaults.
 func busy(l *lab) {
+	classes := filepath.Join(l.dir, "classes")
+	run("javac", "-d", classes, workloads+"java/Javac.java", workloads+"java/Lifetime.java")
 	for _, load := range []struct {
 		name, target string
 		argv         []string
 	}{
 		{"native", "0.3%", []string{l.steady, forEver}},
-		{"JVM, javac in a loop", "0.6%", []string{"java", workloads + "java/Javac.java", forEver}},
+		{"JVM, javac in a loop", "0.6%", []string{"java", "-cp", classes, "Javac", forEver, workloads + "java", l.dir}},
 	} {
 		d := l.mount("")
 		stop := spinners(runtime.NumCPU(), load.argv...)
