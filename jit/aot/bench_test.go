@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/proffs/proffs/jit/aot"
-	"github.com/proffs/proffs/jit/aot/testdata/leyden"
+	"github.com/proffs/proffs/testdata/leyden"
 )
 
 const loadOnly = "PROFFS_AOT_LOAD_ONLY"

@@ -15,7 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/proffs/proffs/jit/aot"
-	"github.com/proffs/proffs/jit/aot/testdata/leyden"
+	"github.com/proffs/proffs/testdata/leyden"
 )
 
 func load(t testing.TB, path string) *aot.Map {

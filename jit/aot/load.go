@@ -79,11 +79,12 @@ func readParts(path string, parts []rotation.Part, options Options) (*Map, error
 		if err != nil {
 			return nil, err
 		}
-		if info, err := file.Stat(); err == nil && len(parts) == 1 {
-			meter.total = info.Size()
+		info, err := file.Stat()
+		if err == nil {
+			meter.from, meter.total = file, max(meter.total, info.Size())
+			p.reopens = info.Mode().IsRegular()
+			err = p.read(part.Path, &meter)
 		}
-		meter.from = file
-		err = p.read(part.Path, &meter)
 		file.Close()
 		if err != nil {
 			return nil, err

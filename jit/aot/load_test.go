@@ -128,6 +128,20 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
+func TestPipe(t *testing.T) {
+	whole := fixture(t, "named.map")
+	for text, want := range map[string]string{whole: "<nil>", whole[strings.Index(whole, "[rw"):]: "lacks the start"} {
+		from, to, err := os.Pipe()
+		must(t, err)
+		_, err = to.WriteString(text)
+		must(t, errors.Join(err, to.Close()))
+		_, err = aot.Load("pipe", aot.Options{Open: func(string) (*os.File, error) { return from, nil }})
+		if !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%v; want %s", err, want)
+		}
+	}
+}
+
 // TestRotation lays a map over a ring of parts that also holds an earlier run's.
 func TestRotation(t *testing.T) {
 	run := func(class string, methods int) []string {

@@ -21,6 +21,7 @@ const maxKinds, maxKindBytes = 256, 64
 // parser gathers a map line by line.
 type parser struct {
 	path       string
+	reopens    bool // unlike a pipe, which cannot be read again after its earlier parts
 	number     int  // of the line
 	unfinished bool // the line has no end, so it may be cut anywhere
 	stage      stage
@@ -77,7 +78,7 @@ func (p *parser) firstLine(shape logline.Type) error {
 		return nil
 	}
 	err := refuse(Incomplete, p.path, "lacks the start of its map: it has been cut or filtered, or is a rotated log without its parts (%s.0 and so on)", p.path)
-	err.lacksStart = true
+	err.lacksStart = p.reopens
 	return err
 }
 
