@@ -43,7 +43,7 @@ func TestNamesInPlaceOfPointers(t *testing.T) {
 		Methods: []aot.Method{{total, everything, 4}, {Signature: totalOfText}, {clearCart, onlyCounters, 0},
 			{Signature: "void shop.Cart$$Lambda/0x800000011.run()"}},
 		Counters: []aot.Counters{{total, 64, aot.FromTraining}, {total, 64, aot.FromMethod}, {clearCart, 64, aot.FromMethod}},
-		Notes:    []string{"1 MethodTrainingData belong to no method in this image, as when a class is left out of it"},
+		Notes:    []string{"records of methods that are not in this image: 1 MethodTrainingData"},
 	})
 }
 

@@ -205,7 +205,7 @@ func (b *binder) notes() []string {
 		notes = append(notes, "this map does not say which methods have "+kinds+"; for that, log it with "+Flag)
 	}
 	if len(stray) > 0 {
-		notes = append(notes, strings.Join(stray, " and ")+" belong to no method in this image, as when a class is left out of it")
+		notes = append(notes, "records of methods that are not in this image: "+strings.Join(stray, ", "))
 	}
 	return notes
 }

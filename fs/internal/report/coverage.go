@@ -38,9 +38,13 @@ func (p Path) Coverage(source Source, cache *aot.Map) text.Table {
 		}
 	}
 	table := q.rank(rows, text.Name("state"), text.Name("method"))
+	states, blind := byState[:], slices.ContainsFunc(cache.Methods, func(m aot.Method) bool { return m.Training == aot.Unknown })
+	if blind {
+		states = states[:aot.Trained]
+	}
 	switch {
 	case java.Samples > 0:
-		table.Notes = append(table.Notes, q.stateShares(byState[:], java))
+		table.Notes = append(table.Notes, q.stateShares(states, java))
 	case q.summary.Samples > 0:
 		table.Notes = append(table.Notes, "no sample here was taken in a Java method; the file programs shows what ran, and jit/PID/status whether a JVM's code is named")
 	}
@@ -50,7 +54,7 @@ func (p Path) Coverage(source Source, cache *aot.Map) text.Table {
 		})
 		table.Notes = append(table.Notes, mixedNote(mixed))
 	}
-	if slices.ContainsFunc(cache.Methods, func(m aot.Method) bool { return m.Training == aot.Unknown }) {
+	if blind {
 		table.Notes = append(table.Notes, "a cached method may also be trained: "+strings.Join(cache.Notes, "; "))
 	}
 	return table
