@@ -32,7 +32,7 @@ const (
 	// idleRefresh bounds the age of the guards' last reading when an idle JVM wakes. Code first seen in its first batch
 	// has no name if a guard moved in that time.
 	idleRefresh = time.Second
-	// cacheBudget is in bytes. javac fills about a third of it.
+	// cacheBudget is in bytes. javac fills about half of it.
 	cacheBudget = 16 << 20
 )
 
@@ -57,8 +57,8 @@ type jvm struct {
 	nextSurvey  code.Time
 	surveyedEra uint64
 
-	nameless struct{ replaced, exited, unreadable, frameless *code.Name }
-	raw      struct {
+	fixed struct{ replaced, exited, unreadable, unchained, frameless, trampoline *code.Name }
+	raw   struct {
 		identity [16]byte
 		counters [3][8]byte
 		header   []byte
@@ -102,11 +102,13 @@ func openJVM(pid int, memory *remote.Memory, text uint64, journal *journal) (*jv
 			"use a JDK whose libjvm.so keeps its .symtab", privateErr)
 		journal.complain(replaced)
 	}
-	j.nameless.replaced = code.Marked(code.Unknown, replaced)
-	j.nameless.exited = code.Marked(code.Unknown, "the JVM exited before the code of its last samples could be checked")
-	j.nameless.unreadable = code.Marked(code.Unknown, "the JVM's record of this code was gone or made no sense when it was read; "+
+	j.fixed.replaced = code.Marked(code.Unknown, replaced)
+	j.fixed.exited = code.Marked(code.Unknown, "the JVM exited before the code of its last samples could be checked")
+	j.fixed.unreadable = code.Marked(code.Unknown, "the JVM's record of this code was gone or made no sense when it was read; "+
 		"see jit/PID/status if this is common")
-	j.nameless.frameless = &code.Name{Frames: []code.Frame{{Method: interpreterName}}, Tier: code.Interpreted}
+	j.fixed.unchained = code.Marked(code.Unknown, "this JVM keeps no frame pointers; use stacks=auto")
+	j.fixed.trampoline = &code.Name{Frames: []code.Frame{{Method: "call_to_interpreter"}}}
+	j.fixed.frameless = &code.Name{Frames: []code.Frame{{Method: interpreterName}}, Tier: code.Interpreted}
 	return j, nil
 }
 
@@ -198,11 +200,11 @@ func (j *jvm) trim() {
 func (j *jvm) unnamed(err error) *code.Name {
 	switch {
 	case errors.Is(err, remote.ErrGone):
-		j.journal.complain(j.nameless.exited.Hint)
-		return j.nameless.exited
+		j.journal.complain(j.fixed.exited.Hint)
+		return j.fixed.exited
 	case errors.Is(err, errUnproved), errors.Is(err, vm.ErrNoBlob):
-		return j.nameless.replaced
+		return j.fixed.replaced
 	}
 	j.journal.complain("some of the JVM's records were gone or made no sense when they were read")
-	return j.nameless.unreadable
+	return j.fixed.unreadable
 }

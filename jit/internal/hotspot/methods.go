@@ -80,12 +80,9 @@ func (j *jvm) readMethod(address uint64, t code.Time) (*method, error) {
 
 // interpretedName names the interpreter's frame at the cursor.
 func (j *jvm) interpretedName(c *code.Cursor, phase frames.Phase) (*code.Name, error) {
-	if phase == frames.Outside {
-		return j.nameless.frameless, nil
-	}
 	address, bytecode, ok := frames.Activation(c, phase)
-	if !ok {
-		return nil, errNoFrame
+	if !ok { // there is no frame, or it is not in the copy
+		return j.fixed.frameless, nil
 	}
 	m, err := j.methodAt(address, c.Time)
 	if err != nil {

@@ -16,11 +16,12 @@ type siteKey uint64
 
 // site is what is known of one address of one blob.
 type site struct {
-	blob   *blob
-	rules  []frames.Rule
-	name   *code.Name // nil until it is seen running, and always in the interpreter
-	scopes []vm.Scope // until it has a name
-	phase  frames.Phase
+	blob      *blob
+	rules     []frames.Rule
+	name      *code.Name // nil until it is seen running, and always in the interpreter
+	scopes    []vm.Scope // until it has a name
+	phase     frames.Phase
+	maySaveSP bool
 
 	// For a return address:
 	callsJava   bool   // a Java method may return here
@@ -89,7 +90,14 @@ func (j *jvm) readMethodSite(s *site, pc uint64, interrupted bool) error {
 			return nil
 		}
 	}
-	s.rules = b.shape().At(near, pc, interrupted)
+	switch {
+	case b.Trampolines.Contains(pc):
+		// It is the callee that is starting, under a frame of this very method.
+		s.name, s.scopes = j.fixed.trampoline, nil
+	case b.Trampolines.End != 0 && pc >= b.Trampolines.End: // a handler, which jumps away with the frame standing
+		return nil
+	}
+	s.rules, s.maySaveSP = b.shape().At(near, pc, interrupted), interrupted && frames.MaySaveSP(near)
 	return nil
 }
 

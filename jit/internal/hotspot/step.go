@@ -1,6 +1,7 @@
 package hotspot
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/proffs/proffs/jit/internal/code"
@@ -13,21 +14,59 @@ func (j *jvm) step(c *code.Cursor) code.Step {
 	if err != nil {
 		return code.Step{Name: j.unnamed(err), Unwind: code.Stuck}
 	}
+	if !c.Exact && len(c.Stack) == 0 {
+		return code.Step{Name: j.chainedName(s, c), Unwind: code.Stuck}
+	}
 	step := code.Step{Unwind: code.Stuck}
 	if step.Name, err = j.nameOf(s, c); err != nil {
 		step.Name = j.unnamed(err)
 	}
-	if err == errNoFrame { //nolint:errorlint // it is never wrapped, and this is the hot path
-		return step
-	}
-	for i := range s.rules {
-		if pc, sp, fp, ok := j.follow(&s.rules[i], s, c); ok {
-			c.PC, c.SP, c.FP = pc, sp, fp
-			step.Unwind = code.Stepped
-			break
-		}
+	if !errors.Is(err, errNoFrame) && j.leave(s, c) {
+		step.Unwind = code.Stepped
 	}
 	return step
+}
+
+// leave moves the cursor by the first rule that leads to a true caller.
+func (j *jvm) leave(s *site, c *code.Cursor) bool {
+	try := func(rule *frames.Rule, doubtful bool) bool {
+		pc, sp, fp, ok := j.follow(rule, doubtful, s.blob, c)
+		if ok {
+			c.PC, c.SP, c.FP = pc, sp, fp
+		}
+		return ok
+	}
+	if s.maySaveSP {
+		if rule, ok := s.blob.shape().BelowSavedSP(c); ok && try(&rule, true) {
+			return true
+		}
+	}
+	for i := range s.rules {
+		if try(&s.rules[i], len(s.rules) > 1) {
+			return true
+		}
+	}
+	// A frame is aligned to 16 bytes, so this one has a temporary below it.
+	if c.Exact && s.blob.IsMethod && s.blob.FrameBytes > 0 && c.SP%16 == 8 {
+		rule := frames.Fixed(s.blob.FrameBytes+8, frames.JavaCall)
+		return try(&rule, true)
+	}
+	return false
+}
+
+// chainedName names an address from the kernel's walk of frame pointers, which the JVM need not keep. Nothing has
+// confirmed it, so it must at least follow a call, and it is no proof that its code is alive.
+func (j *jvm) chainedName(s *site, c *code.Cursor) *code.Name {
+	if !s.callsJava && !s.followsCall {
+		return j.fixed.unchained
+	}
+	held := s.blob.lease.held
+	name, err := j.nameOf(s, c)
+	s.blob.lease.held = held
+	if err != nil {
+		return j.unnamed(err)
+	}
+	return name
 }
 
 func (j *jvm) frameAt(c *code.Cursor) (*site, error) {
@@ -62,7 +101,7 @@ func (j *jvm) nameOf(s *site, c *code.Cursor) (*code.Name, error) {
 }
 
 // follow applies a rule, and reports whether it leads to a true caller.
-func (j *jvm) follow(rule *frames.Rule, callee *site, c *code.Cursor) (pc, sp, fp uint64, ok bool) {
+func (j *jvm) follow(rule *frames.Rule, doubtful bool, callee *blob, c *code.Cursor) (pc, sp, fp uint64, ok bool) {
 	pc, knownPC := rule.PC.At(c)
 	fp, knownFP := rule.FP.At(c)
 	sp, knownSP := rule.SP.At(c)
@@ -75,7 +114,7 @@ func (j *jvm) follow(rule *frames.Rule, callee *site, c *code.Cursor) (pc, sp, f
 		return pc, sp, fp, knownSP && rule.Caller == frames.NativeCall && j.isNativeCode(pc)
 	}
 	caller, err := j.siteAt(pc, false, c.Time)
-	if err != nil || !accepts(rule.Caller, caller, callee.blob) {
+	if err != nil || !accepts(rule.Caller, caller, callee) {
 		return 0, 0, 0, false
 	}
 	if caller.blob.IsMethod {
@@ -94,7 +133,7 @@ func (j *jvm) follow(rule *frames.Rule, callee *site, c *code.Cursor) (pc, sp, f
 		return 0, 0, 0, false
 	}
 	// A return address left by an earlier call can look right. Where there was a choice, the next frame must fit too.
-	if len(callee.rules) > 1 && !j.leadsOn(caller, c, sp, fp) {
+	if doubtful && !j.leadsOn(caller, c, sp, fp) {
 		return 0, 0, 0, false
 	}
 	return pc, sp, fp, true

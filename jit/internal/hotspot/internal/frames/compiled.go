@@ -1,6 +1,11 @@
 package frames
 
-import "slices"
+import (
+	"bytes"
+	"slices"
+
+	"github.com/proffs/proffs/jit/internal/code"
+)
 
 // Method is the shape of a compiled method.
 type Method struct {
@@ -12,7 +17,7 @@ type Method struct {
 
 // How much code the rules for an address need, before and after it.
 const (
-	MethodBefore, MethodAfter = 16, 384
+	MethodBefore, MethodAfter = 128, 384
 	StubBefore, StubAfter     = 1024, 3072
 )
 
@@ -38,36 +43,52 @@ func (m Method) At(c Code, pc uint64, interrupted bool) []Rule {
 	if m.FrameBytes == 0 {
 		return nil
 	}
-	var rules []Rule
-	switch {
-	case pc < m.FrameComplete:
+	if pc < m.FrameComplete {
 		ahead := run(c, pc, course{budget: slowPath, goal: m.FrameComplete})
 		if ahead.ending == arrived {
 			return []Rule{ahead.builtFrame(m.FrameBytes, JavaCall)}
 		}
 		return append(ahead.exits(JavaCall), frameless(0, JavaCall))
-	case !interrupted:
-		// A collector's barrier saves registers below the frame, calls out, restores them and jumps back.
-		if ahead := run(c, pc, course{budget: slowPath, straight: true}); ahead.ending == jumpedBack {
-			rules = append(rules, ahead.builtFrame(m.FrameBytes, JavaCall))
-		}
-	default:
-		ahead := run(c, pc, course{budget: epilogue, straight: true, noCalls: true})
-		if ahead.ending == left {
-			// Where the frame is gone, its size would lead to the caller's caller, or to something stale.
-			return ahead.exits(JavaCall)
-		}
-		if ahead.registers[rsp] != inRegister(rsp) {
-			// Part of the frame is still to be built, or a temporary to be popped, or this is about to change.
-			ahead = run(c, pc, course{budget: slowPath, straight: true, noCalls: pc-m.OSREntry < osrPrologue})
-			if rules = ahead.exits(JavaCall); ahead.ending != left {
-				rules = []Rule{ahead.builtFrame(m.FrameBytes, JavaCall)}
-			}
-		}
 	}
-	usual := m.AtSafepoint()
-	if len(rules) == 0 || slices.Equal(rules, usual) {
+	ahead := run(c, pc, course{budget: epilogue, straight: true, noCalls: true})
+	if ahead.ending == left {
+		// Where the frame is gone, its size would lead to the caller's caller, or to something stale.
+		return ahead.exits(JavaCall)
+	}
+	if interrupted && ahead.registers[rsp] == inRegister(rsp) {
 		return nil
 	}
-	return append(rules, usual...)
+	// Part of the frame is still to be built, or something lies below it: a temporary, or the registers that a slow path
+	// has saved before it calls out. Either is settled a little further on.
+	building := pc-m.OSREntry < osrPrologue
+	further := run(c, pc, course{budget: slowPath, straight: true, noCalls: building})
+	rules := []Rule{further.builtFrame(m.FrameBytes, JavaCall), ahead.builtFrame(m.FrameBytes, JavaCall)}
+	if further.ending == left {
+		rules[0] = further.returned(JavaCall)
+	}
+	if !building { // pushes that are still to come are no part of the frame
+		rules = slices.DeleteFunc(rules, func(r Rule) bool { return r.SP.base == rsp && r.SP.add < int32(m.FrameBytes) })
+	}
+	usual := m.AtSafepoint()
+	if rules = slices.Compact(append(rules, usual...)); len(rules) == len(usual) {
+		return nil
+	}
+	return rules
+}
+
+// MaySaveSP reports whether code holds the String.indexOf intrinsic, by its pcmpestri. That copies short strings below the
+// frame, and pushes the SP to go back to.
+func MaySaveSP(c Code) bool {
+	return bytes.Contains(c.Bytes, []byte("\xe3\x79\x61")) || bytes.Contains(c.Bytes, []byte("\x0f\x3a\x61"))
+}
+
+// BelowSavedSP returns the rule for a method that was interrupted with its SP pushed.
+func (m Method) BelowSavedSP(c *code.Cursor) (Rule, bool) {
+	const maxWords, maxBytes = 5, 96
+	for word := range uint64(maxWords) {
+		if saved, ok := c.Word(c.SP + 8*word); ok && saved%16 == 0 && saved > c.SP+8*word && saved-c.SP <= maxBytes {
+			return Fixed(saved-c.SP+m.FrameBytes, JavaCall), m.FrameBytes > 0
+		}
+	}
+	return Rule{}, false
 }

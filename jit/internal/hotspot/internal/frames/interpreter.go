@@ -100,6 +100,9 @@ func afterLeave(codelet Code, pc uint64) bool {
 // Activation returns the Method that the interpreter is working on, and the places where its bytecode pointer may be,
 // freshest first. A place that is not known is 0.
 func Activation(c *code.Cursor, phase Phase) (method uint64, bytecode [2]uint64, ok bool) {
+	if phase == Outside {
+		return 0, bytecode, false
+	}
 	if phase == Entering || c.Exact && c.FP-c.SP < -methodSlot {
 		method, ok = inRegister(rbx).At(c)
 		return method, bytecode, ok

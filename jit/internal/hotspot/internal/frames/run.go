@@ -1,6 +1,7 @@
 package frames
 
 import (
+	"cmp"
 	"slices"
 
 	"golang.org/x/arch/x86/x86asm"
@@ -13,8 +14,7 @@ const (
 	lost       ending = iota // out of budget, or at something that cannot be followed
 	left                     // it returned or jumped out of the blob, with the return address on top of the stack
 	dispatched               // it jumped to a computed address
-	arrived                  // it came to the goal
-	jumpedBack               // a straight run came to a backward jump, as at the end of a slow path
+	arrived                  // it came to the goal, or in a straight run to a backward jump, as ends a slow path
 )
 
 // course says how to run.
@@ -22,6 +22,7 @@ type course struct {
 	budget   int    // in instructions
 	goal     uint64 // an address to stop at; 0 for none
 	straight bool   // take no conditional jump, and stop at a backward one
+	toReturn bool   // go on looking for a return after a jump out, which may be an exception's and leave the frame standing
 	noCalls  bool   // stop at a call, which may never return
 }
 
@@ -33,6 +34,10 @@ type outcome struct {
 
 // decode decodes one instruction. x86asm has been known to panic on odd bytes, and these are untrusted.
 func decode(bytes []byte) (inst x86asm.Inst, ok bool) {
+	if len(bytes) >= 3 && bytes[0] == 0xc5 && bytes[2] == 0x77 {
+		// x86asm takes this for an instruction with operands, and so makes it too long.
+		return x86asm.Inst{Op: x86asm.VZEROUPPER, Len: 3}, true
+	}
 	defer func() { ok = recover() == nil && ok }()
 	inst, err := x86asm.Decode(bytes, 64)
 	return inst, err == nil && inst.Op != 0
@@ -47,6 +52,7 @@ func run(c Code, pc uint64, how course) outcome {
 	}
 	var untried []branch
 	var targets []uint64
+	var jumpedOut *machine
 	m := start()
 	for range how.budget {
 		if pc == how.goal {
@@ -60,12 +66,14 @@ func run(c Code, pc uint64, how course) outcome {
 		switch op := inst.Op; {
 		case !alive, op == x86asm.HLT, op == x86asm.INT, op == x86asm.UD2, op == x86asm.CALL && how.noCalls:
 			alive = false
+		case op == x86asm.JMP && direct && !inBlob && how.toReturn:
+			alive, jumpedOut = false, cmp.Or(jumpedOut, m)
 		case op == x86asm.RET, op == x86asm.JMP && direct && !inBlob:
 			return outcome{machine: m, ending: left}
 		case op == x86asm.JMP && !direct:
 			return outcome{m, dispatched, m.read(inst.Args[0])}
 		case op == x86asm.JMP && how.straight && target < pc:
-			return outcome{machine: m, ending: jumpedBack}
+			return outcome{machine: m, ending: arrived}
 		case op == x86asm.JMP:
 			alive = !slices.Contains(targets, target)
 			pc, targets = target, append(targets, target)
@@ -83,6 +91,9 @@ func run(c Code, pc uint64, how course) outcome {
 			last := untried[len(untried)-1]
 			pc, m, untried = last.pc, last.machine, untried[:len(untried)-1]
 		}
+	}
+	if jumpedOut != nil {
+		return outcome{machine: jumpedOut, ending: left}
 	}
 	return outcome{machine: m, ending: lost}
 }

@@ -40,7 +40,7 @@ func (s Stub) At(c Code, pc uint64, interrupted bool) []Rule {
 		}
 	}
 
-	ahead := run(c, pc, course{budget: budget})
+	ahead := run(c, pc, course{budget: budget, toReturn: s.Kind == Routine})
 	switch s.Kind {
 	case Adapter:
 		rules := []Rule{ahead.returned(JavaCall), frameless(0, JavaCall)}
@@ -58,10 +58,12 @@ func (s Stub) At(c Code, pc uint64, interrupted bool) []Rule {
 	}
 	// Some routines are too long to run through. Most of those keep a frame pointer, and the rest push a few registers.
 	rules := append(ahead.exits(caller), FramePointer(CallToHere))
-	if ahead.ending != left {
-		for words := range int32(maxPushed) {
-			rules = append(rules, frameless(words, CallToHere))
-		}
+	pushed := int32(maxPushed)
+	if ahead.ending == left {
+		pushed = 2
+	}
+	for words := range pushed {
+		rules = append(rules, frameless(words, CallToHere))
 	}
 	return rules
 }

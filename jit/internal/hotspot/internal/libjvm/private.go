@@ -3,6 +3,7 @@ package libjvm
 import (
 	"bytes"
 	"debug/elf"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -87,26 +88,31 @@ func (l *Library) open(path string) (*os.File, fileID, error) {
 	return file, fileID{stat.Dev, stat.Ino, stat.Size, stat.Ctim}, nil
 }
 
+// readSymtab reads the section headers itself, because debug/elf can be made to allocate gigabytes.
 func readSymtab(file io.ReaderAt, wanted []string) (Symbols, error) {
-	const maxSection = 32 << 20 // ten times HotSpot's
-	f, err := elf.NewFile(file)
-	if err != nil {
+	const maxSections, maxSection = 1024, 32 << 20 // ten times HotSpot's
+	decode := func(offset uint64, into any) error {
+		return binary.Read(io.NewSectionReader(file, int64(offset), maxSection), binary.LittleEndian, into)
+	}
+	var header elf.Header64
+	if err := decode(0, &header); err != nil {
 		return nil, fmt.Errorf("libjvm.so: %w", err)
 	}
-	symtab := f.SectionByType(elf.SHT_SYMTAB)
-	if symtab == nil {
+	sections := make([]elf.Section64, min(header.Shnum, maxSections))
+	if err := decode(header.Shoff, sections); err != nil {
+		return nil, fmt.Errorf("libjvm.so: %w", err)
+	}
+	i := slices.IndexFunc(sections, func(s elf.Section64) bool { return elf.SectionType(s.Type) == elf.SHT_SYMTAB })
+	if i < 0 || int(sections[i].Link) >= len(sections) {
 		return nil, errors.New("libjvm.so is stripped")
 	}
-	if int(symtab.Link) >= len(f.Sections) {
-		return nil, errors.New("libjvm.so has a symbol table without names")
-	}
 	var contents [2][]byte
-	for i, section := range []*elf.Section{symtab, f.Sections[symtab.Link]} {
+	for part, section := range []elf.Section64{sections[i], sections[sections[i].Link]} {
 		if section.Size > maxSection {
 			return nil, fmt.Errorf("libjvm.so has a symbol table over %d MiB", maxSection>>20)
 		}
-		contents[i] = make([]byte, section.Size)
-		if _, err := io.ReadFull(section.Open(), contents[i]); err != nil {
+		contents[part] = make([]byte, section.Size)
+		if _, err := file.ReadAt(contents[part], int64(section.Off)); err != nil {
 			return nil, fmt.Errorf("libjvm.so: %w", err)
 		}
 	}

@@ -33,6 +33,7 @@ type Blob struct {
 	CompileID                int32
 	Level                    int       // 1 to 3 for C1, 4 for C2
 	OSREntry                 uint64    // 0 unless it was compiled for on-stack replacement
+	Trampolines              Range     // jumps from its calls to the interpreter; the exception handlers follow
 	DeoptHandlers            [2]uint64 // the return addresses of deoptimized frames
 	OriginalPCOffset         uint64    // where in such a frame the true one is
 	pcDescs, scopes, methods Range
@@ -85,6 +86,7 @@ type blobLayout struct {
 	name, size, code, codeEnd, frameWords, frameComplete      field
 	method, compileID, level, entryBCI, osrEntry              field
 	deopt, deoptMH, originalPC, pcDescs, scopes               field
+	stubs, handlers                                           field
 	metadata, dependencies                                    field // 17 and 21
 	immutable, immutableSize, mutable, mutableSize, relocSize field // 25
 }
@@ -99,6 +101,7 @@ func newBlobLayout(t *tables, major int) blobLayout {
 	l.compileID, l.level = nmethod("_compile_id"), nmethod("_comp_level")
 	l.entryBCI, l.osrEntry = nmethod("_entry_bci"), nmethod("_osr_entry_point")
 	l.originalPC, l.pcDescs = nmethod("_orig_pc_offset"), nmethod("_scopes_pcs_offset")
+	l.stubs, l.handlers = nmethod("_stub_offset"), nmethod("_exception_offset")
 	if l.compact {
 		l.code, l.codeEnd = blob("_code_offset"), blob("_data_offset")
 		l.method, l.scopes = nmethod("_method"), nmethod("_scopes_data_offset")
@@ -144,6 +147,9 @@ func (l *blobLayout) decodeMethod(b *Blob, h []byte, base uint64) {
 		b.OSREntry = l.osrEntry.in(h)
 	}
 	b.DeoptHandlers = [2]uint64{base + l.deopt.in(h), base + l.deoptMH.in(h)}
+	if handlers := l.handlers.signedIn(h); handlers > 0 && !b.IsWrapper {
+		b.Trampolines = Range{b.Start + l.stubs.in(h), b.Start + uint64(handlers)}
+	}
 	b.OriginalPCOffset = l.originalPC.in(h)
 	if l.compact {
 		fixed, changing := l.immutable.in(h), l.mutable.in(h)

@@ -140,7 +140,8 @@ func (v *VM) Method(address uint64) (*Method, error) {
 	}
 	class := t.symbol(t.pointer(t.member(poolAt, pool, l.holder) + l.className))
 	m.Name = className(class) + "." + poolSymbol(t.member(constAt, constant, l.nameIndex))
-	if index := l.fileIndex.in(pool); index != 0 {
+	// A method handle intrinsic has a tiny pool of its own, with the index copied from its class's.
+	if index := l.fileIndex.in(pool); index != 0 && index < l.poolLength.in(pool) {
 		m.File = sourcePath(class, poolSymbol(index))
 	}
 

@@ -1,0 +1,78 @@
+package hotspot
+
+import (
+	"math/rand/v2"
+	"testing"
+
+	"github.com/proffs/proffs/jit/internal/code"
+)
+
+// A model JVM has one address, whose occupant runs, dies, and is replaced once the counter has moved since it last ran.
+// Samples are looked up late, and other lookups come when nothing runs there. No lease may ever vouch for the wrong one.
+func TestLeaseNeverVouchesForAnotherOccupant(t *testing.T) {
+	type sample struct {
+		time     code.Time
+		occupant int
+	}
+	var named, refused int
+	for seed := range uint64(300) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		g := guard{address: seed % 8} // sometimes there is no counter
+		var (
+			clock            code.Time
+			counter, lastRan uint64
+			occupant, cached = 1, 0
+			l                lease
+			queue            []sample
+		)
+		jvmRuns := func() {
+			for range random.IntN(4) {
+				clock++
+				switch n := random.IntN(10); {
+				case n == 0:
+					counter++
+				case n < 3 && counter > lastRan:
+					occupant++
+				case n < 6:
+					lastRan, queue = counter, append(queue, sample{clock, occupant})
+				}
+			}
+			clock++
+		}
+		read := func() {
+			began, seen := clock, occupant
+			jvmRuns()
+			counted := counter
+			jvmRuns()
+			when := interval{began, clock}
+			g.observe(counted, when)
+			if seen == cached {
+				g.renew(&l, when)
+			} else {
+				cached, l = seen, g.grant(when)
+			}
+		}
+		for range 200 {
+			jvmRuns()
+			batch := queue
+			queue = nil
+			g.observe(counter, interval{clock, clock})
+			if random.IntN(4) == 0 {
+				read()
+			}
+			for _, s := range batch {
+				if cached == 0 || g.expired(&l, s.time) {
+					read()
+				}
+				if !g.use(&l, s.time) {
+					refused++
+				} else if named++; cached != s.occupant {
+					t.Fatalf("seed %d: occupant %d was named %d under %+v, %+v", seed, s.occupant, cached, l, g)
+				}
+			}
+		}
+	}
+	if named < refused || refused == 0 {
+		t.Errorf("%d named and %d refused", named, refused)
+	}
+}
