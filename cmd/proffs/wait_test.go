@@ -1,0 +1,228 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+func mountWaiting(t testing.TB, pid int, options string) *Mount {
+	t.Helper()
+	m := MountWith(t, Setup{PIDs: []int{pid}, Flags: []string{"--paused"}})
+	m.Ctl("new w wait pid=%d %s", pid, options)
+	return m
+}
+
+// checkWaited compares the waits under a function with what the workload has measured, and returns their states.
+func checkWaited(t *testing.T, m *Mount, workload gated, function, method string) Table {
+	t.Helper()
+	match := regexp.MustCompile(`(?m)^` + function + ` (\d+)$`).FindStringSubmatch(workload.Output())
+	if match == nil {
+		t.Fatalf("the workload did not time %s:\n%s", function, workload.Output())
+	}
+	want, err := strconv.ParseFloat(match[1], 64)
+	Must(t, err)
+	view := "counters/w/under/" + method
+	value, samples := m.Int(view+"/value"), m.Int(view+"/samples")
+	t.Logf("%s: %.1f ms by its own clock, %d by wait", method, want/1e6, samples)
+	if math.Abs(float64(value)-want) > 0.05*want || value != samples*1e6 {
+		t.Errorf("%s has the value %d in %d samples, want %.0f within 5%%\n%s", method, value, samples, want, m.Read("counters/w/status"))
+	}
+	return m.Rows(view + "/methods")
+}
+
+func TestWaitMeasuresKnownSleeps(t *testing.T) {
+	waits := startGated(t, exec.Command(buildShared(t, "waits.c"), "sleeps"))
+	m := mountWaiting(t, waits.PID, "stack-bytes=8K ring=32M")
+	waits.finish()
+	for _, function := range []string{"long_nap", "short_naps", "brief_life"} {
+		states := checkWaited(t, m, waits, function, function)
+		if Share(states, "[sleep]") < 50 || Share(states, "[disk]") > 0 || TotalShare(states, "[truncated]") > 0 {
+			t.Errorf("%s does not sleep, with whole stacks:\n%s", function, states)
+		}
+	}
+	if unit := m.Status("counters/w/status")["unit"]; unit != "nanoseconds" {
+		t.Errorf("the unit is %q", unit)
+	}
+	if before, after := m.Int("counters/w/samples"), afterAWhile(m, "counters/w/samples"); after != before {
+		t.Errorf("a process that has exited went on waiting, from %d to %d", before, after)
+	}
+}
+
+func afterAWhile(m *Mount, path string) int64 {
+	time.Sleep(50 * time.Millisecond)
+	return m.Int(path)
+}
+
+func TestWaitInTheRunQueue(t *testing.T) {
+	waits := startGated(t, exec.Command(buildShared(t, "waits.c"), "crowd"))
+	m := mountWaiting(t, waits.PID, "")
+	waits.finish()
+	if states := checkWaited(t, m, waits, "crowded", "crowded"); Share(states, "[runnable]") < 95 {
+		t.Errorf("threads that share a CPU are not runnable:\n%s", states)
+	}
+}
+
+func TestWaitForTheDisk(t *testing.T) {
+	dir := OpenDir(t)
+	var filesystem syscall.Statfs_t
+	Must(t, syscall.Statfs(dir, &filesystem))
+	if filesystem.Type == 0x01021994 { // tmpfs
+		t.Skip("TMPDIR is not on a disk")
+	}
+	waits := startGated(t, exec.Command(buildShared(t, "waits.c"), "disk", filepath.Join(dir, "blocks")))
+	m := mountWaiting(t, waits.PID, "")
+	waits.finish()
+	// On a busy machine any share of it may be in the run queue.
+	if states := m.Rows("counters/w/under/write_through/methods"); Share(states, "[disk]") <= 4*Share(states, "[sleep]") {
+		t.Errorf("direct writes do not wait for the disk:\n%s", states)
+	}
+}
+
+// awaitAsleep waits until all threads of a process are.
+func awaitAsleep(t testing.TB, pid int) {
+	t.Helper()
+	Eventually(t, "all threads sleep", func() bool {
+		states, err := exec.Command("sh", "-c", fmt.Sprintf("grep -h ^State /proc/%d/task/*/status", pid)).Output()
+		return err == nil && !strings.ContainsAny(string(states), "RD")
+	})
+}
+
+func startDeadlock(t testing.TB, flags ...string) gated {
+	t.Helper()
+	deadlock := startGated(t, exec.Command(buildShared(t, "deadlock.c", flags...)))
+	awaitAsleep(t, deadlock.PID)
+	return deadlock
+}
+
+func expectStacks(t testing.TB, stacks string, patterns ...string) {
+	t.Helper()
+	for _, pattern := range patterns {
+		if !regexp.MustCompile(`(?m)^` + pattern + `;\[sleep\] \d+$`).MatchString(stacks) {
+			t.Errorf("no stack is %s in:\n%s", pattern, stacks)
+		}
+	}
+}
+
+func TestDeadlockFromBeforeTheCounterShowsInStacks(t *testing.T) {
+	for _, flags := range []string{"-O0", "-O2", "-O2 -fno-omit-frame-pointer"} {
+		t.Run(flags, func(t *testing.T) {
+			m := mountWaiting(t, startDeadlock(t, strings.Fields(flags)...).PID, "")
+			afterAWhile(m, "counters/w/samples")
+			expectStacks(t, m.Read("counters/w/stacks"),
+				`[^[].*;sell;take;\w*pthread_mutex_lock;.*futex.*`,
+				`[^[].*;restock;take;\w*pthread_mutex_lock;.*futex.*`,
+				`_start;.*;main;.*read.*`,
+				// Its frame's size is not fixed, and its stack is full of false return addresses.
+				`(\[truncated\]|[\w;]*start_thread);audit;\w*pthread_mutex_lock;.*`)
+		})
+	}
+}
+
+func TestJavaDeadlockAndSleep(t *testing.T) {
+	classes := OpenDir(t)
+	StartChild(t, exec.Command(NeedProgram(t, "javac"), "--release", "17", "-d", classes, WorkloadPath(t, "shared/Deadlock.java"))).Wait()
+	for name, find := range map[string]func(testing.TB) string{
+		"system": func(t testing.TB) string { return NeedProgram(t, "java") },
+		"21":     func(t testing.TB) string { return NeedTool(t, "openjdk-21", "java") },
+		"25":     func(t testing.TB) string { return NeedTool(t, "openjdk-25", "java") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			// The deadlocked methods are compiled, and the others interpreted.
+			java := startGated(t, exec.Command(find(t), "-Xcomp", "-XX:CompileCommand=quiet", "-XX:CompileCommand=compileonly,Deadlock::take*", "-cp", classes, "Deadlock"))
+			m := mountWaiting(t, java.PID, "")
+			java.say("")
+			java.AwaitOutput("awake\n")
+			expectStacks(t, m.Read("counters/w/stacks"),
+				`[^[].*;java\.lang\.Thread\.run;.*Deadlock\.sell;Deadlock\.takeStock;.*LockSupport\.park;.*`,
+				`[^[].*;java\.lang\.Thread\.run;.*Deadlock\.restock;Deadlock\.takeLedger;.*`)
+			checkWaited(t, m, java, "nap", "Deadlock.nap")
+		})
+	}
+}
+
+// blockedFor checks that a deadlocked thread has waited for all the time since a command, and no longer.
+func blockedFor(t *testing.T, m *Mount, command string, meanwhile func()) {
+	t.Helper()
+	const path = "counters/w/under/sell/samples"
+	var had int64
+	if command == "start w" {
+		had = m.Int(path)
+	}
+	earliest := time.Now()
+	m.Ctl("%s", command)
+	latest := time.Now()
+	meanwhile()
+	least := time.Since(latest).Milliseconds()
+	got := m.Int(path) - had
+	if most := time.Since(earliest).Milliseconds(); got < least-3 || got > most+3 {
+		t.Errorf("after %s it waited %d ms, want %d to %d", command, got, least, most)
+	}
+}
+
+func TestWaitFollowsStopStartAndReset(t *testing.T) {
+	m := mountWaiting(t, startDeadlock(t).PID, "")
+	pause := func() { time.Sleep(300 * time.Millisecond) }
+	pause()
+	m.Ctl("stop w")
+	if stopped := m.Int("counters/w/samples"); stopped == 0 || afterAWhile(m, "counters/w/samples") != stopped {
+		t.Errorf("a stopped counter went from %d to %d", stopped, m.Int("counters/w/samples"))
+	}
+	pause()
+	blockedFor(t, m, "start w", pause)
+	blockedFor(t, m, "reset w", pause)
+}
+
+func TestWaitSurvivesLostRecords(t *testing.T) {
+	deadlock := startDeadlock(t)
+	m := mountWaiting(t, deadlock.PID, "ring=64K")
+	blockedFor(t, m, "reset w", func() {
+		m.Daemon.Signal(syscall.SIGSTOP)
+		deadlock.say("")
+		deadlock.AwaitOutput("calm\n")
+		m.Daemon.Signal(syscall.SIGCONT)
+		deadlock.say("") // and again, with the daemon trying to keep up
+		deadlock.AwaitOutput("calm\ncalm\n")
+		awaitAsleep(t, deadlock.PID)
+		// All four threads are found again.
+		Eventually(t, "main is seen to wait", func() bool {
+			before := m.Rows("counters/w/threads")
+			time.Sleep(20 * time.Millisecond)
+			return growing(before, m.Rows("counters/w/threads")) == 4
+		})
+	})
+	if _, lost := accounted(t, m, "w"); lost == 0 {
+		t.Error("nothing was lost, so nothing was tested")
+	}
+	if before, after := m.Int("counters/w/under/chatter/samples"), afterAWhile(m, "counters/w/under/chatter/samples"); after != before {
+		t.Errorf("a wait whose end was lost goes on, from %d to %d", before, after)
+	}
+}
+
+// growing counts the threads that have gained samples.
+func growing(before, after Table) (threads int) {
+	had := map[RowID]int64{}
+	for _, row := range before.Rows {
+		had[row.TID] = row.Samples
+	}
+	for _, row := range after.Rows {
+		if row.Samples > had[row.TID] {
+			threads++
+		}
+	}
+	return threads
+}
+
+func TestRunWaits(t *testing.T) {
+	states := RunRows(t, 0, "--event", "wait", "--", "sh", "-c", "sleep 0.2; sleep 0.2")
+	if len(states.Rows) == 0 || states.Rows[0].Method != "[sleep]" || states.Rows[0].Samples < 760 {
+		t.Errorf("a shell and its children did not each sleep for 400 ms:\n%s", states)
+	}
+}
