@@ -75,7 +75,6 @@ func BenchmarkTables(b *testing.B) {
 				{"lines", func() { v.Lines() }},
 				{"callers", func() { v.Under(common).Callers(common) }},
 				{"stacks", func() { v.Stacks()(func(view.Stack) bool { return true }) }},
-				{"traces", func() { v.Traces()(func(view.Trace) bool { return true }) }},
 			} {
 				b.Run(table.name, func(b *testing.B) {
 					for b.Loop() {

@@ -1,8 +1,6 @@
 package view
 
 import (
-	"slices"
-
 	"github.com/proffs/proffs/collector/internal/store"
 )
 
@@ -86,6 +84,9 @@ func (f *frames) site(id store.LocationID) site {
 	return f.sites[id]
 }
 
+// outer returns a site's frames after the innermost.
+func (f *frames) outer(s site) []frameCode { return f.inlined[s.outer+1:][:f.inlined[s.outer]] }
+
 func (f *frames) fill(id store.LocationID) {
 	l := f.Locations.At(id)
 	first := f.innermost(l)
@@ -116,10 +117,8 @@ func (f *frames) walk(stack store.StackID, buffer []frameCode) []frameCode {
 			continue
 		}
 		codes = append(codes, s.innermost)
-		if s.outer > 1 {
-			for _, code := range f.inlined[s.outer+1:][:f.inlined[s.outer]] {
-				codes = append(codes, code)
-			}
+		for _, code := range f.outer(s) {
+			codes = append(codes, code)
 		}
 	}
 	switch id {
@@ -129,67 +128,4 @@ func (f *frames) walk(stack store.StackID, buffer []frameCode) []frameCode {
 		codes = append(codes, f.other)
 	}
 	return codes
-}
-
-// methodMatcher remembers by method id whether names match.
-type methodMatcher struct {
-	frames          *frames
-	images, methods matchers
-	verdicts        []verdict
-}
-
-func (f *frames) matcher(images, methods matchers) *methodMatcher {
-	return &methodMatcher{f, images, methods, make([]verdict, f.methodCount())}
-}
-
-func (m *methodMatcher) judge(code frameCode) verdict {
-	if known := m.verdicts[code.method()]; known != unasked {
-		return known
-	}
-	return m.ask(code.method())
-}
-
-func (m *methodMatcher) ask(id store.MethodID) verdict {
-	image, method := m.frames.names(id)
-	m.verdicts[id] = min(m.images.judge(image), m.methods.judge(method))
-	return m.verdicts[id]
-}
-
-// stackFilter is the filters of a view that ask about stacks.
-type stackFilter struct {
-	frames    *frames
-	tiers     []Tier
-	innermost *methodMatcher
-	anywhere  []*methodMatcher
-	codes     []frameCode
-}
-
-func newStackFilter(v View, f *frames) *stackFilter {
-	filter := &stackFilter{frames: f, tiers: v.tiers, innermost: f.matcher(remember(v.images...), remember(v.methods...))}
-	for _, match := range v.onTheStacks {
-		filter.anywhere = append(filter.anywhere, f.matcher(nil, remember(match)))
-	}
-	return filter
-}
-
-func (s *stackFilter) judge(stack store.StackID) verdict {
-	leaf := s.frames.site(s.frames.Leaf(stack)).innermost
-	if slices.ContainsFunc(s.tiers, func(t Tier) bool { return t != leaf.tier() }) {
-		return rejected
-	}
-	joint := s.innermost.judge(leaf)
-	if joint == rejected || len(s.anywhere) == 0 {
-		return joint
-	}
-	s.codes = s.frames.walk(stack, s.codes)
-	for _, m := range s.anywhere {
-		best := rejected
-		for _, code := range s.codes {
-			if best = max(best, m.judge(code)); best == accepted {
-				break
-			}
-		}
-		joint = min(joint, best)
-	}
-	return joint
 }

@@ -29,20 +29,11 @@ func (o *onceEach) add(method store.MethodID, stack store.StackID, weight Weight
 func (v View) Methods() []MethodRow {
 	q := v.query()
 	f := q.frames()
-	self, totals := make([]Weight, f.methodCount()), newOnceEach(f)
-	var codes []frameCode
-	for stack, weight := range q.byStack().all {
-		codes = f.walk(stack, codes)
-		self[codes[0].method()].add(weight)
-		for _, code := range codes {
-			totals.add(code.method(), stack, weight)
-		}
-	}
-	rows := make([]MethodRow, 0, len(totals.order))
-	for _, id := range totals.order {
-		if id != f.truncated.method() {
+	var rows []MethodRow
+	for i, m := range q.weighMethods() {
+		if id := store.MethodID(i); m.openUntil > 0 {
 			image, method := f.names(id)
-			rows = append(rows, MethodRow{self[id], totals.counts[id].Weight, image, method, id == f.other.method()})
+			rows = append(rows, MethodRow{m.self, m.total, image, method, id == f.other.method()})
 		}
 	}
 	return rows

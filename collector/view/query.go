@@ -151,6 +151,16 @@ func (q *query) judge(row *store.Row) verdict {
 
 // scan visits the view's rows, the folded ones first.
 func (q *query) scan(visit func(row *store.Row, folded bool)) {
+	q.scanRuns(func(rows []store.Row, folded bool) {
+		for i := range rows {
+			visit(&rows[i], folded)
+		}
+	})
+}
+
+// scanRuns is scan for visitors that miss the cache at each row: a tight loop lets the misses overlap.
+func (q *query) scanRuns(visit func(rows []store.Row, folded bool)) {
+	var one [1]store.Row
 	needsHistory := len(q.periods)+len(q.threads)+len(q.cpus) > 0
 	for id := range store.TotalID(q.Totals.Len()) {
 		row := q.Totals.At(id)
@@ -158,7 +168,8 @@ func (q *query) scan(visit func(row *store.Row, folded bool)) {
 			continue
 		}
 		if joint := q.judge(row); joint == accepted && !needsHistory {
-			visit(row, true)
+			one[0] = *row
+			visit(one[:], true)
 		} else if joint != rejected {
 			q.unseen += row.Count()
 		}
@@ -167,15 +178,19 @@ func (q *query) scan(visit func(row *store.Row, folded bool)) {
 		if chunk.Latest < q.when.from || chunk.Earliest >= q.when.to {
 			continue
 		}
+		start := 0
 		for i := range chunk.Rows {
 			row := &chunk.Rows[i]
-			if needsHistory && !q.inTimeAndPlace(row) {
+			if (!needsHistory || q.inTimeAndPlace(row)) &&
+				(q.stackVerdicts == nil && q.taskVerdicts[row.Task] == accepted || q.judge(row) == accepted) {
 				continue
 			}
-			if q.stackVerdicts == nil && q.taskVerdicts[row.Task] == accepted || q.judge(row) == accepted {
-				visit(row, false)
+			if start < i {
+				visit(chunk.Rows[start:i], false)
 			}
+			start = i + 1
 		}
+		visit(chunk.Rows[start:], false)
 	}
 }
 
@@ -191,69 +206,4 @@ func (q *query) inTimeAndPlace(row *store.Row) bool {
 		}
 	}
 	return q.when.from <= row.Time && row.Time < q.when.to
-}
-
-func weightOf(row *store.Row) Weight { return Weight{row.Count(), row.Value} }
-
-// tally adds up weights by a table's ids, and remembers the order in which they first came.
-type tally[ID ~uint32] struct {
-	weights []Weight
-	order   []ID
-}
-
-func newTally[ID ~uint32](ids int) *tally[ID] { return &tally[ID]{weights: make([]Weight, ids)} }
-
-func (t *tally[ID]) add(id ID, more Weight) {
-	w := &t.weights[id]
-	if *w == (Weight{}) {
-		t.order = append(t.order, id)
-	}
-	w.add(more)
-}
-
-func (t *tally[ID]) all(yield func(ID, Weight) bool) {
-	for _, id := range t.order {
-		if !yield(id, t.weights[id]) {
-			return
-		}
-	}
-}
-
-func (q *query) byTask() *tally[store.TaskID] {
-	tasks := newTally[store.TaskID](q.Tasks.Len())
-	q.scan(func(row *store.Row, _ bool) { tasks.add(row.Task, weightOf(row)) })
-	return tasks
-}
-
-func (q *query) byStack() *tally[store.StackID] {
-	stacks := newTally[store.StackID](q.Snapshot.Stacks.Len())
-	q.scan(func(row *store.Row, _ bool) { stacks.add(row.Stack, weightOf(row)) })
-	return stacks
-}
-
-func (q *query) byLeaf() *tally[store.LocationID] {
-	leaves := newTally[store.LocationID](q.Locations.Len())
-	for stack, weight := range q.byStack().all {
-		leaves.add(q.Leaf(stack), weight)
-	}
-	return leaves
-}
-
-// grouping builds rows that are told apart by a key.
-type grouping[Key comparable, Row any] struct {
-	rows []Row
-	at   map[Key]int
-}
-
-// row returns the row for key, which starts as fresh. The pointer holds until the next call.
-func (g *grouping[Key, Row]) row(key Key, fresh Row) *Row {
-	i, ok := g.at[key]
-	if !ok {
-		if g.at == nil {
-			g.at = make(map[Key]int)
-		}
-		i = len(g.rows)
-		g.at[key], g.rows = i, append(g.rows, fresh)
-	}
-	return &g.rows[i]
 }

@@ -189,6 +189,7 @@ type TraceFrame struct {
 	Line          int32
 	Address       uint64
 	BuildID       string
+	Hash          string // stands in for the build id of a file that has none
 	Inlined       bool
 }
 
@@ -197,7 +198,7 @@ type Trace struct {
 	Weight
 	PID, TID                int32 // 0 once folded away
 	Process, Thread, Cgroup string
-	Frames                  []TraceFrame // outermost first; the iterator reuses the slice, so clone it to keep it
+	Frames                  []TraceFrame // outermost first; the iterator reuses the slice, so clone it to keep or change it
 }
 
 // ProcessInfo is what is known of one process.

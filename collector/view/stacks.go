@@ -1,8 +1,10 @@
 package view
 
 import (
+	"cmp"
 	"iter"
 	"slices"
+	"strings"
 
 	"github.com/proffs/proffs/collector/internal/store"
 )
@@ -77,10 +79,13 @@ func (v View) Traces() iter.Seq[Trace] {
 			steps  []step
 			frames []TraceFrame
 		)
-		for _, group := range q.byTaskAndStack() {
-			steps, frames = f.steps(group.stack, steps), frames[:0]
-			for _, step := range slices.Backward(steps) {
-				frames = f.appendTraceFrames(frames, step)
+		groups := q.byTaskAndStack()
+		for i, group := range groups {
+			if i == 0 || group.stack != groups[i-1].stack {
+				steps, frames = f.steps(group.stack, steps), frames[:0]
+				for _, step := range slices.Backward(steps) {
+					frames = f.appendTraceFrames(frames, step)
+				}
 			}
 			task := q.Tasks.At(group.task)
 			p := q.process(task.Process)
@@ -112,6 +117,7 @@ func (q *query) byTaskAndStack() []taskAndStack {
 		}
 		groups.row(uint64(row.Task)<<32|uint64(stack), taskAndStack{task: row.Task, stack: stack}).add(weightOf(row))
 	})
+	slices.SortFunc(groups.rows, func(a, b taskAndStack) int { return cmp.Compare(a.stack, b.stack) })
 	return groups.rows
 }
 
@@ -145,10 +151,14 @@ func (f *frames) appendTraceFrames(frames []TraceFrame, s step) []TraceFrame {
 		return append(frames, TraceFrame{Method: method, Image: image, Tier: code.tier()})
 	}
 	l := f.Locations.At(store.LocationID(s))
+	buildID, hash := f.Texts.At(l.BuildID), ""
+	if strings.HasPrefix(buildID, "hash:") {
+		buildID, hash = "", buildID
+	}
 	for outer := range l.Physical() - f.innermost(l) + 1 {
 		frame := f.Frames.At(l.Physical() - outer)
 		image, method := f.names(frame.Method)
-		frames = append(frames, TraceFrame{method, image, l.Tier, f.Texts.At(frame.File), frame.Line, l.Address, f.Texts.At(l.BuildID), outer > 0})
+		frames = append(frames, TraceFrame{method, image, l.Tier, f.Texts.At(frame.File), frame.Line, l.Address, buildID, hash, outer > 0})
 	}
 	return frames
 }

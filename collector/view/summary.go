@@ -14,23 +14,21 @@ func (v View) Summary() Summary {
 	f := q.frames()
 	hints := make(map[string]uint64)
 	tasks, stacks := newTally[store.TaskID](q.Tasks.Len()), newTally[store.StackID](q.Snapshot.Stacks.Len())
-	q.scan(func(row *store.Row, folded bool) {
-		weight := weightOf(row)
-		tasks.add(row.Task, weight)
-		stacks.add(row.Stack, weight)
-		if folded {
-			s.Folded += weight.Samples
-		}
-		if row.Truncated() {
-			s.Truncated += weight.Samples
+	q.scanRuns(func(rows []store.Row, folded bool) {
+		addByStack(stacks.weights, rows)
+		for i := range rows {
+			weight := weightOf(&rows[i])
+			tasks.add(rows[i].Task, weight)
+			if folded {
+				s.Folded += weight.Samples
+			}
+			if rows[i].Truncated() {
+				s.Truncated += weight.Samples
+			}
 		}
 	})
 	s.Unseen = q.unseen
-	leaves := newTally[store.LocationID](q.Locations.Len())
-	for stack, weight := range stacks.all {
-		leaves.add(q.Leaf(stack), weight)
-	}
-	for id, weight := range leaves.all {
+	for id, weight := range q.leavesOf(stacks.inOrder()).all {
 		s.add(weight)
 		location := q.Locations.At(id)
 		if location.Detail != store.Exact {
