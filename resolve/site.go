@@ -50,7 +50,7 @@ type Site struct {
 	place atomic.Pointer[Place]
 	steps steps
 	// frameDepth is nil until a thread that was found asleep has needed it.
-	frameDepth atomic.Pointer[frameDepth]
+	shape atomic.Pointer[frameShape] // nil until a walk needs it
 }
 
 // Key identifies the site among all that its Resolver ever makes.
@@ -78,7 +78,7 @@ func (r *Resolver) rename(sites []*Site, places []*Place) {
 
 // pseudoSites stand for code that belongs to no image.
 type pseudoSites struct {
-	unmapped, untracked, jitOff, jitLate *Site
+	unmapped, untracked, jitOff, jitLate, unreadSleeper *Site
 }
 
 func (r *Resolver) newPseudoSites() pseudoSites {
@@ -89,6 +89,8 @@ func (r *Resolver) newPseudoSites() pseudoSites {
 		unmapped: site(unknownName, Native, "the address was in no mapping that proffs knew of"),
 		untracked: site(unknownName, Native,
 			"the kernel dropped records of what was mapped where; names resume once /proc has been read again"),
+		unreadSleeper: site(unknownName, Native,
+			"a thread that was asleep already shows its stack only to root, or with CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH"),
 		jitOff:  site(anonImage, JIT, "JIT code is not named while jit=off; write 'set jit=on' to ctl"),
 		jitLate: site(anonImage, JIT, "the runtime could not be read in time to name its code"),
 	}

@@ -15,8 +15,11 @@ type steps struct {
 	interrupted, calling *cfi.Rule
 	// guessed means that no table covers the site, so the rules only assume a frame pointer.
 	guessed bool
+	// mayBeFrameless means that the code in the file can tell whether that holds for an interrupted frame.
+	mayBeFrameless bool
 	// rootIfNoFramePointer is for code that ends a stack by clearing the frame pointer.
 	rootIfNoFramePointer bool
+	switchesStack        bool
 	root                 bool // nothing called it
 	keepsFramePointer    bool // while it makes a call
 }
@@ -29,11 +32,10 @@ func (t *tables) nativeSteps(address uint64, symbol symtab.Symbol) steps {
 	}
 	s := guessedSteps()
 	s.rootIfNoFramePointer = address-t.entry < entryBytes
-	switch {
-	case symbol.Stub, symbol.Name != "" && address == symbol.Start:
-		s.interrupted, s.guessed = cfi.FixedRule(0, false), false
-	case symbol.Name != "" && address == symbol.Start+1: // the one-byte instruction that starts a function is a push
-		s.interrupted = cfi.FixedRule(8, false)
+	if symbol.Stub || (symbol.Name != "" && address == symbol.Start) {
+		s.interrupted = cfi.FixedRule(0, false)
+	} else {
+		s.mayBeFrameless = true
 	}
 	return s
 }
@@ -50,7 +52,7 @@ func goSteps(function gotab.Func) steps {
 	hasFrame := function.SPDelta > 0
 	if function.SwitchesStack {
 		rule := cfi.FramePointerRule()
-		return steps{interrupted: rule, calling: rule, rootIfNoFramePointer: true, keepsFramePointer: true}
+		return steps{interrupted: rule, calling: rule, rootIfNoFramePointer: true, switchesStack: true, keepsFramePointer: true}
 	}
 	rule := cfi.FixedRule(function.SPDelta, hasFrame)
 	return steps{interrupted: rule, calling: rule, keepsFramePointer: hasFrame}

@@ -172,7 +172,7 @@ func (w *walker) walkRegisters(regs cfi.Regs) ending {
 	guessed := false
 	for {
 		before := w.regs.Value[cfi.PC]
-		beforeSP := w.regs.Value[cfi.SP]
+		beforeSP, wasExact := w.regs.Value[cfi.SP], w.exact
 		s, end := w.visit(before)
 		if end != goOn {
 			return end
@@ -188,7 +188,7 @@ func (w *walker) walkRegisters(regs cfi.Regs) ending {
 		if end := w.step(s); end != goOn {
 			return end
 		}
-		guessed = s.guessed
+		guessed = s.guessed && !wasExact // an interrupted frame may have left the register as it found it
 	}
 }
 
@@ -205,6 +205,11 @@ func (w *walker) step(s steps) ending {
 			return end
 		}
 	}
+	if w.exact && s.mayBeFrameless {
+		if stepped, end := w.stepFrameless(); stepped || end != goOn {
+			return end
+		}
+	}
 	switch rule.Step(&w.regs, w.bytes) {
 	case cfi.Caller:
 		w.exact = rule.Signal()
@@ -215,7 +220,9 @@ func (w *walker) step(s steps) ending {
 	case cfi.Outermost:
 		return whole
 	}
-	if s.keepsFramePointer && (!w.exact || rule.KeepsFramePointer()) {
+	// Only code that switches stacks has its caller's frame anywhere but above its own.
+	isAbove := w.regs.Value[cfi.FP] >= w.regs.Value[cfi.SP] || s.switchesStack
+	if isAbove && s.keepsFramePointer && (!w.exact || rule.KeepsFramePointer()) {
 		return w.leaveCopy()
 	}
 	return cut

@@ -126,12 +126,13 @@ func TestKnownShares(t *testing.T) {
 func TestWholeStacks(t *testing.T) {
 	const noTables = "-fno-asynchronous-unwind-tables -fno-unwind-tables -fno-omit-frame-pointer"
 	for label, c := range map[string]struct{ flags, mode, want string }{
-		"through libc":           {"", "libc", `^_start;.*;main;sorts;.*qsort.*;compare;leaf`},
-		"through a signal frame": {"", "signal", `^_start;.*;main;raises;raise;.*;handler;leaf`},
-		"into the kernel":        {"", "kernel", `^_start;.*;main;reads;read;.*do_syscall_64;.*vfs_read`},
-		"by frame pointers":      {noTables, "shallow", `^_start;.*;main(;recurses){3};leaf`},
-		"deeper than the copy":   {"", "deep", `^\[truncated\](;recurses){10,20};leaf`},
-		"beyond it by pointers":  {"-fno-omit-frame-pointer", "deep", `;main(;recurses){40};leaf`},
+		"through libc":              {"", "libc", `^_start;.*;main;sorts;.*qsort.*;compare;leaf`},
+		"through a signal frame":    {"", "signal", `^_start;.*;main;raises;raise;.*;handler;leaf`},
+		"into the kernel":           {"", "kernel", `^_start;.*;main;reads;read;.*do_syscall_64;.*vfs_read`},
+		"by frame pointers":         {noTables, "shallow", `^_start;.*;main(;recurses){3};leaf`},
+		"from a leaf with no frame": {noTables, "frameless", `;main;calls_frameless(;frameless)?$`},
+		"deeper than the copy":      {"", "deep", `^\[truncated\](;recurses){10,20};leaf`},
+		"beyond it by pointers":     {"-fno-omit-frame-pointer", "deep", `;main(;recurses){40};leaf`},
 	} {
 		t.Run(label, func(t *testing.T) {
 			program := buildC(t, "stacks.c", strings.Fields(c.flags)...)

@@ -18,6 +18,10 @@ OWN_FRAME void reads(void) {
 	while (cpu_us() < 300000 && read(zero, buffer, sizeof buffer) > 0) {}
 }
 
+// With no locals and no calls, it gets no frame even where frame pointers are kept.
+OWN_FRAME void frameless(int turns) { while (turns--) NO_TAIL_CALL(); }
+OWN_FRAME void calls_frameless(void) { while (cpu_us() < 300000) frameless(1000000); }
+
 // Forty frames of 2 KiB are more than any copy of the stack holds.
 OWN_FRAME void recurses(int depth) {
 	volatile char frame[2048];
@@ -30,6 +34,7 @@ int main(int argc, char **argv) {
 	if (strcmp(argv[1], "libc") == 0) sorts();
 	if (strcmp(argv[1], "signal") == 0) raises();
 	if (strcmp(argv[1], "kernel") == 0) reads();
+	if (strcmp(argv[1], "frameless") == 0) calls_frameless();
 	if (strcmp(argv[1], "deep") == 0) recurses(40);
 	if (strcmp(argv[1], "shallow") == 0) recurses(3);
 	return 0;
