@@ -22,6 +22,8 @@ const (
 	ringSeconds = 0.4
 	// unknownRate is assumed of an event that samples by period, in samples a second.
 	unknownRate = 2500
+	// leastTrackerBytes holds the records of a few execs.
+	leastTrackerBytes = 16 << 10
 )
 
 // source is the kernel's side of a counter.
@@ -141,26 +143,40 @@ func (c *Collector) attachThreads(s *source, d definition, sources []perf.Source
 	}
 }
 
-func (c *Collector) openEvents(s *source, sources []perf.Source, target perf.Target) (err error) {
-	if s.sampling.Hz != 0 || s.sampling.Period != 0 {
+// openEvents halves the rings until they fit. Locked memory is shared, so small rings for all CPUs beat whole ones for
+// the first few, and a tracker's must leave room for the samples'.
+func (c *Collector) openEvents(s *source, sources []perf.Source, target perf.Target) error {
+	sampling, trackerBytes := s.sampling, c.trackerRingBytes(len(s.cpus))
+	for {
+		err := c.openWithRings(s, sources, target, sampling, trackerBytes)
+		switch {
+		case !errors.Is(err, perf.ErrLockedMemory):
+			return err
+		case sampling.RingBytes > max(2*trackerBytes, 4*sampling.Layout.TypicalBytes()):
+			sampling.RingBytes /= 2
+		case trackerBytes > leastTrackerBytes:
+			trackerBytes /= 2
+		case sampling.RingBytes > 2*sampling.Layout.TypicalBytes():
+			sampling.RingBytes /= 2
+		default:
+			return err
+		}
+		s.closeEvents()
+	}
+}
+
+func (c *Collector) openWithRings(s *source, sources []perf.Source, target perf.Target, sampling perf.Sampling, trackerBytes int) (err error) {
+	if sampling.Hz != 0 || sampling.Period != 0 {
 		tracked := target
 		tracked.Cgroup = nil // a process can move into a cgroup with all that it has mapped
-		if s.tracker, err = perf.Track(s.cpus, c.trackerRingBytes(len(s.cpus)), tracked, c.features); err != nil {
+		if s.tracker, err = perf.Track(s.cpus, trackerBytes, tracked, c.features); err != nil {
 			return err
 		}
 	}
-	sampling := s.sampling
-	for {
-		s.events, err = perf.Open(sources, sampling, target, c.features)
-		if err == nil && s.isUprobe {
-			return s.events.KeepUprobe(sources[0], target)
-		}
-		// Locked memory is shared, so rings of half the size for all CPUs beat whole ones for the first few.
-		if !errors.Is(err, perf.ErrLockedMemory) || sampling.RingBytes <= 2*sampling.Layout.TypicalBytes() {
-			return err
-		}
-		sampling.RingBytes /= 2
+	if s.events, err = perf.Open(sources, sampling, target, c.features); err != nil || !s.isUprobe {
+		return err
 	}
+	return s.events.KeepUprobe(sources[0], target)
 }
 
 func onCPUs(e event.Event, chosen, online []int) ([]perf.Source, error) {
@@ -205,7 +221,12 @@ func (c *Collector) sampling(d definition, cpus int) perf.Sampling {
 		rate = unknownRate
 	}
 	wanted := int(rate * ringSeconds * float64(s.Layout.TypicalBytes()))
-	s.RingBytes = powerOfTwo(min(max(wanted, 256<<10), int(c.settings.Memory)/4/cpus))
+	// All rings together get half of the memory, and each counter's at most half of what is left of that.
+	room := int(c.settings.Memory) / 2
+	for _, other := range c.engine.sources {
+		room -= other.ringBytes()
+	}
+	s.RingBytes = powerOfTwo(max(min(wanted, room/2/cpus), min(256<<10, int(c.settings.Memory)/4/cpus)))
 	if o.RingBytes != 0 {
 		s.RingBytes = powerOfTwo(int(o.RingBytes))
 	}

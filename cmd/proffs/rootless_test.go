@@ -56,6 +56,7 @@ func TestMountWithoutRoot(t *testing.T) {
 		proffs mount prof
 		"$1" 500
 		grep '' prof/{status,stacks}
+		proffs run --report programs -- "$1" 100 2>&1 | sed 's/^/beside:/'
 		for event in sched:sched_switch "uprobe:$1:work" "wait pid=$$" context-switches "cpu-clock cgroup=/" \
 			"cpu-clock kernel=on" "cpu-clock pid=1"; do
 			echo "new refused $event" > prof/ctl || cat prof/error
@@ -78,7 +79,7 @@ func TestMountWithoutRoot(t *testing.T) {
 		`new refused wait pid=\d+: .*perf_event_paranoid to 1.*`, `new refused context-switches: .*perf_event_paranoid to 1.*`,
 		`new refused cpu-clock cgroup=/: .*perf_event_paranoid to 0.*`, `new refused cpu-clock kernel=on: .*CAP_PERFMON.*`,
 		`new refused cpu-clock pid=1: .*another user's.*`, `new c\d+ cpu-clock: .*ulimit -l.*perf_event_mlock_kb.*`,
-		`again mine`, `saved mine.proffs previous.proffs`)
+		`beside:.* owned`, `again mine`, `saved mine.proffs previous.proffs`)
 }
 
 func TestMountWithoutRootSaysWhatItLacks(t *testing.T) {
@@ -102,9 +103,6 @@ func TestRunWithoutRoot(t *testing.T) {
 		proffs run --event page-faults --report programs -- "$1" 1
 		proffs run --event wait -- true || echo "exit $?"`, program)
 	expectLines(t, output, `_start;.*;main;work \d{3,4}`, `kernel off`, `truncated \d`, `.* owned`, `.*wait.*perf_event_paranoid to 1.*`, `exit 125`)
-	if lost := regexp.MustCompile(`(?m)^lost .*`).FindString(output); t.Failed() || testing.Verbose() {
-		t.Log(lost, regexp.MustCompile(`(?m)^samples .*`).FindString(output))
-	}
 }
 
 func TestRunWithoutRootNamesGeneratedCode(t *testing.T) {

@@ -46,9 +46,15 @@ func (t *Tree) ctlFile(counter string) Node {
 
 func (t *Tree) log(access.User) ([]byte, error) { return t.daemon.Log(), nil }
 
-func (t *Tree) events(access.User) ([]byte, error) {
+func (t *Tree) events(user access.User) ([]byte, error) {
 	table := text.Table{Columns: []text.Column{text.Name("kind"), text.Name("name")}}
+	if !user.Controls { // other tools' probes are among them, under the names of what they probe
+		table.Notes = []string{"tracepoints are listed only for those who control the mount"}
+	}
 	for _, event := range t.daemon.Collector.Events() {
+		if event.Key == "tracepoint" && !user.Controls {
+			continue
+		}
 		table.Rows = append(table.Rows, text.Row{Cells: []string{event.Key, event.Value}})
 	}
 	return table.Text(), nil
