@@ -1,8 +1,10 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"path"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -34,7 +36,11 @@ func catCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return cat(fs.OverSessions(sessions), files)
+			err = cat(fs.OverSessions(sessions), files)
+			if name, _, _ := strings.Cut(files[0], "/"); dir == "" && os.Geteuid() != 0 && !sessions.Has(name) {
+				complain(errors.New("what was saved under sudo is in " + rootSessionDir + "; read it with `sudo proffs cat`"))
+			}
+			return err
 		},
 	}
 	addSessionDirFlag(command, &dir)

@@ -31,7 +31,8 @@ type daemon struct {
 
 // serve mounts, calls ready, and returns when the mount has ended. If it fails, nothing is left mounted.
 func serve(f mountFlags, settings *config.File, logFile io.Writer, ready func()) error {
-	signals := catch(syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	signals := catch(syscall.SIGHUP)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT) // even if a script's & has SIGINT ignored
 	// The reader of a foreground daemon's log may go; a write must then fail instead of killing us.
 	signal.Ignore(syscall.SIGPIPE)
 	sessions, err := sessionDir(cmp.Or(string(f.sessionDir), settings.SessionDir))

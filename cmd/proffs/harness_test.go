@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"regexp"
 	"runtime/debug"
@@ -30,6 +31,12 @@ const (
 )
 
 func TestMain(m *testing.M) {
+	// Under nohup or & these are ignored, which every child would inherit. A caught signal is not inherited.
+	for _, s := range []os.Signal{syscall.SIGINT, syscall.SIGHUP} {
+		if signal.Ignored(s) {
+			signal.Notify(make(chan os.Signal, 1), s)
+		}
+	}
 	if ProffsPath() == "" {
 		dir, err := buildProffs()
 		defer os.RemoveAll(dir)

@@ -26,7 +26,7 @@ func mountCommand() *cobra.Command {
 The command returns once DIR answers. DIR/help explains the files.
 
 "umount DIR", SIGTERM and "echo shutdown > DIR/ctl" end the daemon, and save its
-counters as the session "previous" if they hold samples.`,
+counters as the session "previous" if they hold samples. Only shutdown waits for that.`,
 		Example: `  sudo proffs mount /prof
   sudo proffs mount --foreground --config /etc/proffs.toml /prof`,
 		Args:              needs(cobra.ExactArgs(1), "one directory, as in: proffs mount /prof"),

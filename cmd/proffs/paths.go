@@ -9,6 +9,8 @@ import (
 	"github.com/spf13/cobra"
 )
 
+const rootSessionDir = "/var/lib/proffs"
+
 // pathFlag is a flag whose value is made absolute, so that it outlasts a change of directory.
 type pathFlag string
 
@@ -26,7 +28,7 @@ func (p *pathFlag) Set(path string) error {
 }
 
 func addSessionDirFlag(command *cobra.Command, dir *pathFlag) {
-	command.Flags().Var(dir, "session-dir", "keep sessions in `DIR` (default /var/lib/proffs for root, else $XDG_STATE_HOME/proffs)")
+	command.Flags().Var(dir, "session-dir", "keep sessions in `DIR` (default "+rootSessionDir+" for root, else $XDG_STATE_HOME/proffs)")
 	cobra.CheckErr(command.MarkFlagDirname("session-dir"))
 }
 
@@ -36,7 +38,7 @@ func sessionDir(chosen string) (string, error) {
 		return chosen, nil
 	}
 	if os.Geteuid() == 0 {
-		return "/var/lib/proffs", nil
+		return rootSessionDir, nil
 	}
 	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) { // the XDG specification ignores a relative one
 		return filepath.Join(state, "proffs"), nil

@@ -52,8 +52,8 @@ func planReports(tree *fs.Tree, report, file string) (reports, error) {
 		return reports{}, fmt.Errorf("-o: the extension of %s names no format; use one of %s", file, extensions)
 	}
 	r.stored = view + stored
-	if err := tree.CheckReport(r.stored); err != nil {
-		return reports{}, fmt.Errorf("-o: --report %s cannot be written as %s: %w", report, filepath.Ext(file), err)
+	if tree.CheckReport(r.stored) != nil {
+		return reports{}, fmt.Errorf("-o: --report %s cannot be written as %s, as there is no file %s; use .txt", report, filepath.Ext(file), r.stored)
 	}
 	if err := checkWritable(file); err != nil {
 		return reports{}, fmt.Errorf("-o: cannot write %s: %w; name a file in a directory that you can write", file, err)

@@ -51,7 +51,7 @@ func (s sandbox) run(t *testing.T, script string) {
 	cmd.Env = append(append(cmd.Env, s.env...), raceOptions(t, out))
 	if output, err := cmd.CombinedOutput(); err != nil {
 		t.Errorf("%v\n%s", err, output)
-	} else if testing.Verbose() {
+	} else if len(output) > 0 {
 		t.Logf("%s", output)
 	}
 }

@@ -9,7 +9,8 @@ by_shutdown() {
 }
 
 for way in by_umount by_sigterm by_sigint by_shutdown; do
-	proffs mount /prof
+	proffs mount /prof & # a shell starts such a job with SIGINT ignored
+	wait $!
 	daemon=$(key pid /prof/status)
 	cp "$(command -v burn)" $way
 	./$way 200

@@ -30,4 +30,6 @@ has 'directory' stderr
 has '^[0-9]+$' stdout
 exits 1 as bob proffs cat --session-dir /var/lib/proffs before/methods
 has 'permission denied' stderr
+exits 1 as bob proffs cat before/methods
+has 'sudo proffs cat' stderr
 exits 2 proffs cat

@@ -39,7 +39,7 @@ exec 3</prof/stacks
 cat /prof/stacks >whole
 echo reset >/prof/ctl
 cmp whole <(cat <&3)
-is "$(cat /prof/stacks)" ''
+is "$(cat /prof/samples)" 0
 
 # Reports cannot be written or removed.
 exits 1 bash -c 'echo x >/prof/methods'
