@@ -117,8 +117,8 @@ func (f *frames) walk(stack store.StackID, buffer []frameCode) []frameCode {
 			continue
 		}
 		codes = append(codes, s.innermost)
-		for _, code := range f.outer(s) {
-			codes = append(codes, code)
+		if s.outer > 1 {
+			codes = append(codes, f.outer(s)...)
 		}
 	}
 	switch id {

@@ -75,7 +75,8 @@ func TestAUserLearnsNothingOfOthers(t *testing.T) {
 	expect(t, []any{summary.Weight, summary.Hints, summary.HistoryFrom.Unix(), v.CPU(0).Summary().Unseen}, "[{2 20} [] 6 0]")
 	expect(t, v.Processes(), "[{{2 20} 7 0 mine false}]")
 	expect(t, v.Timeline(), "[{{0 0} 6 false} {{0 0} 7 false} {{2 20} 8 false}]")
-	expect(t, slices.Collect(v.Traces()), "[{{2 20} 7 7 mine mine /mine [{f /bin/f native  0 0  false} {[kernel] [kernel] kernel  0 0  false}]}]")
+	frames := []view.TraceFrame{{Method: "f", Image: "/bin/f", Tier: view.Native}, {Method: "[kernel]", Image: "[kernel]", Tier: view.Kernel}}
+	expect(t, slices.Collect(v.Traces()), fmt.Sprintf("[{{2 20} 7 7 mine mine /mine %v}]", frames))
 	if _, ok := v.ProcessInfo(8, 0); ok {
 		t.Error("a private process is described")
 	}

@@ -66,7 +66,11 @@ func describe(s *Session) string {
 			fmt.Fprintln(&out, p.Parent, p.NSPID, p.Program, p.Cmdline, p.UID, p.Start.UTC(), p.End.UTC())
 		}
 		for trace := range v.Traces() {
-			fmt.Fprintln(&out, trace)
+			var frames []any
+			for _, f := range trace.Frames {
+				frames = append(frames, fmt.Sprintf("{%s %s %v %s %d %d %s %t}", f.Method, f.Image, f.Tier, f.File, f.Line, f.Address, f.BuildID, f.Inlined))
+			}
+			fmt.Fprintf(&out, "{%v %d %d %s %s %s %v}\n", trace.Weight, trace.PID, trace.TID, trace.Process, trace.Thread, trace.Cgroup, frames)
 		}
 	}
 	return out.String()
