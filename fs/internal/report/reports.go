@@ -25,6 +25,7 @@ func reports() []report {
 	var (
 		inProcess = &place{"process/PID", func(p Path) bool { return p.process() != nil }}
 		onMethod  = &place{"under/METHOD", func(p Path) bool { return p.callers() != nil }}
+		inMethod  = &place{"method/NAME", func(p Path) bool { return p.listed() >= 0 }}
 		onStack   = &place{"under/METHOD", func(p Path) bool { return p.callees() != nil }}
 	)
 	return []report{
@@ -45,6 +46,8 @@ func reports() []report {
 		{name: "pprof", content: pprofProfile, need: collector.Lines},
 		{name: "callers", table: callers, in: onMethod},
 		{name: "callees", table: callees, in: onStack},
+		{name: "source", content: source, in: inMethod, need: collector.Lines},
+		{name: "asm", content: asm, in: inMethod, need: collector.Lines},
 		{name: "status", content: processStatus, in: inProcess},
 	}
 }
@@ -79,6 +82,7 @@ type Source struct {
 	Profile collector.Profile
 	Base    func(session string) (collector.Profile, error) // that session's counter of the same name
 	Process func(pid int32) (view.ProcessInfo, bool)        // a live process that has no samples
+	Files   Files
 }
 
 // File is a file of one view.
@@ -114,6 +118,7 @@ func (f File) Need() collector.Need { return max(f.of.need, f.at.need()) }
 // Read runs the file's query.
 func (f File) Read(source Source) ([]byte, error) {
 	q := newQuery(source, f.at)
+	q.showsNames = f.Need() >= collector.Methods
 	if f.of.table == nil {
 		return f.of.content(q)
 	}
@@ -133,6 +138,8 @@ type query struct {
 	path    Path
 	view    view.View
 	summary view.Summary
+	// showsNames says that missing method names bear on the answer, so that their causes are worth notes.
+	showsNames bool
 }
 
 func newQuery(source Source, at Path) *query {

@@ -1,0 +1,101 @@
+package collector
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/proffs/proffs/collector/view"
+	"github.com/proffs/proffs/resolve"
+)
+
+// Asm returns a section for each function that is the method, or has it inlined. Every sample is in one row, with or
+// without its instruction.
+func (l *Lister) Asm(request ListingRequest) []Section {
+	builds := gather(request, func(f view.TraceFrame) spot { return spot{f.Address, f.File, f.Line} })
+	return l.list(request, builds, func(ctx context.Context, b *sampledBuild, files *resolve.Listing) []Section {
+		sampled := b.addresses()
+		if files == nil {
+			return []Section{{Title: b.image, Rows: sampled}}
+		}
+		var exact, calls []uint64
+		for _, row := range sampled {
+			switch {
+			case row.Address == 0:
+			case row.Samples > 0:
+				exact = append(exact, row.Address)
+			default:
+				calls = append(calls, row.Address)
+			}
+		}
+		code, err := files.Disassemble(ctx, exact, calls)
+		if err != nil {
+			return []Section{{Title: b.image, Notes: []string{"no instructions: " + err.Error()}, Rows: sampled}}
+		}
+		sections := besideCode(b.image, code.Functions, sampled)
+		if code.NoLines != nil {
+			return withNote(sections, fmt.Sprintf("only sampled instructions of %s have lines: %v", b.image, code.NoLines))
+		}
+		return sections
+	})
+}
+
+// addresses returns a row for each sampled address, in order.
+func (b *sampledBuild) addresses() []ListingRow {
+	var rows []ListingRow
+	for at, t := range b.spots {
+		rows = append(rows, t.row(at))
+	}
+	slices.SortFunc(rows, func(a, b ListingRow) int {
+		return cmp.Or(cmp.Compare(a.Address, b.Address), cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
+	})
+	return rows
+}
+
+// besideCode moves each sampled row to the instruction that holds its address. Both lists are in order of address.
+func besideCode(image string, functions []resolve.Function, sampled []ListingRow) []Section {
+	var sections []Section
+	var strays []ListingRow
+	for _, f := range functions {
+		section := Section{Title: f.Name + " in " + image}
+		if f.Partial {
+			section.Notes = []string{section.Title + " has no symbol or is too long to list, so only its sampled instructions are shown"}
+		}
+		var end uint64
+		for _, i := range f.Instructions {
+			row := ListingRow{Address: i.Address, File: i.File, Line: i.Line, Text: i.Text, AfterGap: end != 0 && end != i.Address}
+			for end = i.Address + uint64(i.Size); len(sampled) > 0 && sampled[0].Address < end; sampled = sampled[1:] {
+				if s := sampled[0]; s.Address < i.Address {
+					strays = append(strays, s)
+				} else {
+					row.add(s)
+				}
+			}
+			section.Rows = append(section.Rows, row)
+		}
+		sections = append(sections, section)
+	}
+	slices.SortStableFunc(sections, func(a, b Section) int { return cmp.Compare(b.total(), a.total()) })
+	if strays = append(strays, sampled...); len(strays) > 0 {
+		sections = append(sections, Section{
+			Title: "elsewhere in " + image, Rows: strays,
+			Notes: []string{"some samples in " + image + " have no instruction: their address was folded away, or is a call in code with no symbol"},
+		})
+	}
+	return sections
+}
+
+func (r *ListingRow) add(sampled ListingRow) {
+	r.Samples, r.Value, r.Total = r.Samples+sampled.Samples, r.Value+sampled.Value, r.Total+sampled.Total
+	if r.File == "" {
+		r.File, r.Line = sampled.File, sampled.Line
+	}
+}
+
+func (s Section) total() (total uint64) {
+	for _, row := range s.Rows {
+		total += row.Total
+	}
+	return total
+}

@@ -1,0 +1,81 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/proffs/proffs/collector"
+	"github.com/proffs/proffs/fs/internal/text"
+)
+
+// Files is how one reader gets at sources and binaries.
+type Files struct {
+	Lister *collector.Lister
+	Reader collector.Caller
+	Fetch  bool // debuginfod may be asked
+}
+
+// listed returns the index of the step that names the method of source and asm, or -1.
+func (p Path) listed() int {
+	for i, s := range slices.Backward(p.steps) {
+		if s.way == "method" {
+			return i
+		}
+	}
+	return -1
+}
+
+func (q *query) listingRequest() collector.ListingRequest {
+	i := q.path.listed()
+	others := Path{slices.Delete(slices.Clone(q.path.steps), i, i+1)}
+	return collector.ListingRequest{
+		View: others.apply(q.Profile.View), Method: q.path.steps[i].callers, Reader: q.Files.Reader, Fetch: q.Files.Fetch,
+	}
+}
+
+func source(q *query) ([]byte, error) {
+	sections := q.Files.Lister.Source(q.listingRequest())
+	return q.listing(sections, fmt.Sprintf("%6s  source", "line"), func(r collector.ListingRow) string {
+		return fmt.Sprintf("%6d  %s", r.Line, text.Sentence(r.Text))
+	}), nil
+}
+
+// listing lays out notes, a header, and sections whose rows have samples in the margin. Every line that is not a row
+// starts with #, and a dot stands for none, so that the samples stand out and the columns stay in place.
+func (q *query) listing(sections []collector.Section, header string, body func(collector.ListingRow) string) []byte {
+	notes := q.notes()
+	if empty := slices.IndexFunc(notes, func(note string) bool { return strings.HasPrefix(note, "no samples") }); empty >= 0 && len(sections) > 0 {
+		notes[empty] = "no samples were taken in the method itself; total counts those in what it calls or has inlined"
+	}
+	for _, section := range sections {
+		for _, note := range section.Notes {
+			if !slices.Contains(notes, note) {
+				notes = append(notes, note)
+			}
+		}
+	}
+	var b []byte
+	for _, note := range notes {
+		b = fmt.Appendf(b, "# %s\n", text.Sentence(note))
+	}
+	const margin = "%9s %6s %8s %s"
+	b = fmt.Appendf(b, margin+"\n", "# samples", "pct", "total", header)
+	for _, section := range sections {
+		b = fmt.Appendf(b, "# %s\n", text.Sentence(section.Title))
+		for _, r := range section.Rows {
+			if r.AfterGap {
+				b = append(b, "# ...\n"...)
+			}
+			samples, percent, total := ".", ".", "."
+			if r.Samples > 0 {
+				samples, percent = text.Int(r.Samples), text.Decimal(q.percent(r.Value))
+			}
+			if r.Total > 0 {
+				total = text.Int(r.Total)
+			}
+			b = append(append(b, strings.TrimRight(fmt.Sprintf(margin, samples, percent, total, body(r)), " ")...), '\n')
+		}
+	}
+	return b
+}
