@@ -6,6 +6,7 @@
 //	tree        what is at each path, and who may open it
 //	report      views: the table of reports and the table of ways to narrow
 //	control     the table of commands, and the lines that carry them
+//	aotmaps     the AOT maps that are open
 //	text        tables as text and as JSON
 //	pathname    any name as a path element
 //	flame, pprof  the reports that are not text
@@ -57,6 +58,7 @@ func New(c *collector.Collector, config Config) (*Tree, error) {
 	files := tree.New(c.Sessions(), &tree.Daemon{
 		Collector:   c,
 		Controllers: controllers,
+		DebugDirs:   c.DebugDirs(),
 		Version:     config.Version,
 		Log:         config.Log.recent,
 		Shutdown:    config.Shutdown,
@@ -64,7 +66,7 @@ func New(c *collector.Collector, config Config) (*Tree, error) {
 	return &Tree{files: files, logger: config.Logger}, nil
 }
 
-// OverSessions returns a tree that holds only sessions/.
+// OverSessions returns a tree that holds only sessions/, and the maps that OpenMap adds.
 func OverSessions(sessions *collector.Sessions) *Tree {
 	return &Tree{files: tree.New(sessions, nil), logger: slog.New(slog.DiscardHandler)}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/proffs/proffs/collector"
 	"github.com/proffs/proffs/collector/refusal"
+	"github.com/proffs/proffs/fs/internal/aotmaps"
 )
 
 // Collector is what commands act on.
@@ -29,6 +30,7 @@ type Collector interface {
 // Target is what one ctl file controls, and for whom.
 type Target struct {
 	Collector     Collector
+	Maps          *aotmaps.Set
 	DeleteSession func(name string) error
 	Shutdown      func() error // nil where there is no daemon to end
 	Counter       string       // "" for the root's ctl
@@ -59,7 +61,8 @@ func commands() []command {
 		{verb: "set", help: "change settings; KEY= restores a default",
 			root: form{"KEY=VALUE...", 1, many, setSettings}, counter: form{"OPTION...", 1, many, setOptions}},
 		{verb: "save", help: "copy all counters to sessions/NAME", root: form{"NAME [replace]", 1, 2, save}},
-		{verb: "delete", help: "remove a counter or a session", root: form{"NAME|sessions/NAME", 1, 1, remove}},
+		{verb: "aot", help: "open a Leyden AOT map as aot/NAME", root: form{"NAME PATH", 2, 2, openMap}},
+		{verb: "delete", help: "remove a counter, sessions/NAME or aot/NAME", root: form{"NAME", 1, 1, remove}},
 		{verb: "shutdown", help: "save the session previous, and unmount", root: form{"", 0, 0, shutdown}},
 	}
 }
@@ -175,9 +178,11 @@ func remove(t Target, args []string) error {
 		return t.Collector.Delete(name)
 	case strings.EqualFold(directory, "sessions"):
 		return t.DeleteSession(name)
+	case strings.EqualFold(directory, "aot"):
+		return t.Maps.Delete(name)
 	}
-	return refusal.New(refusal.Invalid, "%q is neither a counter's name nor sessions/NAME%s", args[0],
-		refusal.DidYouMean(args[0], []string{"sessions/" + name}))
+	return refusal.New(refusal.Invalid, "%q is not a counter's name, sessions/NAME or aot/NAME%s", args[0],
+		refusal.DidYouMean(args[0], []string{"sessions/" + name, "aot/" + name}))
 }
 
 func shutdown(t Target, _ []string) error {

@@ -9,13 +9,14 @@ import (
 
 	"github.com/proffs/proffs/collector"
 	"github.com/proffs/proffs/collector/refusal"
+	"github.com/proffs/proffs/fs/internal/aotmaps"
 	"github.com/proffs/proffs/fs/testdata/fake"
 )
 
 // write sends a script in pieces of a size, as a shell does, going on after a failure. It returns what was run.
 func write(counter, script string, piece int) (calls string, failed error) {
 	c := new(fake.Collector)
-	target := Target{Collector: c, Counter: counter, DeleteSession: func(name string) error { return c.Delete("session " + name) }}
+	target := Target{Maps: new(aotmaps.Set), Collector: c, Counter: counter, DeleteSession: func(name string) error { return c.Delete("session " + name) }}
 	f := NewFile(target.Run, func(_ string, err error) { failed = errors.Join(failed, err) })
 	for p := range slices.Chunk([]byte(script), piece) {
 		if err := f.Write(p); (err == nil) != (failed == nil) {
@@ -100,12 +101,12 @@ func TestAPanicStopsTheRest(t *testing.T) {
 
 func TestState(t *testing.T) {
 	c := &fake.Collector{Definitions: []collector.Definition{
-		{Name: "default", Event: "cpu-clock", Options: []string{"hz=99"}, BuiltIn: true},
+		{Name: "default", Event: "cpu-clock", Options: []string{"hz=99"}},
 		{Name: "opens", Event: "uprobe:/a b:f", Options: []string{"filter=comm == 'x'", "pid=1,2"}, Running: true},
 	}}
 	check := func(counter, want string) {
 		t.Helper()
-		if got, err := (Target{Collector: c, Counter: counter}).State(); string(got) != want || err != nil {
+		if got, err := (Target{Maps: new(aotmaps.Set), Collector: c, Counter: counter}).State(); string(got) != want || err != nil {
 			t.Errorf("got %v\n%swant\n%s", err, got, want)
 		}
 	}
@@ -114,9 +115,7 @@ func TestState(t *testing.T) {
 		options  = `filter='comm == '\''x'\''' pid=1,2`
 		opens    = "new opens 'uprobe:/a b:f' " + options + "\nstart opens\n"
 	)
-	check("", settings+"stop default\n"+opens)
 	check("opens", "set "+options+"\nstart\n")
-	c.Definitions[0].BuiltIn = false
 	check("", settings+"new default cpu-clock hz=99 paused replace\nstop default\n"+opens)
 }
 

@@ -31,17 +31,18 @@ func (t Target) State() ([]byte, error) {
 	}
 	add(set)
 	for _, counter := range counters {
-		if !counter.BuiltIn {
-			var extra []string
-			if !counter.Running {
-				extra = append(extra, "paused")
-			}
-			if counter.Name == "default" {
-				extra = append(extra, replace)
-			}
-			add([]string{"new", counter.Name, counter.Event}, counter.Options, extra)
+		var extra []string
+		if !counter.Running {
+			extra = append(extra, "paused")
 		}
+		if counter.Name == "default" {
+			extra = append(extra, replace)
+		}
+		add([]string{"new", counter.Name, counter.Event}, counter.Options, extra)
 		add([]string{startOrStop(counter), counter.Name})
+	}
+	for _, m := range t.Maps.List() {
+		add([]string{"aot", m.Name, m.Path})
 	}
 	return script, nil
 }

@@ -21,6 +21,7 @@ func (p Path) CoverageNeed() collector.Need { return max(collector.Methods, p.ne
 // Coverage is the table aot/NAME/coverage of a view: the Java methods that samples were taken in, against a cache.
 func (p Path) Coverage(source Source, cache *aot.Map) text.Table {
 	q := newQuery(source, p)
+	q.showsNames = true
 	weights := javaMethods(q.view)
 	names := slices.Collect(maps.Keys(weights))
 	var (

@@ -88,13 +88,16 @@ func (t *Tree) viewMembers(c counter, at report.Path) []member {
 	}
 	for _, way := range report.Ways() {
 		members = append(members, member{name: way.Name, kind: Dir, unlisted: !at.Top(), node: func() Node {
-			return t.wayDir(c, at, way)
+			return t.wayDir(c, at, way, t.viewMembers)
 		}})
+	}
+	if at.Base() == "" { // unlisted, or a copy of the mount would hold every map again for each counter
+		members = append(members, member{name: aotName, kind: Dir, unlisted: true, node: func() Node { return t.aotDir(c, at) }})
 	}
 	return members
 }
 
-func (t *Tree) wayDir(c counter, at report.Path, way report.Way) Node {
+func (t *Tree) wayDir(c counter, at report.Path, way report.Way, members func(counter, report.Path) []member) Node {
 	names := func(user access.User) ([]string, error) {
 		return way.List(at, func(need collector.Need) (report.Source, error) { return t.source(user, c, need) })
 	}
@@ -103,7 +106,7 @@ func (t *Tree) wayDir(c counter, at report.Path, way report.Way) Node {
 		if err != nil {
 			return Node{}, err
 		}
-		dir := directory(func() []member { return t.viewMembers(c, narrowed) })
+		dir := directory(func() []member { return members(c, narrowed) })
 		dir.Private = narrowed.Base() != "" // it shows a session
 		return dir, nil
 	})
@@ -116,6 +119,7 @@ func (t *Tree) source(user access.User, c counter, need collector.Need) (report.
 	}
 	return report.Source{
 		Profile: profile,
+		Files:   report.Files{Lister: t.lister, Reader: collector.Caller(user.Caller), Fetch: user.Controls},
 		Base: func(session string) (collector.Profile, error) {
 			return t.savedCounter(session, profile.Name).profile(user, need)
 		},

@@ -3,6 +3,7 @@ package tree
 import (
 	"fmt"
 	"os"
+	"slices"
 	"syscall"
 	"time"
 
@@ -15,7 +16,7 @@ import (
 )
 
 func (t *Tree) rootDir() Node {
-	members := []member{named("sessions", private(t.sessionsDir()))}
+	members := []member{named("sessions", private(t.sessionsDir())), named(aotName, t.aotDir(t.rootCounter(), report.Path{}))}
 	if t.daemon != nil {
 		members = append(members,
 			named("ctl", t.ctlFile("")),
@@ -27,7 +28,7 @@ func (t *Tree) rootDir() Node {
 			named("counters", t.countersDir()),
 			named("jit", t.jitDir()),
 		)
-		members = append(members, t.defaultLinks()...)
+		members = append(members, slices.DeleteFunc(t.defaultLinks(), func(link member) bool { return link.name == aotName })...)
 	}
 	return directory(func() []member { return members })
 }
@@ -35,6 +36,7 @@ func (t *Tree) rootDir() Node {
 func (t *Tree) ctlFile(counter string) Node {
 	target := &control.Target{
 		Collector:     t.daemon.Collector,
+		Maps:          &t.maps,
 		DeleteSession: t.sessions.Delete,
 		Shutdown:      t.daemon.Shutdown,
 		Counter:       counter,

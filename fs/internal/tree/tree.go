@@ -12,6 +12,7 @@ import (
 	"github.com/proffs/proffs/collector/refusal"
 	"github.com/proffs/proffs/collector/view"
 	"github.com/proffs/proffs/fs/internal/access"
+	"github.com/proffs/proffs/fs/internal/aotmaps"
 	"github.com/proffs/proffs/fs/internal/control"
 )
 
@@ -38,6 +39,7 @@ type Sessions interface {
 type Daemon struct {
 	Collector   Collector
 	Controllers access.Controllers
+	DebugDirs   []string
 	Version     string
 	Log         func() []byte
 	Shutdown    func() error
@@ -47,15 +49,22 @@ type Daemon struct {
 type Tree struct {
 	sessions Sessions
 	daemon   *Daemon
+	lister   *collector.Lister
 	started  time.Time
 	quota    *access.Quota
 	failures failures
+	maps     aotmaps.Set
 	root     Node
 }
 
-// New returns a tree. With a nil daemon it holds only sessions/, and only ReadFile and CheckReport may be called.
+// New returns a tree. With a nil daemon it holds only sessions/ and aot/, and only ReadFile and CheckReport may be called.
 func New(sessions Sessions, daemon *Daemon) *Tree {
 	t := &Tree{sessions: sessions, daemon: daemon, started: time.Now(), quota: access.NewQuota()}
+	var debugDirs []string
+	if daemon != nil {
+		debugDirs = daemon.DebugDirs
+	}
+	t.lister = collector.NewLister(debugDirs)
 	t.root = t.rootDir()
 	return t
 }

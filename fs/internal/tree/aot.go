@@ -1,0 +1,116 @@
+package tree
+
+import (
+	"slices"
+
+	"github.com/proffs/proffs/collector"
+	"github.com/proffs/proffs/collector/refusal"
+	"github.com/proffs/proffs/fs/internal/access"
+	"github.com/proffs/proffs/fs/internal/aotmaps"
+	"github.com/proffs/proffs/fs/internal/report"
+	"github.com/proffs/proffs/fs/internal/text"
+)
+
+const aotName = "aot"
+
+// Maps returns the maps under aot/.
+func (t *Tree) Maps() *aotmaps.Set { return &t.maps }
+
+// rootCounter is the counter that the top aot/ covers.
+func (t *Tree) rootCounter() counter {
+	if t.daemon != nil {
+		return t.liveCounter(defaultCounter)
+	}
+	return counter{load: func(collector.Need) (collector.Profile, error) {
+		return collector.Profile{}, refusal.New(refusal.Invalid, "coverage needs samples; put a session first, as in previous/aot/NAME/coverage")
+	}}
+}
+
+// mapsDir has a directory for each open map but one. A node holds only a name, so a deleted map's memory is freed.
+func (t *Tree) mapsDir(unlisted string, members func(name string) []member) Node {
+	names := func(access.User) ([]string, error) {
+		var names []string
+		for _, m := range t.maps.List() {
+			if m.Name != unlisted {
+				names = append(names, m.Name)
+			}
+		}
+		return names, nil
+	}
+	return collection(access.Light, names, func(_ access.User, name string) (Node, error) {
+		if _, err := t.maps.Get(name); err != nil {
+			return Node{}, err
+		}
+		return directory(func() []member { return members(name) }), nil
+	})
+}
+
+// aotDir is aot/ in a view.
+func (t *Tree) aotDir(c counter, at report.Path) Node {
+	return private(t.mapsDir("", func(name string) []member { return t.mapMembers(name, c, at) }))
+}
+
+func (t *Tree) mapMembers(name string, c counter, at report.Path) []member {
+	members := tableMembers("coverage", func(user access.User) (text.Table, error) {
+		m, err := t.maps.Get(name)
+		if err != nil {
+			return text.Table{}, err
+		}
+		source, err := t.source(user, c, at.CoverageNeed())
+		if err != nil {
+			return text.Table{}, err
+		}
+		return at.Coverage(source, m), nil
+	})
+	for _, f := range report.MapTables() {
+		members = append(members, tableMembers(f.Name, func(access.User) (text.Table, error) {
+			m, err := t.maps.Get(name)
+			if err != nil {
+				return text.Table{}, err
+			}
+			return f.Table(m), nil
+		})...)
+	}
+	members = append(members, named("vs", t.mapsDir(name, func(base string) []member { return t.comparedMapMembers(name, base) })))
+	// Paths combine in any order, so the view can still be narrowed. Here vs/ takes a map, not a session.
+	for _, way := range slices.DeleteFunc(report.Ways(), func(way report.Way) bool { return way.Name == "vs" }) {
+		members = append(members, member{name: way.Name, kind: Dir, unlisted: true, node: func() Node {
+			return t.wayDir(c, at, way, func(c counter, narrowed report.Path) []member { return t.mapMembers(name, c, narrowed) })
+		}})
+	}
+	return members
+}
+
+func (t *Tree) comparedMapMembers(name, baseName string) []member {
+	var members []member
+	for _, f := range report.MapComparisons() {
+		members = append(members, tableMembers(f.Name, func(access.User) (text.Table, error) {
+			this, err := t.maps.Get(name)
+			if err != nil {
+				return text.Table{}, err
+			}
+			base, err := t.maps.Get(baseName)
+			if err != nil {
+				return text.Table{}, err
+			}
+			return f.Table(this, base), nil
+		})...)
+	}
+	return members
+}
+
+// tableMembers is a table's file and its JSON twin.
+func tableMembers(name string, table func(access.User) (text.Table, error)) []member {
+	show := func(format func(text.Table) []byte) Node {
+		return file(access.Query, func(user access.User) ([]byte, error) {
+			made, err := table(user)
+			if err != nil {
+				return nil, err
+			}
+			return format(made), nil
+		})
+	}
+	twin := named(name+".json", show(text.Table.JSON))
+	twin.unlisted = true
+	return []member{named(name, show(text.Table.Text)), twin}
+}
