@@ -52,7 +52,6 @@ type Definition struct {
 	Name, Event string
 	Options     []string // unquoted words, without paused
 	Running     bool
-	BuiltIn     bool // it is the default counter, as a fresh mount has it
 }
 
 // Counters lists the counters: the default first, then by name.
@@ -61,11 +60,7 @@ func (c *Collector) Counters() []Definition {
 	defer c.mu.Unlock()
 	var list []Definition
 	for _, k := range c.sorted() {
-		builtIn, _ := option.New(event.Clock, nil) // no words, so no mistakes
-		list = append(list, Definition{
-			Name: k.name, Event: k.event.Name, Options: k.options.Words(), Running: k.running,
-			BuiltIn: k.name == defaultName && k.event.Name == defaultEvent && k.options.Same(event.Clock, builtIn),
-		})
+		list = append(list, Definition{Name: k.name, Event: k.event.Name, Options: k.options.Words(), Running: k.running})
 	}
 	return list
 }

@@ -15,7 +15,7 @@ func TestShellsWriteCommands(t *testing.T) {
 		for _, test := range []struct{ script, prints, runs string }{
 			{`echo stop >ctl; echo start >>ctl; echo reset >counters/default/ctl`, "", `Stop[] Start[] Reset["default"]`},
 			{`echo 'save a' | tee ctl; echo stop | dd of=ctl conv=fsync status=none; echo start 1<>ctl`, "save a\n", `Save["a" "false"] Stop[] Start[]`},
-			{`cat ctl >"$T/state"; cp "$T/state" ctl`, "", `SetSettings["jit=on" "history=1h"] Start["default"]`},
+			{`cat ctl >"$T/state"; cp "$T/state" ctl`, "", `SetSettings["jit=on" "history=1h"] New["default" "cpu-clock" "replace"] Start["default"]`},
 
 			// A last line runs before the close returns, and the close reports its failure.
 			{`printf stop >ctl; /bin/echo -n start >ctl; echo reset >ctl`, "", `Stop[] Start[] Reset[]`},

@@ -14,7 +14,7 @@ show() {
 
 show 'proffs mount --session-dir sessions prof'
 show 'echo set hz=999 > prof/counters/default/ctl'
-show "echo new faults page-faults period=1 pid=$$ > prof/ctl"
+show "echo new faults page-faults period=10 image=matmul > prof/ctl"
 show 'matmul 2'
 show 'echo stop > prof/ctl'
 show 'head -5 prof/processes'

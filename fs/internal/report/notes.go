@@ -27,6 +27,9 @@ func (q *query) notes() []string {
 	if s.Samples == 0 && !CountsOnly(q.Profile) { // that has a note of its own
 		notes = append(notes, q.whyEmpty())
 	}
+	if !q.showsNames {
+		s.Hints = nil
+	}
 	for _, hint := range s.Hints[:min(len(s.Hints), maxHints)] {
 		notes = append(notes, count(hint.Samples)+": "+hint.Text)
 	}

@@ -72,7 +72,7 @@ func (c *Collector) Counters() []collector.Definition {
 	definitions := c.Definitions
 	if definitions == nil {
 		for _, name := range slices.Sorted(maps.Keys(c.Views)) {
-			definitions = append(definitions, collector.Definition{Name: name, Event: "cpu-clock", Running: true, BuiltIn: name == "default"})
+			definitions = append(definitions, collector.Definition{Name: name, Event: "cpu-clock", Running: true})
 		}
 	}
 	return definitions
