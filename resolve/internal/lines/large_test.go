@@ -11,6 +11,7 @@ import (
 	"reflect"
 	"runtime/debug"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -76,15 +77,25 @@ func TestCancellingStopsReading(t *testing.T) {
 	}
 }
 
-// measure also reports the peak resident size of the whole test process while it runs.
+func cpuSeconds(b *testing.B) float64 {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		b.Fatal(err)
+	}
+	return float64(usage.Utime.Nano()+usage.Stime.Nano()) / 1e9
+}
+
+// measure also reports the CPU time and the peak resident size of the whole test process while it runs.
 func measure(b *testing.B, o Options, path string, vaddrs []uint64) (frames [][]Frame) {
 	debug.FreeOSMemory()
 	if err := os.WriteFile("/proc/self/clear_refs", []byte("5"), 0); err != nil { // resets VmHWM
 		b.Fatal(err)
 	}
+	before := cpuSeconds(b)
 	for b.Loop() {
 		frames = lookup(b, o, path, vaddrs)
 	}
+	b.ReportMetric((cpuSeconds(b)-before)/float64(b.N), "cpu-s/op")
 	status, err := os.ReadFile("/proc/self/status")
 	_, peak, _ := strings.Cut(string(status), "VmHWM:")
 	var kilobytes float64
