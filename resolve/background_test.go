@@ -41,3 +41,26 @@ func TestHungTurnIsGivenToTheNext(t *testing.T) {
 		t.Error("a turn did not end")
 	}
 }
+
+func TestEvictionSparesSmallImagesThatAwaitLines(t *testing.T) {
+	const budget = 1000 * siteBytes
+	for _, idle := range []time.Duration{0, time.Minute} {
+		var all images
+		all.init()
+		now := time.Now()
+		add := func(sites int, lastUsed time.Time) *image {
+			im := &image{tables: &tables{dwarf: ownDWARF}, lastUsed: lastUsed}
+			for offset := range uint64(sites) {
+				site := new(Site)
+				site.place.Store(&Place{Frames: []Frame{{Method: "f"}}})
+				im.remember(offset, site)
+			}
+			all.keep(im)
+			return im
+		}
+		small, large := add(10, now.Add(-idle-time.Second)), add(2000, now.Add(-idle))
+		if held := all.evict(now, budget); held > budget || len(small.unlined) != 10 || len(large.sites) != 0 {
+			t.Errorf("idle for %v: %d bytes are held, for %d and %d sites", idle, held, len(small.unlined), len(large.sites))
+		}
+	}
+}

@@ -204,7 +204,7 @@ func (im *image) usage(now time.Time) usage {
 	if im.lacksDebugFile(Symbols) {
 		life = namelessImageLife
 	}
-	return usage{im, im.tables, siteBytes * (len(im.sites) + 2), im.lastUsed, life}
+	return usage{im, im.tables, siteBytes * (len(im.sites) + 2), im.lastUsed, life, len(im.unlined) > 0}
 }
 
 func (im *image) forgetSites() {

@@ -113,6 +113,7 @@ type usage struct {
 	siteBytes int
 	lastUsed  time.Time
 	life      time.Duration // how long it is kept unused
+	unlined   bool          // some of its samples have yet to get their lines
 }
 
 func (s *images) usages(now time.Time) (list []usage, users map[*tables]int, total int) {
@@ -128,13 +129,28 @@ func (s *images) usages(now time.Time) (list []usage, users map[*tables]int, tot
 	return list, users, total
 }
 
+// awaitingLines chooses, last in the list first, the images whose samples would lose their lines if they were dropped
+// now. Without this, one compiler's tables would cost the program that it has just built its lines.
+func awaitingLines(list []usage, room int) map[*image]bool {
+	chosen := map[*image]bool{}
+	for _, u := range slices.Backward(list) {
+		if u.unlined {
+			if size := u.siteBytes + u.tables.bytes(); size <= room {
+				chosen[u.image], room = true, room-size
+			}
+		}
+	}
+	return chosen
+}
+
 // evict returns the bytes that remain.
 func (s *images) evict(now time.Time, budget int) int {
 	list, users, total := s.usages(now)
 	slices.SortFunc(list, func(a, b usage) int { return cmp.Compare(a.lastUsed.UnixNano(), b.lastUsed.UnixNano()) })
+	spared := awaitingLines(list, budget/4)
 	for _, u := range list {
 		idle := now.Sub(u.lastUsed)
-		if total <= budget && idle < u.life {
+		if (total <= budget || spared[u.image]) && idle < u.life {
 			continue
 		}
 		total -= u.siteBytes
