@@ -14,9 +14,11 @@ import (
 
 // Variables of the JVM that its tables leave out.
 const (
-	// JDK 17 frees code only in a sweep that began after the code last ran.
-	sweepCount = "_ZN14NMethodSweeper11_traversalsE"
-	// Later JDKs free it only after a marking cycle, and count both ends of each, from 2.
+	// JDK 17 takes two sweeps to free code, of which the first must end after the code last ran. So code that runs between
+	// sweeps outlasts the next one.
+	sweepsBegun = "_ZN14NMethodSweeper11_traversalsE"
+	sweepsEnded = "_ZN14NMethodSweeper28_total_nof_code_cache_sweepsE"
+	// Later JDKs free it in the pause that ends a marking cycle, or afterwards. They count both ends of a cycle, from 2.
 	markingEpoch = "_ZN9CodeCache9_gc_epochE"
 	// A class loader's metadata is freed in chunks, each counted under the lock that an allocation needs.
 	chunksFreed = "_ZN9metaspace13InternalStats32_num_chunks_returned_to_freelistE"
@@ -26,7 +28,7 @@ const (
 )
 
 // privateSymbols is shared by all JVMs. It only remembers what files hold, so it couples nothing.
-var privateSymbols = &libjvm.Finder{Names: []string{sweepCount, markingEpoch, chunksFreed, redefinitions, stubList}}
+var privateSymbols = &libjvm.Finder{Names: []string{sweepsBegun, sweepsEnded, markingEpoch, chunksFreed, redefinitions, stubList}}
 
 const (
 	// idleRefresh bounds the age of the guards' last reading when an idle JVM wakes. Code first seen in its first batch
@@ -44,8 +46,8 @@ type jvm struct {
 	journal  *journal
 	maps     []code.Mapping
 
-	codeGuard, classGuard guard
-	redefinitionsAt       uint64
+	codeGuard, classGuard          guard
+	redefinitionsAt, sweepsEndedAt uint64
 
 	blobs   blobIndex
 	sites   map[siteKey]*site
@@ -60,7 +62,7 @@ type jvm struct {
 	fixed struct{ replaced, exited, unreadable, unchained, frameless, trampoline *code.Name }
 	raw   struct {
 		identity [16]byte
-		counters [3][8]byte
+		counters [4][8]byte
 		header   []byte
 	}
 }
@@ -113,9 +115,9 @@ func openJVM(pid int, memory *remote.Memory, text uint64, journal *journal) (*jv
 }
 
 func (j *jvm) watch(private libjvm.Symbols) {
-	j.codeGuard = guard{address: private[sweepCount]}
+	j.codeGuard, j.sweepsEndedAt = guard{address: private[sweepsBegun]}, private[sweepsEnded]
 	if epoch, ok := private[markingEpoch]; ok {
-		j.codeGuard = guard{address: epoch, virgin: 2}
+		j.codeGuard = guard{address: epoch, shift: 1, virgin: 1}
 	}
 	if j.redefinitionsAt = private[redefinitions]; j.redefinitionsAt != 0 {
 		j.classGuard = guard{address: private[chunksFreed]}
@@ -136,8 +138,8 @@ func (j *jvm) counted(i int) uint64 { return binary.LittleEndian.Uint64(j.raw.co
 // observeAll reads both guards, and checks that the PID still means the same process.
 func (j *jvm) observeAll() error {
 	began := now()
-	err := j.memory.Read(j.counter(0, j.codeGuard.address), j.counter(1, j.classGuard.address), j.counter(2, j.redefinitionsAt),
-		remote.Span{Address: j.identity.Address, Into: j.raw.identity[:]})
+	err := j.memory.Read(j.counter(3, j.sweepsEndedAt), j.counter(0, j.codeGuard.address), j.counter(1, j.classGuard.address),
+		j.counter(2, j.redefinitionsAt), remote.Span{Address: j.identity.Address, Into: j.raw.identity[:]})
 	if err != nil || j.raw.identity != j.identity.Bytes {
 		// These addresses are mapped for as long as the JVM lives.
 		j.memory.Abandon()
@@ -149,6 +151,9 @@ func (j *jvm) observeAll() error {
 	}
 	j.codeGuard.observe(j.counted(0), when)
 	j.classGuard.observe(j.counted(1), when)
+	if j.sweepsEndedAt != 0 && j.counted(3) == j.counted(0) {
+		j.codeGuard.rested(when.ended)
+	}
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package hotspot
 
 import (
+	"cmp"
 	"math"
 
 	"golang.org/x/sys/unix"
@@ -23,19 +24,32 @@ type interval struct{ began, ended code.Time }
 // An era is a run of equal readings.
 type guard struct {
 	address uint64 // 0 if the counter cannot be read or relied on; then each reading is an era of its own
-	virgin  uint64 // its value before anything has been freed
+	shift   uint8  // how many of its low bits do not matter
+	virgin  uint64 // its value, so shifted, before anything has been freed
 
 	value        uint64
 	era          uint64    // from 1
 	since, until code.Time // the counter had the value throughout these times
+	// reach is since, or earlier: nothing that was in use after it has been freed yet.
+	reach code.Time
+	// restedAt is when the counter was first seen at rest in this era, or 0.
+	restedAt code.Time
 }
 
-func (g *guard) observe(value uint64, when interval) {
-	if g.address == 0 || g.era == 0 || value != g.value {
-		g.value, g.era, g.since = value, g.era+1, when.ended
-		if g.address != 0 && value == g.virgin {
-			g.since = 0
+// rested notes that what is in use from now on will outlast the counter's next step too.
+func (g *guard) rested(t code.Time) { g.restedAt = cmp.Or(g.restedAt, t) }
+
+func (g *guard) observe(counter uint64, when interval) {
+	if value := counter >> g.shift; g.address == 0 || g.era == 0 || value != g.value {
+		g.since, g.reach = when.ended, when.ended
+		switch {
+		case g.address == 0:
+		case value == g.virgin:
+			g.since, g.reach = 0, 0
+		case value == g.value+1 && g.restedAt != 0:
+			g.reach = g.restedAt
 		}
+		g.value, g.era, g.restedAt = value, g.era+1, 0
 	}
 	g.until = when.began
 }
@@ -54,12 +68,12 @@ type lease struct {
 
 // grant is the lease of a thing just read. The guard must have been observed since.
 func (g *guard) grant(read interval) lease {
-	return lease{from: min(read.ended, g.since), until: read.began, era: g.era}
+	return lease{from: min(read.ended, g.reach), until: read.began, era: g.era}
 }
 
 // renew extends the lease of a thing just found unchanged. The guard must have been observed since.
 func (g *guard) renew(l *lease, read interval) {
-	*l = lease{from: min(l.from, g.since), until: max(l.until, read.began), era: g.era, held: l.held && l.era == g.era}
+	*l = lease{from: min(l.from, g.reach), until: max(l.until, read.began), era: g.era, held: l.held && l.era == g.era}
 }
 
 // expired reports whether a thing must be read again before it can speak for a time.

@@ -20,7 +20,8 @@ func TestLeaseNeverVouchesForAnotherOccupant(t *testing.T) {
 		g := guard{address: seed % 8} // sometimes there is no counter
 		var (
 			clock            code.Time
-			counter, lastRan uint64
+			counter, safeTo  uint64 // the occupant cannot be replaced until the counter is past safeTo
+			resting          bool
 			occupant, cached = 1, 0
 			l                lease
 			queue            []sample
@@ -30,11 +31,15 @@ func TestLeaseNeverVouchesForAnotherOccupant(t *testing.T) {
 				clock++
 				switch n := random.IntN(10); {
 				case n == 0:
-					counter++
-				case n < 3 && counter > lastRan:
+					counter, resting = counter+1, false
+				case n < 3 && counter > safeTo:
 					occupant++
 				case n < 6:
-					lastRan, queue = counter, append(queue, sample{clock, occupant})
+					if safeTo, queue = max(safeTo, counter), append(queue, sample{clock, occupant}); resting {
+						safeTo = counter + 1
+					}
+				case n == 6:
+					resting = true
 				}
 			}
 			clock++
@@ -56,7 +61,9 @@ func TestLeaseNeverVouchesForAnotherOccupant(t *testing.T) {
 			jvmRuns()
 			batch := queue
 			queue = nil
-			g.observe(counter, interval{clock, clock})
+			if g.observe(counter, interval{clock, clock}); resting {
+				g.rested(clock)
+			}
 			if random.IntN(4) == 0 {
 				read()
 			}

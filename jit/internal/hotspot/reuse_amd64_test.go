@@ -49,7 +49,7 @@ func judgeChurn(s *subject, traces []trace) (right, unknown int) {
 	return right, unknown
 }
 
-// launchChurn fills the code cache so nearly that JDK 17 sweeps all the time too.
+// launchChurn makes the JVM take its code cache for nearly full, so that it sweeps or collects all the time.
 func launchChurn(t *testing.T, java string, flags ...string) *subject {
 	return launch(t, java, append(flags, "-XX:ReservedCodeCacheSize=4m", "-XX:StartAggressiveSweepingAt=90", "-Xlog:disable", "Churn")...)
 }

@@ -33,7 +33,7 @@ func (s *site) interpreted() bool { return s.blob.Name == interpreterName }
 
 // siteAt returns what is known of an address of the code cache. That its blob was there at t has still to be proved.
 func (j *jvm) siteAt(pc uint64, interrupted bool, t code.Time) (*site, error) {
-	const siteBytes, ruleBytes = 144, 40
+	const siteBytes, ruleBytes = 144, 52
 	key := siteKey(pc << 1)
 	if interrupted {
 		key++

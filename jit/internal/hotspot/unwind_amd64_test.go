@@ -89,7 +89,7 @@ func (s *subject) skipTo(method string, tier code.Tier) {
 func TestStacksInEachTier(t *testing.T) {
 	for _, mode := range []struct {
 		flag string
-		tier  code.Tier
+		tier code.Tier
 	}{
 		{"-Xint", code.Interpreted},
 		{"-XX:TieredStopAtLevel=1", code.Baseline},

@@ -67,7 +67,7 @@ func (m Method) At(c Code, pc uint64, interrupted bool) []Rule {
 		rules[0] = further.returned(JavaCall)
 	}
 	if !building { // pushes that are still to come are no part of the frame
-		rules = slices.DeleteFunc(rules, func(r Rule) bool { return r.SP.base == rsp && r.SP.add < int32(m.FrameBytes) })
+		rules = slices.DeleteFunc(rules, func(r Rule) bool { return r.SP.base == rsp && r.SP.loads == 0 && r.SP.add < int32(m.FrameBytes) })
 	}
 	usual := m.AtSafepoint()
 	if rules = slices.Compact(append(rules, usual...)); len(rules) == len(usual) {

@@ -39,10 +39,7 @@ func (m *machine) load(address Value) Value {
 			return s.value
 		}
 	}
-	if address.loaded || address.base >= firstOpaque {
-		return Value{}
-	}
-	return onStack(address.base, address.add)
+	return address.loaded()
 }
 
 func (m *machine) set(r register, v Value) {

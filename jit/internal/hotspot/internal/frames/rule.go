@@ -33,17 +33,27 @@ const (
 	firstOpaque
 )
 
-// Value is a register at the PC, or a word of the stack that a register points near, plus a constant.
+// Value starts from a register at the PC, follows up to two pointers through the stack, and adds a constant.
 type Value struct {
-	base   register
-	loaded bool
-	slot   int32 // if loaded, the word's distance from base
-	add    int32
+	base  register
+	loads uint8
+	slots [2]int32 // added before each load
+	add   int32
 }
 
 func inRegister(r register) Value { return Value{base: r} }
 
-func onStack(r register, offset int32) Value { return Value{base: r, loaded: true, slot: offset} }
+func onStack(r register, offset int32) Value { return inRegister(r).plus(offset).loaded() }
+
+// loaded is the word that was at an address when the PC was reached.
+func (v Value) loaded() Value {
+	if v.base == unknown || v.base >= firstOpaque || int(v.loads) == len(v.slots) {
+		return Value{}
+	}
+	v.slots[v.loads], v.add = v.add, 0
+	v.loads++
+	return v
+}
 
 func (v Value) plus(n int32) Value {
 	if v.base != unknown {
@@ -65,11 +75,13 @@ func (v Value) At(c *code.Cursor) (uint64, bool) {
 	default:
 		return 0, false
 	}
-	ok := true
-	if v.loaded {
-		n, ok = c.Word(n + uint64(v.slot))
+	for _, slot := range v.slots[:v.loads] {
+		var ok bool
+		if n, ok = c.Word(n + uint64(slot)); !ok {
+			return 0, false
+		}
 	}
-	return n + uint64(v.add), ok
+	return n + uint64(v.add), true
 }
 
 // Caller is the kind of call site that a rule must lead to.

@@ -1,0 +1,196 @@
+package main
+
+// HotSpot JVMs that were started with no flag for the profiler's sake.
+
+import (
+	"fmt"
+	"io"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	pprof "github.com/google/pprof/profile"
+)
+
+// jdk is one of the supported versions, with the Java workloads compiled for it.
+type jdk struct{ version, java, classes string }
+
+func eachJDK(t *testing.T, test func(*testing.T, jdk)) {
+	sources, err := filepath.Glob(WorkloadPath(t, "java/*.java"))
+	Must(t, err)
+	classes := OpenDir(t)
+	flags := []string{"-J-XX:TieredStopAtLevel=1", "--release", "17", "-encoding", "UTF-8", "-d", classes}
+	StartChild(t, exec.Command(NeedProgram(t, "javac"), append(flags, sources...)...)).Wait()
+	for _, version := range []string{"17", "21", "25"} {
+		t.Run(version, func(t *testing.T) {
+			if version == "17" {
+				test(t, jdk{version, NeedProgram(t, "java"), classes})
+			} else {
+				test(t, jdk{version, NeedTool(t, "openjdk-"+version, "java"), classes})
+			}
+		})
+	}
+}
+
+// start runs a workload as a user, until the test ends or it is told to stop. It returns once the workload is ready.
+func (j jdk) start(t *testing.T, uid int, args ...string) (jvm *Child, stop io.Closer) {
+	t.Helper()
+	NeedRoot(t)
+	cmd := exec.Command(j.java, append([]string{"-XX:-UsePerfData", "-cp", j.classes}, args...)...)
+	cmd.Dir = OpenDir(t)
+	stop, err := cmd.StdinPipe()
+	Must(t, err)
+	jvm = StartChild(t, AsUser(uid, cmd))
+	jvm.AwaitOutput("ready\n")
+	return jvm, stop
+}
+
+// awaitJavaSamples waits until a process has so many samples, and so has used that much CPU time.
+func awaitJavaSamples(t *testing.T, m *Mount, pid int, samples int64) (view string) {
+	t.Helper()
+	view = fmt.Sprintf("process/%d/", pid)
+	Eventually(t, "the JVM has been sampled", func() bool { return m.Int(view+"samples") >= samples })
+	return view
+}
+
+func wantJavaSplit(t *testing.T, m *Mount, jvm *Child) {
+	t.Helper()
+	view := awaitJavaSamples(t, m, jvm.PID, 2500)
+	methods := m.Rows(view + "methods")
+	wantSplit(t, methods, "Split.heavy", "Split.light")
+	if TotalShare(methods, "Split.main") < 95 || methods.Rows[0].Image != "[jit]" {
+		t.Errorf("want generated code under main:\n%s", methods)
+	}
+	if tiers := m.Rows(view + "tiers"); Share(tiers, "optimized") < 80 {
+		t.Errorf("want C2's code:\n%s", tiers)
+	}
+}
+
+func TestWarmJVM(t *testing.T) {
+	eachJDK(t, func(t *testing.T, j jdk) {
+		const user, otherUser = 61001, 61002
+		jvm, _ := j.start(t, user, "Split")
+		m := MountOn(t, jvm.PID)
+		wantJavaSplit(t, m, jvm)
+
+		dir := fmt.Sprintf("jit/%d/", jvm.PID)
+		status := m.Status(dir + "status")
+		if !strings.HasPrefix(status["runtime"], "hotspot "+j.version+".") || status["source"] != "hotspot" || status["regions"] == "0" {
+			t.Errorf("status: %v", status)
+		}
+		isHeavy := func(r Row) bool { return r.Method == "Split.heavy" && r.Tier == "optimized" && r.Size > 0 }
+		if code := m.Rows(dir + "code"); !slices.ContainsFunc(code.Rows, func(r Row) bool { return isHeavy(r) && r.Samples > 1000 }) {
+			t.Errorf("code:\n%s", code)
+		}
+		if loads := m.Rows(dir + "loads"); !slices.ContainsFunc(loads.Rows, func(r Row) bool { return isHeavy(r) && r.Action == "load" }) {
+			t.Errorf("loads:\n%s", loads)
+		}
+
+		m.Remount()
+		wantJavaSplit(t, m, jvm)
+		m.Unmount()
+
+		second, _ := j.start(t, otherUser, "Split")
+		m = MountOn(t, jvm.PID, second.PID)
+		wantJavaSplit(t, m, jvm)
+		wantJavaSplit(t, m, second)
+
+		jvm.Kill()
+		if methods := m.Rows(fmt.Sprintf("process/%d/methods", jvm.PID)); Share(methods, "Split.heavy") < 60 {
+			t.Errorf("after its exit:\n%s", methods)
+		}
+	})
+}
+
+// Churn runs each class on a thread that it names after the class, and logs the name.
+func TestJVMUnderClassUnloading(t *testing.T) {
+	eachJDK(t, func(t *testing.T, j jdk) {
+		for _, collector := range []string{"G1", "Z"} {
+			t.Run(collector, func(t *testing.T) {
+				jvm, stop := j.start(t, 0, "-XX:ReservedCodeCacheSize=4m", "-XX:+Use"+collector+"GC", "-Xmx128m", "Churn")
+				m := MountOn(t, jvm.PID)
+				view := awaitJavaSamples(t, m, jvm.PID, 6000)
+				Must(t, stop.Close())
+				jvm.Wait()
+
+				p, err := pprof.ParseData([]byte(m.Read(view + "pprof")))
+				Must(t, err)
+				right, all := judgeJobs(t, p, jvm.Output())
+				reused, _ := strconv.Atoi(m.Status(fmt.Sprintf("jit/%d/status", jvm.PID))["reused"])
+				t.Logf("%.1f%% of %.0f samples are right; %d addresses were reused", 100*right/all, all, reused)
+				if right < 0.9*all || all < 1000 || reused == 0 {
+					t.Error("want 90% of at least 1000, with reuse")
+				}
+			})
+		}
+	})
+}
+
+// judgeJobs fails on a wrong name. It counts the samples that jobs took in Java code, and those that are named in full.
+func judgeJobs(t *testing.T, p *pprof.Profile, log string) (right, all float64) {
+	for _, sample := range p.Sample {
+		job := strings.Join(sample.Label["thread"], "")
+		if !strings.HasPrefix(job, "Job") || !strings.Contains(log, job+" ") {
+			continue
+		}
+		var named, unknown bool
+		for _, location := range sample.Location {
+			for _, line := range location.Line {
+				method := line.Function.Name
+				ours := strings.HasPrefix(method, job+".")
+				if strings.HasPrefix(method, "Job") && !ours {
+					t.Errorf("%d samples of %s are in %s", sample.Value[0], job, method)
+				}
+				named = named || ours
+				unknown = unknown || method == "[unknown]" && location.Mapping != nil && location.Mapping.File == "[jit]"
+			}
+		}
+		if named || unknown {
+			all += float64(sample.Value[0])
+		}
+		if named && !unknown {
+			right += float64(sample.Value[0])
+		}
+	}
+	return right, all
+}
+
+func TestJavacStacksReachMain(t *testing.T) {
+	eachJDK(t, func(t *testing.T, j jdk) {
+		jvm, _ := j.start(t, 0, "Javac", "0", WorkloadPath(t, "java"), OpenDir(t))
+		m := MountOn(t, jvm.PID)
+		// The launcher's thread only waits, so all that is named java is the one that runs main.
+		view := fmt.Sprintf("process/%d/thread/java/", jvm.PID)
+		Eventually(t, "javac has been sampled", func() bool { return m.Int(view+"samples") >= 4000 })
+		m.Ctl("stop")
+		share := 100 * float64(m.Int(view+"under/Javac.main/samples")) / float64(m.Int(view+"samples"))
+		t.Logf("%.2f%% of %d stacks reach main", share, m.Int(view+"samples"))
+		if share < 97 {
+			t.Errorf("want 97%%:\n%s", m.Rows(view+"under/[truncated]/methods"))
+		}
+	})
+}
+
+func TestJavaThroughJNIIntoTheKernel(t *testing.T) {
+	javac, err := filepath.EvalSymlinks(NeedProgram(t, "javac"))
+	Must(t, err)
+	include := filepath.Join(javac, "../../include")
+	library := BuildWorkload(t, "gcc", "java/jni.c", "-O2", "-shared", "-fPIC", "-I"+include, "-I"+include+"/linux")
+	eachJDK(t, func(t *testing.T, j jdk) {
+		// From its start, so that the wrappers are interpreted at first and compiled later.
+		s := RunSaved(t, 0, "--", j.java, "-XX:-UsePerfData", "-cp", j.classes, "Jni", "1.5", library)
+		const launch = `^(__)?clone3?;start_thread;.*JavaMain;.*;call_stub;Jni\.main;Jni\.turn;`
+		for method, pattern := range map[string]string{
+			"read_zero":      launch + `Jni\.readZeros;Java_Jni_readZeros;[_a-zA-Z]*read;.*;vfs_read;read_zero`,
+			"Jni.calledBack": launch + `Jni\.callBack;Java_Jni_callBack;.*;call_stub;Jni\.calledBack`,
+		} {
+			stacks := s.Read("under/" + method + "/stacks")
+			if share := stackShare(t, stacks, pattern); share < 97 {
+				t.Errorf("%.1f%% match %s:\n%s", share, pattern, stacks)
+			}
+		}
+	})
+}
