@@ -119,7 +119,7 @@ func (e *engine) apply(from feed, record perf.Record) {
 		lost, _ := record.Lost()
 		s.lostRecords += lost
 		if s.waits != nil {
-			e.doubtWaits(s, record.CPU(), at)
+			e.doubtWaits(s, record.CPU())
 		}
 	case unix.PERF_RECORD_THROTTLE:
 		s.counter.throttled++

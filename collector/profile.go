@@ -150,7 +150,9 @@ func (c *Collector) notes(k *counter, tally perf.Tally) []string {
 	if k.running && k.options.Cgroup != "" && c.hierarchy.ID(k.options.Cgroup) != k.source.cgroupID {
 		add("the cgroup %s has been removed, and a new one of that name is not counted; delete this counter and make it again", k.options.Cgroup)
 	}
-	if tally.Lost > 0 {
+	if tally.Lost > 0 && k.event.Kind == event.Wait {
+		add("%d records of switches were lost, so some waiting is missing; lower stack-bytes, or raise ring", tally.Lost)
+	} else if tally.Lost > 0 {
 		add("%d samples were lost, as they came faster than they were read; lower the rate or stack-bytes, or raise ring", tally.Lost)
 	}
 	if k.throttled > 0 {

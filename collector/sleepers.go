@@ -1,6 +1,7 @@
 package collector
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -13,12 +14,15 @@ import (
 // sleeperSearch is how a wait counter learns of the threads whose switch away it has not seen: those that were asleep
 // when it started, when records were lost, or when they were moved into its cgroup.
 type sleeperSearch struct {
-	search  *search   // the one under way
-	lostAt  perf.Time // the latest loss that no search has begun after; 0 for none
-	members []int32   // the processes that the latest search listed, sorted
+	search  *search // the one under way
+	lost    bool    // records, since the latest search began
+	members []int32 // the processes that the latest search listed, sorted
 	// doubted holds the waits of threads found asleep that may have ended among lost records. A search that finds such
 	// a thread with no more switches proves that its wait has gone on.
 	doubted map[int32]*wait
+	// waiters is the live processes that have waited. Inherited events cover more than /proc can tell: orphans, and
+	// the children of a launch.
+	waiters map[*procs.Process]bool
 }
 
 // search is one look at /proc.
@@ -26,6 +30,7 @@ type search struct {
 	from       perf.Time // since when a thread that is asleep, and is not in ran, has been
 	all        bool      // otherwise only the processes in no earlier search are looked at
 	known      []int32   // those others, sorted
+	also       []int32   // processes to look at beside the counter's members
 	ran        map[int32]bool
 	stackBytes int
 }
@@ -38,7 +43,7 @@ func (w *waits) sawRun(tid int32) {
 }
 
 // doubtWaits follows a loss of records on one CPU, where any thread may have come back unseen.
-func (e *engine) doubtWaits(s *source, cpu int32, at perf.Time) {
+func (e *engine) doubtWaits(s *source, cpu int32) {
 	for tid, w := range s.waits.open {
 		if w.switches != 0 {
 			delete(s.waits.open, tid)
@@ -47,7 +52,7 @@ func (e *engine) doubtWaits(s *source, cpu int32, at perf.Time) {
 			e.endWait(s, w, max(s.waits.heard[cpu], w.from.time))
 		}
 	}
-	s.waits.lostAt = at
+	s.waits.lost = true
 }
 
 // searchWhereDue starts the searches that losses call for. The kernel tells nothing of a process that is moved into
@@ -55,9 +60,13 @@ func (e *engine) doubtWaits(s *source, cpu int32, at perf.Time) {
 func (c *Collector) searchWhereDue() {
 	for _, s := range c.engine.sources {
 		w := s.waits
-		if w != nil && w.search == nil && w.until > c.engine.applied && s.counter.running &&
-			(w.lostAt != 0 || s.counter.options.Cgroup != "") {
-			go c.findSleepers(s, c.beginSearch(s, w.lostAt != 0))
+		if w == nil {
+			continue
+		}
+		maps.DeleteFunc(w.waiters, func(p *procs.Process, _ bool) bool { return p.End != 0 })
+		stopping := w.until != never
+		if w.search == nil && s.counter.running && !stopping && (w.lost || s.counter.options.Cgroup != "") {
+			go c.findSleepers(s, c.beginSearch(s, w.lost))
 		}
 	}
 }
@@ -69,17 +78,22 @@ func (c *Collector) beginSearch(s *source, all bool) *search {
 	if !all {
 		w.search.known = w.members
 	}
+	if s.counter.options.Cgroup == "" {
+		for p := range w.waiters {
+			w.search.also = append(w.search.also, p.PID)
+		}
+	}
 	// With jit=off no process's memory may be read.
 	if o := s.counter.effective(); o.Stacks != option.NoStacks && c.settings.JIT == option.On {
 		w.search.stackBytes = int(o.StackBytes)
 	}
-	w.lostAt = 0
+	w.lost = false
 	return w.search
 }
 
 // findSleepers carries a search out. mu is not held.
 func (c *Collector) findSleepers(s *source, look *search) {
-	members := slices.Sorted(slices.Values(s.members()))
+	members := slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.members(), look.also))))
 	wanted := slices.DeleteFunc(slices.Clone(members), func(pid int32) bool { return contains(look.known, pid) })
 	if !look.all && len(wanted) > 0 {
 		c.getToKnow(wanted)
@@ -124,7 +138,7 @@ func contains(sorted []int32, pid int32) bool {
 
 // adoptSleeper resumes a thread's doubted wait if the thread has not run, and otherwise starts one.
 func (e *engine) adoptSleeper(s *source, sleeper *procs.Sleeper, w *wait, from perf.Time) {
-	lostMeanwhile := s.waits.lostAt != 0
+	lostMeanwhile := s.waits.lost
 	if w != nil && w.switches == sleeper.Switches {
 		s.waits.open[sleeper.TID] = w
 		e.countWait(s, w, sleeper.Seen)

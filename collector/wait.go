@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/proffs/proffs/collector/internal/perf"
+	"github.com/proffs/proffs/collector/internal/procs"
 	"github.com/proffs/proffs/collector/internal/store"
 	"github.com/proffs/proffs/resolve"
 )
@@ -14,6 +15,7 @@ import (
 const (
 	waitPerSample = perf.Time(time.Millisecond)
 	maxRemainders = 1 << 16
+	never         = perf.Time(math.MaxInt64)
 	// headStartStep is the golden section of waitPerSample, whose multiples spread most evenly over it.
 	headStartStep = perf.Time(618_033)
 )
@@ -43,8 +45,8 @@ type wait struct {
 
 func newWaits() *waits {
 	return &waits{
-		open: map[int32]*wait{}, until: math.MaxInt64, remainders: map[uint64]perf.Time{}, heard: map[int32]perf.Time{},
-		sleeperSearch: sleeperSearch{doubted: map[int32]*wait{}},
+		open: map[int32]*wait{}, until: never, remainders: map[uint64]perf.Time{}, heard: map[int32]perf.Time{},
+		sleeperSearch: sleeperSearch{doubted: map[int32]*wait{}, waiters: map[*procs.Process]bool{}},
 	}
 }
 
@@ -61,10 +63,11 @@ func (c *Collector) endWaits(s *source) {
 func (w *waits) forget() {
 	clear(w.open)
 	clear(w.doubted)
+	clear(w.waiters)
 }
 
 func (e *engine) beginWait(s *source, w *wait, sample *resolve.Sample) {
-	s.waits.open[w.from.tid] = w
+	s.waits.open[w.from.tid], s.waits.waiters[w.from.process] = w, true
 	code := w.from.process.Code
 	if code.Resolve(sample, &e.stack) {
 		w.name(&e.stack)

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 )
 
 // gated is a workload that has said "ready", and waits for a line.
@@ -242,5 +243,43 @@ func TestFloodKeepsItsCountAndShowsItsLoss(t *testing.T) {
 	}
 	if report := m.Read("counters/flood/methods"); !strings.Contains(report, fmt.Sprintf("# %d samples were lost", lost)) {
 		t.Errorf("no note of the loss:\n%s", report)
+	}
+}
+
+// BenchmarkEventCost gives the time for each call of a program that does nothing but make the counted call.
+func BenchmarkEventCost(b *testing.B) {
+	program := buildShared(b, "calls.c")
+	const tracepoint = "syscalls:sys_enter_getppid"
+	for _, c := range []struct{ name, definition string }{
+		{"none", tracepoint + " paused"},
+		{"count-only", tracepoint + " count-only"},
+		{"period=1000", tracepoint + " period=1000"},
+		{"stacks=off", tracepoint + " stacks=off"},
+		{"stacks", tracepoint},
+		{"uprobe-count-only", "uprobe:" + program + ":ask_parent count-only"},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			flood := startGated(b, exec.Command(program, "flood", fmt.Sprint(b.N)))
+			m := MountOn(b, flood.PID)
+			m.Ctl("new flood %s pid=%d", c.definition, flood.PID)
+			b.ResetTimer()
+			flood.say("")
+			var slowest time.Duration
+			for ; !flood.Exited(); time.Sleep(20 * time.Millisecond) {
+				start := time.Now()
+				m.Ctl("start default")
+				m.Int("samples")
+				slowest = max(slowest, time.Since(start))
+			}
+			b.StopTimer()
+			if count := m.Int("counters/flood/count"); count != int64(b.N) && c.name != "none" {
+				b.Errorf("counted %d of %d", count, b.N)
+			}
+			_, lost := accounted(b, m, "flood")
+			cpu := flood.cmd.ProcessState.UserTime() + flood.cmd.ProcessState.SystemTime()
+			b.ReportMetric(float64(cpu)/float64(b.N), "cpu-ns/op")
+			b.ReportMetric(100*float64(lost)/float64(b.N), "%lost")
+			b.ReportMetric(float64(slowest.Milliseconds()), "slowest-answer-ms")
+		})
 	}
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"math"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -218,6 +219,32 @@ func growing(before, after Table) (threads int) {
 		}
 	}
 	return threads
+}
+
+func TestRunFindsSleepersAgainAfterALoss(t *testing.T) {
+	NeedRoot(t)
+	report := filepath.Join(OpenDir(t), "stacks.folded")
+	run := startGated(t, Proffs(t, "run", "--event", "wait", "-o", report, "--", buildShared(t, "deadlock.c")))
+	run.Signal(syscall.SIGSTOP)
+	run.say("")
+	run.AwaitOutput("calm\n")
+	run.Signal(syscall.SIGCONT)
+	run.say("") // the kernel tells of a loss with its next record
+	run.AwaitOutput("calm\ncalm\n")
+	time.Sleep(3 * time.Second)
+	Must(t, run.input.Close())
+	run.Wait()
+	stacks, err := os.ReadFile(report)
+	Must(t, err)
+	var waited int
+	for _, match := range regexp.MustCompile(`(?m);sell;take;.* (\d+)$`).FindAllStringSubmatch(string(stacks), -1) {
+		samples, err := strconv.Atoi(match[1])
+		Must(t, err)
+		waited += samples
+	}
+	if waited < 1000 {
+		t.Errorf("a thread that was blocked for over 3 s has %d samples:\n%s", waited, stacks)
+	}
 }
 
 func TestRunWaits(t *testing.T) {

@@ -16,6 +16,8 @@ static long each;
 
 OWN_FRAME void probed(void) { NO_TAIL_CALL(); }
 
+OWN_FRAME void ask_parent(void) { syscall(SYS_getppid); NO_TAIL_CALL(); }
+
 OWN_FRAME void *worker(void *unused) {
 	for (long i = 0; i < each; i++) {
 		probed();
@@ -48,7 +50,7 @@ int main(int argc, char **argv) {
 	if (strcmp(argv[1], "worker") == 0) return worker(NULL) != NULL;
 	await_go();
 	if (strcmp(argv[1], "flood") == 0) {
-		for (long i = 0; i < each; i++) syscall(SYS_getppid);
+		for (long i = 0; i < each; i++) ask_parent();
 		return 0;
 	}
 	// On one CPU relatives switch straight to each other, when the kernel swaps their events instead of moving them.
