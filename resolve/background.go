@@ -4,6 +4,7 @@ import (
 	"os"
 	"runtime"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -11,8 +12,9 @@ import (
 )
 
 const (
-	// Rounds that nobody asked for get one part in backgroundShare of one CPU, and may save up backgroundBurst.
-	backgroundShare = 1000
+	// Rounds that nobody asked for are paid from accounts. Each earns one part in backgroundShare of one CPU, and may
+	// save up backgroundBurst.
+	backgroundShare = 2000
 	backgroundBurst = 2 * time.Second
 	// exitReserve is the part of the savings that only programs which have exited may use.
 	exitReserve = backgroundBurst / 2
@@ -21,17 +23,28 @@ const (
 // background does the late work that cannot wait for a reader: by then, the next build may have replaced a binary
 // and its DWARF, or an unused image may have been unloaded.
 type background struct {
-	sweeping atomic.Bool
-	// solventAt is when the savings were, or will be, nothing. Only the sweep uses it.
-	solventAt time.Time
+	sweeping     atomic.Bool
+	light, heavy account // apart, so that the debt of one huge file does not stop all the small ones
 }
 
-func (b *background) savings(now time.Time) time.Duration {
-	return min(now.Sub(b.solventAt)/backgroundShare, backgroundBurst)
+type account struct {
+	mu        sync.Mutex
+	solventAt time.Time // when the savings were, or will be, nothing
 }
 
-func (b *background) spend(now time.Time, cost time.Duration) {
-	b.solventAt = now.Add((cost - b.savings(now)) * backgroundShare)
+func (a *account) savings(now time.Time) time.Duration {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return min(now.Sub(a.solventAt)/backgroundShare, backgroundBurst)
+}
+
+func (a *account) spend(now time.Time, cost time.Duration) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if full := now.Add(-backgroundBurst * backgroundShare); a.solventAt.Before(full) {
+		a.solventAt = full
+	}
+	a.solventAt = a.solventAt.Add(cost * backgroundShare)
 }
 
 // nameInBackground starts a sweep, unless the last is still going.
@@ -47,35 +60,48 @@ func (r *Resolver) nameInBackground() {
 }
 
 func (r *Resolver) sweep(im *image) {
-	b, now := &r.later.background, time.Now()
+	now := time.Now()
 	im.mu.Lock()
 	if im.lacksDebugFile(Symbols) {
 		r.startDownload(im)
 	}
-	h, late := im.holder, &im.late
+	t, h, late := im.tables, im.holder, &im.late
 	waiting := len(im.unlined) > 0 && late.running == nil && late.lostBy != h
-	own := waiting && im.tables.dwarf == ownDWARF
-	routine := own && now.After(late.lookupDue) || waiting && !im.used && now.Sub(im.lastUsed) > unusedImageLife/2
+	paced, soonUnloaded := now.After(late.lookupDue), !im.used && now.Sub(im.lastUsed) > unusedImageLife/2
 	im.mu.Unlock()
-
-	// While a process has the file mapped, it can be opened whatever becomes of its path.
-	savings := b.savings(now)
-	if due := routine && savings > exitReserve || own && savings > 0 && hasExited(h.pid); !due {
+	if !waiting {
 		return
 	}
+	payer := &r.later.background.light
+	if t.heavy {
+		payer = &r.later.background.heavy
+	}
+	// While a process has the file mapped it can be opened whatever becomes of its path, so only an exit is urgent.
+	own, savings := t.dwarf == ownDWARF, payer.savings(now)
+	routine := soonUnloaded || own && paced && !t.heavy
+	if routine && savings > exitReserve || own && savings > 0 && hasExited(h.pid) {
+		r.lookUpUnasked(im, payer)
+	}
+}
+
+func (r *Resolver) lookUpUnasked(im *image, payer *account) {
 	im.mu.Lock()
 	started := r.startRound(im, false, true)
 	im.mu.Unlock()
-	cost := overdueRound
 	select {
 	case <-started.done:
-		cost = started.cost
+		payer.spend(time.Now(), started.cost)
+		im.mu.Lock()
+		defer im.mu.Unlock()
+		im.late.lookupDue = time.Now().Add(started.cost * backgroundShare)
 	case <-time.After(overdueRound):
+		// Hold the savings until the cost is known, and go on to other images.
+		payer.spend(time.Now(), backgroundBurst)
+		go func() {
+			<-started.done
+			payer.spend(time.Now(), started.cost-backgroundBurst)
+		}()
 	}
-	b.spend(now, cost)
-	im.mu.Lock()
-	late.lookupDue = now.Add(cost * backgroundShare)
-	im.mu.Unlock()
 }
 
 // hasExited is true of a zombie too.

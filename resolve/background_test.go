@@ -10,7 +10,7 @@ func TestBackgroundWorkKeepsToItsShare(t *testing.T) {
 	const longestRound, span = 5 * time.Second, 24 * time.Hour
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, typical := range []time.Duration{time.Millisecond, 50 * time.Millisecond, longestRound} {
-		var b background
+		var b account
 		var spent time.Duration
 		start := time.Now()
 		for now := start; now.Sub(start) < span; now = now.Add(time.Second) {

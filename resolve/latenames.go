@@ -173,7 +173,7 @@ func (r *Resolver) tablesWith(debug, b *binary, old *tables) *tables {
 	}
 	t := *old
 	if t.hasDebugFile = true; lines.Has(debug.File) {
-		t.dwarf = separateDWARF
+		t.dwarf, t.heavy = separateDWARF, isHeavy(debug)
 	}
 	return &t
 }

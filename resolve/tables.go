@@ -36,6 +36,7 @@ type tables struct {
 	damage   error // why there are no symbols
 
 	dwarf        dwarfSource
+	heavy        bool // see isHeavy
 	hasDebugFile bool
 }
 
@@ -76,10 +77,10 @@ func (r *Resolver) readTables(b, debug *binary) *tables {
 	case debug != nil:
 		debugELF = debug.File
 		if lines.Has(debugELF) {
-			t.dwarf = separateDWARF
+			t.dwarf, t.heavy = separateDWARF, isHeavy(debug)
 		}
 	case lines.Has(b.File):
-		t.dwarf = ownDWARF
+		t.dwarf, t.heavy = ownDWARF, isHeavy(b)
 	}
 	// Each table is of use without the others, and without an unwind table there are still frame pointers.
 	t.symbols, t.damage = symtab.Load(b.File, debugELF)
