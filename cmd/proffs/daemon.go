@@ -31,7 +31,8 @@ type daemon struct {
 
 // serve mounts, calls ready, and returns when the mount has ended. If it fails, nothing is left mounted.
 func serve(f mountFlags, settings *config.File, logFile io.Writer, ready func()) error {
-	signals := catch(syscall.SIGHUP)
+	signals := make(chan os.Signal, 1)
+	catch(signals, syscall.SIGHUP)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT) // even if a script's & has SIGINT ignored
 	// The reader of a foreground daemon's log may go; a write must then fail instead of killing us.
 	signal.Ignore(syscall.SIGPIPE)
@@ -47,7 +48,9 @@ func serve(f mountFlags, settings *config.File, logFile io.Writer, ready func())
 	}
 	recent := new(fs.Log)
 	d := &daemon{log: slog.New(slog.NewTextHandler(io.MultiWriter(recent, logFile), nil))}
-	d.collector, err = collector.Open(collector.Config{DebugDirs: settings.DebugDirs, SessionDir: sessions, Log: d.log, Version: version()})
+	d.collector, err = collector.Open(collector.Config{
+		DebugDirs: settings.DebugDirs, SessionDir: sessions, Log: d.log, Version: version(), OwnsProcess: true,
+	})
 	if err != nil {
 		return err
 	}

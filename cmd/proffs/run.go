@@ -73,7 +73,7 @@ func run(f runFlags, argv []string) error {
 		return err
 	}
 	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
-	c, err := collector.Open(collector.Config{SessionDir: sessions, Log: log, Version: version()})
+	c, err := collector.Open(collector.Config{SessionDir: sessions, Log: log, Version: version(), OwnsProcess: true})
 	if err != nil {
 		return err
 	}
@@ -119,7 +119,9 @@ func checkSave(c *collector.Collector, name string) error {
 
 // profile runs the command under the default counter, and stops that when the command ends.
 func profile(c *collector.Collector, f runFlags, argv []string) (syscall.WaitStatus, error) {
-	signals := catch(syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGUSR1, syscall.SIGUSR2)
+	forwarded := []os.Signal{syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGUSR1, syscall.SIGUSR2}
+	signals := make(chan os.Signal, len(forwarded))
+	catch(signals, forwarded...)
 	defer close(signals)
 	defer signal.Stop(signals)
 	var child *os.Process

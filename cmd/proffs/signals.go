@@ -9,14 +9,12 @@ import (
 
 // catch delivers the signals, except those that the caller has us ignore, as nohup does: a child would inherit a
 // caught signal with its default action.
-func catch(wanted ...os.Signal) chan os.Signal {
-	signals := make(chan os.Signal, len(wanted))
+func catch(signals chan<- os.Signal, wanted ...os.Signal) {
 	for _, s := range wanted {
 		if !signal.Ignored(s) {
 			signal.Notify(signals, s)
 		}
 	}
-	return signals
 }
 
 // forward passes signals on to a child until the channel closes. Those that a terminal sends have reached it already.
