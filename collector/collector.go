@@ -49,6 +49,8 @@ type Config struct {
 	SessionDir string
 	Log        *slog.Logger
 	Version    string // recorded in sessions
+	// OwnsProcess lets the collector set Go's memory limit, so that the memory setting holds for the whole process.
+	OwnsProcess bool
 }
 
 // Collector is a set of counters.
@@ -66,10 +68,11 @@ type Collector struct {
 	commands sync.Mutex
 	closed   bool
 
-	mu       sync.Mutex
-	settings option.Settings
-	counters map[string]*counter
-	engine   engine
+	mu        sync.Mutex
+	settings  option.Settings
+	counters  map[string]*counter
+	engine    engine
+	heapLimit int64 // as last given to Go
 }
 
 // Open returns a collector with no counters. It fails if this process may use no perf events at all.
@@ -100,11 +103,13 @@ func Open(config Config) (*Collector, error) {
 	stores := stores{c.counters}
 	resolver := resolve.New(resolve.Config{DebugDirs: config.DebugDirs, Log: c.log, Changes: stores})
 	resolver.SetJIT(settings.JIT == option.On)
+	c.engine.log = c.log
 	c.engine.init(resolver, procs.NewTable(resolver, stores), cgroups.NewNames(c.hierarchy))
 	if c.loop, err = startLoop(c); err != nil {
 		resolver.Close()
 		return nil, err
 	}
+	go c.watchCPUs(c.loop.quit)
 	return c, nil
 }
 

@@ -93,6 +93,9 @@ func (c *Collector) JIT(pid int32) (JIT, bool) {
 			})
 		}
 	}
+	if problem := p.Code.JITProblem(); problem != "" {
+		report.Problems = append(slices.Clip(report.Problems), problem)
+	}
 	if !on {
 		report.Hint = "JIT code is not named while jit=off; write 'set jit=on' to ctl"
 	}

@@ -65,6 +65,10 @@ func (g *generatedCode) refresh(s space, exited bool) (again time.Duration) {
 	return again
 }
 
+func (g *generatedCode) bytes() int64 {
+	return int64(g.runtime.Bytes() + siteBytes*(len(g.sites)+len(g.provisional)))
+}
+
 // revise asks again about every guess, now that more records have come.
 func (g *generatedCode) revise() {
 	guesses := g.provisional
@@ -164,6 +168,8 @@ func (w *walker) visitGenerated(pc uint64) (steps, ending) {
 	switch {
 	case !r.jitOn.Load():
 		return guessedSteps(), w.push(r.pseudo.jitOff)
+	case w.process.lane.tooLarge.Load():
+		return guessedSteps(), w.push(r.pseudo.jitTooLarge)
 	case g == nil && w.patience == makeDo:
 		w.push(r.pseudo.jitLate)
 		return steps{}, cut

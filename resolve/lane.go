@@ -13,9 +13,10 @@ const stallAfter = loadPatience + 5*time.Second
 
 // lane does the work of one process that may block. Its goroutine exists only while there is work.
 type lane struct {
-	listed  bool // in queue.toStart
-	runtime atomic.Pointer[jit.Process]
-	served  atomic.Uint64 // turns finished
+	listed   bool // in queue.toStart
+	runtime  atomic.Pointer[jit.Process]
+	served   atomic.Uint64 // turns finished
+	tooLarge atomic.Bool   // its runtime was given up, for want of memory
 
 	mu        sync.Mutex // guards the next four
 	orders    laneOrders
@@ -24,6 +25,7 @@ type lane struct {
 	timer     *time.Timer
 
 	generated *generatedCode // the goroutine's own; nil until a runtime is watched, and after it is closed
+	bytes     int64          // its share of Resolver.jitBytes
 }
 
 // laneOrders is the work that a lane has been given.
@@ -95,9 +97,13 @@ func (p *Process) runLane() {
 
 func (p *Process) serve(orders laneOrders) {
 	l, r := &p.lane, p.resolver
-	if !r.jitOn.Load() {
+	defer r.guard("a process's generated code", nil) // its samples expire
+	switch {
+	case !r.jitOn.Load():
 		p.closeRuntime()
-	} else if l.generated != nil || orders.watch && (!orders.exited || len(orders.samples) > 0 && p.JIT() == nil) {
+		l.tooLarge.Store(false)
+	case l.tooLarge.Load():
+	case l.generated != nil || orders.watch && (!orders.exited || len(orders.samples) > 0 && p.JIT() == nil):
 		p.refreshRuntime(orders)
 	}
 	for _, d := range orders.samples {
@@ -139,6 +145,11 @@ func (p *Process) refreshRuntime(orders laneOrders) {
 		l.runtime.Store(l.generated.runtime)
 	}
 	again := l.generated.refresh(orders.space, orders.exited)
+	if !p.account(l.generated.bytes()) {
+		l.tooLarge.Store(true)
+		p.closeRuntime()
+		return
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch {
@@ -163,6 +174,16 @@ func (p *Process) refreshUnasked() {
 func (p *Process) closeRuntime() {
 	if generated := p.lane.generated; generated != nil {
 		p.lane.generated = nil
+		p.account(0)
 		generated.runtime.Close()
 	}
+}
+
+// account records what the runtime's names take, and reports whether they may. When all runtimes together are over
+// their budget, one that is large and still growing must go.
+func (p *Process) account(bytes int64) bool {
+	r, growth := p.resolver, bytes-p.lane.bytes
+	p.lane.bytes = bytes
+	total, budget := r.jitBytes.Add(growth), r.jitBudget.Load()
+	return budget == 0 || total <= budget || growth <= 0 || bytes < budget/16
 }

@@ -14,9 +14,14 @@ type Process struct {
 	space    space
 	lane     lane
 
+	// Ancestors is set before the first sample, if at all.
+	Ancestors Ancestors
 	// OnHint, if set, is told during Deliver which flag would give the process's runtime names.
 	OnHint func(hint string)
 }
+
+// Ancestors is a process's parent, that one's parent, and so on; 0 where unknown.
+type Ancestors [6]PID
 
 // NewProcess returns a process with nothing mapped.
 func (r *Resolver) NewProcess(pid PID, start Time) *Process {
@@ -113,3 +118,11 @@ func (p *Process) JIT() *jit.Process { return p.lane.runtime.Load() }
 
 // HasRuntime reports whether the process has shown a sign of one, whether or not it may be read.
 func (p *Process) HasRuntime() bool { return p.lane.watched() }
+
+// JITProblem says why the process's runtime is no longer read, or is "". It may be called from any goroutine.
+func (p *Process) JITProblem() string {
+	if p.lane.tooLarge.Load() {
+		return tooLargeHint
+	}
+	return ""
+}

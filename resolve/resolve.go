@@ -14,6 +14,7 @@ package resolve
 import (
 	"context"
 	"log/slog"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -57,13 +58,14 @@ type Resolver struct {
 	ctx    context.Context // ends background work
 	cancel context.CancelFunc
 
-	lastKey atomic.Uint64
-	jitOn   atomic.Bool
-	pseudo  pseudoSites
-	kernel  kernel
-	images  images
-	later   lateNames
-	queue   queue
+	lastKey             atomic.Uint64
+	jitOn               atomic.Bool
+	jitBytes, jitBudget atomic.Int64 // of all lanes together; no budget while it is 0
+	pseudo              pseudoSites
+	kernel              kernel
+	images              images
+	later               lateNames
+	queue               queue
 
 	outboxMu sync.Mutex
 	outbox   []func() // what other goroutines have finished, for Deliver to run in order
@@ -106,25 +108,35 @@ func (r *Resolver) Deliver() {
 	r.outbox = nil
 	r.outboxMu.Unlock()
 	for _, finish := range finished {
-		finish()
+		r.runGuarded(finish)
 	}
 	r.queue.dropFinished()
 }
 
-// Tidy does the chores that are due, and drops the tables of the images that have been unused longest until about
-// budget bytes remain. It returns the bytes held by symbols, unwind tables and waiting samples. Call it once a second.
-func (r *Resolver) Tidy(budget int) int {
+func (r *Resolver) runGuarded(finish func()) {
+	defer r.guard("a finished job", nil)
+	finish()
+}
+
+// Tidy does the chores that are due. It drops the tables of the images that have been unused longest until about
+// nativeBudget bytes remain, and sets the bytes that all runtimes' names may take. It returns the bytes held for both.
+// Call it once a second.
+func (r *Resolver) Tidy(nativeBudget, jitBudget int) int {
+	r.jitBudget.Store(int64(jitBudget))
 	now := time.Now()
 	r.watchModules(now)
+	for _, im := range r.images.allLoaded() {
+		r.retryLoad(im, retryPause)
+	}
 	r.nameInBackground()
-	fixed := r.kernel.table.Bytes() + r.queue.bytes + r.later.inflated.Expire(now)
-	return fixed + r.images.evict(now, budget-fixed)
+	fixed := r.kernel.table.Bytes() + r.queue.bytes + r.later.inflated.Expire(now, nativeBudget/2)
+	return fixed + r.images.evict(now, nativeBudget-fixed) + int(r.jitBytes.Load())
 }
 
 // guard keeps a panic in a parser from costing more than the file or process at hand. It must be deferred directly.
 func (r *Resolver) guard(subject string, failed func()) {
 	if reason := recover(); reason != nil {
-		r.log.Error("internal error; please report it", "in", subject, "panic", reason)
+		r.log.Error("internal error; please report it", "in", subject, "panic", reason, "stack", string(debug.Stack()))
 		if failed != nil {
 			failed()
 		}

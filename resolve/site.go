@@ -76,9 +76,12 @@ func (r *Resolver) rename(sites []*Site, places []*Place) {
 	})
 }
 
+const tooLargeHint = "the names of this JIT's code outgrew their share of memory, and were dropped; " +
+	"raise the setting memory, and then write 'set jit=off' and 'set jit=on' to ctl"
+
 // pseudoSites stand for code that belongs to no image.
 type pseudoSites struct {
-	unmapped, untracked, jitOff, jitLate, unreadSleeper *Site
+	unmapped, untracked, jitOff, jitTooLarge, jitLate, unreadSleeper *Site
 }
 
 func (r *Resolver) newPseudoSites() pseudoSites {
@@ -91,7 +94,8 @@ func (r *Resolver) newPseudoSites() pseudoSites {
 			"the kernel dropped records of what was mapped where; names resume once /proc has been read again"),
 		unreadSleeper: site(unknownName, Native,
 			"a thread that was asleep already shows its stack only to root, or with CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH"),
-		jitOff:  site(anonImage, JIT, "JIT code is not named while jit=off; write 'set jit=on' to ctl"),
-		jitLate: site(anonImage, JIT, "the runtime could not be read in time to name its code"),
+		jitOff:      site(anonImage, JIT, "JIT code is not named while jit=off; write 'set jit=on' to ctl"),
+		jitTooLarge: site(anonImage, JIT, tooLargeHint),
+		jitLate:     site(anonImage, JIT, "the runtime could not be read in time to name its code"),
 	}
 }

@@ -45,6 +45,7 @@ type Process struct {
 
 	sampled bool
 	reading bool
+	misread bool // the latest reading failed
 	readAt  Time // when /proc was last asked
 	owner   ownership
 }
@@ -108,6 +109,10 @@ func (t *Table) add(p *Process, at Time) {
 	p.Code.OnHint = func(hint string) {
 		p.Hint = hint
 		t.observer.Changed(&p.Process)
+	}
+	if parent := t.byPID[p.Parent]; parent != nil {
+		p.Code.Ancestors[0] = resolve.PID(parent.PID)
+		copy(p.Code.Ancestors[1:], parent.Code.Ancestors[:])
 	}
 	t.byPID[p.PID] = p
 	t.observer.Born(&p.Process)
@@ -265,7 +270,7 @@ func (t *Table) Sampled(pid int32, at Time) *Process {
 	p.sampled = true
 	// An owner can change, so it is asked again now and then.
 	pause := Time(30 * time.Second)
-	if !t.Tracked(p) {
+	if !t.Tracked(p) || p.misread {
 		pause = Time(100 * time.Millisecond)
 	}
 	if !p.reading && (p.readAt == 0 || at-p.readAt > pause) {
@@ -279,8 +284,9 @@ func (t *Table) ask(p *Process, at Time) {
 	t.reader.start(request{process: p, pid: p.PID, layout: !t.Tracked(p), cmdline: true})
 }
 
-// Forget drops the processes that ended long enough before the given time.
-func (t *Table) Forget(now Time) {
+// Forget drops the processes that ended long enough before the given time. It keeps the latest that had a runtime,
+// within a budget, and returns their bytes.
+func (t *Table) Forget(now Time, budget int) int {
 	expired := 0
 	for _, p := range t.ended {
 		if now-Time(p.End) < grace {
@@ -296,7 +302,16 @@ func (t *Table) Forget(now Time) {
 		}
 	}
 	t.ended = slices.Delete(t.ended, 0, expired)
-	t.pastJITs = slices.Delete(t.pastJITs, 0, max(len(t.pastJITs)-maxPastJITs, 0))
+	first, bytes := len(t.pastJITs), 0
+	for ; first > max(len(t.pastJITs)-maxPastJITs, 0); first-- {
+		size := t.pastJITs[first-1].Code.JIT().Bytes()
+		if bytes+size > budget {
+			break
+		}
+		bytes += size
+	}
+	t.pastJITs = slices.Delete(t.pastJITs, 0, first)
+	return bytes
 }
 
 // All returns the live processes, those that ended lately, and some earlier ones that had a runtime. Of those with one

@@ -42,7 +42,7 @@ func TestControllers(t *testing.T) {
 func sized(n int) func() (int, error) { return func() (int, error) { return n, nil } }
 
 func TestQuotaBoundsFilesAndBytes(t *testing.T) {
-	p := newPool(limits{each: limit{4, 100, 1}, all: limit{6, 250, 2}, wait: time.Minute})
+	p := newPool(limits{each: limit{4, 100, 1}, all: limit{6, 250, 2}, unit: func() int { return 1 }, wait: time.Minute})
 	var held []func()
 	for i, c := range []struct {
 		uid  uint32
@@ -81,7 +81,7 @@ func TestQuotaBoundsFilesAndBytes(t *testing.T) {
 }
 
 func TestASlowUserTakesOneTurn(t *testing.T) {
-	p := newPool(limits{each: limit{9, 9, 1}, all: limit{9, 9, 2}, wait: time.Second})
+	p := newPool(limits{each: limit{9, 9, 1}, all: limit{9, 9, 2}, unit: func() int { return 1 }, wait: time.Second})
 	running, finish := make(chan struct{}), make(chan struct{})
 	var slow sync.WaitGroup
 	slow.Go(func() {

@@ -14,6 +14,7 @@ type limit struct{ files, bytes, queries int }
 // limits has a bound for each user of a class, and one for the class together.
 type limits struct {
 	each, all limit
+	unit      func() int    // of their bytes
 	wait      time.Duration // for a turn to run a query
 }
 
@@ -21,12 +22,13 @@ type limits struct {
 // can keep out the former.
 type Quota struct{ controllers, others *pool }
 
-// NewQuota returns the daemon's limits.
-func NewQuota() *Quota {
+// NewQuota returns the daemon's limits. Those on bytes follow its memory setting.
+func NewQuota(memory func() int64) *Quota {
 	const wait = 30 * time.Second
+	unit := func() int { return int(memory() / 64) }
 	return &Quota{
-		controllers: newPool(limits{each: limit{4096, 128 << 20, 3}, all: limit{8192, 192 << 20, 4}, wait: wait}),
-		others:      newPool(limits{each: limit{256, 16 << 20, 1}, all: limit{2048, 64 << 20, 2}, wait: wait}),
+		controllers: newPool(limits{each: limit{4096, 12, 3}, all: limit{8192, 16, 4}, unit: unit, wait: wait}),
+		others:      newPool(limits{each: limit{256, 2, 1}, all: limit{2048, 4, 2}, unit: unit, wait: wait}),
 	}
 }
 
@@ -137,12 +139,13 @@ func (p *pool) check(own *account, cost Cost) error {
 }
 
 func (p *pool) checkBytes(own *account) error {
+	unit := p.limits.unit()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
-	case own.bytes >= p.limits.each.bytes:
-		return refusal.New(refusal.NoResources, "your open reports hold over %d MiB, the limit; close some", p.limits.each.bytes>>20)
-	case p.all.bytes >= p.limits.all.bytes:
+	case own.bytes >= p.limits.each.bytes*unit:
+		return refusal.New(refusal.NoResources, "your open reports hold over %d MiB, the limit at this memory setting; close some", p.limits.each.bytes*unit>>20)
+	case p.all.bytes >= p.limits.all.bytes*unit:
 		return refusal.New(refusal.NoResources, "open reports hold too much memory; try again later")
 	}
 	return nil

@@ -23,6 +23,7 @@ type Collector interface {
 	Process(pid int32) (view.ProcessInfo, bool)
 	Events() []collector.Field
 	SessionDir() string
+	Memory() int64
 	JITs() []collector.JITOwner
 	JIT(pid int32) (collector.JIT, bool)
 }
@@ -59,7 +60,8 @@ type Tree struct {
 
 // New returns a tree. With a nil daemon it holds only sessions/ and aot/, and only ReadFile and CheckReport may be called.
 func New(sessions Sessions, daemon *Daemon) *Tree {
-	t := &Tree{sessions: sessions, daemon: daemon, started: time.Now(), quota: access.NewQuota()}
+	t := &Tree{sessions: sessions, daemon: daemon, started: time.Now()}
+	t.quota = access.NewQuota(func() int64 { return daemon.Collector.Memory() })
 	var debugDirs []string
 	if daemon != nil {
 		debugDirs = daemon.DebugDirs

@@ -160,3 +160,6 @@ func (Sessions) Open(name string) (collector.Session, error) {
 func (Sessions) Delete(name string) error {
 	return refusal.New(refusal.Denied, "the session %s is on a read-only disk", name)
 }
+
+// Memory is the default setting.
+func (*Collector) Memory() int64 { return 256 << 20 }

@@ -18,6 +18,7 @@ type Cache struct {
 	mu       sync.Mutex
 	sections map[cacheKey]*cachedSection
 	bytes    int
+	withheld int // of cacheBytes, for want of memory
 }
 
 type cacheKey struct{ version, name string }
@@ -35,7 +36,7 @@ func (c *Cache) inflated(version string, s *elf.Section) []byte {
 	key := cacheKey{version, s.Name}
 	cached := c.sections[key]
 	if cached == nil {
-		if s.Size > uint64(min(cacheBytes/2, cacheBytes-c.bytes)) {
+		if s.Size > uint64(max(min(cacheBytes/2, cacheBytes-c.withheld-c.bytes), 0)) {
 			c.mu.Unlock()
 			return nil
 		}
@@ -60,10 +61,12 @@ func (c *Cache) inflated(version string, s *elf.Section) []byte {
 	return data
 }
 
-// Expire drops what has not been used lately, and returns the bytes that remain.
-func (c *Cache) Expire(now time.Time) int {
+// Expire drops what has not been used lately, sets the most that may be held from now on, and returns the bytes that
+// remain.
+func (c *Cache) Expire(now time.Time, limit int) int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.withheld = max(cacheBytes-limit, 0)
 	for key, cached := range c.sections {
 		if now.Sub(cached.used) > cacheLife {
 			delete(c.sections, key)

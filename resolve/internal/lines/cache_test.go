@@ -32,10 +32,10 @@ func TestCacheSparesReadingAgain(t *testing.T) {
 	for _, version := range []string{"a", "b", "c", "d"} {
 		check(large, largePath, version)
 	}
-	if held := cache.Expire(time.Now()); held > cacheBytes || held < cacheBytes/2 {
+	if held := cache.Expire(time.Now(), cacheBytes); held > cacheBytes || held < cacheBytes/2 {
 		t.Errorf("a full cache holds %d bytes", held)
 	}
-	if held := cache.Expire(time.Now().Add(2 * cacheLife)); held != 0 || check(small, path, "small") != first {
+	if held := cache.Expire(time.Now().Add(2*cacheLife), cacheBytes); held != 0 || check(small, path, "small") != first {
 		t.Errorf("%d bytes outlive their time", held)
 	}
 }
