@@ -92,15 +92,24 @@ func (c *Collector) define(by Caller, name, event string, options []string) (d d
 		return d, refusal.New(refusal.Invalid,
 			"%q cannot name a counter; use up to 60 letters, digits and _.+@-, as in: new faults page-faults", name)
 	}
+	if err := checkDescriptors(); err != nil {
+		return d, err
+	}
 	d.by = by.User()
 	if d.event, err = c.machine.Parse(event); err != nil {
 		return d, err
 	}
-	d.options, err = option.New(d.event.Kind, options)
-	return d, err
+	if d.options, err = option.New(d.event.Kind, options); err != nil {
+		return d, err
+	}
+	d.images = newImageFilter(d.options.Images, d.by)
+	return d, nil
 }
 
-func findRoots(pids []int32) ([]procs.Root, error) {
+func findRoots(pids []int32) (*procs.Family, error) {
+	if len(pids) == 0 {
+		return nil, nil
+	}
 	var roots []procs.Root
 	for _, pid := range pids {
 		root, err := procs.FindRoot(pid)
@@ -109,7 +118,7 @@ func findRoots(pids []int32) ([]procs.Root, error) {
 		}
 		roots = append(roots, root)
 	}
-	return roots, nil
+	return procs.NewFamily(roots), nil
 }
 
 // SetOptions changes a counter's options and keeps its samples.
@@ -130,6 +139,10 @@ func (c *Collector) SetOptions(by Caller, name string, options []string) error {
 			return err
 		}
 	}
+	if !slices.Equal(d.options.Images, k.options.Images) {
+		d.images = newImageFilter(d.options.Images, d.by)
+	}
+	c.await(0, func() bool { return true }) // the latest forks may be of orphans, which only their records tell
 	return c.redefine(k, d)
 }
 

@@ -14,9 +14,10 @@ import (
 type definition struct {
 	event   event.Event
 	options option.Counter
-	by      rights.User  // whose rights open a probe's file
-	roots   []procs.Root // of the pid option
-	launch  int32        // the thread whose next child is the target, for Launch
+	by      rights.User   // whose rights open a probe's file
+	roots   *procs.Family // of the pid option
+	images  imageFilter
+	launch  int32 // the thread whose next child is the target, for Launch
 }
 
 func (d definition) effective() option.Counter { return d.options.Effective(d.event.Kind) }
@@ -28,6 +29,7 @@ type counter struct {
 	source  *source // nil while a probe is stopped
 	running bool
 	alarm   *time.Timer // ends the run of a counter with for=
+	alarmAt time.Time
 
 	*recording
 	// retired is what the sources closed so far had counted, and zero what all had counted at the last reset.

@@ -1,6 +1,7 @@
 package collector
 
 import (
+	"log/slog"
 	"slices"
 	"time"
 
@@ -21,14 +22,16 @@ type engine struct {
 	table    *procs.Table
 	cgroups  *cgroups.Names
 	clock    wallClock
+	log      *slog.Logger
 	seesAll  bool // otherwise pid 0 is a process outside our namespace, not the idle task
 
-	sources []*source
-	merger  perf.Merger[feed]
-	applied perf.Time       // all records up to here
-	gaps    []gap           // that the records have not reached yet
-	exiting map[int32]int32 // by CPU, the process of the last thread to exit there
-	seen    activity        // since the loop last looked
+	sources    []*source
+	merger     perf.Merger[feed]
+	applied    perf.Time       // all records up to here
+	gaps       []gap           // that the records have not reached yet
+	exiting    map[int32]int32 // by CPU, the process of the last thread to exit there
+	panickedAt time.Time       // as last logged
+	seen       activity        // since the loop last looked
 
 	// Reused for each sample, so that the hot path allocates nothing.
 	raw     perf.Sample
@@ -99,11 +102,12 @@ func (e *engine) reach(at perf.Time) {
 }
 
 func (e *engine) apply(from feed, record perf.Record) {
+	defer e.guard(func() { e.lose(from) })
 	at := record.Time()
 	e.reach(at)
 	if from.tracker {
 		e.seen.changes = true
-		e.track(record, at)
+		e.track(from.source, record, at)
 		return
 	}
 	e.seen.samples = true
@@ -128,7 +132,7 @@ func (e *engine) apply(from feed, record perf.Record) {
 	}
 }
 
-func (e *engine) track(record perf.Record, at perf.Time) {
+func (e *engine) track(s *source, record perf.Record, at perf.Time) {
 	switch record.Type() {
 	case unix.PERF_RECORD_MMAP2:
 		if m, ok := record.Mmap(); ok {
@@ -141,6 +145,9 @@ func (e *engine) track(record perf.Record, at perf.Time) {
 	case unix.PERF_RECORD_FORK:
 		if task, ok := record.Task(); ok {
 			e.table.Fork(task, at)
+			if family := s.counter.roots; family != nil {
+				family.Fork(task, at)
+			}
 		}
 	case unix.PERF_RECORD_EXIT:
 		if task, ok := record.Task(); ok {

@@ -36,6 +36,7 @@ func (c *Collector) create(name string, d definition) error {
 
 func (c *Collector) redefine(k *counter, d definition) error {
 	running := d.options.Paused == option.Off || (k.running && d.options.Paused != option.On)
+	resumes, alarmAt := k.alarm != nil, k.alarmAt
 	var s *source
 	if !d.options.SameEvents(d.event.Kind, k.options) || (running && k.source == nil) {
 		var err error
@@ -58,6 +59,9 @@ func (c *Collector) redefine(k *counter, d definition) error {
 		c.releaseProbe(k)
 	case !k.running:
 		c.run(k)
+		if resumes && !rearm { // new events, but the same run
+			c.armUntil(k, alarmAt)
+		}
 	case rearm:
 		c.arm(k)
 	}
@@ -139,20 +143,22 @@ func (c *Collector) getToKnow(pids []int32) {
 	})
 }
 
-func (c *Collector) arm(k *counter) {
+func (c *Collector) arm(k *counter) { c.armUntil(k, time.Now().Add(k.options.For)) }
+
+func (c *Collector) armUntil(k *counter, end time.Time) {
 	c.disarm(k)
 	if k.options.For == 0 {
 		return
 	}
 	var alarm *time.Timer
-	alarm = time.AfterFunc(k.options.For, func() {
+	alarm = time.AfterFunc(time.Until(end), func() {
 		c.commands.Lock()
 		defer c.commands.Unlock()
 		if k.alarm == alarm {
 			c.stop(k)
 		}
 	})
-	k.alarm = alarm
+	k.alarm, k.alarmAt = alarm, end
 }
 
 func (*Collector) disarm(k *counter) {

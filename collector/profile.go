@@ -146,6 +146,8 @@ func (c *Collector) notes(k *counter, tally perf.Tally) []string {
 		add("this counter is count-only, so it takes no samples; read its file count")
 	case !k.ran:
 		add("this counter is stopped; write start to its ctl")
+	case k.images != nil && k.taken > 0 && !k.stored:
+		add("image= has kept none of the %d samples taken; give a name that programs or images shows on a counter without it", k.taken)
 	}
 	if k.running && k.options.Cgroup != "" && c.hierarchy.ID(k.options.Cgroup) != k.source.cgroupID {
 		add("the cgroup %s has been removed, and a new one of that name is not counted; delete this counter and make it again", k.options.Cgroup)
@@ -154,6 +156,9 @@ func (c *Collector) notes(k *counter, tally perf.Tally) []string {
 		add("%d records of switches were lost, so some waiting is missing; lower stack-bytes, or raise ring", tally.Lost)
 	} else if tally.Lost > 0 {
 		add("%d samples were lost, as they came faster than they were read; lower the rate or stack-bytes, or raise ring", tally.Lost)
+	}
+	if k.running && k.source.missed != nil {
+		add("the CPUs %v have come online and are not counted; the file log says why", k.source.missed)
 	}
 	if k.throttled > 0 {
 		add("the kernel throttled this counter %d times, so some samples were not taken; lower the rate", k.throttled)

@@ -33,7 +33,11 @@ type source struct {
 	events   *perf.Events
 	tracker  *perf.Events // nil if no samples are taken
 	waits    *waits       // for the event wait alone
-	cpus     []int        // that were online when it was opened
+	cpus     []int        // that it has been opened for
+	missed   []int        // online since, but it could not be opened there
+	warned   string       // why not, as last logged
+
+	installed event.Event
 
 	members   func() []int32 // the processes that it covers now
 	tracksAll bool
@@ -44,12 +48,20 @@ type source struct {
 	log       *slog.Logger
 
 	lostRecords uint64
+	spoiled     uint64 // records that a fault of our own has cost
 }
 
 func (c *Collector) openSource(d definition) (*source, error) {
 	s := &source{log: c.log, isProbe: d.event.Kind == event.Uprobe || d.event.Kind == event.Kprobe}
 	s.isUprobe = d.event.Kind == event.Uprobe
-	if err := c.fillSource(s, d); err != nil {
+	err := checkDescriptors()
+	if err == nil {
+		err = c.fillSource(s, d)
+	}
+	if err == nil {
+		err = checkDescriptors()
+	}
+	if err != nil {
 		s.close()
 		return nil, c.explainOpen(err, d)
 	}
@@ -63,19 +75,12 @@ func (c *Collector) fillSource(s *source, d definition) (err error) {
 	if s.cpus, err = c.machine.OnlineCPUs(); err != nil {
 		return err
 	}
-	var binary *os.File
-	if d.event.Kind == event.Uprobe {
-		if binary, err = d.by.Open(d.event.Path); err != nil {
-			return err
-		}
-		defer binary.Close()
-	}
-	installed, uninstall, err := c.machine.Install(d.event, binary)
+	probe, err := c.install(d)
 	if err != nil {
 		return err
 	}
-	s.uninstall = uninstall
-	sources, err := onCPUs(installed, d.options.CPUs, s.cpus)
+	s.installed, s.uninstall = probe.event, probe.remove
+	sources, err := onCPUs(s.installed, d.options.CPUs, s.cpus)
 	if err != nil {
 		return err
 	}
@@ -105,7 +110,7 @@ func (c *Collector) aim(s *source, d definition, sources []perf.Source) error {
 		s.members, s.tracksAll = func() []int32 { return c.hierarchy.Members(d.options.Cgroup) }, true
 		return c.openEvents(s, sources, perf.Target{Cgroup: dir})
 	case d.roots != nil:
-		s.members = func() []int32 { return procs.Family(d.roots) }
+		s.members = d.roots.Members
 	case c.features.WholeMachine:
 		s.members, s.tracksAll = procs.Everyone, true
 		return c.openEvents(s, sources, perf.Target{})
@@ -250,6 +255,7 @@ func (s *source) tally() (perf.Tally, error) {
 		t.Enabled = max(t.Enabled/uint64(len(s.cpus)), t.Running)
 	}
 	t.Lost = max(t.Lost, s.lostRecords) // older kernels tell only through records
+	t.Lost += s.spoiled
 	return t, err
 }
 

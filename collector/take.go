@@ -2,8 +2,6 @@ package collector
 
 import (
 	"cmp"
-	"path/filepath"
-	"slices"
 
 	"github.com/proffs/proffs/collector/internal/cgroups"
 	"github.com/proffs/proffs/collector/internal/option"
@@ -38,7 +36,7 @@ func (e *engine) take(s *source, raw *perf.Sample) {
 		return
 	}
 	k.taken++
-	into, images, value := k.recording, k.options.Images, cmp.Or(raw.Period, s.sampling.Period)
+	into, images, value := k.recording, k.images, cmp.Or(raw.Period, s.sampling.Period)
 	if from.process.Outside {
 		e.store(into, images, from, &resolve.Stack{}, 1, value)
 		return
@@ -81,9 +79,8 @@ func (e *engine) toResolve(k *counter, raw *perf.Sample, p *procs.Process) *reso
 	return &e.sample
 }
 
-func (e *engine) store(into *recording, images []string, from origin, stack *resolve.Stack, count, value uint64) {
-	if images != nil && !isOneOf(from.process.Program, images) &&
-		(len(stack.Sites) == 0 || !isOneOf(stack.Sites[0].Place().Image, images)) {
+func (e *engine) store(into *recording, images imageFilter, from origin, stack *resolve.Stack, count, value uint64) {
+	if !images.keeps(from.process, stack) {
 		return
 	}
 	a := &e.adapter
@@ -94,8 +91,4 @@ func (e *engine) store(into *recording, images []string, from origin, stack *res
 	}
 	into.samples.Add(&a.sample)
 	into.stored = true
-}
-
-func isOneOf(path string, images []string) bool {
-	return slices.Contains(images, path) || slices.Contains(images, filepath.Base(path))
 }

@@ -141,7 +141,7 @@ func (e *engine) countWait(s *source, w *wait, until perf.Time) {
 			piece := w.from
 			piece.time += (next - w.from.time) / 2
 			k.taken += count
-			e.store(k.recording, k.options.Images, piece, w.stack, count, count*uint64(waitPerSample))
+			e.store(k.recording, k.images, piece, w.stack, count, count*uint64(waitPerSample))
 		}
 		w.from.time = next
 	}

@@ -2,6 +2,7 @@ package resolve
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"debug/elf"
 	"errors"
@@ -15,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/proffs/proffs/jit/foreign"
 	"github.com/proffs/proffs/resolve/internal/debugfile"
 	"github.com/proffs/proffs/resolve/internal/symtab"
 )
@@ -24,7 +26,7 @@ var (
 	errNotAsked = errors.New("permission to read it was denied; run proffs as root")
 )
 
-// corruptError is a failure that another try would not mend.
+// corruptError is a file that cannot be parsed as it is now.
 type corruptError struct{ cause error }
 
 func (e *corruptError) Error() string {
@@ -45,30 +47,45 @@ type binary struct {
 	io.Closer
 	content content
 	root    string // where its process's paths start; "" if that is our own root
+
+	reader *foreign.Reader // nil for the vdso, which is no file
+	opened fs.FileInfo
 }
 
 func (b *binary) Close() error { return b.Closer.Close() }
 
 // open finds the mapped file: through the mapping itself, which survives deletion and needs privilege; then by its
-// path as the process sees it; then, since the process may be gone, by its path as we see it.
+// path as the process sees it; then, since the process may be gone, by its path as we see it, or as its
+// ancestors in a container do.
 func open(id identity, h holder) (*binary, error) {
 	if id.path == vdsoImage {
 		return openVDSO()
 	}
-	proc := fmt.Sprintf("/proc/%d", h.pid)
+	proc := fmt.Sprintf("/proc/%d", LivingThread(h.pid))
 	type route struct {
 		root, path string
 		viaProcess bool
 	}
 	routes := []route{{proc + "/root", id.path, true}, {"", proc + "/exe", true}, {"", id.path, false}}
-	if link, ok := mappingLink(proc, h.address); ok {
-		routes = append([]route{{"", link, true}}, routes...)
+	for _, ancestor := range h.ancestors {
+		if ancestor != 0 {
+			routes = append(routes, route{fmt.Sprintf("/proc/%d/root", ancestor), id.path, false})
+		}
 	}
 	failure := errGone
+	if link, err := mappingLink(proc, h.address); err == nil {
+		routes = append([]route{{"", link, true}}, routes...)
+	} else if isPassing(err) {
+		failure = errors.Unwrap(err)
+	}
 	for _, route := range routes {
 		file, err := debugfile.OpenRegular(route.root, route.path)
 		if err != nil {
-			if errors.Is(err, fs.ErrPermission) && !route.viaProcess {
+			switch {
+			case isPassing(failure): // the route that failed so may be the right one
+			case isPassing(err), errors.Is(err, foreign.ErrOwnMount):
+				failure = errors.Unwrap(err)
+			case errors.Is(err, fs.ErrPermission) && !route.viaProcess && route.root == "":
 				failure = errNotAsked
 			}
 			continue
@@ -90,34 +107,44 @@ func open(id identity, h holder) (*binary, error) {
 
 // mappingLink finds the entry of map_files that covers an address. Its name is the mapping's present range, which
 // mprotect may have changed since the mmap.
-func mappingLink(proc string, address uint64) (string, bool) {
+func mappingLink(proc string, address uint64) (string, error) {
 	dir, err := os.Open(proc + "/map_files")
 	if err != nil {
-		return "", false
+		return "", err
 	}
 	defer dir.Close()
 	names, _ := dir.Readdirnames(0) // a process that exits meanwhile leaves a short list
 	for _, name := range names {
 		var start, end uint64
 		if _, err := fmt.Sscanf(name, "%x-%x", &start, &end); err == nil && start <= address && address < end {
-			return dir.Name() + "/" + name, true
+			return dir.Name() + "/" + name, nil
 		}
 	}
-	return "", false
+	return "", errGone
 }
 
 // verify returns errGone if the file is not the one that was mapped.
 func verify(file *os.File, id identity, ranAt Time, viaProcess bool) (*binary, error) {
-	info, err := file.Stat()
+	reader, err := foreign.NewReader(file)
 	if err != nil {
+		return nil, err
+	}
+	info, err := reader.Stat()
+	if isPassing(err) {
+		return nil, errors.Unwrap(err)
+	} else if err != nil {
 		return nil, errGone
 	}
+	b := &binary{Closer: file, reader: reader, opened: info}
 	stat := info.Sys().(*syscall.Stat_t)
 	if id.buildID == "" && (!isMappedInode(file, stat, id, viaProcess) || writtenSince(stat, ranAt) && !isMemfd(id.path)) {
 		return nil, errGone
 	}
-	parsed, err := symtab.Open(file)
+	parsed, err := symtab.Open(reader)
 	if err != nil {
+		if err := b.disturbance(); err != nil {
+			return nil, err
+		}
 		if id.buildID != "" && (!viaProcess || !hasPath(file, id.path)) {
 			return nil, errGone
 		}
@@ -125,12 +152,13 @@ func verify(file *os.File, id identity, ranAt Time, viaProcess bool) (*binary, e
 	}
 	c := content{buildID: symtab.BuildID(parsed), size: stat.Size}
 	if id.buildID != "" && c.buildID != id.buildID {
-		return nil, errGone
+		return nil, cmp.Or(b.disturbance(), errGone)
 	}
 	if c.buildID == "" {
 		c.device, c.inode, c.changed = stat.Dev, stat.Ino, stat.Ctim
 	}
-	return &binary{File: parsed, Closer: file, content: c}, nil
+	b.File, b.content = parsed, c
+	return b, nil
 }
 
 func isMappedInode(file *os.File, stat *syscall.Stat_t, id identity, viaProcess bool) bool {
@@ -186,13 +214,12 @@ const hashPrefix = "hash:"
 // where the code is.
 func (b *binary) version() string {
 	const hashed = 64 << 20
-	file, isFile := b.Closer.(*os.File)
-	if b.content.buildID != "" || !isFile {
+	if b.content.buildID != "" || b.reader == nil {
 		return b.content.buildID
 	}
 	sum := sha256.New()
 	fmt.Fprintln(sum, b.content.size)
-	if _, err := io.Copy(sum, io.NewSectionReader(file, 0, hashed)); err != nil {
+	if _, err := io.Copy(sum, io.NewSectionReader(b.reader, 0, hashed)); err != nil {
 		return ""
 	}
 	return fmt.Sprintf("%s%x", hashPrefix, sum.Sum(nil)[:16])

@@ -8,6 +8,7 @@ import (
 
 	"github.com/proffs/proffs/collector/internal/store"
 	"github.com/proffs/proffs/collector/refusal"
+	"github.com/proffs/proffs/jit/foreign"
 )
 
 // rootPIDNamespace is PROC_PID_INIT_INO.
@@ -51,7 +52,9 @@ type Root struct {
 // FindRoot looks up a process that the user named.
 func FindRoot(pid int32) (Root, error) {
 	s, err := readStat(pid)
-	if err != nil || s.zombie {
+	if foreign.Passing(err) {
+		return Root{}, refusal.New(refusal.NoResources, "cannot look at process %d just now: %w; delete a counter, or raise ulimit -n", pid, err)
+	} else if err != nil || s.zombie {
 		return Root{}, refusal.New(refusal.NoProcess, "there is no process %d; pgrep or the file processes gives a live pid", pid)
 	}
 	if owner, err := readStatus(pid); err == nil && owner.tgid != pid {
@@ -59,26 +62,6 @@ func FindRoot(pid int32) (Root, error) {
 			"%d is a thread of process %d; use pid=%d, and read thread/%d", pid, owner.tgid, owner.tgid, pid)
 	}
 	return Root{pid, s.born}, nil
-}
-
-// Family lists the roots that still live and their descendants, parents first.
-func Family(roots []Root) []int32 {
-	children := map[int32][]int32{}
-	var family []int32
-	for _, pid := range Everyone() {
-		s, err := readStat(pid)
-		switch {
-		case err != nil || s.zombie:
-		case slices.Contains(roots, Root{pid, s.born}):
-			family = append(family, pid)
-		default:
-			children[s.ppid] = append(children[s.ppid], pid)
-		}
-	}
-	for i := 0; i < len(family); i++ {
-		family = append(family, children[family[i]]...)
-	}
-	return family
 }
 
 // Describe reads a live process from /proc.
