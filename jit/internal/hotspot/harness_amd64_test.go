@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -180,7 +181,7 @@ func (s *subject) listen(hz uint64) {
 			}
 			tid, _ := strconv.Atoi(thread.Name())
 			fd, err := unix.PerfEventOpen(&attr, tid, cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
-			if err == unix.ESRCH { //nolint:errorlint // a bare errno
+			if errors.Is(err, unix.ESRCH) {
 				continue
 			} else if err != nil {
 				missing(s.t, "perf events: "+err.Error())

@@ -16,6 +16,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/proffs/proffs/jit/foreign"
 	"github.com/proffs/proffs/jit/internal/code"
 	"github.com/proffs/proffs/jit/internal/hotspot/internal/libjvm"
 	"github.com/proffs/proffs/jit/internal/hotspot/internal/remote"
@@ -24,7 +25,7 @@ import (
 
 const (
 	// A JVM gets to its code cache within milliseconds, but a program may load libjvm.so and never start it.
-	firstRetry, lastRetry = 5 * time.Millisecond, 10 * time.Second
+	firstRetry, patientRetry, lastRetry = 5 * time.Millisecond, 100 * time.Millisecond, 10 * time.Second
 	// maxFailures is how many other errors are put down to a library that is still being loaded.
 	maxFailures = 10
 )
@@ -74,7 +75,8 @@ func (s *source) open(maps []code.Mapping) time.Duration {
 	if i < 0 {
 		return 0
 	}
-	if wait := time.Duration(s.retryAt - now()); wait > firstRetry && !s.memory.Gone() {
+	// While it is young, every batch is worth a try: it may hold the first Java frames.
+	if wait := time.Duration(s.retryAt - now()); wait > patientRetry && !s.memory.Gone() {
 		return wait
 	}
 	var err error
@@ -94,7 +96,7 @@ func (s *source) open(maps []code.Mapping) time.Duration {
 			"or as the JVM's user with the sysctl kernel.yama.ptrace_scope at 0"
 	case s.memory.Gone(), errors.Is(err, fs.ErrNotExist):
 		problem = "the JVM exited before it could be read; profile one that runs for longer"
-	case errors.Is(err, vm.ErrStarting):
+	case errors.Is(err, vm.ErrStarting), foreign.Passing(err):
 		problem, s.hopeless = err.Error(), false
 	default:
 		s.failures++

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"syscall"
 	"time"
 
 	"github.com/proffs/proffs/jit/internal/code"
@@ -83,6 +84,9 @@ func openJVM(pid int, memory *remote.Memory, text uint64, journal *journal) (*jv
 	}
 	// Samples can be proved only from the guards' first reading on, so that comes before the slower tables.
 	private, privateErr := privateSymbols.Find(library)
+	if errors.Is(privateErr, syscall.EMFILE) || errors.Is(privateErr, syscall.ENFILE) {
+		return nil, privateErr // a later try will have them
+	}
 	j := &jvm{memory: memory, identity: identity, journal: journal, sites: map[siteKey]*site{}, methods: map[uint64]*method{}}
 	j.watch(private)
 	if err := j.observeAll(); err != nil {

@@ -12,6 +12,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/proffs/proffs/jit/foreign"
 )
 
 // Finder looks up a fixed set of unexported symbols, reading each file once however many JVMs run it. It is safe for
@@ -63,8 +65,7 @@ func (f *Finder) Find(l *Library) (Symbols, error) {
 // open opens a path if it is a regular file that starts as the mapped library does. The first page holds the size of
 // every segment and, where there is one, the build id.
 func (l *Library) open(path string) (*os.File, fileID, error) {
-	// O_PATH neither waits on a FIFO nor touches a device.
-	handle, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
+	handle, err := foreign.Locate(path)
 	if err != nil {
 		return nil, fileID{}, fmt.Errorf("%s: %w", l.path, err)
 	}
@@ -73,12 +74,9 @@ func (l *Library) open(path string) (*os.File, fileID, error) {
 	if err := unix.Fstat(handle, &stat); err != nil {
 		return nil, fileID{}, fmt.Errorf("%s: %w", l.path, err)
 	}
-	if stat.Mode&unix.S_IFMT != unix.S_IFREG {
-		return nil, fileID{}, fmt.Errorf("%s is not a regular file", l.path)
-	}
-	file, err := os.OpenFile(fmt.Sprintf("/proc/self/fd/%d", handle), os.O_RDONLY|unix.O_NONBLOCK, 0)
+	file, err := foreign.Open(handle, l.path)
 	if err != nil {
-		return nil, fileID{}, fmt.Errorf("%s: %w", l.path, errors.Unwrap(err))
+		return nil, fileID{}, fmt.Errorf("%s: %w", l.path, err)
 	}
 	head := make([]byte, len(l.head))
 	if _, err := file.ReadAt(head, 0); err != nil || !bytes.Equal(head, l.head) {
