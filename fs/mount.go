@@ -6,6 +6,7 @@ import (
 
 	"github.com/proffs/proffs/fs/internal/fusefs"
 	"github.com/proffs/proffs/fs/internal/mountpoint"
+	"github.com/proffs/proffs/jit/foreign"
 )
 
 const (
@@ -47,8 +48,10 @@ func (t *Tree) Mount(dir string) (*Mount, error) {
 	}
 	m := &Mount{point: point, done: make(chan struct{})}
 	m.end = sync.OnceFunc(func() { close(m.done) })
+	stopServing := foreign.Serving(point.Device())
 	go func() {
 		server.Wait()
+		stopServing()
 		m.end()
 	}()
 	return m, nil

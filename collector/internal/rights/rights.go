@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -14,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/proffs/proffs/collector/refusal"
+	"github.com/proffs/proffs/jit/foreign"
 )
 
 // patience bounds the wait for a filesystem that does not answer.
@@ -43,11 +43,10 @@ func (c Caller) Open(path string) (*os.File, error) { return c.User().Open(path)
 // Open opens a regular file for reading, if the user could.
 func (u User) Open(path string) (*os.File, error) {
 	return u.open(path, func(restricted bool) (int, error) {
-		how := unix.OpenHow{Flags: locating}
 		if restricted {
-			how.Resolve = unix.RESOLVE_NO_MAGICLINKS // the kernel lets any of our threads through our own links in /proc
+			return foreign.LocatePlain(path) // the kernel lets any of our threads through our own links in /proc
 		}
-		return unix.Openat2(unix.AT_FDCWD, path, &how)
+		return foreign.Locate(path)
 	})
 }
 
@@ -74,7 +73,7 @@ func (c Caller) OpenThrough(pid int32, link, path string) (*os.File, error) {
 			return target, err
 		}
 		defer unix.Close(target)
-		return unix.Openat2(target, path, &unix.OpenHow{Flags: locating, Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS})
+		return foreign.LocateIn(target, path)
 	})
 }
 
@@ -85,31 +84,10 @@ const locating = unix.O_PATH | unix.O_CLOEXEC
 type locator func(restricted bool) (int, error)
 
 func (u User) open(path string, locate locator) (*os.File, error) {
-	type result struct {
-		file *os.File
-		err  error
-	}
-	opened, abandoned := make(chan result), make(chan struct{})
-	go func() {
-		file, err := u.openOnOwnThread(path, locate)
-		select {
-		case opened <- result{file, err}:
-		case <-abandoned:
-			if err == nil {
-				file.Close()
-			}
-		}
-	}()
-	select {
-	case r := <-opened:
-		return r.file, explain(path, r.err)
-	case <-time.After(patience):
-		close(abandoned)
-		return nil, refusal.New(refusal.Busy, "%s is on a filesystem that does not answer; copy it to a local one", path)
-	}
+	file, err := foreign.Within(patience,
+		func() (*os.File, error) { return u.openOnOwnThread(path, locate) }, func(late *os.File) { late.Close() })
+	return file, explain(path, err)
 }
-
-var errNotRegular = errors.New("not a regular file")
 
 func (u User) openOnOwnThread(path string, locate locator) (*os.File, error) {
 	restricted := u.uid != 0 && u.uid != uint32(os.Geteuid())
@@ -125,21 +103,7 @@ func (u User) openOnOwnThread(path string, locate locator) (*os.File, error) {
 		return nil, err
 	}
 	defer unix.Close(handle)
-	var stat unix.Stat_t
-	var filesystem unix.Statfs_t
-	if err := errors.Join(unix.Fstat(handle, &stat), unix.Fstatfs(handle, &filesystem)); err != nil {
-		return nil, err
-	}
-	// The kernel's own files pass for regular, but reading one such as trace_pipe blocks, and takes data from others.
-	kernels := []int64{unix.PROC_SUPER_MAGIC, unix.SYSFS_MAGIC, unix.TRACEFS_MAGIC, unix.DEBUGFS_MAGIC}
-	if stat.Mode&unix.S_IFMT != unix.S_IFREG || slices.Contains(kernels, filesystem.Type) {
-		return nil, errNotRegular
-	}
-	fd, err := unix.Open(fmt.Sprintf("/proc/self/fd/%d", handle), unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	return os.NewFile(uintptr(fd), path), nil
+	return foreign.Open(handle, path)
 }
 
 // become gives this thread alone the user's rights over files.
@@ -198,11 +162,15 @@ func explain(path string, err error) error {
 		return refusal.New(refusal.Denied, "you may not read %s; a path in a command is opened with its writer's rights", path)
 	case errors.Is(err, unix.ELOOP):
 		return refusal.New(refusal.Denied, "%s leads through a loop of links, or a link in /proc that only root may use here; give its real path", path)
-	case errors.Is(err, unix.EDEADLK):
+	case errors.Is(err, foreign.ErrStalled):
+		return refusal.New(refusal.Busy, "%s is on a filesystem that does not answer; copy it to a local one", path)
+	case errors.Is(err, unix.EMFILE), errors.Is(err, unix.ENFILE):
+		return refusal.New(refusal.NoResources, "out of descriptors to open %s; delete a counter, or raise ulimit -n", path)
+	case errors.Is(err, foreign.ErrOwnMount):
 		return refusal.New(refusal.Invalid, "%s is on this very mount; name a file outside it", path)
 	case errors.Is(err, unix.ENAMETOOLONG), errors.Is(err, unix.EINVAL):
 		return refusal.New(refusal.Invalid, "%q cannot be a file's path: %w", path, err)
-	case errors.Is(err, errNotRegular):
+	case errors.Is(err, foreign.ErrNotRegular):
 		return refusal.New(refusal.Invalid, "%s is not a regular file", path)
 	}
 	return fmt.Errorf("opening %s: %w", path, err)

@@ -114,6 +114,9 @@ func Find(path string) (Mounted, error) {
 	return Mounted{path: path, major: mount.Major, minor: mount.Minor}, nil
 }
 
+// Device is the number that the mount's files have.
+func (m Mounted) Device() uint64 { return unix.Mkdev(uint32(m.major), uint32(m.minor)) }
+
 // Detach unmounts lazily. If the directory shows another mount by now, or none, it does nothing.
 func (m Mounted) Detach() error {
 	now, err := Find(m.path)

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/proffs/proffs/jit/foreign"
 	"github.com/proffs/proffs/jit/internal/code"
 )
 
@@ -30,10 +31,7 @@ func (p *Process) OpenDir(dir string) (*Dir, error) {
 	if err := p.Identify(); err != nil {
 		return nil, err
 	}
-	fd, err := unix.Openat2(root, dir, &unix.OpenHow{
-		Flags:   unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC,
-		Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS,
-	})
+	fd, err := foreign.LocateIn(root, dir+"/")
 	if err != nil {
 		return nil, fmt.Errorf("cannot open %s: %w", dir, err)
 	}
@@ -50,15 +48,20 @@ type ID struct{ device, inode uint64 }
 
 // Lookup tells which file has a name now, if any has.
 func (d *Dir) Lookup(name string) (ID, bool) {
+	fd, err := foreign.LocateEntry(d.fd, name)
+	if err != nil {
+		return ID{}, false
+	}
+	defer unix.Close(fd)
 	var stat unix.Stat_t
-	err := unix.Fstatat(d.fd, name, &stat, unix.AT_SYMLINK_NOFOLLOW)
+	err = unix.Fstat(fd, &stat)
 	return ID{stat.Dev, stat.Ino}, err == nil
 }
 
 // Open opens a file of the process. A link is not followed.
 func (d *Dir) Open(name string) (*File, error) {
 	shown := path.Join(d.path, name)
-	fd, err := unix.Openat(d.fd, name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	fd, err := foreign.LocateEntry(d.fd, name)
 	if err != nil {
 		return nil, fmt.Errorf("cannot open %s: %w", shown, err)
 	}
@@ -68,7 +71,7 @@ func (d *Dir) Open(name string) (*File, error) {
 // OpenMapped opens the file behind a mapping, even one that has been unlinked. That takes privilege, and the mapping must
 // still be there; otherwise the file is opened by its path.
 func (p *Process) OpenMapped(m code.Mapping) (*File, error) {
-	if fd, err := unix.Open(p.path(fmt.Sprintf("map_files/%x-%x", m.Start, m.End)), unix.O_PATH|unix.O_CLOEXEC, 0); err == nil {
+	if fd, err := foreign.Locate(p.path(fmt.Sprintf("map_files/%x-%x", m.Start, m.End))); err == nil {
 		// The addresses may have been given to another file since.
 		target, err := os.Readlink(descriptorPath(fd))
 		if err == nil && path.Base(Undeleted(target)) == path.Base(m.Path) && p.Identify() == nil {
@@ -109,12 +112,11 @@ func (p *Process) accept(fd int, shown string) (*File, error) {
 		return nil, fmt.Errorf("ignored %s: its owner is user %d, and the process runs as user %d; remove it and restart the process",
 			shown, stat.Uid, p.users[0])
 	}
-	// O_NONBLOCK keeps a lease on the file from holding up the open.
-	readable, err := unix.Open(descriptorPath(fd), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	file, err := foreign.Open(fd, shown)
 	if err != nil {
 		return nil, fmt.Errorf("cannot open %s: %w", shown, err)
 	}
-	return &File{Path: shown, ID: ID{stat.Dev, stat.Ino}, process: p, file: os.NewFile(uintptr(readable), shown)}, nil
+	return &File{Path: shown, ID: ID{stat.Dev, stat.Ino}, process: p, file: file}, nil
 }
 
 // File is an open file of a process.

@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/proffs/proffs/jit/foreign"
 	"github.com/proffs/proffs/resolve/internal/symtab"
 )
 
@@ -113,7 +114,11 @@ func (d Finder) places(want identity, path string) []string {
 }
 
 func (want identity) matches(file *os.File) bool {
-	debug, err := symtab.Open(file)
+	reader, err := foreign.NewReader(file)
+	if err != nil {
+		return false
+	}
+	debug, err := symtab.Open(reader)
 	if err != nil {
 		return false
 	}
@@ -123,11 +128,11 @@ func (want identity) matches(file *os.File) bool {
 	if id := symtab.BuildID(debug); id != "" && want.buildID != "" {
 		return id == want.buildID
 	}
-	info, err := file.Stat()
+	info, err := reader.Stat()
 	if err != nil || want.link == "" || info.Size() > maxChecksummed {
 		return false
 	}
 	sum := crc32.NewIEEE()
-	_, err = io.Copy(sum, io.NewSectionReader(file, 0, info.Size()))
+	_, err = io.Copy(sum, io.NewSectionReader(reader, 0, info.Size()))
 	return err == nil && sum.Sum32() == want.crc
 }

@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/proffs/proffs/jit/foreign"
 	"github.com/proffs/proffs/resolve/internal/symtab"
 )
 
@@ -119,8 +120,8 @@ func TestOpenRegular(t *testing.T) {
 		file.Close()
 	}
 	for c, want := range map[[2]string]error{
-		{"", dir + "/fifo"}: ErrNotRegular, {dir, "/fifo"}: ErrNotRegular, {"", dir}: ErrNotRegular,
-		{"", "/dev/null"}: ErrNotRegular, {"", "/proc/self/status"}: ErrNotRegular,
+		{"", dir + "/fifo"}: foreign.ErrNotRegular, {dir, "/fifo"}: foreign.ErrNotRegular, {"", dir}: foreign.ErrNotRegular,
+		{"", "/dev/null"}: foreign.ErrNotRegular, {"", "/proc/self/status"}: foreign.ErrNotRegular,
 		{dir, "/absent"}: fs.ErrNotExist, {dir, "/loop"}: syscall.ELOOP, {"/", magic}: syscall.ELOOP,
 	} {
 		if _, err := OpenRegular(c[0], c[1]); !errors.Is(err, want) {

@@ -1,0 +1,162 @@
+package foreign
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// maxLinks is the kernel's own bound on the links of one path.
+const maxLinks = 40
+
+// Locate returns an O_PATH descriptor, which pins a file without opening it. The path is ours, and may lead through
+// /proc's magic links, such as /proc/PID/exe.
+func Locate(path string) (int, error) { return (&walk{root: unix.AT_FDCWD, magic: true}).to(path) }
+
+// LocatePlain is Locate that refuses magic links with ELOOP.
+func LocatePlain(path string) (int, error) { return (&walk{root: unix.AT_FDCWD}).to(path) }
+
+// LocateIn is LocatePlain that resolves the path, and every link on the way, as if the directory root were "/".
+func LocateIn(root int, path string) (int, error) { return (&walk{root: root}).to("/" + path) }
+
+// LocateEntry finds one name in a directory. A link is not followed.
+func LocateEntry(dir int, name string) (int, error) {
+	fd, _, err := step(dir, name, unix.O_NOFOLLOW, 0)
+	return fd, err
+}
+
+// step looks up one name. The kernel crosses into a mount without a request to it.
+func step(dir int, name string, flags, resolve uint64) (int, inode, error) {
+	from, err := examine(dir)
+	if err != nil {
+		return -1, inode{}, err
+	}
+	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC | flags, Resolve: resolve}
+	fd, err := ask(from.device, func() (int, error) { return unix.Openat2(dir, name, &how) })
+	if err != nil {
+		return -1, inode{}, err
+	}
+	found, err := examine(fd)
+	if err != nil {
+		unix.Close(fd)
+		return -1, inode{}, err
+	}
+	return fd, found, nil
+}
+
+// walk is the resolution of one path.
+type walk struct {
+	root  int // AT_FDCWD for our own
+	magic bool
+
+	at      int      // the directory reached
+	behind  []string // the names from root to it
+	ahead   []string
+	detours int
+}
+
+func (w *walk) to(path string) (int, error) {
+	switch {
+	case path == "":
+		return -1, unix.ENOENT
+	case len(path) >= unix.PathMax:
+		return -1, unix.ENAMETOOLONG
+	}
+	w.at = -1
+	err := w.turn(path)
+	for err == nil && len(w.ahead) > 0 {
+		name := w.ahead[0]
+		w.ahead = w.ahead[1:]
+		err = w.enter(name)
+	}
+	if err != nil {
+		w.move(-1)
+	}
+	return w.at, err
+}
+
+func (w *walk) move(to int) {
+	if w.at >= 0 {
+		unix.Close(w.at)
+	}
+	w.at = to
+}
+
+// turn puts a path in front of what is still ahead.
+func (w *walk) turn(path string) (err error) {
+	if w.detours++; w.detours > maxLinks {
+		return unix.ELOOP
+	}
+	names := slices.DeleteFunc(strings.Split(path, "/"), func(name string) bool { return name == "" })
+	if len(names) > 0 && strings.HasSuffix(path, "/") {
+		names = append(names, ".") // which only a directory has
+	}
+	w.ahead = append(names, w.ahead...)
+	var start int
+	switch absolute := strings.HasPrefix(path, "/"); {
+	case absolute && w.root != unix.AT_FDCWD:
+		start, err = unix.FcntlInt(uintptr(w.root), unix.F_DUPFD_CLOEXEC, 0)
+	case absolute:
+		start, err = unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0)
+	case w.at < 0:
+		start, _, err = step(unix.AT_FDCWD, ".", 0, 0)
+	default:
+		return nil
+	}
+	if err == nil {
+		w.move(start)
+		w.behind = nil
+	}
+	return err
+}
+
+func (w *walk) enter(name string) error {
+	if name == ".." && w.root != unix.AT_FDCWD {
+		// The way back starts again at the root, as a directory may have been moved out of it meanwhile.
+		return w.turn("/" + strings.Join(w.behind[:max(len(w.behind)-1, 0)], "/"))
+	}
+	fd, found, err := step(w.at, name, unix.O_NOFOLLOW, 0)
+	if err != nil {
+		return err
+	}
+	if found.kind == unix.S_IFLNK {
+		defer unix.Close(fd)
+		return w.follow(name, fd, found)
+	}
+	w.move(fd)
+	if name != "." {
+		w.behind = append(w.behind, name)
+	}
+	return nil
+}
+
+func (w *walk) follow(name string, link int, found inode) error {
+	var filesystem unix.Statfs_t
+	target := make([]byte, unix.PathMax)
+	length, err := ask(found.device, func() (int, error) {
+		if err := unix.Fstatfs(link, &filesystem); err != nil {
+			return 0, err
+		}
+		return unix.Readlinkat(link, "", target)
+	})
+	if err != nil {
+		return err
+	}
+	// The kernel may forbid a link: a magic one, or another's in /tmp. It says so before it leaves this filesystem.
+	verdict, _, err := step(w.at, name, 0, unix.RESOLVE_BENEATH|unix.RESOLVE_NO_XDEV|unix.RESOLVE_NO_MAGICLINKS)
+	switch {
+	case err == nil:
+		unix.Close(verdict)
+	case errors.Is(err, unix.ELOOP) && w.magic && filesystem.Type == unix.PROC_SUPER_MAGIC:
+		jumped, _, err := step(w.at, name, 0, 0)
+		if err == nil {
+			w.move(jumped)
+		}
+		return err
+	case !errors.Is(err, unix.EXDEV) && !errors.Is(err, unix.EAGAIN):
+		return err
+	}
+	return w.turn(string(target[:length]))
+}
