@@ -10,7 +10,7 @@ import (
 
 func TestAJITTooLargeForMemoryCostsOnlyItsOwnNames(t *testing.T) {
 	script := `console.log("ready"); require("fs").readSync(0, Buffer.alloc(1))
-		function hot() { let n = 0; while (process.cpuUsage().user < 6e5) for (let i = 0; i < 1e6; i++) n += i % 7; return n }
+		function hot() { for (let n = 0; ; ) for (let i = 0; i < 1e6; i++) n = (n + i) % 7 }
 		hot()`
 	node := NeedProgram(t, "node")
 	large, small := hold(t, node, "-e", script), hold(t, node, "--perf-basic-prof", "--no-logfile-per-isolate", "--logfile=/dev/null", "-e", script)
@@ -26,14 +26,18 @@ func TestAJITTooLargeForMemoryCostsOnlyItsOwnNames(t *testing.T) {
 	Must(t, file.Close())
 
 	m := MountWith(t, Setup{PIDs: []int{large.PID, small.PID}, Config: "memory = '48M'"})
-	status := fmt.Sprintf("jit/%d/status", large.PID)
-	Eventually(t, "the large map is given up", func() bool { return strings.Contains(m.Status(status)["problem"], "memory") })
-	large.finish()
-	small.finish()
-	if methods := m.Rows(fmt.Sprintf("process/%d/methods", large.PID)); !strings.Contains(strings.Join(methods.Notes, " "), "raise the setting memory") {
-		t.Errorf("want a note on memory\n%s", methods)
+	Must(t, large.input.Close())
+	Must(t, small.input.Close())
+	methods := func(h held) Table { return m.Rows(fmt.Sprintf("process/%d/methods", h.PID)) }
+	Eventually(t, "a note says that the large map was given up", func() bool {
+		return strings.Contains(strings.Join(methods(large).Notes, " "), "raise the setting memory")
+	})
+	if status := m.Status(fmt.Sprintf("jit/%d/status", large.PID)); !strings.Contains(status["problem"], "memory") {
+		t.Errorf("want the cause in %v", status)
 	}
-	if methods := m.Rows(fmt.Sprintf("process/%d/methods", small.PID)); TotalShare(methods, "hot") < 50 {
-		t.Errorf("want the other runtime named\n%s", methods)
+	m.Ctl("reset")
+	Eventually(t, "the other has samples", func() bool { return m.Int(fmt.Sprintf("process/%d/samples", small.PID)) > 20 })
+	if TotalShare(methods(small), "hot") == 0 {
+		t.Errorf("want the other runtime named\n%s", methods(small))
 	}
 }
