@@ -16,6 +16,8 @@ import (
 	"github.com/proffs/proffs/collector/internal/option"
 	"github.com/proffs/proffs/collector/internal/perf"
 	"github.com/proffs/proffs/collector/internal/procs"
+	"github.com/proffs/proffs/collector/internal/store"
+	"github.com/proffs/proffs/collector/view"
 	"github.com/proffs/proffs/resolve"
 )
 
@@ -103,7 +105,7 @@ func (h *churn) tidy() {
 
 // check fails unless the tables add up, the hot method has kept its share, and the folding is on record.
 func (h *churn) check(t testing.TB) {
-	v := profileOf(must(h.c.snapshot(h.c.counters[defaultName], true))).View
+	v := view.Of(h.source.counter.samples.Snapshot(store.Moment{End: store.Time(h.now)}))
 	summary := v.Summary()
 	var inMethods, inProcesses, hot uint64
 	for _, row := range v.Methods() {

@@ -153,11 +153,15 @@ func (s *images) evict(now time.Time, budget int) int {
 		if (total <= budget || spared[u.image]) && idle < u.life {
 			continue
 		}
-		total -= u.siteBytes
 		if idle < recentUse {
-			u.image.forgetSites()
+			// Sites that are made again are new to the stores too, which costs more than a few sites do.
+			if u.siteBytes > budget/8 {
+				total -= u.siteBytes
+				u.image.forgetSites()
+			}
 			continue
 		}
+		total -= u.siteBytes
 		if users[u.tables]--; users[u.tables] == 0 {
 			total -= u.tables.bytes()
 		}

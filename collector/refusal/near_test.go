@@ -10,8 +10,8 @@ import (
 func TestNear(t *testing.T) {
 	choices := []string{"start", "stop", "reset", "hz", "page-faults", "major-faults", "com.shop.Cart.total"}
 	for word, want := range map[string][]string{
-		"strat":                  {"start"},
-		"STPO":                   {"stop"},
+		"sttart":                 {"start"},
+		"SOTP":                   {"stop"},
 		"zh":                     {"hz"},
 		"pagefaults":             {"page-faults"},
 		"faults":                 {"page-faults", "major-faults"},

@@ -65,7 +65,7 @@ func counterTable() table[Counter] {
 		field(Usage{"depth", "depth=N", "the most frames kept of a stack"}, func(o *c) *int64 { return &o.Depth }, number(1, 8192)),
 		field(Usage{"ring", "ring=SIZE", "each CPU's buffer for samples"}, func(o *c) *int64 { return &o.RingBytes }, size(4<<10, 1<<30)),
 		field(Usage{"filter", "filter=EXPR", "a tracepoint's filter"}, func(o *c) *string { return &o.Filter }, text()),
-		field(Usage{"for", "for=10s", "stop after this long"}, func(o *c) *time.Duration { return &o.For }, duration(time.Millisecond, 366*24*time.Hour)),
+		field(Usage{"for", "for=10s", "stop after this long"}, func(o *c) *time.Duration { return &o.For }, duration(time.Millisecond)),
 		field(Usage{"paused", "paused", "do not start yet"}, func(o *c) *Switch { return &o.Paused }, onOff()),
 		field(Usage{"replace", "replace", "with new: redefine a counter that exists"}, func(o *c) *bool { return &o.Replace }, flag()),
 	}}

@@ -68,8 +68,9 @@ func size(least, most int64) kind[int64] {
 	})
 }
 
-func duration(least, most time.Duration) kind[time.Duration] {
-	return ranged(least, most, func(text string) (time.Duration, error) {
+func duration(least time.Duration) kind[time.Duration] {
+	const year = 366 * 24 * time.Hour
+	return ranged(least, year, func(text string) (time.Duration, error) {
 		d, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", "")))
 		if err != nil {
 			return 0, invalid("not a duration; give a unit, as in 500ms, 10s, 5m or 24h")

@@ -17,7 +17,7 @@ func settingsTable() table[Settings] {
 	return table[s]{"setting", []entry[s]{
 		field(Usage{"jit", "jit=on|off", "read runtimes' memory and files, to name JIT code"}, func(o *s) *Switch { return &o.JIT }, onOff()),
 		field(Usage{"inline", "inline=on|off", "show inlined functions as frames"}, func(o *s) *Switch { return &o.Inline }, onOff()),
-		field(Usage{"history", "history=1h", "how long samples keep their time"}, func(o *s) *time.Duration { return &o.History }, duration(time.Second, 366*24*time.Hour)),
+		field(Usage{"history", "history=1h", "how long samples keep their time"}, func(o *s) *time.Duration { return &o.History }, duration(time.Second)),
 		field(Usage{"memory", "memory=256M", "the daemon's memory"}, func(o *s) *int64 { return &o.Memory }, size(32<<20, 1<<40)),
 		field(Usage{"disk", "disk=1G", "the room for sessions"}, func(o *s) *int64 { return &o.Disk }, size(1<<10, 1<<44)),
 	}}

@@ -71,11 +71,9 @@ func holdJob(script string) *job {
 
 func (j *job) pid() string { return strconv.Itoa(j.cmd.Process.Pid) }
 
-func (j *job) finish() cost {
-	start := time.Now()
+func (j *job) finish() {
 	check(j.gate.Close())
 	check(j.cmd.Wait())
-	return costOf(j.cmd, start)
 }
 
 // daemon is a mounted proffs.

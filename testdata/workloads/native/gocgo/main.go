@@ -9,13 +9,14 @@ import "C"
 
 import "runtime"
 
-var sink int
+// Sink is exported so that the loop that adds to it counts as used.
+var Sink int
 
 //go:noinline
 func inGo() {
 	for end := C.cpu_us() + 400_000; C.cpu_us() < end; {
 		for i := range 400_000 {
-			sink += i
+			Sink += i
 		}
 	}
 }

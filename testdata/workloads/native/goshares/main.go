@@ -10,7 +10,8 @@ import (
 
 const turns = 1_000_000
 
-var sink int
+// Sink is exported so that the loops that add to it count as used.
+var Sink int
 
 //go:noinline
 func cpuTime() time.Duration {
@@ -26,7 +27,7 @@ type cart struct{}
 func (*cart) heavy() {
 	for end := cpuTime() + 250*time.Millisecond; cpuTime() < end; {
 		for i := range turns {
-			sink += i
+			Sink += i
 		}
 	}
 }
@@ -35,7 +36,7 @@ func (*cart) heavy() {
 func light() {
 	for end := cpuTime() + 150*time.Millisecond; cpuTime() < end; {
 		for i := range turns {
-			sink += i
+			Sink += i
 		}
 	}
 }
@@ -45,7 +46,7 @@ func middle() {
 	light()
 	for end := cpuTime() + 100*time.Millisecond; cpuTime() < end; {
 		for i := range turns {
-			sink += i
+			Sink += i
 		}
 	}
 }

@@ -73,5 +73,7 @@ func main() {
 			report.Sweep = append(report.Sweep, place{pc, f.Entry(), frame{f.Name(), file, line}})
 		}
 	}
-	json.NewEncoder(os.Stdout).Encode(report)
+	if err := json.NewEncoder(os.Stdout).Encode(report); err != nil {
+		panic(err)
+	}
 }
