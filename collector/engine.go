@@ -152,6 +152,9 @@ func (e *engine) track(s *source, record perf.Record, at perf.Time) {
 	case unix.PERF_RECORD_EXIT:
 		if task, ok := record.Task(); ok {
 			e.exiting[record.CPU()] = task.PID
+			if p := e.table.Find(task.PID); p != nil && p.InExec() && !s.tracksAll {
+				s.counter.shed = true
+			}
 			e.table.Exit(task, at)
 		}
 	case unix.PERF_RECORD_LOST:

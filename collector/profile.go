@@ -148,6 +148,12 @@ func (c *Collector) notes(k *counter, tally perf.Tally) []string {
 		add("this counter is stopped; write start to its ctl")
 	case k.images != nil && k.taken > 0 && !k.stored:
 		add("image= has kept none of the %d samples taken; give a name that programs or images shows on a counter without it", k.taken)
+	case k.roots != nil && k.taken == 0 && k.roots.Gone():
+		add("the processes of pid= have exited; set pid= to live ones")
+	}
+	if k.shed {
+		add("a setuid or otherwise privileged program was run, and the kernel hides it and its children from this counter; " +
+			"count the whole machine or a cgroup, as root")
 	}
 	if k.running && k.options.Cgroup != "" && c.hierarchy.ID(k.options.Cgroup) != k.source.cgroupID {
 		add("the cgroup %s has been removed, and a new one of that name is not counted; delete this counter and make it again", k.options.Cgroup)

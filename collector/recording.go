@@ -16,6 +16,7 @@ type recording struct {
 	stoppedAt        perf.Time // 0 while it runs
 	wallOffset       int64     // as it was at stoppedAt
 	ran, stored      bool
+	shed             bool   // the kernel has taken its events from a process that gained privilege
 	taken, throttled uint64 // taken includes those that image= dropped
 }
 

@@ -25,6 +25,35 @@ func TestAMainThreadThatExitedBeforeTheMount(t *testing.T) {
 	}
 }
 
+func TestAThreadThatExitedWhileNothingWatched(t *testing.T) {
+	workload := hold(t, buildC(t, "headless.c", "-pthread", "-DJOINED"))
+	m := MountOn(t, workload.PID)
+	m.Ctl("stop")
+	workload.step("joined\n")
+	m.Ctl("start")
+	workload.finish()
+	if status := m.Status(fmt.Sprintf("process/%d/status", workload.PID)); status["state"] != "exited" {
+		t.Errorf("status %v", status)
+	}
+}
+
+func TestLostTargetsAreExplained(t *testing.T) {
+	NeedRoot(t)
+	program := buildC(t, "named.c", "-DNAME=hidden")
+	Must(t, os.Chown(program, 65534, 65534))
+	Must(t, os.Chmod(program, 0o755|os.ModeSetuid))
+	shell := hold(t, "sh", "-c", `echo ready; read _; "$0"`, program)
+	m := MountOn(t, shell.PID)
+	shell.finish()
+	if methods := m.Read("methods"); !strings.Contains(methods, "setuid") {
+		t.Errorf("want a note on the setuid program\n%s", methods)
+	}
+	m.Ctl("reset")
+	if methods := m.Read("methods"); !strings.Contains(methods, "have exited") || strings.Contains(methods, "setuid") {
+		t.Errorf("want a note that nobody is left\n%s", methods)
+	}
+}
+
 func TestSetKeepsOrphans(t *testing.T) {
 	program := buildC(t, "named.c", "-DNAME=orphaned")
 	// The inner shell exits at once, and the outer says so. cat keeps the outer until the orphan is done.

@@ -58,10 +58,13 @@ func (t *Table) apply(r *reading) {
 		}
 		return
 	case r.failed:
+		if r.process != nil {
+			r.process.misread = true
+		}
 		return
 	case p == nil || (r.layout && !t.Tracked(p) && !p.isSameAs(r)):
 		p = &Process{
-			Process: store.Process{PID: r.pid, Name: r.name, Start: store.Time(r.born)},
+			Process: store.Process{PID: r.pid, Parent: r.ppid, Name: r.name, Start: store.Time(r.born)},
 			Code:    t.resolver.NewProcess(resolve.PID(r.pid), resolve.Time(r.born)),
 			threads: map[int32]string{},
 		}
@@ -77,6 +80,7 @@ func (p *Process) isSameAs(r *reading) bool {
 }
 
 func (t *Table) learn(p *Process, r *reading) {
+	p.misread = false
 	if r.hasMemory || r.uid == 0 { // without, nothing tells whether its user may inspect it
 		p.setOwner(r.uid, r.private)
 	}
@@ -85,6 +89,9 @@ func (t *Table) learn(p *Process, r *reading) {
 	p.Start, p.Cmdline = cmp.Or(p.Start, store.Time(r.born)), cmp.Or(r.arguments, p.Cmdline)
 	if r.layout && !t.Tracked(p) && p.End == 0 {
 		p.Name, p.Program, p.unmapped = r.name, r.exe, false
+		if p.threadsChangedAt < r.from { // the list is whole, so any others exited unseen
+			clear(p.threads)
+		}
 		maps.Copy(p.threads, r.threads)
 		if r.hasMappings {
 			p.Code.Adopt(r.mappings, resolve.Time(r.from))

@@ -38,10 +38,7 @@ func (f *Family) remember(pid int32, born Time) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if len(f.born) >= f.pruneAt {
-		maps.DeleteFunc(f.born, func(pid int32, _ Time) bool {
-			_, err := unix.Getpgid(int(pid))
-			return errors.Is(err, unix.ESRCH)
-		})
+		maps.DeleteFunc(f.born, func(pid int32, _ Time) bool { return isFree(pid) })
 		f.pruneAt = 2*len(f.born) + 256
 	}
 	f.born[pid] = born
@@ -52,6 +49,23 @@ func (f *Family) knows(pid int32, born Time) bool {
 	defer f.mu.Unlock()
 	known, found := f.born[pid]
 	return found && max(known-born, born-known) < birthTolerance
+}
+
+// Gone reports whether all known members have exited. Unlike Members, it cannot block.
+func (f *Family) Gone() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for pid := range f.born {
+		if !isFree(pid) {
+			return false
+		}
+	}
+	return true
+}
+
+func isFree(pid int32) bool {
+	_, err := unix.Getpgid(int(pid))
+	return errors.Is(err, unix.ESRCH)
 }
 
 // Members lists those that live.

@@ -43,6 +43,8 @@ type Process struct {
 	// wholeFrom is when the mappings were last known in full; 0 for never.
 	wholeFrom Time
 
+	threadsChangedAt Time // by the latest record of a start or an exit
+
 	sampled bool
 	reading bool
 	misread bool // the latest reading failed
@@ -151,7 +153,7 @@ func (t *Table) Fork(task perf.Task, at Time) {
 	case task.PID <= 0:
 	case task.PID != task.TID:
 		if known != nil {
-			known.threads[task.TID] = name
+			known.threads[task.TID], known.threadsChangedAt = name, at
 		}
 	case known != nil && known.forked && known.End == 0 && known.Parent == task.ParentPID && at-known.born < repeatWindow:
 	default:
@@ -232,6 +234,7 @@ func (t *Table) Exit(task perf.Task, at Time) {
 		p.owner.privileged, p.wholeFrom = true, 0
 		return
 	}
+	p.threadsChangedAt = at
 	if name, live := p.threads[task.TID]; live {
 		p.departed = departure{task.TID, name}
 		delete(p.threads, task.TID)
@@ -240,6 +243,9 @@ func (t *Table) Exit(task perf.Task, at Time) {
 		t.end(p, at)
 	}
 }
+
+// InExec reports whether the process has begun an exec, and mapped nothing since.
+func (p *Process) InExec() bool { return p.unmapped }
 
 // Thread returns a thread's name.
 func (p *Process) Thread(tid int32) string {
