@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"os"
-	"path"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,16 +12,21 @@ import (
 )
 
 func catCommand() *cobra.Command {
-	var dir pathFlag
+	var (
+		dir  pathFlag
+		maps mapFlags
+	)
 	open := func() (*collector.Sessions, error) {
 		dir, err := sessionDir(string(dir))
 		return collector.OpenSessions(dir), err
 	}
 	command := &cobra.Command{
 		Use:   "cat [flags] SESSION/PATH...",
-		Short: "Read a saved session, with no mount and no privilege",
+		Short: "Read a saved session or an AOT map, with no mount and no privilege",
 		Example: `  proffs cat previous/methods
-  proffs cat after/process/nginx/vs/before/methods`,
+  proffs cat after/process/nginx/vs/before/methods
+  proffs cat --aot t=t.map --aot a=a.map aot/t/vs/a/kinds
+  proffs cat --aot a=a.map previous/aot/a/coverage`,
 		Args: needs(cobra.MinimumNArgs(1), "a file of a session, as in: proffs cat previous/methods"),
 		ValidArgsFunction: func(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
 			sessions, err := open()
@@ -36,21 +40,30 @@ func catCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			err = cat(fs.OverSessions(sessions), files)
-			if name, _, _ := strings.Cut(files[0], "/"); dir == "" && os.Geteuid() != 0 && !sessions.Has(name) {
+			tree := fs.OverSessions(sessions)
+			if err := maps.open(tree); err != nil {
+				return err
+			}
+			paths := make([]string, len(files))
+			for i, file := range files {
+				paths[i] = maps.treePath(file, sessions.Has)
+			}
+			err = cat(tree, paths)
+			if name, _, _ := strings.Cut(files[0], "/"); dir == "" && os.Geteuid() != 0 && paths[0] != files[0] && !sessions.Has(name) {
 				complain(errors.New("what was saved under sudo is in " + rootSessionDir + "; read it with `sudo proffs cat`"))
 			}
 			return err
 		},
 	}
 	addSessionDirFlag(command, &dir)
+	command.Flags().Var(&maps, "aot", "open a Leyden AOT map as aot/NAME, given as `NAME=PATH`; may be repeated")
 	return command
 }
 
 // cat goes on after a file that it cannot read, as cat(1) does.
 func cat(tree *fs.Tree, files []string) (outcome error) {
 	for _, file := range files {
-		content, err := tree.Read(path.Join("sessions", file))
+		content, err := tree.Read(file)
 		if err != nil {
 			complain(err)
 			outcome = exit{status: statusFailed}

@@ -1,0 +1,97 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/proffs/proffs/fs"
+)
+
+// mapFlags is the values of `cat --aot NAME=PATH`.
+type mapFlags []struct{ name, path string }
+
+func (*mapFlags) String() string { return "" }
+
+func (*mapFlags) Type() string { return "map" }
+
+func (m *mapFlags) Set(value string) error {
+	name, file, _ := strings.Cut(value, "=")
+	if name == "" || file == "" {
+		return errors.New("give a name and a file, as in --aot prod=app.map")
+	}
+	if rest, ok := strings.CutPrefix(file, "~/"); ok { // shells leave it alone in the middle of a flag
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return err
+		}
+		file = filepath.Join(home, rest)
+	}
+	for _, earlier := range *m {
+		if earlier.name == name {
+			return fmt.Errorf("%q already names %s; give each map a name of its own", name, earlier.path)
+		}
+	}
+	*m = append(*m, mapFlags{{name, file}}...)
+	return nil
+}
+
+func (m mapFlags) open(tree *fs.Tree) error {
+	for _, flag := range m {
+		line := progressLine{to: io.Discard, label: flag.name, due: time.Now().Add(progressInterval)}
+		if isTerminal(os.Stderr) {
+			line.to = os.Stderr
+		}
+		err := tree.OpenMap(flag.name, flag.path, line.show)
+		line.erase()
+		if err != nil {
+			return fmt.Errorf("--aot: %w", err)
+		}
+	}
+	return nil
+}
+
+// treePath places an argument of cat: it starts with aot/, or else with a session. A session that is called aot keeps
+// its name unless there are maps.
+func (m mapFlags) treePath(file string, isSession func(name string) bool) string {
+	const dir = "aot"
+	if first, _, _ := strings.Cut(path.Clean("/" + file)[1:], "/"); first == dir && (len(m) > 0 || !isSession(dir)) {
+		return file
+	}
+	return path.Join("sessions", file)
+}
+
+const progressInterval = 200 * time.Millisecond
+
+// progressLine is one line of a terminal, rewritten in place. A load that ends before it is due shows nothing.
+type progressLine struct {
+	to    io.Writer
+	label string
+	due   time.Time
+	shown bool
+}
+
+const eraseLine = "\r\x1b[K"
+
+func (p *progressLine) show(done, total int64) {
+	if time.Now().Before(p.due) {
+		return
+	}
+	p.due, p.shown = time.Now().Add(progressInterval), true
+	amount := fmt.Sprintf("%d MB", done/1e6)
+	if total > 0 {
+		amount = fmt.Sprintf("%d of %d MB (%d%%)", done/1e6, total/1e6, 100*done/total)
+	}
+	fmt.Fprintf(p.to, "%sreading aot/%s: %s", eraseLine, p.label, amount)
+}
+
+func (p *progressLine) erase() {
+	if p.shown {
+		fmt.Fprint(p.to, eraseLine)
+	}
+}
