@@ -243,6 +243,25 @@ func TestProgramsInAContainerHaveTheSameNames(t *testing.T) {
 	}
 }
 
+func TestProbeOnBriefProcessesInAContainer(t *testing.T) {
+	group := newCgroup(t)
+	m := mountOnCgroup(t, group)
+	box := startGated(t, group.holding(boxed(t, filepath.Dir(buildShared(t, "calls.c")), "sh", "-c",
+		"/opt/boxed/calls 10; echo finished; read go")))
+	members, err := os.ReadFile(group.dir + "/cgroup.procs")
+	Must(t, err)
+	pid := slices.DeleteFunc(strings.Fields(string(members)), func(pid string) bool { return pid == fmt.Sprint(box.PID) })[0]
+	m.Ctl("new calls uprobe:/proc/%s/root/opt/boxed/calls:probed cgroup=%s", pid, group.path)
+	// The daemon sees none of the processes alive, and must find their file through the shell that started them.
+	m.Daemon.Signal(syscall.SIGSTOP)
+	box.say("")
+	box.AwaitOutput("finished")
+	m.Daemon.Signal(syscall.SIGCONT)
+	if count, methods := m.Int("counters/calls/count"), m.Rows("counters/calls/methods"); count != callers*10 || Share(methods, "probed") < 95 {
+		t.Errorf("counted %d of %d calls, in:\n%s", count, callers*10, methods)
+	}
+}
+
 func TestDaemonInAContainer(t *testing.T) {
 	program := buildShared(t, "owned.c", "-DWORK=boxed_work")
 	dir, group := filepath.Dir(program), newCgroup(t)

@@ -72,7 +72,7 @@ const readEverything = `
 		show "$1"/{samples,value,stacks,flame.svg} "$1"/{processes,programs,threads,images,methods,cpus,cgroups,tiers,lines}{,.json}
 		ls "$1"/{,process,thread,image,method,cpu,cgroup,tier,under,subtree,time,last,vs}
 	}
-	ls . counters jit jit/* sessions aot; show help events ctl log jit/*/{status,code,loads}
+	ls . counters jit jit/* sessions aot counters/default/aot; show help events ctl log jit/*/{status,code,loads}
 	for counter in counters/*; do
 		view $counter; show $counter/{ctl,status,count} $counter/process/[0-9]*/status $counter/vs/saved/methods
 		for row in $counter/{process,tier,cgroup}/*; do show "$row"/{samples,methods,stacks}; done
@@ -91,6 +91,7 @@ func TestAUserLearnsNothingOfOthers(t *testing.T) {
 	StartChild(t, exec.Command("strip", stripped)).Wait()
 	m.Ctl("new faults page-faults period=1 stack-bytes=4K pid=%d", l.PID)
 	m.Ctl("new probe uprobe:%s:secret_work pid=%d", secret, l.PID)
+	m.Ctl("new waits wait pid=%d", l.PID)
 	m.Ctl("save saved")
 
 	l.run(uidAlice, "%s 200", mine)
@@ -124,7 +125,8 @@ func TestAUserLearnsNothingOfOthers(t *testing.T) {
 		t.Errorf("a user can read: %s", leak)
 	}
 	for _, want := range []string{"main;mine_work", "alpha", ";[kernel] ", "ctl: Permission denied", "log: Permission denied",
-		"count: Permission denied", "'sessions': Permission denied", "vs/saved/methods: Permission denied", "SPIN(ms)"} {
+		"count: Permission denied", "'sessions': Permission denied", "vs/saved/methods: Permission denied",
+		"'aot': Permission denied", "default/aot': Permission denied", "SPIN(ms)"} {
 		if !strings.Contains(after, want) {
 			t.Errorf("a user's reading lacks %q", want)
 		}
