@@ -91,8 +91,7 @@ func (c *Collector) explainOpen(err error, d definition) error {
 	case errors.Is(err, perf.ErrFilter):
 		return explainFilter(d.options.Filter, c.machine.Fields(d.event))
 	case errors.Is(err, unix.EMFILE), errors.Is(err, unix.ENFILE):
-		return refusal.New(refusal.NoResources,
-			"out of descriptors: pid= takes two for each thread and CPU; use cgroup=, or raise ulimit -n")
+		return outOfDescriptors()
 	case errors.Is(err, os.ErrPermission) && ofThread && d.launch == 0 && !c.features.WholeMachine:
 		return refusal.New(refusal.Denied, "process %d is another user's, or setuid; run proffs as root or with CAP_PERFMON", thread.TID)
 	case errors.Is(err, os.ErrPermission):

@@ -51,14 +51,15 @@ func (l *loop) run() {
 }
 
 // turn drains the rings, and returns how long to sleep.
-func (l *loop) turn() time.Duration {
+func (l *loop) turn() (pace time.Duration) {
 	c, e := l.collector, &l.collector.engine
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	defer e.guard(func() { pace = steadyPace })
 	e.drain()
 	now := time.Now()
 	l.chores.do(c, now)
-	pace := l.pace(e.seen, now)
+	pace = l.pace(e.seen, now)
 	e.seen = activity{}
 	resting := pace > alertPace
 	for _, s := range e.sources {

@@ -23,10 +23,11 @@ const (
 func (c *Collector) await(patience time.Duration, done func() bool) bool {
 	deadline := time.Now().Add(patience)
 	for pause := 100 * time.Microsecond; ; pause = min(2*pause, 4*time.Millisecond) {
-		c.mu.Lock()
-		c.engine.drain()
-		finished := done()
-		c.mu.Unlock()
+		var finished bool
+		c.locked(func() {
+			c.engine.drain()
+			finished = done()
+		})
 		if finished || time.Now().After(deadline) {
 			return finished
 		}
@@ -47,6 +48,7 @@ func (c *Collector) settle(patience time.Duration) {
 	})
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	defer e.guard(nil)
 	e.resolver.Expire(resolve.Time(asked))
 	e.countOpenWaits(asked)
 }
@@ -54,15 +56,15 @@ func (c *Collector) settle(patience time.Duration) {
 // refreshRuntimes has the runtimes of the chosen processes read again, and waits for what that renames.
 func (c *Collector) refreshRuntimes(patience time.Duration, chosen func(*procs.Process) bool) {
 	var pending []func() bool
-	c.mu.Lock()
-	for p := range c.engine.table.All() {
-		if chosen(p) {
-			if finished := p.Code.Refresh(); finished != nil {
-				pending = append(pending, finished)
+	c.locked(func() {
+		for p := range c.engine.table.All() {
+			if chosen(p) {
+				if finished := p.Code.Refresh(); finished != nil {
+					pending = append(pending, finished)
+				}
 			}
 		}
-	}
-	c.mu.Unlock()
+	})
 	if len(pending) == 0 {
 		return
 	}

@@ -109,6 +109,7 @@ func (c *Collector) findSleepers(s *source, look *search) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	e, w := &c.engine, s.waits
+	defer e.guard(func() { w.search = nil })
 	e.drain()
 	if s.counter.source != s || w.search != look {
 		return

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/proffs/proffs/jit/foreign"
 	"github.com/proffs/proffs/resolve/internal/debugfile"
 	"github.com/proffs/proffs/resolve/internal/debuginfod"
 	"github.com/proffs/proffs/resolve/internal/lines"
@@ -60,12 +61,19 @@ func (d debugFiles) cached(buildID string) *binary {
 
 // parseELF takes over the file. It returns nil if that is not ELF.
 func parseELF(file *os.File) *binary {
-	parsed, err := symtab.Open(file)
+	b := &binary{Closer: file}
+	var err error
+	if b.reader, err = foreign.NewReader(file); err == nil {
+		b.opened, err = b.reader.Stat()
+	}
+	if err == nil {
+		b.File, err = symtab.Open(b.reader)
+	}
 	if err != nil {
 		file.Close()
 		return nil
 	}
-	return &binary{File: parsed, Closer: file}
+	return b
 }
 
 // findAltFile returns the file into which dwz moved part of a debug file, or nil.
@@ -105,14 +113,7 @@ func (d debugFiles) lookupOptions(source *binary, t *tables) (options lines.Opti
 }
 
 // stat is nil for the vdso, which is no file.
-func (b *binary) stat() os.FileInfo {
-	file, isFile := b.Closer.(*os.File)
-	if !isFile {
-		return nil
-	}
-	info, _ := file.Stat()
-	return info
-}
+func (b *binary) stat() os.FileInfo { return b.opened }
 
 func isHeavy(b *binary) bool {
 	var size uint64
@@ -144,7 +145,14 @@ func (r *Resolver) addLines(im *image, source *binary) {
 	for batch := range slices.Chunk(sites, maxBatch) {
 		if err := r.addBatch(options, source, batch); err != nil {
 			r.warnOfDWARF(im, err)
-			return
+			break
+		}
+	}
+	if source.disturbance() != nil { // a later round may read it whole
+		im.mu.Lock()
+		defer im.mu.Unlock()
+		if im.tables == t {
+			im.unlined = append(im.unlined, sites...)
 		}
 	}
 }

@@ -31,13 +31,15 @@ func (w *walker) shapeOfFrame() (*frameShape, ending) {
 	case w.patience == makeDo:
 		return nil, cut
 	default:
-		shape = w.readShape(w.regs.Value[cfi.PC])
+		if shape = w.readShape(w.regs.Value[cfi.PC]); shape == nil {
+			return nil, cut
+		}
 		site.shape.Store(shape)
 	}
 	return shape, goOn
 }
 
-// readShape reads the function that holds pc from its file. It blocks.
+// readShape reads the function that holds pc from its file. It blocks, and is nil if that cannot be done just now.
 func (w *walker) readShape(pc uint64) *frameShape {
 	shape, inside := &frameShape{}, callSite(pc, w.exact)
 	m := w.space.find(inside)
@@ -53,8 +55,10 @@ func (w *walker) readShape(pc uint64) *frameShape {
 	if named = named && function.Size <= maxFunctionBytes; !named {
 		function.Start, function.Size = address, namelessBytes
 	}
-	b, err := open(m.image.id, holder{w.process.pid, inside, w.sample.Time})
-	if err != nil {
+	b, err := open(m.image.id, w.holder(inside))
+	if isPassing(err) {
+		return nil
+	} else if err != nil {
 		return shape
 	}
 	defer b.Close()
@@ -71,6 +75,9 @@ func (w *walker) readShape(pc uint64) *frameShape {
 			shape.depth, shape.hasDepth = disasm.FrameDepth(b.Machine, code, offset)
 		}
 		break
+	}
+	if b.disturbance() != nil {
+		return nil
 	}
 	return shape
 }

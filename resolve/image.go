@@ -33,6 +33,7 @@ type image struct {
 	sites    map[uint64]*Site // by file offset
 	unlined  []*Site          // those not yet looked up in DWARF
 	nameless bool             // some site has no name
+	faulty   bool             // a lookup in the tables has panicked
 	used     bool             // since lastUsed
 	lastUsed time.Time
 }
@@ -42,6 +43,8 @@ type holder struct {
 	pid     PID
 	address uint64
 	at      Time // when it ran the code there
+	// ancestors may see the same files, and outlive it.
+	ancestors Ancestors
 }
 
 // patience says what to do about a file that has not been read yet.
@@ -94,7 +97,7 @@ func (r *Resolver) lockedSite(im *image, offset uint64, h holder) *Site {
 	im.used = true
 	site := im.sites[offset]
 	if site == nil {
-		site = r.newSite(im.describe(offset))
+		site = r.newSite(r.describeGuarded(im, offset))
 		im.remember(offset, site)
 		im.holder = h
 	}
@@ -129,24 +132,31 @@ func (im *image) remember(offset uint64, site *Site) {
 func (r *Resolver) startLoad(im *image, h holder) (loading <-chan struct{}, deadline time.Time) {
 	im.mu.Lock()
 	defer im.mu.Unlock()
-	_, hopeless := errors.AsType[*corruptError](im.failure)
+	// A damaged file whose build id the kernel could read may be one that was being copied over.
+	_, damaged := errors.AsType[*corruptError](im.failure)
+	hopeless := damaged && im.id.buildID == "" || errors.Is(im.failure, errPanicked)
 	pause := retryPause
 	if h.pid != im.holder.pid {
 		pause = otherHolderPause
 	}
 	justFailed := im.failure != nil && time.Since(im.triedAt) < pause
 	if im.loading == nil && im.tables == nil && !hopeless && !justFailed {
-		im.twin.Store(nil) // it has been unloaded, and only our own identity is sure to lead to our file
-		im.loading, im.triedAt, im.holder = make(chan struct{}), time.Now(), h
-		go func(done chan struct{}) {
-			defer close(done)
-			t, err := r.load(im.id, h)
-			if err != nil || !r.adoptTwin(im, t) {
-				r.install(im, t, err)
-			}
-		}(im.loading)
+		r.beginLoad(im, h)
 	}
 	return im.loading, im.triedAt.Add(loadPatience)
+}
+
+// beginLoad reads the file in the background. im.mu is held.
+func (r *Resolver) beginLoad(im *image, h holder) {
+	im.twin.Store(nil) // it has been unloaded, and only our own identity is sure to lead to our file
+	im.loading, im.triedAt, im.holder = make(chan struct{}), time.Now(), h
+	go func(done chan struct{}) {
+		defer close(done)
+		t, err := r.load(im.id, h)
+		if err != nil || !r.adoptTwin(im, t) {
+			r.install(im, t, err)
+		}
+	}(im.loading)
 }
 
 func (r *Resolver) adoptTwin(im *image, t *tables) bool {
@@ -174,7 +184,7 @@ func (r *Resolver) install(im *image, t *tables, failure error) {
 	var sites []*Site
 	var places []*Place
 	for offset, old := range im.sites {
-		place, steps := im.describe(offset)
+		place, steps := r.describeGuarded(im, offset)
 		// A site's steps are read without a lock, so the new ones need a new site. It shares the key.
 		site := &Site{key: old.key, steps: steps}
 		site.place.Store(place)
@@ -191,7 +201,7 @@ func (im *image) generated() bool {
 	}
 	im.mu.Lock()
 	defer im.mu.Unlock()
-	return im.failure != nil
+	return im.failure != nil && !isPassing(im.failure)
 }
 
 func (im *image) usage(now time.Time) usage {

@@ -24,13 +24,14 @@ type kernel struct {
 	byAddress map[uint64]*Site
 	byName    map[string]*Site // one site a function, so that no kernel address is kept in a profile
 	failure   error
-	sawNew    bool // an address, since the last look at the modules
+	unread    map[uint64]*Site // by address, made while the failure was a passing one
+	sawNew    bool             // an address, since the last look at the modules
 	checkedAt time.Time
 }
 
 func (k *kernel) init() {
 	k.table, k.loaded = kallsyms.New(), make(chan struct{})
-	k.byAddress, k.byName = map[uint64]*Site{}, map[string]*Site{}
+	k.byAddress, k.byName, k.unread = map[uint64]*Site{}, map[string]*Site{}, map[uint64]*Site{}
 }
 
 // kernelReady reports whether the kernel's names have been read, and waits for that unless patience is giveUp.
@@ -62,6 +63,16 @@ func (r *Resolver) loadKernel() {
 	defer k.mu.Unlock()
 	k.failure = err
 	clear(k.byAddress)
+	if isPassing(err) {
+		return
+	}
+	var sites []*Site
+	var places []*Place
+	for address, site := range k.unread {
+		sites, places = append(sites, site), append(places, r.nameKernelAddress(address).Place())
+	}
+	clear(k.unread)
+	r.rename(sites, places)
 }
 
 func (r *Resolver) kernelSiteAt(address uint64) *Site {
@@ -76,15 +87,28 @@ func (r *Resolver) kernelSiteAt(address uint64) *Site {
 		clear(k.byName)
 	}
 	k.sawNew = true
+	site := r.nameKernelAddress(address)
+	if place := site.Place(); place.nameless() && isPassing(k.failure) && len(k.unread) < maxKernelSites {
+		if k.unread[address] == nil {
+			waiting := *place
+			waiting.Hint = "the kernel's names could not be read just now, and will follow: " + k.failure.Error()
+			k.unread[address] = r.newSite(&waiting, steps{})
+		}
+		site = k.unread[address]
+	}
+	k.byAddress[address] = site
+	return site
+}
+
+func (r *Resolver) nameKernelAddress(address uint64) *Site {
+	k := &r.kernel
 	name, hint := unknownName, "some kernel code has no symbol in /proc/kallsyms"
 	if symbol, ok := k.table.Lookup(address); ok {
 		name, hint = symbol.Name, ""
-	} else if k.failure != nil {
+	} else if k.failure != nil && !isPassing(k.failure) {
 		hint = k.failure.Error()
 	}
-	site := r.namedKernelSite(name, hint)
-	k.byAddress[address] = site
-	return site
+	return r.namedKernelSite(name, hint)
 }
 
 // KernelSite returns the site of a kernel function, or of a marker that counts as one.
@@ -121,18 +145,21 @@ func (k *kernel) forgetAddresses() {
 	clear(k.byAddress)
 }
 
-// watchModules reads the names again if a module has come or gone. The kernel sends no record of that.
+// watchModules reads the names again if a module has come or gone, or they could not be read for the moment.
+// The kernel sends no record of a module.
 func (r *Resolver) watchModules(now time.Time) {
 	k := &r.kernel
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if !k.sawNew || now.Sub(k.checkedAt) < moduleCheckPause || !k.checking.CompareAndSwap(false, true) {
+	retry := isPassing(k.failure)
+	if due := retry || k.sawNew && now.Sub(k.checkedAt) >= moduleCheckPause; !due || !k.checking.CompareAndSwap(false, true) {
 		return
 	}
 	k.sawNew, k.checkedAt = false, now
 	go func() {
 		defer k.checking.Store(false)
-		if k.table.Stale() {
+		defer r.guard(kernelImage, nil)
+		if retry || k.table.Stale() {
 			r.loadKernel()
 		}
 	}()

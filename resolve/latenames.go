@@ -68,6 +68,9 @@ func (r *Resolver) Improve(detail Detail) []Pending {
 	loaded := r.images.allLoaded()
 	pause := time.Duration(len(loaded)) * searchPause
 	for _, im := range loaded {
+		if load, ok := r.retryLoad(im, readerRetryPause); ok {
+			pending = append(pending, load)
+		}
 		im.mu.Lock()
 		lacking, late := im.lacksDebugFile(detail), &im.late
 		search := lacking && time.Since(late.searchedAt) >= pause
@@ -169,7 +172,10 @@ func (r *Resolver) runRound(im *image, asked *round) {
 // their symbols, and DWARF names the rest.
 func (r *Resolver) tablesWith(debug, b *binary, old *tables) *tables {
 	if b != nil {
-		return r.readTables(b, debug)
+		if t, err := r.readTables(b, debug); err == nil {
+			return t
+		}
+		return old
 	}
 	t := *old
 	if t.hasDebugFile = true; lines.Has(debug.File) {

@@ -56,8 +56,10 @@ func (d *deferred) size() int { return 1024 + len(d.sample.Stack) }
 func (d *deferred) makeDo() {
 	var stack Stack
 	w := walker{process: d.process, space: d.space, sample: &d.sample, stack: &stack, patience: makeDo}
+	defer d.done(&stack)
+	r := d.process.resolver
+	defer r.guard("a stack", func() { stack.Sites, stack.Truncated = append(stack.Sites, r.pseudo.unmapped), true })
 	w.walk()
-	d.done(&stack)
 }
 
 // finish hands a lane's result over, unless Expire got there first.

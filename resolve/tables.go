@@ -2,7 +2,6 @@ package resolve
 
 import (
 	"debug/elf"
-	"errors"
 	"fmt"
 	"time"
 
@@ -42,7 +41,7 @@ type tables struct {
 
 // load opens an image, takes its tables and closes it. It blocks.
 func (r *Resolver) load(id identity, h holder) (t *tables, err error) {
-	defer r.guard(id.path, func() { t, err = nil, &corruptError{errors.New("reading it failed")} })
+	defer r.guard(id.path, func() { t, err = nil, errPanicked })
 	b, err := open(id, h) // at once, while the process is still there
 	if err != nil {
 		return nil, err
@@ -58,14 +57,15 @@ func (r *Resolver) load(id identity, h holder) (t *tables, err error) {
 	}
 	var debug *binary
 	if !lines.Has(b.File) {
-		if debug = r.findDebugFile(b, id.path, b.content.buildID); debug != nil {
+		if debug = r.findDebugFileSoon(b, id.path); debug != nil {
 			defer debug.Close()
 		}
 	}
-	return r.readTables(b, debug), nil
+	return r.readTables(b, debug)
 }
 
-func (r *Resolver) readTables(b, debug *binary) *tables {
+// readTables fails only if the files could not be read as they are, when the tables might be wrong.
+func (r *Resolver) readTables(b, debug *binary) (*tables, error) {
 	t := &tables{buildID: b.content.buildID, version: b.version(), entry: b.Entry, hasDebugFile: debug != nil}
 	for _, segment := range b.Progs {
 		if segment.Type == elf.PT_LOAD && segment.Flags&elf.PF_X != 0 {
@@ -86,8 +86,14 @@ func (r *Resolver) readTables(b, debug *binary) *tables {
 	t.symbols, t.damage = symtab.Load(b.File, debugELF)
 	t.golang, _ = gotab.Load(b.File)
 	t.unwind, _ = cfi.Load(b.File)
+	if err := b.disturbance(); err != nil {
+		return nil, err
+	}
+	if debug.disturbance() != nil {
+		return r.readTables(b, nil)
+	}
 	r.images.shareTables(b.content, t)
-	return t
+	return t, nil
 }
 
 func (t *tables) bytes() int {

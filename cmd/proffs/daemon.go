@@ -46,6 +46,9 @@ func serve(f mountFlags, settings *config.File, logFile io.Writer, ready func())
 	if err := fs.Prepare(string(f.dir)); err != nil {
 		return err
 	}
+	if isInside(sessions, string(f.dir)) { // the daemon would wait for its own answers
+		return fmt.Errorf("sessions cannot be kept in %s, which is inside the mount; give --session-dir a directory outside it", sessions)
+	}
 	recent := new(fs.Log)
 	d := &daemon{log: slog.New(slog.NewTextHandler(io.MultiWriter(recent, logFile), nil))}
 	d.collector, err = collector.Open(collector.Config{

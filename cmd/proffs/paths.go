@@ -49,3 +49,17 @@ func sessionDir(chosen string) (string, error) {
 	}
 	return filepath.Join(home, ".local", "state", "proffs"), nil
 }
+
+// isInside reports whether a path, which need not exist, leads to dir or below it.
+func isInside(path, dir string) bool {
+	target, err := os.Stat(dir)
+	for ; err == nil && path != filepath.Dir(path); path = filepath.Dir(path) {
+		if resolved, err := filepath.EvalSymlinks(path); err == nil {
+			path = resolved
+		}
+		if info, err := os.Stat(path); err == nil && os.SameFile(info, target) {
+			return true
+		}
+	}
+	return false
+}

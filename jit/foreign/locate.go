@@ -114,6 +114,11 @@ func (w *walk) turn(path string) (err error) {
 
 func (w *walk) enter(name string) error {
 	if name == ".." && w.root != unix.AT_FDCWD {
+		here, _, err := step(w.at, ".", 0, 0) // only a directory that may be searched has a parent
+		if err != nil {
+			return err
+		}
+		w.move(here)
 		// The way back starts again at the root, as a directory may have been moved out of it meanwhile.
 		return w.turn("/" + strings.Join(w.behind[:max(len(w.behind)-1, 0)], "/"))
 	}

@@ -130,6 +130,12 @@ func (e *Events) openOne(attr *unix.PerfEventAttr, pid, cpu, flags int, filter s
 	return unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_OUTPUT, ring.fd)
 }
 
+// Absorb takes over the same event on other CPUs.
+func (e *Events) Absorb(other *Events) {
+	e.fds, e.rings = append(e.fds, other.fds...), append(e.rings, other.rings...)
+	other.fds, other.rings = nil, nil
+}
+
 // Rings returns the rings, one a CPU.
 func (e *Events) Rings() []*Ring { return e.rings }
 

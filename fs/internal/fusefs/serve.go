@@ -58,6 +58,7 @@ func Serve(files *tree.Tree, dir, subtype string, log *slog.Logger) (*fuse.Serve
 			FsName:             subtype,
 			DirectMountStrict:  root,
 			AllowOther:         root,
+			DisableSplice:      true, // reports are in memory, and each splice would keep a pipe open for good
 			DisableXAttrs:      true,
 			DisableReadDirPlus: true,
 			Logger:             slog.NewLogLogger(log.Handler(), slog.LevelWarn),

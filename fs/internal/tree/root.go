@@ -68,11 +68,10 @@ func (t *Tree) status(user access.User) ([]byte, error) {
 	b = text.AppendField(b, "uptime", text.Int(time.Since(t.started)/time.Second))
 	if user.Controls { // the daemon's cost follows what everyone runs
 		cpu, memory, err := ownUsage()
-		if err != nil {
-			return nil, err
+		if err == nil { // a daemon that is out of descriptors must still tell its pid and its state
+			b = text.AppendField(b, "cpu_seconds", fmt.Sprintf("%.3f", cpu.Seconds()))
+			b = text.AppendField(b, "memory_bytes", text.Int(memory))
 		}
-		b = text.AppendField(b, "cpu_seconds", fmt.Sprintf("%.3f", cpu.Seconds()))
-		b = text.AppendField(b, "memory_bytes", text.Int(memory))
 		b = text.AppendField(b, "session_dir", t.daemon.Collector.SessionDir())
 	}
 	b = appendFields(b, t.daemon.Collector.Settings())

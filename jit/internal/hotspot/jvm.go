@@ -35,17 +35,20 @@ const (
 	// idleRefresh bounds the age of the guards' last reading when an idle JVM wakes. Code first seen in its first batch
 	// has no name if a guard moved in that time.
 	idleRefresh = time.Second
+	// quickestSuccessor is less than it takes a JVM to die and another to run Java code under its PID.
+	quickestSuccessor = 40 * time.Millisecond
 	// cacheBudget is in bytes. javac fills about half of it.
 	cacheBudget = 16 << 20
 )
 
 // jvm is an open JVM and what is known of it.
 type jvm struct {
-	vm       *vm.VM
-	memory   *remote.Memory
-	identity remote.Identity
-	journal  *journal
-	maps     []code.Mapping
+	vm           *vm.VM
+	memory       *remote.Memory
+	identity     remote.Identity
+	identifiedAt code.Time
+	journal      *journal
+	maps         []code.Mapping
 
 	codeGuard, classGuard          guard
 	redefinitionsAt, sweepsEndedAt uint64
@@ -139,11 +142,19 @@ func (j *jvm) counter(i int, address uint64) remote.Span {
 
 func (j *jvm) counted(i int) uint64 { return binary.LittleEndian.Uint64(j.raw.counters[i][:]) }
 
-// observeAll reads both guards, and checks that the PID still means the same process.
+// observeAll reads both guards, and checks that the PID still means the same process. Each span costs the kernel a walk
+// of the page tables, so those that can tell nothing new are left out.
 func (j *jvm) observeAll() error {
 	began := now()
-	err := j.memory.Read(j.counter(3, j.sweepsEndedAt), j.counter(0, j.codeGuard.address), j.counter(1, j.classGuard.address),
-		j.counter(2, j.redefinitionsAt), remote.Span{Address: j.identity.Address, Into: j.raw.identity[:]})
+	var sweepsEnded, identity remote.Span
+	if j.codeGuard.restedAt == 0 {
+		sweepsEnded = j.counter(3, j.sweepsEndedAt)
+	}
+	if began-j.identifiedAt >= code.Time(quickestSuccessor) {
+		identity, j.identifiedAt = remote.Span{Address: j.identity.Address, Into: j.raw.identity[:]}, began
+	}
+	err := j.memory.Read(sweepsEnded, j.counter(0, j.codeGuard.address), j.counter(1, j.classGuard.address),
+		j.counter(2, j.redefinitionsAt), identity)
 	if err != nil || j.raw.identity != j.identity.Bytes {
 		// These addresses are mapped for as long as the JVM lives.
 		j.memory.Abandon()
@@ -155,7 +166,7 @@ func (j *jvm) observeAll() error {
 	}
 	j.codeGuard.observe(j.counted(0), when)
 	j.classGuard.observe(j.counted(1), when)
-	if j.sweepsEndedAt != 0 && j.counted(3) == j.counted(0) {
+	if sweepsEnded.Into != nil && j.counted(3) == j.counted(0) {
 		j.codeGuard.rested(when.ended)
 	}
 	return nil

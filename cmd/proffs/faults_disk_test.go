@@ -1,0 +1,135 @@
+package main
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/hanwen/go-fuse/v2/fs"
+	"github.com/hanwen/go-fuse/v2/fuse"
+)
+
+// badDisk is a filesystem that works for everyone but the daemon. As on a hard NFS mount, a signal ends a call that hangs.
+type badDisk struct {
+	fs.Inode
+	dir string
+
+	mu      sync.Mutex
+	files   map[string][]byte
+	victim  int           // the daemon
+	hangsAt string        // "open" or "read"
+	resumed chan struct{} // closed when it no longer hangs
+	hanging int
+	// onRead is called, with mu held, before each of the victim's reads.
+	onRead func(offset int64) syscall.Errno
+}
+
+// mountBadDisk serves copies of files under their base names. Mount it before the daemon, so that it ends after that.
+func mountBadDisk(t *testing.T, paths ...string) *badDisk {
+	t.Helper()
+	NeedRoot(t)
+	d := &badDisk{dir: OpenDir(t), files: map[string][]byte{}}
+	for _, path := range paths {
+		content, err := os.ReadFile(path)
+		Must(t, err)
+		d.files[filepath.Base(path)] = content
+	}
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	_, err := fs.Mount(d.dir, d, &fs.Options{MountOptions: fuse.MountOptions{DirectMountStrict: true, Name: "baddisk"}})
+	Must(t, err)
+	t.Cleanup(func() { Must(t, syscall.Unmount(d.dir, syscall.MNT_FORCE|syscall.MNT_DETACH)) })
+	// go-fuse lets children inherit the device. If this process died, they would then wait for their own answers.
+	descriptors, err := os.ReadDir("/proc/self/fd")
+	Must(t, err)
+	for _, entry := range descriptors {
+		if target, _ := os.Readlink("/proc/self/fd/" + entry.Name()); target == "/dev/fuse" {
+			fd, err := strconv.Atoi(entry.Name())
+			Must(t, err)
+			syscall.CloseOnExec(fd)
+		}
+	}
+	return d
+}
+
+func (d *badDisk) change(edit func()) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	edit()
+}
+
+// hang lasts until resume, or until the test ends.
+func (d *badDisk) hang(t *testing.T, m *Mount, at string) (resume func()) {
+	resumed := make(chan struct{})
+	d.change(func() { d.victim, d.hangsAt, d.resumed = m.Daemon.PID, at, resumed })
+	resume = sync.OnceFunc(func() { close(resumed) })
+	t.Cleanup(resume)
+	return resume
+}
+
+func (d *badDisk) calls() (hanging int) {
+	d.change(func() { hanging = d.hanging })
+	return hanging
+}
+
+// admit reports whether a call is the victim's, once that may go on.
+func (d *badDisk) admit(ctx context.Context, call string) (isVictim bool, errno syscall.Errno) {
+	caller, _ := fuse.FromContext(ctx)
+	var resumed chan struct{}
+	d.change(func() {
+		if isVictim = d.victim != 0 && syscall.Tgkill(d.victim, int(caller.Pid), 0) == nil; isVictim && call == d.hangsAt {
+			resumed = d.resumed
+			d.hanging++
+		}
+	})
+	if resumed == nil {
+		return isVictim, 0
+	}
+	defer d.change(func() { d.hanging-- })
+	select {
+	case <-resumed:
+		return true, 0
+	case <-ctx.Done():
+		return true, syscall.EINTR
+	}
+}
+
+func (d *badDisk) OnAdd(ctx context.Context) {
+	for name := range d.files {
+		d.AddChild(name, d.NewPersistentInode(ctx, &badFile{disk: d, name: name}, fs.StableAttr{}), false)
+	}
+}
+
+type badFile struct {
+	fs.Inode
+	disk *badDisk
+	name string
+}
+
+func (f *badFile) Getattr(_ context.Context, _ fs.FileHandle, out *fuse.AttrOut) syscall.Errno {
+	f.disk.change(func() { out.Mode, out.Size = 0o755, uint64(len(f.disk.files[f.name])) })
+	return 0
+}
+
+func (f *badFile) Open(ctx context.Context, _ uint32) (fs.FileHandle, uint32, syscall.Errno) {
+	isVictim, errno := f.disk.admit(ctx, "open")
+	if isVictim {
+		return nil, fuse.FOPEN_KEEP_CACHE | fuse.FOPEN_DIRECT_IO, errno // or the workload's cached pages would do
+	}
+	return nil, fuse.FOPEN_KEEP_CACHE, errno
+}
+
+func (f *badFile) Read(ctx context.Context, _ fs.FileHandle, dest []byte, offset int64) (fuse.ReadResult, syscall.Errno) {
+	isVictim, errno := f.disk.admit(ctx, "read")
+	f.disk.mu.Lock()
+	defer f.disk.mu.Unlock()
+	if isVictim && errno == 0 && f.disk.onRead != nil {
+		errno = f.disk.onRead(offset)
+	}
+	content := f.disk.files[f.name]
+	return fuse.ReadResultData(dest[:copy(dest, content[min(offset, int64(len(content))):])]), errno
+}
