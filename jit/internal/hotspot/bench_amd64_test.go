@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// BenchmarkJavac follows javac at 99 Hz, one batch an iteration, from a cold cache: use -benchtime=3000x for 30 seconds.
+// BenchmarkJavac follows javac at 99 Hz, one batch an iteration, once the caches are warm: use -benchtime=3000x.
 // It reports the CPU time of Refresh and Step for each sample taken in generated code.
 func BenchmarkJavac(b *testing.B) {
 	for _, version := range versions {
@@ -21,7 +21,8 @@ func BenchmarkJavac(b *testing.B) {
 				return t.Nano()
 			}
 			s := launch(b, tool(b, version, "java"), "Javac", "0", workloads, b.TempDir())
-			s.source.Refresh(s.maps, false)
+			s.collect(10000, batch) // as many as 100 seconds at 99 Hz give
+			s.deafen()
 			s.listen(99)
 			var spent, samples int64
 			for b.Loop() {

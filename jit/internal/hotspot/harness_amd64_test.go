@@ -294,7 +294,7 @@ func (s *subject) collect(count int, every time.Duration) []trace {
 		s.listen(1999)
 	}
 	var traces []trace
-	for deadline := time.Now().Add(2 * time.Minute); len(traces) < count; {
+	for deadline := time.Now().Add(5 * time.Minute); len(traces) < count; {
 		if time.Now().After(deadline) {
 			s.t.Fatalf("only %d of %d traces; status %+v", len(traces), count, s.source.Status())
 		}

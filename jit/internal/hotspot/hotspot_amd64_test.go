@@ -121,7 +121,7 @@ func TestAnotherProcessAtThePID(t *testing.T) {
 	// A JVM that has been opened is told from its successor by the random bytes of its exec.
 	first.collect(50, batch)
 	first.source.(*source).jvm.identity.Bytes[0]++
-	time.Sleep(batch)
+	time.Sleep(quickestSuccessor)
 	first.source.Refresh(first.maps, false)
 	first.drain()
 	var traces []trace
