@@ -1,6 +1,7 @@
 package collector
 
 import (
+	"slices"
 	"time"
 
 	"github.com/proffs/proffs/collector/internal/event"
@@ -54,6 +55,9 @@ type Definition struct {
 	Name, Event string
 	Options     []string // unquoted words, without paused
 	Running     bool
+	// Spent means that all the processes of its pid option have exited, so that it cannot be made again. If only some
+	// have, Options leaves them out.
+	Spent bool
 }
 
 // Counters lists the counters: the default first, then by name.
@@ -62,7 +66,13 @@ func (c *Collector) Counters() []Definition {
 	defer c.mu.Unlock()
 	var list []Definition
 	for _, k := range c.sorted() {
-		list = append(list, Definition{Name: k.name, Event: k.event.Name, Options: k.options.Words(), Running: k.running})
+		options, live := k.options, slices.DeleteFunc(slices.Clone(k.options.PIDs), procs.IsFree)
+		if len(live) > 0 {
+			options.PIDs = live
+		}
+		list = append(list, Definition{
+			Name: k.name, Event: k.event.Name, Options: options.Words(), Running: k.running, Spent: len(options.PIDs) > len(live),
+		})
 	}
 	return list
 }

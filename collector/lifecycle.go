@@ -210,6 +210,7 @@ func (c *Collector) lostSight() {
 		}
 	}
 	c.engine.table.Rescan(covered)
+	c.engine.resolver.DoubtKernelCode()
 }
 
 // releaseProbe takes a stopped probe out of the kernel, where it pins its file.

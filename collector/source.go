@@ -20,6 +20,8 @@ const (
 	attachTries = 3
 	// ringSeconds is how long the reader may be kept from a ring before samples are lost.
 	ringSeconds = 0.4
+	// ampleRingSeconds is the same where that takes little memory, as at the default rate.
+	ampleRingSeconds, littleRingBytes = 1.0, 2 << 20
 	// unknownRate is assumed of an event that samples by period, in samples a second.
 	unknownRate = 2500
 	// leastTrackerBytes holds the records of a few execs.
@@ -83,6 +85,10 @@ func (c *Collector) fillSource(s *source, d definition) (err error) {
 	sources, err := onCPUs(s.installed, d.options.CPUs, s.cpus)
 	if err != nil {
 		return err
+	}
+	if rings := d.options.RingBytes * int64(len(s.cpus)); rings > c.settings.Memory/2 {
+		return refusal.New(refusal.OutOfRange,
+			"the rings of %d CPUs would take %d MiB, over half of the setting memory; lower ring, or raise that", len(s.cpus), rings>>20)
 	}
 	s.sampling = c.sampling(d, len(s.cpus))
 	if d.event.Kind == event.Wait {
@@ -225,7 +231,8 @@ func (c *Collector) sampling(d definition, cpus int) perf.Sampling {
 	case o.Period != 0:
 		rate = unknownRate
 	}
-	wanted := int(rate * ringSeconds * float64(s.Layout.TypicalBytes()))
+	perSecond := rate * float64(s.Layout.TypicalBytes())
+	wanted := int(max(ringSeconds*perSecond, min(ampleRingSeconds*perSecond, littleRingBytes)))
 	// All rings together get half of the memory, and each counter's at most half of what is left of that.
 	room := int(c.settings.Memory) / 2
 	for _, other := range c.engine.sources {

@@ -27,6 +27,11 @@ type kernel struct {
 	unread    map[uint64]*Site // by address, made while the failure was a passing one
 	sawNew    bool             // an address, since the last look at the modules
 	checkedAt time.Time
+	// doubted means that generated code may have come or gone unseen. Reading all names again is slow, so each time
+	// doubles the pause before the next.
+	doubted     bool
+	rereadAt    time.Time
+	rereadPause time.Duration
 }
 
 func (k *kernel) init() {
@@ -88,6 +93,7 @@ func (r *Resolver) kernelSiteAt(address uint64) *Site {
 	}
 	k.sawNew = true
 	site := r.nameKernelAddress(address)
+	k.doubted = k.doubted || (site.Place().nameless() && k.failure == nil)
 	if place := site.Place(); place.nameless() && isPassing(k.failure) && len(k.unread) < maxKernelSites {
 		if k.unread[address] == nil {
 			waiting := *place
@@ -139,6 +145,15 @@ func (r *Resolver) RemoveKernelCode(address uint64) {
 	r.kernel.forgetAddresses()
 }
 
+// DoubtKernelCode says that generated kernel code has come and gone for a time with no record of it.
+func (r *Resolver) DoubtKernelCode() {
+	k := &r.kernel
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.doubted, k.rereadAt, k.checkedAt, k.sawNew = len(k.byName) > 0, time.Time{}, time.Time{}, false
+	clear(k.byAddress)
+}
+
 func (k *kernel) forgetAddresses() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -156,6 +171,10 @@ func (r *Resolver) watchModules(now time.Time) {
 		return
 	}
 	k.sawNew, k.checkedAt = false, now
+	if k.doubted && now.After(k.rereadAt) {
+		k.rereadPause = min(max(2*k.rereadPause, moduleCheckPause), time.Hour)
+		retry, k.doubted, k.rereadAt = true, false, now.Add(k.rereadPause)
+	}
 	go func() {
 		defer k.checking.Store(false)
 		defer r.guard(kernelImage, nil)

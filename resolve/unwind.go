@@ -4,9 +4,6 @@ import (
 	"github.com/proffs/proffs/resolve/internal/cfi"
 )
 
-// kernelChainLimit is the kernel's default bound on a callchain. One that long was cut.
-const kernelChainLimit = 127
-
 // Sample is what the kernel recorded of one moment. With no chains and no registers, only IP is named.
 type Sample struct {
 	Time     Time
@@ -82,7 +79,9 @@ func (w *walker) walk() bool {
 	case len(s.UserChain) > 0:
 		end = w.walkChain(s.UserChain)
 	case !s.InKernel:
-		end = w.walkChain([]uint64{s.IP})
+		if end = w.walkChain([]uint64{s.IP}); end == cut {
+			end = whole // no callers were asked for
+		}
 	}
 	w.stack.Truncated = end == cut
 	return end != blocked
@@ -138,7 +137,7 @@ func (w *walker) visit(pc uint64) (steps, ending) {
 		return steps{}, cut
 	}
 	if m.image != nil && !m.image.generated() {
-		site := r.site(m.image, address-m.start+m.offset, holder{w.process.pid, address, w.sample.Time}, w.patience)
+		site := r.site(m.image, address-m.start+m.offset, w.holder(address), w.patience)
 		if site == nil {
 			return steps{}, blocked
 		}
@@ -150,20 +149,34 @@ func (w *walker) visit(pc uint64) (steps, ending) {
 	return w.visitGenerated(pc)
 }
 
-// walkChain names the frames that the kernel found by frame pointers.
+func (w *walker) holder(address uint64) holder {
+	return holder{w.process.pid, address, w.sample.Time, w.process.Ancestors}
+}
+
+// walkChain names the frames that the kernel found by frame pointers. Such a chain ends at the first function that
+// keeps none, without a sign, so it is whole only if it has come to where a program or a thread starts.
 func (w *walker) walkChain(chain []uint64) ending {
+	reached := cut
 	for i, pc := range chain {
 		w.exact = i == 0
-		if s, end := w.visit(pc); end != goOn {
-			return end
-		} else if s.root {
+		s, end := w.visit(pc)
+		switch {
+		case end == blocked:
+			return blocked
+		case end != goOn && len(w.stack.Sites) >= w.sample.Depth:
+			return cut
+		case end != goOn:
+			return reached
+		case s.root:
 			return whole
 		}
+		frames := w.stack.Sites[len(w.stack.Sites)-1].Place().Frames
+		switch frames[len(frames)-1].Method {
+		case "main", "start_thread", "_start":
+			reached = whole
+		}
 	}
-	if len(w.sample.KernelChain)+len(chain) >= kernelChainLimit {
-		return cut
-	}
-	return whole
+	return reached
 }
 
 func (w *walker) walkRegisters(regs cfi.Regs) ending {

@@ -41,3 +41,10 @@ func TestAJITTooLargeForMemoryCostsOnlyItsOwnNames(t *testing.T) {
 		t.Errorf("want the other runtime named\n%s", methods(small))
 	}
 }
+
+func TestRingsLargerThanMemoryAreRefused(t *testing.T) {
+	m := MountOn(t, hold(t, "sh", "-c", "echo ready; read go").PID)
+	if err := m.Try("counters/default/ctl", "set ring=1G"); err == nil || !strings.Contains(err.Error(), "setting memory") {
+		t.Errorf("got %v", err)
+	}
+}

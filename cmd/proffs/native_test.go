@@ -165,6 +165,13 @@ func TestStackOptions(t *testing.T) {
 	}
 }
 
+func TestAChainOfFramePointersThatEndsEarlyIsMarked(t *testing.T) {
+	shell := hold(t, "sh", "-c", `echo ready; read go; exec "$0" shallow`, buildC(t, "stacks.c", "-fomit-frame-pointer"))
+	m := MountWith(t, Setup{PIDs: []int{shell.PID}, Options: "hz = 999\nstacks = 'fp'"})
+	shell.finish()
+	wantStacks(t, m.Read("method/leaf/stacks"), `^\[truncated\];`)
+}
+
 func TestAShortProgramIsNamed(t *testing.T) {
 	program := buildC(t, "named.c", "-DNAME=brief", "-DMS=50")
 	shell := hold(t, "sh", "-c", `echo ready; read go; "$0"`, program)

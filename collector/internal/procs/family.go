@@ -38,7 +38,7 @@ func (f *Family) remember(pid int32, born Time) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if len(f.born) >= f.pruneAt {
-		maps.DeleteFunc(f.born, func(pid int32, _ Time) bool { return isFree(pid) })
+		maps.DeleteFunc(f.born, func(pid int32, _ Time) bool { return IsFree(pid) })
 		f.pruneAt = 2*len(f.born) + 256
 	}
 	f.born[pid] = born
@@ -56,14 +56,15 @@ func (f *Family) Gone() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for pid := range f.born {
-		if !isFree(pid) {
+		if !IsFree(pid) {
 			return false
 		}
 	}
 	return true
 }
 
-func isFree(pid int32) bool {
+// IsFree reports whether no process has the PID. It cannot block.
+func IsFree(pid int32) bool {
 	_, err := unix.Getpgid(int(pid))
 	return errors.Is(err, unix.ESRCH)
 }

@@ -115,8 +115,10 @@ func TestState(t *testing.T) {
 		options  = `filter='comm == '\''x'\''' pid=1,2`
 		opens    = "new opens 'uprobe:/a b:f' " + options + "\nstart opens\n"
 	)
+	c.Definitions = append(c.Definitions, collector.Definition{Name: "old", Event: "wait", Options: []string{"pid=7"}, Spent: true})
+	const spent = "# its processes have exited: new old wait pid=7\n"
 	check("opens", "set "+options+"\nstart\n")
-	check("", settings+"new default cpu-clock hz=99 paused replace\nstop default\n"+opens)
+	check("", settings+"new default cpu-clock hz=99 paused replace\nstop default\n"+opens+spent)
 }
 
 func FuzzCommands(f *testing.F) {

@@ -31,6 +31,11 @@ func (t Target) State() ([]byte, error) {
 	}
 	add(set)
 	for _, counter := range counters {
+		if counter.Spent {
+			script = append(script, "# its processes have exited: "...)
+			add([]string{"new", counter.Name, counter.Event}, counter.Options)
+			continue
+		}
 		var extra []string
 		if !counter.Running {
 			extra = append(extra, "paused")
