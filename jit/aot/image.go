@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/proffs/proffs/jit/aot/internal/logline"
+	"github.com/proffs/proffs/jit/internal/mutf8"
 )
 
 // role is a kind of record that is kept one by one.
@@ -80,10 +81,10 @@ func (p *pointers) add(text []byte) bool {
 func (im *image) add(r role, address uint64, size uint32, name []byte) *pointers {
 	switch r {
 	case class:
-		im.classes = append(im.classes, decodeName(name))
+		im.classes = append(im.classes, mutf8.Decode(name))
 		return nil
 	case method:
-		im.methods = append(im.methods, Method{Signature: decodeName(name)})
+		im.methods = append(im.methods, Method{Signature: mutf8.Decode(name)})
 		im.methodAddresses = append(im.methodAddresses, address)
 		return nil
 	}
@@ -94,7 +95,7 @@ func (im *image) add(r role, address uint64, size uint32, name []byte) *pointers
 			record.tier, name = int8(tier[0]-'0'), rest
 		}
 	}
-	record.name = decodeName(name)
+	record.name = mutf8.Decode(name)
 	im.profiles[r] = append(im.profiles[r], record)
 	return &record.pointers
 }

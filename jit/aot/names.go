@@ -1,29 +1,6 @@
 package aot
 
-import (
-	"strings"
-	"unicode/utf16"
-	"unicode/utf8"
-)
-
-// decodeName joins the surrogate pairs in which the JVM's form of UTF-8 writes a character beyond the basic plane.
-func decodeName(raw []byte) string {
-	if utf8.Valid(raw) {
-		return string(raw)
-	}
-	unit := func(b []byte) rune { return rune(b[0]&0xf)<<12 | rune(b[1]&0x3f)<<6 | rune(b[2]&0x3f) }
-	text := make([]byte, 0, len(raw))
-	for len(raw) > 0 {
-		if len(raw) >= 6 && raw[0] == 0xed && raw[3] == 0xed {
-			if r := utf16.DecodeRune(unit(raw), unit(raw[3:])); r != utf8.RuneError {
-				text, raw = utf8.AppendRune(text, r), raw[6:]
-				continue
-			}
-		}
-		text, raw = append(text, raw[0]), raw[1:]
-	}
-	return string(text)
-}
+import "strings"
 
 // methodName is the parts of "int java.lang.String.indexOf(int, int)".
 type methodName struct{ result, class, method, parameters string }

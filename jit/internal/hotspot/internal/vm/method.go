@@ -6,6 +6,7 @@ import (
 	"hash/crc64"
 
 	"github.com/proffs/proffs/jit/internal/hotspot/internal/remote"
+	"github.com/proffs/proffs/jit/internal/mutf8"
 )
 
 var errNoMethod = errors.New("no method is at this address")
@@ -119,7 +120,7 @@ func (t *trail) symbol(address uint64) string {
 	}
 	t.require(end > l.symbolBody)
 	t.rely(address+uint64(l.symbolLen.offset), raw[l.symbolLen.offset:end])
-	return decodeModifiedUTF8(raw[l.symbolBody:end])
+	return mutf8.Decode(raw[l.symbolBody:end])
 }
 
 // Method reads the Method at an address.

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"testing"
 	"unicode/utf8"
+
+	"github.com/proffs/proffs/jit/internal/mutf8"
 )
 
 func TestClassName(t *testing.T) {
@@ -17,16 +19,6 @@ func TestClassName(t *testing.T) {
 	} {
 		if got := className(internal); got != want {
 			t.Errorf("%s: got %s, want %s", internal, got, want)
-		}
-	}
-}
-
-func TestModifiedUTF8(t *testing.T) {
-	for raw, want := range map[string]string{
-		"größe": "größe", "a\xc0\x80b": "a\x00b", "é\xed\xa0\xb5\xed\xbb\x91": "é𝛑", "\xed\xa0\xb5x\xff": "\xed\xa0\xb5x\xff",
-	} {
-		if got := decodeModifiedUTF8([]byte(raw)); got != want {
-			t.Errorf("%q: got %q, want %q", raw, got, want)
 		}
 	}
 }
@@ -85,7 +77,7 @@ func FuzzDecoders(f *testing.F) {
 			t.Error("no scope and no error")
 		}
 		(&debugLayout{size: 16, offset: field{0, 4}, scopes: field{4, 4}}).find(data, int64(at), newer)
-		if name := className(decodeModifiedUTF8(data)); utf8.Valid(data) && !utf8.ValidString(name) {
+		if name := className(mutf8.Decode(data)); utf8.Valid(data) && !utf8.ValidString(name) {
 			t.Errorf("%q became %q", data, name)
 		}
 	})
