@@ -20,7 +20,7 @@ const (
 )
 
 // await drains the rings until done is true or the patience is spent. done is called with mu held.
-func (c *Collector) await(patience time.Duration, done func() bool) bool {
+func (c *Collector) await(patience time.Duration, done func() bool) {
 	deadline := time.Now().Add(patience)
 	for pause := 100 * time.Microsecond; ; pause = min(2*pause, 4*time.Millisecond) {
 		var finished bool
@@ -29,7 +29,7 @@ func (c *Collector) await(patience time.Duration, done func() bool) bool {
 			finished = done()
 		})
 		if finished || time.Now().After(deadline) {
-			return finished
+			return
 		}
 		time.Sleep(pause)
 	}

@@ -51,8 +51,8 @@ type Counter struct {
 func counterTable() table[Counter] {
 	type c = Counter
 	return table[c]{"option", []entry[c]{
-		field(Usage{"hz", "hz=N", "samples a second"}, func(o *c) *int64 { return &o.Hz }, number(1, 100_000)),
-		field(Usage{"period", "period=N", "one sample every N events"}, func(o *c) *int64 { return &o.Period }, number(1, 1<<62)),
+		field(Usage{"hz", "hz=N", "samples a second"}, func(o *c) *int64 { return &o.Hz }, number(100_000)),
+		field(Usage{"period", "period=N", "one sample every N events"}, func(o *c) *int64 { return &o.Period }, number(1<<62)),
 		field(Usage{"count-only", "count-only", "count, and take no samples"}, func(o *c) *bool { return &o.CountOnly }, flag()),
 		field(Usage{"pid", "pid=LIST", "these processes, with their threads and descendants"}, func(o *c) *[]int32 { return &o.PIDs }, pids()),
 		field(Usage{"cgroup", "cgroup=PATH", "this cgroup and those below it"}, func(o *c) *string { return &o.Cgroup }, absolutePath()),
@@ -62,7 +62,7 @@ func counterTable() table[Counter] {
 		field(Usage{"user", "user=off", "leave out user code"}, func(o *c) *Switch { return &o.User }, onOff()),
 		field(Usage{"stacks", "stacks=auto|fp|off", "unwind tables, frame pointers alone, or no callers"}, func(o *c) *Stacks { return &o.Stacks }, choice[Stacks]("auto", "fp", "off")),
 		field(Usage{"stack-bytes", "stack-bytes=32K", "how much of the stack each sample copies"}, func(o *c) *int64 { return &o.StackBytes }, size(64, 64<<10)),
-		field(Usage{"depth", "depth=N", "the most frames kept of a stack"}, func(o *c) *int64 { return &o.Depth }, number(1, 8192)),
+		field(Usage{"depth", "depth=N", "the most frames kept of a stack"}, func(o *c) *int64 { return &o.Depth }, number(8192)),
 		field(Usage{"ring", "ring=SIZE", "each CPU's buffer for samples"}, func(o *c) *int64 { return &o.RingBytes }, size(4<<10, 1<<30)),
 		field(Usage{"filter", "filter=EXPR", "a tracepoint's filter"}, func(o *c) *string { return &o.Filter }, text()),
 		field(Usage{"for", "for=10s", "stop after this long"}, func(o *c) *time.Duration { return &o.For }, duration(time.Millisecond)),

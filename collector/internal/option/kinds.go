@@ -42,8 +42,8 @@ func ranged[V ~int64](least, most V, parse func(string) (V, error), print func(V
 	}
 }
 
-func number(least, most int64) kind[int64] {
-	return ranged(least, most, func(text string) (int64, error) {
+func number(most int64) kind[int64] {
+	return ranged(1, most, func(text string) (int64, error) {
 		n, err := strconv.ParseInt(strings.ReplaceAll(text, "_", ""), 10, 64)
 		if errors.Is(err, strconv.ErrSyntax) {
 			return 0, invalid("not a whole number; write digits alone")
@@ -159,7 +159,7 @@ func pids() kind[[]int32] {
 	return kind[[]int32]{func(list string) ([]int32, error) {
 		var parsed []int32
 		for _, item := range items(list, unicode.IsSpace) {
-			pid, err := number(1, pidMaxLimit).parse(item)
+			pid, err := number(pidMaxLimit).parse(item)
 			if refusal.CauseOf(err) == refusal.Invalid {
 				return nil, invalid("%q is not a process id; for a program's name use image=%s", item, item)
 			} else if err != nil {

@@ -41,15 +41,38 @@ func (s *Store) stack(stack Stack, truncated bool) StackID {
 	}); ok {
 		return id
 	}
+	return appendIndexed(&s.tables.Stacks, &s.stacks, StackEntry{s.path(stack, keys, root), keyHash})
+}
+
+// recentNode remembers a step through the trie.
+type recentNode struct {
+	key          Key
+	parent, node NodeID
+	filled       bool
+}
+
+// recentNodes are few enough to stay in the CPU's cache. New stacks mostly share their outer frames with recent
+// ones, and finding a step in the indexes takes several waits for memory.
+const recentNodes = 1024
+
+// path interns the nodes of a stack, and returns the innermost.
+func (s *Store) path(stack Stack, keys []Key, root NodeID) NodeID {
+	if s.recent == nil {
+		s.recent = make([]recentNode, recentNodes)
+	}
 	node := root
 	for i, key := range slices.Backward(keys) {
-		location, ok := s.findLocation(key)
-		if !ok {
-			location = s.appendLocation(s.locationEntry(key, stack.Location(i)))
+		recent := &s.recent[Mix(uint64(node)<<32, uint64(key))%recentNodes]
+		if !recent.filled || recent.key != key || recent.parent != node {
+			location, ok := s.findLocation(key)
+			if !ok {
+				location = s.appendLocation(s.locationEntry(key, stack.Location(i)))
+			}
+			*recent = recentNode{key, node, intern(&s.tables.Nodes, &s.nodes, Node{node, location}), true}
 		}
-		node = intern(&s.tables.Nodes, &s.nodes, Node{node, location})
+		node = recent.node
 	}
-	return appendIndexed(&s.tables.Stacks, &s.stacks, StackEntry{node, keyHash})
+	return node
 }
 
 // spells reports whether the path from id to root has exactly these keys.
