@@ -75,7 +75,7 @@ func TestQuotaBoundsFilesAndBytes(t *testing.T) {
 		}
 		_, _ = p.hold(1, Query, func() (int, error) { panic("in a query") })
 	}()
-	if len(p.users) != 0 || p.all.files != 0 || p.all.bytes != 0 || len(p.all.turns) != 0 {
+	if len(p.users) != 0 || p.all.files != 0 || len(p.all.turns) != 0 {
 		t.Errorf("left over: %d users, %+v", len(p.users), p.all)
 	}
 }
@@ -99,4 +99,16 @@ func TestASlowUserTakesOneTurn(t *testing.T) {
 	}
 	close(finish)
 	slow.Wait()
+}
+
+func TestOneHugeReportLeavesRoomForOthers(t *testing.T) {
+	p := newPool(limits{each: limit{9, 100, 1}, all: limit{9, 200, 2}, unit: func() int { return 1 }, wait: time.Minute})
+	for i, c := range []struct {
+		uid uint32
+		ok  bool
+	}{{1, true}, {1, false}, {2, true}, {3, false}} {
+		if _, err := p.hold(c.uid, Query, sized(1000)); (err == nil) != c.ok {
+			t.Errorf("open %d: %v", i, err)
+		}
+	}
 }

@@ -112,10 +112,8 @@ func (p *pool) charge(uid uint32, files, bytes int) *account {
 		own = newAccount(p.limits.each)
 		p.users[uid] = own
 	}
-	for _, a := range []*account{own, p.all} {
-		a.files += files
-		a.bytes += bytes
-	}
+	own.files, own.bytes = own.files+files, own.bytes+bytes
+	p.all.files += files
 	if own.files == 0 {
 		delete(p.users, uid)
 	}
@@ -142,10 +140,14 @@ func (p *pool) checkBytes(own *account) error {
 	unit := p.limits.unit()
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	shared := 0
+	for _, user := range p.users { // what a huge report has beyond its user's share is not taken from the others'
+		shared += min(user.bytes, p.limits.each.bytes*unit)
+	}
 	switch {
 	case own.bytes >= p.limits.each.bytes*unit:
 		return refusal.New(refusal.NoResources, "your open reports hold over %d MiB, the limit at this memory setting; close some", p.limits.each.bytes*unit>>20)
-	case p.all.bytes >= p.limits.all.bytes*unit:
+	case shared >= p.limits.all.bytes*unit:
 		return refusal.New(refusal.NoResources, "open reports hold too much memory; try again later")
 	}
 	return nil
