@@ -38,7 +38,7 @@ func (d debugFiles) findDebugFile(b *binary, path, buildID string) *binary {
 	var file *os.File
 	var found bool
 	if b != nil {
-		file, found = d.finder.Find(b.File, b.root, path)
+		file, found = d.finder.Find(b.File, b.content.owner, b.root, path)
 	} else {
 		file, found = d.finder.FindByID(buildID)
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/proffs/proffs/resolve/internal/debuginfod"
@@ -130,7 +131,7 @@ func (l *Listing) check(file *os.File, err error) (*binary, error) {
 	}
 	if b := parseELF(file); b != nil {
 		if info := b.stat(); info != nil {
-			b.content = content{buildID: symtab.BuildID(b.File), size: info.Size()}
+			b.content = content{buildID: symtab.BuildID(b.File), size: info.Size(), owner: info.Sys().(*syscall.Stat_t).Uid}
 		}
 		if b.version() == l.build.ID {
 			return b, nil

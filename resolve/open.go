@@ -37,6 +37,7 @@ func (e *corruptError) Error() string {
 type content struct {
 	buildID       string
 	size          int64
+	owner         uint32 // anyone can copy a build id, so one user's file must not name another's
 	device, inode uint64
 	changed       syscall.Timespec
 }
@@ -150,7 +151,7 @@ func verify(file *os.File, id identity, ranAt Time, viaProcess bool) (*binary, e
 		}
 		return nil, &corruptError{err}
 	}
-	c := content{buildID: symtab.BuildID(parsed), size: stat.Size}
+	c := content{buildID: symtab.BuildID(parsed), size: stat.Size, owner: stat.Uid}
 	if id.buildID != "" && c.buildID != id.buildID {
 		return nil, cmp.Or(b.disturbance(), errGone)
 	}

@@ -9,12 +9,14 @@ package debugfile
 import (
 	"bytes"
 	"debug/elf"
+	"fmt"
 	"hash/crc32"
 	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/proffs/proffs/jit/foreign"
 	"github.com/proffs/proffs/resolve/internal/symtab"
@@ -32,9 +34,10 @@ type Finder struct {
 }
 
 // Find opens the debug file of f, which its process knows as path. It searches
-// inside root (see [OpenRegular]), and then in our own filesystem.
-func (d Finder) Find(f *elf.File, root, path string) (*os.File, bool) {
-	want := identity{buildID: symtab.BuildID(f)}
+// inside root (see [OpenRegular]), and then in our own filesystem. The user
+// owner owns f.
+func (d Finder) Find(f *elf.File, owner uint32, root, path string) (*os.File, bool) {
+	want := identity{buildID: symtab.BuildID(f), owner: owner}
 	want.link, want.crc = debugLink(f)
 	return d.find(want, root, path)
 }
@@ -52,7 +55,7 @@ func (d Finder) find(want identity, root, path string) (*os.File, bool) {
 			if err != nil {
 				continue
 			}
-			if want.matches(file) {
+			if (!isBeside(place, path) || want.mayUse(file, place)) && want.matches(file) {
 				return file, true
 			}
 			file.Close()
@@ -66,6 +69,31 @@ type identity struct {
 	buildID string
 	link    string
 	crc     uint32
+	owner   uint32 // of the binary
+}
+
+func isBeside(place, path string) bool {
+	dir, home := filepath.Dir(place), filepath.Dir(filepath.Join("/", path))
+	return dir == home || dir == filepath.Join(home, ".debug")
+}
+
+// mayUse judges a file beside the binary, where its owner could put a link to a file that is closed to them. Another's
+// file must be open to all, and be at that very place.
+func (want identity) mayUse(file *os.File, place string) bool {
+	if want.owner == 0 {
+		return true
+	}
+	reader, err := foreign.NewReader(file)
+	if err != nil {
+		return false
+	}
+	info, err := reader.Stat()
+	if err != nil {
+		return false
+	}
+	actual, err := os.Readlink(fmt.Sprintf("/proc/self/fd/%d", file.Fd()))
+	public := info.Mode()&0o004 != 0 && err == nil && actual == place
+	return public || info.Sys().(*syscall.Stat_t).Uid == want.owner
 }
 
 // debugLink reads .gnu_debuglink: a file name, padding to four bytes, and a CRC.

@@ -86,7 +86,7 @@ func TestFind(t *testing.T) {
 				t.Fatal(err)
 			}
 			defer f.Close()
-			file, found := Finder{Dirs: []string{dir + "/dirs"}}.Find(f, dir+"/root", "/usr/bin/prog")
+			file, found := Finder{Dirs: []string{dir + "/dirs"}}.Find(f, 0, dir+"/root", "/usr/bin/prog")
 			if found != c.found {
 				t.Fatalf("found = %v", found)
 			}
