@@ -134,7 +134,7 @@ func (p *parser) read(path string, file io.Reader) error {
 		line, readErr := lines.ReadSlice('\n')
 		if p.stage == beforeTitle {
 			if preamble += len(line); preamble > rotation.MaxPreamble {
-				return refuse(NotMap, path, "is not an AOT map: none starts in its first %d MiB", rotation.MaxPreamble>>20)
+				return p.noMap(path, fmt.Sprintf("none starts in its first %d MiB", rotation.MaxPreamble>>20))
 			}
 		}
 		if !continued {

@@ -102,6 +102,7 @@ func TestRefusals(t *testing.T) {
 	}{
 		{"", "is empty", aot.Incomplete},
 		{"\n\n", "not an AOT map", aot.NotMap},
+		{"starting\napp-1  | " + strings.ReplaceAll(text, "\n", "\napp-1  | "), "text before its map's title at line 2", aot.NotMap},
 		{"\x1f\x8b\x08\x00", "compressed", aot.NotMap},
 		{"\xff\xfeS\x00", "UTF-16", aot.NotMap},
 		{text + text, "second map, from line 22", aot.NotMap},

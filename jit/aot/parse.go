@@ -24,6 +24,7 @@ type parser struct {
 	reopens    bool // unlike a pipe, which cannot be read again after its earlier parts
 	number     int  // of the line
 	unfinished bool // the line has no end, so it may be cut anywhere
+	prefixedAt int  // the first line with a title that follows other text
 	stage      stage
 	heap       logline.Span
 	room       int // bytes that may still be kept
@@ -44,6 +45,9 @@ func (p *parser) line(line []byte) error {
 	shape, text := logline.Classify(line)
 	switch {
 	case shape == logline.Other:
+		if p.stage == beforeTitle && p.prefixedAt == 0 && logline.HoldsTitle(text) {
+			p.prefixedAt = p.number
+		}
 		return nil
 	case shape == logline.Dropped:
 		return refuse(Incomplete, p.path, "has lost lines to -Xlog:async at line %d, so log without that", p.number)
@@ -139,10 +143,17 @@ func (p *parser) damaged() error {
 	return refuse(Incomplete, p.path, "is damaged at line %d, which is not of the form ADDRESS: @@ KIND SIZE", p.number)
 }
 
+func (p *parser) noMap(path, why string) error {
+	if p.prefixedAt > 0 {
+		return refuse(NotMap, path, "has text before its map's title at line %d, as a log collector adds, so cut that from every line", p.prefixedAt)
+	}
+	return refuse(NotMap, path, "is not an AOT map: %s", why)
+}
+
 func (p *parser) finish(path string) (*Map, error) {
 	switch {
 	case p.stage == beforeTitle:
-		return nil, refuse(NotMap, path, "is not an AOT map: it has no line such as \"Static CDS archive map for\"")
+		return nil, p.noMap(path, `it has no line such as "Static CDS archive map for"`)
 	case p.stage != afterEnd:
 		err := refuse(Incomplete, path, "is cut short: it lacks the map's last line, as when java is still writing it, was killed, or filled the disk")
 		err.lacksEnd = true

@@ -74,6 +74,11 @@ func classifyRare(text []byte) Type {
 	return Other
 }
 
+// HoldsTitle reports whether a Title is anywhere in a line.
+func HoldsTitle(text []byte) bool {
+	return bytes.Contains(text, []byte(" CDS archive map for ")) || bytes.Contains(text, []byte("AOT cache map for "))
+}
+
 // Span is a part of the image.
 type Span struct {
 	Name       string
