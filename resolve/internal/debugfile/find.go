@@ -55,7 +55,8 @@ func (d Finder) find(want identity, root, path string) (*os.File, bool) {
 			if err != nil {
 				continue
 			}
-			if (!isBeside(place, path) || want.mayUse(file, place)) && want.matches(file) {
+			trusted := root == "" && !isBeside(place, path)
+			if (trusted || want.mayUse(file, place)) && want.matches(file) {
 				return file, true
 			}
 			file.Close()
@@ -77,8 +78,8 @@ func isBeside(place, path string) bool {
 	return dir == home || dir == filepath.Join(home, ".debug")
 }
 
-// mayUse judges a file beside the binary, where its owner could put a link to a file that is closed to them. Another's
-// file must be open to all, and be at that very place.
+// mayUse judges a file beside the binary or inside its process's root, where the binary's owner could put a link to a
+// file that is closed to them. Another's file must be open to all, and be at that very place.
 func (want identity) mayUse(file *os.File, place string) bool {
 	if want.owner == 0 {
 		return true

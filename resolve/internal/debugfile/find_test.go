@@ -101,6 +101,26 @@ func TestFind(t *testing.T) {
 	}
 }
 
+func TestAProcessesRootLendsNoClosedFile(t *testing.T) {
+	from := filepath.Join(programs(t), "id")
+	dir := shell(t, "put $B/right root/usr/lib/debug/prog.debug; chmod 600 root/usr/lib/debug/prog.debug", "B="+from)
+	f, err := elf.Open(filepath.Join(from, "prog"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer f.Close()
+	me := uint32(os.Geteuid())
+	for owner, want := range map[uint32]bool{me: true, me + 1: false} {
+		file, found := Finder{}.Find(f, owner, dir+"/root", "/usr/bin/prog")
+		if found {
+			file.Close()
+		}
+		if found != want {
+			t.Errorf("for a binary of %d, found = %v", owner, found)
+		}
+	}
+}
+
 func TestOpenRegular(t *testing.T) {
 	dir := shell(t, "echo text >file; echo text >deleted; mkfifo fifo; ln -s loop loop")
 	held, err := os.Open(dir + "/deleted")
