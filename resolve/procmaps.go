@@ -11,23 +11,13 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/proffs/proffs/jit/foreign"
 )
 
 // LivingThread returns the id under which /proc shows a process's memory and files. That is its own, unless its main
 // thread has exited before the others.
-func LivingThread(pid PID) PID {
-	if _, err := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid)); !errors.Is(err, os.ErrNotExist) {
-		return pid
-	}
-	threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid)) // a process that has gone has none
-	for _, thread := range threads {
-		tid, badName := strconv.ParseInt(thread.Name(), 10, 32)
-		if _, err := os.Readlink("/proc/" + thread.Name() + "/exe"); err == nil && badName == nil {
-			return PID(tid)
-		}
-	}
-	return pid
-}
+func LivingThread(pid PID) PID { return PID(foreign.LivingThread(int(pid))) }
 
 // ReadMappings returns a process's executable mappings, from /proc. It may block, and may be called from any goroutine.
 func ReadMappings(pid PID) ([]Mapping, error) {

@@ -158,6 +158,26 @@ func TestToyJITWithMap(t *testing.T) {
 	})
 }
 
+func TestJitdumpTableUnwindsAFrameWithNoFramePointer(t *testing.T) {
+	s, _ := runRuntime(t, 0, "env", "TOYJIT_TABLE=1", buildToyJIT(t), "dump", "1", "0", "300", "0")
+	if stacks := s.Read("stacks"); shareOfStacks(t, stacks, "called_back", "_start", "main", "drive", "beta") < 95 {
+		t.Errorf("stacks lack callers:\n%.2000s", stacks)
+	}
+}
+
+// beta has no frame, so its caller is found only if the process's memory can be read too.
+func TestJITWhoseMainThreadHasExited(t *testing.T) {
+	toy := buildToyJIT(t)
+	for _, source := range []string{"map", "dump"} {
+		t.Run(source, func(t *testing.T) {
+			s, _ := runRuntime(t, 0, "env", "TOYJIT_HEADLESS=1", toy, source, "1", "0", "400", "0")
+			if stacks := s.Read("stacks"); shareOfStacks(t, stacks, "beta", "start_thread", "main", "drive") < 80 {
+				t.Errorf("want beta and its callers:\n%.2000s", stacks)
+			}
+		})
+	}
+}
+
 func TestJITMemoryFromFiles(t *testing.T) {
 	toy := buildToyJIT(t)
 	for _, memory := range []string{"memfd", "zero"} {

@@ -6,11 +6,13 @@ package frame
 
 import (
 	"bytes"
+	"errors"
 	"hash/maphash"
 	"slices"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/proffs/proffs/jit/foreign"
 	"github.com/proffs/proffs/jit/internal/code"
 )
 
@@ -81,6 +83,9 @@ func (r *Reader) shapeAt(pc uint64) shape {
 	local := []unix.Iovec{{Base: &r.text[0], Len: lookAhead}}
 	remote := []unix.RemoteIovec{{Base: uintptr(pc), Len: lookAhead}}
 	n, err := unix.ProcessVMReadv(int(r.pid), local, remote, 0)
+	if errors.Is(err, unix.ESRCH) {
+		n, err = unix.ProcessVMReadv(foreign.LivingThread(int(r.pid)), local, remote, 0)
+	}
 	if err != nil || erased(r.text[:n]) {
 		return r.byPC[pc]
 	}

@@ -23,7 +23,7 @@ type Dir struct {
 
 // OpenDir opens a directory, following links only within the process's root, and identifies the process again.
 func (p *Process) OpenDir(dir string) (*Dir, error) {
-	root, err := unix.Open(p.path("root"), unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	root, err := unix.Open(p.livingPath("root"), unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, gone(err)
 	}
@@ -71,7 +71,7 @@ func (d *Dir) Open(name string) (*File, error) {
 // OpenMapped opens the file behind a mapping, even one that has been unlinked. That takes privilege, and the mapping must
 // still be there; otherwise the file is opened by its path.
 func (p *Process) OpenMapped(m code.Mapping) (*File, error) {
-	if fd, err := foreign.Locate(p.path(fmt.Sprintf("map_files/%x-%x", m.Start, m.End))); err == nil {
+	if fd, err := foreign.Locate(p.livingPath(fmt.Sprintf("map_files/%x-%x", m.Start, m.End))); err == nil {
 		// The addresses may have been given to another file since.
 		target, err := os.Readlink(descriptorPath(fd))
 		if err == nil && path.Base(Undeleted(target)) == path.Base(m.Path) && p.Identify() == nil {

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/proffs/proffs/jit/foreign"
 	"github.com/proffs/proffs/jit/internal/code"
 )
 
@@ -44,6 +45,11 @@ func (p *Process) Start() code.Time {
 
 func (p *Process) path(name string) string {
 	return fmt.Sprintf("/proc/%d/%s", p.target.PID, name)
+}
+
+// livingPath is for what /proc no longer shows under a main thread that has exited.
+func (p *Process) livingPath(name string) string {
+	return fmt.Sprintf("/proc/%d/%s", foreign.LivingThread(int(p.target.PID)), name)
 }
 
 // Identify reads who the process is. It fails with ErrGone if its PID has passed to another.

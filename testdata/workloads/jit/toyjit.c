@@ -5,7 +5,11 @@
 // Each function's loop is at an offset of its own, 64 bytes times its number from 0, within the same 256 bytes. So a
 // sample's address tells which function really ran, whatever name it is given. The program logs each use as it ends:
 // "NAME LOOP_ADDRESS". The dump is buffered, as real ones are. alpha keeps a frame pointer; the others have no frame.
+//
+// With TOYJIT_TABLE set, each function is instead a frame with no frame pointer that calls called_back, and the dump has
+// its unwinding table. With TOYJIT_HEADLESS set, the main thread exits first.
 #define _GNU_SOURCE
+#include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -57,14 +61,46 @@ static void record_load(FILE *dump, const char *name, unsigned char *code) {
 	fwrite(code, SIZE, 1, dump);
 }
 
+// The table describes sub rsp, 24; call rsi; add rsp, 24; ret. Its pointers take it to lie right after the code.
+static void record_table(FILE *dump, int entry_offset) {
+	struct {
+		uint32_t kind, size;
+		uint64_t time, table_size, header_size, mapped_size;
+		unsigned char cie[24];
+		int32_t fde_length, cie_pointer, start, range;
+		unsigned char rules[8], end[4], header[20];
+	} table = {4, sizeof table, now(CLOCK_MONOTONIC), 72, 20, 0, {20, 0, 0, 0, 0, 0, 0, 0, 1, 'z', 'R', 0, 1, 0x78, 16, 1, 0x1b, 0x0c, 7, 8, 0x90, 1},
+		   20, 28, entry_offset - (SIZE + 32), 11, {0, 0x44, 0x0e, 32, 0x46, 0x0e, 8}};
+	fwrite(&table, sizeof table, 1, dump);
+}
+
+static void called_back(long rounds) {
+	for (volatile long i = 0; i < rounds; i++) {}
+}
+
 __attribute__((noinline)) static void drive(unsigned char *entry, int ms) {
 	for (uint64_t end = now(CLOCK_THREAD_CPUTIME_ID) + ms * 1000000ull; now(CLOCK_THREAD_CPUTIME_ID) < end;)
-		((void (*)(long))entry)(300000);
+		((void (*)(long, void (*)(long)))entry)(300000, called_back);
+}
+
+int main(int argc, char **argv);
+
+static pthread_t leader;
+
+static void *outlive_leader(void *argv) {
+	pthread_join(leader, NULL);
+	exit(main(6, argv));
 }
 
 int main(int argc, char **argv) {
 	if (argc != 6)
 		return 2;
+	if (getenv("TOYJIT_HEADLESS") && gettid() == getpid()) {
+		pthread_t thread;
+		leader = pthread_self();
+		pthread_create(&thread, NULL, outlive_leader, argv);
+		pthread_exit(NULL);
+	}
 	// TOYJIT_MEMORY picks where the code lives: anonymous memory, "memfd" or "zero".
 	const char *memory = getenv("TOYJIT_MEMORY") ?: "";
 	int fd = -1;
@@ -83,12 +119,17 @@ int main(int argc, char **argv) {
 		int f = use % 3;
 		unsigned char *entry = code + SPACING * f;
 		memset(code, 0xcc, SIZE);
-		if (f == 0) // push rbp; mov rbp, rsp; 1: dec rdi; jnz 1b; mov rsp, rbp; pop rbp; ret
+		if (getenv("TOYJIT_TABLE")) {
+			memcpy(entry, "\x48\x83\xec\x18\xff\xd6\x48\x83\xc4\x18\xc3", 11);
+			record_table(file, SPACING * f);
+		} else if (f == 0) // push rbp; mov rbp, rsp; 1: dec rdi; jnz 1b; mov rsp, rbp; pop rbp; ret
 			memcpy(entry, "\x55\x48\x89\xe5\x48\xff\xcf\x75\xfb\x48\x89\xec\x5d\xc3", 14);
 		else // 1: dec rdi; jnz 1b; ret
 			memcpy(entry, "\x48\xff\xcf\x75\xfb\xc3", 6);
 		if (dumping) {
 			record_load(file, names[f], code);
+			if (getenv("TOYJIT_TABLE")) // a stack is unwound once, with what is known by then
+				fflush(file);
 		} else {
 			fprintf(file, "%lx %x %s\n", (uintptr_t)code, SIZE, names[f]);
 			fflush(file);
