@@ -29,6 +29,7 @@ func (c *Collector) watchCPUs(quit <-chan struct{}) {
 
 // cover leaves the open events as they are, so that no sample or count is lost.
 func (c *Collector) cover(online []int) {
+	defer c.guardGoroutine()
 	c.commands.Lock()
 	defer c.commands.Unlock()
 	wasBlind := false

@@ -23,6 +23,13 @@ func (e *engine) guard(failed func()) {
 	}
 }
 
+// guardGoroutine is guard for a goroutine that nobody waits for. It must be deferred directly, and mu is not held.
+func (c *Collector) guardGoroutine() {
+	if reason := recover(); reason != nil {
+		c.log.Error("internal error; please report it", "panic", reason, "stack", string(debug.Stack()))
+	}
+}
+
 // lose accounts for a record that could not be applied.
 func (e *engine) lose(from feed) {
 	if from.tracker {

@@ -170,6 +170,7 @@ func (l *Lister) list(request ListingRequest, builds []*sampledBuild, list listF
 	results := make(chan []Section, len(opened))
 	go func() {
 		defer close(results)
+		defer func() { _ = recover() }() // of a query; the caller then lists the sampled rows alone
 		select {
 		case l.slots <- struct{}{}:
 			defer func() { <-l.slots }()

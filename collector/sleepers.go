@@ -93,6 +93,7 @@ func (c *Collector) beginSearch(s *source, all bool) *search {
 
 // findSleepers carries a search out. mu is not held.
 func (c *Collector) findSleepers(s *source, look *search) {
+	defer c.guardGoroutine()
 	members := slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.members(), look.also))))
 	wanted := slices.DeleteFunc(slices.Clone(members), func(pid int32) bool { return contains(look.known, pid) })
 	if !look.all && len(wanted) > 0 {

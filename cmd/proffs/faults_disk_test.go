@@ -2,12 +2,16 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/hanwen/go-fuse/v2/fs"
 	"github.com/hanwen/go-fuse/v2/fuse"
@@ -68,7 +72,24 @@ func (d *badDisk) hang(t *testing.T, m *Mount, at string) (resume func()) {
 	d.change(func() { d.victim, d.hangsAt, d.resumed = m.Daemon.PID, at, resumed })
 	resume = sync.OnceFunc(func() { close(resumed) })
 	t.Cleanup(resume)
+	// A test that times out runs no cleanup, and cannot exit while it waits for a daemon that waits for it.
+	limit := patience / 2
+	if deadline, ok := t.Deadline(); ok {
+		limit = min(limit, time.Until(deadline)-5*time.Second)
+	}
+	watchdog := time.AfterFunc(limit, resume)
+	t.Cleanup(func() { watchdog.Stop() })
 	return resume
+}
+
+// probe asks for a uprobe on the disk, and returns the refusal. A child writes the command, so that if the daemon
+// hangs over it, this process can still be killed, which ends the filesystem.
+func (d *badDisk) probe(t *testing.T, m *Mount, name string, pid int) error {
+	command := fmt.Sprintf("new p uprobe:%s/%s:work pid=%d", d.dir, name, pid)
+	if StartChild(t, exec.Command("sh", "-c", `echo "$1" >"$0"`, m.Path("ctl"), command)).Ended() == 0 {
+		return nil
+	}
+	return errors.New(m.Read("error"))
 }
 
 func (d *badDisk) calls() (hanging int) {

@@ -47,7 +47,7 @@ func TestBinariesOnAHungFilesystem(t *testing.T) {
 			}
 			m.Ctl("new faults page-faults pid=%d", shell.PID)
 			m.Ctl("delete faults")
-			wantRefusal(t, m.Try("ctl", fmt.Sprintf("new p uprobe:%s/remote:work pid=%d", disk.dir, shell.PID)), "does not answer")
+			wantRefusal(t, disk.probe(t, m, "remote", shell.PID), "does not answer")
 			if calls, more := disk.calls(), holdings(t, m, "fd")-descriptors; calls == 0 || calls > runs/4 || more > runs/2 {
 				t.Errorf("%d runs have left %d threads hanging, with %d more descriptors", runs, calls, more)
 			}
@@ -67,7 +67,7 @@ func TestCommandsAndExitOutlastAHungFilesystem(t *testing.T) {
 	m := MountOn(t, shell.PID)
 	disk.hang(t, m, "read")
 	shell.run("%s/remote; %s", disk.dir, buildCalled(t, "local"))
-	wantRefusal(t, m.Try("ctl", fmt.Sprintf("new p uprobe:%s/remote:work pid=%d", disk.dir, shell.PID)), "does not answer")
+	wantRefusal(t, disk.probe(t, m, "remote", shell.PID), "does not answer")
 	if disk.calls() != 2 {
 		t.Errorf("%d calls hang, want one for the names and one for the probe", disk.calls())
 	}

@@ -46,7 +46,7 @@ func TestNoDescriptorsLeft(t *testing.T) {
 	restore()
 	awaitNamed(t, m, "starved")
 	Eventually(t, "the kernel's code has names", func() bool {
-		methods := m.Rows("program/dd/tier/kernel/methods")
+		methods := m.Rows("tier/kernel/methods")
 		return len(methods.Rows) > 0 && Share(methods, "[unknown]") < 10
 	})
 	wantUnharmed(t, m, descriptors)

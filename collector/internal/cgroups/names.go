@@ -5,6 +5,8 @@ import (
 	"os"
 	"strings"
 	"time"
+
+	"github.com/proffs/proffs/jit/foreign"
 )
 
 const (
@@ -56,7 +58,10 @@ func (n *Names) Path(id uint64, pid int32) string {
 	if len(n.paths) >= maxNames {
 		clear(n.paths)
 	}
-	path, hasPath := pathOf(pid)
+	path, hasPath, err := pathOf(pid)
+	if foreign.Passing(err) { // a later sample may tell
+		return Unknown
+	}
 	if n.hierarchy.mount != "" {
 		hasPath = hasPath && n.hierarchy.ID(path) == id
 	}
@@ -75,9 +80,10 @@ func (n *Names) Path(id uint64, pid int32) string {
 	return n.paths[id]
 }
 
-func pathOf(pid int32) (string, bool) {
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", pid)) // a process that has gone is in none
-	return parseMembership(string(text))
+func pathOf(pid int32) (path string, found bool, err error) {
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", pid)) // a process that has gone is in none
+	path, found = parseMembership(string(text))
+	return path, found, err
 }
 
 func parseMembership(text string) (string, bool) {
@@ -91,7 +97,7 @@ func parseMembership(text string) (string, bool) {
 
 // Of names the cgroup that a process is in now.
 func (*Names) Of(pid int32) string {
-	if path, ok := pathOf(pid); ok {
+	if path, ok, _ := pathOf(pid); ok {
 		return path
 	}
 	return Unknown

@@ -112,6 +112,7 @@ func inParallel[Job, Result any](jobs []Job, do func(Job) Result) []Result {
 	close(todo)
 	for range min(scanWorkers, len(jobs)) {
 		go func() {
+			defer func() { _ = recover() }() // of a parser; its job then counts as one that hangs
 			for job := range todo {
 				done <- do(job)
 			}
