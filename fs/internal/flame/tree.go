@@ -38,7 +38,8 @@ type node struct {
 // tree is the stacks merged from the outermost frame inwards. Node 0 is the root.
 type tree struct {
 	differential bool
-	nodes        []node
+	pages        []*[pageNodes]node // one growing slice would be copied to five times its size
+	count        int32
 	labels       []label
 	byWidth      []int32 // every node, widest first, and so each after its parent
 }
@@ -48,11 +49,25 @@ const (
 	omittedLabel
 )
 
+const pageNodes = 1024
+
+func (t *tree) node(i int32) *node { return &t.pages[i/pageNodes][i%pageNodes] }
+
+func (t *tree) newNode(n node) int32 {
+	if t.count%pageNodes == 0 {
+		t.pages = append(t.pages, new([pageNodes]node))
+	}
+	*t.node(t.count) = n
+	t.count++
+	return t.count - 1
+}
+
 func newTree(g Graph) *tree {
-	t := &tree{differential: g.Base != nil, nodes: []node{{}}, labels: []label{
+	t := &tree{differential: g.Base != nil, labels: []label{
 		rootLabel:    {view.Frame{Method: "all"}, root},
 		omittedLabel: {view.Frame{Method: "[narrow frames]"}, omitted},
 	}}
+	t.newNode(node{})
 	b := builder{t, map[view.Frame]int32{}, map[edge]int32{}}
 	for s := range g.Stacks {
 		b.add(s.Frames, weight{samples: s.Samples, value: s.Value})
@@ -76,10 +91,10 @@ type builder struct {
 
 func (b builder) add(frames []view.Frame, w weight) {
 	at := int32(0)
-	b.nodes[at].weight = b.nodes[at].plus(w)
+	b.node(at).weight = b.node(at).plus(w)
 	for _, f := range frames {
 		at = b.child(at, f)
-		b.nodes[at].weight = b.nodes[at].plus(w)
+		b.node(at).weight = b.node(at).plus(w)
 	}
 }
 
@@ -95,36 +110,35 @@ func (b builder) child(parent int32, f view.Frame) int32 {
 	}
 	child, known := b.childAt[edge{parent, id}]
 	if !known {
-		child = int32(len(b.nodes))
+		child = b.newNode(node{label: id, depth: b.node(parent).depth + 1})
 		b.childAt[edge{parent, id}] = child
-		b.nodes = append(b.nodes, node{label: id, depth: b.nodes[parent].depth + 1})
-		b.nodes[parent].children = append(b.nodes[parent].children, child)
+		b.node(parent).children = append(b.node(parent).children, child)
 	}
 	return child
 }
 
 // sort puts siblings in order of name, and ranks all nodes. Of equally wide ones the outermost rank first.
 func (t *tree) sort() {
-	t.byWidth = make([]int32, 1, len(t.nodes))
+	t.byWidth = make([]int32, 1, t.count)
 	for i := 0; i < len(t.byWidth); i++ {
-		n := &t.nodes[t.byWidth[i]]
+		n := t.node(t.byWidth[i])
 		n.rank = int32(i)
 		slices.SortFunc(n.children, func(a, b int32) int {
-			x, y := &t.labels[t.nodes[a].label], &t.labels[t.nodes[b].label]
+			x, y := &t.labels[t.node(a).label], &t.labels[t.node(b).label]
 			return cmp.Or(cmp.Compare(x.Method, y.Method), cmp.Compare(x.Image, y.Image), cmp.Compare(x.Tier, y.Tier))
 		})
 		t.byWidth = append(t.byWidth, n.children...)
 	}
 	slices.SortFunc(t.byWidth, func(a, b int32) int {
-		x, y := &t.nodes[a], &t.nodes[b]
+		x, y := t.node(a), t.node(b)
 		return cmp.Or(cmp.Compare(t.width(y.weight), t.width(x.weight)), cmp.Compare(x.rank, y.rank))
 	})
 	for rank, i := range t.byWidth {
-		t.nodes[i].rank = int32(rank)
+		t.node(i).rank = int32(rank)
 	}
 }
 
-func (t *tree) total() weight { return t.nodes[0].weight }
+func (t *tree) total() weight { return t.node(0).weight }
 
 // shares returns w's part of this profile and of the base.
 func (t *tree) shares(w weight) (now, base float64) {
@@ -164,7 +178,7 @@ func (t *tree) boxes(budget int, minWidth float64) []box {
 	kept, paid := int32(0), make([]bool, len(t.labels))
 	paidImage := map[string]bool{}
 	for _, i := range t.byWidth {
-		n := &t.nodes[i]
+		n := t.node(i)
 		budget -= boxBytes
 		if !paid[n.label] {
 			paid[n.label] = true
@@ -185,7 +199,7 @@ func (t *tree) boxes(budget int, minWidth float64) []box {
 		boxes = append(boxes, box{n.weight, n.label, n.depth})
 		var rest weight
 		for _, i := range n.children {
-			if child := &t.nodes[i]; child.rank < kept {
+			if child := t.node(i); child.rank < kept {
 				visit(child)
 			} else {
 				rest = rest.plus(child.weight)
@@ -195,6 +209,6 @@ func (t *tree) boxes(budget int, minWidth float64) []box {
 			boxes = append(boxes, box{rest, omittedLabel, n.depth + 1})
 		}
 	}
-	visit(&t.nodes[0])
+	visit(t.node(0))
 	return boxes
 }
