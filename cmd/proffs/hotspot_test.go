@@ -75,6 +75,7 @@ func TestWarmJVM(t *testing.T) {
 		jvm, _ := j.start(t, user, "Split")
 		m := MountOn(t, jvm.PID)
 		wantJavaSplit(t, m, jvm)
+		wantNote(t, m.Rows("method/Split.heavy/lines"), "-XX:+DebugNonSafepoints")
 
 		dir := fmt.Sprintf("jit/%d/", jvm.PID)
 		status := m.Status(dir + "status")
