@@ -106,6 +106,9 @@ func (c *Collector) attach(k *counter, s *source) {
 // run starts the tracker first, then reads /proc, and samples last: so whatever a sample finds mapped is known.
 func (c *Collector) run(k *counter) {
 	s := k.source
+	if s.tracker != nil && !s.sampling.NoKernel {
+		c.engine.resolver.ReadKernelNames()
+	}
 	if k.launch == 0 && s.tracker != nil { // a launched command's exec enables its events
 		s.tracker.Enable()
 		c.getToKnow(s.members())

@@ -12,11 +12,12 @@ const maxGeneratedSites = 1 << 16
 
 // generatedCode is the sites of one process's JIT code. Only the process's lane uses it.
 type generatedCode struct {
-	process *Process
-	runtime *jit.Process
-	space   space
-	maps    []jit.Mapping // space, as the runtime takes it
-	hint    string
+	process   *Process
+	runtime   *jit.Process
+	space     space
+	maps      []jit.Mapping // space, as the runtime takes it
+	hint      string
+	revisions int // how often late records have replaced sites
 
 	sites       map[generatedKey]*Site
 	provisional map[generatedKey]*guess
@@ -112,6 +113,7 @@ func (g *generatedCode) revise() {
 		o.into.Site = g.guess(o.key, o.from, o.to)
 	}
 	if r := g.process.resolver; len(replaced) > 0 {
+		g.revisions++
 		r.post(func() { r.changes.Replaced(since, replaced) })
 	}
 }

@@ -60,6 +60,10 @@ func (r *Resolver) kernelReady(patience patience) bool {
 	return true
 }
 
+// ReadKernelNames returns once they have been read, so that no sample has to wait for them. It may be called from any
+// goroutine.
+func (r *Resolver) ReadKernelNames() { r.kernelReady(wait) }
+
 func (r *Resolver) loadKernel() {
 	defer r.guard(kernelImage, nil)
 	k := &r.kernel

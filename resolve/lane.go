@@ -26,6 +26,7 @@ type lane struct {
 
 	generated *generatedCode // the goroutine's own; nil until a runtime is watched, and after it is closed
 	bytes     int64          // its share of Resolver.jitBytes
+	aside     []*asideWalk
 }
 
 // laneOrders is the work that a lane has been given.
@@ -106,35 +107,49 @@ func (p *Process) serve(orders laneOrders) {
 	case l.generated != nil || orders.watch && (!orders.exited || len(orders.samples) > 0 && p.JIT() == nil):
 		p.refreshRuntime(orders)
 	}
+	p.resumeAside(orders)
 	for _, d := range orders.samples {
 		if !d.claimed.Load() {
-			d.finish(p.unwindOnLane(d, orders))
+			p.unwindOnLane(d, orders)
 		}
 	}
-	if orders.exited {
+	switch {
+	case orders.exited:
 		p.closeRuntime()
+	case len(l.aside) > 0:
+		l.callAgain(p, asidePause)
 	}
 }
 
-func (p *Process) unwindOnLane(d *deferred, orders laneOrders) *Stack {
-	stack := &Stack{}
-	defer p.resolver.guard("a process's generated code", func() {
-		p.closeRuntime()
-		stack.Sites, stack.Truncated = append(stack.Sites, p.resolver.pseudo.jitLate), true
-	})
-	w := walker{process: p, space: d.space, sample: &d.sample, stack: stack, patience: wait, generated: p.lane.generated}
-	if !w.walk() {
-		// Generated code in a process that showed no sign of a runtime, as in the child of a fork.
-		p.lane.order(func(l *laneOrders) { l.watch = true })
+// unwindOnLane finishes a sample, or sets it aside.
+func (p *Process) unwindOnLane(d *deferred, orders laneOrders) {
+	l, stack := &p.lane, &Stack{}
+	defer p.resolver.guard("a process's generated code", func() { p.abandon(d, stack) })
+	w := walker{process: p, space: d.space, sample: &d.sample, stack: stack, patience: wait, generated: l.generated}
+	w.mayStepAside = l.generated != nil && !orders.exited
+	switch {
+	case w.walk():
+	case w.mayStepAside:
+		l.aside = append(l.aside, &asideWalk{d, w, l.generated.revisions})
+		return
+	default: // generated code in a process that showed no sign of a runtime, as in the child of a fork
+		l.order(func(l *laneOrders) { l.watch = true })
 		if !orders.exited || p.JIT() == nil {
 			p.refreshRuntime(orders)
 		}
-		if w.generated = p.lane.generated; w.generated == nil {
+		if w.generated = l.generated; w.generated == nil {
 			w.patience = makeDo
 		}
 		w.walk()
 	}
-	return stack
+	d.finish(stack)
+}
+
+// abandon ends a walk that has panicked.
+func (p *Process) abandon(d *deferred, stack *Stack) {
+	p.closeRuntime()
+	stack.Sites, stack.Truncated = append(stack.Sites, p.resolver.pseudo.jitLate), true
+	d.finish(stack)
 }
 
 func (p *Process) refreshRuntime(orders laneOrders) {
@@ -150,10 +165,18 @@ func (p *Process) refreshRuntime(orders laneOrders) {
 		p.closeRuntime()
 		return
 	}
+	if orders.exited {
+		again = 0
+	}
+	l.callAgain(p, again)
+}
+
+// callAgain sets when the lane next runs by itself; 0 is never.
+func (l *lane) callAgain(p *Process, again time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch {
-	case again == 0 || orders.exited:
+	case again == 0:
 		if l.timer != nil {
 			l.timer.Stop()
 		}
@@ -180,10 +203,14 @@ func (p *Process) closeRuntime() {
 }
 
 // account records what the runtime's names take, and reports whether they may. When all runtimes together are over
-// their budget, one that is large and still growing must go.
+// their budget, one of the largest that is still growing must go; far over it, any but the smallest.
 func (p *Process) account(bytes int64) bool {
 	r, growth := p.resolver, bytes-p.lane.bytes
+	total, budget := r.jitBytes.Load()+growth, r.jitBudget.Load()
+	if budget > 0 && growth > 0 && (total > budget && bytes > total/3 || total > budget*3/2 && bytes > budget/16) {
+		return false
+	}
 	p.lane.bytes = bytes
-	total, budget := r.jitBytes.Add(growth), r.jitBudget.Load()
-	return budget == 0 || total <= budget || growth <= 0 || bytes < budget/16
+	r.jitBytes.Add(growth)
+	return true
 }

@@ -52,8 +52,10 @@ type walker struct {
 
 	regs  cfi.Regs
 	bytes cfi.Stack
-	exact bool   // the PC was interrupted, so it is no return address
-	carry uint64 // between two frames of generated code
+	exact bool // the PC was interrupted, so it is no return address
+	// mayStepAside has a walk by registers stop at a file that is being read, to be resumed, where it would wait.
+	mayStepAside bool
+	carry        uint64 // between two frames of generated code
 }
 
 // ending is how a walk ends, or that it goes on.
@@ -123,7 +125,7 @@ func callSite(pc uint64, exact bool) uint64 {
 }
 
 // visit pushes the frame at a user address, and returns how to leave it.
-func (w *walker) visit(pc uint64) (steps, ending) {
+func (w *walker) visit(pc uint64, forFile patience) (steps, ending) {
 	r, address := w.process.resolver, callSite(pc, w.exact)
 	m := w.space.find(address)
 	if m == nil || w.sample.Untracked {
@@ -137,7 +139,7 @@ func (w *walker) visit(pc uint64) (steps, ending) {
 		return steps{}, cut
 	}
 	if m.image != nil && !m.image.generated() {
-		site := r.site(m.image, address-m.start+m.offset, w.holder(address), w.patience)
+		site := r.site(m.image, address-m.start+m.offset, w.holder(address), forFile)
 		if site == nil {
 			return steps{}, blocked
 		}
@@ -159,7 +161,7 @@ func (w *walker) walkChain(chain []uint64) ending {
 	reached := cut
 	for i, pc := range chain {
 		w.exact = i == 0
-		s, end := w.visit(pc)
+		s, end := w.visit(pc, w.patience)
 		switch {
 		case end == blocked:
 			return blocked
@@ -182,11 +184,19 @@ func (w *walker) walkChain(chain []uint64) ending {
 func (w *walker) walkRegisters(regs cfi.Regs) ending {
 	w.regs, w.exact = regs, true
 	w.bytes = cfi.Stack{Base: w.regs.Value[cfi.SP], Bytes: w.sample.Stack}
-	guessed := false
+	return w.climb()
+}
+
+// climb goes on from the present registers.
+func (w *walker) climb() ending {
+	guessed, forFile := false, w.patience
+	if w.mayStepAside {
+		forFile = giveUp
+	}
 	for {
 		before := w.regs.Value[cfi.PC]
 		beforeSP, wasExact := w.regs.Value[cfi.SP], w.exact
-		s, end := w.visit(before)
+		s, end := w.visit(before, forFile)
 		if end != goOn {
 			return end
 		}
@@ -254,7 +264,7 @@ func (w *walker) leaveCopy() ending {
 	}
 	w.exact, w.bytes, w.regs = false, cfi.Stack{}, cfi.Regs{}
 	for _, pc := range chain[min(next, len(chain)):] {
-		s, end := w.visit(pc)
+		s, end := w.visit(pc, w.patience)
 		switch {
 		case end != goOn:
 			return end
