@@ -22,6 +22,9 @@ type image struct {
 	// twin stands in for this image while it is loaded, so that a file has one set of sites however many identities
 	// it was mapped under.
 	twin atomic.Pointer[image]
+	// private is set for a user's file in another mount namespace, where they can put anything at any path. Later
+	// mappings of that path and build id do not get its names unchecked.
+	private atomic.Bool
 
 	mu       sync.Mutex
 	tables   *tables
@@ -153,6 +156,9 @@ func (r *Resolver) beginLoad(im *image, h holder) {
 	go func(done chan struct{}) {
 		defer close(done)
 		t, err := r.load(im.id, h)
+		if err == nil && t.owner != 0 && !sharesOurMounts(h.pid) {
+			im.private.Store(true)
+		}
 		if err != nil || !r.adoptTwin(im, t) {
 			r.install(im, t, err)
 		}

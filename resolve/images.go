@@ -53,7 +53,7 @@ func (s *images) init() {
 }
 
 func (s *images) find(id identity) *image {
-	if known := s.byIdentity[id].Value(); known != nil {
+	if known := s.byIdentity[id].Value(); known != nil && !known.private.Load() {
 		return known
 	}
 	if len(s.byIdentity) >= s.sweepAt {

@@ -180,6 +180,13 @@ func hasPath(file *os.File, path string) bool {
 	return err == nil && strings.HasSuffix(strings.TrimSuffix(target, deletedSuffix), path)
 }
 
+// sharesOurMounts is false for a process that has gone, too.
+func sharesOurMounts(pid PID) bool {
+	ours, noOurs := os.Readlink("/proc/self/ns/mnt")
+	theirs, noTheirs := os.Readlink(fmt.Sprintf("/proc/%d/ns/mnt", LivingThread(pid)))
+	return noOurs == nil && noTheirs == nil && ours == theirs
+}
+
 // openVDSO copies our own vdso, which is the one that every 64-bit process has.
 func openVDSO() (*binary, error) {
 	maps, err := ReadMappings(PID(os.Getpid()))

@@ -27,6 +27,7 @@ const (
 type tables struct {
 	buildID  string
 	version  string // see binary.version
+	owner    uint32 // of the file
 	entry    uint64
 	segments []elf.ProgHeader // the executable ones
 	symbols  *symtab.Table    // each of these three may be nil
@@ -66,7 +67,7 @@ func (r *Resolver) load(id identity, h holder) (t *tables, err error) {
 
 // readTables fails only if the files could not be read as they are, when the tables might be wrong.
 func (r *Resolver) readTables(b, debug *binary) (*tables, error) {
-	t := &tables{buildID: b.content.buildID, version: b.version(), entry: b.Entry, hasDebugFile: debug != nil}
+	t := &tables{buildID: b.content.buildID, version: b.version(), owner: b.content.owner, entry: b.Entry, hasDebugFile: debug != nil}
 	for _, segment := range b.Progs {
 		if segment.Type == elf.PT_LOAD && segment.Flags&elf.PF_X != 0 {
 			t.segments = append(t.segments, segment.ProgHeader)

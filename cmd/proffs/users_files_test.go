@@ -26,6 +26,16 @@ func TestAUsersFileDoesNotNameAnothersWithItsBuildID(t *testing.T) {
 	}
 }
 
+func TestAUsersFileMountedOverAProgramDoesNotNameIt(t *testing.T) {
+	build := func(name string) string {
+		return buildC(t, "named.c", "-DNAME="+name, "-Wl,--build-id=0x1122334455667788")
+	}
+	forged, actual := build("forged"), build("actual")
+	Must(t, os.Chown(forged, uidAlice, uidAlice))
+	methods := RunRows(t, 0, "--", "sh", "-ec", `unshare --mount sh -ec 'mount --bind "$0" "$1"; "$1"' "$0" "$1"; "$1"`, forged, actual)
+	wantNear(t, methods, "the real program", Share(methods, "actual"), 50, 5)
+}
+
 func TestAUsersProgramGetsNoNamesFromAClosedDebugFile(t *testing.T) {
 	l := startLauncher(t)
 	m := MountOn(t, l.PID)
