@@ -131,6 +131,12 @@ type badFile struct {
 	name string
 }
 
+var _ interface {
+	fs.NodeGetattrer
+	fs.NodeOpener
+	fs.NodeReader
+} = (*badFile)(nil)
+
 func (f *badFile) Getattr(_ context.Context, _ fs.FileHandle, out *fuse.AttrOut) syscall.Errno {
 	f.disk.change(func() { out.Mode, out.Size = 0o755, uint64(len(f.disk.files[f.name])) })
 	return 0
