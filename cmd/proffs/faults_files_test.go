@@ -164,7 +164,7 @@ func TestTheDaemonAsksNothingOfItsOwnMount(t *testing.T) {
 	descriptors := holdings(t, m, "fd")
 	const requests = "fuse:fuse_request_send"
 	if !strings.Contains(m.Read("events"), requests) {
-		t.Skipf("this kernel has no tracepoint %s, which came with Linux 6.12", requests)
+		Missing(t, "the tracepoint "+requests+", which came with Linux 6.12")
 	}
 	m.Ctl("new own %s count-only pid=%d", requests, m.Daemon.PID)
 	m.Ctl("new others %s count-only pid=%d", requests, mapper.PID)

@@ -81,6 +81,11 @@ func TestReadersThatStallOrAreKilled(t *testing.T) {
 	for _, dir := range directories {
 		dir.Close()
 	}
+	// The kernel tells of a close only after it has returned.
+	Eventually(t, "the closed files are off the account", func() bool {
+		_, err := os.ReadFile(m.Path("samples"))
+		return err == nil
+	})
 	wantUnharmed(t, m, descriptors)
 }
 

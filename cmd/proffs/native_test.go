@@ -1,8 +1,10 @@
 package main
 
 import (
+	"errors"
 	"io"
 	"math"
+	"os"
 	"os/exec"
 	"regexp"
 	"strconv"
@@ -42,7 +44,9 @@ func (h held) step(text string) {
 // finish lets the workload run to its end.
 func (h held) finish() {
 	h.t.Helper()
-	Must(h.t, h.input.Close())
+	if err := h.input.Close(); !errors.Is(err, os.ErrClosed) { // it is closed for us if the workload has ended
+		Must(h.t, err)
+	}
 	h.Wait()
 }
 

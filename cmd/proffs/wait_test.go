@@ -76,7 +76,7 @@ func TestWaitForTheDisk(t *testing.T) {
 	var filesystem syscall.Statfs_t
 	Must(t, syscall.Statfs(dir, &filesystem))
 	if filesystem.Type == 0x01021994 { // tmpfs
-		t.Skip("TMPDIR is not on a disk")
+		Missing(t, "a TMPDIR that is on a disk")
 	}
 	waits := startGated(t, exec.Command(buildShared(t, "waits.c"), "disk", filepath.Join(dir, "blocks")))
 	m := mountWaiting(t, waits.PID, "")

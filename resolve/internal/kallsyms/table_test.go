@@ -212,7 +212,7 @@ func TestRealBPFProgramHasItsSize(t *testing.T) {
 			return
 		}
 	}
-	t.Skip("this kernel does not list BPF programs: it needs the BPF JIT and net.core.bpf_jit_kallsyms=1")
+	missing(t, errors.New("this kernel does not list BPF programs: it needs the BPF JIT and net.core.bpf_jit_kallsyms=1"))
 }
 
 func FuzzParse(f *testing.F) {
