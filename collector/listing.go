@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/proffs/proffs/collector/internal/procs"
@@ -15,7 +16,7 @@ import (
 
 const (
 	listingPatience = 8 * time.Second
-	// maxListings bounds the listings being made, with those that a hung filesystem keeps from ending.
+	// maxListings bounds one user's listings, with those that a hung filesystem keeps from ending.
 	maxListings = 4
 	// maxListedBuilds is how many images of one method have their files opened.
 	maxListedBuilds = 16
@@ -26,12 +27,23 @@ const (
 // privilege and no collector.
 type Lister struct {
 	debugDirs []string
-	slots     chan struct{}
+
+	mu    sync.Mutex
+	slots map[uint32]chan struct{} // by reader, so that one user's hung files hold up nobody else
 }
 
 // NewLister returns a Lister that looks for debug files in debugDirs too.
 func NewLister(debugDirs []string) *Lister {
-	return &Lister{debugDirs, make(chan struct{}, maxListings)}
+	return &Lister{debugDirs: debugDirs, slots: map[uint32]chan struct{}{}}
+}
+
+func (l *Lister) slotsOf(reader Caller) chan struct{} {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.slots[reader.UID] == nil {
+		l.slots[reader.UID] = make(chan struct{}, maxListings)
+	}
+	return l.slots[reader.UID]
 }
 
 // DebugDirs returns the directories that the collector searches for debug files.
@@ -171,9 +183,10 @@ func (l *Lister) list(request ListingRequest, builds []*sampledBuild, list listF
 	go func() {
 		defer close(results)
 		defer func() { _ = recover() }() // of a query; the caller then lists the sampled rows alone
+		slots := l.slotsOf(request.Reader)
 		select {
-		case l.slots <- struct{}{}:
-			defer func() { <-l.slots }()
+		case slots <- struct{}{}:
+			defer func() { <-slots }()
 		case <-ctx.Done():
 			return
 		}

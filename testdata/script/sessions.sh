@@ -32,4 +32,6 @@ exits 1 as bob proffs cat --session-dir /var/lib/proffs before/methods
 has 'permission denied' stderr
 exits 1 as bob proffs cat before/methods
 has 'sudo proffs cat' stderr
+exits 1 proffs cat /tmp/bobs/copy.proffs
+has 'session-dir /tmp/bobs copy/methods' stderr
 exits 2 proffs cat
