@@ -203,14 +203,16 @@ func (p *Process) closeRuntime() {
 }
 
 // account records what the runtime's names take, and reports whether they may. When all runtimes together are over
-// their budget, one of the largest that is still growing must go; far over it, any but the smallest.
+// their budget, one that has most of it must go; at twice the budget, any that is larger than the average.
 func (p *Process) account(bytes int64) bool {
-	r, growth := p.resolver, bytes-p.lane.bytes
-	total, budget := r.jitBytes.Load()+growth, r.jitBudget.Load()
-	if budget > 0 && growth > 0 && (total > budget && bytes > total/3 || total > budget*3/2 && bytes > budget/16) {
+	r, before := p.resolver, p.lane.bytes
+	total, budget := r.jitBytes.Load()+bytes-before, r.jitBudget.Load()
+	aboveAverage := bytes*r.jitHolders.Load() >= total
+	if budget > 0 && bytes > 0 && (total > budget && bytes > total/2 || total > 2*budget && aboveAverage) {
 		return false
 	}
 	p.lane.bytes = bytes
-	r.jitBytes.Add(growth)
+	r.jitBytes.Add(bytes - before)
+	r.jitHolders.Add(min(bytes, 1) - min(before, 1))
 	return true
 }

@@ -61,6 +61,7 @@ type Resolver struct {
 	lastKey             atomic.Uint64
 	jitOn               atomic.Bool
 	jitBytes, jitBudget atomic.Int64 // of all lanes together; no budget while it is 0
+	jitHolders          atomic.Int64 // the lanes that have a share of jitBytes
 	pseudo              pseudoSites
 	kernel              kernel
 	images              images
