@@ -199,6 +199,12 @@ func (s *subject) listen(hz uint64) {
 			}
 		}
 	}
+	// A thread that was born meanwhile may have inherited nothing.
+	after, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", s.cmd.Process.Pid))
+	if !slices.EqualFunc(threads, after, func(a, b os.DirEntry) bool { return a.Name() == b.Name() }) {
+		s.deafen()
+		s.listen(hz)
+	}
 }
 
 func (s *subject) deafen() {
