@@ -36,10 +36,7 @@ const (
 	Lines
 )
 
-// Profile returns a counter with every sample taken before the call.
-func (c *Collector) Profile(name string) (Profile, error) { return c.ProfileFor(name, Lines) }
-
-// ProfileFor is Profile for a reader that does not need the slower details.
+// ProfileFor returns a counter with every sample taken before the call, named in as much detail as the reader needs.
 func (c *Collector) ProfileFor(name string, need Need) (Profile, error) {
 	c.settle(readPatience)
 	complete := need == Counts || c.improveNames(c.detailFor(need), latePatience)
