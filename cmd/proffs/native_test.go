@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"io"
 	"math"
 	"os"
 	"os/exec"
@@ -17,27 +16,18 @@ func buildC(t *testing.T, source string, flags ...string) string {
 	return BuildWorkload(t, "gcc", "native/"+source, append([]string{"-O2"}, flags...)...)
 }
 
-// held is a workload that has set itself up, and waits to be let go.
-type held struct {
-	*Child
-	input io.WriteCloser
-}
+// held is a gated workload that is let go by the end of its input.
+type held struct{ gated }
 
 func hold(t *testing.T, argv ...string) held {
 	t.Helper()
-	cmd := exec.Command(argv[0], argv[1:]...)
-	input, err := cmd.StdinPipe()
-	Must(t, err)
-	h := held{StartChild(t, cmd), input}
-	h.AwaitOutput("ready\n")
-	return h
+	return held{startGated(t, exec.Command(argv[0], argv[1:]...))}
 }
 
 // step lets the workload go on until it says the text.
 func (h held) step(text string) {
 	h.t.Helper()
-	_, err := io.WriteString(h.input, "\n")
-	Must(h.t, err)
+	h.say("")
 	h.AwaitOutput(text)
 }
 
