@@ -91,7 +91,7 @@ func (c *Collector) JIT(pid int32) (JIT, bool) {
 		described.Code = c.codeOf(pid, runtime.Code())
 		for _, load := range runtime.Loads() {
 			described.Loads = append(described.Loads, JITLoad{
-				time.Unix(0, int64(load.Time)+offset), load.Action, load.Address, load.Size, jitTier(load.Tier), load.Method,
+				time.Unix(0, int64(load.Time)+offset), load.Action, load.Address, load.Size, resolve.TierOf(load.Tier), load.Method,
 			})
 		}
 	}
@@ -104,8 +104,6 @@ func (c *Collector) JIT(pid int32) (JIT, bool) {
 	described.Status = jitStatus(report)
 	return described, true
 }
-
-func jitTier(tier jit.Tier) view.Tier { return tierOf(resolve.TierOf(tier)) }
 
 func jitStatus(report jit.Report) []Field {
 	status := []Field{
@@ -127,7 +125,7 @@ func jitStatus(report jit.Report) []Field {
 func (c *Collector) codeOf(pid int32, regions []jit.Region) []JITCode {
 	code := make([]JITCode, len(regions))
 	for i, r := range regions {
-		code[i] = JITCode{Address: r.Address, Size: r.Size, Tier: jitTier(r.Tier), Method: r.Method}
+		code[i] = JITCode{Address: r.Address, Size: r.Size, Tier: resolve.TierOf(r.Tier), Method: r.Method}
 	}
 	var sampled []view.AddressRow
 	if profile, err := c.ProfileFor(defaultName, Counts); err == nil {

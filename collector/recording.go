@@ -59,20 +59,9 @@ func (a *storeAdapter) Location(i int) store.Location { return locationOf(a.site
 
 func locationOf(site *resolve.Site) store.Location {
 	place := site.Place()
-	frames := make([]store.Frame, len(place.Frames))
-	for i, frame := range place.Frames {
-		frames[i] = store.Frame(frame)
-	}
 	return store.Location{
-		Image: place.Image, BuildID: place.BuildID, Address: place.Address, Tier: tierOf(place.Tier), Frames: frames, Hint: place.Hint,
+		Image: place.Image, BuildID: place.BuildID, Address: place.Address, Tier: place.Tier, Frames: place.Frames, Hint: place.Hint,
 	}
-}
-
-func tierOf(tier resolve.Tier) store.Tier {
-	return [...]store.Tier{
-		resolve.Kernel: store.Kernel, resolve.Native: store.Native, resolve.Interpreted: store.Interpreted,
-		resolve.Baseline: store.Baseline, resolve.Optimized: store.Optimized, resolve.JIT: store.JIT,
-	}[tier]
 }
 
 // stores passes late facts to the stores of all counters.

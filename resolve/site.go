@@ -6,7 +6,7 @@ import (
 	"github.com/proffs/proffs/jit"
 )
 
-// Tier is the kind of code at a place.
+// Tier is the kind of code at a place. Session files hold these numbers.
 type Tier uint8
 
 // The tiers. JIT is generated code of which no more is known.
@@ -18,6 +18,11 @@ const (
 	Optimized
 	JIT
 )
+
+// String returns the name that reports use. Any value that is no tier is [other].
+func (t Tier) String() string {
+	return [...]string{"kernel", "native", "interpreted", "baseline", "optimized", "jit", "[other]"}[min(t, JIT+1)]
+}
 
 const (
 	unknownName = "[unknown]"

@@ -11,13 +11,13 @@ type Tier = store.Tier
 
 // The tiers. NoTier, shown as [other], is that of markers and of samples without a stack.
 const (
-	Kernel      = store.Kernel
-	Native      = store.Native
-	Interpreted = store.Interpreted
-	Baseline    = store.Baseline
-	Optimized   = store.Optimized
-	JIT         = store.JIT
-	NoTier      = store.NoTier
+	Kernel      Tier = store.Kernel
+	Native      Tier = store.Native
+	Interpreted Tier = store.Interpreted
+	Baseline    Tier = store.Baseline
+	Optimized   Tier = store.Optimized
+	JIT         Tier = store.JIT
+	NoTier      Tier = store.NoTier
 )
 
 // ParseTier is the inverse of a tier's String.

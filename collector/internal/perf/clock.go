@@ -9,7 +9,7 @@ import (
 )
 
 // Time is CLOCK_MONOTONIC in nanoseconds, as this process reads it.
-type Time int64
+type Time = jit.Time
 
 // Now reads the clock that stamps records.
 func Now() Time { return Time(jit.Now()) }

@@ -9,8 +9,10 @@
 // them, so readers take no lock. The queries are in package view.
 package store
 
-// Time is nanoseconds on a monotonic clock.
-type Time int64
+import "github.com/proffs/proffs/resolve"
+
+// Time is CLOCK_MONOTONIC in nanoseconds.
+type Time = resolve.Time
 
 // Key is the writer's identity for a Location. The two largest values are reserved.
 type Key uint64
@@ -19,22 +21,18 @@ type Key uint64
 type ProcessKey uint64
 
 // Tier is the kind of code at a location. Session files hold these numbers.
-type Tier uint8
+type Tier = resolve.Tier
 
 // The tiers. NoTier is for samples without a stack.
 const (
-	Kernel Tier = iota
-	Native
-	Interpreted
-	Baseline
-	Optimized
-	JIT
-	NoTier
+	Kernel      = resolve.Kernel
+	Native      = resolve.Native
+	Interpreted = resolve.Interpreted
+	Baseline    = resolve.Baseline
+	Optimized   = resolve.Optimized
+	JIT         = resolve.JIT
+	NoTier      = JIT + 1
 )
-
-func (t Tier) String() string {
-	return [...]string{"kernel", "native", "interpreted", "baseline", "optimized", "jit", OtherName}[min(t, NoTier)]
-}
 
 // Names that stand for something other than a real name.
 const (
@@ -51,10 +49,7 @@ const (
 )
 
 // Frame is a function at a location, inlined or physical.
-type Frame struct {
-	Method, File string
-	Line         int32
-}
+type Frame = resolve.Frame
 
 // Location is a place in code.
 type Location struct {

@@ -166,7 +166,7 @@ func (t *Tables) location(id LocationID) Location {
 		frame := t.Frames.At(id)
 		method := t.Methods.At(frame.Method)
 		l.Image = t.Texts.At(method.Image)
-		l.Frames = append(l.Frames, Frame{t.Texts.At(method.Name), t.Texts.At(frame.File), frame.Line})
+		l.Frames = append(l.Frames, Frame{Method: t.Texts.At(method.Name), File: t.Texts.At(frame.File), Line: frame.Line})
 	}
 	return l
 }
