@@ -15,17 +15,19 @@ const stallAfter = loadPatience + 5*time.Second
 // follow, for whose frequent batches a new one would have to grow its stack each time.
 type lane struct {
 	listed   bool // in queue.toStart
+	waiting  int  // samples not yet delivered
 	runtime  atomic.Pointer[jit.Process]
 	served   atomic.Uint64 // turns finished
 	tooLarge atomic.Bool   // its runtime was given up, for want of memory
 	calm     atomic.Bool   // its runtime's, as of the last batch
 
-	mu        sync.Mutex // guards the next five
-	orders    laneOrders
-	running   bool
-	resting   chan struct{} // closed to wake the goroutine; nil unless it waits for work
-	busySince time.Time
-	timer     *time.Timer
+	mu         sync.Mutex // guards the next six
+	orders     laneOrders
+	running    bool
+	resting    chan struct{} // closed to wake the goroutine; nil unless it waits for work
+	busySince  time.Time
+	progressAt time.Time
+	timer      *time.Timer
 
 	generated *generatedCode // the goroutine's own; nil until a runtime is watched, and after it is closed
 	bytes     int64          // its share of Resolver.jitBytes
@@ -66,6 +68,29 @@ func (l *lane) stalled() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.running && time.Since(l.busySince) > stallAfter
+}
+
+// startClock is for the first sample to wait. Idle time is no lack of progress, but time in the present batch is.
+func (l *lane) startClock() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.running {
+		l.progressAt = time.Now()
+	} else if l.busySince.After(l.progressAt) {
+		l.progressAt = l.busySince
+	}
+}
+
+func (l *lane) noteProgress() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.progressAt = time.Now()
+}
+
+func (l *lane) sinceProgress() time.Duration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return time.Since(l.progressAt)
 }
 
 // request gives the lane work, which it starts at the next Deliver so that one drain's samples are one batch.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // maxQueuedBytes bounds the copies of waiting samples. Past it, a sample makes do with what is in memory.
@@ -46,6 +47,9 @@ func (p *Process) Defer(sample *Sample, done func(*Stack)) {
 	kernel, user := len(sample.KernelChain), len(sample.KernelChain)+len(sample.UserChain)
 	d.sample.Stack = *d.buffer
 	d.sample.KernelChain, d.sample.UserChain, d.sample.Registers = words[:kernel], words[kernel:user], words[user:]
+	if p.lane.waiting++; p.lane.waiting == 1 {
+		p.lane.startClock()
+	}
 	q.waiting = append(q.waiting, d)
 	q.bytes += d.size()
 	p.request(func(l *laneOrders) { l.samples = append(l.samples, d) })
@@ -67,6 +71,7 @@ func (d *deferred) finish(stack *Stack) {
 	if !d.claimed.CompareAndSwap(false, true) {
 		return
 	}
+	d.process.lane.noteProgress()
 	r := d.process.resolver
 	clear(*d.buffer)
 	r.queue.buffers.Put(d.buffer)
@@ -78,6 +83,7 @@ func (d *deferred) finish(stack *Stack) {
 
 func (q *queue) settle(d *deferred) {
 	d.delivered = true
+	d.process.lane.waiting--
 	q.bytes -= d.size()
 }
 
@@ -104,9 +110,12 @@ func (r *Resolver) Busy() bool { return len(r.queue.waiting) > 0 || r.jitHolders
 
 // Expire stops waiting for the samples taken up to the given time. They are finished with what is in memory, so their
 // stacks are cut at the first file that has not been read; its names follow if it ever is.
-func (r *Resolver) Expire(until Time) {
+func (r *Resolver) Expire(until Time) { r.ExpireStalled(until, 0) }
+
+// ExpireStalled is Expire for only those processes that have had samples waiting, and none finished, for stuckFor.
+func (r *Resolver) ExpireStalled(until Time, stuckFor time.Duration) {
 	for _, d := range r.queue.waiting {
-		if !d.delivered && d.sample.Time <= until && d.claimed.CompareAndSwap(false, true) {
+		if !d.delivered && d.sample.Time <= until && d.process.lane.sinceProgress() >= stuckFor && d.claimed.CompareAndSwap(false, true) {
 			r.queue.settle(d)
 			d.makeDo()
 		}
