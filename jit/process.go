@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/proffs/proffs/jit/internal/code"
-	"github.com/proffs/proffs/jit/internal/dialect"
 	"github.com/proffs/proffs/jit/internal/frame"
+	"github.com/proffs/proffs/jit/internal/jitsym"
 )
 
 // Process is the generated code of one process. Refresh, Step, Names and Close may block, and are called by one goroutine
@@ -28,7 +28,7 @@ type Process struct {
 // findings is what the mappings have shown so far. It is immutable.
 type findings struct {
 	sources []code.Source // the most trusted first
-	host    dialect.Host
+	host    jitsym.Runtime
 }
 
 // Watch starts to follow a process. It does no I/O.
@@ -89,7 +89,7 @@ func (p *Process) detect(maps []Mapping) {
 	}
 	for _, m := range maps {
 		// The longer name has the version: libpython3.11.so says more than the python3 that loads it.
-		if host, ok := dialect.Recognise(m); ok && len(host.Name) > len(found.host.Name) {
+		if host, ok := jitsym.Recognise(m); ok && len(host.Name) > len(found.host.Name) {
 			found.host = host
 		}
 	}
@@ -134,7 +134,7 @@ func (p *Process) Step(c *Cursor) Step {
 	// A file may yet appear, for as long as the process lives.
 	step := Step{Name: p.unknown, Provisional: !p.exited}
 	// A forked CPython returns through its parent's trampolines, which have no frame pointer and are not in its own map.
-	if c.Exact || found.host.Kind == dialect.CPython {
+	if c.Exact || found.host.Kind == jitsym.CPython {
 		step.Unwind = p.readFrame(c)
 	}
 	return step

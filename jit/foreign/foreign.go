@@ -17,21 +17,21 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/proffs/proffs/jit/internal/gate"
+	"github.com/proffs/proffs/jit/internal/fslimit"
 )
 
 // The refusals of this package.
 var (
-	ErrOwnMount   = gate.ErrOwnMount   // the path leads to a filesystem that this process serves
-	ErrStalled    = gate.ErrStalled    // its filesystem does not answer
-	ErrNotRegular = gate.ErrNotRegular // it is a FIFO, a device, a directory or one of the kernel's own files
+	ErrOwnMount   = fslimit.ErrOwnMount   // the path leads to a filesystem that this process serves
+	ErrStalled    = fslimit.ErrStalled    // its filesystem does not answer
+	ErrNotRegular = fslimit.ErrNotRegular // it is a FIFO, a device, a directory or one of the kernel's own files
 )
 
 // Serving says that this process serves the filesystem of that device, until stop is called.
-func Serving(device uint64) (stop func()) { return gate.Serving(device) }
+func Serving(device uint64) (stop func()) { return fslimit.Serving(device) }
 
 // Stat describes what a descriptor refers to, when its filesystem has a turn to spare.
-func Stat(fd int) (unix.Stat_t, error) { return gate.Stat(fd) }
+func Stat(fd int) (unix.Stat_t, error) { return fslimit.Stat(fd) }
 
 // Passing reports whether an error tells of the moment and not of the file, so that a later try may succeed.
 func Passing(err error) bool {
@@ -54,13 +54,13 @@ func IsAt(path string, file fs.FileInfo) bool {
 // Reader reads a file so that a call that hangs counts against its filesystem. It is safe for concurrent use.
 type Reader struct {
 	file    *os.File
-	on      gate.Filesystem
+	on      fslimit.Filesystem
 	failure atomic.Pointer[error]
 }
 
 // NewReader does not take the file over.
 func NewReader(file *os.File) (*Reader, error) {
-	at, err := gate.Examine(int(file.Fd()))
+	at, err := fslimit.Examine(int(file.Fd()))
 	return &Reader{file: file, on: at.On}, err
 }
 

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/proffs/proffs/jit/internal/gate"
+	"github.com/proffs/proffs/jit/internal/fslimit"
 )
 
 func must(t testing.TB, err error) {
@@ -112,7 +112,7 @@ func TestCallsThatHangKeepOthersOutOfTheirFilesystemOnly(t *testing.T) {
 	dir, err := Locate("/proc")
 	must(t, err)
 	defer unix.Close(dir)
-	proc, err := gate.Examine(dir)
+	proc, err := fslimit.Examine(dir)
 	must(t, err)
 	var hung []func()
 	for range 100 {

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/proffs/proffs/jit/internal/gate"
+	"github.com/proffs/proffs/jit/internal/fslimit"
 )
 
 // maxLinks is the kernel's own bound on the links of one path.
@@ -79,7 +79,7 @@ func (w *walk) turn(path string) (err error) {
 	case absolute:
 		start, err = unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0)
 	case w.at < 0:
-		start, _, err = gate.Lookup(unix.AT_FDCWD, ".", 0, 0)
+		start, _, err = fslimit.Lookup(unix.AT_FDCWD, ".", 0, 0)
 	default:
 		return nil
 	}
@@ -92,7 +92,7 @@ func (w *walk) turn(path string) (err error) {
 
 func (w *walk) enter(name string) error {
 	if name == ".." && w.root != unix.AT_FDCWD {
-		here, _, err := gate.Lookup(w.at, ".", 0, 0) // only a directory that may be searched has a parent
+		here, _, err := fslimit.Lookup(w.at, ".", 0, 0) // only a directory that may be searched has a parent
 		if err != nil {
 			return err
 		}
@@ -100,7 +100,7 @@ func (w *walk) enter(name string) error {
 		// The way back starts again at the root, as a directory may have been moved out of it meanwhile.
 		return w.turn("/" + strings.Join(w.behind[:max(len(w.behind)-1, 0)], "/"))
 	}
-	fd, found, err := gate.Lookup(w.at, name, unix.O_NOFOLLOW, 0)
+	fd, found, err := fslimit.Lookup(w.at, name, unix.O_NOFOLLOW, 0)
 	if err != nil {
 		return err
 	}
@@ -115,7 +115,7 @@ func (w *walk) enter(name string) error {
 	return nil
 }
 
-func (w *walk) follow(name string, link int, found gate.Inode) error {
+func (w *walk) follow(name string, link int, found fslimit.Inode) error {
 	var filesystem unix.Statfs_t
 	target := make([]byte, unix.PathMax)
 	length, err := found.On.Ask(func() (int, error) {
@@ -128,12 +128,12 @@ func (w *walk) follow(name string, link int, found gate.Inode) error {
 		return err
 	}
 	// The kernel may forbid a link: a magic one, or another's in /tmp. It says so before it leaves this filesystem.
-	verdict, _, err := gate.Lookup(w.at, name, 0, unix.RESOLVE_BENEATH|unix.RESOLVE_NO_XDEV|unix.RESOLVE_NO_MAGICLINKS)
+	verdict, _, err := fslimit.Lookup(w.at, name, 0, unix.RESOLVE_BENEATH|unix.RESOLVE_NO_XDEV|unix.RESOLVE_NO_MAGICLINKS)
 	switch {
 	case err == nil:
 		unix.Close(verdict)
 	case errors.Is(err, unix.ELOOP) && w.magic && filesystem.Type == unix.PROC_SUPER_MAGIC:
-		jumped, _, err := gate.Lookup(w.at, name, 0, 0)
+		jumped, _, err := fslimit.Lookup(w.at, name, 0, 0)
 		if err == nil {
 			w.move(jumped)
 		}

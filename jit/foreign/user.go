@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/proffs/proffs/jit/internal/gate"
+	"github.com/proffs/proffs/jit/internal/fslimit"
 )
 
 // User is someone's rights over files. The zero value is root, who has all that this process has.
@@ -93,7 +93,7 @@ func (u User) Open(name string, locate Locator) (*os.File, error) {
 		return nil, err
 	}
 	defer unix.Close(handle)
-	return gate.Open(handle, name)
+	return fslimit.Open(handle, name)
 }
 
 // become gives this thread alone the user's rights over files.

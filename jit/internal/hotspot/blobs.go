@@ -8,8 +8,8 @@ import (
 
 	"github.com/proffs/proffs/jit/internal/code"
 	"github.com/proffs/proffs/jit/internal/hotspot/internal/frames"
-	"github.com/proffs/proffs/jit/internal/hotspot/internal/remote"
 	"github.com/proffs/proffs/jit/internal/hotspot/internal/vm"
+	"github.com/proffs/proffs/jit/internal/remote"
 )
 
 const (

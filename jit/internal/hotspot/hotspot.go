@@ -19,8 +19,8 @@ import (
 	"github.com/proffs/proffs/jit/foreign"
 	"github.com/proffs/proffs/jit/internal/code"
 	"github.com/proffs/proffs/jit/internal/hotspot/internal/libjvm"
-	"github.com/proffs/proffs/jit/internal/hotspot/internal/remote"
 	"github.com/proffs/proffs/jit/internal/hotspot/internal/vm"
+	"github.com/proffs/proffs/jit/internal/remote"
 )
 
 const (

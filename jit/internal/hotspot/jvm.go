@@ -9,8 +9,8 @@ import (
 
 	"github.com/proffs/proffs/jit/internal/code"
 	"github.com/proffs/proffs/jit/internal/hotspot/internal/libjvm"
-	"github.com/proffs/proffs/jit/internal/hotspot/internal/remote"
 	"github.com/proffs/proffs/jit/internal/hotspot/internal/vm"
+	"github.com/proffs/proffs/jit/internal/remote"
 )
 
 // Variables of the JVM that its tables leave out.

@@ -9,9 +9,9 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/proffs/proffs/jit/internal/catalog"
 	"github.com/proffs/proffs/jit/internal/code"
-	"github.com/proffs/proffs/jit/internal/dialect"
+	"github.com/proffs/proffs/jit/internal/codemap"
+	"github.com/proffs/proffs/jit/internal/jitsym"
 )
 
 const (
@@ -24,12 +24,12 @@ const (
 )
 
 // detailOf joins a load to the bodies of the debug and unwinding records that came before it. Either may be nil.
-func (p *replay) detailOf(load record, debug, unwinding []byte) *catalog.Detail {
+func (p *replay) detailOf(load record, debug, unwinding []byte) *codemap.Detail {
 	if debug == nil && unwinding == nil {
 		return nil
 	}
-	var detail catalog.Detail
-	if symbol := dialect.Parse(load.symbol); symbol.Kind == dialect.V8 {
+	var detail codemap.Detail
+	if symbol := jitsym.Parse(load.symbol); symbol.Kind == jitsym.V8 {
 		// All of V8's frames keep the frame pointer. It gives tables for one tier only, so they would add nothing.
 		detail.Lines = v8Lines(debug, load, symbol.File)
 	} else {
@@ -44,7 +44,7 @@ func (p *replay) detailOf(load record, debug, unwinding []byte) *catalog.Detail 
 
 // linesOf tells LLVM's biased addresses from true ones by the first, since LLVM has a line for each function's first
 // byte. A line within the bias shows that the dump's writer has none.
-func (p *replay) linesOf(debug []byte, load record) []catalog.Line {
+func (p *replay) linesOf(debug []byte, load record) []codemap.Line {
 	lines, _ := parseLines(debug, load.start, load.end, 0)
 	if p.unbiased = p.unbiased || len(lines) > 0 && lines[0].Offset < lineBias; p.unbiased {
 		return lines
@@ -57,15 +57,15 @@ func (p *replay) linesOf(debug []byte, load record) []catalog.Line {
 
 // v8Lines copes with the V8 of Node 20, which writes other memory in place of a script's name. There is as much of it as
 // the name is long, so the entries can still be read if they are all of the function's own script.
-func v8Lines(debug []byte, load record, script string) []catalog.Line {
+func v8Lines(debug []byte, load record, script string) []codemap.Line {
 	if debug == nil {
 		return nil
 	}
 	start, end := load.start+lineBias, load.end+lineBias
 	lines, ok := parseLines(debug, start, end, 0)
-	if ok && !slices.ContainsFunc(lines, func(l catalog.Line) bool { return !isScriptName(l.File) }) {
+	if ok && !slices.ContainsFunc(lines, func(l codemap.Line) bool { return !isScriptName(l.File) }) {
 		for i := range lines {
-			lines[i].File = dialect.ScriptPath(lines[i].File)
+			lines[i].File = jitsym.ScriptPath(lines[i].File)
 		}
 		return lines
 	}
@@ -86,11 +86,11 @@ func isScriptName(name string) bool {
 
 // parseLines reads a debug record, whose addresses must lie within [start, end]. Names end at a NUL, or have nameLength
 // bytes before it if that is not 0.
-func parseLines(body []byte, start, end uint64, nameLength int) ([]catalog.Line, bool) {
+func parseLines(body []byte, start, end uint64, nameLength int) ([]codemap.Line, bool) {
 	if len(body) < debugFields {
 		return nil, false
 	}
-	var lines []catalog.Line
+	var lines []codemap.Line
 	var file string
 	count, body := order.Uint64(body[8:]), body[debugFields:]
 	for range count {
@@ -99,18 +99,18 @@ func parseLines(body []byte, start, end uint64, nameLength int) ([]catalog.Line,
 		}
 		addr, number, rest := order.Uint64(body), int32(order.Uint32(body[8:])), body[entryFields:]
 		length := cmp.Or(nameLength, bytes.IndexByte(rest, 0))
-		if length < 0 || length > catalog.MaxSymbol || rest[length] != 0 || addr < start || addr > end || addr-start > math.MaxUint32 {
+		if length < 0 || length > codemap.MaxSymbol || rest[length] != 0 || addr < start || addr > end || addr-start > math.MaxUint32 {
 			return nil, false
 		}
 		if name := rest[:length]; string(name) != sameFile && string(name) != file {
 			file = string(name)
 		}
-		lines = append(lines, catalog.Line{Offset: uint32(addr - start), Number: number, File: file})
+		lines = append(lines, codemap.Line{Offset: uint32(addr - start), Number: number, File: file})
 		body = rest[length+1:]
 	}
-	slices.SortStableFunc(lines, func(a, b catalog.Line) int { return cmp.Compare(a.Offset, b.Offset) })
+	slices.SortStableFunc(lines, func(a, b codemap.Line) int { return cmp.Compare(a.Offset, b.Offset) })
 	// Runtimes give an entry for each column, and a line is enough.
-	lines = slices.CompactFunc(lines, func(a, b catalog.Line) bool { return a.Number == b.Number && a.File == b.File })
+	lines = slices.CompactFunc(lines, func(a, b codemap.Line) bool { return a.Number == b.Number && a.File == b.File })
 	return slices.Clone(lines), true
 }
 
@@ -130,10 +130,10 @@ func parseTable(body []byte, load record) *code.UnwindTable {
 }
 
 // moved returns the detail of code that has moved by some distance.
-func moved(detail *catalog.Detail, distance uint64) *catalog.Detail {
+func moved(detail *codemap.Detail, distance uint64) *codemap.Detail {
 	if detail == nil || detail.Table == nil {
 		return detail
 	}
 	table := code.UnwindTable{EHFrame: detail.Table.EHFrame, Address: detail.Table.Address + distance}
-	return &catalog.Detail{Lines: detail.Lines, Table: &table}
+	return &codemap.Detail{Lines: detail.Lines, Table: &table}
 }

@@ -9,7 +9,7 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/proffs/proffs/jit/internal/catalog"
+	"github.com/proffs/proffs/jit/internal/codemap"
 )
 
 // The format is that of tools/perf/Documentation/jitdump-specification.txt in Linux.
@@ -105,7 +105,7 @@ func (r *reader) next() (record, error) {
 	if size > r.size-r.offset {
 		return record{}, io.EOF
 	}
-	wanted := min(size, prefixSize+loadFields+catalog.MaxSymbol)
+	wanted := min(size, prefixSize+loadFields+codemap.MaxSymbol)
 	isDetail := (rec.kind == kindDebugInfo || rec.kind == kindUnwindingInfo) && size <= maxDetail
 	if isDetail {
 		wanted = size
@@ -136,7 +136,7 @@ func (rec *record) parseLoad(body []byte) error {
 		return errCorrupt
 	}
 	name, _, ended := bytes.Cut(body[loadFields:], []byte{0})
-	if !ended && len(name) < catalog.MaxSymbol {
+	if !ended && len(name) < codemap.MaxSymbol {
 		return errCorrupt
 	}
 	rec.symbol = string(name)

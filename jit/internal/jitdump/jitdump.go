@@ -13,8 +13,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/proffs/proffs/jit/internal/catalog"
 	"github.com/proffs/proffs/jit/internal/code"
+	"github.com/proffs/proffs/jit/internal/codemap"
 	"github.com/proffs/proffs/jit/internal/procfile"
 )
 
@@ -48,11 +48,11 @@ func writerOf(m code.Mapping) (int, bool) {
 
 // Attach implements code.Runtime.
 func (Runtime) Attach(t code.Target) code.Source {
-	return &source{Catalog: catalog.New("jitdump", unorderedHint), process: procfile.NewProcess(t)}
+	return &source{Map: codemap.New("jitdump", unorderedHint), process: procfile.NewProcess(t)}
 }
 
 type source struct {
-	*catalog.Catalog
+	*codemap.Map
 	process  *procfile.Process
 	file     *procfile.File
 	offset   int64 // of the next record; 0 until the header has been read
@@ -76,7 +76,7 @@ func (s *source) Refresh(maps []code.Mapping, exited bool) (late bool, again tim
 	case errors.Is(err, errCorrupt), errors.Is(err, errCut):
 		// What came before stands. What came after may have replaced any of it.
 		s.Complain(fmt.Errorf("stopped reading %s at byte %d: %w; later samples have no names", s.file.Path, s.offset, err))
-		s.Settle(catalog.Never, s.replay.latest+1)
+		s.Settle(codemap.Never, s.replay.latest+1)
 		s.release()
 		return true, 0
 	case err != nil:
@@ -91,9 +91,9 @@ func (s *source) Refresh(maps []code.Mapping, exited bool) (late bool, again tim
 		}
 		return true, procfile.Soon
 	case exited:
-		s.Settle(catalog.Never, catalog.Never)
+		s.Settle(codemap.Never, codemap.Never)
 	default:
-		s.Settle(s.replay.settled(), catalog.Never)
+		s.Settle(s.replay.settled(), codemap.Never)
 	}
 	return s.offset != before, 0
 }
@@ -191,7 +191,7 @@ func (s *source) readHeader(look procfile.Look) error {
 		return nil
 	}
 	s.offset = h.size
-	s.replay = replay{catalog: s.Catalog, path: s.file.Path, born: s.process.Start() - minDisorder, untimed: h.archClock}
+	s.replay = replay{regions: s.Map, path: s.file.Path, born: s.process.Start() - minDisorder, untimed: h.archClock}
 	if h.archClock {
 		s.Complain(fmt.Errorf("the times in %s are by the CPU's own clock, so code at a reused address is [ambiguous]", s.file.Path))
 	}
@@ -208,5 +208,5 @@ func (s *source) release() {
 // Close implements code.Source.
 func (s *source) Close() {
 	s.release()
-	s.Catalog.Close()
+	s.Map.Close()
 }

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/proffs/proffs/jit/internal/catalog"
 	"github.com/proffs/proffs/jit/internal/code"
+	"github.com/proffs/proffs/jit/internal/codemap"
 )
 
 const (
@@ -21,7 +21,7 @@ const (
 
 // replay applies a dump's records to a catalog.
 type replay struct {
-	catalog  *catalog.Catalog
+	regions  *codemap.Map
 	path     string
 	born     code.Time // no record of this process is older
 	untimed  bool      // its clock is not that of samples
@@ -40,7 +40,7 @@ type replay struct {
 type change struct {
 	record
 	earliest, latest code.Time
-	detail           *catalog.Detail
+	detail           *codemap.Detail
 	orphaned         bool
 }
 
@@ -99,7 +99,7 @@ func (p *replay) take(rec record, seen code.Time) (change, bool) {
 	t := code.Time(rec.timestamp)
 	if !p.untimed && (t < p.born || t > seen) {
 		p.untimed = true
-		p.catalog.Complain(fmt.Errorf("the times in %s are not by CLOCK_MONOTONIC, so code at a reused address is [ambiguous]", p.path))
+		p.regions.Complain(fmt.Errorf("the times in %s are not by CLOCK_MONOTONIC, so code at a reused address is [ambiguous]", p.path))
 	}
 	if p.untimed {
 		// The record may have waited in a buffer for any length of time.
@@ -120,7 +120,7 @@ func (p *replay) apply(changes []change) error {
 	for _, c := range changes {
 		var err error
 		if c.kind == kindLoad {
-			err = p.add(code.Loaded, c, c.start, catalog.Code{Symbol: c.symbol, Detail: c.detail})
+			err = p.add(code.Loaded, c, c.start, codemap.Code{Symbol: c.symbol, Detail: c.detail})
 		} else {
 			err = p.move(c)
 		}
@@ -132,7 +132,7 @@ func (p *replay) apply(changes []change) error {
 }
 
 func (p *replay) move(c change) error {
-	moving, known := p.catalog.StartingAt(c.from, c.latest)
+	moving, known := p.regions.StartingAt(c.from, c.latest)
 	if !known {
 		retried := c.orphaned
 		if c.orphaned = true; len(p.orphans) < maxPending {
@@ -142,16 +142,16 @@ func (p *replay) move(c change) error {
 			return nil
 		}
 		// Whatever came, what was at the destination has gone.
-		return p.add(code.Moved, c, c.start, catalog.Code{})
+		return p.add(code.Moved, c, c.start, codemap.Code{})
 	}
-	if err := p.add(code.Unloaded, c, c.from, catalog.Code{}); err != nil {
+	if err := p.add(code.Unloaded, c, c.from, codemap.Code{}); err != nil {
 		return err
 	}
-	return p.add(code.Moved, c, c.start, catalog.Code{Symbol: moving.Symbol, Detail: moved(moving.Detail, c.start-c.from)})
+	return p.add(code.Moved, c, c.start, codemap.Code{Symbol: moving.Symbol, Detail: moved(moving.Detail, c.start-c.from)})
 }
 
-func (p *replay) add(action code.Action, c change, start uint64, what catalog.Code) error {
-	return p.catalog.Add(action, &catalog.Region{
+func (p *replay) add(action code.Action, c change, start uint64, what codemap.Code) error {
+	return p.regions.Add(action, &codemap.Region{
 		Start: start, End: start + (c.end - c.start), Earliest: c.earliest, Latest: c.latest, Value: what,
 	})
 }
@@ -160,7 +160,7 @@ func (p *replay) add(action code.Action, c change, start uint64, what catalog.Co
 func (p *replay) settled() code.Time {
 	switch {
 	case p.closed:
-		return catalog.Never
+		return codemap.Never
 	case p.untimed:
 		return 0
 	}

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/proffs/proffs/jit/internal/catalog"
 	"github.com/proffs/proffs/jit/internal/code"
+	"github.com/proffs/proffs/jit/internal/codemap"
 )
 
 func encode(k kind, timestamp uint64, tail string, words ...uint64) []byte {
@@ -38,9 +38,9 @@ func FuzzReplay(f *testing.F) {
 			}
 		}
 		const seen = 1000
-		c := catalog.New("jitdump", unorderedHint)
+		c := codemap.New("jitdump", unorderedHint)
 		c.Begin()
-		p, r := replay{catalog: c}, reader{file: bytes.NewReader(dump), size: int64(len(dump))}
+		p, r := replay{regions: c}, reader{file: bytes.NewReader(dump), size: int64(len(dump))}
 		if _, err := p.run(&r, seen, time.Now().Add(time.Minute)); err != nil && !errors.Is(err, errCorrupt) {
 			return
 		}

@@ -8,8 +8,8 @@ import (
 	"io"
 	"time"
 
-	"github.com/proffs/proffs/jit/internal/catalog"
 	"github.com/proffs/proffs/jit/internal/code"
+	"github.com/proffs/proffs/jit/internal/codemap"
 	"github.com/proffs/proffs/jit/internal/procfile"
 )
 
@@ -56,7 +56,7 @@ func (f *follower) behind() bool {
 }
 
 // catchUp reads what is new, for a bounded time, and reports whether that may rename samples.
-func (f *follower) catchUp(c *catalog.Catalog, exited bool) (late bool, err error) {
+func (f *follower) catchUp(c *codemap.Map, exited bool) (late bool, err error) {
 	deadline := procfile.Deadline(exited)
 	for looked := false; !looked; {
 		if !f.behind() {
@@ -79,15 +79,15 @@ func (f *follower) catchUp(c *catalog.Catalog, exited bool) (late bool, err erro
 		}
 	}
 	if f.buffered && !exited {
-		c.Settle(f.flushed, catalog.Never)
+		c.Settle(f.flushed, codemap.Never)
 	} else {
-		c.Settle(catalog.Never, catalog.Never)
+		c.Settle(codemap.Never, codemap.Never)
 	}
 	return late, nil
 }
 
 // look makes a batch of what has been written since the last look.
-func (f *follower) look(c *catalog.Catalog, exited bool) error {
+func (f *follower) look(c *codemap.Map, exited bool) error {
 	now, err := f.file.Look()
 	if err != nil {
 		return err
@@ -147,7 +147,7 @@ func (f *follower) look(c *catalog.Catalog, exited bool) error {
 }
 
 // read adds the lines of the batch until the deadline. A last line with no newline waits, unless the file is complete.
-func (f *follower) read(c *catalog.Catalog, deadline time.Time, complete bool) error {
+func (f *follower) read(c *codemap.Map, deadline time.Time, complete bool) error {
 	if !f.behind() {
 		return nil
 	}
@@ -181,7 +181,7 @@ func (f *follower) read(c *catalog.Catalog, deadline time.Time, complete bool) e
 	return f.remember()
 }
 
-func (f *follower) add(c *catalog.Catalog, line []byte) error {
+func (f *follower) add(c *codemap.Map, line []byte) error {
 	e, ok := parseLine(line)
 	if !ok {
 		if len(bytes.Trim(line, blanks)) == 0 {
@@ -204,8 +204,8 @@ func (f *follower) add(c *catalog.Catalog, line []byte) error {
 	if f.offset == f.batch.end {
 		earliest = f.batch.lastEarliest
 	}
-	return c.Add(code.Loaded, &catalog.Region{
-		Start: e.start, End: e.end, Earliest: earliest, Latest: f.batch.latest, Value: catalog.Code{Symbol: e.symbol},
+	return c.Add(code.Loaded, &codemap.Region{
+		Start: e.start, End: e.end, Earliest: earliest, Latest: f.batch.latest, Value: codemap.Code{Symbol: e.symbol},
 	})
 }
 

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"strconv"
 
-	"github.com/proffs/proffs/jit/internal/catalog"
+	"github.com/proffs/proffs/jit/internal/codemap"
 )
 
 // entry is one line of a map.
@@ -23,7 +23,7 @@ func parseLine(line []byte) (entry, bool) {
 	if !hasStart || !hasSize || len(name) == 0 || start+size < start {
 		return entry{}, false
 	}
-	return entry{start, start + size, string(name[:min(len(name), catalog.MaxSymbol)])}, true
+	return entry{start, start + size, string(name[:min(len(name), codemap.MaxSymbol)])}, true
 }
 
 func cutHex(line []byte) (value uint64, rest []byte, ok bool) {

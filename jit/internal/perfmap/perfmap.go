@@ -12,9 +12,9 @@ import (
 	"path"
 	"time"
 
-	"github.com/proffs/proffs/jit/internal/catalog"
 	"github.com/proffs/proffs/jit/internal/code"
-	"github.com/proffs/proffs/jit/internal/dialect"
+	"github.com/proffs/proffs/jit/internal/codemap"
+	"github.com/proffs/proffs/jit/internal/jitsym"
 	"github.com/proffs/proffs/jit/internal/procfile"
 )
 
@@ -33,17 +33,17 @@ func (Runtime) Detect(m code.Mapping) bool {
 	if m.Path == "" && m.Start < kernelHalf || path.Base(procfile.Undeleted(m.Path)) == "libjvm.so" {
 		return true
 	}
-	_, known := dialect.Recognise(m)
+	_, known := jitsym.Recognise(m)
 	return known
 }
 
 // Attach implements code.Runtime.
 func (Runtime) Attach(t code.Target) code.Source {
-	return &source{Catalog: catalog.New("perfmap", unorderedHint), process: procfile.NewProcess(t)}
+	return &source{Map: codemap.New("perfmap", unorderedHint), process: procfile.NewProcess(t)}
 }
 
 type source struct {
-	*catalog.Catalog
+	*codemap.Map
 	process  *procfile.Process
 	tmp      *procfile.Dir // held, so that a map written at exit is found
 	name     string
@@ -62,7 +62,7 @@ func (s *source) Refresh(_ []code.Mapping, exited bool) (late bool, again time.D
 	if s.follower.file == nil {
 		return false, 0
 	}
-	late, err := s.follower.catchUp(s.Catalog, exited)
+	late, err := s.follower.catchUp(s.Map, exited)
 	if err != nil {
 		s.Abandon(err)
 		s.release()
@@ -134,5 +134,5 @@ func (s *source) release() {
 // Close implements code.Source.
 func (s *source) Close() {
 	s.release()
-	s.Catalog.Close()
+	s.Map.Close()
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/proffs/proffs/jit/foreign"
 	"github.com/proffs/proffs/jit/internal/code"
-	"github.com/proffs/proffs/jit/internal/gate"
+	"github.com/proffs/proffs/jit/internal/fslimit"
 )
 
 // Dir is a directory as a process sees it. It stays usable after the process and its mount namespace have gone.
@@ -48,19 +48,19 @@ type ID struct{ device, inode uint64 }
 
 // Lookup tells which file has a name now, if any has.
 func (d *Dir) Lookup(name string) (ID, bool) {
-	fd, _, err := gate.Lookup(d.fd, name, unix.O_NOFOLLOW, 0)
+	fd, _, err := fslimit.Lookup(d.fd, name, unix.O_NOFOLLOW, 0)
 	if err != nil {
 		return ID{}, false
 	}
 	defer unix.Close(fd)
-	stat, err := gate.Stat(fd)
+	stat, err := fslimit.Stat(fd)
 	return ID{stat.Dev, stat.Ino}, err == nil
 }
 
 // Open opens a file of the process. A link is not followed.
 func (d *Dir) Open(name string) (*File, error) {
 	shown := path.Join(d.path, name)
-	fd, _, err := gate.Lookup(d.fd, name, unix.O_NOFOLLOW, 0)
+	fd, _, err := fslimit.Lookup(d.fd, name, unix.O_NOFOLLOW, 0)
 	if err != nil {
 		return nil, fmt.Errorf("cannot open %s: %w", shown, err)
 	}
@@ -98,7 +98,7 @@ func descriptorPath(fd int) string {
 // accept checks what an O_PATH descriptor refers to before it opens that, so no FIFO or device is ever opened.
 func (p *Process) accept(fd int, shown string) (*File, error) {
 	defer unix.Close(fd)
-	stat, err := gate.Stat(fd)
+	stat, err := fslimit.Stat(fd)
 	if err != nil {
 		return nil, fmt.Errorf("cannot open %s: %w", shown, err)
 	}
@@ -111,11 +111,11 @@ func (p *Process) accept(fd int, shown string) (*File, error) {
 		return nil, fmt.Errorf("ignored %s: its owner is user %d, and the process runs as user %d; remove it and restart the process",
 			shown, stat.Uid, p.users[0])
 	}
-	at, err := gate.Examine(fd)
+	at, err := fslimit.Examine(fd)
 	if err != nil {
 		return nil, fmt.Errorf("cannot open %s: %w", shown, err)
 	}
-	file, err := gate.Open(fd, shown)
+	file, err := fslimit.Open(fd, shown)
 	if err != nil {
 		return nil, fmt.Errorf("cannot open %s: %w", shown, err)
 	}
@@ -128,7 +128,7 @@ type File struct {
 	ID      ID
 	process *Process
 	file    *os.File
-	on      gate.Filesystem
+	on      fslimit.Filesystem
 }
 
 // ReadAt implements io.ReaderAt.

@@ -14,7 +14,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/proffs/proffs/jit/internal/hotspot/internal/remote"
+	"github.com/proffs/proffs/jit/internal/remote"
 )
 
 // Is reports whether a mapping's path is that of a HotSpot library.

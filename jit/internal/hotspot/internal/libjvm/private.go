@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/proffs/proffs/jit/foreign"
-	"github.com/proffs/proffs/jit/internal/gate"
+	"github.com/proffs/proffs/jit/internal/fslimit"
 )
 
 // Finder looks up a fixed set of unexported symbols, reading each file once however many JVMs run it. It is safe for
@@ -71,11 +71,11 @@ func (l *Library) open(path string) (*os.File, fileID, error) {
 		return nil, fileID{}, fmt.Errorf("%s: %w", l.path, err)
 	}
 	defer unix.Close(handle)
-	stat, err := gate.Stat(handle)
+	stat, err := fslimit.Stat(handle)
 	if err != nil {
 		return nil, fileID{}, fmt.Errorf("%s: %w", l.path, err)
 	}
-	file, err := gate.Open(handle, l.path)
+	file, err := fslimit.Open(handle, l.path)
 	if err != nil {
 		return nil, fileID{}, fmt.Errorf("%s: %w", l.path, err)
 	}

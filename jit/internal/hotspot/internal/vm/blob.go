@@ -3,7 +3,7 @@ package vm
 import (
 	"errors"
 
-	"github.com/proffs/proffs/jit/internal/hotspot/internal/remote"
+	"github.com/proffs/proffs/jit/internal/remote"
 )
 
 // ErrNoBlob means that an address of the code cache is in no blob now.

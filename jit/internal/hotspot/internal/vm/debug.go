@@ -5,7 +5,7 @@ import (
 	"errors"
 	"sort"
 
-	"github.com/proffs/proffs/jit/internal/hotspot/internal/remote"
+	"github.com/proffs/proffs/jit/internal/remote"
 )
 
 var errDebugInfo = errors.New("the debug information of a compiled method is damaged")

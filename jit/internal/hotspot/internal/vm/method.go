@@ -5,8 +5,8 @@ import (
 	"errors"
 	"hash/crc64"
 
-	"github.com/proffs/proffs/jit/internal/hotspot/internal/remote"
 	"github.com/proffs/proffs/jit/internal/mutf8"
+	"github.com/proffs/proffs/jit/internal/remote"
 )
 
 var errNoMethod = errors.New("no method is at this address")

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 
-	"github.com/proffs/proffs/jit/internal/hotspot/internal/remote"
+	"github.com/proffs/proffs/jit/internal/remote"
 )
 
 // Stub is a named part of a blob.

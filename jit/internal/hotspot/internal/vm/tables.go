@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/proffs/proffs/jit/internal/hotspot/internal/libjvm"
-	"github.com/proffs/proffs/jit/internal/hotspot/internal/remote"
+	"github.com/proffs/proffs/jit/internal/remote"
 )
 
 // maxStruct bounds the size of a structure, and so every offset into one.

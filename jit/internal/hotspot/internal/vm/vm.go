@@ -11,7 +11,7 @@ import (
 	"fmt"
 
 	"github.com/proffs/proffs/jit/internal/hotspot/internal/libjvm"
-	"github.com/proffs/proffs/jit/internal/hotspot/internal/remote"
+	"github.com/proffs/proffs/jit/internal/remote"
 )
 
 // ErrStarting means that the JVM has yet to set up its code cache.

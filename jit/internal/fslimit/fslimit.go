@@ -1,6 +1,6 @@
-// Package gate lets calls into filesystems that others control. It refuses one that this process serves, and gives each
+// Package fslimit lets calls into filesystems that others control. It refuses one that this process serves, and gives each
 // of the rest a few turns, so that one that hangs cannot take all our threads. Package foreign walks paths with it.
-package gate
+package fslimit
 
 import (
 	"errors"

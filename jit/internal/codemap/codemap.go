@@ -1,6 +1,6 @@
-// Package catalog keeps what a runtime has announced in a file, and names addresses from it. A reader of such a file
+// Package codemap keeps what a runtime has announced in a file, and names addresses from it. A reader of such a file
 // embeds a Catalog and feeds it; the Catalog does the rest of code.Source.
-package catalog
+package codemap
 
 import (
 	"cmp"
@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/proffs/proffs/jit/internal/code"
-	"github.com/proffs/proffs/jit/internal/dialect"
+	"github.com/proffs/proffs/jit/internal/jitsym"
 	"github.com/proffs/proffs/jit/internal/regions"
 )
 
@@ -53,8 +53,8 @@ type Line struct {
 // Region is code, its addresses, and the times between which it came.
 type Region = regions.Region[Code]
 
-// Catalog is the code that one file has announced. Status, Code, Loads and Bytes are for any goroutine.
-type Catalog struct {
+// Map is the code that one file has announced. Status, Code, Loads and Bytes are for any goroutine.
+type Map struct {
 	source    string
 	unordered *code.Name
 	forgotten *code.Name
@@ -73,8 +73,8 @@ type Catalog struct {
 }
 
 // New returns an empty catalog for a kind of source. The hint goes with samples that its times cannot order.
-func New(source, unorderedHint string) *Catalog {
-	return &Catalog{
+func New(source, unorderedHint string) *Map {
+	return &Map{
 		source:    source,
 		unordered: code.Marked(code.Ambiguous, unorderedHint),
 		forgotten: code.Marked(code.Ambiguous, "generated code was replaced faster than its history could be kept"),
@@ -83,7 +83,7 @@ func New(source, unorderedHint string) *Catalog {
 }
 
 // Begin says that a file has been found. Repeating it changes nothing.
-func (c *Catalog) Begin() {
+func (c *Map) Begin() {
 	if c.index != nil {
 		return
 	}
@@ -96,12 +96,12 @@ func (c *Catalog) Begin() {
 
 // Settle says how far the file has been read. No record to come is expected to change a name before settled. From
 // trusted on, records that could not be read yet may have changed any name, so none is given.
-func (c *Catalog) Settle(settled, trusted code.Time) {
+func (c *Map) Settle(settled, trusted code.Time) {
 	c.settled, c.trusted = min(settled, trusted), trusted
 }
 
 // Add takes a region. After an error, call Abandon.
-func (c *Catalog) Add(action code.Action, r *Region) error {
+func (c *Map) Add(action code.Action, r *Region) error {
 	r.Weight = int32(min(r.Value.bytes(), math.MaxInt32))
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -141,13 +141,13 @@ func (c Code) bytes() int {
 }
 
 // Holds reports whether this very code is already all that is at its addresses.
-func (c *Catalog) Holds(start, end uint64, symbol string) bool {
+func (c *Map) Holds(start, end uint64, symbol string) bool {
 	r := c.index.Newest(start)
 	return r != nil && r.Start == start && r.End == end && r.Value.Symbol == symbol && c.index.Holds(r)
 }
 
 // StartingAt returns the code that began at an address at a time.
-func (c *Catalog) StartingAt(addr uint64, t code.Time) (Code, bool) {
+func (c *Map) StartingAt(addr uint64, t code.Time) (Code, bool) {
 	r := c.index.Newest(addr)
 	for r != nil && r.Latest > t {
 		r, _ = r.Before(addr)
@@ -159,7 +159,7 @@ func (c *Catalog) StartingAt(addr uint64, t code.Time) (Code, bool) {
 }
 
 // Complain records a problem for the status, once.
-func (c *Catalog) Complain(problem error) {
+func (c *Map) Complain(problem error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if text := problem.Error(); len(c.status.Problems) < maxProblems && !slices.Contains(c.status.Problems, text) {
@@ -168,7 +168,7 @@ func (c *Catalog) Complain(problem error) {
 }
 
 // Abandon drops all names for good. The problem goes before any others.
-func (c *Catalog) Abandon(problem error) {
+func (c *Map) Abandon(problem error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.status.Problems = slices.Insert(c.status.Problems, 0, problem.Error())
@@ -177,7 +177,7 @@ func (c *Catalog) Abandon(problem error) {
 }
 
 // Close drops the index, and keeps a list of the code that was there.
-func (c *Catalog) Close() {
+func (c *Map) Close() {
 	if c.index == nil {
 		return
 	}
@@ -204,13 +204,13 @@ func (c *Catalog) Close() {
 
 // cleaned turns a region's Method from the runtime's symbol into the method and its tier.
 func cleaned(r code.Region) code.Region {
-	symbol := dialect.Parse(r.Method)
+	symbol := jitsym.Parse(r.Method)
 	r.Method, r.Tier = symbol.Method, symbol.Tier
 	return r
 }
 
 // Status implements code.Source.
-func (c *Catalog) Status() code.Status {
+func (c *Map) Status() code.Status {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	status := c.status
@@ -219,7 +219,7 @@ func (c *Catalog) Status() code.Status {
 }
 
 // Code implements code.Source. Of a region that another has covered in part, it lists what is left.
-func (c *Catalog) Code() []code.Region {
+func (c *Map) Code() []code.Region {
 	c.mu.Lock()
 	if c.index == nil {
 		defer c.mu.Unlock()
@@ -239,7 +239,7 @@ func (c *Catalog) Code() []code.Region {
 }
 
 // Loads implements code.Source.
-func (c *Catalog) Loads() []code.Load {
+func (c *Map) Loads() []code.Load {
 	c.mu.Lock()
 	loads := slices.Clone(c.loads[max(0, len(c.loads)-maxLoads):])
 	c.mu.Unlock()
@@ -251,6 +251,6 @@ func (c *Catalog) Loads() []code.Load {
 }
 
 // Bytes implements code.Source.
-func (c *Catalog) Bytes() int {
+func (c *Map) Bytes() int {
 	return int(c.bytes.Load())
 }

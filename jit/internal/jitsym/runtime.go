@@ -1,6 +1,6 @@
-// Package dialect knows the habits of the runtimes that write perf maps and jitdumps: how to recognise Node and CPython,
+// Package jitsym knows the habits of the runtimes that write perf maps and jitdumps: how to recognise Node and CPython,
 // which flags make them write one, and how they spell their symbols.
-package dialect
+package jitsym
 
 import (
 	"fmt"
@@ -21,8 +21,8 @@ const (
 	CPython
 )
 
-// Host is the runtime that a process runs.
-type Host struct {
+// Runtime is the runtime that a process runs.
+type Runtime struct {
 	Kind Kind
 	Name string // such as "python 3.13"
 	Hint string // how to make it give names
@@ -35,31 +35,31 @@ const (
 )
 
 // Recognise tells a runtime by the file name of its program or library.
-func Recognise(m code.Mapping) (Host, bool) {
+func Recognise(m code.Mapping) (Runtime, bool) {
 	file := path.Base(strings.TrimSuffix(m.Path, " (deleted)"))
 	if file == "node" || file == "nodejs" || strings.HasPrefix(file, "libnode.so") {
-		return Host{Kind: V8, Name: "node", Hint: nodeHint}, true
+		return Runtime{Kind: V8, Name: "node", Hint: nodeHint}, true
 	}
 	if version, ok := strings.CutPrefix(strings.TrimPrefix(file, "lib"), "python"); ok {
 		return python(version)
 	}
-	return Host{}, false
+	return Runtime{}, false
 }
 
 // python reads what follows the word in python3, python3.13t or libpython3.11.so.1.0.
-func python(version string) (Host, bool) {
+func python(version string) (Runtime, bool) {
 	version, _, _ = strings.Cut(version, ".so")
 	version = strings.TrimRight(version, "dmtu") // ABI flags
 	if version == "" || version == "3" {
-		return Host{Kind: CPython, Name: "python", Hint: pythonHint + " (3.12 or later)"}, true
+		return Runtime{Kind: CPython, Name: "python", Hint: pythonHint + " (3.12 or later)"}, true
 	}
 	majorText, minorText, _ := strings.Cut(version, ".")
 	major, majorErr := strconv.ParseUint(majorText, 10, 8)
 	minor, minorErr := strconv.ParseUint(minorText, 10, 8)
 	if majorErr != nil || minorErr != nil {
-		return Host{}, false
+		return Runtime{}, false
 	}
-	host := Host{Kind: CPython, Name: "python " + version, Hint: pythonHint}
+	host := Runtime{Kind: CPython, Name: "python " + version, Hint: pythonHint}
 	if major < 3 || major == 3 && minor < 12 {
 		host.Hint = fmt.Sprintf("python %s cannot name Python functions: use 3.12 or later, with -X perf", version)
 	}

@@ -1,12 +1,12 @@
-package catalog
+package codemap
 
 import (
 	"slices"
 	"sort"
 
 	"github.com/proffs/proffs/jit/internal/code"
-	"github.com/proffs/proffs/jit/internal/dialect"
 	"github.com/proffs/proffs/jit/internal/frame"
+	"github.com/proffs/proffs/jit/internal/jitsym"
 )
 
 type nameKey struct {
@@ -16,12 +16,12 @@ type nameKey struct {
 
 type named struct {
 	name *code.Name
-	kind dialect.Kind
+	kind jitsym.Kind
 }
 
 // at finds what had an address at a time, in the history that starts at r. It returns the region, or the mark that says
 // why several are possible, or neither if nothing is known to have been there.
-func (c *Catalog) at(r *Region, addr uint64, t code.Time) (found *Region, mark *code.Name) {
+func (c *Map) at(r *Region, addr uint64, t code.Time) (found *Region, mark *code.Name) {
 	if t >= c.trusted {
 		return nil, nil
 	}
@@ -49,7 +49,7 @@ func (c *Catalog) at(r *Region, addr uint64, t code.Time) (found *Region, mark *
 	return found, nil
 }
 
-func (c *Catalog) name(r *Region, addr uint64) named {
+func (c *Map) name(r *Region, addr uint64) named {
 	key := nameKey{symbol: r.Value.Symbol}
 	if detail := r.Value.Detail; detail != nil {
 		after := sort.Search(len(detail.Lines), func(i int) bool { return uint64(detail.Lines[i].Offset) > addr-r.Start })
@@ -59,7 +59,7 @@ func (c *Catalog) name(r *Region, addr uint64) named {
 	}
 	n, ok := c.names[key]
 	if !ok {
-		symbol := dialect.Parse(key.symbol)
+		symbol := jitsym.Parse(key.symbol)
 		if key.line > 0 {
 			symbol.File, symbol.Line = key.file, key.line
 		}
@@ -73,7 +73,7 @@ func (c *Catalog) name(r *Region, addr uint64) named {
 }
 
 // Step implements code.Source.
-func (c *Catalog) Step(cursor *code.Cursor) (code.Step, bool) {
+func (c *Map) Step(cursor *code.Cursor) (code.Step, bool) {
 	if c.index == nil {
 		return code.Step{}, false
 	}
@@ -92,7 +92,7 @@ func (c *Catalog) Step(cursor *code.Cursor) (code.Step, bool) {
 	}
 	n := c.name(r, addr)
 	step.Name = n.name
-	if n.kind == dialect.CPython {
+	if n.kind == jitsym.CPython {
 		// The known shape comes before a table: a map has none, and early 3.13 releases wrote a wrong one.
 		step.Unwind = frame.PythonTrampoline(cursor, r.End-r.Start, cursor.PC-r.Start)
 	}
@@ -103,7 +103,7 @@ func (c *Catalog) Step(cursor *code.Cursor) (code.Step, bool) {
 }
 
 // Names implements code.Source. A span has a nil Name where nothing is known.
-func (c *Catalog) Names(addr uint64, from, to code.Time) []code.Span {
+func (c *Map) Names(addr uint64, from, to code.Time) []code.Span {
 	if c.index == nil {
 		return nil
 	}

@@ -1,4 +1,4 @@
-package gate
+package fslimit
 
 import (
 	"os"
