@@ -9,8 +9,10 @@ notice() { printf '\n\n======== %s\n\n' "$1" && cat "$2"; }
 cat LICENSE
 printf '\nThe proffs binary also holds the code below, each part under its own terms.\n'
 
-# Distributions move the licence out of GOROOT. golang.org/x/sys has the same text.
-notice "Go's runtime and standard library" "$(go list -m -f '{{.Dir}}' golang.org/x/sys)/LICENSE"
+# Distributions move the licence out of GOROOT. golang.org/x/sys has the same text. Listing a package downloads its
+# module, which listing the module does not.
+sys=$(go list -buildvcs=false -f '{{.Module.Dir}}' golang.org/x/sys/unix)
+notice "Go's runtime and standard library" "$sys/LICENSE"
 
 # A package's terms are in its own directory, and in those above it as far as its module's.
 format='{{with .Module}}{{if not .Main}}{{.Path}}@{{.Version}}	{{.Dir}}	{{$.Dir}}{{end}}{{end}}'
