@@ -2,7 +2,6 @@ package collector
 
 import (
 	"fmt"
-	"os"
 	"os/exec"
 	"slices"
 	"strconv"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/proffs/proffs/collector/internal/procs"
 	"github.com/proffs/proffs/collector/internal/store"
+	"github.com/proffs/proffs/testdata/need"
 )
 
 // spinning is a collector whose default counter samples a busy shell.
@@ -20,9 +20,7 @@ type spinning struct {
 }
 
 func startSpinning(t *testing.T) spinning {
-	if os.Geteuid() != 0 && os.Getenv("CI") == "" {
-		t.Skip("missing: root")
-	}
+	need.Root(t)
 	c, err := Open(Config{})
 	s := spinning{c, t}
 	s.must(err)

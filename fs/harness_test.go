@@ -14,24 +14,15 @@ import (
 	"github.com/proffs/proffs/fs/internal/access"
 	"github.com/proffs/proffs/fs/internal/tree"
 	"github.com/proffs/proffs/fs/testdata/fake"
+	"github.com/proffs/proffs/testdata/need"
 )
-
-func need(t *testing.T, have bool, what string) {
-	t.Helper()
-	switch {
-	case have:
-	case os.Getenv("CI") != "":
-		t.Fatalf("needs %s", what)
-	default:
-		t.Skipf("needs %s", what)
-	}
-}
 
 // openDir returns a temporary directory that other users can enter.
 func openDir(t *testing.T) string {
 	t.Helper()
+	need.Root(t)
 	_, err := os.Stat("/dev/fuse")
-	need(t, os.Geteuid() == 0 && err == nil, "root and /dev/fuse")
+	need.That(t, err == nil, "/dev/fuse")
 	dir := t.TempDir()
 	for _, d := range []string{dir, filepath.Dir(dir)} {
 		if err := os.Chmod(d, 0o755); err != nil {

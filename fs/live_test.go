@@ -12,13 +12,13 @@ import (
 	"testing"
 
 	"github.com/proffs/proffs/collector"
+	"github.com/proffs/proffs/testdata/need"
 )
 
 // spinner starts a program, and returns its PID and a function that has it burn 300 ms in spin.
 func spinner(t *testing.T) (pid int, burn func()) {
 	t.Helper()
-	_, err := exec.LookPath("gcc")
-	need(t, err == nil, "gcc")
+	need.Program(t, "gcc")
 	program := filepath.Join(t.TempDir(), "spinner-with-a-long-name")
 	if output, err := exec.Command("gcc", "-O1", "-g", "-o", program, "testdata/spin.c").CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)

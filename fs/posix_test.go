@@ -2,17 +2,16 @@ package fs
 
 import (
 	"fmt"
-	"os/exec"
 	"testing"
 
 	"github.com/proffs/proffs/fs/testdata/fake"
+	"github.com/proffs/proffs/testdata/need"
 )
 
 // expectPerl is for the calls that no shell tool makes on demand.
 func (m mounted) expectPerl(script, want string) {
 	m.t.Helper()
-	_, err := exec.LookPath("perl")
-	need(m.t, err == nil, "perl")
+	need.Program(m.t, "perl")
 	m.expect("perl -le '"+script+"'", want)
 }
 

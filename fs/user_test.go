@@ -7,6 +7,7 @@ import (
 
 	"github.com/proffs/proffs/collector/refusal"
 	"github.com/proffs/proffs/fs/testdata/fake"
+	"github.com/proffs/proffs/testdata/need"
 )
 
 // asNobody runs the calling test again as an ordinary user, in a mount namespace with a FUSE device of its own.
@@ -26,8 +27,7 @@ func becameNobody(t *testing.T, deviceMode string) bool {
 		return true
 	}
 	dir := openDir(t)
-	_, err := exec.LookPath("fusermount3")
-	need(t, err == nil, "the fuse3 package")
+	need.Program(t, "fusermount3")
 	self, err := os.Executable()
 	if err != nil {
 		t.Fatal(err)

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/proffs/proffs/testdata/need"
 )
 
 func TestDumpNamesByTimeInAnyOrder(t *testing.T) {
@@ -179,7 +181,7 @@ func TestDamagedDumpKeepsEarlierNames(t *testing.T) {
 func TestBadDumps(t *testing.T) {
 	for problem, spoil := range map[string]func(*rig){
 		"stale":               func(r *rig) { r.must(os.Chtimes(r.dumpPath, time.Time{}, time.Now().Add(-time.Minute))) },
-		"owner is user 65534": func(r *rig) { needRoot(r.T); r.must(os.Chown(r.dumpPath, 65534, 65534)) },
+		"owner is user 65534": func(r *rig) { need.Root(r.T); r.must(os.Chown(r.dumpPath, 65534, 65534)) },
 		"not a regular file":  func(r *rig) { r.must(os.Remove(r.dumpPath)); r.must(syscall.Mkfifo(r.dumpPath, 0o644)) },
 		"too large":           func(r *rig) { r.must(os.Truncate(r.dumpPath, 1<<36)) },
 		"jitdump header":      func(r *rig) { r.must(os.WriteFile(r.dumpPath, make([]byte, 100), 0o644)) },

@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/proffs/proffs/jit/internal/procfile"
+	"github.com/proffs/proffs/testdata/need"
 )
 
 func TestMapLineForms(t *testing.T) {
@@ -222,7 +223,7 @@ func TestBadMaps(t *testing.T) {
 			r.must(os.Symlink(r.dumpPath, r.mapPath))
 		},
 		"owner is user 65534": func(r *rig) {
-			needRoot(r.T)
+			need.Root(r.T)
 			r.append(r.mapPath, line)
 			r.must(os.Chown(r.mapPath, 65534, 65534))
 		},
@@ -263,7 +264,7 @@ func TestBadLinesCostOnlyThemselves(t *testing.T) {
 
 // The process is PID 1, its /tmp is its own, and it writes its map just before that /tmp ceases to exist.
 func TestMapInsideNamespaces(t *testing.T) {
-	needRoot(t)
+	need.Root(t)
 	child := exec.Command("sh", "-c", "mount -t tmpfs none /tmp && echo && read go; echo 1000 10 inner >/tmp/perf-1.map")
 	child.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID, Unshareflags: syscall.CLONE_NEWNS}
 	r := &rig{T: t, child: child, maps: []Mapping{{Start: 0x1000, End: 0x2000}}}

@@ -23,7 +23,7 @@ type rig struct {
 
 func newRig(t *testing.T) *rig {
 	t.Helper()
-	child := exec.Command("sleep", "600")
+	child := exec.Command("/bin/sleep", "600")
 	if err := child.Start(); err != nil {
 		t.Fatal(err)
 	}
@@ -138,19 +138,4 @@ func move(t Time, from, to, size uint64) string {
 func (r *rig) startDump(text string) {
 	r.append(r.dumpPath, text)
 	r.maps = append(r.maps, Mapping{Start: 0x10000, End: 0x11000, Path: r.dumpPath})
-}
-
-func needRoot(t *testing.T) {
-	t.Helper()
-	if os.Geteuid() != 0 {
-		missing(t, "root")
-	}
-}
-
-func missing(t *testing.T, what string) {
-	t.Helper()
-	if os.Getenv("CI") != "" {
-		t.Fatalf("this test needs %s", what)
-	}
-	t.Skipf("this test needs %s", what)
 }

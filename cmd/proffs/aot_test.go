@@ -18,6 +18,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/proffs/proffs/testdata/leyden"
+	"github.com/proffs/proffs/testdata/need"
 )
 
 // aotTable has the columns of the tables under aot/NAME that these tests read.
@@ -41,7 +42,7 @@ func parseAOT(t *testing.T, text string) (table aotTable) {
 }
 
 func TestAOT(t *testing.T) {
-	NeedRoot(t)
+	need.Root(t)
 	leyden.Require(t)
 	dir := OpenDir(t)
 	in := func(name string) string { return filepath.Join(dir, name) }
@@ -213,7 +214,7 @@ func TestAOTProgressOnATerminal(t *testing.T) {
 		Must(t, syscall.Mkfifo(fifo, 0o600))
 		cmd := Proffs(t, "cat", "--aot", "slow="+fifo, "aot/slow/kinds")
 		if onTerminal {
-			cmd.Path = NeedProgram(t, "script")
+			cmd.Path = need.Program(t, "script")
 			cmd.Args = []string{"script", "-qefc", strings.Join(cmd.Args, " "), "/dev/null"}
 		}
 		child := StartChild(t, cmd)

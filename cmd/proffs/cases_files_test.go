@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/proffs/proffs/testdata/need"
 )
 
 // withAndWithoutBuildIDs runs a test for both ways in which a file is identified.
@@ -103,7 +105,7 @@ func TestLibrariesThatTakeTurnsAtOneAddress(t *testing.T) {
 }
 
 func TestAProgramLinkedWithLLD(t *testing.T) {
-	NeedProgram(t, "ld.lld")
+	need.Program(t, "ld.lld")
 	methods := RunRows(t, 0, "--", buildC(t, "adjacent.c", "-fuse-ld=lld"))
 	wantMostly(t, methods, "spins")
 	wantNone(t, methods, "before", "after")

@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/proffs/proffs/testdata/need"
 )
 
 const hotlineBuildID = "c0ffee00112233445566778899aabbccddeeff42"
@@ -88,7 +90,7 @@ func inOwnNetwork(t *testing.T) bool {
 		toolOutput(t, "ip", "link", "set", "lo", "up")
 		return true
 	}
-	NeedProgram(t, "ip")
+	need.Program(t, "ip")
 	self, err := os.Executable()
 	Must(t, err)
 	cmd := inNamespaces(t, "unshare", "--net", self, "-test.v", "-test.run", "^"+t.Name()+"$")
@@ -100,8 +102,8 @@ func inOwnNetwork(t *testing.T) bool {
 }
 
 func TestDebuginfodRenamesSamplesAndGivesSources(t *testing.T) {
-	server := NeedProgram(t, "debuginfod")
-	NeedProgram(t, "gcc")
+	server := need.Program(t, "debuginfod")
+	need.Program(t, "gcc")
 	if !inOwnNetwork(t) {
 		return
 	}

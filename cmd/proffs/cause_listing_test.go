@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/proffs/proffs/testdata/need"
 )
 
 // listing is a method's source or asm.
@@ -270,13 +272,13 @@ func TestListingsOpenFilesWithTheReadersRights(t *testing.T) {
 }
 
 func TestListingsFindFilesInTheProcessesOwnRoot(t *testing.T) {
-	NeedRoot(t)
+	need.Root(t)
 	h, inner := buildHotline(t, "gcc"), OpenDir(t)
 	toolOutput(t, "cp", "-p", h.source, h.program, inner)
 	editSource(t, h.source, "// hottest", "// decoy")
 	h.build(t, "gcc", "-O1")
 	script := `mount --bind "$0" "$(dirname "$1")" && exec "$1" 400 wait`
-	run := profileHotline(t, exec.Command(NeedProgram(t, "unshare"), "--mount", "sh", "-c", script, inner, h.program), Setup{})
+	run := profileHotline(t, exec.Command(need.Program(t, "unshare"), "--mount", "sh", "-c", script, inner, h.program), Setup{})
 	run.Ctl("stop")
 	settledRows(t, run.Mount, "lines")
 	readListing(t, run.Mount, "method/mix/source").wantText()

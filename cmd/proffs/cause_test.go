@@ -16,6 +16,8 @@ import (
 	"testing"
 
 	pprof "github.com/google/pprof/profile"
+
+	"github.com/proffs/proffs/testdata/need"
 )
 
 // markedLine returns the number of the first line of a file that holds the mark.
@@ -33,7 +35,7 @@ func markedLine(t testing.TB, file, mark string) int {
 // toolOutput runs a program that must succeed.
 func toolOutput(t testing.TB, name string, args ...string) string {
 	t.Helper()
-	output, err := exec.Command(NeedProgram(t, name), args...).CombinedOutput()
+	output, err := exec.Command(need.Program(t, name), args...).CombinedOutput()
 	if err != nil {
 		t.Fatalf("%s %s: %v\n%s", name, strings.Join(args, " "), err, output)
 	}
@@ -192,7 +194,7 @@ func TestVsRefusesAnotherEvent(t *testing.T) {
 func TestJavaLinesAreShownWithoutText(t *testing.T) {
 	classes, source := OpenDir(t), WorkloadPath(t, "java/Split.java")
 	toolOutput(t, "javac", "-d", classes, source, WorkloadPath(t, "java/Lifetime.java"))
-	s := RunSaved(t, 0, "--", NeedProgram(t, "java"), "-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints", "-cp", classes, "Split", "0.5")
+	s := RunSaved(t, 0, "--", need.Program(t, "java"), "-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints", "-cp", classes, "Split", "0.5")
 	loop := markedLine(t, source, "for (int i = 0; i < rounds")
 	top := s.Rows("lines").Rows[0]
 	if top.Method != "Split.heavy" || top.Line != fmt.Sprint("Split.java:", loop) && top.Line != fmt.Sprint("Split.java:", loop+1) {
@@ -208,7 +210,7 @@ func TestJavaLinesAreShownWithoutText(t *testing.T) {
 
 func TestJitdumpGivesLinesAndSource(t *testing.T) {
 	script := WorkloadPath(t, "jit/hotline.js")
-	s := RunSaved(t, 0, "--", NeedProgram(t, "node"), "--perf-prof", script, "0.7")
+	s := RunSaved(t, 0, "--", need.Program(t, "node"), "--perf-prof", script, "0.7")
 	want := fmt.Sprintf("%s:%d", script, markedLine(t, script, "// hottest"))
 	if top := s.Rows("method/mix/lines").Rows[0]; top.Line != want {
 		t.Errorf("want %s, got %+v", want, top)
@@ -217,7 +219,7 @@ func TestJitdumpGivesLinesAndSource(t *testing.T) {
 }
 
 func TestPythonSourceShowsTheFunction(t *testing.T) {
-	s := RunSaved(t, 0, "--", NeedTool(t, "python-3.13", "python3"), "-X", "perf", WorkloadPath(t, "jit/cart.py"), "0.4")
+	s := RunSaved(t, 0, "--", need.Tool(t, "python-3.13", "python3"), "-X", "perf", WorkloadPath(t, "jit/cart.py"), "0.4")
 	pid, _, _ := strings.Cut(s.Output, "\n")
 	defer os.Remove(filepath.Join("/tmp", "perf-"+pid+".map"))
 	listing := readListing(t, s, "method/Cart.total/source")

@@ -15,6 +15,8 @@ import (
 	"testing"
 
 	"github.com/moby/sys/mountinfo"
+
+	"github.com/proffs/proffs/testdata/need"
 )
 
 // testCgroup is a cgroup that is removed when its test ends.
@@ -25,12 +27,10 @@ type testCgroup struct {
 
 func newCgroup(t testing.TB) testCgroup {
 	t.Helper()
-	NeedRoot(t)
+	need.Root(t)
 	mounts, err := mountinfo.GetMounts(mountinfo.FSTypeFilter("cgroup2"))
 	Must(t, err)
-	if len(mounts) == 0 {
-		Missing(t, "a cgroup2 mount")
-	}
+	need.That(t, len(mounts) != 0, "a cgroup2 mount")
 	return testCgroup{mounts[0].Root, mounts[0].Mountpoint, t}.child(filepath.Base(OpenDir(t)))
 }
 
@@ -169,7 +169,7 @@ func TestWaitFollowsProcessesInAndOutOfACgroup(t *testing.T) {
 // boxed returns a command that runs in a container, where the files of dir are in /opt/boxed.
 func boxed(t testing.TB, dir string, argv ...string) *exec.Cmd {
 	t.Helper()
-	NeedRoot(t)
+	need.Root(t)
 	cmd := exec.Command("sh", append([]string{WorkloadPath(t, "shared/container.sh"), dir}, argv...)...)
 	cmd.Env = append(testEnvironment(), raceOptions(t, OpenDir(t)))
 	return cmd
@@ -186,7 +186,7 @@ func TestProgramsInAContainerHaveTheSameNames(t *testing.T) {
 	}
 	script := func(runtime, source string) func(testing.TB) string {
 		return func(t testing.TB) string {
-			NeedProgram(t, runtime)
+			need.Program(t, runtime)
 			dir := OpenDir(t)
 			copyInto(t, dir, WorkloadPath(t, source))
 			return dir
@@ -204,7 +204,7 @@ func TestProgramsInAContainerHaveTheSameNames(t *testing.T) {
 		{"node", script("node", "jit/cart.js"), "node --perf-basic-prof --interpreted-frames-native-stack DIR/cart.js 1", []string{"fib", "priceCart", "taxCart"}},
 		{"java", func(t testing.TB) string {
 			dir := OpenDir(t)
-			StartChild(t, exec.Command(NeedProgram(t, "javac"), "-d", dir, WorkloadPath(t, "shared/Busy.java"))).Wait()
+			StartChild(t, exec.Command(need.Program(t, "javac"), "-d", dir, WorkloadPath(t, "shared/Busy.java"))).Wait()
 			return dir
 		}, "java -XX:-UsePerfData -cp DIR Busy", []string{"Busy.mix", "Busy.main"}},
 	} {

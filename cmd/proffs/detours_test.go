@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/proffs/proffs/testdata/need"
 )
 
 // Frame pointers make a wrong guess lead somewhere. The names in libc are those of its debug file.
@@ -31,7 +33,7 @@ func TestReturnAddressesThatNoCallPushed(t *testing.T) {
 }
 
 func TestAThreadInSigreturnKeepsItsCallers(t *testing.T) {
-	NeedRoot(t)
+	need.Root(t)
 	stacks := RunSaved(t, 0, "--", buildDetours(t), "storm").Read("stacks")
 	all := stackShare(t, stacks, `__restore_rt;.*do_syscall_64`)
 	if whole := stackShare(t, stacks, `;main;storms;raise;.*__restore_rt;.*do_syscall_64`); all == 0 || whole < 0.9*all {
@@ -40,7 +42,7 @@ func TestAThreadInSigreturnKeepsItsCallers(t *testing.T) {
 }
 
 func TestAProbedStackBeyondTheCopyHasEachFrameOnce(t *testing.T) {
-	NeedRoot(t)
+	need.Root(t)
 	program := buildDetours(t)
 	stacks := RunSaved(t, 0, "--event", "uprobe:"+program+":probed", "--", program, "probe").Read("stacks")
 	if len(regexp.MustCompile(`(?m);main;large(;small)?;probed 1$`).FindAllString(stacks, -1)) != 2 {
@@ -49,7 +51,7 @@ func TestAProbedStackBeyondTheCopyHasEachFrameOnce(t *testing.T) {
 }
 
 func TestShortThreadsDoNotTakeTheirParentsSamples(t *testing.T) {
-	NeedRoot(t)
+	need.Root(t)
 	release, err := os.ReadFile("/proc/sys/kernel/osrelease")
 	Must(t, err)
 	var major, minor int
@@ -63,14 +65,13 @@ func TestShortThreadsDoNotTakeTheirParentsSamples(t *testing.T) {
 }
 
 func TestInATimeNamespace(t *testing.T) {
-	NeedRoot(t)
-	if _, err := os.Stat("/proc/self/ns/time"); err != nil {
-		Missing(t, "time namespaces")
-	}
+	need.Root(t)
+	_, err := os.Stat("/proc/self/ns/time")
+	need.That(t, err == nil, "time namespaces")
 	program := buildDetours(t)
 	for _, seconds := range []string{"100000", "-5"} {
 		cmd := Proffs(t, "run", "--report", "method/leaf/samples", "--", program, "context")
-		cmd.Path = NeedProgram(t, "unshare")
+		cmd.Path = need.Program(t, "unshare")
 		cmd.Args = append([]string{"unshare", "--fork", "--time", "--monotonic=" + seconds}, cmd.Args...)
 		output, err := cmd.CombinedOutput()
 		if samples, _ := strconv.Atoi(strings.TrimSpace(string(output))); err != nil || samples < 100 {

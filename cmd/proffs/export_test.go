@@ -16,11 +16,13 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/proffs/proffs/testdata/need"
 )
 
 // TestExport sends to the Collector's real receiver, as docs/export.md describes.
 func TestExport(t *testing.T) {
-	NeedRoot(t)
+	need.Root(t)
 	program := buildReceiver(t)
 	for name, test := range map[string]func(*testing.T, *receiver){
 		"AddsUpAcrossAnOutage":   exportAddsUp,
@@ -189,9 +191,9 @@ func exportOutrunsFolding(t *testing.T, r *receiver) {
 
 func exportMarksJava(t *testing.T, r *receiver) {
 	r.start()
-	java := jdk{"17", NeedProgram(t, "java"), OpenDir(t)}
+	java := jdk{"17", need.Program(t, "java"), OpenDir(t)}
 	sources := []string{WorkloadPath(t, "java/Split.java"), WorkloadPath(t, "java/Lifetime.java")}
-	StartChild(t, exec.Command(NeedProgram(t, "javac"), append([]string{"-J-XX:TieredStopAtLevel=1", "-d", java.classes}, sources...)...)).Wait()
+	StartChild(t, exec.Command(need.Program(t, "javac"), append([]string{"-J-XX:TieredStopAtLevel=1", "-d", java.classes}, sources...)...)).Wait()
 	jvm, _ := java.start(t, 0, "Split")
 	m := MountWith(t, Setup{PIDs: []int{jvm.PID}, Options: "hz = 999", Config: r.table("1s")})
 	awaitJavaSamples(t, m, jvm.PID, 500)
@@ -214,7 +216,7 @@ func exportMarksJava(t *testing.T, r *receiver) {
 
 // Nothing but status is read before the samples have gone, so the names are those that the export has waited for.
 func exportMarksScripts(t *testing.T, r *receiver) {
-	node, python := NeedProgram(t, "node"), NeedTool(t, "python-3.13", "python3")
+	node, python := need.Program(t, "node"), need.Tool(t, "python-3.13", "python3")
 	r.start()
 	m, shell := mountExporting(t, r.table("1s"))
 	shell.run("%s --perf-basic-prof --no-logfile-per-isolate --logfile=/dev/null %s 1", node, WorkloadPath(t, "jit/cart.js"))

@@ -15,6 +15,8 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fs"
 	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"github.com/proffs/proffs/testdata/need"
 )
 
 // badDisk is a filesystem that works for everyone but the daemon. As on a hard NFS mount, a signal ends a call that hangs.
@@ -35,7 +37,7 @@ type badDisk struct {
 // mountBadDisk serves copies of files under their base names. Mount it before the daemon, so that it ends after that.
 func mountBadDisk(t *testing.T, paths ...string) *badDisk {
 	t.Helper()
-	NeedRoot(t)
+	need.Root(t)
 	d := &badDisk{dir: OpenDir(t), files: map[string][]byte{}}
 	for _, path := range paths {
 		content, err := os.ReadFile(path)

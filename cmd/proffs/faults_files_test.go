@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/proffs/proffs/testdata/need"
 )
 
 // buildCalled builds a program or library of that name, which spins in a function of that name.
@@ -80,7 +82,7 @@ func TestCommandsAndExitOutlastAHungFilesystem(t *testing.T) {
 func splitDebug(t *testing.T, program string, strip string) string {
 	t.Helper()
 	debug := program + ".debug"
-	objcopy := NeedProgram(t, "objcopy")
+	objcopy := need.Program(t, "objcopy")
 	Must(t, exec.Command(objcopy, "--only-keep-debug", program, debug).Run())
 	Must(t, exec.Command(objcopy, strip, "--add-gnu-debuglink="+debug, program).Run())
 	return debug
@@ -163,9 +165,7 @@ func TestTheDaemonAsksNothingOfItsOwnMount(t *testing.T) {
 	t.Cleanup(func() { _ = syscall.Unmount(m.Dir, syscall.MNT_FORCE) }) // frees a daemon that waits for itself
 	descriptors := holdings(t, m, "fd")
 	const requests = "fuse:fuse_request_send"
-	if !strings.Contains(m.Read("events"), requests) {
-		Missing(t, "the tracepoint "+requests+", which came with Linux 6.12")
-	}
+	need.That(t, strings.Contains(m.Read("events"), requests), "the tracepoint "+requests+", which came with Linux 6.12")
 	m.Ctl("new own %s count-only pid=%d", requests, m.Daemon.PID)
 	m.Ctl("new others %s count-only pid=%d", requests, mapper.PID)
 

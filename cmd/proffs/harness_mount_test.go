@@ -9,6 +9,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/proffs/proffs/testdata/need"
 )
 
 // Setup is how a test's daemon starts.
@@ -38,7 +40,7 @@ func MountOn(t testing.TB, pids ...int) *Mount {
 // MountWith mounts until the test ends, and shows the daemon's log if the test fails.
 func MountWith(t testing.TB, setup Setup) *Mount {
 	t.Helper()
-	NeedRoot(t)
+	need.Root(t)
 	dir := OpenDir(t)
 	m := &Mount{Dir: dir + "/prof", SessionDir: dir + "/sessions", config: dir + "/proffs.toml", t: t, setup: setup}
 	config := setup.Config + "\n[[counter]]\nname = 'default'\nevent = 'cpu-clock'\n" + setup.Options + "\n"
@@ -232,7 +234,7 @@ type Session struct {
 // RunSaved profiles a command, which must succeed, with `proffs run ARGS`; the args are flags, "--" and the command.
 func RunSaved(t testing.TB, uid int, args ...string) Session {
 	t.Helper()
-	NeedRoot(t)
+	need.Root(t)
 	s := Session{Dir: filepath.Join(OpenDir(t), "sessions"), Name: "run", t: t}
 	flags := []string{"run", "--report", "samples", "--session-dir", s.Dir, "--save", s.Name}
 	run := StartChild(t, AsUser(uid, Proffs(t, append(flags, args...)...)))
@@ -258,7 +260,7 @@ func (s Session) Rows(path string) Table {
 // RunRows is RunSaved for one table, straight from the run: methods, unless the args have a --report.
 func RunRows(t testing.TB, uid int, args ...string) Table {
 	t.Helper()
-	NeedRoot(t)
+	need.Root(t)
 	file := filepath.Join(OpenDir(t), "report.json")
 	StartChild(t, AsUser(uid, Proffs(t, append([]string{"run", "-o", file}, args...)...))).Wait()
 	text, err := os.ReadFile(file)

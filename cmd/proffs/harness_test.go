@@ -5,7 +5,6 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -19,6 +18,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/proffs/proffs/testdata/need"
 )
 
 const (
@@ -74,41 +75,6 @@ func UnderRace() bool {
 	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
-// Missing ends a test that lacks a prerequisite: a failure under CI, else a skip.
-func Missing(t testing.TB, what string) {
-	t.Helper()
-	if os.Getenv("CI") != "" {
-		t.Fatalf("missing: %s", what)
-	}
-	t.Skipf("missing: %s; `make test` provides what it can", what)
-}
-
-// NeedRoot is for tests that mount, see the kernel or change users.
-func NeedRoot(t testing.TB) {
-	t.Helper()
-	if os.Geteuid() != 0 {
-		Missing(t, "root")
-	}
-}
-
-// NeedProgram returns the path of a program on PATH.
-func NeedProgram(t testing.TB, name string) string {
-	t.Helper()
-	path, err := exec.LookPath(name)
-	if err != nil {
-		Missing(t, name)
-	}
-	return path
-}
-
-// NeedTool returns the path of a program that `make test` takes from conda-forge, as in NeedTool(t, "openjdk-21", "java").
-func NeedTool(t testing.TB, tool, program string) string {
-	t.Helper()
-	return NeedProgram(t, filepath.Join(toolsDir(), tool, "bin", program))
-}
-
-func toolsDir() string { return cmp.Or(os.Getenv("PROFFS_TEST_TOOLS"), "/var/cache/proffs-test") }
-
 // Must fails the test on an error.
 func Must(t testing.TB, err error) {
 	t.Helper()
@@ -154,7 +120,7 @@ func BuildWorkload(t testing.TB, compiler, source string, flags ...string) strin
 	if compiler == "go" {
 		args = slices.Concat([]string{"build", "-buildvcs=false"}, flags, args[:3])
 	}
-	if output, err := exec.Command(NeedProgram(t, compiler), args...).CombinedOutput(); err != nil {
+	if output, err := exec.Command(need.Program(t, compiler), args...).CombinedOutput(); err != nil {
 		t.Fatalf("%s %s: %v\n%s", compiler, strings.Join(args, " "), err, output)
 	}
 	return program
@@ -294,12 +260,12 @@ func Proffs(t testing.TB, args ...string) *exec.Cmd {
 // processes. When it ends, so do they and their mounts.
 func inNamespaces(t testing.TB, argv ...string) *exec.Cmd {
 	t.Helper()
-	NeedRoot(t)
+	need.Root(t)
 	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
 	t.Cleanup(cancel)
 	// The shell stays as process 1, to reap orphans.
 	unshare := []string{"--pid", "--fork", "--kill-child", "--mount-proc", "sh", "-c", `"$@"; exit`, "init"}
-	cmd := exec.CommandContext(ctx, NeedProgram(t, "unshare"), append(unshare, argv...)...)
+	cmd := exec.CommandContext(ctx, need.Program(t, "unshare"), append(unshare, argv...)...)
 	cmd.Env = testEnvironment()
 	cmd.WaitDelay = time.Second
 	return cmd

@@ -14,6 +14,8 @@ import (
 
 	pprof "github.com/google/pprof/profile"
 	"golang.org/x/sys/unix"
+
+	"github.com/proffs/proffs/testdata/need"
 )
 
 // jdk is one of the supported versions, with the Java workloads compiled for it.
@@ -24,13 +26,13 @@ func eachJDK(t *testing.T, test func(*testing.T, jdk)) {
 	Must(t, err)
 	classes := OpenDir(t)
 	flags := []string{"-J-XX:TieredStopAtLevel=1", "--release", "17", "-encoding", "UTF-8", "-d", classes}
-	StartChild(t, exec.Command(NeedProgram(t, "javac"), append(flags, sources...)...)).Wait()
+	StartChild(t, exec.Command(need.Program(t, "javac"), append(flags, sources...)...)).Wait()
 	for _, version := range []string{"17", "21", "25"} {
 		t.Run(version, func(t *testing.T) {
 			if version == "17" {
-				test(t, jdk{version, NeedProgram(t, "java"), classes})
+				test(t, jdk{version, need.Program(t, "java"), classes})
 			} else {
-				test(t, jdk{version, NeedTool(t, "openjdk-"+version, "java"), classes})
+				test(t, jdk{version, need.Tool(t, "openjdk-"+version, "java"), classes})
 			}
 		})
 	}
@@ -39,7 +41,7 @@ func eachJDK(t *testing.T, test func(*testing.T, jdk)) {
 // start runs a workload as a user, until the test ends or it is told to stop. It returns once the workload is ready.
 func (j jdk) start(t *testing.T, uid int, args ...string) (jvm *Child, stop io.Closer) {
 	t.Helper()
-	NeedRoot(t)
+	need.Root(t)
 	cmd := exec.Command(j.java, append([]string{"-XX:-UsePerfData", "-cp", j.classes}, args...)...)
 	cmd.Dir = OpenDir(t)
 	stop, err := cmd.StdinPipe()
@@ -202,7 +204,7 @@ func TestJavacStacksReachMain(t *testing.T) {
 }
 
 func TestJavaThroughJNIIntoTheKernel(t *testing.T) {
-	javac, err := filepath.EvalSymlinks(NeedProgram(t, "javac"))
+	javac, err := filepath.EvalSymlinks(need.Program(t, "javac"))
 	Must(t, err)
 	include := filepath.Join(javac, "../../include")
 	library := BuildWorkload(t, "gcc", "java/jni.c", "-O2", "-shared", "-fPIC", "-I"+include, "-I"+include+"/linux")

@@ -14,10 +14,13 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/proffs/proffs/testdata/need"
 )
 
 // cloneScript commits the checkout $1 as it is, which needs no right to its repository, and clones that to $2. The
-// clone borrows nfpm if `make test` has built it.
+// clone borrows nfpm if `make test` has built it. The first build starts from an empty module cache, as on a new
+// machine, and downloads from ours.
 const cloneScript = `
 export GIT_CONFIG_GLOBAL=/dev/null
 git init -q
@@ -25,16 +28,15 @@ git --work-tree="$1" add .
 git -c user.name=test -c user.email=test@localhost commit -qm test
 git clone -q "file://$PWD" "$2"
 if [ -d "$1/.tools" ]; then cp -rs "$1/.tools" "$2"; fi
-make -C "$2" install DESTDIR="$PWD/stage"
+GOPROXY="file://$(go env GOMODCACHE)/cache/download" GOMODCACHE="$PWD/modules" GOFLAGS=-modcacherw \
+	make -C "$2" install DESTDIR="$PWD/stage"
 make -C "$2" package
 `
 
 // TestInstalled takes its commands from docs/install.md.
 func TestInstalled(t *testing.T) {
-	NeedRoot(t)
-	for _, program := range []string{"git", "make", "dpkg", "rpm", "file", "man", "zsh", "fish", "systemd-analyze", "setpriv", "ip"} {
-		NeedProgram(t, program)
-	}
+	need.Root(t)
+	need.Programs(t, "git", "make", "dpkg", "rpm", "file", "man", "zsh", "fish", "systemd-analyze", "setpriv", "ip")
 	given := OpenDir(t)
 	checkout, err := filepath.Abs("../..")
 	Must(t, err)
@@ -61,7 +63,7 @@ func giveWorkloads(t *testing.T, given string) {
 		program := BuildWorkload(t, "gcc", "../script/lib/burn.c", "-O2", fmt.Sprintf("-Wl,--build-id=0x%040x", i+1))
 		StartChild(t, exec.Command("install", program, given+"/bin/"+name)).Wait()
 	}
-	StartChild(t, exec.Command(NeedProgram(t, "javac"), "-J-XX:TieredStopAtLevel=1", "--release", "17", "-d", given+"/classes",
+	StartChild(t, exec.Command(need.Program(t, "javac"), "-J-XX:TieredStopAtLevel=1", "--release", "17", "-d", given+"/classes",
 		WorkloadPath(t, "java/Split.java"), WorkloadPath(t, "java/Lifetime.java"))).Wait()
 }
 

@@ -14,6 +14,8 @@ import (
 	"testing"
 
 	pprof "github.com/google/pprof/profile"
+
+	"github.com/proffs/proffs/testdata/need"
 )
 
 func buildToyJIT(t *testing.T) string {
@@ -203,7 +205,7 @@ func TestJITWithoutPrivilege(t *testing.T) {
 
 // The toy is PID 1 in its namespace, and its files are in a /tmp that nothing else sees and that ends with it.
 func TestJITInsideNamespaces(t *testing.T) {
-	toy, unshare := buildToyJIT(t), NeedProgram(t, "unshare")
+	toy, unshare := buildToyJIT(t), need.Program(t, "unshare")
 	const script = `exec 3<"$0" && mount -t tmpfs none /tmp && cd /tmp && exec /proc/self/fd/3 "$@"`
 	for _, source := range []string{"map", "dump"} {
 		t.Run(source, func(t *testing.T) {
@@ -309,7 +311,7 @@ func wantNote(t *testing.T, table Table, part string) {
 }
 
 func TestNode(t *testing.T) {
-	node, script := NeedProgram(t, "node"), WorkloadPath(t, "jit/cart.js")
+	node, script := need.Program(t, "node"), WorkloadPath(t, "jit/cart.js")
 	for _, flag := range []string{"--perf-basic-prof", "--perf-prof"} {
 		t.Run(flag, func(t *testing.T) {
 			s, _ := runRuntime(t, 0, node, flag, "--interpreted-frames-native-stack", script, "2")
@@ -337,7 +339,7 @@ func TestNode(t *testing.T) {
 }
 
 func TestPython(t *testing.T) {
-	python, script := NeedTool(t, "python-3.13", "python3"), WorkloadPath(t, "jit/cart.py")
+	python, script := need.Tool(t, "python-3.13", "python3"), WorkloadPath(t, "jit/cart.py")
 	for _, option := range []string{"perf", "perf_jit"} {
 		t.Run(option, func(t *testing.T) {
 			s, _ := runRuntime(t, 0, python, "-X", option, script, "1.5")

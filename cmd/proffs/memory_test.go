@@ -6,13 +6,15 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/proffs/proffs/testdata/need"
 )
 
 func TestAJITTooLargeForMemoryCostsOnlyItsOwnNames(t *testing.T) {
 	script := `console.log("ready"); require("fs").readSync(0, Buffer.alloc(1))
 		function hot() { for (let n = 0; ; ) for (let i = 0; i < 1e6; i++) n = (n + i) % 7 }
 		hot()`
-	node := NeedProgram(t, "node")
+	node := need.Program(t, "node")
 	large, small := hold(t, node, "-e", script), hold(t, node, "--perf-basic-prof", "--no-logfile-per-isolate", "--logfile=/dev/null", "-e", script)
 	mapOf := func(h held) string { return fmt.Sprintf("/tmp/perf-%d.map", h.PID) }
 	t.Cleanup(func() { _, _ = os.Remove(mapOf(large)), os.Remove(mapOf(small)) })

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/proffs/proffs/testdata/need"
 )
 
 // sampled is one profiler's account of a run.
@@ -56,13 +58,13 @@ func (s sampled) topTen() []string {
 
 // Both profilers sample the same run, each with a timer of its own, so they differ by sampling error alone.
 func TestRealProgramsAgreeWithPerf(t *testing.T) {
-	perf := NeedProgram(t, "perf")
+	perf := need.Program(t, "perf")
 	for label, argv := range map[string][]string{
 		"g++": {"g++", "-O2", "-DCOPIES=2", "-c", "-o", os.DevNull, WorkloadPath(t, "native/compile.cc")},
-		"sqlite3": {NeedProgram(t, "sqlite3"), ":memory:", `create table t as with recursive n(i) as (select 1 union all
+		"sqlite3": {need.Program(t, "sqlite3"), ":memory:", `create table t as with recursive n(i) as (select 1 union all
 			select i+1 from n where i < 700000) select i, hex(i*7919%100003) h from n; create index x on t(h);
 			select count(*) from t a join t b on a.h = b.h`},
-		"xz": {NeedProgram(t, "xz"), "-T1", "-2", "--stdout", ProffsPath()},
+		"xz": {need.Program(t, "xz"), "-T1", "-2", "--stdout", ProffsPath()},
 	} {
 		t.Run(label, func(t *testing.T) {
 			data := OpenDir(t) + "/perf.data"

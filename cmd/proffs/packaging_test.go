@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/proffs/proffs/collector"
+	"github.com/proffs/proffs/testdata/need"
 )
 
 func packagedFile(t *testing.T, name string) string {
@@ -27,7 +28,7 @@ func packagedFile(t *testing.T, name string) string {
 }
 
 func TestManPageHasEveryCommandAndFlag(t *testing.T) {
-	mandoc := NeedProgram(t, "mandoc")
+	mandoc := need.Program(t, "mandoc")
 	StartChild(t, exec.Command(mandoc, "-T", "lint", "-W", "warning", "packaging/proffs.1")).Wait()
 	typeset, err := exec.Command(mandoc, "-T", "ascii", "packaging/proffs.1").Output()
 	Must(t, err)
@@ -119,7 +120,7 @@ func settingNames() (names []string) {
 }
 
 func TestPackageVersionsAreInOrder(t *testing.T) {
-	dpkg, older := NeedProgram(t, "dpkg"), "0"
+	dpkg, older := need.Program(t, "dpkg"), "0"
 	for _, v := range []struct{ described, want string }{
 		{"1234567", "0.0.0+19700102000000.1234567"},
 		{"d22b159-dirty", "0.0.0+19700102000000.d22b159.dirty"},

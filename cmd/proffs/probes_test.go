@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/proffs/proffs/testdata/need"
 )
 
 // gated is a workload that has said "ready", and waits for a line.
@@ -144,7 +146,7 @@ func TestNoProbeIsLeftBehind(t *testing.T) {
 	m := MountOn(t, calls.PID)
 	expect := func(when string, daemon, want int) {
 		t.Helper()
-		list := StartChild(t, exec.Command(NeedProgram(t, "unshare"), "--mount", "sh", "-c",
+		list := StartChild(t, exec.Command(need.Program(t, "unshare"), "--mount", "sh", "-c",
 			`mount -t tracefs none "$0" && cat "$0/uprobe_events"`, OpenDir(t)))
 		list.Wait()
 		if got := strings.Count(list.Output(), fmt.Sprintf("p:proffs_%d_", daemon)); got != want {

@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/proffs/proffs/testdata/need"
 )
 
 // Locked memory for rings is counted by uid, so each test has a user of its own, and so has each run of the tests.
@@ -17,17 +19,15 @@ func needDefaultParanoia(t testing.TB) {
 	t.Helper()
 	level, err := os.ReadFile("/proc/sys/kernel/perf_event_paranoid")
 	Must(t, err)
-	if string(level) != "2\n" {
-		Missing(t, "the sysctl kernel.perf_event_paranoid at 2")
-	}
+	need.That(t, string(level) == "2\n", "the sysctl kernel.perf_event_paranoid at 2")
 }
 
 // asRootlessUser runs a script as a user who may lock 64 KiB, in namespaces whose /dev/fuse has the given mode.
 func asRootlessUser(t testing.TB, uid int, fuseMode, script string, args ...string) string {
 	t.Helper()
 	needDefaultParanoia(t)
-	NeedProgram(t, "fusermount3")
-	NeedProgram(t, "setpriv")
+	need.Program(t, "fusermount3")
+	need.Program(t, "setpriv")
 	return ShellInNamespace(t, `
 		uid=$1 mode=$2 script=$3; shift 3
 		mkdir dev; mount -t tmpfs dev dev
@@ -108,7 +108,7 @@ func TestRunWithoutRoot(t *testing.T) {
 func TestRunWithoutRootNamesGeneratedCode(t *testing.T) {
 	needDefaultParanoia(t)
 	classes := OpenDir(t)
-	StartChild(t, exec.Command(NeedProgram(t, "javac"), "-d", classes, WorkloadPath(t, "shared/Busy.java"))).Wait()
+	StartChild(t, exec.Command(need.Program(t, "javac"), "-d", classes, WorkloadPath(t, "shared/Busy.java"))).Wait()
 	toyjit := BuildWorkload(t, "gcc", "jit/toyjit.c")
 	for method, argv := range map[string][]string{
 		"Busy.mix": {"java", "-XX:-UsePerfData", "-cp", classes, "Busy"},

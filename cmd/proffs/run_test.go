@@ -10,10 +10,12 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/proffs/proffs/testdata/need"
 )
 
 func TestRunDiesOfItsCommandsSignal(t *testing.T) {
-	NeedRoot(t)
+	need.Root(t)
 	// The Go runtime treats each of these in its own way.
 	for _, signal := range []syscall.Signal{unix.SIGKILL, unix.SIGINT, unix.SIGSEGV, unix.SIGQUIT, unix.SIGUSR1, unix.SIGPIPE} {
 		run := StartChild(t, Proffs(t, "run", "--", "sh", "-c", fmt.Sprintf("ulimit -c 0; kill -%d $$", signal)))
@@ -33,7 +35,7 @@ func expectReportAndDeath(t *testing.T, run *Child, signal syscall.Signal) {
 }
 
 func TestRunForwardsSignals(t *testing.T) {
-	NeedRoot(t)
+	need.Root(t)
 	for _, signal := range []syscall.Signal{unix.SIGTERM, unix.SIGINT, unix.SIGHUP} {
 		run := StartChild(t, Proffs(t, "run", "--", "sh", "-c", "echo ready; while :; do :; done"))
 		run.AwaitOutput("ready")
@@ -53,7 +55,7 @@ func TestCtrlCEndsTheCommandAndGivesTheReport(t *testing.T) {
 // any SIGINT that it gets is from proffs.
 func TestCtrlCIsNotRepeated(t *testing.T) {
 	script := `trap 'echo interrupted' INT; trap 'exit 3' TERM; echo ready; while :; do :; done`
-	run, keyboard := runOnTerminal(t, NeedProgram(t, "setsid"), "sh", "-c", script)
+	run, keyboard := runOnTerminal(t, need.Program(t, "setsid"), "sh", "-c", script)
 	_, err := keyboard.WriteString("\x03")
 	Must(t, err)
 	_, err = keyboard.Read(make([]byte, 1)) // the echo follows the signal
@@ -66,7 +68,7 @@ func TestCtrlCIsNotRepeated(t *testing.T) {
 
 // runOnTerminal starts `proffs run` in the foreground of a new terminal, and waits until the command says ready.
 func runOnTerminal(t *testing.T, argv ...string) (run *Child, keyboard *os.File) {
-	NeedRoot(t)
+	need.Root(t)
 	keyboard, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
 	Must(t, err)
 	t.Cleanup(func() { keyboard.Close() })
@@ -77,7 +79,7 @@ func runOnTerminal(t *testing.T, argv ...string) (run *Child, keyboard *os.File)
 	Must(t, err)
 	defer terminal.Close()
 	// The command dies with proffs even if it has left the process group.
-	cmd := Proffs(t, append([]string{"run", "--", NeedProgram(t, "setpriv"), "--pdeathsig", "KILL"}, argv...)...)
+	cmd := Proffs(t, append([]string{"run", "--", need.Program(t, "setpriv"), "--pdeathsig", "KILL"}, argv...)...)
 	cmd.Stdin = terminal
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	run = StartChild(t, cmd)

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/proffs/proffs/testdata/need"
 )
 
 // sandbox runs shell scripts, each on a machine of its own; testdata/script/lib/sandbox.sh says what that has.
@@ -16,10 +18,8 @@ type sandbox struct {
 }
 
 func newSandbox(t *testing.T) sandbox {
-	NeedRoot(t)
-	for _, program := range []string{"sudo", "ip", "setpriv", "script"} {
-		NeedProgram(t, program)
-	}
+	need.Root(t)
+	need.Programs(t, "sudo", "ip", "setpriv", "script")
 	s := sandbox{bin: OpenDir(t)}
 	for _, program := range []string{
 		ProffsPath(),
@@ -32,8 +32,8 @@ func newSandbox(t *testing.T) sandbox {
 	places, err := exec.Command("go", "env", "GOROOT", "GOCACHE").Output()
 	Must(t, err)
 	goRoot, goCache, _ := strings.Cut(strings.TrimSpace(string(places)), "\n")
-	s.kept = []string{goRoot, goCache, toolsDir(), WorkloadPath(t, "..")}
-	s.env = []string{"PATH=" + goRoot + "/bin:" + os.Getenv("PATH"), "GOCACHE=" + goCache, "PROFFS_TEST_TOOLS=" + toolsDir()}
+	s.kept = []string{goRoot, goCache, need.ToolsDir(), WorkloadPath(t, "..")}
+	s.env = []string{"PATH=" + goRoot + "/bin:" + os.Getenv("PATH"), "GOCACHE=" + goCache, "PROFFS_TEST_TOOLS=" + need.ToolsDir()}
 	return s
 }
 

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/proffs/proffs/testdata/need"
 )
 
 func TestAMainThreadThatExitedBeforeTheMount(t *testing.T) {
@@ -38,7 +40,7 @@ func TestAThreadThatExitedWhileNothingWatched(t *testing.T) {
 }
 
 func TestLostTargetsAreExplained(t *testing.T) {
-	NeedRoot(t)
+	need.Root(t)
 	program := buildC(t, "named.c", "-DNAME=hidden")
 	Must(t, os.Chown(program, 65534, 65534))
 	Must(t, os.Chmod(program, 0o755|os.ModeSetuid))

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/proffs/proffs/testdata/need"
 )
 
 func TestAUsersFileDoesNotNameAnothersWithItsBuildID(t *testing.T) {
@@ -59,7 +61,7 @@ func TestAForgedCopyDoesNotNameAProgramThatWaits(t *testing.T) {
 }
 
 func TestFilesThatAProgramNamesAreOpenedWithItsUsersRights(t *testing.T) {
-	NeedProgram(t, "dwz")
+	need.Program(t, "dwz")
 	const (
 		split   = `mkdir dir; objcopy --only-keep-debug "$0" dir/p.debug; objcopy -S --add-gnu-debuglink=dir/p.debug "$0"; `
 		mounted = split + `mount --bind dir /usr/lib/debug; `
@@ -111,7 +113,7 @@ func TestAUsersProgramGetsNoNamesFromAClosedDebugFile(t *testing.T) {
 	} {
 		program := buildNamed(t, name)
 		split := exec.Command("sh", "-ec", `"$1" --only-keep-debug "$0" p.debug; "$1" -S --add-gnu-debuglink=p.debug "$0"; `+c.script,
-			program, NeedProgram(t, "objcopy"))
+			program, need.Program(t, "objcopy"))
 		split.Dir = filepath.Dir(program)
 		Must(t, os.Chown(program, uidAlice, uidAlice))
 		StartChild(t, split).Wait()

@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/proffs/proffs/testdata/need"
 )
 
 // Users and a group that need no entry in /etc/passwd.
@@ -49,8 +51,8 @@ type launcher struct {
 
 func startLauncher(t testing.TB) *launcher {
 	t.Helper()
-	NeedRoot(t)
-	NeedProgram(t, "setpriv")
+	need.Root(t)
+	need.Program(t, "setpriv")
 	cmd := exec.Command("sh", "-c", `echo ready; while read -r job; do eval "$job" < /dev/null; done`)
 	cmd.Dir = OpenDir(t)
 	return &launcher{gated: startGated(t, cmd)}
@@ -205,7 +207,7 @@ func TestOwnersOfSetuidAndChangingProcesses(t *testing.T) {
 
 func TestAUsersBriefProcessesAreTheirs(t *testing.T) {
 	brief := buildNamed(t, "brief")
-	NeedRoot(t)
+	need.Root(t)
 	// Each has a parent that is as brief.
 	shell := startGated(t, AsUser(uidAlice, exec.Command("sh", "-c",
 		`echo ready; while read go; do for i in $(seq 40); do sh -c '"$0" 3; :' "$0"; done; echo ran $go; done`, brief)))
@@ -268,7 +270,7 @@ func TestSourceIsOnlyWhatTheReaderCouldOpen(t *testing.T) {
 	dir := OpenDir(t)
 	source, program := dir+"/closed.c", dir+"/closed"
 	Must(t, os.WriteFile(source, []byte("int main(void) {\n\tfor (volatile long i = 0; i < 200000000; i++) {} // the password\n}\n"), 0o600))
-	StartChild(t, exec.Command(NeedProgram(t, "gcc"), "-g", "-o", program, source)).Wait()
+	StartChild(t, exec.Command(need.Program(t, "gcc"), "-g", "-o", program, source)).Wait()
 	l := startLauncher(t)
 	m := MountOn(t, l.PID)
 	l.run(uidAlice, "%s", program)

@@ -12,6 +12,10 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/proffs/proffs/testdata/need"
 )
 
 func mountWaiting(t testing.TB, pid int, options string) *Mount {
@@ -75,9 +79,7 @@ func TestWaitForTheDisk(t *testing.T) {
 	dir := OpenDir(t)
 	var filesystem syscall.Statfs_t
 	Must(t, syscall.Statfs(dir, &filesystem))
-	if filesystem.Type == 0x01021994 { // tmpfs
-		Missing(t, "a TMPDIR that is on a disk")
-	}
+	need.That(t, filesystem.Type != unix.TMPFS_MAGIC, "a TMPDIR that is on a disk")
 	waits := startGated(t, exec.Command(buildShared(t, "waits.c"), "disk", filepath.Join(dir, "blocks")))
 	m := mountWaiting(t, waits.PID, "")
 	waits.finish()
@@ -129,11 +131,11 @@ func TestDeadlockFromBeforeTheCounterShowsInStacks(t *testing.T) {
 
 func TestJavaDeadlockAndSleep(t *testing.T) {
 	classes := OpenDir(t)
-	StartChild(t, exec.Command(NeedProgram(t, "javac"), "--release", "17", "-d", classes, WorkloadPath(t, "shared/Deadlock.java"))).Wait()
+	StartChild(t, exec.Command(need.Program(t, "javac"), "--release", "17", "-d", classes, WorkloadPath(t, "shared/Deadlock.java"))).Wait()
 	for name, find := range map[string]func(testing.TB) string{
-		"system": func(t testing.TB) string { return NeedProgram(t, "java") },
-		"21":     func(t testing.TB) string { return NeedTool(t, "openjdk-21", "java") },
-		"25":     func(t testing.TB) string { return NeedTool(t, "openjdk-25", "java") },
+		"system": func(t testing.TB) string { return need.Program(t, "java") },
+		"21":     func(t testing.TB) string { return need.Tool(t, "openjdk-21", "java") },
+		"25":     func(t testing.TB) string { return need.Tool(t, "openjdk-25", "java") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			// The deadlocked methods are compiled, and the others interpreted.
@@ -222,7 +224,7 @@ func growing(before, after Table) (threads int) {
 }
 
 func TestRunFindsSleepersAgainAfterALoss(t *testing.T) {
-	NeedRoot(t)
+	need.Root(t)
 	report := filepath.Join(OpenDir(t), "stacks.folded")
 	run := startGated(t, Proffs(t, "run", "--event", "wait", "-o", report, "--", buildShared(t, "deadlock.c")))
 	run.Signal(syscall.SIGSTOP)

@@ -3,7 +3,6 @@ package leyden
 
 import (
 	"bytes"
-	"cmp"
 	"embed"
 	"fmt"
 	"os"
@@ -11,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/proffs/proffs/testdata/need"
 )
 
 //go:embed *.java
@@ -18,17 +19,13 @@ var sources embed.FS
 
 // Tool returns the path of one of JDK 25's programs.
 func Tool(name string) string {
-	return filepath.Join(cmp.Or(os.Getenv("PROFFS_TEST_TOOLS"), "/var/cache/proffs-test"), "openjdk-25", "bin", name)
+	return filepath.Join(need.ToolsDir(), "openjdk-25", "bin", name)
 }
 
-// Require skips the test if there is no JDK 25, or fails it in CI.
+// Require states that the test needs JDK 25.
 func Require(t testing.TB) {
 	t.Helper()
-	if _, err := os.Stat(Tool("java")); err != nil && os.Getenv("CI") != "" {
-		t.Fatalf("JDK 25 is missing: %v", err)
-	} else if err != nil {
-		t.Skipf("JDK 25 is missing: %v", err)
-	}
+	need.JDK(t, "25", "java")
 }
 
 // Run runs one of the JDK's programs in dir, and returns its output.

@@ -92,11 +92,3 @@ func wantRefusal(t *testing.T, err error, cause refusal.Cause, text string) {
 		t.Errorf("got %v (cause %d), want cause %d and %q", err, refusal.CauseOf(err), cause, text)
 	}
 }
-
-func missing(t *testing.T, what string) {
-	t.Helper()
-	if os.Getenv("CI") != "" {
-		t.Fatalf("missing: %s", what)
-	}
-	t.Skipf("missing: %s", what)
-}

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/proffs/proffs/collector/refusal"
+	"github.com/proffs/proffs/testdata/need"
 )
 
 // holdVariable makes the test binary stand in for a daemon: it installs that probe, and holds it until it is killed.
@@ -54,22 +55,15 @@ func install(m *Machine, spec string) (Event, func() error, error) {
 
 func hostWithUprobes(t *testing.T) *Machine {
 	t.Helper()
-	if os.Geteuid() != 0 {
-		missing(t, "root")
-	}
-	if err := Host().checkProbes(Uprobe); err != nil {
-		missing(t, err.Error())
-	}
+	need.Root(t)
+	err := Host().checkProbes(Uprobe)
+	need.That(t, err == nil, fmt.Sprint("uprobes: ", err))
 	return Host()
 }
 
 func build(t *testing.T, flags ...string) string {
 	t.Helper()
-	for _, tool := range []string{"g++", "ld.lld"} {
-		if _, err := exec.LookPath(tool); err != nil {
-			missing(t, tool)
-		}
-	}
+	need.Programs(t, "g++", "ld.lld")
 	program := filepath.Join(t.TempDir(), "probed v1:#x")
 	if out, err := exec.Command("g++", append(flags, "-O2", "-pthread", "-o", program, "testdata/probed.cc")...).CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
@@ -149,9 +143,7 @@ func TestTracepointCountsEveryCallAndMountsNothing(t *testing.T) {
 	}
 	before := mounted()
 	const spec = "syscalls:sys_enter_getppid"
-	if !slices.Contains(m.List(), Listed{"tracepoint", spec}) {
-		missing(t, "the tracepoint "+spec)
-	}
+	need.That(t, slices.Contains(m.List(), Listed{"tracepoint", spec}), "the tracepoint "+spec)
 	if got := count(t, m, build(t), spec); got != 42 {
 		t.Errorf("%d system calls, want 42", got)
 	}

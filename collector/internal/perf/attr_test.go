@@ -1,19 +1,16 @@
 package perf
 
 import (
-	"os"
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/proffs/proffs/testdata/need"
 )
 
 func TestTheTrialOfBuildIDsGetsAnAnswer(t *testing.T) {
-	if features, err := Probe(0); err != nil || !features.buildIDs {
-		if os.Getenv("CI") == "" {
-			t.Skip("needs perf events with build ids")
-		}
-		t.Fatal("needs perf events with build ids:", err)
-	}
+	features, err := Probe(0)
+	need.That(t, err == nil && features.buildIDs, "perf events with build ids")
 	// A sound kernel flags the record of the event that asked, and a faulty one the next event's too.
 	if flagged, err := tryBuildID(); err != nil || flagged != 1 && flagged != 2 {
 		t.Errorf("%d records have a build id: %v", flagged, err)

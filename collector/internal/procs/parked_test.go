@@ -45,7 +45,7 @@ func FuzzParseSleeper(f *testing.F) {
 }
 
 func TestSwitchesTellWhetherASleeperHasRun(t *testing.T) {
-	cat := exec.Command("cat")
+	cat := exec.Command("/bin/cat")
 	input, err := cat.StdinPipe()
 	if err != nil {
 		t.Fatal(err)

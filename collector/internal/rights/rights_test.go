@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/proffs/proffs/collector/refusal"
+	"github.com/proffs/proffs/testdata/need"
 )
 
 const sampleStatus = "Name:\tGroups: 1\nUid:\t5\t5\t5\t1000\nGroups:\t27 100 \n"
@@ -35,12 +36,7 @@ func FuzzParseGroups(f *testing.F) {
 }
 
 func TestOpenWithAUsersRights(t *testing.T) {
-	if os.Geteuid() != 0 {
-		if os.Getenv("CI") != "" {
-			t.Fatal("missing: root")
-		}
-		t.Skip("missing: root")
-	}
+	need.Root(t)
 	dir, err := os.MkdirTemp("", "proffs-") //nolint:usetesting // TempDir's parent is closed to other users
 	if err != nil {
 		t.Fatal(err)

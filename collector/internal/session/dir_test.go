@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/proffs/proffs/collector/refusal"
+	"github.com/proffs/proffs/testdata/need"
 )
 
 func must(t *testing.T, err error) {
@@ -117,12 +118,9 @@ func TestTheDiskLimitHoldsAmongConcurrentSaves(t *testing.T) {
 }
 
 func TestAFullDiskLeavesTheEarlierSessionWhole(t *testing.T) {
+	need.Root(t)
 	d := NewDir(t.TempDir())
-	if err := unix.Mount("tmpfs", d.path, "tmpfs", 0, "size=64k"); err != nil && os.Getenv("CI") == "" {
-		t.Skip("needs the privilege to mount a tmpfs: ", err)
-	} else {
-		must(t, err)
-	}
+	need.That(t, unix.Mount("tmpfs", d.path, "tmpfs", 0, "size=64k") == nil, "the privilege to mount a tmpfs")
 	defer func() { must(t, unix.Unmount(d.path, unix.MNT_DETACH)) }()
 	must(t, d.Save("s", sample(t), false, 0))
 	refused(t, d.Save("s", bulky(), true, 0), refusal.NoSpace)

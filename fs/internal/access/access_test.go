@@ -22,7 +22,7 @@ func TestControllers(t *testing.T) {
 	}
 	cases := map[Caller]bool{{}: true, {UID: 61003, GID: 1}: true, {UID: 61001, GID: 61050}: true, {UID: 61001}: false}
 	if os.Geteuid() == 0 {
-		member := exec.CommandContext(t.Context(), "sleep", "60")
+		member := exec.CommandContext(t.Context(), "/bin/sleep", "60")
 		member.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 61001, Gid: 1, Groups: []uint32{7, 61050}}}
 		if err := member.Start(); err != nil {
 			t.Fatal(err)

@@ -5,7 +5,6 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,18 +16,14 @@ import (
 
 	"github.com/proffs/proffs/collector/testdata/fakeview"
 	"github.com/proffs/proffs/collector/view"
+	"github.com/proffs/proffs/testdata/need"
 )
 
 var screenshots = flag.String("screenshots", "", "keep a picture of each browser test's last state in this `directory`")
 
 // startBrowser runs headless Chromium. chromedp turns its sandbox off for root, and only for root.
 func startBrowser(t *testing.T) context.Context {
-	path, err := exec.LookPath("chromium")
-	if err != nil && os.Getenv("CI") != "" {
-		t.Fatal("missing: chromium")
-	} else if err != nil {
-		t.Skip("missing: chromium")
-	}
+	path := need.Program(t, "chromium")
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.Context()), 5*time.Minute)
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewExecAllocator(ctx, append(chromedp.DefaultExecAllocatorOptions[:],

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/proffs/proffs/testdata/need"
 )
 
 // BenchmarkJavac follows javac at 99 Hz, one batch an iteration, once the caches are warm: use -benchtime=3000x.
@@ -20,7 +22,7 @@ func BenchmarkJavac(b *testing.B) {
 				_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &t)
 				return t.Nano()
 			}
-			s := launch(b, tool(b, version, "java"), "Javac", "0", workloads, b.TempDir())
+			s := launch(b, need.JDK(b, version, "java"), "Javac", "0", workloads, b.TempDir())
 			s.collect(10000, batch) // as many as 100 seconds at 99 Hz give
 			s.deafen()
 			s.listen(99)

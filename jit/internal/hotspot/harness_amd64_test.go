@@ -23,33 +23,12 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/proffs/proffs/jit/internal/code"
+	"github.com/proffs/proffs/testdata/need"
 )
 
 const workloads = "../../../testdata/workloads/java"
 
 var versions = []string{"17", "21", "25"}
-
-func missing(t testing.TB, what string) {
-	t.Helper()
-	if os.Getenv("CI") != "" {
-		t.Fatal("missing: " + what)
-	}
-	t.Skip("missing: " + what)
-}
-
-// tool returns the path of a JDK's program.
-func tool(t testing.TB, version, name string) string {
-	t.Helper()
-	pattern := filepath.Join(cmp.Or(os.Getenv("PROFFS_TEST_TOOLS"), "/var/cache/proffs-test"), "openjdk-"+version, "bin", name)
-	if version == "17" {
-		pattern = "/usr/lib/jvm/java-17-openjdk-*/bin/" + name
-	}
-	paths, _ := filepath.Glob(pattern)
-	if len(paths) == 0 {
-		missing(t, pattern)
-	}
-	return paths[0]
-}
 
 // classes is the compiled workloads, which all tests share.
 var classes struct {
@@ -66,7 +45,7 @@ func TestMain(m *testing.M) {
 
 func classPath(t testing.TB) string {
 	t.Helper()
-	javac := tool(t, "17", "javac")
+	javac := need.JDK(t, "17", "javac")
 	classes.once.Do(func() {
 		sources, _ := filepath.Glob(workloads + "/*.java")
 		if classes.dir, classes.err = os.MkdirTemp("", "proffs-java"); classes.err != nil { //nolint:usetesting // it outlives the test
@@ -184,7 +163,7 @@ func (s *subject) listen(hz uint64) {
 			if errors.Is(err, unix.ESRCH) {
 				continue
 			} else if err != nil {
-				missing(s.t, "perf events: "+err.Error())
+				need.That(s.t, false, "perf events: "+err.Error())
 			}
 			s.fds = append(s.fds, fd)
 			if owner >= 0 {
@@ -195,7 +174,7 @@ func (s *subject) listen(hz uint64) {
 				owner, s.rings = fd, append(s.rings, ring)
 			}
 			if err != nil {
-				missing(s.t, "the right to lock a perf ring: "+err.Error())
+				need.That(s.t, false, "the right to lock a perf ring: "+err.Error())
 			}
 		}
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/proffs/proffs/jit/internal/code"
 	"github.com/proffs/proffs/jit/internal/hotspot/internal/libjvm"
+	"github.com/proffs/proffs/testdata/need"
 )
 
 func TestDetect(t *testing.T) {
@@ -33,7 +34,7 @@ func TestWarmJVMIsNamedFromTheFirstSample(t *testing.T) {
 	for _, version := range versions {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
-			s := launch(t, tool(t, version, "java"), "Split")
+			s := launch(t, need.JDK(t, version, "java"), "Split")
 			traces := s.collect(300, batch)
 			for _, tr := range traces {
 				if slices.Contains(tr.methods(), code.Unknown) {
@@ -62,7 +63,7 @@ func TestWarmJVMIsNamedFromTheFirstSample(t *testing.T) {
 func TestJVMThatIsStartingIsRetried(t *testing.T) {
 	// It waits, before it has a code cache, until this file is removed.
 	pause := filepath.Join(t.TempDir(), "pause")
-	cmd := exec.Command(tool(t, "21", "java"), "-XX:+UnlockDiagnosticVMOptions", "-XX:+PauseAtStartup", "-XX:PauseAtStartupFile="+pause,
+	cmd := exec.Command(need.JDK(t, "21", "java"), "-XX:+UnlockDiagnosticVMOptions", "-XX:+PauseAtStartup", "-XX:PauseAtStartupFile="+pause,
 		"-XX:-UsePerfData", "-cp", classPath(t), "Split", "1000")
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
@@ -104,7 +105,7 @@ func (s *subject) wantRefusal(reason string) {
 }
 
 func TestDeadJVM(t *testing.T) {
-	s := launch(t, tool(t, "17", "java"), "Deopt")
+	s := launch(t, need.JDK(t, "17", "java"), "Deopt")
 	s.kill()
 	if _, again := s.source.Refresh(s.maps, false); again != 0 {
 		t.Errorf("it wants another call in %v", again)
@@ -113,7 +114,7 @@ func TestDeadJVM(t *testing.T) {
 }
 
 func TestAnotherProcessAtThePID(t *testing.T) {
-	java := tool(t, "17", "java")
+	java := need.JDK(t, "17", "java")
 	first, second := launch(t, java, "Deopt"), launch(t, java, "Deopt")
 	second.source.Refresh(first.maps, false)
 	second.wantRefusal("not mapped where it was")
@@ -134,10 +135,8 @@ func TestAnotherProcessAtThePID(t *testing.T) {
 }
 
 func TestMissingPermission(t *testing.T) {
-	if os.Getuid() != 0 {
-		missing(t, "root, to run the JVM as another user than the reader")
-	}
-	s := launch(t, tool(t, "17", "java"), "Deopt")
+	need.Root(t) // to run the JVM as another user than the reader
+	s := launch(t, need.JDK(t, "17", "java"), "Deopt")
 	done := make(chan unix.Errno)
 	go func() {
 		runtime.LockOSThread() // never unlocked, so the thread ends with its lesser rights
@@ -171,7 +170,7 @@ func (s *subject) poke(symbol string, value []byte) {
 }
 
 func TestUnknownVersion(t *testing.T) {
-	s := launch(t, tool(t, "25", "java"), "Deopt")
+	s := launch(t, need.JDK(t, "25", "java"), "Deopt")
 	s.poke("_ZN19Abstract_VM_Version17_vm_major_versionE", []byte{99})
 	s.source.Refresh(s.maps, false)
 	s.wantRefusal("HotSpot 99.0.")
@@ -180,7 +179,7 @@ func TestUnknownVersion(t *testing.T) {
 // privateJDK returns the java and the libjvm.so of a JDK whose library is a copy, made by a command such as cp.
 func privateJDK(t *testing.T, copier ...string) (java, library string) {
 	t.Helper()
-	original, err := filepath.EvalSymlinks(tool(t, "21", "java"))
+	original, err := filepath.EvalSymlinks(need.JDK(t, "21", "java"))
 	if err != nil {
 		t.Fatal(err)
 	}

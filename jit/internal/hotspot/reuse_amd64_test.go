@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/proffs/proffs/jit/internal/code"
+	"github.com/proffs/proffs/testdata/need"
 )
 
 // judgeChurn ends a run of Churn, fails on any name that its log contradicts, and counts the samples in a job.
@@ -77,7 +78,7 @@ func TestNoWrongNameUnderReuse(t *testing.T) {
 }
 
 func TestNoWrongNameAfterExit(t *testing.T) {
-	s := launchChurn(t, tool(t, "21", "java"), "-XX:+UseG1GC")
+	s := launchChurn(t, need.JDK(t, "21", "java"), "-XX:+UseG1GC")
 	traces := s.collect(500, batch)
 	var unread []code.Cursor
 	for len(unread) < 1000 {

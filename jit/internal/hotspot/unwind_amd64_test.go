@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/proffs/proffs/jit/internal/code"
+	"github.com/proffs/proffs/testdata/need"
 )
 
 // wrongEdge checks a stack of Shapes against its source, and returns the first call that cannot be.
@@ -42,7 +43,7 @@ func eachJDK(t *testing.T, test func(t *testing.T, java string)) {
 	for _, version := range versions {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
-			test(t, tool(t, version, "java"))
+			test(t, need.JDK(t, version, "java"))
 		})
 	}
 }
@@ -138,7 +139,7 @@ func TestVirtualThreadLeadsToItsCarrier(t *testing.T) {
 	for _, version := range []string{"21", "25"} {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
-			traces := launch(t, tool(t, version, "java"), "Shapes", "0", "virtual").collect(1300, batch)
+			traces := launch(t, need.JDK(t, version, "java"), "Shapes", "0", "virtual").collect(1300, batch)
 			checkShapes(t, traces[300:], "java.util.concurrent.ForkJoinWorkerThread.run") // the first are main's
 		})
 	}

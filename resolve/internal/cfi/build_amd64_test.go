@@ -7,11 +7,13 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+
+	"github.com/proffs/proffs/testdata/need"
 )
 
 func run(t testing.TB, tool string, args ...string) string {
 	t.Helper()
-	need(t, tool)
+	need.Program(t, tool)
 	var stderr bytes.Buffer
 	cmd := exec.Command(tool, args...)
 	cmd.Stderr = &stderr
@@ -22,21 +24,11 @@ func run(t testing.TB, tool string, args ...string) string {
 	return string(bytes.TrimSpace(out))
 }
 
-func need(t testing.TB, tool string) {
-	t.Helper()
-	if _, err := exec.LookPath(tool); err != nil {
-		if os.Getenv("CI") != "" {
-			t.Fatal(err)
-		}
-		t.Skip(err)
-	}
-}
-
 func compile(t testing.TB, compiler string, args ...string) string {
 	t.Helper()
 	for _, arg := range args {
 		if arg == "-fuse-ld=lld" {
-			need(t, "ld.lld")
+			need.Program(t, "ld.lld")
 		}
 	}
 	path := filepath.Join(t.TempDir(), "program")

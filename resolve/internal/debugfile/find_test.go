@@ -16,6 +16,7 @@ import (
 
 	"github.com/proffs/proffs/jit/foreign"
 	"github.com/proffs/proffs/resolve/internal/symtab"
+	"github.com/proffs/proffs/testdata/need"
 )
 
 // shell runs a script in a new directory, which it returns. "put FROM TO" copies
@@ -34,11 +35,7 @@ func shell(t testing.TB, script string, env ...string) string {
 // each with its right debug file and the wrong one of another build.
 func programs(t testing.TB) string {
 	t.Helper()
-	for _, tool := range []string{"gcc", "objcopy"} {
-		if _, err := exec.LookPath(tool); err != nil && os.Getenv("CI") == "" {
-			t.Skipf("%s is missing", tool)
-		}
-	}
+	need.Programs(t, "gcc", "objcopy")
 	source, err := filepath.Abs("testdata/prog.c")
 	if err != nil {
 		t.Fatal(err)
@@ -110,9 +107,7 @@ func accessOf(user foreign.User, root string) Access {
 }
 
 func TestAProcessesRootLendsNoClosedFile(t *testing.T) {
-	if os.Geteuid() != 0 && os.Getenv("CI") == "" {
-		t.Skip("missing: root")
-	}
+	need.Root(t)
 	from := filepath.Join(programs(t), "id")
 	f, err := elf.Open(filepath.Join(from, "prog"))
 	if err != nil {

@@ -16,6 +16,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/proffs/proffs/testdata/need"
 )
 
 const (
@@ -23,24 +25,9 @@ const (
 	otherID = "fedcba9876543210fedcba9876543210fedcba98"
 )
 
-func missing(t *testing.T, what string) {
-	t.Helper()
-	if os.Getenv("CI") != "" {
-		t.Fatal("missing: " + what)
-	}
-	t.Skip("missing: " + what)
-}
-
-func need(t *testing.T, tool string) {
-	t.Helper()
-	if _, err := exec.LookPath(tool); err != nil {
-		missing(t, tool)
-	}
-}
-
 func run(t *testing.T, words ...string) string {
 	t.Helper()
-	need(t, words[0])
+	need.Program(t, words[0])
 	out, err := exec.Command(words[0], words[1:]...).CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v: %v\n%s", words, err, out)

@@ -3,6 +3,7 @@ package debuginfod
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -12,6 +13,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/proffs/proffs/testdata/need"
 )
 
 const (
@@ -22,9 +25,7 @@ const (
 // rerunInNamespace runs the calling test again where loopback is the only network,
 // because debuginfod cannot be told to listen on loopback alone.
 func rerunInNamespace(t *testing.T) {
-	for _, tool := range []string{"gcc", "ip", "debuginfod", "debuginfod-find"} {
-		need(t, tool)
-	}
+	need.Programs(t, "gcc", "ip", "debuginfod", "debuginfod-find")
 	var output bytes.Buffer
 	cmd := exec.Command(os.Args[0], "-test.v", "-test.timeout=2m", "-test.run=^"+t.Name()+"$")
 	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), inNamespace+"=1"), &output, &output
@@ -35,9 +36,8 @@ func rerunInNamespace(t *testing.T) {
 		cmd.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
 		cmd.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
 	}
-	if err := cmd.Start(); err != nil {
-		missing(t, "the right to make a network namespace: "+err.Error())
-	}
+	err := cmd.Start()
+	need.That(t, err == nil, fmt.Sprint("the right to make a network namespace: ", err))
 	if err := cmd.Wait(); err != nil || !strings.Contains(output.String(), "--- PASS: "+t.Name()) {
 		t.Fatalf("%v\n%s", err, &output)
 	}

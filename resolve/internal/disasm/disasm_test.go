@@ -3,12 +3,13 @@ package disasm
 import (
 	"debug/elf"
 	"encoding/hex"
-	"os"
 	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/proffs/proffs/testdata/need"
 )
 
 func testSymbol(vaddr uint64) (string, uint64) {
@@ -60,9 +61,7 @@ func TestText(t *testing.T) {
 
 func run(t *testing.T, words ...string) string {
 	t.Helper()
-	if _, err := exec.LookPath(words[0]); err != nil && os.Getenv("CI") == "" {
-		t.Skipf("%s is not installed", words[0])
-	}
+	need.Program(t, words[0])
 	out, err := exec.Command(words[0], words[1:]...).Output()
 	if err != nil {
 		t.Fatalf("%v: %v", words, err)

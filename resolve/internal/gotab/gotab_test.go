@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/proffs/proffs/testdata/need"
 )
 
 // A report is what testdata/program prints.
@@ -32,16 +34,6 @@ func must[T any](value T, err error) func(testing.TB) T {
 			t.Fatal(err)
 		}
 		return value
-	}
-}
-
-func need(t testing.TB, tool string) {
-	t.Helper()
-	if _, err := exec.LookPath(tool); err != nil {
-		if os.Getenv("CI") != "" {
-			t.Fatal(err)
-		}
-		t.Skip(err)
 	}
 }
 
@@ -100,7 +92,7 @@ func TestAgreesWithTheRuntime(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			env := "CGO_ENABLED=0"
 			for tool := range strings.FieldsSeq(c.tools) {
-				need(t, tool)
+				need.Program(t, tool)
 				env = "CGO_ENABLED=1"
 			}
 			path := build(t, env, c.flags...)
@@ -144,7 +136,7 @@ func TestAgreesWithTheRuntime(t *testing.T) {
 }
 
 func TestSharedLibrary(t *testing.T) {
-	need(t, "gcc")
+	need.Program(t, "gcc")
 	f := open(t, build(t, "CGO_ENABLED=1", "-buildmode=c-shared"))
 	symbols := must(f.Symbols())(t)
 	i := slices.IndexFunc(symbols, func(s elf.Symbol) bool { return s.Name == "runtime.mallocgc" })
@@ -184,7 +176,7 @@ func TestBoundsAndFlags(t *testing.T) {
 
 // Go's linker writes each SP delta to .debug_frame as well.
 func TestSPDeltaMatchesReadelf(t *testing.T) {
-	need(t, "readelf")
+	need.Program(t, "readelf")
 	path := build(t, "CGO_ENABLED=0 GOARCH=amd64")
 	table := must(Load(open(t, path)))(t)
 	deepest := uint64(0)

@@ -13,6 +13,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/proffs/proffs/testdata/need"
 )
 
 const kernel, modules = 0xffffffff81000000, 0xffffffffc0000000
@@ -20,19 +22,11 @@ const kernel, modules = 0xffffffff81000000, 0xffffffffc0000000
 func mustLoad(t testing.TB, table *Table) *Table {
 	t.Helper()
 	if err := table.Load(); errors.Is(err, errHidden) && table.proc == "/proc" {
-		missing(t, err)
+		need.That(t, false, "the right to see kernel addresses")
 	} else if err != nil {
 		t.Fatal(err)
 	}
 	return table
-}
-
-func missing(t testing.TB, why error) {
-	t.Helper()
-	if os.Getenv("CI") != "" {
-		t.Fatal(why)
-	}
-	t.Skip(why)
 }
 
 // fixture loads a copy of testdata in place of /proc.
@@ -201,9 +195,7 @@ func TestRealBPFProgramHasItsSize(t *testing.T) {
 	name := "proffs_" + strconv.Itoa(os.Getpid())
 	copy(request.name[:], name)
 	fd, ok := bpf(unix.BPF_PROG_LOAD, &request)
-	if !ok {
-		missing(t, errors.New("loading a BPF program needs CAP_BPF and a kernel with bpf(2)"))
-	}
+	need.That(t, ok, "CAP_BPF and a kernel with bpf(2)")
 	defer unix.Close(fd)
 	table := mustLoad(t, New())
 	for _, g := range table.generated {
@@ -212,7 +204,7 @@ func TestRealBPFProgramHasItsSize(t *testing.T) {
 			return
 		}
 	}
-	missing(t, errors.New("this kernel does not list BPF programs: it needs the BPF JIT and net.core.bpf_jit_kallsyms=1"))
+	need.That(t, false, "a kernel that lists BPF programs, with the BPF JIT and net.core.bpf_jit_kallsyms=1")
 }
 
 func FuzzParse(f *testing.F) {

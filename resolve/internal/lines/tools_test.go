@@ -12,22 +12,13 @@ import (
 	"testing"
 
 	"github.com/proffs/proffs/resolve/internal/symtab"
+	"github.com/proffs/proffs/testdata/need"
 )
-
-func missing(t testing.TB, what string) {
-	t.Helper()
-	if os.Getenv("CI") != "" {
-		t.Fatalf("%s is not installed", what)
-	}
-	t.Skipf("%s is not installed", what)
-}
 
 // run runs a command in testdata and returns its output.
 func run(t testing.TB, input string, words ...string) string {
 	t.Helper()
-	if _, err := exec.LookPath(words[0]); err != nil {
-		missing(t, words[0])
-	}
+	need.Program(t, words[0])
 	var stderr strings.Builder
 	cmd := exec.Command(words[0], words[1:]...)
 	cmd.Dir, cmd.Stdin, cmd.Stderr = "testdata", strings.NewReader(input), &stderr
@@ -81,9 +72,8 @@ func libc(t testing.TB) (library, debug string) {
 	library = strings.TrimSpace(run(t, "", "gcc", "-print-file-name=libc.so.6"))
 	id := symtab.BuildID(open(t, library))
 	debug = fmt.Sprintf("/usr/lib/debug/.build-id/%s/%s.debug", id[:2], id[2:])
-	if _, err := os.Stat(debug); err != nil {
-		missing(t, "libc6-dbg")
-	}
+	_, err := os.Stat(debug)
+	need.That(t, err == nil, "libc6-dbg")
 	return library, debug
 }
 

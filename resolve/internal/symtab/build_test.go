@@ -7,24 +7,14 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
-)
 
-func missing(t testing.TB, what string) {
-	t.Helper()
-	if os.Getenv("CI") != "" {
-		t.Fatalf("%s is missing", what)
-	}
-	t.Skipf("%s is missing", what)
-}
+	"github.com/proffs/proffs/testdata/need"
+)
 
 // build runs a shell script in a new directory, which it returns. $SRC is testdata.
 func build(t testing.TB, script string, tools ...string) string {
 	t.Helper()
-	for _, tool := range append(tools, "gcc", "strip") {
-		if _, err := exec.LookPath(tool); err != nil {
-			missing(t, tool)
-		}
-	}
+	need.Programs(t, append(tools, "gcc", "strip")...)
 	src, err := filepath.Abs("testdata")
 	if err != nil {
 		t.Fatal(err)

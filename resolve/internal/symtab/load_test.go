@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/proffs/proffs/testdata/need"
 )
 
 func TestSourcesOfNames(t *testing.T) {
@@ -137,9 +139,9 @@ func TestLanguages(t *testing.T) {
 
 func compilerFile(t testing.TB, flag string) *elf.File {
 	t.Helper()
-	path, err := exec.Command("g++", flag).Output()
+	path, err := exec.Command(need.Program(t, "g++"), flag).Output()
 	if err != nil {
-		missing(t, "g++")
+		t.Fatal(err)
 	}
 	f, err := elf.Open(strings.TrimSpace(string(path)))
 	if err != nil {
@@ -154,9 +156,7 @@ func TestAliasesInLibc(t *testing.T) {
 	libc := compilerFile(t, "-print-file-name=libc.so.6")
 	id := BuildID(libc)
 	debug, err := elf.Open("/usr/lib/debug/.build-id/" + id[:2] + "/" + id[2:] + ".debug")
-	if err != nil {
-		missing(t, "libc6-dbg")
-	}
+	need.That(t, err == nil, "libc6-dbg")
 	defer debug.Close()
 	names := map[string]string{}
 	for _, name := range strings.Fields("malloc free calloc realloc read write puts printf fwrite strchr memcmp lseek clock_gettime pthread_mutex_lock") {
