@@ -23,7 +23,7 @@ import (
 
 const (
 	systemDir = "/usr/lib/debug"
-	// maxChecksummed is the largest file read whole for want of a build id.
+	// maxChecksummed is the largest file whose CRC is computed, which is needed when it has no build id.
 	maxChecksummed = 2 << 30
 )
 
@@ -32,7 +32,7 @@ type Finder struct {
 	Dirs []string // searched before /usr/lib/debug
 }
 
-// Access opens the paths that a profiled process controls, with no more rights than the one that the names are for.
+// Access opens the paths that a profiled process controls, with no more rights than the user who will see the names.
 // Its zero value opens none.
 type Access struct {
 	Inside  func(path string) (*os.File, error) // in the process's root
@@ -45,13 +45,13 @@ type Access struct {
 func (d Finder) Find(f *elf.File, path string, access Access) (*os.File, bool) {
 	want := identity{buildID: symtab.BuildID(f)}
 	want.link, want.crc = debugLink(f)
-	return d.first(d.places(want, path), access, want.matches)
+	return d.first(d.candidatePaths(want, path), access, want.matches)
 }
 
 // FindByID is Find for a binary that is gone.
 func (d Finder) FindByID(buildID string) (*os.File, bool) {
 	want := identity{buildID: buildID}
-	return d.first(d.places(want, ""), Access{}, want.matches)
+	return d.first(d.candidatePaths(want, ""), Access{}, want.matches)
 }
 
 // FindNamed is Find for a path that a debug file gives, such as that of its dwz file.
@@ -66,12 +66,12 @@ func (d Finder) FindNamed(path string, access Access, matches func(*elf.File) bo
 	})
 }
 
-func (d Finder) first(places []string, access Access, matches func(*os.File) bool) (*os.File, bool) {
-	for _, open := range []func(string) (*os.File, error){access.openInside, func(place string) (*os.File, error) {
-		return d.openOutside(place, access)
+func (d Finder) first(paths []string, access Access, matches func(*os.File) bool) (*os.File, bool) {
+	for _, open := range []func(string) (*os.File, error){access.openInside, func(candidate string) (*os.File, error) {
+		return d.openOutside(candidate, access)
 	}} {
-		for _, place := range places {
-			if file, err := open(place); err == nil {
+		for _, candidate := range paths {
+			if file, err := open(candidate); err == nil {
 				if matches(file) {
 					return file, true
 				}
@@ -82,13 +82,13 @@ func (d Finder) first(places []string, access Access, matches func(*os.File) boo
 	return nil, false
 }
 
-// openInside refuses a third party's file. Whoever runs a program can put anything at any path of a namespace of
-// their own, and its names would go to all others who run that program.
-func (a Access) openInside(place string) (*os.File, error) {
+// openInside refuses a third party's file. A user can put any file at any path in a mount namespace of
+// their own, and its names would be shown to everyone else who runs that program.
+func (a Access) openInside(candidate string) (*os.File, error) {
 	if a.Inside == nil {
 		return nil, fs.ErrNotExist
 	}
-	file, err := a.Inside(place)
+	file, err := a.Inside(candidate)
 	if err != nil {
 		return nil, err
 	}
@@ -99,21 +99,21 @@ func (a Access) openInside(place string) (*os.File, error) {
 	return file, nil
 }
 
-func (d Finder) openOutside(place string, access Access) (*os.File, error) {
-	clean := filepath.Clean(place)
-	holdsIt := func(dir string) bool { return strings.HasPrefix(clean, filepath.Clean(dir)+"/") }
+func (d Finder) openOutside(candidate string, access Access) (*os.File, error) {
+	clean := filepath.Clean(candidate)
+	contains := func(dir string) bool { return strings.HasPrefix(clean, filepath.Clean(dir)+"/") }
 	switch {
-	case slices.ContainsFunc(d.dirs(), holdsIt):
+	case slices.ContainsFunc(d.dirs(), contains):
 		return OpenRegular("", clean)
 	case access.Outside == nil:
 		return nil, fs.ErrNotExist
 	}
-	return access.Outside(place)
+	return access.Outside(candidate)
 }
 
 func (d Finder) dirs() []string { return append(slices.Clone(d.Dirs), systemDir) }
 
-// identity is what a binary says of its debug file. Any part may be missing.
+// identity is the build id and .gnu_debuglink of a binary, which its debug file must match. Any part may be missing.
 type identity struct {
 	buildID string
 	link    string
@@ -136,33 +136,33 @@ func debugLink(f *elf.File) (name string, crc uint32) {
 	return string(link), f.ByteOrder.Uint32(data[crcAt:])
 }
 
-func (d Finder) places(want identity, path string) []string {
+func (d Finder) candidatePaths(want identity, path string) []string {
 	dirs := d.dirs()
-	var places []string
+	var paths []string
 	if id := want.buildID; len(id) > 2 {
 		for _, dir := range dirs {
-			places = append(places, filepath.Join(dir, ".build-id", id[:2], id[2:]+".debug"))
+			paths = append(paths, filepath.Join(dir, ".build-id", id[:2], id[2:]+".debug"))
 		}
 	}
 	if want.link == "" {
-		return places
+		return paths
 	}
-	home := filepath.Dir(filepath.Join("/", path))
-	homes := []string{home, filepath.Join(home, ".debug")}
+	binaryDir := filepath.Dir(filepath.Join("/", path))
+	linkDirs := []string{binaryDir, filepath.Join(binaryDir, ".debug")}
 	for _, dir := range dirs {
-		homes = append(homes, filepath.Join(dir, home), dir)
+		linkDirs = append(linkDirs, filepath.Join(dir, binaryDir), dir)
 		// A package may know as /lib what the kernel reports as /usr/lib.
-		if merged, ok := strings.CutPrefix(home, "/usr/"); ok {
-			homes = append(homes, filepath.Join(dir, merged))
+		if merged, ok := strings.CutPrefix(binaryDir, "/usr/"); ok {
+			linkDirs = append(linkDirs, filepath.Join(dir, merged))
 		}
 	}
-	for _, home := range homes {
+	for _, dir := range linkDirs {
 		// A link often has the binary's own name, and the binary has the right build id.
-		if place := filepath.Join(home, want.link); place != filepath.Clean(path) {
-			places = append(places, place)
+		if candidate := filepath.Join(dir, want.link); candidate != filepath.Clean(path) {
+			paths = append(paths, candidate)
 		}
 	}
-	return places
+	return paths
 }
 
 func (want identity) matches(file *os.File) bool {

@@ -57,7 +57,7 @@ func (c cache) path(parts ...string) string {
 	return filepath.Join(string(c), filepath.Join(parts...))
 }
 
-// open returns a's file if it is sound, and otherwise whether the servers were lately found to lack it.
+// open returns a's cached file if it passes a.check. Otherwise it reports whether a recent miss is cached.
 func (c cache) open(a artifact) (file *os.File, missing bool) {
 	for _, name := range a.cacheNames {
 		path := c.path(a.buildID, name)
@@ -81,12 +81,12 @@ func (c cache) open(a artifact) (file *os.File, missing bool) {
 	return nil, missing
 }
 
-// store gives a file its name only once it is whole and checked.
+// store writes to a temporary file, and renames it only once it is complete and passes a.check.
 func (c cache) store(a artifact, write func(io.Writer) error) (_ *os.File, err error) {
 	if err := os.MkdirAll(c.path(a.buildID), 0o700); err != nil {
 		return nil, fmt.Errorf("%w; set DEBUGINFOD_CACHE_PATH to a writable directory", err)
 	}
-	// With this name, cleaning removes one that a crash leaves behind.
+	// The name matches artifactPattern, so clean removes a file that a crash leaves behind.
 	file, err := os.CreateTemp(c.path(a.buildID), "debuginfo.*")
 	if err != nil {
 		return nil, fmt.Errorf("%w; set DEBUGINFOD_CACHE_PATH to a writable directory", err)
@@ -111,8 +111,8 @@ func (c cache) store(a artifact, write func(io.Writer) error) (_ *os.File, err e
 	return os.Open(path)
 }
 
-// noteMissing does its best: without the note, the servers are asked again.
-func (c cache) noteMissing(a artifact) {
+// recordMiss caches a miss as an empty file. Errors are ignored: the servers are then asked again.
+func (c cache) recordMiss(a artifact) {
 	_ = os.MkdirAll(c.path(a.buildID), 0o700)
 	for _, name := range a.cacheNames {
 		path := c.path(a.buildID, name)
@@ -126,20 +126,20 @@ func (c cache) noteMissing(a artifact) {
 	}
 }
 
-func (c cache) setting(name string, byDefault time.Duration) time.Duration {
+func (c cache) setting(name string, fallback time.Duration) time.Duration {
 	text, err := os.ReadFile(c.path(name))
 	if err != nil {
-		return byDefault
+		return fallback
 	}
 	seconds, err := strconv.ParseUint(strings.TrimSpace(string(text)), 10, 32)
 	if err != nil {
-		return byDefault
+		return fallback
 	}
 	return time.Duration(seconds) * time.Second
 }
 
 // clean removes long-unused files when it is due, as every client of the cache does.
-// The time of the file that holds the interval is that of the last cleaning.
+// The mtime of cache_clean_interval_s is the time of the last cleaning.
 func (c cache) clean() {
 	const intervalFile, day = "cache_clean_interval_s", 24 * time.Hour
 	info, err := os.Stat(c.path(intervalFile))

@@ -35,7 +35,7 @@ type Client struct {
 	// Zero means no limit.
 	timeout, maxTime time.Duration
 	maxSize          int64
-	misconfigured    error // returned by every request, which is where someone will see it
+	configErr        error // a bad environment variable; every request returns it, so that it is logged
 }
 
 // FromEnvironment returns nil unless DEBUGINFOD_URLS names a server. It creates no file.
@@ -46,21 +46,21 @@ func FromEnvironment() *Client {
 	if len(c.servers) == 0 {
 		return nil
 	}
-	c.cache, c.misconfigured = findCache()
+	c.cache, c.configErr = findCache()
 	c.timeout = time.Duration(c.number("DEBUGINFOD_TIMEOUT", "seconds", defaultTimeoutSeconds)) * time.Second
 	c.maxTime = time.Duration(c.number("DEBUGINFOD_MAXTIME", "seconds", 0)) * time.Second
 	c.maxSize = c.number("DEBUGINFOD_MAXSIZE", "bytes", defaultMaxSize)
 	return c
 }
 
-func (c *Client) number(variable, unit string, byDefault int64) int64 {
+func (c *Client) number(variable, unit string, fallback int64) int64 {
 	text := strings.TrimSpace(os.Getenv(variable))
 	if text == "" {
-		return byDefault
+		return fallback
 	}
 	n, err := strconv.ParseInt(text, 10, 64)
 	if err != nil {
-		c.misconfigured = fmt.Errorf("%s is %q: set it to a whole number of %s", variable, text, unit)
+		c.configErr = fmt.Errorf("%s is %q: set it to a whole number of %s", variable, text, unit)
 	}
 	return max(n, 0)
 }
@@ -73,7 +73,7 @@ func (c *Client) Debuginfo(ctx context.Context, buildID string) (*os.File, error
 // Cached is Debuginfo for a file that is in the cache. It asks no server.
 func (c *Client) Cached(buildID string) (*os.File, bool) {
 	a := debuginfo(buildID)
-	if c.misconfigured != nil || !buildIDPattern.MatchString(a.buildID) {
+	if c.configErr != nil || !buildIDPattern.MatchString(a.buildID) {
 		return nil, false
 	}
 	file, _ := c.cache.open(a)
@@ -116,8 +116,8 @@ type artifact struct {
 var buildIDPattern = regexp.MustCompile(`^([0-9a-f]{2}){1,64}$`)
 
 func (c *Client) get(ctx context.Context, a artifact) (*os.File, error) {
-	if c.misconfigured != nil {
-		return nil, c.misconfigured
+	if c.configErr != nil {
+		return nil, c.configErr
 	}
 	if !buildIDPattern.MatchString(a.buildID) {
 		return nil, fmt.Errorf("%q is not a build id", a.buildID)
@@ -143,7 +143,7 @@ func (c *Client) get(ctx context.Context, a artifact) (*os.File, error) {
 	if len(failures) > 0 {
 		return nil, errors.Join(failures...)
 	}
-	c.cache.noteMissing(a)
+	c.cache.recordMiss(a)
 	return nil, ErrNotFound
 }
 

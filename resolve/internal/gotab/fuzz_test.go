@@ -17,9 +17,9 @@ const (
 // tinyProgram is module data and a line table with one function, main.f, of 32
 // bytes. In its second half main.g is inlined, called from the first. A real
 // program is too large for a fuzzer to hit the bytes that matter.
-func tinyProgram(callSite uint32) []byte {
-	u32 := func(values ...uint32) []byte {
-		data, _ := binary.Append(nil, binary.LittleEndian, values)
+func tinyProgram(callParentPC uint32) []byte {
+	u32 := func(pctab ...uint32) []byte {
+		data, _ := binary.Append(nil, binary.LittleEndian, pctab)
 		return data
 	}
 	parts := [][]byte{
@@ -36,12 +36,12 @@ func tinyProgram(callSite uint32) []byte {
 	for i, part := range parts {
 		size := uint64(len(part))
 		header[headerNamesOffset+i] = offset
-		copy(module[moduleNames+3*i:], []uint64{module[moduleHeader] + offset, size, size})
+		copy(module[moduleFuncnametab+3*i:], []uint64{module[moduleHeader] + offset, size, size})
 		offset += size
 	}
 	module[40] = module[moduleHeader] + offset
 	data, _ := binary.Append(nil, binary.LittleEndian, slices.Concat(module[:], header[:]))
-	return slices.Concat(data, slices.Concat(parts...), u32(0, 7, callSite, 0))
+	return slices.Concat(data, slices.Concat(parts...), u32(0, 7, callParentPC, 0))
 }
 
 func loadTiny(data []byte) (*Table, error) {

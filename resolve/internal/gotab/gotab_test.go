@@ -219,7 +219,7 @@ func TestDamagedProgram(t *testing.T) {
 		"unknown format":           {headerAt, []byte{0xf7}},
 		"functions in a table":     {headerAt + headerFunctionCount*wordSize, huge},
 		"was not found":            {moduleAt, huge},
-		"over the limit":           {moduleAt + (moduleFunctions+1)*wordSize, slices.Concat(huge, huge)},
+		"over the limit":           {moduleAt + (modulePclntable+1)*wordSize, slices.Concat(huge, huge)},
 		"not where the table says": {moduleAt + moduleText*wordSize, huge},
 	} {
 		if _, err := damaged(c.at, c.with); err == nil || !strings.Contains(err.Error(), cause) {

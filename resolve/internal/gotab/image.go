@@ -16,7 +16,7 @@ const (
 // An image reads an ELF file by virtual address.
 type image struct{ *elf.File }
 
-// read allocates only once it has seen that the file holds the last byte.
+// read checks that the last byte exists before it allocates, as size is untrusted.
 func (im image) read(vaddr, size uint64) ([]byte, error) {
 	if size == 0 {
 		return nil, nil
@@ -42,7 +42,7 @@ func (im image) read(vaddr, size uint64) ([]byte, error) {
 }
 
 // readPointers reads a section as it would be if loaded at its own address.
-// In position-independent code, a linker may leave a pointer's place zero and
+// In position-independent code, a linker may leave a pointer zero and
 // put the value only in its relocation.
 func (im image) readPointers(s *elf.Section) ([]byte, error) {
 	data, err := im.read(s.Addr, s.Size)

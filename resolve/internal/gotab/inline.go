@@ -1,8 +1,8 @@
 package gotab
 
 // loadInlineTrees copies the span of go:func.* that holds the inline trees.
-// Its address is the one word of moduledata under which the trees make sense.
-// If there is none, the table does without them.
+// The position of gofunc in moduledata varies between releases, so each
+// candidate word is tried. If none fits, the table has no inlined frames.
 func (t *Table) loadInlineTrees(im image, m module) {
 	var first, last *function
 	for i := range t.functions {
@@ -20,15 +20,15 @@ func (t *Table) loadInlineTrees(im image, m module) {
 	if first == nil {
 		return
 	}
-	// A tree's length is not stored, but no call comes after the last in use.
-	calls, d := uint64(0), t.decoder()
+	// A tree's length is not stored: take the highest index that the last function uses.
+	calls, d := uint64(0), t.newDecoder()
 	for _, index := range d.runs(last.inlineIndexes) {
 		calls = max(calls, uint64(max(index, 0))+1)
 	}
 	start, end := first.inlineTree, uint64(last.inlineTree)+calls*t.layout.callBytes
 
 	for i := moduleFirstGoFunc; i < moduleWords; i++ {
-		if !t.holdsInlineTrees(im, m.word(i)) {
+		if !t.isGoFuncAddress(im, m.word(i)) {
 			continue
 		}
 		trees, err := im.read(m.word(i)+uint64(start), end-uint64(start))
@@ -43,10 +43,10 @@ func (t *Table) loadInlineTrees(im image, m module) {
 	}
 }
 
-// holdsInlineTrees tries the first call of some functions' trees: each must
-// point at the start of a name, and at a site in its function. Zeros would
+// isGoFuncAddress checks the first call of some functions' trees: each must
+// point at the start of a name, and at a PC in its function. Zeros would
 // pass for the first name, so at least one must point elsewhere.
-func (t *Table) holdsInlineTrees(im image, goFunc uint64) bool {
+func (t *Table) isGoFuncAddress(im image, goFunc uint64) bool {
 	const enough = 16
 	checked, named := 0, false
 	for i := 0; i < len(t.functions) && checked < enough; i++ {
@@ -59,8 +59,8 @@ func (t *Table) holdsInlineTrees(im image, goFunc uint64) bool {
 			return false
 		}
 		call, ok := t.layout.inlinedCall(data, 0, 0)
-		if !ok || uint64(call.site) >= t.room(i) || uint64(call.name) >= uint64(len(t.names)) ||
-			call.name > 0 && t.names[call.name-1] != 0 {
+		if !ok || uint64(call.parentPC) >= t.maxSize(i) || uint64(call.name) >= uint64(len(t.funcnametab)) ||
+			call.name > 0 && t.funcnametab[call.name-1] != 0 {
 			return false
 		}
 		checked, named = checked+1, named || call.name > 0

@@ -6,21 +6,21 @@ import "encoding/binary"
 type layout struct {
 	funcBytes uint64 // of _func, which ends in funcID, flag, a pad and nfuncdata
 
-	callBytes, callName, callSite uint64 // of inlinedCall: its size, nameOff and parentPc
+	callBytes, callName, callParentPC uint64 // of inlinedCall: its size, nameOff and parentPc
 }
 
 func layoutOf(magic uint32) (layout, bool) {
 	switch magic {
 	case 0xfffffff0: // Go 1.18 and 1.19
-		return layout{funcBytes: 40, callBytes: 20, callName: 12, callSite: 16}, true
+		return layout{funcBytes: 40, callBytes: 20, callName: 12, callParentPC: 16}, true
 	case 0xfffffff1: // from Go 1.20
-		return layout{funcBytes: 44, callBytes: 16, callName: 4, callSite: 8}, true
+		return layout{funcBytes: 44, callBytes: 16, callName: 4, callParentPC: 8}, true
 	}
 	return layout{}, false
 }
 
 // function reads the _func at the start of data. Two arrays follow it: offsets
-// of value tables (pcdata), then offsets of other data (funcdata).
+// of PC-value tables (pcdata), then offsets of other data (funcdata).
 func (l layout) function(data []byte) (function, bool) {
 	const inlineIndexTable, inlineTreeData = 2, 3
 	if uint64(len(data)) < l.funcBytes {
@@ -32,7 +32,7 @@ func (l layout) function(data []byte) (function, bool) {
 		return function{}, false
 	}
 	fn := function{
-		entry: field(0), name: field(4), spDeltas: field(16), files: field(20), lines: field(24), unit: field(32),
+		entry: field(0), name: field(4), pcsp: field(16), pcfile: field(20), pcln: field(24), cuOffset: field(32),
 		flags: data[l.funcBytes-3],
 	}
 	if tables > inlineIndexTable && others > inlineTreeData {
@@ -44,13 +44,13 @@ func (l layout) function(data []byte) (function, bool) {
 }
 
 type inlinedCall struct {
-	name uint32
-	site uint32 // an instruction at the call's position, from the function's entry
+	name     uint32
+	parentPC uint32 // an instruction at the call's position, from the function's entry
 }
 
 func (l layout) inlinedCall(trees []byte, tree uint32, index int32) (inlinedCall, bool) {
 	at := uint64(tree) + uint64(index)*l.callBytes
 	name, haveName := uint32At(trees, at+l.callName)
-	site, haveSite := uint32At(trees, at+l.callSite)
-	return inlinedCall{name, site}, haveName && haveSite
+	parentPC, haveSite := uint32At(trees, at+l.callParentPC)
+	return inlinedCall{name, parentPC}, haveName && haveSite
 }

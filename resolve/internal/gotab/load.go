@@ -35,16 +35,16 @@ func load(im image) (*Table, error) {
 	t := &Table{layout: layout, text: m.word(moduleText), quantum: uint64(m.header[quantumByte])}
 
 	// Each part runs to the start of the next.
-	start := m.word(moduleNames)
-	parts, err := im.read(start, m.word(moduleFunctions)-start)
+	start := m.word(moduleFuncnametab)
+	parts, err := im.read(start, m.word(modulePclntable)-start)
 	if err != nil {
 		return nil, err
 	}
 	part := func(from, to int) []byte { return parts[m.word(from)-start : m.word(to)-start] }
-	t.names, t.unitFiles = part(moduleNames, moduleUnitFiles), part(moduleUnitFiles, moduleFiles)
-	t.files, t.values = part(moduleFiles, moduleValues), part(moduleValues, moduleFunctions)
+	t.funcnametab, t.cutab = part(moduleFuncnametab, moduleCutab), part(moduleCutab, moduleFiletab)
+	t.filetab, t.pctab = part(moduleFiletab, modulePctab), part(modulePctab, modulePclntable)
 
-	functions, err := im.read(m.word(moduleFunctions), m.word(moduleFunctions+1))
+	functions, err := im.read(m.word(modulePclntable), m.word(modulePclntable+1))
 	if err != nil {
 		return nil, err
 	}

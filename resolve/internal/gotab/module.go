@@ -7,14 +7,14 @@ import (
 
 // Words of the runtime's moduledata. A slice takes three, the first its address.
 const (
-	moduleHeader    = 0
-	moduleNames     = 1
-	moduleUnitFiles = 4
-	moduleFiles     = 7
-	moduleValues    = 10
-	moduleFunctions = 13
-	moduleMaxPC     = 21
-	moduleText      = 22
+	moduleHeader      = 0
+	moduleFuncnametab = 1
+	moduleCutab       = 4
+	moduleFiletab     = 7
+	modulePctab       = 10
+	modulePclntable   = 13
+	moduleMaxPC       = 21
+	moduleText        = 22
 
 	// Fields come and go ahead of gofunc with no change of the magic number:
 	// it is word 38 in Go 1.18, and 40 from Go 1.20 to 1.26.
@@ -39,7 +39,7 @@ func (m module) word(i int) uint64 { return word(m.data, i) }
 
 func (m module) magic() uint32 { return binary.LittleEndian.Uint32(m.header) }
 
-// findModule looks for moduledata by its shape, since a stripped file has no
+// findModule looks for moduledata by its layout, since a stripped file has no
 // symbol for it, and an external linker may have merged the line table's
 // section into another. It has a section of its own from Go 1.26.
 func findModule(im image) (module, error) {
@@ -63,8 +63,8 @@ func findModule(im image) (module, error) {
 		tried++
 		header := m.word(moduleHeader)
 		m.header, err = im.read(header, headerBytes)
-		if err == nil && header+word(m.header, headerNamesOffset) == m.word(moduleNames) &&
-			header+word(m.header, headerFunctionsOffset) == m.word(moduleFunctions) {
+		if err == nil && header+word(m.header, headerNamesOffset) == m.word(moduleFuncnametab) &&
+			header+word(m.header, headerFunctionsOffset) == m.word(modulePclntable) {
 			return m, nil
 		}
 	}
@@ -75,7 +75,7 @@ func findModule(im image) (module, error) {
 // slices, in order of address.
 func (m module) plausible() bool {
 	previous := m.word(moduleHeader)
-	for i := moduleNames; i <= moduleFunctions; i += 3 {
+	for i := moduleFuncnametab; i <= modulePclntable; i += 3 {
 		if m.word(i) <= previous || m.word(i+1) != m.word(i+2) {
 			return false
 		}

@@ -24,7 +24,7 @@ type Frame struct {
 	Line           int32
 }
 
-// A Func describes the function that holds an address, as of that address.
+// A Func describes the function that holds an address, and its frame at that address.
 type Func struct {
 	Start, Size   uint64  // without the padding that follows
 	Frames        []Frame // innermost inlined call first, the function itself last
@@ -37,24 +37,24 @@ type Func struct {
 type Table struct {
 	layout    layout
 	text      uint64 // what entries are relative to
-	quantum   uint64 // the unit of address deltas
+	quantum   uint64 // the unit of PC deltas (minLC)
 	functions []function
 	end       uint32 // of the last function
 
-	names       []byte // funcnametab
-	unitFiles   []byte // cutab: for each compilation unit, offsets into files
-	files       []byte // filetab
-	values      []byte // pctab
+	funcnametab []byte // function names
+	cutab       []byte // for each compilation unit, offsets into filetab
+	filetab     []byte // file names
+	pctab       []byte // PC-value tables: see pcvalueDecoder
 	inlineTrees []byte // nil if they were not found
 }
 
 // A function is what is kept of the runtime's _func.
 type function struct {
-	entry, name, unit uint32
-	// Offsets into values; 0 is none.
-	spDeltas, files, lines, inlineIndexes uint32
-	inlineTree                            uint32 // offset into inlineTrees
-	flags                                 uint8
+	entry, name, cuOffset uint32
+	// Offsets into pctab; 0 is none.
+	pcsp, pcfile, pcln, inlineIndexes uint32
+	inlineTree                        uint32 // offset into inlineTrees
+	flags                             uint8
 }
 
 const (
@@ -80,12 +80,12 @@ func (t *Table) Lookup(vaddr uint64) (Func, bool) {
 	if i < 0 {
 		return Func{}, false
 	}
-	fn, d := &t.functions[i], t.decoder()
+	fn, d := &t.functions[i], t.newDecoder()
 	pc := uint64(offset - fn.entry)
 
 	// The table of SP deltas covers exactly the function's instructions.
 	spDelta, size := int32(-1), uint64(0)
-	for end, value := range d.runs(fn.spDeltas) {
+	for end, value := range d.runs(fn.pcsp) {
 		if size <= pc && pc < end {
 			spDelta = value
 		}
@@ -99,15 +99,15 @@ func (t *Table) Lookup(vaddr uint64) (Func, bool) {
 		return Func{}, false
 	}
 	return Func{
-		Start: t.text + uint64(fn.entry), Size: min(size, t.room(i)), Frames: frames,
+		Start: t.text + uint64(fn.entry), Size: min(size, t.maxSize(i)), Frames: frames,
 		SPDelta:       uint64(max(spDelta, 0)),
 		Top:           fn.flags&flagTopFrame != 0,
 		SwitchesStack: fn.flags&flagSPWrite != 0 || spDelta < 0,
 	}, true
 }
 
-// room is the distance from function i to the next.
-func (t *Table) room(i int) uint64 {
+// maxSize is the distance from function i to the next.
+func (t *Table) maxSize(i int) uint64 {
 	next := t.end
 	if i+1 < len(t.functions) {
 		next = t.functions[i+1].entry
@@ -115,9 +115,9 @@ func (t *Table) room(i int) uint64 {
 	return uint64(next - t.functions[i].entry)
 }
 
-// frames climbs the inline tree. Each inlined call names an instruction of the
-// function whose position is the call's site.
-func (t *Table) frames(fn *function, pc uint64, d *decoder) ([]Frame, bool) {
+// frames walks up the inline tree. Each inlined call has a parentPC: an
+// instruction whose file and line are those of the call.
+func (t *Table) frames(fn *function, pc uint64, d *pcvalueDecoder) ([]Frame, bool) {
 	var frames []Frame
 	for text := 0; len(frames) < maxInlineDepth && text < maxTextBytes; {
 		call, inlined := inlinedCall{name: fn.name}, false
@@ -137,43 +137,43 @@ func (t *Table) frames(fn *function, pc uint64, d *decoder) ([]Frame, bool) {
 		}
 		frame := Frame{Function: name}
 		if file, ok := t.file(fn, pc, d); ok {
-			line, _ := d.value(fn.lines, pc)
+			line, _ := d.value(fn.pcln, pc)
 			frame.File, frame.Line = file, max(line, 0)
 		}
 		frames = append(frames, frame)
 		if !inlined {
 			return frames, !d.exhausted()
 		}
-		pc, text = uint64(call.site), text+len(frame.Function)+len(frame.File)
+		pc, text = uint64(call.parentPC), text+len(frame.Function)+len(frame.File)
 	}
 	return nil, false
 }
 
-// name spells a function as tracebacks do, with "[...]" for type arguments.
+// name returns a function's name as tracebacks do, with "[...]" for type arguments.
 func (t *Table) name(offset uint32) (string, bool) {
-	name, ok := stringAt(t.names, offset)
-	if open, shut := strings.IndexByte(name, '['), strings.LastIndexByte(name, ']'); 0 <= open && open < shut {
-		name = name[:open] + "[...]" + name[shut+1:]
+	name, ok := stringAt(t.funcnametab, offset)
+	if open, closing := strings.IndexByte(name, '['), strings.LastIndexByte(name, ']'); 0 <= open && open < closing {
+		name = name[:open] + "[...]" + name[closing+1:]
 	}
 	return name, ok && name != ""
 }
 
-func (t *Table) file(fn *function, pc uint64, d *decoder) (string, bool) {
-	number, ok := d.value(fn.files, pc)
+func (t *Table) file(fn *function, pc uint64, d *pcvalueDecoder) (string, bool) {
+	number, ok := d.value(fn.pcfile, pc)
 	if !ok || number < 0 {
 		return "", false
 	}
-	offset, ok := uint32At(t.unitFiles, 4*(uint64(fn.unit)+uint64(number)))
+	offset, ok := uint32At(t.cutab, 4*(uint64(fn.cuOffset)+uint64(number)))
 	if !ok {
 		return "", false
 	}
-	return stringAt(t.files, offset)
+	return stringAt(t.filetab, offset)
 }
 
 // Bytes returns the memory held.
 func (t *Table) Bytes() int {
 	return len(t.functions)*int(unsafe.Sizeof(function{})) +
-		len(t.names) + len(t.unitFiles) + len(t.files) + len(t.values) + len(t.inlineTrees)
+		len(t.funcnametab) + len(t.cutab) + len(t.filetab) + len(t.pctab) + len(t.inlineTrees)
 }
 
 // stringAt copies, so that a name in use does not keep a dropped table alive.

@@ -23,42 +23,42 @@ var errHidden = errors.New("/proc/kallsyms hides its addresses from this user; "
 	"or set kernel.kptr_restrict to 0 and kernel.perf_event_paranoid to at most 1")
 
 const (
-	// pageSize is the least by which module text is allocated on any machine.
+	// pageSize is the smallest unit in which any machine allocates module text.
 	pageSize = 4096
-	// bpfChunk is the least by which BPF code is allocated.
+	// bpfChunk is the unit in which BPF code is allocated.
 	bpfChunk = 64
 )
 
-// A role is what a line of kallsyms means. Of several at an address, the lowest counts.
-type role uint8
+// A kind classifies a symbol of kallsyms. Of several at one address, the lowest kind wins.
+type kind uint8
 
 const (
-	globalCode role = iota
+	globalCode kind = iota
 	localCode
 	weakCode
 	padding  // __pfx_f or __cfi_f: the bytes before f, which may run on the way into it
-	boundary // data, or the mark at either end of a section: it only ends what is before it
+	boundary // data, or a section's start or end symbol: it only ends the function before it
 )
 
-type line struct {
+type symbol struct {
 	addr  uint64
-	name  uint32 // offset in listing.names
-	owner uint16 // index in listing.owners
-	role  role
+	name  uint32 // offset in symbolList.names
+	owner uint16 // index in symbolList.owners
+	kind  kind
 }
 
-// A listing is the part of /proc/kallsyms that bears on code.
-type listing struct {
-	lines     []line
-	names     []byte
-	owners    []string // "" for the kernel, then modules
-	generated []generated
+// A symbolList holds the symbols of /proc/kallsyms that name code or mark its end.
+type symbolList struct {
+	symbols []symbol
+	names   []byte
+	owners  []string // "" for the kernel, then modules
+	dynamic []dynamicSymbol
 }
 
 // parse reads lines of the form "ffffffffc0a01000 t name\t[module]".
-func parse(r io.Reader) (*listing, error) {
+func parse(r io.Reader) (*symbolList, error) {
 	// Sized for a distribution's kernel: growing would leave several copies as garbage.
-	l := &listing{owners: []string{""}, lines: make([]line, 0, 1<<17), names: make([]byte, 0, 2<<20)}
+	l := &symbolList{owners: []string{""}, symbols: make([]symbol, 0, 1<<17), names: make([]byte, 0, 2<<20)}
 	scanner := bufio.NewScanner(r)
 	scanner.Buffer(make([]byte, 64<<10), 64<<10)
 	visible, pastText := false, false
@@ -83,15 +83,15 @@ func parse(r io.Reader) (*listing, error) {
 		case string(owner) == "bpf":
 			// Programs are packed, and unlisted ones such as seccomp filters lie
 			// between them. Until the size is known, only this much is sure.
-			l.generated = append(l.generated, generated{addr, bpfChunk - addr%bpfChunk, string(name), true})
+			l.dynamic = append(l.dynamic, dynamicSymbol{addr, bpfChunk - addr%bpfChunk, string(name), true})
 		case bytes.HasPrefix(owner, []byte("__builtin__")): // pages of ftrace and kprobes
-			l.generated = append(l.generated, generated{addr, pageSize - addr%pageSize, string(name), true})
+			l.dynamic = append(l.dynamic, dynamicSymbol{addr, pageSize - addr%pageSize, string(name), true})
 		case len(owner) > 0:
-			l.add(addr, roleOf(text[17], name), name, owner)
+			l.add(addr, kindOf(text[17], name), name, owner)
 		case !pastText:
 			// The kernel's own symbols come in order. After _etext there is only
 			// data, and code that was freed at the end of boot.
-			l.add(addr, roleOf(text[17], name), name, nil)
+			l.add(addr, kindOf(text[17], name), name, nil)
 			pastText = string(name) == "_etext"
 		}
 	}
@@ -104,30 +104,30 @@ func parse(r io.Reader) (*listing, error) {
 	return l, nil
 }
 
-func roleOf(kind byte, name []byte) role {
+func kindOf(letter byte, name []byte) kind {
 	has := func(prefix string) bool { return bytes.HasPrefix(name, []byte(prefix)) }
 	ends := func(suffix string) bool { return bytes.HasSuffix(name, []byte(suffix)) }
 	switch {
-	case kind != 'T' && kind != 't' && kind != 'W' && kind != 'w':
+	case letter != 'T' && letter != 't' && letter != 'W' && letter != 'w':
 		return boundary
 	case has("__pfx_"), has("__cfi_"):
 		return padding
 	case string(name) == "_text", string(name) == "_stext", string(name) == "_etext", string(name) == "__pi__text",
 		has("__") && (ends("_text_start") || ends("_text_end")), has("__start_") && ends("_text"), has("__stop_") && ends("_text"):
 		return boundary
-	case kind == 'T':
+	case letter == 'T':
 		return globalCode
-	case kind == 't':
+	case letter == 't':
 		return localCode
 	}
 	return weakCode
 }
 
-func (l *listing) add(addr uint64, role role, name, owner []byte) {
-	if name[0] == '$' || name[0] == '.' { // an assembler's mark inside a function
+func (l *symbolList) add(addr uint64, kind kind, name, owner []byte) {
+	if name[0] == '$' || name[0] == '.' { // an assembler's local label inside a function
 		return
 	}
-	entry := line{addr: addr, role: role}
+	entry := symbol{addr: addr, kind: kind}
 	if len(owner) > 0 {
 		// A module's symbols are listed together.
 		if l.owners[len(l.owners)-1] != string(owner) {
@@ -135,60 +135,60 @@ func (l *listing) add(addr uint64, role role, name, owner []byte) {
 		}
 		entry.owner = uint16(len(l.owners) - 1)
 	}
-	if role < padding {
+	if kind < padding {
 		if bytes.IndexByte(name, '.') > 0 {
 			name = name[:len(symtab.TrimClone(string(name)))]
 		}
 		entry.name = uint32(len(l.names))
 		l.names = append(append(l.names, name...), '\n')
 	}
-	l.lines = append(l.lines, entry)
+	l.symbols = append(l.symbols, entry)
 }
 
-func (l *listing) nameOf(e line) []byte {
-	if e.role >= padding {
+func (l *symbolList) nameOf(e symbol) []byte {
+	if e.kind >= padding {
 		return nil
 	}
 	name := l.names[e.name:]
 	return name[:bytes.IndexByte(name, '\n')]
 }
 
-// inOrder sorts by address, and aliases with the name that a person expects first.
-func (l *listing) inOrder(a, b line) int {
+// compare sorts by address, and aliases with the name that a person expects first.
+func (l *symbolList) compare(a, b symbol) int {
 	if a.addr != b.addr {
 		return cmp.Compare(a.addr, b.addr)
 	}
 	x, y := l.nameOf(a), l.nameOf(b)
 	underscores := func(name []byte) int { return len(name) - len(bytes.TrimLeft(name, "_")) }
 	return cmp.Or(
-		cmp.Compare(max(a.role, weakCode), max(b.role, weakCode)), // any code first
+		cmp.Compare(max(a.kind, weakCode), max(b.kind, weakCode)), // any code first
 		cmp.Compare(underscores(x), underscores(y)),
-		cmp.Compare(a.role, b.role),
+		cmp.Compare(a.kind, b.kind),
 		cmp.Compare(len(x), len(y)),
 		bytes.Compare(x, y),
 	)
 }
 
 // functions gives each symbol of code its extent, and packs the names.
-func (l *listing) functions(modules map[string]module) ([]function, string) {
-	slices.SortFunc(l.lines, l.inOrder)
-	lines := slices.CompactFunc(l.lines, func(a, b line) bool { return a.addr == b.addr })
+func (l *symbolList) functions(modules map[string]module) ([]function, string) {
+	slices.SortFunc(l.symbols, l.compare)
+	symbols := slices.CompactFunc(l.symbols, func(a, b symbol) bool { return a.addr == b.addr })
 	count, size := 0, 0
-	for _, e := range lines {
-		if e.role < padding {
+	for _, e := range symbols {
+		if e.kind < padding {
 			count, size = count+1, size+len(l.nameOf(e))+1
 		}
 	}
 	functions := make([]function, 0, count)
 	var names strings.Builder
 	names.Grow(size)
-	for i, e := range lines {
-		if e.role >= padding {
+	for i, e := range symbols {
+		if e.kind >= padding {
 			continue
 		}
-		start, end := e.addr, l.end(e, lines[i+1:], modules)
+		start, end := e.addr, l.end(e, symbols[i+1:], modules)
 		const maxPadding = 128
-		if before := lines[max(i-1, 0)]; before.role == padding && start-before.addr <= maxPadding {
+		if before := symbols[max(i-1, 0)]; before.kind == padding && start-before.addr <= maxPadding {
 			start = before.addr
 		}
 		if end > e.addr && end-start <= math.MaxUint32 {
@@ -200,8 +200,8 @@ func (l *listing) functions(modules map[string]module) ([]function, string) {
 	return functions, names.String()
 }
 
-// end returns how far the code of e is sure to be its own.
-func (l *listing) end(e line, later []line, modules map[string]module) uint64 {
+// end returns the address up to which the code certainly belongs to e.
+func (l *symbolList) end(e symbol, later []symbol, modules map[string]module) uint64 {
 	end := e.addr - e.addr%pageSize + pageSize
 	if len(later) == 0 {
 		return end
@@ -210,7 +210,7 @@ func (l *listing) end(e line, later []line, modules map[string]module) uint64 {
 	if next.owner == e.owner {
 		// A module's data may be far from its text, with others' code between.
 		m := modules[l.owners[e.owner]]
-		if e.owner == 0 || next.role != boundary && m.holds(e.addr) && m.holds(next.addr) {
+		if e.owner == 0 || next.kind != boundary && m.holds(e.addr) && m.holds(next.addr) {
 			return next.addr
 		}
 	}

@@ -31,7 +31,7 @@ type Table struct {
 	functions []function // by start
 	names     string     // each ends in a newline
 	modules   map[string]module
-	generated []generated // by start, disjoint
+	dynamic   []dynamicSymbol // by start, disjoint
 }
 
 // A function is in the kernel or in a module.
@@ -41,11 +41,11 @@ type function struct {
 	name  uint32 // offset in Table.names
 }
 
-// generated is code that comes and goes with PERF_RECORD_KSYMBOL records.
-type generated struct {
-	start, size uint64
-	name        string
-	listed      bool // seen in /proc/kallsyms, so gone if it is not there next time
+// A dynamicSymbol is code made at run time, which PERF_RECORD_KSYMBOL records add and remove.
+type dynamicSymbol struct {
+	start, size  uint64
+	name         string
+	fromKallsyms bool // so it is dropped if the next Load does not list it
 }
 
 // New returns an empty table.
@@ -70,19 +70,19 @@ func (t *Table) Load() error {
 	}
 	functions, names := list.functions(modules)
 	var sizes map[uint64]uint64
-	if len(list.generated) > 0 {
+	if len(list.dynamic) > 0 {
 		sizes = t.bpfSizes()
 	}
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.functions, t.names, t.modules = functions, names, modules
-	before := slices.Clone(t.generated)
-	t.generated = slices.DeleteFunc(t.generated, func(g generated) bool { return g.listed })
-	for _, g := range list.generated {
+	before := slices.Clone(t.dynamic)
+	t.dynamic = slices.DeleteFunc(t.dynamic, func(g dynamicSymbol) bool { return g.fromKallsyms })
+	for _, g := range list.dynamic {
 		if size, ok := sizes[g.start]; ok {
 			g.size = size
-		} else if old := generatedAt(before, g.start); old != nil && old.start == g.start && old.name == g.name {
+		} else if old := dynamicAt(before, g.start); old != nil && old.start == g.start && old.name == g.name {
 			g.size = old.size
 		}
 		t.insert(g)
@@ -110,7 +110,7 @@ func (t *Table) readModules() (map[string]module, error) {
 func (t *Table) Lookup(addr uint64) (string, bool) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	if g := generatedAt(t.generated, addr); g != nil {
+	if g := dynamicAt(t.dynamic, addr); g != nil {
 		return g.name, true
 	}
 	i := sort.Search(len(t.functions), func(i int) bool { return t.functions[i].start > addr }) - 1
@@ -122,7 +122,7 @@ func (t *Table) Lookup(addr uint64) (string, bool) {
 	return strings.Clone(symtab.Demangle(name)), true
 }
 
-func generatedAt(list []generated, addr uint64) *generated {
+func dynamicAt(list []dynamicSymbol, addr uint64) *dynamicSymbol {
 	i := sort.Search(len(list), func(i int) bool { return list[i].start > addr }) - 1
 	if i < 0 || addr-list[i].start >= list[i].size {
 		return nil
@@ -134,24 +134,24 @@ func generatedAt(list []generated, addr uint64) *generated {
 func (t *Table) Add(addr, size uint64, name string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.insert(generated{start: addr, size: size, name: name})
+	t.insert(dynamicSymbol{start: addr, size: size, name: name})
 }
 
-func (t *Table) insert(g generated) {
+func (t *Table) insert(g dynamicSymbol) {
 	if g.start+g.size <= g.start {
 		return
 	}
-	list := t.generated
+	list := t.dynamic
 	from := sort.Search(len(list), func(i int) bool { return list[i].start+list[i].size > g.start })
 	to := sort.Search(len(list), func(i int) bool { return list[i].start >= g.start+g.size })
-	t.generated = slices.Replace(list, from, to, g)
+	t.dynamic = slices.Replace(list, from, to, g)
 }
 
 // Remove forgets the generated code that starts at addr.
 func (t *Table) Remove(addr uint64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.generated = slices.DeleteFunc(t.generated, func(g generated) bool { return g.start == addr })
+	t.dynamic = slices.DeleteFunc(t.dynamic, func(g dynamicSymbol) bool { return g.start == addr })
 }
 
 // Bytes estimates the memory that the table holds.
@@ -160,5 +160,5 @@ func (t *Table) Bytes() int {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	return cap(t.functions)*int(unsafe.Sizeof(function{})) + len(t.names) +
-		len(t.generated)*(int(unsafe.Sizeof(generated{}))+typicalName) + len(t.modules)*moduleEntry
+		len(t.dynamic)*(int(unsafe.Sizeof(dynamicSymbol{}))+typicalName) + len(t.modules)*moduleEntry
 }

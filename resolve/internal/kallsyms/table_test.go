@@ -135,9 +135,9 @@ func TestFailedLoadExplainsAndChangesNothing(t *testing.T) {
 
 func TestAddAndRemoveAgainstAModel(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	table, model := New(), map[uint64]generated{}
+	table, model := New(), map[uint64]dynamicSymbol{}
 	for step := range 1000 {
-		g := generated{start: random.Uint64N(100), size: random.Uint64N(12), name: strconv.Itoa(step)}
+		g := dynamicSymbol{start: random.Uint64N(100), size: random.Uint64N(12), name: strconv.Itoa(step)}
 		if random.IntN(3) == 0 {
 			table.Remove(g.start)
 			delete(model, g.start)
@@ -198,7 +198,7 @@ func TestRealBPFProgramHasItsSize(t *testing.T) {
 	need.That(t, ok, "CAP_BPF and a kernel with bpf(2)")
 	defer unix.Close(fd)
 	table := mustLoad(t, New())
-	for _, g := range table.generated {
+	for _, g := range table.dynamic {
 		if strings.HasSuffix(g.name, name) {
 			expect(t, table, g.start, g.start+400, g.name) // a call takes at least four bytes
 			return

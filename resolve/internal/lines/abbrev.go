@@ -5,14 +5,14 @@ import (
 	"slices"
 )
 
-// slot is where an entry keeps an attribute that we use.
+// slot is the index in entry.at of an attribute that we use.
 type slot uint8
 
 const (
 	ignored slot = iota
 	atName
 	atLinkageName
-	atOrigin // the entry that this one is an instance or the definition of
+	atOrigin // DW_AT_abstract_origin, DW_AT_specification or DW_AT_signature
 	atExternal
 	atLowPC
 	atHighPC
@@ -63,7 +63,7 @@ func slotOf(attr dwarf.Attr) slot {
 	return ignored
 }
 
-// kind is what an entry means to us.
+// kind groups the DWARF tags that are treated alike.
 type kind uint8
 
 const (
@@ -98,17 +98,17 @@ type abbrev struct {
 	fields      []field
 }
 
-// field is one attribute, after a run of unused attributes whose sizes are fixed.
+// field is one attribute to decode, after skipping the bytes of unused fixed-size attributes.
 type field struct {
 	skip     uint16
 	slot     slot
-	form     uint64 // 0 if there is only the run
+	form     uint64 // 0 if there are only bytes to skip
 	implicit uint64 // the value of a form that takes no bytes
 }
 
-// abbrevTable is parsed only as far as it is used: most units are left after their first entry.
+// abbrevTable is parsed lazily, since for most units only the root entry is read.
 type abbrevTable struct {
-	next   uint64 // where parsing goes on
+	next   uint64 // the offset of the first abbreviation not yet parsed
 	dense  []abbrev
 	sparse map[uint64]*abbrev // codes that are not 1, 2, 3...
 	fields int
@@ -119,7 +119,7 @@ type abbrevKey struct {
 	format format
 }
 
-// maxCachedFields bounds one table, and the cache of them that serves the many small units of dwz.
+// maxCachedFields bounds both one table and the cache of tables, which dwz's many small units share.
 const maxCachedFields = 1 << 17
 
 func (f *debugFile) abbrevTable(u *unit) *abbrevTable {

@@ -1,12 +1,12 @@
 package lines
 
-// listedUnits reads .debug_aranges, and returns for the offset of each unit listed there whether it covers a place.
-// The section is often missing, or lists only the units of one of several compilers; the rest must be asked.
-func (s *search) listedUnits() (covers map[uint64]bool) {
-	var damage error // costs only the shortcut
-	defer catch(&damage)
+// readAranges maps the offset of each unit in .debug_aranges to whether it covers a query. The section is often
+// missing, or lists only the units of one of several compilers; for the rest, the root entry must be read.
+func (s *search) readAranges() (covers map[uint64]bool) {
+	var corrupt error // ignored: the section only makes the search faster
+	defer catch(&corrupt)
 	listed := map[uint64]bool{}
-	r := openSection(s.main.origin, "aranges", inOrder, s.budget)
+	r := openSection(s.main.source, "aranges", sequentialWindow, s.budget)
 	for r.offset() < r.size {
 		start := r.offset()
 		end, offsetSize := r.length()
@@ -20,7 +20,7 @@ func (s *search) listedUnits() (covers map[uint64]bool) {
 		// A pair of zeros ends a set, but so may a linker mark a function that it has discarded.
 		for r.offset()+pair <= end {
 			low, length := r.uint(addressSize), r.uint(addressSize)
-			covered = covered || low+length > low && len(s.places.within(low, low+length)) > 0
+			covered = covered || low+length > low && len(s.queries.within(low, low+length)) > 0
 		}
 		if len(listed) == maxListedUnits {
 			return nil

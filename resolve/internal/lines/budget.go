@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	// Work is counted in bytes read. Each byte reached for the first time earns workPerByte more, so
+	// Work is counted in bytes read. Each byte read for the first time adds workPerByte to the budget, so
 	// time is linear in the size of the file however its references loop or repeat.
 	initialWork    = 16 << 20
 	workPerAddress = 4 << 10
@@ -14,7 +14,7 @@ const (
 
 	initialMemory    = 64 << 20
 	memoryPerAddress = 4 << 10
-	// recordBytes is about what one unit, scope, declaration or file costs, with its place in a map.
+	// recordBytes is about what one unit, scope, declaration or file costs, with its map entry.
 	recordBytes = 160
 
 	maxString     = 1 << 20
@@ -23,25 +23,25 @@ const (
 	maxFiles      = 1 << 17
 )
 
-// failure unwinds the parser to the exported function, which returns it as an error.
-// It spares a check after every byte, and no made-up value is ever parsed.
-type failure struct{ err error }
+// abort is the panic that carries a parse error to the exported function, which returns it.
+// That avoids an error check after every byte, and parsing never goes on with a bad value.
+type abort struct{ err error }
 
 func fail(format string, args ...any) {
-	panic(failure{fmt.Errorf("unusable debug information: "+format, args...)})
+	panic(abort{fmt.Errorf("unusable debug information: "+format, args...)})
 }
 
 func catch(err *error) {
 	switch r := recover().(type) {
 	case nil:
-	case failure:
+	case abort:
 		*err = r.err
 	default:
 		panic(r)
 	}
 }
 
-// budget is what a lookup may still use.
+// budget is the work and memory that a lookup may still use.
 type budget struct {
 	ctx          context.Context
 	work, memory int64
@@ -58,11 +58,11 @@ func newBudget(ctx context.Context, addresses int) *budget {
 
 func (b *budget) checkContext() {
 	if err := b.ctx.Err(); err != nil {
-		panic(failure{err})
+		panic(abort{err})
 	}
 }
 
-func (b *budget) spend(work int) {
+func (b *budget) chargeWork(work int) {
 	if b.sinceCheck += work; b.sinceCheck < 64<<10 {
 		return
 	}
@@ -74,8 +74,8 @@ func (b *budget) spend(work int) {
 	}
 }
 
-// hold accounts for memory that stays in use until the lookup ends.
-func (b *budget) hold(bytes int) {
+// chargeMemory accounts for memory that stays in use until the lookup ends.
+func (b *budget) chargeMemory(bytes int) {
 	if b.memory -= int64(bytes); b.memory < 0 {
 		fail("it needs over %d MB of memory", initialMemory>>20)
 	}

@@ -8,22 +8,22 @@ import (
 
 const (
 	cacheBytes = 24 << 20
-	cacheLife  = 30 * time.Second
+	cacheTTL   = 30 * time.Second
 	altSuffix  = " alt"
 )
 
-// Cache keeps what has been inflated of small sections for a short while. A running program is sampled at new addresses
-// between any two reads, and inflating is most of what a lookup costs. The zero value is ready for concurrent use.
+// Cache keeps the decompressed bytes of small sections for a short while. A running program keeps yielding new addresses
+// to look up, and decompression is most of a lookup's cost. The zero value is ready for concurrent use.
 type Cache struct {
-	mu       sync.Mutex
-	sections map[cacheKey]*cachedSection
-	bytes    int
-	withheld int // of cacheBytes, for want of memory
+	mu          sync.Mutex
+	sections    map[cacheKey]*cachedSection
+	bytes       int
+	unavailable int // the part of cacheBytes that the memory limit takes away
 }
 
 type cacheKey struct{ version, name string }
 
-// cachedSection is the start of a section, as far as any lookup has needed it.
+// cachedSection is the decompressed prefix of a section, as long as any lookup has needed.
 type cachedSection struct {
 	size int
 	used time.Time // guarded by the cache's lock
@@ -33,14 +33,14 @@ type cachedSection struct {
 	stream *inflater // yields what follows data; nil at first, at the end and after a failure
 }
 
-// section returns nil if one of that size does not fit. A full cache drops nothing to make room, as files that are
-// read in turn would only push each other out.
+// section returns nil if one of that size does not fit. A full cache evicts nothing: files are read round-robin,
+// so LRU eviction would never hit.
 func (c *Cache) section(key cacheKey, size uint64) *cachedSection {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	cached := c.sections[key]
 	if cached == nil {
-		if size > uint64(max(min(cacheBytes/2, cacheBytes-c.withheld-c.bytes), 0)) {
+		if size > uint64(max(min(cacheBytes/2, cacheBytes-c.unavailable-c.bytes), 0)) {
 			return nil
 		}
 		if c.sections == nil {
@@ -58,7 +58,7 @@ func (c *Cache) section(key cacheKey, size uint64) *cachedSection {
 }
 
 // upTo returns at least the first end bytes, inflating those that are new from p.
-func (c *cachedSection) upTo(end int, p *packed) (data []byte, err error) {
+func (c *cachedSection) upTo(end int, p *compressedSection) (data []byte, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if end <= len(c.data) {
@@ -79,7 +79,7 @@ func (c *cachedSection) upTo(end int, p *packed) (data []byte, err error) {
 	return c.data, err
 }
 
-// Keep counts as a use of all that is held of a version, and of its Alt.
+// Keep marks the cached sections of a version, and of its Alt file, as used at now.
 func (c *Cache) Keep(version string, now time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -90,14 +90,13 @@ func (c *Cache) Keep(version string, now time.Time) {
 	}
 }
 
-// Expire drops what has not been used lately, sets the most that may be held from now on, and returns the bytes that
-// remain.
+// Expire drops the sections unused for cacheTTL, sets the cache's size limit, and returns the bytes still held.
 func (c *Cache) Expire(now time.Time, limit int) int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.withheld = max(cacheBytes-limit, 0)
+	c.unavailable = max(cacheBytes-limit, 0)
 	for key, cached := range c.sections {
-		if now.Sub(cached.used) > cacheLife {
+		if now.Sub(cached.used) > cacheTTL {
 			delete(c.sections, key)
 			c.bytes -= cached.size
 		}

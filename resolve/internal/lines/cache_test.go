@@ -37,12 +37,12 @@ func TestCacheSparesReadingAgain(t *testing.T) {
 	if held := cache.Expire(began, cacheBytes); held > cacheBytes || held < cacheBytes/2 {
 		t.Errorf("a full cache holds %d bytes", held)
 	}
-	later := time.Now().Add(2 * cacheLife)
+	later := time.Now().Add(2 * cacheTTL)
 	cache.Keep("small", later)
 	if held := cache.Expire(later, cacheBytes); held > cacheBytes/8 || check(small, path, "small") > first/20 {
 		t.Errorf("%d bytes are held, where only the small file should be", held)
 	}
-	if held := cache.Expire(later.Add(2*cacheLife), cacheBytes); held != 0 || check(small, path, "small") != first {
+	if held := cache.Expire(later.Add(2*cacheTTL), cacheBytes); held != 0 || check(small, path, "small") != first {
 		t.Errorf("%d bytes outlive their time", held)
 	}
 }

@@ -12,19 +12,19 @@ type declaration struct {
 	read          bool
 	kind          kind
 	external      bool
-	name, linkage *text
-	origin        *declaration // never read if it is in a file that we lack
+	name, linkage *lazyString
+	origin        *declaration // stays unread if it is in a missing dwz file
 	parent        *declaration // kept only where it is needed to qualify name
 
-	spelled  bool
-	spelling string
+	named    bool
+	fullName string
 }
 
-// maxReferences bounds a chain of references. An inlined call, its abstract function and the declaration
-// of that are two; LTO adds one, and each function that encloses a local class as many again.
+// maxReferences bounds a chain of references. From an inlined call to its abstract function and on to that
+// function's declaration takes two. LTO adds one, and each function that encloses a local class adds as many again.
 const maxReferences = 16
 
-// target returns where a reference leads. The file is nil if we cannot go there.
+// target returns where a reference leads. The file is nil if it is missing, or the reference is a type signature.
 func (u *unit) target(v *value) (*debugFile, uint64) {
 	switch v.class {
 	case unitReference:
@@ -41,13 +41,13 @@ func (f *debugFile) declarationAt(offset uint64) (d *declaration, isNew bool) {
 	if d = f.declarations[offset]; d != nil {
 		return d, false
 	}
-	f.hold(recordBytes)
+	f.chargeMemory(recordBytes)
 	d = &declaration{file: f, offset: offset}
 	f.declarations[offset] = d
 	return d, true
 }
 
-// declare records the last entry of path, and asks for the entry that it refers to.
+// declare records the last entry of path, and queues the entry that it refers to.
 func (u *unit) declare(path []entry) *declaration {
 	e := &path[len(path)-1]
 	d, _ := u.file.declarationAt(e.offset)
@@ -55,7 +55,7 @@ func (u *unit) declare(path []entry) *declaration {
 		return d
 	}
 	d.read, d.kind, d.external = true, e.kind, e.at[atExternal].number != 0
-	d.name, d.linkage = u.text(&e.at[atName]), u.text(&e.at[atLinkageName])
+	d.name, d.linkage = u.requestString(&e.at[atName]), u.requestString(&e.at[atLinkageName])
 	switch file, offset := u.target(&e.at[atOrigin]); {
 	case d.linkage != nil:
 	case file != nil:
@@ -80,15 +80,15 @@ func (u *unit) declareParent(path []entry) *declaration {
 	return nil
 }
 
-// readDeclarationsNear follows the references within u while it is still in the window,
+// readDeclarationsInUnit follows the references within u while it is still in the window,
 // which for most files saves all further passes.
-func (f *debugFile) readDeclarationsNear(u *unit) {
+func (f *debugFile) readDeclarationsInUnit(u *unit) {
 	if f.info.canReread(u.end - u.offset) {
 		f.postponed = append(f.postponed, u.readDeclarations(f.takeUnread())...)
 	}
 }
 
-// readDeclarations reads all that has been asked for, in passes from the start of the file to its end.
+// readDeclarations reads all queued declarations, in passes from the start of the file to its end.
 func (f *debugFile) readDeclarations() {
 	for range maxReferences {
 		f.unread, f.postponed = append(f.unread, f.postponed...), nil
@@ -100,7 +100,7 @@ func (f *debugFile) readDeclarations() {
 	}
 }
 
-// takeUnread returns the declarations that are waiting, in file order.
+// takeUnread returns the queued declarations, in file order.
 func (f *debugFile) takeUnread() []*declaration {
 	wanted := slices.DeleteFunc(f.unread, func(d *declaration) bool { return d.read })
 	f.unread = nil

@@ -38,7 +38,7 @@ func (s Stamp) Differs(source fs.File) (bool, error) {
 
 // sourceFile is a file that a frame mentions.
 type sourceFile struct {
-	parts [3]*text // the compile directory, the file's directory and its name; any may be nil
+	parts [3]*lazyString // the compile directory, the file's directory and its name; any may be nil
 	stamp Stamp
 	path  string
 }
@@ -46,7 +46,7 @@ type sourceFile struct {
 // noFile is an index that no line table has.
 const noFile = ^uint64(0)
 
-// path joins the parts once their texts have been read. It is "" for nil.
+// path joins the parts, after readStrings. It is "" for nil.
 func (s *search) path(f *sourceFile) string {
 	if f == nil || f.parts[2] == nil || f.parts[2].value == "" {
 		return ""
@@ -59,7 +59,7 @@ func (s *search) path(f *sourceFile) string {
 				f.path = path.Join(f.path, part.value)
 			}
 		}
-		s.hold(len(f.path))
+		s.chargeMemory(len(f.path))
 	}
 	return f.path
 }
@@ -91,12 +91,12 @@ func (l *fileLists) read(r *section, f format) {
 		l.directories = readList(r, f, l.directories[:0])
 		l.files = readList(r, f, l.files[:0])
 	} else {
-		l.directories = readOldList(r, f, l.directories[:0], false)
-		l.files = readOldList(r, f, l.files[:0], true)
+		l.directories = readListV4(r, f, l.directories[:0], false)
+		l.files = readListV4(r, f, l.files[:0], true)
 	}
 }
 
-// extend adds an empty element, which keeps the string space of the one that was there.
+// extend appends an empty element, reusing the name buffer of the element that was there before.
 func extend(list []listedFile) ([]listedFile, *listedFile) {
 	n := len(list)
 	if n == maxFiles {
@@ -119,7 +119,7 @@ func readList(r *section, f format, list []listedFile) []listedFile {
 	for range r.uleb() {
 		var file *listedFile
 		list, file = extend(list)
-		r.spend(1 + len(columns)) // columns may take no bytes
+		r.chargeWork(1 + len(columns)) // columns may take no bytes
 		for _, column := range columns {
 			switch {
 			case column.content == columnPath:
@@ -149,8 +149,8 @@ func (f *listedFile) set(column, number uint64) {
 	}
 }
 
-// readOldList reads a list of DWARF 4 or before, which counts from 1.
-func readOldList(r *section, f format, list []listedFile, ofFiles bool) []listedFile {
+// readListV4 reads a list of DWARF 4 or before, whose indexes start at 1.
+func readListV4(r *section, f format, list []listedFile, ofFiles bool) []listedFile {
 	list, _ = extend(list)
 	for {
 		longer, file := extend(list)
@@ -169,16 +169,16 @@ func (l *fileLists) file(t *lineTable, index uint64) *sourceFile {
 		return nil
 	}
 	u, listed := t.unit, &l.files[index]
-	u.file.hold(recordBytes)
-	compDir, directory := t.compDir, (*text)(nil)
+	u.file.chargeMemory(recordBytes)
+	compDir, directory := t.compDir, (*lazyString)(nil)
 	if l.version >= 5 && len(l.directories) > 0 {
 		// Directory 0 is the compile directory again, and may be relative: it must not be joined to itself.
-		if first := u.text(&l.directories[0].name); first != nil {
+		if first := u.requestString(&l.directories[0].name); first != nil {
 			compDir = first
 		}
 	}
 	if listed.directory > 0 && listed.directory < uint64(len(l.directories)) {
-		directory = u.text(&l.directories[listed.directory].name)
+		directory = u.requestString(&l.directories[listed.directory].name)
 	}
-	return &sourceFile{parts: [3]*text{compDir, directory, u.text(&listed.name)}, stamp: listed.stamp}
+	return &sourceFile{parts: [3]*lazyString{compDir, directory, u.requestString(&listed.name)}, stamp: listed.stamp}
 }

@@ -6,7 +6,7 @@ type format struct {
 	addressSize, offsetSize uint8
 }
 
-// class says what a value's number means.
+// class says how to interpret an attribute value's number.
 type class uint8
 
 const (
@@ -153,7 +153,7 @@ func (f format) read(s *section, form uint64, v *value) {
 	case formString:
 		had := cap(v.bytes)
 		v.class, v.bytes = inlineString, s.string(v.bytes)
-		s.hold(cap(v.bytes) - had)
+		s.chargeMemory(cap(v.bytes) - had)
 	case formBlock, formExprloc:
 		v.class = block
 		s.skip(s.uleb())

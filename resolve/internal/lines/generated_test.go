@@ -172,7 +172,7 @@ func (w *elfWriter) at(offset int64, values ...any) {
 	}
 }
 
-func (w *elfWriter) section(name string, fill func(io.Writer)) {
+func (w *elfWriter) section(name string, assignRow func(io.Writer)) {
 	const elfHeaderSize, compressionHeaderSize = 64, 24
 	start := max(w.end, elfHeaderSize)
 	header := elf.Section64{Name: uint32(len(w.names)), Type: uint32(elf.SHT_PROGBITS), Off: uint64(start)}
@@ -183,10 +183,10 @@ func (w *elfWriter) section(name string, fill func(io.Writer)) {
 		_, _ = stored.Write(make([]byte, compressionHeaderSize))
 		z, _ := zlib.NewWriterLevel(stored, zlib.BestSpeed)
 		content.Writer = z
-		fill(content)
+		assignRow(content)
 		z.Close()
 	} else {
-		fill(content)
+		assignRow(content)
 	}
 	if err := buffered.Flush(); err != nil { // the first error of any write
 		w.t.Fatal(err)

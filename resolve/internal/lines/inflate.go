@@ -15,26 +15,26 @@ import (
 // maxZstdWindow is what RFC 8878 asks decoders to support.
 const maxZstdWindow = 8 << 20
 
-// packed is the stored bytes of a compressed section. debug/elf could inflate them, but more slowly, and only while
-// the one file that it began with stays open.
-type packed struct {
+// compressedSection is the raw bytes of a compressed section. debug/elf's decompressor is slower, and cannot resume
+// on another descriptor of the same file, which the Cache needs.
+type compressedSection struct {
 	file   io.ReadSeeker
-	start  int64 // after the section's own header
+	start  int64 // of the compressed stream, after the compression header
 	method elf.CompressionType
 }
 
-// storedBytes reads a section as it lies in the file.
-func storedBytes(s *elf.Section) io.ReadSeeker {
+// rawReader reads a section without decompressing it.
+func rawReader(s *elf.Section) io.ReadSeeker {
 	plain := *s
 	plain.Name, plain.Flags = "", 0
 	return plain.Open()
 }
 
-// packedSection returns nil unless the section is compressed, and the size of its content either way.
-func packedSection(f *elf.File, s *elf.Section, oldStyle bool) (*packed, uint64) {
-	p := &packed{file: storedBytes(s), start: 12, method: elf.COMPRESS_ZLIB}
-	compressed := s.Flags&elf.SHF_COMPRESSED != 0
-	if !compressed && !oldStyle {
+// openCompressed returns nil unless the section is compressed. It returns the uncompressed size either way.
+func openCompressed(f *elf.File, s *elf.Section, isZdebug bool) (*compressedSection, uint64) {
+	p := &compressedSection{file: rawReader(s), start: 12, method: elf.COMPRESS_ZLIB}
+	flagged := s.Flags&elf.SHF_COMPRESSED != 0
+	if !flagged && !isZdebug {
 		return nil, s.Size
 	}
 	var header [12]byte
@@ -42,7 +42,7 @@ func packedSection(f *elf.File, s *elf.Section, oldStyle bool) (*packed, uint64)
 		fail("%s: %w", s.Name, err)
 	}
 	switch {
-	case compressed:
+	case flagged:
 		if p.method = elf.CompressionType(binary.LittleEndian.Uint32(header[:])); f.Class == elf.ELFCLASS64 {
 			p.start = 24
 		}
@@ -53,7 +53,7 @@ func packedSection(f *elf.File, s *elf.Section, oldStyle bool) (*packed, uint64)
 	return nil, s.FileSize
 }
 
-// inflater yields a section's content from its start. Between reads, file may be replaced by another of the same bytes.
+// inflater yields a section's content from its start. Between reads, input.file may be replaced by a reopened one.
 type inflater struct {
 	io.Reader
 	input *input
@@ -73,7 +73,7 @@ func (in *input) Read(buffer []byte) (int, error) {
 	return n, err
 }
 
-func (p *packed) open() (*inflater, error) {
+func (p *compressedSection) open() (*inflater, error) {
 	in := &input{p.file, p.start}
 	buffered := bufio.NewReaderSize(in, 2*pageSize)
 	switch p.method {

@@ -4,10 +4,10 @@
 // from its start. So nothing is loaded or indexed. A lookup takes a batch of addresses and sweeps forward
 // through the sections, keeping only what concerns those addresses:
 //
-//  1. scopes.go finds the units that hold them, and the functions and inlined calls around each;
-//  2. declarations.go follows references from those to the entries that bear their names;
-//  3. table.go runs the line programs of the same units;
-//  4. text.go fetches the strings that were asked for on the way, in file order.
+//  1. scopes.go finds the compilation units that cover them, and the functions and inlined calls around each;
+//  2. declarations.go follows DW_AT_abstract_origin and DW_AT_specification to the entries that have the names;
+//  3. lineprogram.go runs the line programs of the same units;
+//  4. strings.go reads the strings that the earlier steps requested, in file order.
 //
 // The file is untrusted: budget.go bounds the time and memory that it can cost.
 package lines
@@ -22,21 +22,21 @@ import (
 )
 
 // Frame is a function and the line that it is executing or calling from.
-// Whatever DWARF does not record is empty; only the physical function can lack a name.
+// Fields that DWARF does not record are empty. Only the outermost, non-inlined function can lack a name.
 type Frame struct {
 	Function, File string
 	Line           int32
 }
 
-// Options are aids that make a lookup more complete. The zero value works.
+// Options are optional inputs that make a lookup more complete or faster. The zero value works.
 type Options struct {
-	// Alt is the file that AltLink names; any other is ignored. Without it, an inlined
-	// call whose name is there is left out, and counts as a line of its caller.
+	// Alt is the dwz file that AltLink names; any other file is ignored. Without it, an inlined
+	// call whose name is in that file is left out, and counts as a line of its caller.
 	Alt *elf.File
 	// Symbol names the function at an address. GCC records no linkage name for lambdas and other local
-	// C++ functions; with Symbol, those that also exist out of line are spelled as their symbols are.
+	// C++ functions; with Symbol, those that also exist out of line get the name of their symbol.
 	Symbol func(vaddr uint64) (name string, ok bool)
-	// Cache spares inflating the file again. With it, Version must be a name that no other content has.
+	// Cache keeps decompressed sections between lookups. With it, Version must identify the file's content.
 	Cache   *Cache
 	Version string
 }
@@ -54,17 +54,17 @@ func (o Options) Lookup(ctx context.Context, f *elf.File, vaddrs []uint64) (_ []
 	s := o.search(ctx, f, vaddrs)
 	frames := make([][]Frame, len(vaddrs))
 	for i, vaddr := range vaddrs {
-		if p := s.places.within(vaddr, vaddr+1); len(p) > 0 {
+		if p := s.queries.within(vaddr, vaddr+1); len(p) > 0 {
 			frames[i] = s.frames(p[0])
 		}
 	}
 	return frames, nil
 }
 
-// Prepare inflates the rest of what the Cache has room for, so that no later lookup has to.
+// Prepare decompresses whole sections into the Cache, as far as it has room, so that later lookups are fast.
 func (o Options) Prepare(ctx context.Context, f *elf.File) (err error) {
 	defer catch(&err)
-	file := newDebugFile(origin{f, o.Cache, o.Version}, newBudget(ctx, 0))
+	file := newDebugFile(sectionSource{f, o.Cache, o.Version}, newBudget(ctx, 0))
 	for _, s := range []*section{file.info, file.abbrev, file.line, file.rnglists, file.ranges, file.str.section} {
 		if s.cached != nil && s.size > 0 {
 			s.checkContext()
@@ -94,25 +94,25 @@ type search struct {
 	main    *debugFile
 	symbol  func(uint64) (string, bool)
 	code    []*elf.Section
-	places  places
+	queries queries
 	tables  []*lineTable
 	sources []*sourceFile
 }
 
-// place is an address asked for, and what has been learnt of it.
-type place struct {
+// query is one address to look up, and the results so far.
+type query struct {
 	vaddr  uint64
-	scope  *scope // the innermost one
+	scope  *scope // the innermost function or inlined call that covers it
 	hasRow bool
-	file   uint64 // an index into table
+	file   uint64 // an index into the line table's files
 	line   int32
-	table  *lineTable // of the unit that claimed it
+	table  *lineTable // of the unit that covers it
 }
 
-// places are sorted by address.
-type places []*place
+// queries are sorted by address.
+type queries []*query
 
-func (ps places) within(low, high uint64) places {
+func (ps queries) within(low, high uint64) queries {
 	from := ps.before(low)
 	if from == len(ps) || ps[from].vaddr >= high {
 		return nil
@@ -120,9 +120,9 @@ func (ps places) within(low, high uint64) places {
 	return ps[from:ps.before(high)]
 }
 
-// before counts the places below vaddr.
-func (ps places) before(vaddr uint64) int {
-	n, _ := slices.BinarySearchFunc(ps, vaddr, func(p *place, vaddr uint64) int { return cmp.Compare(p.vaddr, vaddr) })
+// before counts the queries below vaddr.
+func (ps queries) before(vaddr uint64) int {
+	n, _ := slices.BinarySearchFunc(ps, vaddr, func(p *query, vaddr uint64) int { return cmp.Compare(p.vaddr, vaddr) })
 	return n
 }
 
@@ -133,20 +133,20 @@ func (o Options) search(ctx context.Context, f *elf.File, vaddrs []uint64) *sear
 		return s
 	}
 	for _, section := range f.Sections {
-		// No unit covers the linker's stubs, and to learn that would take reading them all.
+		// No unit covers the PLT, and searching for one would read every unit.
 		if section.Flags&elf.SHF_EXECINSTR != 0 && !strings.HasPrefix(section.Name, ".plt") && section.Name != ".iplt" {
 			s.code = append(s.code, section)
 		}
 	}
 	for _, vaddr := range slices.Compact(slices.Sorted(slices.Values(vaddrs))) {
 		if s.isCode(vaddr) {
-			s.places = append(s.places, &place{vaddr: vaddr})
+			s.queries = append(s.queries, &query{vaddr: vaddr})
 		}
 	}
-	s.main = newDebugFile(origin{f, o.Cache, o.Version}, s.budget)
+	s.main = newDebugFile(sectionSource{f, o.Cache, o.Version}, s.budget)
 	files := []*debugFile{s.main}
 	if link, ok := AltLink(f); ok && o.Alt != nil && link.Matches(o.Alt) {
-		s.main.alt = newDebugFile(origin{o.Alt, o.Cache, o.Version + altSuffix}, s.budget)
+		s.main.alt = newDebugFile(sectionSource{o.Alt, o.Cache, o.Version + altSuffix}, s.budget)
 		files = append(files, s.main.alt)
 	}
 	s.findScopes()
@@ -155,19 +155,19 @@ func (o Options) search(ctx context.Context, f *elf.File, vaddrs []uint64) *sear
 	}
 	s.readTables()
 	for _, file := range files {
-		file.readTexts()
+		file.readStrings()
 	}
 	return s
 }
 
 // isCode tells real addresses from the 0, 1 or -1 that linkers give to the functions they discard.
-// A large discarded function reaches from 0 into real code, so it is the start of a range that counts.
+// A large discarded function reaches from 0 into real code, so test only the start of a range.
 func (s *search) isCode(vaddr uint64) bool {
-	s.spend(len(s.code))
+	s.chargeWork(len(s.code))
 	return slices.ContainsFunc(s.code, func(c *elf.Section) bool { return vaddr-c.Addr < c.Size })
 }
 
-func (s *search) frames(p *place) []Frame {
+func (s *search) frames(p *query) []Frame {
 	if p.scope == nil && !p.hasRow {
 		return nil
 	}
@@ -178,7 +178,7 @@ func (s *search) frames(p *place) []Frame {
 	if p.scope == nil {
 		return []Frame{at}
 	}
-	s.hold((p.scope.depth + 1) * int(unsafe.Sizeof(at)))
+	s.chargeMemory((p.scope.depth + 1) * int(unsafe.Sizeof(at)))
 	frames := make([]Frame, 0, p.scope.depth+1)
 	for sc := p.scope; sc != nil; sc = sc.caller {
 		at.Function = s.functionName(sc)

@@ -28,7 +28,7 @@ func agrees(tool string, ours, theirs []Frame) bool {
 		sameName := i == len(ours)-1 ||
 			tool == gnu && i == 0 && their.Function == theirs[len(theirs)-1].Function ||
 			our.Function == symtab.Demangle(strings.TrimPrefix(their.Function, "__GI_")) ||
-			strings.HasSuffix("::"+our.Function, "::"+demanglerSpelling(their.Function))
+			strings.HasSuffix("::"+our.Function, "::"+normalizeIntegerTypes(their.Function))
 		if our.Line != their.Line || !sameFile || !sameName {
 			return false
 		}

@@ -7,13 +7,13 @@ import (
 	"github.com/proffs/proffs/resolve/internal/symtab"
 )
 
-// functionName returns "" if any part of the name is out of reach.
+// functionName returns "" if any part of the name is in a missing file or behind a broken reference.
 func (s *search) functionName(sc *scope) string {
-	d := sc.function.definitive()
+	d := sc.function.followOrigin()
 	if d == nil {
 		return ""
 	}
-	name := s.spell(d)
+	name := s.displayName(d)
 	if d.linkage == nil && d.name != nil && name != "" && sc.outOfLine != 0 && strings.ContainsAny(name, ":<") {
 		// Identical functions may have been folded into one, so the symbol must look like ours.
 		base, _, _ := strings.Cut(d.name.value, "<")
@@ -24,8 +24,8 @@ func (s *search) functionName(sc *scope) string {
 	return name
 }
 
-// definitive follows references to the declaration that decides the name. It is nil if they lead nowhere.
-func (d *declaration) definitive() *declaration {
+// followOrigin returns the last declaration of a chain of references, which has the name, or nil if the chain is broken.
+func (d *declaration) followOrigin() *declaration {
 	for range maxReferences {
 		if !d.read {
 			break
@@ -38,30 +38,30 @@ func (d *declaration) definitive() *declaration {
 	return nil
 }
 
-// spell names a definitive declaration as its symbol would be named.
-func (s *search) spell(d *declaration) string {
+// displayName returns the name that the function's demangled symbol would have. d comes from followOrigin.
+func (s *search) displayName(d *declaration) string {
 	if d == nil {
 		return ""
 	}
-	if !d.spelled {
-		d.spelled = true // before the parents, which in a damaged file can lead back here
+	if !d.named {
+		d.named = true // set first: in a corrupt file, the chain of parents can be a cycle
 		if d.linkage != nil {
 			// glibc calls its own functions through hidden aliases with this prefix.
-			d.spelling = symtab.Demangle(strings.TrimPrefix(d.linkage.value, "__GI_"))
+			d.fullName = symtab.Demangle(strings.TrimPrefix(d.linkage.value, "__GI_"))
 		} else {
-			d.spelling = shorten(s.qualify(d))
+			d.fullName = shorten(s.qualify(d))
 		}
-		s.hold(len(d.spelling))
+		s.chargeMemory(len(d.fullName))
 	}
-	return d.spelling
+	return d.fullName
 }
 
 func (s *search) qualify(d *declaration) string {
 	var name string
 	switch {
 	case d.name != nil:
-		s.spend(len(d.name.value)) // any number of entries can share one long string
-		name = demanglerSpelling(d.name.value)
+		s.chargeWork(len(d.name.value)) // any number of entries can share one long string
+		name = normalizeIntegerTypes(d.name.value)
 	case d.kind == namespaceKind:
 		name = "(anonymous namespace)"
 	case d.kind == classKind:
@@ -74,7 +74,7 @@ func (s *search) qualify(d *declaration) string {
 	if d.kind == functionKind && d.parent.kind != classKind && (d.external || d.parent.kind != namespaceKind) {
 		return name
 	}
-	parent := s.spell(d.parent.definitive())
+	parent := s.displayName(d.parent.followOrigin())
 	if parent == "" {
 		return ""
 	}
@@ -88,8 +88,8 @@ const unnamedClass = "{unnamed type}"
 
 var gccIntegerType = regexp.MustCompile(`\b(long long|long|short)( unsigned)? int\b`)
 
-// demanglerSpelling rewrites GCC's names for integer types in template arguments: "long unsigned int".
-func demanglerSpelling(name string) string {
+// normalizeIntegerTypes rewrites GCC's "long unsigned int" in template arguments to the demangler's "unsigned long".
+func normalizeIntegerTypes(name string) string {
 	if !strings.Contains(name, " int") {
 		return name
 	}

@@ -14,7 +14,7 @@ const (
 	rangeStartLength
 )
 
-// ranges yields the start and end of each piece of an entry's code that the linker kept.
+// ranges yields the address ranges of an entry, except those of code that the linker discarded.
 func (s *search) ranges(u *unit, e *entry) iter.Seq2[uint64, uint64] {
 	return func(yield func(low, high uint64) bool) {
 		kept := func(low, high uint64) bool { return low >= high || !s.isCode(low) || yield(low, high) }
@@ -22,7 +22,7 @@ func (s *search) ranges(u *unit, e *entry) iter.Seq2[uint64, uint64] {
 		case e.has(atRanges) && u.version >= 5:
 			s.readRangeList(u, e.at[atRanges], kept)
 		case e.has(atRanges):
-			s.readOldRangeList(u, e.at[atRanges].number, kept)
+			s.readRangeListV4(u, e.at[atRanges].number, kept)
 		case e.has(atLowPC) && e.has(atHighPC):
 			low, high := u.address(e.at[atLowPC]), u.address(e.at[atHighPC])
 			if e.at[atHighPC].class == constant {
@@ -88,8 +88,8 @@ func (s *search) readRangeList(u *unit, list value, yield func(low, high uint64)
 	}
 }
 
-// readOldRangeList reads .debug_ranges, of DWARF 4 and before.
-func (s *search) readOldRangeList(u *unit, offset uint64, yield func(low, high uint64) bool) {
+// readRangeListV4 reads .debug_ranges, of DWARF 4 and before.
+func (s *search) readRangeListV4(u *unit, offset uint64, yield func(low, high uint64) bool) {
 	r := u.file.ranges
 	r.seek(offset)
 	base, discarded := u.address(u.lowPC), false

@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// scope is a physical function or an inlined call that holds at least one place.
+// scope is a non-inlined (physical) function or an inlined call that covers at least one query.
 type scope struct {
 	function  *declaration
 	caller    *scope // nil for a physical function
@@ -15,10 +15,10 @@ type scope struct {
 	outOfLine uint64 // the address of a physical copy of the function in the same unit, or 0
 }
 
-// findScopes gives each place to the first unit that covers it.
+// findScopes assigns each query to the first unit that covers it.
 func (s *search) findScopes() {
-	covers := s.listedUnits()
-	for left := len(s.places); left > 0; {
+	covers := s.readAranges()
+	for left := len(s.queries); left > 0; {
 		u := s.main.nextUnit()
 		if u == nil {
 			return
@@ -27,11 +27,11 @@ func (s *search) findScopes() {
 			continue
 		}
 		left -= s.searchUnit(u)
-		s.main.readDeclarationsNear(u)
+		s.main.readDeclarationsInUnit(u)
 	}
 }
 
-// searchUnit returns how many places the unit holds.
+// searchUnit returns how many queries the unit covers.
 func (s *search) searchUnit(u *unit) int {
 	var table *lineTable
 	var scopes []*scope
@@ -39,18 +39,18 @@ func (s *search) searchUnit(u *unit) int {
 	for path := range u.entries() {
 		e := &path[len(path)-1]
 		if len(path) == 1 {
-			if table = s.claim(u, e); table == nil {
+			if table = s.assignQueries(u, e); table == nil {
 				return 0
 			}
 			continue
 		}
 		if e.kind == functionKind {
 			e.scope = nil
-			s.noteCopy(u, e, copies)
+			s.recordOutOfLineCopy(u, e, copies)
 		} else if e.kind != inlinedKind || e.scope == nil {
 			continue
 		}
-		if e.scope = s.enter(u, path, table); e.scope != nil {
+		if e.scope = s.enterScope(u, path, table); e.scope != nil {
 			scopes = append(scopes, e.scope)
 		}
 	}
@@ -62,15 +62,15 @@ func (s *search) searchUnit(u *unit) int {
 			sc.outOfLine = copies[origin.offset]
 		}
 	}
-	return len(table.places)
+	return len(table.queries)
 }
 
-// claim takes the free places within a unit, and returns nil if there are none.
-func (s *search) claim(u *unit, root *entry) *lineTable {
+// assignQueries gives the unit the queries in its ranges that no earlier unit took. It returns nil if there are none.
+func (s *search) assignQueries(u *unit, root *entry) *lineTable {
 	var t *lineTable
 	for low, high := range s.ranges(u, root) {
-		within := s.places.within(low, high)
-		s.spend(len(within))
+		within := s.queries.within(low, high)
+		s.chargeWork(len(within))
 		for _, p := range within {
 			if p.table != nil {
 				continue
@@ -78,24 +78,24 @@ func (s *search) claim(u *unit, root *entry) *lineTable {
 			if t == nil {
 				t = &lineTable{unit: u, offset: root.at[atLineTable].number, files: map[uint64]*sourceFile{}}
 			}
-			p.table, t.places = t, append(t.places, p)
+			p.table, t.queries = t, append(t.queries, p)
 		}
 	}
 	if t == nil {
 		return nil
 	}
-	slices.SortFunc(t.places, func(a, b *place) int { return cmp.Compare(a.vaddr, b.vaddr) })
-	t.compDir = u.text(&root.at[atCompDir])
+	slices.SortFunc(t.queries, func(a, b *query) int { return cmp.Compare(a.vaddr, b.vaddr) })
+	t.compDir = u.requestString(&root.at[atCompDir])
 	if root.has(atLineTable) {
 		s.tables = append(s.tables, t)
 	}
 	return t
 }
 
-// maxCopies bounds the memory spent on a nicety in a huge unit.
+// maxCopies bounds the out-of-line copies remembered for one unit. They only improve the names of lambdas.
 const maxCopies = 1 << 17
 
-func (s *search) noteCopy(u *unit, e *entry, copies map[uint64]uint64) {
+func (s *search) recordOutOfLineCopy(u *unit, e *entry, copies map[uint64]uint64) {
 	if s.symbol == nil || len(copies) == maxCopies {
 		return
 	}
@@ -107,14 +107,14 @@ func (s *search) noteCopy(u *unit, e *entry, copies map[uint64]uint64) {
 	}
 }
 
-// enter moves the places that the last entry of path holds from the enclosing scope into a new one.
+// enterScope moves the queries that the last entry of path covers from the enclosing scope into a new one.
 // It returns nil if there are none.
-func (s *search) enter(u *unit, path []entry, table *lineTable) *scope {
+func (s *search) enterScope(u *unit, path []entry, table *lineTable) *scope {
 	e := &path[len(path)-1]
 	var inner *scope
 	for low, high := range s.ranges(u, e) {
-		within := table.places.within(low, high)
-		s.spend(len(within))
+		within := table.queries.within(low, high)
+		s.chargeWork(len(within))
 		for _, p := range within {
 			if p.scope != e.scope {
 				continue
@@ -129,7 +129,7 @@ func (s *search) enter(u *unit, path []entry, table *lineTable) *scope {
 }
 
 func (s *search) newScope(u *unit, path []entry, table *lineTable) *scope {
-	s.hold(recordBytes)
+	s.chargeMemory(recordBytes)
 	e := &path[len(path)-1]
 	sc := &scope{function: u.declare(path), caller: e.scope, callFile: noFile}
 	if sc.caller == nil {

@@ -9,11 +9,11 @@ import (
 
 const (
 	pageSize = 16 << 10
-	// strideSize is how much of a page is handed out, and paid for, at a time.
-	strideSize = 256
-	// inOrder is the window of a compressed section that is read from start to end.
-	inOrder = 4 * pageSize
-	// plainWindow is the cache of a section in which seeking is cheap.
+	// chunkSize is how many bytes of a page are charged to the work budget at a time.
+	chunkSize = 256
+	// sequentialWindow is the window of a compressed section that is read from start to end.
+	sequentialWindow = 4 * pageSize
+	// plainWindow is the window of an uncompressed section, in which seeking is cheap.
 	plainWindow = 256 << 10
 	// maxExpansion is a little over the best that zlib can do; real DWARF is under 20.
 	maxExpansion = 1100
@@ -23,19 +23,19 @@ const (
 // Going back past the window in a compressed section inflates it again from its start.
 type section struct {
 	*budget
-	name     string
-	size     uint64
-	plain    io.ReadSeeker
-	packed   *packed        // nil unless it is compressed
-	cached   *cachedSection // if set, it takes the place of the window
-	inflated []byte         // the start of cached
-	stream   *inflater
-	pages    []page // page n is at n % len(pages)
-	streamAt uint64 // the page that stream yields next
-	reached  uint64 // the end of the furthest page read
+	name       string
+	size       uint64
+	plain      io.ReadSeeker
+	compressed *compressedSection // nil unless it is compressed
+	cached     *cachedSection     // if set, it is used instead of pages
+	inflated   []byte             // the part of cached that is decompressed
+	stream     *inflater
+	pages      []page // page n is at n % len(pages)
+	streamAt   uint64 // the page that stream yields next
+	creditedTo uint64 // the end of the furthest page read
 
-	stride []byte // the bytes at the read position
-	next   uint64 // the offset after stride
+	chunk []byte // the bytes at the read position
+	next  uint64 // the offset after chunk
 }
 
 type page struct {
@@ -52,26 +52,26 @@ func findSection(f *elf.File, name string) *elf.Section {
 	return nil
 }
 
-// origin is where sections come from.
-type origin struct {
+// sectionSource is an ELF file, and the cache for its decompressed sections.
+type sectionSource struct {
 	file    *elf.File
 	cache   *Cache // may be nil
 	version string
 }
 
 // openSection treats a missing section as an empty one. The window applies if it is compressed.
-func openSection(f origin, name string, window int, b *budget) *section {
+func openSection(f sectionSource, name string, window int, b *budget) *section {
 	s := &section{budget: b, name: ".debug_" + name}
 	found := findSection(f.file, name)
 	if found == nil {
 		return s
 	}
-	s.packed, s.size = packedSection(f.file, found, found.Name != s.name)
+	s.compressed, s.size = openCompressed(f.file, found, found.Name != s.name)
 	if s.size > 1<<20 && s.size/maxExpansion > found.FileSize {
 		fail("%s claims to expand from %d to %d bytes", s.name, found.FileSize, s.size)
 	}
-	if s.packed == nil {
-		s.plain, window = storedBytes(found), plainWindow
+	if s.compressed == nil {
+		s.plain, window = rawReader(found), plainWindow
 	} else if f.cache != nil {
 		if s.cached = f.cache.section(cacheKey{f.version, name}, s.size); s.cached != nil {
 			return s
@@ -81,24 +81,24 @@ func openSection(f origin, name string, window int, b *budget) *section {
 	return s
 }
 
-// canReread reports whether it is cheap to read so many bytes and then go back to the first.
+// canReread reports whether a range of that size can be read twice without decompressing again.
 func (s *section) canReread(bytes uint64) bool {
-	return s.packed == nil || s.cached != nil || bytes/pageSize+2 <= uint64(len(s.pages))
+	return s.compressed == nil || s.cached != nil || bytes/pageSize+2 <= uint64(len(s.pages))
 }
 
-func (s *section) offset() uint64 { return s.next - uint64(len(s.stride)) }
+func (s *section) offset() uint64 { return s.next - uint64(len(s.chunk)) }
 
 func (s *section) seek(offset uint64) {
-	if ahead := offset - s.offset(); ahead <= uint64(len(s.stride)) {
-		s.stride = s.stride[ahead:]
+	if ahead := offset - s.offset(); ahead <= uint64(len(s.chunk)) {
+		s.chunk = s.chunk[ahead:]
 		return
 	}
-	s.stride, s.next = nil, offset
+	s.chunk, s.next = nil, offset
 }
 
 func (s *section) skip(bytes uint64) {
-	if bytes <= uint64(len(s.stride)) {
-		s.stride = s.stride[bytes:]
+	if bytes <= uint64(len(s.chunk)) {
+		s.chunk = s.chunk[bytes:]
 		return
 	}
 	s.seek(s.after(bytes))
@@ -114,10 +114,10 @@ func (s *section) after(bytes uint64) uint64 {
 
 func (s *section) refill() {
 	s.after(1)
-	s.spend(strideSize)
+	s.chargeWork(chunkSize)
 	rest := s.page(s.next / pageSize)[s.next%pageSize:]
-	s.stride = rest[:min(len(rest), strideSize)]
-	s.next += uint64(len(s.stride))
+	s.chunk = rest[:min(len(rest), chunkSize)]
+	s.next += uint64(len(s.chunk))
 }
 
 func (s *section) page(number uint64) []byte {
@@ -125,17 +125,17 @@ func (s *section) page(number uint64) []byte {
 		end := min((number+1)*pageSize, s.size)
 		if end > uint64(len(s.inflated)) {
 			var err error
-			s.inflated, err = s.cached.upTo(int(end), s.packed)
+			s.inflated, err = s.cached.upTo(int(end), s.compressed)
 			s.check(err)
 		}
-		s.reach(end)
+		s.creditWork(end)
 		return s.inflated[number*pageSize : end]
 	}
 	p := &s.pages[number%uint64(len(s.pages))]
 	if p.number == number && p.bytes != nil {
 		return p.bytes
 	}
-	if s.packed == nil {
+	if s.compressed == nil {
 		_, err := s.plain.Seek(int64(number*pageSize), io.SeekStart)
 		s.check(err)
 		s.readPage(s.plain, number)
@@ -143,7 +143,7 @@ func (s *section) page(number uint64) []byte {
 	}
 	if s.stream == nil || number < s.streamAt {
 		var err error
-		s.stream, err = s.packed.open()
+		s.stream, err = s.compressed.open()
 		s.check(err)
 		s.streamAt = 0
 	}
@@ -161,14 +161,15 @@ func (s *section) readPage(from io.Reader, number uint64) {
 	p.number, p.bytes = number, p.bytes[:min(pageSize, s.size-number*pageSize)]
 	_, err := io.ReadFull(from, p.bytes)
 	s.check(err)
-	s.reach(number*pageSize + uint64(len(p.bytes)))
-	s.spend(pageSize)
+	s.creditWork(number*pageSize + uint64(len(p.bytes)))
+	s.chargeWork(pageSize)
 }
 
-func (s *section) reach(end uint64) {
-	if end > s.reached {
-		s.work += int64(end-s.reached) * workPerByte
-		s.reached = end
+// creditWork adds to the work budget for the bytes before end that are read for the first time.
+func (s *section) creditWork(end uint64) {
+	if end > s.creditedTo {
+		s.work += int64(end-s.creditedTo) * workPerByte
+		s.creditedTo = end
 	}
 }
 
@@ -179,18 +180,18 @@ func (s *section) check(err error) {
 }
 
 func (s *section) byte() byte {
-	if len(s.stride) == 0 {
+	if len(s.chunk) == 0 {
 		s.refill()
 	}
-	b := s.stride[0]
-	s.stride = s.stride[1:]
+	b := s.chunk[0]
+	s.chunk = s.chunk[1:]
 	return b
 }
 
 // uint reads a little-endian number of so many bytes.
 func (s *section) uint(bytes uint8) (n uint64) {
-	if bytes <= 8 && len(s.stride) >= 8 {
-		n, s.stride = binary.LittleEndian.Uint64(s.stride)&(1<<(8*bytes)-1), s.stride[bytes:]
+	if bytes <= 8 && len(s.chunk) >= 8 {
+		n, s.chunk = binary.LittleEndian.Uint64(s.chunk)&(1<<(8*bytes)-1), s.chunk[bytes:]
 		return n
 	}
 	for i := range bytes {
@@ -200,8 +201,8 @@ func (s *section) uint(bytes uint8) (n uint64) {
 }
 
 func (s *section) uleb() uint64 {
-	if ahead := s.stride; len(ahead) > 0 && ahead[0] < 0x80 {
-		s.stride = ahead[1:]
+	if ahead := s.chunk; len(ahead) > 0 && ahead[0] < 0x80 {
+		s.chunk = ahead[1:]
 		return uint64(ahead[0])
 	}
 	n, _ := s.leb()
@@ -224,15 +225,15 @@ func (s *section) leb() (n uint64, bits uint) {
 	}
 }
 
-// string reads up to a NUL, into the space of buffer.
+// string reads up to a NUL, reusing buffer.
 func (s *section) string(buffer []byte) []byte {
 	buffer = buffer[:0]
 	for len(buffer) <= maxString {
-		if len(s.stride) == 0 {
+		if len(s.chunk) == 0 {
 			s.refill()
 		}
-		part, rest, ended := bytes.Cut(s.stride, []byte{0})
-		buffer, s.stride = append(buffer, part...), rest
+		part, rest, ended := bytes.Cut(s.chunk, []byte{0})
+		buffer, s.chunk = append(buffer, part...), rest
 		if ended {
 			return buffer
 		}

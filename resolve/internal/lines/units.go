@@ -5,38 +5,38 @@ import (
 	"sort"
 )
 
-// debugFile is the debug sections of one ELF file, and what is wanted from them.
+// debugFile is the debug sections of one ELF file, and the state of one lookup in them.
 type debugFile struct {
 	*budget
-	origin                                     origin
+	source                                     sectionSource
 	info, abbrev, line, addr, ranges, rnglists *section
-	str, lineStr, strOffsets                   textSection
+	str, lineStr, strOffsets                   stringSection
 	alt                                        *debugFile // may be nil
 
-	units        []*unit // the first so many
+	units        []*unit // those whose headers have been read, in file order
 	abbrevTables map[abbrevKey]*abbrevTable
 	cachedFields int
 	stack        []entry
 	declarations map[uint64]*declaration
-	unread       []*declaration // asked for, and not yet handed to their units
+	unread       []*declaration // referenced, but not yet read
 	postponed    []*declaration // left for the next pass
 }
 
-func newDebugFile(f origin, b *budget) *debugFile {
-	// The windows of the first four should hold one unit's share. The rest are read in order.
+func newDebugFile(f sectionSource, b *budget) *debugFile {
+	// A unit may be read several times, so the first four windows should hold all of one unit's data.
 	const perUnit = 8 << 20
 	return &debugFile{
 		budget:       b,
-		origin:       f,
+		source:       f,
 		info:         openSection(f, "info", perUnit, b),
 		abbrev:       openSection(f, "abbrev", perUnit, b),
 		ranges:       openSection(f, "ranges", perUnit, b),
 		rnglists:     openSection(f, "rnglists", perUnit, b),
 		addr:         openSection(f, "addr", perUnit/2, b),
 		line:         openSection(f, "line", perUnit/8, b),
-		str:          newTextSection(openSection(f, "str", maxString+inOrder, b)),
-		lineStr:      newTextSection(openSection(f, "line_str", maxString+inOrder, b)),
-		strOffsets:   newTextSection(openSection(f, "str_offsets", inOrder, b)),
+		str:          newStringSection(openSection(f, "str", maxString+sequentialWindow, b)),
+		lineStr:      newStringSection(openSection(f, "line_str", maxString+sequentialWindow, b)),
+		strOffsets:   newStringSection(openSection(f, "str_offsets", sequentialWindow, b)),
 		abbrevTables: map[abbrevKey]*abbrevTable{},
 		declarations: map[uint64]*declaration{},
 	}
@@ -48,7 +48,7 @@ type unit struct {
 	file                    *debugFile
 	offset, firstEntry, end uint64
 	abbrevOffset            uint64
-	// From the first entry.
+	// From the unit's root entry.
 	lowPC                                  value
 	addrBase, strOffsetsBase, rnglistsBase uint64
 }
@@ -91,7 +91,7 @@ func (f *debugFile) nextUnit() *unit {
 	if u.firstEntry > u.end || u.addressSize != 4 && u.addressSize != 8 {
 		fail("the unit at %#x has a damaged header", u.offset)
 	}
-	f.hold(recordBytes)
+	f.chargeMemory(recordBytes)
 	f.units = append(f.units, u)
 	return u
 }
@@ -105,18 +105,18 @@ func (f *debugFile) unitAt(offset uint64) *unit {
 	return f.units[sort.Search(len(f.units), func(i int) bool { return f.units[i].end > offset })]
 }
 
-// entry is a debugging information entry. Those of otherKind have no attributes.
+// entry is a debugging information entry (DIE). The attributes of otherKind entries are skipped.
 type entry struct {
 	offset uint64
 	kind   kind
 	at     [slotCount]value
-	scope  *scope // the function or inlined call that is or encloses it, if that holds a place
+	scope  *scope // the innermost function or inlined call at or above it, if that covers a query
 }
 
 func (e *entry) has(s slot) bool { return e.at[s].class != absent }
 
-// entries yields each entry of interest as the last of a path from the unit's own entry.
-// The path is reused. One walk of a file can be in progress at a time.
+// entries walks the unit's tree. For each entry that is not of otherKind, it yields the path from the root to it.
+// The path's memory is reused, so only one walk of a file can be in progress at a time.
 func (u *unit) entries() iter.Seq[[]entry] {
 	return func(yield func([]entry) bool) {
 		f, s := u.file, u.file.info

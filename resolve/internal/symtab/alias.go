@@ -24,16 +24,16 @@ func (l *loader) compareAliases(a, b candidate) int {
 		falseFirst(isInternal(x), isInternal(y)),
 		cmp.Compare(underscores(x), underscores(y)),
 		falseFirst(isLocal(a), isLocal(b)),
-		falseFirst(l.isObsolete(a), l.isObsolete(b)), // lseek, not llseek
-		falseFirst(isWeak(a), isWeak(b)),             // strchr, not index
+		falseFirst(l.hasHiddenVersion(a), l.hasHiddenVersion(b)), // lseek, not llseek
+		falseFirst(isWeak(a), isWeak(b)),                         // strchr, not index
 		byLength,
 		bytes.Compare(x, y),
 	)
 }
 
-// isObsolete recognises name@VERSION, as against the default name@@VERSION.
-func (l *loader) isObsolete(c candidate) bool {
-	return c.obsolete || bytes.Count(cString(l.sources[c.source].strings, c.name), []byte("@")) == 1
+// hasHiddenVersion recognises name@VERSION, as against the default name@@VERSION.
+func (l *loader) hasHiddenVersion(c candidate) bool {
+	return c.hiddenVersion || bytes.Count(cString(l.tables[c.table].strings, c.name), []byte("@")) == 1
 }
 
 // kindRank puts an indirect function before its resolver, whose address it has,
@@ -44,7 +44,7 @@ func kindRank(c candidate) int {
 
 // nameOf returns a linkage name without its version or clone suffix.
 func (l *loader) nameOf(c candidate) []byte {
-	name := cString(l.sources[c.source].strings, c.name)
+	name := cString(l.tables[c.table].strings, c.name)
 	if l.isGo {
 		return bytes.TrimSuffix(name, []byte(".abi0"))
 	}

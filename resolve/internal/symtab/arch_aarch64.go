@@ -7,7 +7,7 @@ func aarch64() architecture {
 		jumpSlot:  uint32(elf.R_AARCH64_JUMP_SLOT),
 		globDat:   uint32(elf.R_AARCH64_GLOB_DAT),
 		irelative: uint32(elf.R_AARCH64_IRELATIVE),
-		step:      4,
+		stubAlign: 4,
 		stub:      aarch64Stub,
 		tailJump:  aarch64TailJump,
 	}

@@ -14,7 +14,7 @@ func x86() architecture {
 		jumpSlot:  uint32(elf.R_X86_64_JMP_SLOT),
 		globDat:   uint32(elf.R_X86_64_GLOB_DAT),
 		irelative: uint32(elf.R_X86_64_IRELATIVE),
-		step:      8,
+		stubAlign: 8,
 		stub:      x86Stub,
 		tailJump:  x86TailJump,
 	}
@@ -43,7 +43,7 @@ func x86Stub(code []byte, vaddr uint64) (stub, bool) {
 		return stub{}, false
 	}
 	next := operand[4:]
-	s.slot = displaced(vaddr+uint64(len(code)-len(next)), operand)
+	s.slot = addRel32(vaddr+uint64(len(code)-len(next)), operand)
 	if !hasIBT && !bytes.HasPrefix(next, []byte(push)) {
 		s.size = 8
 	}

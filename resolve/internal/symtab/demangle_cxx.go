@@ -29,7 +29,7 @@ func demangleCxx(mangled string) (string, bool) {
 		if nodes > maxNodes {
 			return nil
 		}
-		return asWritten(node)
+		return simplifyNode(node)
 	}, tooBig)
 	if plain != nil {
 		tree = plain
@@ -48,9 +48,9 @@ func text(node demangle.AST) string {
 	return demangle.ASTToString(node, demangle.MaxLength(printLimit))
 }
 
-// asWritten gives the form that a programmer would write for a node whose
-// children are already in that form, or nil if it has it.
-func asWritten(node demangle.AST) demangle.AST {
+// simplifyNode gives the form that a programmer would write for a node whose
+// children are already in that form, or nil if the node needs no change.
+func simplifyNode(node demangle.AST) demangle.AST {
 	switch n := node.(type) {
 	case *demangle.Typed: // a thunk's target, or the function around a lambda
 		return n.Name

@@ -114,10 +114,10 @@ func u16(b []byte) uint16 { return binary.LittleEndian.Uint16(b) }
 func u32(b []byte) uint32 { return binary.LittleEndian.Uint32(b) }
 func u64(b []byte) uint64 { return binary.LittleEndian.Uint64(b) }
 
-// displaced adds the signed 32-bit offset in b to base.
-func displaced(base uint64, b []byte) uint64 { return base + uint64(int32(u32(b))) }
+// addRel32 adds the signed 32-bit offset in b to base.
+func addRel32(base uint64, b []byte) uint64 { return base + uint64(int32(u32(b))) }
 
-// readAt allocates only once it has seen that the last byte exists.
+// readAt checks that the last byte exists before it allocates, as size is untrusted.
 func readAt(r io.ReaderAt, offset, size uint64) ([]byte, error) {
 	const small = 4096
 	if size == 0 {

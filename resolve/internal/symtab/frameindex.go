@@ -40,21 +40,21 @@ func (x *frameIndex) from(vaddr uint64) []byte {
 		x.load()
 	}
 	n := len(x.entries) / frameEntrySize
-	i := sort.Search(n, func(i int) bool { return displaced(x.base, x.entries[i*frameEntrySize:]) >= vaddr })
+	i := sort.Search(n, func(i int) bool { return addRel32(x.base, x.entries[i*frameEntrySize:]) >= vaddr })
 	return x.entries[i*frameEntrySize : n*frameEntrySize]
 }
 
 // sizeOfFunctionAt returns the range of the FDE that starts exactly at vaddr.
 func (x *frameIndex) sizeOfFunctionAt(vaddr uint64) (uint32, bool) {
 	entry := x.from(vaddr)
-	if len(entry) == 0 || displaced(x.base, entry) != vaddr {
+	if len(entry) == 0 || addRel32(x.base, entry) != vaddr {
 		return 0, false
 	}
-	// Length, CIE pointer, start, range. Finding the same start again shows that
-	// the last two have the usual encoding, with no need to read the CIE.
-	at := displaced(x.base, entry[4:])
+	// Length, CIE pointer, start, range. If start decodes to vaddr, then start and
+	// range have the usual encoding, and the CIE need not be read.
+	at := addRel32(x.base, entry[4:])
 	fde, err := readLoaded(x.file, at, 16)
-	if err != nil || displaced(at+8, fde[8:]) != vaddr {
+	if err != nil || addRel32(at+8, fde[8:]) != vaddr {
 		return 0, false
 	}
 	return u32(fde[12:]), true
@@ -67,7 +67,7 @@ func (x *frameIndex) endOfFunctionAt(vaddr uint64) uint64 {
 		return max(vaddr, vaddr+uint64(size))
 	}
 	if next := x.from(vaddr + 1); len(next) > 0 {
-		return max(vaddr, displaced(x.base, next))
+		return max(vaddr, addRel32(x.base, next))
 	}
 	return math.MaxUint64
 }

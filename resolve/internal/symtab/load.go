@@ -13,14 +13,14 @@ import (
 
 // A candidate is a symbol that may become a function of the table.
 type candidate struct {
-	start  uint64
-	size   uint32
-	name   uint32 // offset in its source's strings
-	source uint8
-	info   uint8 // st_info
-	// unsized marks a symbol of size 0. Its size field holds the room left in its section.
-	unsized  bool
-	obsolete bool // by .gnu.version; .symtab says it in the name
+	start uint64
+	size  uint32
+	name  uint32 // offset in its table's strings
+	table uint8  // index in loader.tables
+	info  uint8  // st_info
+	// unsized marks a symbol of size 0. Its size field holds the bytes left in its section.
+	unsized       bool
+	hiddenVersion bool // from .gnu.version; in .symtab the name tells, as name@VERSION
 }
 
 func (c candidate) end() uint64 { return c.start + uint64(c.size) }
@@ -28,9 +28,9 @@ func (c candidate) end() uint64 { return c.start + uint64(c.size) }
 type loader struct {
 	file       *elf.File
 	isGo       bool
-	sources    []*source
+	tables     []*elfSymbols
 	candidates []candidate
-	hasLocals  bool // some source names code that is not exported
+	hasLocals  bool // some table has local symbols of code, so the file is not stripped
 }
 
 // Load reads the symbols of f and of its separate debug file, which may be nil.
@@ -40,19 +40,19 @@ func Load(f, debug *elf.File) (*Table, error) {
 	if f.Data != elf.ELFDATA2LSB {
 		return nil, errors.New("not a little-endian ELF file")
 	}
-	dynamic, err := dynamicSource(f)
+	dynamic, err := readDynamicSymbols(f)
 	if err != nil {
 		return nil, fmt.Errorf("reading dynamic symbols: %w", err)
 	}
-	own, err := sectionSource(f, elf.SHT_SYMTAB)
+	own, err := readSymbolSection(f, elf.SHT_SYMTAB)
 	if err != nil {
 		return nil, fmt.Errorf("reading symbols: %w", err)
 	}
 	l := &loader{file: f, isGo: f.Section(".go.buildinfo") != nil}
 	l.add(dynamic)
 	l.add(own)
-	t := &Table{shown: map[*extent]string{}}
-	t.skipped = l.addSupplement(debug)
+	t := &Table{demangledNames: map[*extent]string{}}
+	t.skipped = l.addDebugSymbols(debug)
 	t.stripped = !l.hasLocals
 
 	functions := l.functions()
@@ -69,17 +69,17 @@ func Load(f, debug *elf.File) (*Table, error) {
 	return t, nil
 }
 
-// addSupplement adds the debug file's symbols, or failing that MiniDebugInfo's.
-func (l *loader) addSupplement(debug *elf.File) (skipped error) {
+// addDebugSymbols adds the debug file's symbols, or failing that MiniDebugInfo's.
+func (l *loader) addDebugSymbols(debug *elf.File) (skipped error) {
 	if debug != nil {
-		s, err := sectionSource(debug, elf.SHT_SYMTAB)
+		s, err := readSymbolSection(debug, elf.SHT_SYMTAB)
 		if err != nil {
 			skipped = fmt.Errorf("the debug file is corrupt: %w", err)
 		}
 		l.add(s)
 	}
 	if !l.hasLocals {
-		s, err := miniDebugSource(l.file)
+		s, err := readMiniDebugInfo(l.file)
 		if err != nil {
 			skipped = errors.Join(skipped, fmt.Errorf("the MiniDebugInfo is corrupt: %w", err))
 		}
@@ -88,9 +88,9 @@ func (l *loader) addSupplement(debug *elf.File) (skipped error) {
 	return skipped
 }
 
-// add takes the symbols of s that lie in code. Those of data there, such as
+// add takes the symbols of s that lie in code. Data symbols there, such as
 // jump tables, are kept to mark where an unsized function ends.
-func (l *loader) add(s *source) {
+func (l *loader) add(s *elfSymbols) {
 	if s == nil {
 		return
 	}
@@ -102,14 +102,14 @@ func (l *loader) add(s *source) {
 		if sym.section == elf.SHN_UNDEF || sym.size > math.MaxUint32 || uint64(sym.name) >= uint64(len(s.strings)) {
 			continue
 		}
-		c := candidate{start: sym.value, size: uint32(sym.size), name: sym.name, source: uint8(len(l.sources)), info: sym.info, obsolete: s.isObsolete(i)}
+		c := candidate{start: sym.value, size: uint32(sym.size), name: sym.name, table: uint8(len(l.tables)), info: sym.info, hiddenVersion: s.hasHiddenVersion(i)}
 		if section := s.codeSection(sym); section != nil {
-			room := min(section.Size-(sym.value-section.Addr), math.MaxUint32)
-			if sym.size > room {
+			remaining := min(section.Size-(sym.value-section.Addr), math.MaxUint32)
+			if sym.size > remaining {
 				continue
 			}
 			if sym.size == 0 {
-				c.size, c.unsized = uint32(room), true
+				c.size, c.unsized = uint32(remaining), true
 			}
 		} else if len(s.file.Sections) > 0 || !isFunction || sym.size == 0 {
 			continue
@@ -117,22 +117,22 @@ func (l *loader) add(s *source) {
 		if c.end() < c.start || s.strings[sym.name] == 0 {
 			continue
 		}
-		if isFunction || kind == elf.STT_OBJECT || kind == elf.STT_NOTYPE && !isAssemblerMark(s.strings[sym.name:]) {
+		if isFunction || kind == elf.STT_OBJECT || kind == elf.STT_NOTYPE && !isMarkerLabel(s.strings[sym.name:]) {
 			l.candidates = append(l.candidates, c)
 			l.hasLocals = l.hasLocals || kind != elf.STT_OBJECT && elf.ST_BIND(sym.info) == elf.STB_LOCAL
 		}
 	}
-	l.sources = append(l.sources, s)
+	l.tables = append(l.tables, s)
 }
 
-// isAssemblerMark recognises labels that name no function: Arm's $x and $d,
-// .L labels, annobin's marks, and the linker's for the ends of a section.
-func isAssemblerMark(name []byte) bool {
+// isMarkerLabel recognises labels that name no function: Arm's $x and $d,
+// .L labels, annobin's notes, and the linker's __start_ and __stop_ symbols.
+func isMarkerLabel(name []byte) bool {
 	return name[0] == '$' || name[0] == '.' || bytes.HasPrefix(name, []byte("__start_")) || bytes.HasPrefix(name, []byte("__stop_"))
 }
 
 // functions sorts the candidates, keeps one name of each set of aliases, and
-// gives a size to the unsized ones that can have one.
+// infers a size for unsized symbols where that is safe.
 func (l *loader) functions() []candidate {
 	all := l.candidates
 	slices.SortFunc(all, inTableOrder)
@@ -147,7 +147,7 @@ func (l *loader) functions() []candidate {
 			}
 		}
 		if best.unsized {
-			// In a stripped file, the code up to the next symbol may be anyone's.
+			// In a stripped file, other functions may lie before the next symbol.
 			if !l.hasLocals || best.start < covered {
 				continue
 			}
@@ -185,9 +185,9 @@ func falseFirst(a, b bool) int {
 
 // pack fills t with copies of exactly what lookups need.
 func (l *loader) pack(t *Table, functions []candidate, stubs []stub) error {
-	// Names can share their ends, so the copies may outgrow the string tables.
+	// Linkers merge names with a common suffix, so the copies may outgrow the string tables.
 	limit := 1 << 20
-	for _, s := range l.sources {
+	for _, s := range l.tables {
 		limit = min(limit+4*len(s.strings), maxRead)
 	}
 	size := 0
@@ -218,22 +218,22 @@ func (l *loader) pack(t *Table, functions []candidate, stubs []stub) error {
 	for i, s := range stubs {
 		t.stubs[i] = newExtent(s.start, s.size, s.name)
 	}
-	t.names, t.outer = names.String(), nesting(t.functions)
+	t.names, t.enclosing = names.String(), enclosingFunctions(t.functions)
 	return nil
 }
 
-// nesting finds, for each function that starts inside others, the last of them.
-func nesting(functions []extent) map[int]int {
-	outer := map[int]int{}
+// enclosingFunctions maps each function that starts inside others to the innermost of them.
+func enclosingFunctions(functions []extent) map[int]int {
+	enclosing := map[int]int{}
 	var open []int
 	for i, e := range functions {
 		for len(open) > 0 && !functions[open[len(open)-1]].holds(e.start) {
 			open = open[:len(open)-1]
 		}
 		if len(open) > 0 {
-			outer[i] = open[len(open)-1]
+			enclosing[i] = open[len(open)-1]
 		}
 		open = append(open, i)
 	}
-	return outer
+	return enclosing
 }

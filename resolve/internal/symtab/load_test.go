@@ -87,7 +87,7 @@ func TestOverlapsAgainstLinearSearch(t *testing.T) {
 				table.functions = append(table.functions, extent{start: start, size: 1 + random.Uint32N(30)})
 			}
 		}
-		table.outer = nesting(table.functions)
+		table.enclosing = enclosingFunctions(table.functions)
 		for vaddr := range uint64(140) {
 			var want *extent
 			for i, e := range table.functions {
@@ -188,7 +188,7 @@ func TestOwnVDSO(t *testing.T) {
 	}
 	f := parse(t, image)
 	expectAll(t, load(t, f, nil), f, map[string]string{"__vdso_clock_gettime": "clock_gettime"})
-	if dynamic, err := dynamicSource(f); err != nil || !isVDSO(dynamic) {
+	if dynamic, err := readDynamicSymbols(f); err != nil || !isVDSO(dynamic) {
 		t.Errorf("the vdso is not recognised: %v", err)
 	}
 }
@@ -220,7 +220,7 @@ func BenchmarkLoadCC1plus(b *testing.B) {
 func BenchmarkFirstLookupCC1plus(b *testing.B) {
 	table := load(b, compilerFile(b, "-print-prog-name=cc1plus"), nil)
 	for i := 0; b.Loop(); i++ {
-		clear(table.shown)
+		clear(table.demangledNames)
 		table.Lookup(table.functions[i%len(table.functions)].start)
 	}
 }

@@ -20,12 +20,12 @@ type stub struct {
 	name []byte
 }
 
-// An architecture is what naming needs to know of a processor.
+// An architecture is the processor-specific part of naming stubs and the vdso.
 type architecture struct {
 	// The relocation types that fill a GOT slot with a function's address.
 	jumpSlot, globDat, irelative uint32
-	// step is the alignment of stubs.
-	step int
+	// stubAlign is the alignment of stubs.
+	stubAlign int
 	// stub decodes the PLT entry at the start of code.
 	stub func(code []byte, vaddr uint64) (stub, bool)
 	// tailJump returns the target of the jump that ends code, if nothing before it branches.
@@ -48,8 +48,8 @@ type region struct {
 	vaddr, size uint64
 }
 
-// linkage says where a file's stubs and relocations are.
-type linkage struct {
+// pltLayout says where a file's stubs and relocations are.
+type pltLayout struct {
 	code        []region
 	jumpSlots   region // the table that lazy stubs index
 	relocations []region
@@ -58,11 +58,11 @@ type linkage struct {
 // maxRegions bounds the work for a file that repeats its headers.
 const maxRegions = 8
 
-func linkageOf(f *elf.File) (linkage, error) {
+func pltLayoutOf(f *elf.File) (pltLayout, error) {
 	if len(f.Sections) == 0 {
-		return linkageOfSegments(f)
+		return pltLayoutOfSegments(f)
 	}
-	var k linkage
+	var k pltLayout
 	for _, s := range f.Sections {
 		if s.Flags&elf.SHF_ALLOC == 0 || s.Flags&elf.SHF_COMPRESSED != 0 || s.Type == elf.SHT_NOBITS {
 			continue
@@ -80,10 +80,10 @@ func linkageOf(f *elf.File) (linkage, error) {
 	return k, nil
 }
 
-// linkageOfSegments searches all the code of a file without section headers,
+// pltLayoutOfSegments searches all the code of a file without section headers,
 // but only for jumps through the PLT's own slots, which nothing else uses.
-func linkageOfSegments(f *elf.File) (linkage, error) {
-	var k linkage
+func pltLayoutOfSegments(f *elf.File) (pltLayout, error) {
+	var k pltLayout
 	tags, err := dynamicTags(f)
 	if err != nil || tags[elf.DT_JMPREL] == 0 {
 		return k, err
@@ -102,12 +102,12 @@ func linkageOfSegments(f *elf.File) (linkage, error) {
 }
 
 // stubs returns the PLT entries that have a name, by address.
-func (l *loader) stubs(dynamic *source, functions []candidate) ([]stub, error) {
+func (l *loader) stubs(dynamic *elfSymbols, functions []candidate) ([]stub, error) {
 	arch, ok := architectureOf(l.file)
 	if !ok {
 		return nil, nil
 	}
-	k, err := linkageOf(l.file)
+	k, err := pltLayoutOf(l.file)
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +123,7 @@ func (l *loader) stubs(dynamic *source, functions []candidate) ([]stub, error) {
 	for i, s := range stubs {
 		unnamed[key{s.lazy, s.slot}] = &stubs[i]
 	}
-	give := func(k key, name []byte) {
+	setName := func(k key, name []byte) {
 		if s := unnamed[k]; s != nil {
 			s.name = name
 			delete(unnamed, k)
@@ -147,9 +147,9 @@ func (l *loader) stubs(dynamic *source, functions []candidate) ([]stub, error) {
 			default:
 				return
 			}
-			give(key{false, r.Off}, name)
+			setName(key{false, r.Off}, name)
 			if i == 0 {
-				give(key{true, index}, name)
+				setName(key{true, index}, name)
 			}
 		})
 		if err != nil {
@@ -174,7 +174,7 @@ func (arch architecture) decodeStubs(regions []region) ([]stub, error) {
 				stubs = append(stubs, s)
 				at += int(s.size)
 			} else {
-				at += arch.step
+				at += arch.stubAlign
 			}
 		}
 	}

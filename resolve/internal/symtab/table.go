@@ -27,16 +27,16 @@ type Symbol struct {
 type Table struct {
 	functions []extent // by start, then longest first
 	stubs     []extent // by start
-	// outer maps the index of a function that starts inside another to that
+	// enclosing maps the index of a function that starts inside another to that
 	// other's. Few functions nest.
-	outer    map[int]int
-	names    string // each ends in a NUL
-	stripped bool
-	skipped  error
+	enclosing map[int]int
+	names     string // each ends in a NUL
+	stripped  bool
+	skipped   error
 
-	mu         sync.Mutex
-	shown      map[*extent]string
-	shownBytes int
+	mu             sync.Mutex
+	demangledNames map[*extent]string
+	demangledBytes int
 }
 
 type extent struct {
@@ -47,7 +47,7 @@ type extent struct {
 
 func (e extent) holds(vaddr uint64) bool { return vaddr-e.start < uint64(e.size) }
 
-// maxNesting bounds a lookup among symbols that are made to overlap.
+// maxNesting bounds a lookup in a crafted file whose symbols all overlap.
 const maxNesting = 256
 
 // Lookup returns the innermost symbol that holds vaddr.
@@ -67,7 +67,7 @@ func (t *Table) function(vaddr uint64) *extent {
 		if t.functions[i].holds(vaddr) {
 			return &t.functions[i]
 		}
-		i, ok = t.outer[i]
+		i, ok = t.enclosing[i]
 	}
 	return nil
 }
@@ -84,15 +84,15 @@ func (t *Table) linkageName(e *extent) string {
 func (t *Table) symbol(e *extent, stub bool) Symbol {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	name, ok := t.shown[e]
+	name, ok := t.demangledNames[e]
 	if !ok {
-		// A copy, so that a name kept by the caller does not keep all the others.
+		// A copy, so that a name kept by the caller does not keep t.names alive.
 		name = strings.Clone(Demangle(t.linkageName(e)))
 		if stub {
 			name += "@plt"
 		}
-		t.shown[e] = name
-		t.shownBytes += len(name)
+		t.demangledNames[e] = name
+		t.demangledBytes += len(name)
 	}
 	return Symbol{Name: name, Start: e.start, Size: uint64(e.size), Stub: stub}
 }
@@ -109,5 +109,5 @@ func (t *Table) Bytes() int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return (cap(t.functions)+cap(t.stubs))*int(unsafe.Sizeof(extent{})) + len(t.names) +
-		(len(t.outer)+len(t.shown))*mapEntry + t.shownBytes
+		(len(t.enclosing)+len(t.demangledNames))*mapEntry + t.demangledBytes
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-func isVDSO(dynamic *source) bool {
+func isVDSO(dynamic *elfSymbols) bool {
 	const maxSymbols = 100
 	return dynamic != nil && dynamic.count < maxSymbols && bytes.Contains(dynamic.strings, []byte("\x00linux-vdso.so.1\x00"))
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/therootcompany/xz"
 )
 
-// A source is one ELF symbol table, as raw bytes.
-type source struct {
+// elfSymbols is one ELF symbol table, as raw bytes.
+type elfSymbols struct {
 	file     *elf.File
 	symbols  []byte
 	count    int // of symbols; more may follow where the table's end is not recorded
@@ -27,14 +27,14 @@ type rawSymbol struct {
 	info        uint8
 }
 
-func (s *source) symbolSize() int {
+func (s *elfSymbols) symbolSize() int {
 	if s.file.Class == elf.ELFCLASS32 {
 		return elf.Sym32Size
 	}
 	return elf.Sym64Size
 }
 
-func (s *source) symbol(i int) rawSymbol {
+func (s *elfSymbols) symbol(i int) rawSymbol {
 	b := s.symbols[i*s.symbolSize():]
 	if s.file.Class == elf.ELFCLASS32 {
 		return rawSymbol{name: u32(b), value: uint64(u32(b[4:])), size: uint64(u32(b[8:])), info: b[12], section: elf.SectionIndex(u16(b[14:]))}
@@ -43,21 +43,21 @@ func (s *source) symbol(i int) rawSymbol {
 }
 
 // nameOf returns the name of symbol i, or nil if there is no such symbol.
-func (s *source) nameOf(i uint32) []byte {
+func (s *elfSymbols) nameOf(i uint32) []byte {
 	if s == nil || uint64(i) >= uint64(len(s.symbols)/s.symbolSize()) {
 		return nil
 	}
 	return cString(s.strings, s.symbol(int(i)).name)
 }
 
-// isObsolete reports whether symbol i has a version that only old programs link to.
-func (s *source) isObsolete(i int) bool {
+// hasHiddenVersion reports whether symbol i has a non-default version, which only old programs link to.
+func (s *elfSymbols) hasHiddenVersion(i int) bool {
 	const hidden = 0x8000
 	return 2*i+2 <= len(s.versions) && u16(s.versions[2*i:])&hidden != 0
 }
 
 // codeSection returns the executable section that holds sym, or nil.
-func (s *source) codeSection(sym rawSymbol) *elf.Section {
+func (s *elfSymbols) codeSection(sym rawSymbol) *elf.Section {
 	if sym.section == elf.SHN_UNDEF || int(sym.section) >= len(s.file.Sections) {
 		return nil
 	}
@@ -68,8 +68,8 @@ func (s *source) codeSection(sym rawSymbol) *elf.Section {
 	return section
 }
 
-// sectionSource reads .symtab or .dynsym; it returns nil if there is none.
-func sectionSource(f *elf.File, kind elf.SectionType) (*source, error) {
+// readSymbolSection reads .symtab or .dynsym; it returns nil if there is none.
+func readSymbolSection(f *elf.File, kind elf.SectionType) (*elfSymbols, error) {
 	section := f.SectionByType(kind)
 	if section == nil {
 		return nil, nil
@@ -77,7 +77,7 @@ func sectionSource(f *elf.File, kind elf.SectionType) (*source, error) {
 	if uint64(section.Link) >= uint64(len(f.Sections)) || f.Sections[section.Link].Type != elf.SHT_STRTAB {
 		return nil, fmt.Errorf("section %.40q has no string table", section.Name)
 	}
-	s := &source{file: f}
+	s := &elfSymbols{file: f}
 	var err error
 	if s.symbols, err = readSection(section); err != nil {
 		return nil, err
@@ -97,9 +97,9 @@ func sectionSource(f *elf.File, kind elf.SectionType) (*source, error) {
 	return s, nil
 }
 
-// miniDebugSource reads the symbols that some distributions leave in a stripped
+// readMiniDebugInfo reads the symbols that some distributions leave in a stripped
 // file, as an xz-compressed ELF file; it returns nil if there are none.
-func miniDebugSource(f *elf.File) (*source, error) {
+func readMiniDebugInfo(f *elf.File) (*elfSymbols, error) {
 	section := f.Section(".gnu_debugdata")
 	if section == nil || section.Type == elf.SHT_NOBITS {
 		return nil, nil
@@ -120,11 +120,11 @@ func miniDebugSource(f *elf.File) (*source, error) {
 	if err != nil {
 		return nil, err
 	}
-	return sectionSource(inner, elf.SHT_SYMTAB)
+	return readSymbolSection(inner, elf.SHT_SYMTAB)
 }
 
-// dynamicTags reads PT_DYNAMIC, which is all that a file without section
-// headers says of its symbols and relocations.
+// dynamicTags reads PT_DYNAMIC, the only way to the symbols and relocations
+// of a file without section headers.
 func dynamicTags(f *elf.File) (map[elf.DynTag]uint64, error) {
 	const maxSize = 64 << 10
 	tags := map[elf.DynTag]uint64{}
@@ -139,16 +139,16 @@ func dynamicTags(f *elf.File) (map[elf.DynTag]uint64, error) {
 	return tags, err
 }
 
-// dynamicSource reads the exported symbols; it returns nil if there are none.
-func dynamicSource(f *elf.File) (*source, error) {
+// readDynamicSymbols reads the exported symbols; it returns nil if there are none.
+func readDynamicSymbols(f *elf.File) (*elfSymbols, error) {
 	if len(f.Sections) > 0 {
-		return sectionSource(f, elf.SHT_DYNSYM)
+		return readSymbolSection(f, elf.SHT_DYNSYM)
 	}
 	tags, err := dynamicTags(f)
 	if err != nil || tags[elf.DT_SYMTAB] == 0 {
 		return nil, err
 	}
-	s := &source{file: f}
+	s := &elfSymbols{file: f}
 	if s.strings, err = readLoaded(f, tags[elf.DT_STRTAB], tags[elf.DT_STRSZ]); err != nil {
 		return nil, err
 	}

@@ -5,23 +5,23 @@ import (
 	"slices"
 )
 
-// lineTable is a unit's line table, and what is wanted from it.
+// lineTable is a unit's line table, and the queries that it must answer.
 type lineTable struct {
 	unit    *unit
 	offset  uint64
-	compDir *text // may be nil
-	places  places
+	compDir *lazyString // may be nil
+	queries queries
 	files   map[uint64]*sourceFile // the indexes in use; nil until read, or if the table has no such file
 }
 
 // lineProgram is the header of a line table.
 type lineProgram struct {
 	format
-	start, end           uint64 // of the instructions
-	addressStep          uint64
-	lineBase             int8
-	lineRange, firstCode uint8
-	operands             [256]uint8
+	start, end            uint64 // of the instructions
+	minInstructionLength  uint64
+	lineBase              int8
+	lineRange, opcodeBase uint8
+	opcodeLengths         [256]uint8
 }
 
 // Opcodes of a line program, standard and then extended.
@@ -66,55 +66,55 @@ func readLineProgram(r *section, t *lineTable) lineProgram {
 		r.skip(2) // the sizes of an address and a segment
 	}
 	p.start = r.after(r.uint(p.offsetSize))
-	p.addressStep = r.uint(1)
+	p.minInstructionLength = r.uint(1)
 	if p.version >= 4 {
 		r.skip(1) // operations per instruction, for VLIW machines
 	}
 	r.skip(1) // default_is_stmt
-	p.lineBase, p.lineRange, p.firstCode = int8(r.byte()), r.byte(), r.byte()
-	if p.lineRange == 0 || p.firstCode == 0 || p.start > p.end {
+	p.lineBase, p.lineRange, p.opcodeBase = int8(r.byte()), r.byte(), r.byte()
+	if p.lineRange == 0 || p.opcodeBase == 0 || p.start > p.end {
 		fail("the line table at %#x has a damaged header", t.offset)
 	}
-	for op := uint8(1); op < p.firstCode; op++ {
-		p.operands[op] = r.byte()
+	for op := uint8(1); op < p.opcodeBase; op++ {
+		p.opcodeLengths[op] = r.byte()
 	}
 	return p
 }
 
-// row holds from its address up to that of the next row in its sequence.
+// row is a row of the line table. It applies from its address up to that of the next row in its sequence.
 type row struct {
 	vaddr, file uint64
 	line        int64
 	kept        bool // the code was not discarded by the linker
 }
 
-// run gives each place of t its row.
+// run executes the line program until each query of t has its row.
 func (s *search) run(p *lineProgram, t *lineTable) {
-	r, left := s.main.line, len(t.places)
+	r, left := s.main.line, len(t.queries)
 	initial := row{file: 1, line: 1}
 	last, now := initial, initial
 	emit := func() {
 		if last.kept && now.kept && last.vaddr < now.vaddr {
-			left -= s.fill(t, last, now.vaddr)
+			left -= s.assignRow(t, last, now.vaddr)
 		}
 		last = now
 	}
 	for r.seek(p.start); left > 0 && r.offset() < p.end; {
 		switch op := r.byte(); {
-		case op >= p.firstCode:
-			now.vaddr += uint64((op-p.firstCode)/p.lineRange) * p.addressStep
-			now.line += int64(p.lineBase) + int64((op-p.firstCode)%p.lineRange)
+		case op >= p.opcodeBase:
+			now.vaddr += uint64((op-p.opcodeBase)/p.lineRange) * p.minInstructionLength
+			now.line += int64(p.lineBase) + int64((op-p.opcodeBase)%p.lineRange)
 			emit()
 		case op == opCopy:
 			emit()
 		case op == opAdvancePC:
-			now.vaddr += r.uleb() * p.addressStep
+			now.vaddr += r.uleb() * p.minInstructionLength
 		case op == opAdvanceLine:
 			now.line += r.sleb()
 		case op == opSetFile:
 			now.file = r.uleb()
 		case op == opConstAddPC:
-			now.vaddr += uint64((255-p.firstCode)/p.lineRange) * p.addressStep
+			now.vaddr += uint64((255-p.opcodeBase)/p.lineRange) * p.minInstructionLength
 		case op == opFixedAdvancePC:
 			now.vaddr += r.uint(2)
 		case op == opExtended:
@@ -125,7 +125,7 @@ func (s *search) run(p *lineProgram, t *lineTable) {
 			}
 			switch r.byte() {
 			case opEndSequence:
-				now.kept = last.kept // its address may be set anew, to just past the section
+				now.kept = last.kept // DW_LNE_set_address may have put the end just past the code section
 				emit()
 				last, now = initial, initial
 			case opSetAddress:
@@ -134,17 +134,17 @@ func (s *search) run(p *lineProgram, t *lineTable) {
 			}
 			r.seek(end)
 		default:
-			for range p.operands[op] {
+			for range p.opcodeLengths[op] {
 				r.uleb()
 			}
 		}
 	}
 }
 
-// fill gives a row to the places from its address up to end that have none, and counts them.
-func (s *search) fill(t *lineTable, r row, end uint64) (filled int) {
-	within := t.places.within(r.vaddr, end)
-	s.spend(len(within))
+// assignRow gives r to the queries in [r.vaddr, end) that have no row yet, and counts them.
+func (s *search) assignRow(t *lineTable, r row, end uint64) (filled int) {
+	within := t.queries.within(r.vaddr, end)
+	s.chargeWork(len(within))
 	for _, p := range within {
 		if !p.hasRow {
 			p.hasRow, p.file, p.line = true, r.file, int32(r.line)

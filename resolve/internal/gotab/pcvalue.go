@@ -8,27 +8,27 @@ import (
 // maxRuns bounds the work of one lookup in a corrupt table.
 const maxRuns = 1 << 24
 
-// A decoder reads the tables that map a function's instructions to a value,
+// A pcvalueDecoder reads the runtime's pcvalue tables, which map a function's instructions to a value,
 // such as a line. Each is a list of runs: a change of value, then a length.
-type decoder struct {
-	values   []byte
+type pcvalueDecoder struct {
+	pctab    []byte
 	quantum  uint64
 	runsLeft int
 }
 
-func (t *Table) decoder() decoder {
-	return decoder{values: t.values, quantum: t.quantum, runsLeft: maxRuns}
+func (t *Table) newDecoder() pcvalueDecoder {
+	return pcvalueDecoder{pctab: t.pctab, quantum: t.quantum, runsLeft: maxRuns}
 }
 
-func (d *decoder) exhausted() bool { return d.runsLeft == 0 }
+func (d *pcvalueDecoder) exhausted() bool { return d.runsLeft == 0 }
 
 // runs yields the end of each run, from the function's entry, and its value.
-func (d *decoder) runs(table uint32) iter.Seq2[uint64, int32] {
+func (d *pcvalueDecoder) runs(table uint32) iter.Seq2[uint64, int32] {
 	return func(yield func(uint64, int32) bool) {
-		if table == 0 || uint64(table) >= uint64(len(d.values)) {
+		if table == 0 || uint64(table) >= uint64(len(d.pctab)) {
 			return
 		}
-		data, end, value := d.values[table:], uint64(0), int32(-1)
+		data, end, value := d.pctab[table:], uint64(0), int32(-1)
 		for first := true; !d.exhausted(); first = false {
 			d.runsLeft--
 			change, n := binary.Varint(data)
@@ -50,7 +50,7 @@ func (d *decoder) runs(table uint32) iter.Seq2[uint64, int32] {
 }
 
 // value returns a table's value at pc, an offset from the function's entry.
-func (d *decoder) value(table uint32, pc uint64) (int32, bool) {
+func (d *pcvalueDecoder) value(table uint32, pc uint64) (int32, bool) {
 	for end, value := range d.runs(table) {
 		if pc < end {
 			return value, true
