@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/proffs/proffs/collector/internal/cgroups"
+	"github.com/proffs/proffs/collector/internal/label"
 	"github.com/proffs/proffs/collector/internal/option"
 	"github.com/proffs/proffs/collector/internal/perf"
 	"github.com/proffs/proffs/collector/internal/procs"
@@ -86,7 +87,7 @@ func (e *engine) store(into *recording, images imageFilter, from origin, stack *
 	a := &e.adapter
 	a.sites = stack.Sites
 	a.sample = store.Sample{
-		Time: store.Time(from.time), Process: &from.process.Process, TID: from.tid, Thread: from.thread, Cgroup: from.cgroup,
+		Time: store.Time(from.time), Process: &from.process.Process, TID: from.tid, Labels: label.Values{label.Thread: from.thread, label.Cgroup: from.cgroup},
 		CPU: from.cpu, Count: count, Value: value, Stack: a, Truncated: stack.Truncated,
 	}
 	into.samples.Add(&a.sample)

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/proffs/proffs/collector/internal/label"
 	"github.com/proffs/proffs/collector/internal/store"
 )
 
@@ -62,11 +63,12 @@ type query struct {
 	*store.Snapshot
 	when period
 
-	chosen                          []choice
-	byProgram, byThreadName, byPath matchers
-	taskVerdicts, stackVerdicts     []verdict // the second is nil if no filter asks about stacks
-	stackFilter                     *stackFilter
-	named                           *frames
+	chosen                      []choice
+	byProgram                   matchers
+	byLabel                     [label.Count]matchers
+	taskVerdicts, stackVerdicts []verdict // the second is nil if no filter asks about stacks
+	stackFilter                 *stackFilter
+	named                       *frames
 
 	kept   []store.Row // scratch
 	unseen uint64      // after a scan
@@ -81,7 +83,10 @@ type choice struct {
 func (v View) query() *query {
 	q := &query{
 		View: v, Snapshot: v.data(), when: period{math.MinInt64, math.MaxInt64},
-		byProgram: remember(v.programs...), byThreadName: remember(v.threadNames...), byPath: remember(v.cgroups...),
+		byProgram: remember(v.programs...),
+	}
+	for _, filter := range v.labels {
+		q.byLabel[filter.label] = append(q.byLabel[filter.label], remember(filter.match)...)
 	}
 	q.taskVerdicts = make([]verdict, q.Tasks.Len())
 	for _, p := range v.periods {
@@ -133,7 +138,11 @@ func (q *query) judgeTask(id store.TaskID) verdict {
 			return rejected
 		}
 	}
-	return min(joint, q.byProgram.judge(q.text(p.Name)), q.byThreadName.judge(q.text(task.Thread)), q.byPath.judge(q.text(task.Cgroup)))
+	joint = min(joint, q.byProgram.judge(q.text(p.Name)))
+	for l, id := range task.Labels {
+		joint = min(joint, q.byLabel[l].judge(q.text(id)))
+	}
+	return joint
 }
 
 func (q *query) judge(row *store.Row) verdict {
@@ -164,7 +173,7 @@ func (q *query) scan(visit func(row *store.Row, folded bool)) {
 func (q *query) scanRuns(visit func(rows []store.Row, folded bool)) {
 	var one [1]store.Row
 	needsHistory := len(q.periods)+len(q.threads)+len(q.cpus) > 0
-	byStackAlone := !needsHistory && len(q.viewers)+len(q.chosen)+len(q.programs)+len(q.threadNames)+len(q.cgroups) == 0
+	byStackAlone := !needsHistory && len(q.viewers)+len(q.chosen)+len(q.programs)+len(q.labels) == 0
 	if byStackAlone && q.stackFilter != nil && slices.Contains(q.stackVerdicts, unasked) {
 		q.stackFilter.judgeAll(q.stackVerdicts)
 	}

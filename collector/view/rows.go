@@ -184,13 +184,14 @@ type TraceFrame struct {
 	Inlined       bool
 }
 
-// Trace is the samples that have the same process, thread, cgroup and addresses.
+// Trace is the samples that have the same process, thread, labels and addresses.
 type Trace struct {
 	Weight
 	PID, TID                int32 // 0 once folded away
 	Process, Thread, Cgroup string
 	Frames                  []TraceFrame // outermost first; the iterator reuses the slice, so clone it to keep or change it
 	SameFrames              bool         // as the trace before has; if false, they may still be
+	Labels                  []string     // indexed by Label, so Thread and Cgroup are here too; reused as Frames is
 }
 
 // ProcessInfo is what is known of one process.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/proffs/proffs/collector/internal/label"
 	"github.com/proffs/proffs/collector/internal/store"
 )
 
@@ -44,6 +45,7 @@ func (v View) Traces() iter.Seq[Trace] {
 		var (
 			steps  []step
 			frames []TraceFrame
+			labels label.Values
 		)
 		last := store.StackID(math.MaxUint32)
 		for group := range q.byTaskAndStack {
@@ -56,7 +58,8 @@ func (v View) Traces() iter.Seq[Trace] {
 			}
 			task := q.Tasks.At(group.task)
 			p := q.process(task.Process)
-			if !yield(Trace{group.Weight, p.PID, task.TID, q.text(p.Name), q.text(task.Thread), q.text(task.Cgroup), frames, same}) {
+			labels = q.Labels(task)
+			if !yield(Trace{group.Weight, p.PID, task.TID, q.text(p.Name), labels[label.Thread], labels[label.Cgroup], frames, same, labels[:]}) {
 				return
 			}
 		}

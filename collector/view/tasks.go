@@ -3,6 +3,7 @@ package view
 import (
 	"math"
 
+	"github.com/proffs/proffs/collector/internal/label"
 	"github.com/proffs/proffs/collector/internal/store"
 )
 
@@ -50,17 +51,6 @@ func (v View) Programs() []ProgramRow {
 	return programs.rows
 }
 
-// Cgroups returns a row for each cgroup.
-func (v View) Cgroups() []CgroupRow {
-	q := v.query()
-	var cgroups grouping[string, CgroupRow]
-	for task, weight := range q.byTask().all {
-		path := q.text(q.Tasks.At(task).Cgroup)
-		cgroups.row(path, CgroupRow{Path: path, Other: path == OtherName}).add(weight)
-	}
-	return cgroups.rows
-}
-
 // Threads returns a row for each thread.
 func (v View) Threads() []ThreadRow {
 	q := v.query()
@@ -101,7 +91,7 @@ func (v View) Threads() []ThreadRow {
 		}
 		row := threads.row(key, namedAt{key, math.MinInt64})
 		if row.add(weight); latest[id] >= row.time {
-			row.Name, row.time = q.text(task.Thread), latest[id]
+			row.Name, row.time = q.text(task.Labels[label.Thread]), latest[id]
 		}
 	}
 	var rows []ThreadRow

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/proffs/proffs/collector/internal/label"
 	"github.com/proffs/proffs/collector/internal/store"
 )
 
@@ -23,8 +24,8 @@ type View struct {
 	threads, cpus                []int32
 	tiers                        []Tier
 	periods                      []period
-	programs, threadNames        []Match
-	cgroups                      []Match
+	programs                     []Match
+	labels                       []labelFilter
 	images, methods, onTheStacks []Match
 }
 
@@ -63,10 +64,10 @@ func (v View) Program(m Match) View { v.programs = with(v.programs, m); return v
 func (v View) Thread(tid int32) View { v.threads = with(v.threads, tid); return v }
 
 // ThreadName keeps the samples whose thread had a matching name when they were taken.
-func (v View) ThreadName(m Match) View { v.threadNames = with(v.threadNames, m); return v }
+func (v View) ThreadName(m Match) View { return v.Label(label.Thread, m) }
 
 // Cgroup keeps the samples whose cgroup's path matches.
-func (v View) Cgroup(m Match) View { v.cgroups = with(v.cgroups, m); return v }
+func (v View) Cgroup(m Match) View { return v.Label(label.Cgroup, m) }
 
 // CPU keeps the samples taken on one CPU.
 func (v View) CPU(n int32) View { v.cpus = with(v.cpus, n); return v }

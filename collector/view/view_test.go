@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/proffs/proffs/collector/internal/label"
 	"github.com/proffs/proffs/collector/internal/store"
 	"github.com/proffs/proffs/collector/view"
 )
@@ -29,7 +30,7 @@ func (s spelled) Location(i int) store.Location {
 }
 
 func add(s *store.Store, at store.Time, p *store.Process, thread string, stack spelled) {
-	s.Add(&store.Sample{Time: at, Process: p, TID: p.PID, Thread: thread, Cgroup: "/" + thread, Count: 1, Value: 10, Stack: stack})
+	s.Add(&store.Sample{Time: at, Process: p, TID: p.PID, Labels: label.Values{label.Thread: thread, label.Cgroup: "/" + thread}, Count: 1, Value: 10, Stack: stack})
 }
 
 func expect(t *testing.T, got any, want string) {
@@ -78,7 +79,7 @@ func TestAUserLearnsNothingOfOthers(t *testing.T) {
 	expect(t, v.Processes(), "[{{2 20} 7 0 mine false}]")
 	expect(t, v.Timeline(), "[{{0 0} 6 false} {{0 0} 7 false} {{2 20} 8 false}]")
 	frames := []view.TraceFrame{{Method: "f", Image: "/bin/f", Tier: view.Native}, {Method: "[kernel]", Image: "[kernel]", Tier: view.Kernel}}
-	expect(t, slices.Collect(v.Traces()), fmt.Sprintf("[{{2 20} 7 7 mine mine /mine %v false}]", frames))
+	expect(t, slices.Collect(v.Traces()), fmt.Sprintf("[{{2 20} 7 7 mine mine /mine %v false %s}]", frames, label.Values{label.Thread: "mine", label.Cgroup: "/mine"}))
 	if _, ok := v.ProcessInfo(8, 0); ok {
 		t.Error("a private process is described")
 	}

@@ -10,11 +10,12 @@ import (
 	common "go.opentelemetry.io/proto/slim/otlp/common/v1"
 
 	"github.com/proffs/proffs/collector/internal/event"
+	"github.com/proffs/proffs/collector/internal/label"
 	"github.com/proffs/proffs/collector/internal/store"
 )
 
 // OpenTelemetry's semantic conventions. Their Go package builds hundreds of values at start-up, so the daemon does not
-// link it; testdata/otlpreceiver reads what arrives by that package's keys.
+// link it; testdata/otlpreceiver reads what arrives by that package's keys. Those of labels are in package label.
 const (
 	schemaURL = "https://opentelemetry.io/schemas/1.43.0"
 
@@ -26,10 +27,8 @@ const (
 	keyTitle          = "process.title"
 	keyExecutableName = "process.executable.name"
 	keyExecutablePath = "process.executable.path"
-	keyCgroup         = "process.linux.cgroup"
 	keyContainerID    = "container.id"
 	keyThreadID       = "thread.id"
-	keyThreadName     = "thread.name"
 	keyFrameType      = "profile.frame.type"
 	keyBuildID        = "process.executable.build_id.gnu"
 )
@@ -50,8 +49,11 @@ func (e *Encoder) describe(t *store.Tables, o origin) []*common.KeyValue {
 	if program := t.Texts.At(p.Program); program != "" {
 		texts[keyExecutablePath], texts[keyExecutableName] = program, path.Base(program)
 	}
-	if cgroup := t.Texts.At(o.cgroup); path.IsAbs(cgroup) {
-		texts[keyCgroup], texts[keyContainerID] = "0::"+cgroup, containerID(cgroup)
+	texts[keyContainerID] = containerID(t.Texts.At(o.labels[label.Cgroup]))
+	for l := range label.Label(label.Count) {
+		if d := label.Lookup(l); !d.PerThread {
+			texts[d.Attribute] = d.AttributeValue(t.Texts.At(o.labels[l]))
+		}
 	}
 	maps.Copy(texts, e.Labels)
 	values := map[string]*common.AnyValue{}

@@ -16,6 +16,7 @@ import (
 	resource "go.opentelemetry.io/proto/slim/otlp/resource/v1"
 
 	"github.com/proffs/proffs/collector/internal/event"
+	"github.com/proffs/proffs/collector/internal/label"
 	"github.com/proffs/proffs/collector/internal/store"
 )
 
@@ -80,7 +81,7 @@ type request struct {
 // origin is what makes a resource.
 type origin struct {
 	process store.ProcessID
-	cgroup  store.TextID
+	labels  store.LabelIDs // 0 for those that describe a thread
 }
 
 // profilePair is the profiles of a resource. Their samples differ only in the values.
@@ -131,9 +132,19 @@ func (r *request) task(id store.TaskID) task {
 		return t
 	}
 	entry := r.Tasks.At(id)
-	t.pair = r.pair(origin{entry.Process, entry.Cgroup})
+	o := origin{process: entry.Process}
+	for l := range label.Label(label.Count) {
+		if !label.Lookup(l).PerThread {
+			o.labels[l] = entry.Labels[l]
+		}
+	}
+	t.pair = r.pair(o)
 	t.generated = frameTypeOf(r.batch.Runtimes[r.Processes.At(entry.Process).Key])
-	t.thread = []int32{r.attribute(keyThreadName, r.Texts.At(entry.Thread))}
+	for l := range label.Label(label.Count) {
+		if d := label.Lookup(l); d.PerThread {
+			t.thread = append(t.thread, r.attribute(d.Attribute, d.AttributeValue(r.Texts.At(entry.Labels[l]))))
+		}
+	}
 	if entry.TID != 0 {
 		t.thread = append(t.thread, r.number(keyThreadID, int64(entry.TID)))
 	}

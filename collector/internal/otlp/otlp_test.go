@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/proffs/proffs/collector/internal/event"
+	"github.com/proffs/proffs/collector/internal/label"
 	"github.com/proffs/proffs/collector/internal/store"
 	"github.com/proffs/proffs/collector/view"
 )
@@ -59,7 +60,7 @@ func randomStore(r *rand.Rand, places, samples, depth int) *store.Store {
 		}
 		s.Add(&store.Sample{
 			Time: store.Time(50 + r.IntN(200)), Process: &store.Process{Key: store.ProcessKey(pid), PID: pid, Name: "p", Outside: pid == 0},
-			TID: pid + r.Int32N(2), Thread: pick(r, "main", "gc\xc3"), Cgroup: pick(r, "/", "/a"), Count: 1 + r.Uint64N(3), Value: r.Uint64N(1000),
+			TID: pid + r.Int32N(2), Labels: label.Values{label.Thread: pick(r, "main", "gc\xc3"), label.Cgroup: pick(r, "/", "/a")}, Count: 1 + r.Uint64N(3), Value: r.Uint64N(1000),
 			Stack: stack{keys, locations}, Truncated: r.IntN(8) == 0,
 		})
 	}
@@ -212,7 +213,7 @@ func TestRequestsHoldWhatTheViewShows(t *testing.T) {
 						}
 						identities[identity] = true
 						got[fmt.Sprintln(r.text(p.SampleType.TypeStrindex), r.text(p.SampleType.UnitStrindex),
-							"<"+from[keyPID]+"><"+thread[keyThreadID]+">", from[keyTitle], thread[keyThreadName], from[keyCgroup], r.frames(s.StackIndex))] += s.Values[0]
+							"<"+from[keyPID]+"><"+thread[keyThreadID]+">", from[keyTitle], thread["thread.name"], from["process.linux.cgroup"], r.frames(s.StackIndex))] += s.Values[0]
 					}
 				}
 			}
@@ -231,7 +232,7 @@ func TestResourceAndFrames(t *testing.T) {
 	id := strings.Repeat("0a", 32)
 	s := store.New()
 	s.Add(&store.Sample{
-		Time: 40, Count: 2, Value: 20, TID: 8, Cgroup: "/system.slice/docker-" + id + ".scope",
+		Time: 40, Count: 2, Value: 20, TID: 8, Labels: label.Values{label.Cgroup: "/system.slice/docker-" + id + ".scope"},
 		Process: &store.Process{Key: 5, PID: 7, NSPID: 1, Name: "shop", Program: "/opt/java", Cmdline: "java -Dpassword=x"},
 		Stack: stack{[]int{0, 1, 2}, []store.Location{
 			{Image: "[kernel]", Tier: store.Kernel}, {Image: "[jit]", Tier: store.Optimized}, {Image: "/opt/java", Tier: store.Native},

@@ -21,16 +21,26 @@ type decoder struct {
 	names   map[string]bool // of the counters
 	room    int64           // the weight that is still allowed
 	err     error
+
+	taskColumns int // the fewest that a block of tasks may have
 	counterState
 }
 
 func decode(body io.Reader, weight int64) (*Session, error) {
-	d := &decoder{room: weight, names: make(map[string]bool)}
+	return newDecoder(weight).decode(body)
+}
+
+func newDecoder(weight int64) *decoder {
+	return &decoder{room: weight, names: make(map[string]bool), taskColumns: firstLabelColumn + requiredLabels}
+}
+
+func (d *decoder) decode(body io.Reader) (*Session, error) {
 	in := bufio.NewReader(body)
 	var payload []byte
 	for d.err == nil {
 		tag, err := binary.ReadUvarint(in)
 		if errors.Is(err, io.EOF) {
+			d.endCounter()
 			return &d.session, nil
 		} else if err != nil {
 			return nil, err
@@ -143,6 +153,7 @@ func (d *decoder) statusLine(message []byte) (line Field) {
 }
 
 func (d *decoder) counter(message []byte) {
+	d.endCounter()
 	d.weigh(counterWeight)
 	c := Counter{Samples: &store.Snapshot{}}
 	for f := range d.fields(message) {
@@ -202,6 +213,9 @@ func (d *decoder) block(table protowire.Number, message []byte) {
 		} else if i < len(packed) {
 			packed[i] = d.bytes(f)
 		}
+	}
+	for table == tasksRecord && len(packed) > d.taskColumns && packed[len(packed)-1] == nil {
+		packed, values = packed[:len(packed)-1], values[:len(values)-1] // a label that is newer than the file
 	}
 	d.weigh(int(entries) * entryWeight)
 	for ; entries > 0 && d.err == nil; entries-- {

@@ -5,6 +5,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/proffs/proffs/collector/internal/label"
 	"github.com/proffs/proffs/collector/internal/store"
 	"github.com/proffs/proffs/collector/refusal"
 )
@@ -112,7 +113,11 @@ func (e *encoder) samples(t *store.Tables) {
 			uint64(p.UID), protowire.EncodeBool(p.Private), uint64(p.Forgotten), uint64(p.ForgottenOwn))
 	}
 	for task := range t.Tasks.All {
-		e.entry(tasksRecord, uint64(task.Process), unsigned(task.TID), uint64(task.Thread), uint64(task.Cgroup))
+		values := [firstLabelColumn + label.Count]uint64{uint64(task.Process), unsigned(task.TID)}
+		for l, id := range task.Labels {
+			values[firstLabelColumn+l] = uint64(id)
+		}
+		e.entry(tasksRecord, values[:]...)
 	}
 	for row := range t.Totals.All {
 		e.row(totalsRecord, row)

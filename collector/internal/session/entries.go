@@ -5,6 +5,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/proffs/proffs/collector/internal/label"
 	"github.com/proffs/proffs/collector/internal/store"
 )
 
@@ -59,8 +60,7 @@ func (d *decoder) entry(table protowire.Number, v []uint64) {
 			UID: d.word(v[11]), Private: d.flag(v[12]), Forgotten: d.word(v[13]), ForgottenOwn: d.word(v[14]),
 		})
 	case tasksRecord:
-		process := store.ProcessID(d.index(v[0], t.Processes.Len(), "process"))
-		t.Tasks.Append(store.Task{Process: process, TID: int32(d.word(v[1])), Thread: d.text(v[2]), Cgroup: d.text(v[3])})
+		t.Tasks.Append(d.task(v))
 	case totalsRecord:
 		d.below(v[3], 1, "a total's CPU")
 		t.Totals.Append(d.row(v))
@@ -91,6 +91,47 @@ func (d *decoder) node(v []uint64) store.Node {
 	d.below(uint64(callers), store.MaxDepth, "stack depth")
 	d.depths = append(d.depths, callers+1)
 	return node
+}
+
+// absentLabel marks a label that the file has no column for, until endCounter gives it a text.
+const absentLabel store.TextID = math.MaxUint32
+
+func (d *decoder) task(v []uint64) store.Task {
+	task := store.Task{Process: store.ProcessID(d.index(v[0], d.tables.Processes.Len(), "process")), TID: int32(d.word(v[1]))}
+	for l := range task.Labels {
+		task.Labels[l] = absentLabel
+		if column := firstLabelColumn + l; column < len(v) {
+			task.Labels[l] = d.text(v[column])
+		}
+	}
+	return task
+}
+
+// endCounter makes absent labels [unknown]. That text cannot be added sooner, as it would shift the file's own.
+func (d *decoder) endCounter() {
+	if d.tables == nil {
+		return
+	}
+	unknown := absentLabel
+	for task := range d.tables.Tasks.All {
+		for l, id := range task.Labels {
+			if id == absentLabel {
+				if unknown == absentLabel {
+					unknown = findOrAppend(&d.tables.Texts, label.Unknown)
+				}
+				task.Labels[l] = unknown // no snapshot shares these tables yet
+			}
+		}
+	}
+}
+
+func findOrAppend(texts *store.Texts, text string) store.TextID {
+	for id := range store.TextID(texts.Len()) {
+		if texts.At(id) == text {
+			return id
+		}
+	}
+	return texts.Append(text)
 }
 
 func (d *decoder) row(v []uint64) store.Row {

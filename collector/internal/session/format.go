@@ -3,8 +3,11 @@ package session
 import (
 	"hash"
 	"hash/crc32"
+	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/proffs/proffs/collector/internal/label"
 )
 
 // The envelope: magic, version, zstd frames, the file's length, and a checksum of all that precedes it.
@@ -105,8 +108,8 @@ func columns(record protowire.Number) []coding {
 		return []coding{delta}
 	case processesRecord: // birth, start, end, merged, pid, parent, ns pid, name, program, cmdline, hint, uid, private, forgotten, forgotten own
 		return []coding{delta, delta, delta, plain, delta, delta, delta, plain, plain, delta, plain, plain, plain, plain, plain}
-	case tasksRecord: // process, tid, thread, cgroup
-		return []coding{delta, delta, plain, plain}
+	case tasksRecord: // process, tid, and one for each label
+		return append([]coding{delta, delta}, slices.Repeat([]coding{plain}, label.Count)...)
 	case totalsRecord, historyRecord: // time, task, stack, cpu, count, value, truncated
 		return []coding{delta, plain, plain, plain, plain, plain, plain}
 	}
@@ -115,3 +118,10 @@ func columns(record protowire.Number) []coding {
 
 // roots is the number of values of a node's parent that name a root: whole, truncated and other, in that order.
 const roots = 3
+
+// A task's labels are its last columns, in the order of package label. Every file has the thread's name and the cgroup.
+// A later label's column is skipped by older readers, and is absent from older files.
+const (
+	firstLabelColumn = 2
+	requiredLabels   = 2
+)

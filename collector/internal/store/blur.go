@@ -83,8 +83,9 @@ func (s *shrinker) weigh(tables ...*Table[TotalID, Row]) *rarity {
 			task, count := s.Tasks.At(row.Task), row.Count()
 			r.methods[s.leafOf(row.Stack).innermost] += count
 			r.processes[task.Process] += count
-			r.texts[task.Thread] += count
-			r.texts[task.Cgroup] += count
+			for _, id := range task.Labels {
+				r.texts[id] += count
+			}
 			r.total += count
 		}
 	}
@@ -108,11 +109,10 @@ func (s *shrinker) blurRarest(r *rarity, least uint64, kept *marks) func(*Task, 
 	})
 	return func(task *Task, stack *StackID) {
 		mergeRare(task, stack)
-		if r.texts[task.Thread] < least {
-			task.Thread = s.other
-		}
-		if r.texts[task.Cgroup] < least {
-			task.Cgroup = s.other
+		for l, id := range task.Labels {
+			if r.texts[id] < least {
+				task.Labels[l] = s.other
+			}
 		}
 		if l := s.leafOf(*stack); r.methods[l.innermost] < least && l.tier != NoTier {
 			if r.methodNames[s.Methods.At(l.innermost).Name] < least {

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/proffs/proffs/collector/internal/label"
 	"github.com/proffs/proffs/collector/internal/store"
 	"github.com/proffs/proffs/collector/view"
 )
@@ -45,10 +46,10 @@ func (c *churn) add(now store.Time) {
 		c.store.Update(&c.process)
 		key := c.process.Key + 1
 		c.process = store.Process{Key: key, PID: 1 + int32(key%4096), Name: "cc", Cmdline: fmt.Sprint("cc -c ", key), UID: uint32(key % 3), Start: now}
-		c.sample.TID, c.sample.Thread, c.sample.Cgroup = c.process.PID, "cc", "/build"
+		c.sample.TID, c.sample.Labels[label.Thread], c.sample.Labels[label.Cgroup] = c.process.PID, "cc", "/build"
 		if key%2 == 0 {
 			name := fmt.Sprint("job", key)
-			c.process.Name, c.sample.Thread, c.sample.Cgroup = name, name, "/"+name
+			c.process.Name, c.sample.Labels[label.Thread], c.sample.Labels[label.Cgroup] = name, name, "/"+name
 		}
 		c.store.Succeed(&c.process)
 	}

@@ -47,7 +47,7 @@ func compact(m *marks) *Store {
 	})
 	tasks := move(&m.tasks, func(id TaskID, _ []TaskID) TaskID {
 		task := old.Tasks.At(id)
-		return s.task(Task{processes[task.Process], task.TID, texts[task.Thread], texts[task.Cgroup]})
+		return s.task(Task{processes[task.Process], task.TID, task.Labels.mapped(func(id TextID) TextID { return texts[id] })})
 	})
 
 	moved := func(row Row) Row {

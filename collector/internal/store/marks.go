@@ -80,7 +80,7 @@ func (m *marks) row(row *Row, cost int) {
 	if m.tasks.add(row.Task) {
 		task := m.tables.Tasks.At(row.Task)
 		m.bytes += taskCost
-		m.text(task.Thread, task.Cgroup)
+		m.text(task.Labels[:]...)
 		m.process(task.Process)
 	}
 	if m.stacks.add(row.Stack) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/proffs/proffs/collector/internal/label"
 	"github.com/proffs/proffs/collector/internal/store"
 	"github.com/proffs/proffs/collector/testdata/fakeview"
 	"github.com/proffs/proffs/collector/view"
@@ -181,11 +182,13 @@ func (m *model) narrow(v view.View) view.View {
 		keep(func(f *fact, _ view.TraceFrame) bool { return !f.folded && f.TID == example.TID })
 		return v.Thread(example.TID)
 	case 3:
-		keep(func(f *fact, _ view.TraceFrame) bool { return f.Thread == example.Thread })
-		return v.ThreadName(is(example.Thread))
+		keep(func(f *fact, _ view.TraceFrame) bool { return f.Labels[label.Thread] == example.Labels[label.Thread] })
+		return v.ThreadName(is(example.Labels[label.Thread]))
 	case 4:
-		keep(func(f *fact, _ view.TraceFrame) bool { return strings.HasPrefix(f.Cgroup, example.Cgroup) })
-		return v.Cgroup(func(path string) bool { return strings.HasPrefix(path, example.Cgroup) })
+		keep(func(f *fact, _ view.TraceFrame) bool {
+			return strings.HasPrefix(f.Labels[label.Cgroup], example.Labels[label.Cgroup])
+		})
+		return v.Cgroup(func(path string) bool { return strings.HasPrefix(path, example.Labels[label.Cgroup]) })
 	case 5:
 		keep(func(f *fact, _ view.TraceFrame) bool { return !f.folded && f.CPU == example.CPU })
 		return v.CPU(example.CPU)
@@ -259,7 +262,7 @@ func (m *model) addTask(a answers, f fact, frames []view.TraceFrame) {
 	a.add(w, "all")
 	a.add(w, "process", p.PID, m.back(p), p.Name, p.Cmdline)
 	a.add(w, "program", p.Name)
-	a.add(w, "cgroup", f.Cgroup)
+	a.add(w, "cgroup", f.Labels[label.Cgroup])
 	if f.folded {
 		f.TID = 0
 		a.count(f.Count, "folded")
@@ -271,7 +274,7 @@ func (m *model) addTask(a answers, f fact, frames []view.TraceFrame) {
 		a.add(w, "cpu", f.CPU)
 		a.add(w, "second", unixNano(f.Time)/1e9)
 	}
-	a.add(w, "trace", p.PID, f.TID, p.Name, f.Thread, f.Cgroup, frames)
+	a.add(w, "trace", p.PID, f.TID, p.Name, f.Labels[label.Thread], f.Labels[label.Cgroup], frames)
 }
 
 func addStack(a answers, w view.Weight, frames []view.TraceFrame) {

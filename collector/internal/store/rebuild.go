@@ -97,7 +97,7 @@ func (s *Store) catchUp(next *Store, changes *rebuild) *Store {
 	for row := range old.History.From(changes.rows) {
 		task := *old.Tasks.At(row.Task)
 		task.Process = next.process(old.process(task.Process))
-		task.Thread, task.Cgroup = next.text(old.Texts.At(task.Thread)), next.text(old.Texts.At(task.Cgroup))
+		task.Labels = task.Labels.mapped(func(id TextID) TextID { return next.text(old.Texts.At(id)) })
 		stack.load(row.Stack)
 		moved := *row
 		moved.Task, moved.Stack = next.task(task), next.stack(&stack, row.Truncated())

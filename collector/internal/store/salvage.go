@@ -25,6 +25,7 @@ func salvage(old *Tables) *Store {
 	location := s.appendLocation(LocationEntry{BuildID: none, Hint: none, First: frame, Frames: 1, Tier: NoTier, Detail: TierOnly})
 	stack := appendIndexed(&next.Stacks, &s.stacks, StackEntry{Node: s.appendNode(Node{WholeRoot, location})})
 
+	labels := LabelIDs{}.mapped(func(TextID) TextID { return other })
 	owners := make(map[group]ProcessID)
 	var counted set[ProcessID]
 	keep := func(row *Row) bool {
@@ -40,7 +41,7 @@ func salvage(old *Tables) *Store {
 			next.Processes.edit(into).Merged += max(1, p.Merged)
 		}
 		kept := *row
-		kept.Task, kept.Stack = s.task(Task{Process: into, Thread: other, Cgroup: other}), stack
+		kept.Task, kept.Stack = s.task(Task{Process: into, Labels: labels}), stack
 		addTotal(&next.Totals, &s.totals, kept)
 		return true
 	}

@@ -9,7 +9,10 @@
 // them, so readers take no lock. The queries are in package view.
 package store
 
-import "github.com/proffs/proffs/resolve"
+import (
+	"github.com/proffs/proffs/collector/internal/label"
+	"github.com/proffs/proffs/resolve"
+)
 
 // Time is CLOCK_MONOTONIC in nanoseconds.
 type Time = resolve.Time
@@ -38,7 +41,7 @@ const (
 const (
 	OtherName   = "[other]"
 	OutsideName = "[outside]"
-	UnknownName = "[unknown]"
+	UnknownName = label.Unknown
 )
 
 // The most that is kept of one input. A deeper stack is truncated, and a longer text is cut.
@@ -81,14 +84,14 @@ type Stack interface {
 
 // Sample is Count samples with one stack, whose periods add up to Value.
 type Sample struct {
-	Time           Time
-	Process        *Process // copied if its Key is new
-	TID            int32
-	Thread, Cgroup string
-	CPU            int32
-	Count, Value   uint64
-	Stack          Stack // nil or empty for a process outside
-	Truncated      bool
+	Time         Time
+	Process      *Process // copied if its Key is new
+	TID          int32
+	Labels       label.Values
+	CPU          int32
+	Count, Value uint64
+	Stack        Stack // nil or empty for a process outside
+	Truncated    bool
 }
 
 // Span says what was at an address from a time on. Location is used only if Key is new.

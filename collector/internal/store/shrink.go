@@ -121,7 +121,7 @@ func (s *shrinker) merge(id ProcessID, g group) ProcessID {
 }
 
 // cutRarest keeps the commonest stacks whole, and cuts the others to their innermost method. If that is not enough,
-// the rarest methods, processes, thread names and cgroups of the cut rows become [other].
+// the rarest methods, processes and label values of the cut rows become [other].
 func (s *shrinker) cutRarest(history *marks, target int) *marks {
 	var whole, cut Table[TotalID, Row]
 	kept, room := history.clone(), history.bytes+(target-history.bytes)*2/3

@@ -1,6 +1,10 @@
 package store
 
-import "math"
+import (
+	"math"
+
+	"github.com/proffs/proffs/collector/internal/label"
+)
 
 // Positions in the tables of one snapshot.
 type (
@@ -129,13 +133,36 @@ type ProcessEntry struct {
 
 // Task is where samples were taken. TID is 0 in the totals.
 type Task struct {
-	Process        ProcessID
-	TID            int32
-	Thread, Cgroup TextID
+	Process ProcessID
+	TID     int32
+	Labels  LabelIDs
+}
+
+// LabelIDs is label.Values as positions in the texts.
+type LabelIDs [label.Count]TextID
+
+// mapped returns what change makes of each id.
+func (ids LabelIDs) mapped(change func(TextID) TextID) LabelIDs {
+	for l, id := range ids {
+		ids[l] = change(id)
+	}
+	return ids
+}
+
+// Labels returns a task's value of each label.
+func (t *Tables) Labels(task *Task) (values label.Values) {
+	for l, id := range task.Labels {
+		values[l] = t.Texts.At(id)
+	}
+	return values
 }
 
 func (t Task) hash() uint32 {
-	return hashWord(Mix(pair(t.Process, uint32(t.TID)), 0) ^ pair(t.Thread, t.Cgroup))
+	hash := Mix(0, pair(t.Process, uint32(t.TID)))
+	for _, id := range t.Labels {
+		hash = Mix(hash, uint64(id))
+	}
+	return uint32(Mix(hash, 0))
 }
 
 // A row's count, CPU and truncation share one word.

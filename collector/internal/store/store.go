@@ -4,6 +4,8 @@ import (
 	"hash/maphash"
 	"math"
 	"unsafe"
+
+	"github.com/proffs/proffs/collector/internal/label"
 )
 
 const outsideProcess ProcessKey = math.MaxUint64
@@ -38,20 +40,26 @@ func (s *Store) Add(sample *Sample) {
 	if sample.Count == 0 && sample.Value == 0 {
 		return
 	}
-	tid, thread, cgroup, stack, truncated := sample.TID, sample.Thread, sample.Cgroup, sample.Stack, sample.Truncated
+	tid, stack, truncated := sample.TID, sample.Stack, sample.Truncated
 	switch {
 	case sample.Process.Outside:
-		tid, thread, stack, truncated = 0, OutsideName, outsideStack, false
+		tid, stack, truncated = 0, outsideStack, false
 	case stack == nil || stack.Len() == 0:
 		stack = unknownStack
 	case stack.Len() > MaxDepth:
 		truncated = true
 	}
-	if cgroup == "" {
-		cgroup = UnknownName
+	task := Task{Process: s.process(sample.Process), TID: tid}
+	for l := range label.Label(label.Count) {
+		value := sample.Labels[l]
+		if sample.Process.Outside && label.Lookup(l).PerThread {
+			value = OutsideName
+		} else if value == "" {
+			value = label.Lookup(l).Default
+		}
+		task.Labels[l] = s.text(value)
 	}
-	task := s.task(Task{s.process(sample.Process), tid, s.text(thread), s.text(cgroup)})
-	row := NewRow(sample.Time, task, s.stack(stack, truncated), sample.CPU, sample.Count, sample.Value, truncated)
+	row := NewRow(sample.Time, s.task(task), s.stack(stack, truncated), sample.CPU, sample.Count, sample.Value, truncated)
 	s.tables.History.Append(row)
 	s.added++
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/proffs/proffs/collector/internal/label"
 	"github.com/proffs/proffs/collector/internal/store"
 	"github.com/proffs/proffs/collector/testdata/fakeview"
 	"github.com/proffs/proffs/collector/view"
@@ -17,7 +18,7 @@ func sampleOfDepth(depth int) *store.Sample {
 	for key := range store.Key(depth) {
 		stack.keys = append(stack.keys, key)
 	}
-	return &store.Sample{Process: &store.Process{Key: 1, PID: 1, Name: "a"}, TID: 1, Thread: "a", Cgroup: "/", Count: 1, Value: 1, Stack: stack}
+	return &store.Sample{Process: &store.Process{Key: 1, PID: 1, Name: "a"}, TID: 1, Labels: label.Values{label.Thread: "a", label.Cgroup: "/"}, Count: 1, Value: 1, Stack: stack}
 }
 
 func TestAddAllocatesNothingForAStackSeenBefore(t *testing.T) {

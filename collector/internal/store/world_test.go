@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/proffs/proffs/collector/internal/label"
 	"github.com/proffs/proffs/collector/internal/store"
 )
 
@@ -101,12 +102,12 @@ func (w *world) sample() {
 	}
 	f := fact{Sample: store.Sample{
 		Time: w.now - store.Time(w.Int64N(int64(second/4))), Process: w.living[pid], TID: pick(w, pid, pid, 10*pid, 99),
-		Thread: pick(w, "main", "gc"), Cgroup: pick(w, "/", "/a", "/a/b"), CPU: w.Int32N(3),
+		Labels: label.Values{label.Thread: pick(w, "main", "gc"), label.Cgroup: pick(w, "/", "/a", "/a/b")}, CPU: w.Int32N(3),
 		Count: 1 + w.Uint64N(3), Value: 1 + w.Uint64N(1000), Truncated: w.IntN(8) == 0,
 	}}
 	switch n := w.IntN(20); {
 	case n == 0:
-		f.Process, f.TID, f.Thread, f.Truncated = w.outside, 0, "[outside]", false
+		f.Process, f.TID, f.Labels[label.Thread], f.Truncated = w.outside, 0, "[outside]", false
 	case n == 1: // no stack
 	case n < 10 && len(w.facts) > 0:
 		f.keys = slices.Clone(pick(w, w.facts...).keys)

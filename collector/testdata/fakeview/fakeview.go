@@ -4,6 +4,7 @@ package fakeview
 import (
 	"time"
 
+	"github.com/proffs/proffs/collector/internal/label"
 	"github.com/proffs/proffs/collector/internal/store"
 	"github.com/proffs/proffs/collector/view"
 )
@@ -61,7 +62,7 @@ func New(samples []Sample, foldBefore, end time.Duration) view.View {
 			process.End = store.Time(boot + p.Exited)
 		}
 		s.Add(&store.Sample{
-			Time: store.Time(boot + sample.At), Process: &process, TID: sample.TID, Thread: sample.Thread, Cgroup: sample.Cgroup, CPU: sample.CPU,
+			Time: store.Time(boot + sample.At), Process: &process, TID: sample.TID, Labels: label.Values{label.Thread: sample.Thread, label.Cgroup: sample.Cgroup}, CPU: sample.CPU,
 			Count: sample.Count, Value: sample.Count * uint64(10*time.Millisecond), Stack: stack{sample.Stack, keys}, Truncated: sample.Truncated,
 		})
 	}

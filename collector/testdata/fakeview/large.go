@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/proffs/proffs/collector/internal/label"
 	"github.com/proffs/proffs/collector/internal/store"
 	"github.com/proffs/proffs/collector/view"
 )
@@ -49,7 +50,7 @@ func Hour(samples int) view.View {
 		}
 		s.Add(&store.Sample{
 			Time: store.Time(i) * (store.Time(time.Hour) / store.Time(samples)), Process: &store.Process{Key: store.ProcessKey(pid), PID: pid, Name: "cc"},
-			TID: pid*4 + random.Int32N(4), Thread: "cc", Cgroup: "/", CPU: random.Int32N(8), Count: 1, Value: 1e7, Stack: stacks[stack],
+			TID: pid*4 + random.Int32N(4), Labels: label.Values{label.Thread: "cc", label.Cgroup: "/"}, CPU: random.Int32N(8), Count: 1, Value: 1e7, Stack: stacks[stack],
 		})
 	}
 	return view.Of(s.Snapshot(store.Moment{End: store.Time(time.Hour), Inline: true}))

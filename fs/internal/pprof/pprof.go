@@ -10,7 +10,9 @@ import (
 	"cmp"
 	"io"
 	"iter"
+	"maps"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/klauspost/compress/gzip"
@@ -34,7 +36,7 @@ func Write(w io.Writer, p Profile) error {
 	e := encoder{
 		out:     bufio.NewWriter(zipped),
 		strings: map[string]uint64{}, mappings: map[image]uint64{}, functions: map[function]uint64{},
-		locations: map[string]uint64{}, labels: map[task]message{},
+		locations: map[string]uint64{}, labels: map[string]message{},
 	}
 	e.text("")
 	unit := "count"
@@ -66,10 +68,6 @@ func Write(w io.Writer, p Profile) error {
 type (
 	image    struct{ path, buildID string }
 	function struct{ method, file string }
-	task     struct {
-		pid                     int32
-		process, thread, cgroup string
-	}
 )
 
 // encoder numbers each entry, and writes it at its first use.
@@ -78,11 +76,11 @@ type encoder struct {
 	strings   map[string]uint64
 	mappings  map[image]uint64
 	functions map[function]uint64
-	locations map[string]uint64 // by their fields other than the id
-	labels    map[task]message
+	locations map[string]uint64  // by their fields other than the id
+	labels    map[string]message // by the trace's PID, process and labels, packed
 
-	stack                            []byte  // the latest trace's locations, packed
-	field, body, place, line, values message // scratch
+	stack                                 []byte  // the latest trace's locations, packed
+	field, body, place, line, values, key message // scratch
 }
 
 func (e *encoder) emit(field protowire.Number, content []byte) {
@@ -118,24 +116,32 @@ func (e *encoder) sample(t *view.Trace) {
 	}
 	e.values = protowire.AppendVarint(protowire.AppendVarint(e.values[:0], t.Samples), t.Value)
 	e.body = e.body[:0].bytes(sampleLocations, e.stack).bytes(sampleValues, e.values)
-	e.body = append(e.body, e.labelsOf(task{t.PID, t.Process, t.Thread, t.Cgroup})...)
+	e.body = append(e.body, e.labelsOf(t)...)
 	e.emit(profileSample, e.body)
 }
 
-func (e *encoder) labelsOf(t task) message {
-	labels, known := e.labels[t]
+func (e *encoder) labelsOf(t *view.Trace) message {
+	e.key = protowire.AppendString(protowire.AppendVarint(e.key[:0], uint64(t.PID)), t.Process)
+	for _, value := range t.Labels {
+		e.key = protowire.AppendString(e.key, value)
+	}
+	labels, known := e.labels[string(e.key)]
 	if known {
 		return labels
 	}
-	for _, label := range [][2]string{{"cgroup", t.cgroup}, {"process", t.process}, {"thread", t.thread}} {
-		if key, name := label[0], label[1]; name != "" {
+	values := map[string]string{"process": t.Process}
+	for l, value := range t.Labels {
+		values[view.Label(l).String()] = value
+	}
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		if name := values[key]; name != "" {
 			labels = labels.bytes(sampleLabel, message(nil).number(labelKey, e.text(key)).number(labelString, e.name(name)))
 		}
 	}
-	if t.pid != 0 {
-		labels = labels.bytes(sampleLabel, message(nil).number(labelKey, e.text("pid")).number(labelNumber, uint64(t.pid)))
+	if t.PID != 0 {
+		labels = labels.bytes(sampleLabel, message(nil).number(labelKey, e.text("pid")).number(labelNumber, uint64(t.PID)))
 	}
-	e.labels[t] = labels
+	e.labels[string(e.key)] = labels
 	return labels
 }
 

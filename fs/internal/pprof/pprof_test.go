@@ -21,7 +21,7 @@ func shop() Profile {
 	inlined.Method, inlined.File, inlined.Line, inlined.Inlined = "std::vector<int>::push_back", "vector.h", 90, true
 	trace := func(samples uint64, pid int32, name string, frames ...view.TraceFrame) view.Trace {
 		return view.Trace{Weight: view.Weight{Samples: samples, Value: samples * 1e7},
-			PID: pid, Process: name, Thread: name + "-worker", Cgroup: "/" + name, Frames: frames}
+			PID: pid, Process: name, Labels: []string{name + "-worker", "/" + name}, Frames: frames}
 	}
 	return Profile{Event: "cpu-clock", Unit: "nanoseconds", Start: time.Unix(1e9, 0), End: time.Unix(1e9+2, 0),
 		Notes: []string{"3 samples were lost"},

@@ -2,6 +2,7 @@ package report
 
 import (
 	"path"
+	"slices"
 
 	"github.com/proffs/proffs/collector"
 	"github.com/proffs/proffs/collector/view"
@@ -30,7 +31,7 @@ func reports() []report {
 		inMethod  = &place{"method/NAME", func(p Path) bool { return p.listed() >= 0 }}
 		onStack   = &place{"under/METHOD", func(p Path) bool { return p.callees() != nil }}
 	)
-	return []report{
+	return slices.Concat([]report{
 		{name: "samples", content: samples},
 		{name: "value", content: value},
 		{name: "processes", table: ranked(processRows, number("pid"), text.Name("name"))},
@@ -39,7 +40,7 @@ func reports() []report {
 		{name: "images", table: ranked(imageRows, text.Name("image"))},
 		{name: "methods", table: methods, need: collector.Methods},
 		{name: "cpus", table: ranked(cpuRows, number("cpu"))},
-		{name: "cgroups", table: ranked(cgroupRows, text.Name("cgroup"))},
+	}, labelReports(), []report{
 		{name: "tiers", table: ranked(tierRows, text.Name("tier"))},
 		{name: "timeline", table: timeline},
 		{name: "lines", table: lines, need: collector.Lines},
@@ -51,19 +52,19 @@ func reports() []report {
 		{name: "source", content: source, in: inMethod, need: collector.Lines},
 		{name: "asm", content: asm, in: inMethod, need: collector.Lines},
 		{name: "status", content: processStatus, in: inProcess},
-	}
+	})
 }
 
 // comparisons take the place of the reports under vs/SESSION.
 func comparisons() []report {
-	return []report{
+	return slices.Concat([]report{
 		{name: "methods", table: compared(methodKeys, text.Name("image"), text.Name("method")), need: collector.Methods},
 		{name: "images", table: compared(imageKeys, text.Name("image"))},
 		{name: "programs", table: compared(byLastCell(programRows), text.Name("name"))},
-		{name: "cgroups", table: compared(byLastCell(cgroupRows), text.Name("cgroup"))},
+	}, labelComparisons(), []report{
 		{name: "tiers", table: compared(byLastCell(tierRows), text.Name("tier"))},
 		{name: "flame.svg", content: differentialFlameGraph, need: collector.Methods},
-	}
+	})
 }
 
 // Usages lists the reports for help.

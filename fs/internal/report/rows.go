@@ -106,10 +106,6 @@ func cpuRows(v view.View) []row {
 	})
 }
 
-func cgroupRows(v view.View) []row {
-	return rowsOf(v.Cgroups(), func(c view.CgroupRow) row { return row{c.Weight, []string{c.Path}, atName("cgroup", c.Path)} })
-}
-
 func tierRows(v view.View) []row {
 	return rowsOf(v.Tiers(), func(t view.TierRow) row {
 		if t.Other {

@@ -26,20 +26,20 @@ type Way struct {
 
 // Ways returns the ways to narrow a view.
 func Ways() []Way {
-	return []Way{
+	return slices.Concat([]Way{
 		{"process", "PID|NAME", byProcess, func(v view.View) []row { return append(processRows(v), programRows(v)...) }, collector.Counts},
 		{"thread", "TID|NAME", byThread, threadRows, collector.Counts},
 		{"image", "NAME", byImage, imageRows, collector.Counts},
 		{"method", "NAME", byMethod, methodRows, collector.Methods},
 		{"under", "METHOD", byStack, nil, collector.Methods},
 		{"cpu", "N", byCPU, cpuRows, collector.Counts},
-		{"cgroup", "PATH", byCgroup, cgroupRows, collector.Counts},
+	}, labelSteps(), []Way{
 		{"subtree", "PATH", bySubtree, nil, collector.Counts},
 		{"tier", "NAME", byTier, tierRows, collector.Counts},
 		{"last", "30s", byAge, nil, collector.Counts},
 		{"time", "FROM-TO", byTime, nil, collector.Counts},
 		{"vs", "SESSION", against, nil, collector.Counts},
-	}
+	})
 }
 
 // List returns the way's subdirectories in a view, in order.
@@ -166,18 +166,6 @@ func byCPU(element string, name pathname.Pattern) (step, error) {
 	return step{narrow: func(v view.View) view.View { return v.CPU(cpu) }}, err
 }
 
-// cgroupPath forgives a missing leading slash and an extra trailing one.
-func cgroupPath(name pathname.Pattern) pathname.Pattern {
-	if name == "" || name == "\x00" || name[0] == '[' {
-		return name
-	}
-	return pathname.Pattern("/" + strings.Trim(string(name), "/"))
-}
-
-func byCgroup(_ string, name pathname.Pattern) (step, error) {
-	return byName(cgroupPath(name), view.View.Cgroup, lastCells(cgroupRows)), nil
-}
-
 func bySubtree(_ string, name pathname.Pattern) (step, error) {
 	narrow := func(v view.View, root view.Match) view.View {
 		return v.Cgroup(func(cgroup string) bool {
@@ -191,7 +179,7 @@ func bySubtree(_ string, name pathname.Pattern) (step, error) {
 			return true
 		})
 	}
-	return byName(cgroupPath(name), narrow, lastCells(cgroupRows)), nil
+	return byName(cgroupPath(name), narrow, lastCells(labelRows(labelNamed("cgroup")))), nil
 }
 
 func byTier(element string, name pathname.Pattern) (step, error) {

@@ -1,0 +1,22 @@
+package report
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/proffs/proffs/collector/testdata/fakeview"
+	"github.com/proffs/proffs/collector/view"
+)
+
+func TestEveryLabelOfTheCollectorHasAStep(t *testing.T) {
+	traces := slices.Collect(fakeview.New([]fakeview.Sample{{Count: 1}}, 0, 0).Traces())
+	if len(traces) != 1 || len(traces[0].Labels) == 0 {
+		t.Fatalf("the traces of one sample: %v", traces)
+	}
+	for l := range traces[0].Labels {
+		name := view.Label(l).String()
+		if !slices.ContainsFunc(Ways(), func(kind Way) bool { return kind.Name == name }) {
+			t.Errorf("no path selects by the label %s: add a row to labels()", name)
+		}
+	}
+}
