@@ -12,17 +12,20 @@ import (
 const (
 	warmUp = 15 * time.Second
 	window = 30 * time.Second
-	// matureAge is when a JVM has compiled most of javac.
-	matureAge = 150 * time.Second
+	// javacWarmUp is long enough for a JVM to compile most of javac.
+	javacWarmUp = 150 * time.Second
+	// endless is an argument that keeps a workload running until it is killed.
+	endless = "1000000000"
 )
 
-// idle leaves the default counter on with nothing to do.
-func idle(l *lab) {
-	d := l.mount("")
+// idle measures the daemon at its defaults on an idle machine.
+func idle(b *bench) {
+	d := b.mount("")
 	defer d.unmount()
-	time.Sleep(warmUp)
-	// The first sample of any program, the daemon too, has its tables read. The median leaves that out.
-	const parts, part = 5, window / 5
+	time.Sleep(scaled(b, warmUp))
+	// The first sample of a program makes the daemon load its symbols. The median leaves out such one-time costs.
+	const parts = 5
+	part := scaled(b, window) / parts
 	var percent []float64
 	mean := 0.0
 	for range parts {
@@ -31,15 +34,15 @@ func idle(l *lab) {
 		percent = append(percent, 100*(d.cpu()-before).Seconds()/part.Seconds())
 		mean += percent[len(percent)-1] / parts
 	}
-	l.row("CPU\t%.3f%% of a core; %.3f%% in the median %v\ttarget 0.05%%", mean, median(percent), part)
-	l.row("resident\t%.1f MB\ttarget 30 MB", d.memory("VmRSS"))
-	l.row("%s", d.health())
+	b.row("CPU\t%.3f%% of a core; %.3f%% in the median %v", mean, median(percent), part)
+	b.row("memory\t%.1f MB, with %.1f MB of rings", d.memoryMB("VmRSS"), ringsMB(d.cmd.Process.Pid))
+	b.row("%s", d.sampleCounts())
 }
 
-// spinners keeps every core busy with a command until stop is called.
-func spinners(copies int, argv ...string) (stop func()) {
+// loadAllCPUs runs a copy of a command for each CPU, until stop is called.
+func loadAllCPUs(argv ...string) (stop func()) {
 	var cmds []*exec.Cmd
-	for range copies {
+	for range runtime.NumCPU() {
 		cmd := exec.Command(argv[0], argv[1:]...)
 		check(cmd.Start())
 		cmds = append(cmds, cmd)
@@ -47,63 +50,68 @@ func spinners(copies int, argv ...string) (stop func()) {
 	return func() {
 		for _, cmd := range cmds {
 			check(cmd.Process.Kill())
-			_ = cmd.Wait() // it reports the kill
+			_ = cmd.Wait() // the error is the kill
 		}
 	}
 }
 
-const forEver = "1000000000"
-
-// busy measures the daemon's share of a machine whose cores are all busy, at the defaults.
-func busy(l *lab) {
-	classes := filepath.Join(l.dir, "classes")
-	run("javac", "-d", classes, workloads+"java/Javac.java", workloads+"java/Split.java", workloads+"java/Lifetime.java")
-	for _, load := range []struct {
-		name, target string
-		argv         []string
-		ages         []time.Duration // at which a window begins
-	}{
-		{"native", "0.3%", []string{l.steady, forEver}, []time.Duration{warmUp}},
-		{"JVM, a few hot methods", "0.6%", []string{"java", "-cp", classes, "Split", forEver}, []time.Duration{warmUp}},
-		{"JVM, javac in a loop", "0.6%", []string{"java", "-cp", classes, "Javac", forEver, workloads + "java", l.dir}, []time.Duration{warmUp, matureAge}},
-	} {
-		d := l.mount("")
-		stop, start := spinners(runtime.NumCPU(), load.argv...), time.Now()
-		for _, age := range load.ages {
-			time.Sleep(time.Until(start.Add(age)))
-			d.ctl("reset")
-			before := d.cpu()
-			time.Sleep(window)
-			spent := d.cpu() - before
-			l.row("%s, from %v\t%.3f%% of the busy CPU time\ttarget %s\t%s",
-				load.name, age, 100*float64(spent)/d.number("value"), load.target, d.health())
-		}
-		stop()
-		d.unmount()
-	}
+// busy measures the daemon under programs that repeat a few stacks.
+func busy(b *bench) {
+	b.underLoad("native", []string{b.steady, endless}, warmUp)
+	b.underLoad("JVM, a few hot methods", b.java("Split", endless), warmUp)
 }
 
-// flood samples every core at 10,000 Hz for a minute, while four readers loop.
-func flood(l *lab) {
-	d := l.mount(defaultCounter("hz = 10000"))
+// javac measures the daemon under JVMs in which nearly every stack is deep and new.
+func javac(b *bench) {
+	b.underLoad("JVM, javac in a loop", b.java("Javac", endless, workloads+"java", b.dir), warmUp, javacWarmUp)
+}
+
+// java compiles a workload and returns the command that runs it.
+func (b *bench) java(class string, args ...string) []string {
+	classes := filepath.Join(b.dir, "classes")
+	run("javac", "-d", classes, workloads+"java/"+class+".java", workloads+"java/Lifetime.java")
+	return append([]string{"java", "-cp", classes, class}, args...)
+}
+
+// underLoad prints the daemon's share of the sampled CPU time, at its defaults, for a window at each offset from the
+// start of the load. The sampling interrupts are charged to the load, not the daemon; slowdown measures those.
+func (b *bench) underLoad(name string, argv []string, offsets ...time.Duration) {
+	d := b.mount("")
 	defer d.unmount()
-	stop := spinners(runtime.NumCPU(), l.steady, forEver)
+	stop, began := loadAllCPUs(argv...), time.Now()
+	defer stop()
+	for _, offset := range offsets {
+		time.Sleep(time.Until(began.Add(scaled(b, offset))))
+		d.ctl("reset")
+		before := d.cpu()
+		time.Sleep(scaled(b, window))
+		spent := d.cpu() - before
+		b.row("%s, from %v\t%.3f%% of the busy CPU time\t%.0f MB\t%s",
+			name, scaled(b, offset), 100*float64(spent)/d.number("value"), d.memoryMB("VmRSS"), d.sampleCounts())
+	}
+}
+
+// flood samples every CPU at 10,000 Hz for a minute, while four readers loop.
+func flood(b *bench) {
+	d := b.mount(defaultCounter("hz = 10000"))
+	defer d.unmount()
+	stop := loadAllCPUs(b.steady, endless)
 	var readers sync.WaitGroup
-	reads, end := make([]int, 4), time.Now().Add(time.Minute)
-	for i, report := range []string{"methods", "processes", "stacks", "last/5s/methods"} {
+	reads, end := make([]int, 4), time.Now().Add(scaled(b, time.Minute))
+	for i, file := range []string{"methods", "processes", "stacks", "last/5s/methods"} {
 		readers.Go(func() {
 			for ; time.Now().Before(end); reads[i]++ {
-				d.read(report)
+				d.read(file)
 			}
 		})
 	}
 	readers.Wait()
 	stop()
-	l.row("%s; target: none lost", d.health())
+	b.row("%s", d.sampleCounts())
 	for line := range strings.Lines(d.read("tiers")) {
 		if strings.Contains(line, "were lost") {
-			l.row("%s", strings.TrimSpace(line))
+			b.row("%s", strings.TrimSpace(line))
 		}
 	}
-	l.row("reads: %v; peak memory %.0f MB", reads, d.memory("VmHWM"))
+	b.row("reads: %v; peak memory %.0f MB, with %.0f MB of rings", reads, d.memoryMB("VmHWM"), ringsMB(d.cmd.Process.Pid))
 }

@@ -1,57 +1,121 @@
-// Command bench measures what proffs costs, beside perf where perf can do the same work. `make bench` runs it as root
-// from the top of the tree. Its arguments choose scenarios; with none, all run.
+// Command bench measures what proffs costs, beside perf where perf can do the same job. Run it as root from the top of
+// the tree, as `make bench` does. Its arguments choose scenarios; with none, all run.
 package main
 
 import (
+	"flag"
 	"fmt"
 	"log"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
+	"strings"
 	"text/tabwriter"
+)
+
+const (
+	workloads       = "testdata/workloads/"
+	scratchVariable = "PROFFS_BENCH_DIR"
 )
 
 type scenario struct {
 	name string
-	run  func(*lab)
+	run  func(*bench)
 }
 
-func scenarios() []scenario {
+// daemonScenarios measure a proffs binary.
+func daemonScenarios() []scenario {
 	return []scenario{
-		{"compile", compile}, {"idle", idle}, {"busy", busy}, {"flood", flood}, {"slowdown", slowdown},
+		{"methods", compareMethods}, {"stacks", compareStacks}, {"slowdown", slowdown},
+		{"idle", idle}, {"busy", busy}, {"javac", javac}, {"flood", flood},
+	}
+}
+
+// packageScenarios measure the code of this tree.
+func packageScenarios() []scenario {
+	return []scenario{
 		{"tables", goBenchmark("./fs/internal/tree", "FirstRead", "3x")},
 		{"cpus", goBenchmark("./collector", "ManyCPUs", "5x")},
 		{"month", goBenchmark("./collector", "Month", "1x")},
 	}
 }
 
+// bench holds what the scenarios share.
+type bench struct {
+	dir      string // for temporary files
+	proffs   string
+	steady   string // the binary of steady.c
+	withPerf bool
+	short    bool
+	out      *tabwriter.Writer
+}
+
+func (b *bench) row(format string, args ...any) { fmt.Fprintf(b.out, format+"\n", args...) }
+
+// scaled returns a duration or an amount of work, cut down under -short.
+func scaled[T ~int | ~int64](b *bench, full T) T {
+	if b.short {
+		return max(full/30, 1)
+	}
+	return full
+}
+
 func main() {
 	log.SetFlags(0)
+	b := &bench{dir: os.Getenv(scratchVariable)}
+	flag.StringVar(&b.proffs, "proffs", "", "measure this `binary` instead of building one; tables, cpus and month cannot use it")
+	flag.BoolVar(&b.withPerf, "perf", true, "measure perf too; turn it off to compare two builds of proffs")
+	flag.BoolVar(&b.short, "short", false, "use tiny workloads, only to check that the scenarios work; no effect on tables, cpus and month")
+	flag.Parse()
+	available := daemonScenarios()
+	if b.proffs == "" {
+		available = append(available, packageScenarios()...)
+	}
+	chosen := choose(available, flag.Args())
 	if os.Getpid() != 1 {
-		inOwnNamespaces()
+		rerunInNamespaces()
 		return
 	}
-	chosen := scenarios()
-	if names := os.Args[1:]; len(names) > 0 {
-		chosen = slices.DeleteFunc(chosen, func(s scenario) bool { return !slices.Contains(names, s.name) })
-		if len(chosen) != len(names) {
-			log.Fatal("the scenarios are compile, idle, busy, flood, slowdown, tables, cpus and month")
-		}
-	}
-	l := newLab(os.Getenv(scratchVariable))
+	b.build()
 	for _, s := range chosen {
 		fmt.Printf("\n== %s\n", s.name)
-		l.out = tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-		s.run(l)
-		check(l.out.Flush())
+		b.out = tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+		s.run(b)
+		check(b.out.Flush())
 	}
 }
 
-const scratchVariable = "PROFFS_BENCH_DIR"
+func choose(available []scenario, names []string) (chosen []scenario) {
+	if len(names) == 0 {
+		return available
+	}
+	var known []string
+	for _, s := range available {
+		known = append(known, s.name)
+	}
+	for _, name := range names {
+		i := slices.Index(known, name)
+		if i < 0 {
+			check(fmt.Errorf("no scenario %q; after these flags, choose from: %s", name, strings.Join(known, " ")))
+		}
+		chosen = append(chosen, available[i])
+	}
+	return chosen
+}
 
-// inOwnNamespaces runs the benchmark as process 1 of a machine of its own. Whatever way it ends, so do its processes
-// and mounts.
-func inOwnNamespaces() {
+func (b *bench) build() {
+	if b.proffs == "" {
+		b.proffs = filepath.Join(b.dir, "proffs")
+		run("env", "CGO_ENABLED=0", "go", "build", "-o", b.proffs, "./cmd/proffs")
+	}
+	b.steady = filepath.Join(b.dir, "steady")
+	run("gcc", "-O2", "-o", b.steady, workloads+"native/steady.c")
+}
+
+// rerunInNamespaces runs this program again as PID 1 of new PID and mount namespaces, so that the kernel removes its
+// processes and mounts however it ends.
+func rerunInNamespaces() {
 	scratch := must(os.MkdirTemp("", "proffs-bench-"))
 	cmd := exec.Command("unshare", append([]string{"--pid", "--fork", "--kill-child", "--mount-proc", must(os.Executable())}, os.Args[1:]...)...)
 	cmd.Stdout, cmd.Stderr, cmd.Env = os.Stdout, os.Stderr, append(os.Environ(), scratchVariable+"="+scratch)

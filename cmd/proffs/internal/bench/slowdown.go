@@ -2,45 +2,52 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
 )
 
-// slowdown compares the CPU time of fixed work under a profiler with that of an unprofiled twin. The two take turns on
-// one CPU, milliseconds apart, so that the machine's drift in speed falls on both.
-func slowdown(l *lab) {
-	const rounds, hz = 10, 999
-	health := ""
-	profilers := []struct {
+// slowdown compares the CPU time of fixed work under a profiler with that of an unprofiled copy. The two share one CPU,
+// so a change in the machine's speed affects both alike.
+func slowdown(b *bench) {
+	type profiler struct {
 		name    string
 		profile func(*job)
-		percent []float64
-	}{
-		{name: "no profiler", profile: (*job).finish},
-		{name: "perf record", profile: func(j *job) { l.perfRecord(j, hz) }},
-		{name: "proffs", profile: func(j *job) {
-			d := l.mount(defaultCounter(fmt.Sprint("hz = ", hz), "pid = "+j.pid()))
-			j.finish()
-			health = d.health()
+	}
+	var samples, lost float64
+	profilers := []profiler{
+		{"no profiler", (*job).run},
+		{"proffs", func(j *job) {
+			d := b.mount(defaultCounter(fmt.Sprint("hz = ", comparedHz), "pid = "+j.pid()))
+			j.run()
+			samples, lost = samples+d.statusNumber("samples"), lost+d.statusNumber("lost")
 			d.unmount()
 		}},
 	}
-	for range rounds {
+	if b.withPerf {
+		profilers = append(profilers, profiler{"perf record", func(j *job) {
+			perfRecord(j, nil, "-o", b.perfData())
+			check(os.Remove(b.perfData())) // or the kernel would write it to disk during a later run
+		}})
+	}
+	script := fmt.Sprint("exec taskset -c 0 ", b.steady, " ", scaled(b, 1000))
+	percent := make([][]float64, len(profilers))
+	for range scaled(b, 10) {
 		for i, p := range profilers {
-			script := "exec taskset -c 0 " + l.steady + " 2000"
-			profiled := holdJob(script)
-			profiled.twin = holdJob(script)
-			p.profile(profiled)
-			profilers[i].percent = append(p.percent, 100*(profiled.reportedTime()/profiled.twin.reportedTime()-1))
+			j := pausedJob(script)
+			j.control = pausedJob(script)
+			p.profile(j)
+			percent[i] = append(percent[i], 100*(j.reportedTime()/j.control.reportedTime()-1))
 		}
 	}
-	for _, p := range profilers {
-		l.row("%s\t%+.1f%%\tfrom %+.1f%% to %+.1f%%", p.name, median(p.percent), slices.Min(p.percent), slices.Max(p.percent))
+	for i, p := range profilers {
+		b.row("%s\t%+.1f%%\tfrom %+.1f%% to %+.1f%%", p.name, median(percent[i]), slices.Min(percent[i]), slices.Max(percent[i]))
 	}
-	l.row("target: proffs within a point of perf; its last run: %s", health)
+	b.row("proffs took %.0f samples and lost %.0f", samples, lost)
 }
 
+// reportedTime returns the CPU time that steady.c printed, in microseconds.
 func (j *job) reportedTime() float64 {
 	return must(strconv.ParseFloat(strings.TrimSpace(j.output.String()), 64))
 }

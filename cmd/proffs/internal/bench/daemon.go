@@ -1,0 +1,88 @@
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// daemon is a mounted proffs.
+type daemon struct {
+	cmd *exec.Cmd
+	dir string
+}
+
+// mount starts a daemon with the given config, or with the defaults.
+func (b *bench) mount(config string) *daemon {
+	file := filepath.Join(b.dir, "proffs.toml")
+	check(os.WriteFile(file, []byte(config), 0o600))
+	d := &daemon{dir: filepath.Join(b.dir, "prof")}
+	d.cmd = exec.Command(b.proffs, "mount", "-f", "--config", file, "--session-dir", b.sessions(), d.dir)
+	messages := bufio.NewScanner(must(d.cmd.StderrPipe()))
+	check(d.cmd.Start())
+	for last := ""; !strings.Contains(last, "msg=mounted"); last = messages.Text() {
+		if !messages.Scan() {
+			check(fmt.Errorf("proffs did not mount: %s", last))
+		}
+	}
+	return d
+}
+
+func (b *bench) sessions() string { return filepath.Join(b.dir, "sessions") }
+
+func defaultCounter(options ...string) string {
+	return "[[counter]]\nname = 'default'\nevent = 'cpu-clock'\n" + strings.Join(options, "\n") + "\n"
+}
+
+func (d *daemon) path(name string) string { return filepath.Join(d.dir, name) }
+
+func (d *daemon) read(name string) string {
+	return strings.TrimSpace(string(must(os.ReadFile(d.path(name)))))
+}
+
+func (d *daemon) number(name string) float64 { return must(strconv.ParseFloat(d.read(name), 64)) }
+
+func (d *daemon) ctl(line string) { check(os.WriteFile(d.path("ctl"), []byte(line+"\n"), 0)) }
+
+func (d *daemon) statusNumber(key string) float64 {
+	_, rest, _ := strings.Cut(d.read("status"), "\n"+key+" ")
+	value, _, _ := strings.Cut(rest, "\n")
+	return must(strconv.ParseFloat(value, 64))
+}
+
+// sampleCounts summarizes the default counter's status.
+func (d *daemon) sampleCounts() string {
+	var parts []string
+	for _, key := range []string{"samples", "lost", "throttled", "unknown", "truncated"} {
+		parts = append(parts, fmt.Sprintf("%.0f %s", d.statusNumber(key), key))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// cpu reads the daemon's CPU clock, which counts nanoseconds; /proc/PID/stat counts only ticks.
+func (d *daemon) cpu() time.Duration {
+	const schedulerClock = 2 // the kernel's CPUCLOCK_SCHED
+	var spent unix.Timespec
+	check(unix.ClockGettime(int32(^d.cmd.Process.Pid<<3|schedulerClock), &spent))
+	return time.Duration(spent.Nano())
+}
+
+// memoryMB returns VmRSS or its peak VmHWM, plus the perf rings.
+func (d *daemon) memoryMB(key string) float64 {
+	pid := d.cmd.Process.Pid
+	return fieldMB(procFile(pid, "status"), key) + ringsMB(pid)
+}
+
+func (d *daemon) unmount() {
+	d.ctl("reset") // so that nothing is saved
+	check(d.cmd.Process.Signal(syscall.SIGTERM))
+	check(d.cmd.Wait())
+}
