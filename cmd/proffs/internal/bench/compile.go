@@ -35,11 +35,14 @@ func compareMethods(b *bench) {
 
 // compareStacks asks for ip because perf prints no stack without it. Folding perf's output is not counted.
 func compareStacks(b *bench) {
+	previous := ""
 	b.compare(report{
 		file: "stacks",
 		perf: []string{"script", "-F", "ip,sym"},
 		perfSamples: func(line string) float64 {
-			if line == "" { // one ends each stack
+			endsStack := line == "" && previous != ""
+			previous = line
+			if endsStack {
 				return 1
 			}
 			return 0
