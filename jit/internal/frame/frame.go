@@ -6,14 +6,11 @@ package frame
 
 import (
 	"bytes"
-	"errors"
 	"hash/maphash"
 	"slices"
 
-	"golang.org/x/sys/unix"
-
-	"github.com/proffs/proffs/jit/foreign"
 	"github.com/proffs/proffs/jit/internal/code"
+	"github.com/proffs/proffs/jit/internal/remote"
 )
 
 const (
@@ -47,8 +44,7 @@ func (s shape) step(c *code.Cursor) code.Unwind {
 // Reader steps over frames by reading the code of a process. The code is read some milliseconds after the sample. Where
 // it has gone by then, what was last seen at that address stands in.
 type Reader struct {
-	pid    code.PID
-	gone   bool
+	memory *remote.Memory
 	seed   maphash.Seed
 	byText map[uint64]shape // by the hash of the code, as an address may be reused
 	byPC   map[uint64]shape
@@ -57,12 +53,12 @@ type Reader struct {
 
 // NewReader returns a reader for a process. It does no I/O.
 func NewReader(pid code.PID) *Reader {
-	return &Reader{pid: pid, seed: maphash.MakeSeed(), byText: map[uint64]shape{}, byPC: map[uint64]shape{}}
+	return &Reader{memory: remote.Of(int(pid)), seed: maphash.MakeSeed(), byText: map[uint64]shape{}, byPC: map[uint64]shape{}}
 }
 
 // Exited stops the reading of memory, which is no longer this process's.
 func (r *Reader) Exited() {
-	r.gone = true
+	r.memory.Abandon()
 }
 
 // Step moves the cursor to the caller if the code at its PC shows where that is, and the caller is in one of the
@@ -77,22 +73,14 @@ func (r *Reader) Step(c *code.Cursor, maps []code.Mapping) code.Unwind {
 }
 
 func (r *Reader) shapeAt(pc uint64) shape {
-	if r.gone {
+	text, err := r.memory.ReadSome(pc, r.text[:])
+	if err != nil || erased(text) {
 		return r.byPC[pc]
 	}
-	local := []unix.Iovec{{Base: &r.text[0], Len: lookAhead}}
-	remote := []unix.RemoteIovec{{Base: uintptr(pc), Len: lookAhead}}
-	n, err := unix.ProcessVMReadv(int(r.pid), local, remote, 0)
-	if errors.Is(err, unix.ESRCH) {
-		n, err = unix.ProcessVMReadv(foreign.LivingThread(int(r.pid)), local, remote, 0)
-	}
-	if err != nil || erased(r.text[:n]) {
-		return r.byPC[pc]
-	}
-	key := maphash.Bytes(r.seed, r.text[:n])
+	key := maphash.Bytes(r.seed, text)
 	s, ok := r.byText[key]
 	if !ok {
-		s = shapeAt(r.text[:n], 0)
+		s = shapeAt(text, 0)
 		remember(r.byText, key, s)
 	}
 	remember(r.byPC, pc, s)

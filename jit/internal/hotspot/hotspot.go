@@ -18,7 +18,7 @@ import (
 
 	"github.com/proffs/proffs/jit/foreign"
 	"github.com/proffs/proffs/jit/internal/code"
-	"github.com/proffs/proffs/jit/internal/hotspot/internal/libjvm"
+	"github.com/proffs/proffs/jit/internal/elfsym"
 	"github.com/proffs/proffs/jit/internal/hotspot/internal/vm"
 	"github.com/proffs/proffs/jit/internal/remote"
 )
@@ -30,21 +30,22 @@ const (
 	maxFailures = 10
 )
 
+const libraryName = "libjvm.so"
+
 // Runtime is the HotSpot JVM.
 type Runtime struct{}
 
 // Detect reports whether a mapping is of libjvm.so.
-func (Runtime) Detect(m code.Mapping) bool { return libjvm.Is(m.Path) }
+func (Runtime) Detect(m code.Mapping) bool { return elfsym.IsNamed(m.Path, libraryName) }
 
 // Attach returns the source for a process.
 func (Runtime) Attach(t code.Target) code.Source {
-	return &source{pid: int(t.PID), memory: remote.Of(int(t.PID))}
+	return &source{memory: remote.Of(int(t.PID))}
 }
 
 // source is a process that may hold a JVM.
 type source struct {
 	journal
-	pid    int
 	memory *remote.Memory
 	jvm    *jvm // nil until it has been opened
 
@@ -80,7 +81,7 @@ func (s *source) open(maps []code.Mapping) time.Duration {
 		return wait
 	}
 	var err error
-	if s.jvm, err = openJVM(s.pid, s.memory, maps[i].Start, &s.journal); err == nil {
+	if s.jvm, err = openJVM(s.memory, maps[i].Start, &s.journal); err == nil {
 		return 0
 	}
 

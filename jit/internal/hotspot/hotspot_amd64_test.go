@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/proffs/proffs/jit/internal/code"
-	"github.com/proffs/proffs/jit/internal/hotspot/internal/libjvm"
+	"github.com/proffs/proffs/jit/internal/elfsym"
 	"github.com/proffs/proffs/testdata/need"
 )
 
@@ -155,11 +155,11 @@ func TestMissingPermission(t *testing.T) {
 func (s *subject) poke(symbol string, value []byte) {
 	s.t.Helper()
 	pid := s.cmd.Process.Pid
-	library, err := libjvm.Find(pid, s.source.(*source).memory, s.maps[slices.IndexFunc(s.maps, Runtime{}.Detect)].Start)
+	library, err := elfsym.Find(s.source.(*source).memory, libraryName, s.maps[slices.IndexFunc(s.maps, Runtime{}.Detect)].Start)
 	if err != nil {
 		s.t.Fatal(err)
 	}
-	symbols, err := (&libjvm.Finder{Names: []string{symbol}}).Find(library)
+	symbols, err := (&elfsym.Finder{Names: []string{symbol}}).Find(library)
 	if err != nil {
 		s.t.Fatal(err)
 	}

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/proffs/proffs/jit/internal/code"
-	"github.com/proffs/proffs/jit/internal/hotspot/internal/libjvm"
+	"github.com/proffs/proffs/jit/internal/elfsym"
 	"github.com/proffs/proffs/jit/internal/hotspot/internal/vm"
 	"github.com/proffs/proffs/jit/internal/remote"
 )
@@ -29,7 +29,7 @@ const (
 )
 
 // privateSymbols is shared by all JVMs. It only remembers what files hold, so it couples nothing.
-var privateSymbols = &libjvm.Finder{Names: []string{sweepsBegun, sweepsEnded, markingEpoch, chunksFreed, redefinitions, stubList}}
+var privateSymbols = &elfsym.Finder{Names: []string{sweepsBegun, sweepsEnded, markingEpoch, chunksFreed, redefinitions, stubList}}
 
 const (
 	// idleRefresh bounds the age of the guards' last reading when an idle JVM wakes. Code first seen in its first batch
@@ -66,19 +66,18 @@ type jvm struct {
 
 	fixed struct{ replaced, exited, unreadable, unchained, frameless, trampoline *code.Name }
 	raw   struct {
-		identity [16]byte
 		counters [4][8]byte
 		header   []byte
 	}
 }
 
-func openJVM(pid int, memory *remote.Memory, text uint64, journal *journal) (*jvm, error) {
+func openJVM(memory *remote.Memory, text uint64, journal *journal) (*jvm, error) {
 	// Finding the library where the samples saw it, after this, shows that this is their process.
 	identity, err := memory.Identity()
 	if err != nil {
 		return nil, err
 	}
-	library, err := libjvm.Find(pid, memory, text)
+	library, err := elfsym.Find(memory, libraryName, text)
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +122,7 @@ func openJVM(pid int, memory *remote.Memory, text uint64, journal *journal) (*jv
 	return j, nil
 }
 
-func (j *jvm) watch(private libjvm.Symbols) {
+func (j *jvm) watch(private elfsym.Symbols) {
 	j.codeGuard, j.sweepsEndedAt = guard{address: private[sweepsBegun]}, private[sweepsEnded]
 	if epoch, ok := private[markingEpoch]; ok {
 		j.codeGuard = guard{address: epoch, shift: 1, virgin: 1}
@@ -148,16 +147,19 @@ func (j *jvm) counted(i int) uint64 { return binary.LittleEndian.Uint64(j.raw.co
 // of the page tables, so those that can tell nothing new are left out.
 func (j *jvm) observeAll() error {
 	began := code.Now()
-	var sweepsEnded, identity remote.Span
+	var sweepsEnded remote.Span
 	if j.codeGuard.restedAt == 0 {
 		sweepsEnded = j.counter(3, j.sweepsEndedAt)
 	}
+	spans := []remote.Span{sweepsEnded, j.counter(0, j.codeGuard.address), j.counter(1, j.classGuard.address), j.counter(2, j.redefinitionsAt)}
+	var err error
 	if began-j.identifiedAt >= code.Time(quickestSuccessor) {
-		identity, j.identifiedAt = remote.Span{Address: j.identity.Address, Into: j.raw.identity[:]}, began
+		j.identifiedAt = began
+		err = j.memory.ReadVerified(&j.identity, spans...)
+	} else {
+		err = j.memory.Read(spans...)
 	}
-	err := j.memory.Read(sweepsEnded, j.counter(0, j.codeGuard.address), j.counter(1, j.classGuard.address),
-		j.counter(2, j.redefinitionsAt), identity)
-	if err != nil || j.raw.identity != j.identity.Bytes {
+	if err != nil {
 		// These addresses are mapped for as long as the JVM lives.
 		j.memory.Abandon()
 		return remote.ErrGone

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+
+	"golang.org/x/sys/unix"
 )
 
 // Identity tells a process from a later one with its PID, and from the program that it execs. It is the sixteen random
@@ -29,4 +31,18 @@ func (m *Memory) Identity() (Identity, error) {
 		}
 	}
 	return Identity{}, errors.New("the process has no AT_RANDOM")
+}
+
+// ReadVerified is Read, with a check in the same system call that the process still has that identity. If it has not,
+// this and every later read fail with ErrGone. It takes one span fewer than MaxSpans.
+func (m *Memory) ReadVerified(id *Identity, spans ...Span) error {
+	check := Span{id.Address, m.random[:]}
+	err := m.readAll(spans, check)
+	// The stack stays mapped for as long as the program runs, so a fault there is another program's layout.
+	unmapped := errors.Is(err, unix.EFAULT) && errors.Is(m.Read(check), unix.EFAULT)
+	if unmapped || err == nil && m.random != id.Bytes {
+		m.Abandon()
+		return ErrGone
+	}
+	return err
 }

@@ -1,4 +1,9 @@
-// Package remote reads another process's memory with process_vm_readv, which neither stops nor signals it.
+// Package remote reads another process's memory, for every runtime. It uses process_vm_readv, which needs ptrace access
+// but neither stops nor signals the process.
+//
+// The process keeps running, so what is read may be changing or already freed, and it is untrusted. A failed read is an
+// error, never zeros. [Memory.Read] batches many ranges into one system call, [PageCache] serves many small reads of
+// data that does not change, and [Memory.ReadVerified] also checks that the PID has not been reused.
 package remote
 
 import (
@@ -8,15 +13,28 @@ import (
 	"fmt"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/proffs/proffs/jit/foreign"
 )
 
 // MaxSpans is the most spans that one Read takes: the kernel's IOV_MAX.
 const MaxSpans = 1024
 
-const pageSize = 4096
+const (
+	pageSize       = 4096
+	maxThreadTries = 4
+)
 
 // ErrGone means that the process has exited, or that its PID now belongs to another.
 var ErrGone = errors.New("the process has exited")
+
+// readError is a failure of process_vm_readv. Unlike fmt.Errorf it allocates nothing, which matters where every sample's
+// read fails, as it does without ptrace access.
+type readError unix.Errno
+
+func (e readError) Error() string { return "reading memory: " + unix.Errno(e).Error() }
+
+func (e readError) Unwrap() error { return unix.Errno(e) }
 
 // Span is a range of the process's memory, and where to put it.
 type Span struct {
@@ -30,29 +48,35 @@ type Memory struct {
 	gone   bool
 	local  []unix.Iovec
 	remote []unix.RemoteIovec
+	random [16]byte // where ReadVerified reads AT_RANDOM to
 }
 
 // Of returns the memory of a process, without I/O.
 func Of(pid int) *Memory { return &Memory{pid: pid} }
 
-// Abandon makes every later read fail with ErrGone, because the PID may come to mean another process.
+// PID returns the id of the process.
+func (m *Memory) PID() int { return m.pid }
+
+// Abandon makes every later read fail with ErrGone. Call it when the process exits or execs, as its PID may be reused.
 func (m *Memory) Abandon() { m.gone = true }
 
 // Gone reports whether the process is known to have exited.
 func (m *Memory) Gone() bool { return m.gone }
 
-// Read fills all the spans, in order and in one system call, or fails.
-func (m *Memory) Read(spans ...Span) error {
-	missing, err := m.transfer(spans)
+// Read fills all the spans, in order and in one system call, or fails. Empty spans are skipped.
+func (m *Memory) Read(spans ...Span) error { return m.readAll(spans, Span{}) }
+
+func (m *Memory) readAll(spans []Span, last Span) error {
+	missing, err := m.transfer(spans, last)
 	if err == nil && missing > 0 {
-		return fmt.Errorf("reading memory: %w", unix.EFAULT)
+		return readError(unix.EFAULT)
 	}
 	return err
 }
 
 // ReadSome reads into buf until the first unmapped page, and returns the part that it filled, which is never empty.
 func (m *Memory) ReadSome(address uint64, buf []byte) ([]byte, error) {
-	// The kernel promises partial reads only of whole spans.
+	// process_vm_readv promises a partial result only at the boundary of an iovec, so each page gets its own.
 	var few [4]Span
 	spans := few[:0]
 	for rest := buf; len(rest) > 0; {
@@ -60,7 +84,7 @@ func (m *Memory) ReadSome(address uint64, buf []byte) ([]byte, error) {
 		spans = append(spans, Span{address, rest[:n]})
 		address, rest = address+uint64(n), rest[n:]
 	}
-	missing, err := m.transfer(spans)
+	missing, err := m.transfer(spans, Span{})
 	if err != nil {
 		return nil, err
 	}
@@ -90,28 +114,41 @@ func (m *Memory) String(address uint64) (string, error) {
 	return string(text), nil
 }
 
-func (m *Memory) transfer(spans []Span) (missing int, err error) {
+// transfer reads the spans and then last, and returns how many of their bytes it did not get.
+func (m *Memory) transfer(spans []Span, last Span) (missing int, err error) {
 	if m.gone {
 		return 0, ErrGone
 	}
 	m.local, m.remote = m.local[:0], m.remote[:0]
 	for _, span := range spans {
-		if len(span.Into) == 0 {
-			continue
+		missing += m.addIovec(span)
+	}
+	missing += m.addIovec(last)
+	n, err := unix.ProcessVMReadv(m.pid, m.local, m.remote, 0)
+	// ESRCH may only mean that the main thread has exited. The thread tried in its place may exit too, hence the loop.
+	for tries := 0; errors.Is(err, unix.ESRCH) && tries < maxThreadTries; tries++ {
+		thread := foreign.LivingThread(m.pid)
+		if thread == m.pid {
+			break
 		}
+		n, err = unix.ProcessVMReadv(thread, m.local, m.remote, 0)
+	}
+	switch errno, _ := errors.AsType[unix.Errno](err); {
+	case errno == unix.ESRCH:
+		m.gone = true
+		return 0, ErrGone
+	case err != nil:
+		return 0, readError(errno)
+	}
+	return missing - n, nil
+}
+
+func (m *Memory) addIovec(span Span) (size int) {
+	if len(span.Into) > 0 {
 		local := unix.Iovec{Base: &span.Into[0]}
 		local.SetLen(len(span.Into))
 		m.local = append(m.local, local)
 		m.remote = append(m.remote, unix.RemoteIovec{Base: uintptr(span.Address), Len: len(span.Into)})
-		missing += len(span.Into)
 	}
-	n, err := unix.ProcessVMReadv(m.pid, m.local, m.remote, 0)
-	switch {
-	case errors.Is(err, unix.ESRCH):
-		m.gone = true
-		return 0, ErrGone
-	case err != nil:
-		return 0, fmt.Errorf("reading memory: %w", err)
-	}
-	return missing - n, nil
+	return len(span.Into)
 }

@@ -46,19 +46,19 @@ type heap struct {
 	segmentBits uint64
 }
 
-func readHeaps(t *tables, p *pages) []heap {
+func readHeaps(t *tables, p *remote.PageCache) []heap {
 	const maxHeaps = 8
 	at := func(name string) uint64 { return uint64(t.offset(name)) }
-	list := p.word(t.static("CodeCache::_heaps"))
-	count, data := uint32(p.word(list+at("GrowableArrayBase::_len"))), p.word(list+at("GrowableArray<int>::_data"))
+	list := p.Word(t.static("CodeCache::_heaps"))
+	count, data := uint32(p.Word(list+at("GrowableArrayBase::_len"))), p.Word(list+at("GrowableArray<int>::_data"))
 	heaps := make([]heap, min(count, maxHeaps))
 	for i := range heaps {
-		h := p.word(data + 8*uint64(i))
+		h := p.Word(data + 8*uint64(i))
 		memory, low := h+at("CodeHeap::_memory"), at("VirtualSpace::_low")
 		heaps[i] = heap{
-			Range:       Range{p.word(memory + low), p.word(memory + at("VirtualSpace::_high_boundary"))},
-			segmentMap:  p.word(h + at("CodeHeap::_segmap") + low),
-			segmentBits: p.word(h+at("CodeHeap::_log2_segment_size")) & 31,
+			Range:       Range{p.Word(memory + low), p.Word(memory + at("VirtualSpace::_high_boundary"))},
+			segmentMap:  p.Word(h + at("CodeHeap::_segmap") + low),
+			segmentBits: p.Word(h+at("CodeHeap::_log2_segment_size")) & 31,
 		}
 	}
 	return heaps

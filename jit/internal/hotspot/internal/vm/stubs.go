@@ -51,18 +51,18 @@ func (v *VM) Interpreter() (*Interpreter, error) {
 	if err := v.memory.Read(remote.Span{Address: in.Start, Into: in.Code}); err != nil {
 		return nil, err
 	}
-	p := newPages(v.memory)
+	p := remote.NewPageCache(v.memory)
 	for rest := in.Code; len(rest) >= l.codeletSize; {
 		size := l.size.in(rest)
 		if size < uint64(l.codeletSize) || size > uint64(len(rest)) || len(in.Codelets) == maxCodelets {
 			return nil, errors.New("the interpreter's codelets are damaged")
 		}
 		start := in.Start + uint64(len(in.Code)-len(rest))
-		in.Codelets = append(in.Codelets, Stub{Range{start, start + size}, p.text(l.description.in(rest))})
+		in.Codelets = append(in.Codelets, Stub{Range{start, start + size}, p.Text(l.description.in(rest))})
 		rest = rest[size:]
 	}
-	if p.err != nil {
-		return nil, p.err
+	if p.Err() != nil {
+		return nil, p.Err()
 	}
 	return in, nil
 }
@@ -78,17 +78,17 @@ func (v *VM) Stubs(list uint64) ([]Stub, error) {
 	var stubs []Stub
 	var raw [40]byte
 	word := func(i int) uint64 { return binary.LittleEndian.Uint64(raw[8*i:]) }
-	p := newPages(v.memory)
+	p := remote.NewPageCache(v.memory)
 	for i := 0; next != 0 && i < maxStubs; i, next = i+1, word(0) {
 		if err := v.memory.Read(remote.Span{Address: next, Into: raw[:]}); err != nil {
 			return nil, err
 		}
 		if r := (Range{word(3), word(4)}); r.Start < r.End && v.InCodeCache(r.Start) {
-			stubs = append(stubs, Stub{r, p.text(word(2))})
+			stubs = append(stubs, Stub{r, p.Text(word(2))})
 		}
 	}
-	if p.err != nil {
-		return nil, p.err
+	if p.Err() != nil {
+		return nil, p.Err()
 	}
 	return stubs, nil
 }

@@ -1,11 +1,11 @@
 package vm
 
 import (
-	"bytes"
+	"cmp"
 	"encoding/binary"
 	"fmt"
 
-	"github.com/proffs/proffs/jit/internal/hotspot/internal/libjvm"
+	"github.com/proffs/proffs/jit/internal/elfsym"
 	"github.com/proffs/proffs/jit/internal/remote"
 )
 
@@ -43,16 +43,16 @@ type declaration struct {
 	offset, address uint64
 }
 
-func readTables(memory *remote.Memory, exported libjvm.Symbols) (*tables, error) {
+func readTables(memory *remote.Memory, exported elfsym.Symbols) (*tables, error) {
 	t := &tables{fields: map[string]declaration{}, sizes: map[string]uint64{}}
-	p := newPages(memory)
-	err := p.rows(exported, "Struct", []string{"TypeName", "FieldName", "TypeString", "Offset", "Address"}, func(row []uint64) {
-		t.fields[p.text(row[0])+"::"+p.text(row[1])] = declaration{p.text(row[2]), row[3], row[4]}
+	p := remote.NewPageCache(memory)
+	err := readRows(p, exported, "Struct", []string{"TypeName", "FieldName", "TypeString", "Offset", "Address"}, func(row []uint64) {
+		t.fields[p.Text(row[0])+"::"+p.Text(row[1])] = declaration{p.Text(row[2]), row[3], row[4]}
 	})
 	if err != nil {
 		return nil, err
 	}
-	err = p.rows(exported, "Type", []string{"TypeName", "Size"}, func(row []uint64) { t.sizes[p.text(row[0])] = row[1] })
+	err = readRows(p, exported, "Type", []string{"TypeName", "Size"}, func(row []uint64) { t.sizes[p.Text(row[0])] = row[1] })
 	return t, err
 }
 
@@ -104,83 +104,36 @@ func (t *tables) static(name string) uint64 {
 	return address
 }
 
-// pages reads many small things that lie close together, a page at a time. The first failure is kept in err.
-type pages struct {
-	memory *remote.Memory
-	held   map[uint64][]byte
-	err    error
-}
-
-func newPages(memory *remote.Memory) *pages {
-	return &pages{memory: memory, held: map[uint64][]byte{}}
-}
-
-// from returns the bytes from an address to the end of its page.
-func (p *pages) from(address uint64) []byte {
-	const size, maxPages = 4096, 2048
-	start := address &^ (size - 1)
-	page, ok := p.held[start]
-	if !ok && p.err == nil {
-		if len(p.held) >= maxPages {
-			p.err = fmt.Errorf("its tables spread over more than %d pages", maxPages)
-			return nil
-		}
-		page = make([]byte, size)
-		p.err = p.memory.Read(remote.Span{Address: start, Into: page})
-		p.held[start] = page
-	}
-	if p.err != nil {
-		return nil
-	}
-	return page[address-start:]
-}
-
-// word reads an aligned word.
-func (p *pages) word(address uint64) uint64 {
-	var word [8]byte
-	copy(word[:], p.from(address))
-	return binary.LittleEndian.Uint64(word[:])
-}
-
-// text reads a C string, cut at 128 bytes.
-func (p *pages) text(address uint64) string {
-	const limit = 128
-	var text []byte
-	for address != 0 && p.err == nil && len(text) < limit {
-		chunk := p.from(address + uint64(len(text)))
-		part, _, ended := bytes.Cut(chunk[:min(len(chunk), limit)], []byte{0})
-		if text = append(text, part...); ended {
-			break
-		}
-	}
-	return string(text)
-}
-
-// rows visits the given columns of each row of the table gHotSpotVM<table>s, which ends where the first is zero.
-func (p *pages) rows(exported libjvm.Symbols, table string, columns []string, visit func([]uint64)) error {
+// readRows visits the given columns of each row of the table gHotSpotVM<table>s, which ends where the first is zero.
+func readRows(p *remote.PageCache, exported elfsym.Symbols, table string, columns []string, visit func([]uint64)) error {
 	const maxRows = 8192 // there are about 800
+	var missing error
 	variable := func(suffix string) uint64 {
 		name := "gHotSpotVM" + table + suffix
 		address, ok := exported[name]
-		if !ok && p.err == nil {
-			p.err = fmt.Errorf("libjvm.so does not export %s, so it is not HotSpot", name)
+		if !ok {
+			missing = cmp.Or(missing, p.Err(), fmt.Errorf("libjvm.so does not export %s, so it is not HotSpot", name))
+			return 0
 		}
-		return p.word(address)
+		return p.Word(address)
 	}
 	entry, stride := variable("s"), variable("EntryArrayStride")
 	offsets, row := make([]uint64, len(columns)), make([]uint64, len(columns))
 	for i, column := range columns {
 		offsets[i] = variable("Entry" + column + "Offset")
 	}
-	if p.err == nil && (entry == 0 || stride == 0) {
+	if err := cmp.Or(missing, p.Err()); err != nil {
+		return err
+	}
+	if entry == 0 || stride == 0 {
 		return ErrStarting
 	}
 	for range maxRows {
 		for i, offset := range offsets {
-			row[i] = p.word(entry + offset)
+			row[i] = p.Word(entry + offset)
 		}
-		if row[0] == 0 || p.err != nil {
-			return p.err
+		if row[0] == 0 || p.Err() != nil {
+			return p.Err()
 		}
 		visit(row)
 		entry += stride

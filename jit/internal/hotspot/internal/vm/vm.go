@@ -10,7 +10,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/proffs/proffs/jit/internal/hotspot/internal/libjvm"
+	"github.com/proffs/proffs/jit/internal/elfsym"
 	"github.com/proffs/proffs/jit/internal/remote"
 )
 
@@ -45,7 +45,7 @@ type VM struct {
 }
 
 // Open reads the tables of a JVM.
-func Open(memory *remote.Memory, exported libjvm.Symbols) (*VM, error) {
+func Open(memory *remote.Memory, exported elfsym.Symbols) (*VM, error) {
 	// Static constructors fill the tables in, so only a reading that begins after the JVM is seen running is whole.
 	early, err := readTables(memory, exported)
 	if err != nil {
@@ -67,13 +67,13 @@ func Open(memory *remote.Memory, exported libjvm.Symbols) (*VM, error) {
 		return nil, err
 	}
 
-	p := newPages(memory)
+	p := remote.NewPageCache(memory)
 	version := func(part string) int {
-		return int(int32(p.word(t.static("Abstract_VM_Version::_vm_" + part + "_version"))))
+		return int(int32(p.Word(t.static("Abstract_VM_Version::_vm_" + part + "_version"))))
 	}
 	v.major = version("major")
-	v.Version = fmt.Sprintf("%d.%d.%d", v.major, version("minor"), p.optionalInt(t, "Abstract_VM_Version::_vm_security_version"))
-	if err := cmp.Or(t.err, p.err); err != nil {
+	v.Version = fmt.Sprintf("%d.%d.%d", v.major, version("minor"), optionalInt(t, p, "Abstract_VM_Version::_vm_security_version"))
+	if err := cmp.Or(t.err, p.Err()); err != nil {
 		return nil, err
 	}
 	if v.major != 17 && v.major != 21 && v.major != 25 {
@@ -84,33 +84,33 @@ func Open(memory *remote.Memory, exported libjvm.Symbols) (*VM, error) {
 	v.heaps = readHeaps(t, p)
 	v.EveryPCDescribed = readFlag(t, p, "DebugNonSafepoints")
 	// The archive is mapped after the call stub is made, so these may still be zero, which only means more checking.
-	start, end := p.word(t.static("MetaspaceObj::_shared_metaspace_base")), p.word(t.static("MetaspaceObj::_shared_metaspace_top"))
+	start, end := p.Word(t.static("MetaspaceObj::_shared_metaspace_base")), p.Word(t.static("MetaspaceObj::_shared_metaspace_top"))
 	if start != 0 {
 		v.shared.start, v.shared.end = start, end
 	}
-	if err := cmp.Or(t.err, p.err); err != nil {
+	if err := cmp.Or(t.err, p.Err()); err != nil {
 		return nil, err
 	}
 	return v, nil
 }
 
 // optionalInt reads a static that old JVMs lack, as 0 for those.
-func (p *pages) optionalInt(t *tables, name string) int32 {
+func optionalInt(t *tables, p *remote.PageCache, name string) int32 {
 	if t.fields[name].address == 0 {
 		return 0
 	}
-	return int32(p.word(t.static(name)))
+	return int32(p.Word(t.static(name)))
 }
 
 // readFlag reads a boolean -XX flag.
-func readFlag(t *tables, p *pages, name string) bool {
+func readFlag(t *tables, p *remote.PageCache, name string) bool {
 	const maxFlags = 4096
-	flags, count := p.word(t.static("JVMFlag::flags")), p.word(t.static("JVMFlag::numFlags"))
+	flags, count := p.Word(t.static("JVMFlag::flags")), p.Word(t.static("JVMFlag::numFlags"))
 	nameAt, valueAt := uint64(t.offset("JVMFlag::_name")), uint64(t.offset("JVMFlag::_addr"))
 	size := uint64(t.size("JVMFlag"))
 	for i := range min(count, maxFlags) {
-		if flag := flags + i*size; p.text(p.word(flag+nameAt)) == name {
-			return byte(p.word(p.word(flag+valueAt))) != 0
+		if flag := flags + i*size; p.Text(p.Word(flag+nameAt)) == name {
+			return byte(p.Word(p.Word(flag+valueAt))) != 0
 		}
 	}
 	return false

@@ -1,15 +1,20 @@
-// Package libjvm finds the addresses of symbols in the libjvm.so that a process has loaded.
+// Package elfsym finds the addresses of a runtime's global variables in a shared library that a process has loaded.
+//
+// Exported symbols come from .dynsym in the process's memory, so they are found even if the file has been replaced. The
+// others come from the .symtab of the file, if it has one and is still the one that is mapped.
+//
+// A symbol's value is taken as an offset from the file's first mapping. That holds for a shared library, and not for an
+// executable that is linked at a fixed address.
 //
 // Exported symbols come from the process's memory, so they are found even if the file has been replaced. The others
 // come from the .symtab of the file, where it has one and is still the one that is mapped.
-package libjvm
+package elfsym
 
 import (
 	"bufio"
 	"bytes"
 	"debug/elf"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -17,34 +22,35 @@ import (
 	"github.com/proffs/proffs/jit/internal/remote"
 )
 
-// Is reports whether a mapping's path is that of a HotSpot library.
-func Is(path string) bool {
-	return strings.HasSuffix(strings.TrimSuffix(path, " (deleted)"), "/libjvm.so")
+// IsNamed reports whether a mapping's path, as /proc/PID/maps gives it, has that file name.
+func IsNamed(path, name string) bool {
+	dir, named := strings.CutSuffix(strings.TrimSuffix(path, " (deleted)"), name)
+	return named && strings.HasSuffix(dir, "/")
 }
 
 // Symbols gives the addresses of symbols by name.
 type Symbols map[string]uint64
 
-// Library is a loaded libjvm.so.
+// Library is an ELF file as one process has loaded it.
 type Library struct {
-	pid        int
+	name       string // of the file, for errors
 	memory     *remote.Memory
 	start, end uint64 // the mapping of the start of the file
 	path       string
 	head       []byte // the first page, as it is in memory
 }
 
-// Find returns the library whose code is mapped at an address.
-func Find(pid int, memory *remote.Memory, text uint64) (*Library, error) {
-	maps, err := os.Open(fmt.Sprintf("/proc/%d/maps", pid))
+// Find returns the library with that file name whose code is mapped at the address text.
+func Find(memory *remote.Memory, name string, text uint64) (*Library, error) {
+	maps, err := os.Open(fmt.Sprintf("/proc/%d/maps", memory.PID()))
 	if err != nil {
 		return nil, err
 	}
 	defer maps.Close()
-	lib := &Library{pid: pid, memory: memory, head: make([]byte, 4096)}
+	lib := &Library{name: name, memory: memory, head: make([]byte, 4096)}
 	lines := bufio.NewScanner(maps)
 	for lines.Scan() {
-		if !bytes.Contains(lines.Bytes(), []byte("/libjvm.so")) || !Is(lines.Text()) {
+		if !bytes.Contains(lines.Bytes(), []byte(name)) || !IsNamed(lines.Text(), name) {
 			continue
 		}
 		line := lines.Text()
@@ -64,17 +70,17 @@ func Find(pid int, memory *remote.Memory, text uint64) (*Library, error) {
 	if err := lines.Err(); err != nil {
 		return nil, err
 	}
-	return nil, errors.New("libjvm.so is not mapped where it was")
+	return nil, fmt.Errorf("%s is not mapped where it was", name)
 }
 
-// Exported returns the symbols of the dynamic table whose names have a prefix.
+// Exported returns the variables in .dynsym whose names have a prefix.
 func (l *Library) Exported(prefix string) (Symbols, error) {
 	const maxSymbols, maxNames = 8192, 512 << 10 // HotSpot exports about 500
 	tags, err := l.dynamicTags()
 	if err != nil {
 		return nil, err
 	}
-	// glibc relocates these entries in place, and musl does not.
+	// glibc rewrites the addresses in PT_DYNAMIC to absolute ones, and musl leaves them as offsets.
 	address := func(tag elf.DynTag) uint64 {
 		if tags[tag] < l.start {
 			return l.start + tags[tag]
@@ -85,7 +91,8 @@ func (l *Library) Exported(prefix string) (Symbols, error) {
 	if err := l.memory.Read(remote.Span{Address: address(elf.DT_STRTAB), Into: names}); err != nil {
 		return nil, err
 	}
-	// The table's length is recorded nowhere simple, so this reads on past its end, where the first match has won.
+	// PT_DYNAMIC does not give the length of .dynsym, so this reads past its end. The first match of a name wins, so
+	// what follows the table cannot replace a true entry.
 	table, err := l.memory.ReadSome(address(elf.DT_SYMTAB), make([]byte, maxSymbols*elf.Sym64Size))
 	if err != nil {
 		return nil, err
@@ -100,7 +107,7 @@ func (l *Library) dynamicTags() (map[elf.DynTag]uint64, error) {
 	}
 	if !bytes.HasPrefix(l.head, []byte(elf.ELFMAG)) || elf.Machine(header.Machine) != elf.EM_X86_64 ||
 		elf.Class(header.Ident[elf.EI_CLASS]) != elf.ELFCLASS64 {
-		return nil, errors.New("libjvm.so is not an x86-64 library, and only those are supported")
+		return nil, fmt.Errorf("%s is not an x86-64 library, and only those are supported", l.name)
 	}
 	segments := make([]elf.Prog64, min(header.Phnum, 64))
 	raw := make([]byte, binary.Size(segments))
@@ -124,10 +131,11 @@ func (l *Library) dynamicTags() (map[elf.DynTag]uint64, error) {
 		}
 		return tags, nil
 	}
-	return nil, errors.New("libjvm.so has no dynamic section")
+	return nil, fmt.Errorf("%s has no dynamic section", l.name)
 }
 
-// scan picks the defined data symbols of an ELF symbol table. debug/elf would allocate each of libjvm's 60,000.
+// scan picks the defined STT_OBJECT symbols of a table of Elf64_Sym. debug/elf would allocate for every symbol, and
+// libjvm.so has 60,000.
 func scan(table, names []byte, want func(name []byte) bool) Symbols {
 	found := Symbols{}
 	for ; len(table) >= elf.Sym64Size; table = table[elf.Sym64Size:] {

@@ -1,10 +1,9 @@
-package libjvm
+package elfsym
 
 import (
 	"bytes"
 	"debug/elf"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -17,12 +16,12 @@ import (
 	"github.com/proffs/proffs/jit/internal/fslimit"
 )
 
-// Finder looks up a fixed set of unexported symbols, reading each file once however many JVMs run it. It is safe for
-// concurrent use.
+// Finder looks up a fixed set of variables in .symtab, reading each file once however many processes have it loaded. It
+// is safe for concurrent use.
 type Finder struct {
 	Names []string
 
-	mu    sync.Mutex
+	mu    sync.Mutex // guards files
 	files map[fileID]Symbols
 }
 
@@ -36,9 +35,9 @@ type fileID struct {
 func (f *Finder) Find(l *Library) (Symbols, error) {
 	const maxFiles = 64
 	// map_files reaches a file that has been replaced, but only for a privileged reader.
-	file, id, err := l.open(fmt.Sprintf("/proc/%d/map_files/%x-%x", l.pid, l.start, l.end))
+	file, id, err := l.open(fmt.Sprintf("/proc/%d/map_files/%x-%x", l.memory.PID(), l.start, l.end))
 	if err != nil {
-		file, id, err = l.open(fmt.Sprintf("/proc/%d/root%s", l.pid, l.path))
+		file, id, err = l.open(fmt.Sprintf("/proc/%d/root%s", l.memory.PID(), l.path))
 	}
 	if err != nil {
 		return nil, err
@@ -49,8 +48,8 @@ func (f *Finder) Find(l *Library) (Symbols, error) {
 	offsets, known := f.files[id]
 	f.mu.Unlock()
 	if !known {
-		// The lock is not held here, so that one JVM's slow file system cannot hold up another JVM.
-		if offsets, err = readSymtab(file, f.Names); err != nil {
+		// mu is not held here, so that one process's slow filesystem cannot hold up the lookups for another.
+		if offsets, err = readSymtab(file, l.name, f.Names); err != nil {
 			return nil, err
 		}
 		f.mu.Lock()
@@ -88,31 +87,31 @@ func (l *Library) open(path string) (*os.File, fileID, error) {
 }
 
 // readSymtab reads the section headers itself, because debug/elf can be made to allocate gigabytes.
-func readSymtab(file io.ReaderAt, wanted []string) (Symbols, error) {
+func readSymtab(file io.ReaderAt, fileName string, wanted []string) (Symbols, error) {
 	const maxSections, maxSection = 1024, 32 << 20 // ten times HotSpot's
 	decode := func(offset uint64, into any) error {
 		return binary.Read(io.NewSectionReader(file, int64(offset), maxSection), binary.LittleEndian, into)
 	}
 	var header elf.Header64
 	if err := decode(0, &header); err != nil {
-		return nil, fmt.Errorf("libjvm.so: %w", err)
+		return nil, fmt.Errorf("%s: %w", fileName, err)
 	}
 	sections := make([]elf.Section64, min(header.Shnum, maxSections))
 	if err := decode(header.Shoff, sections); err != nil {
-		return nil, fmt.Errorf("libjvm.so: %w", err)
+		return nil, fmt.Errorf("%s: %w", fileName, err)
 	}
 	i := slices.IndexFunc(sections, func(s elf.Section64) bool { return elf.SectionType(s.Type) == elf.SHT_SYMTAB })
 	if i < 0 || int(sections[i].Link) >= len(sections) {
-		return nil, errors.New("libjvm.so is stripped")
+		return nil, fmt.Errorf("%s is stripped", fileName)
 	}
 	var contents [2][]byte
 	for part, section := range []elf.Section64{sections[i], sections[sections[i].Link]} {
 		if section.Size > maxSection {
-			return nil, fmt.Errorf("libjvm.so has a symbol table over %d MiB", maxSection>>20)
+			return nil, fmt.Errorf("%s has a symbol table over %d MiB", fileName, maxSection>>20)
 		}
 		contents[part] = make([]byte, section.Size)
 		if _, err := file.ReadAt(contents[part], int64(section.Off)); err != nil {
-			return nil, fmt.Errorf("libjvm.so: %w", err)
+			return nil, fmt.Errorf("%s: %w", fileName, err)
 		}
 	}
 	return scan(contents[0], contents[1], func(name []byte) bool {
