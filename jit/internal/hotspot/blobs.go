@@ -17,14 +17,14 @@ const (
 	blobBytes       = 448 // with its name and rules
 )
 
-// blob is a piece of generated code that has been seen.
+// blob is a cached CodeBlob: an nmethod, the interpreter, or a stub.
 type blob struct {
 	vm.Found
-	lease  lease
-	gone   bool          // it was freed; it stays in the index so that reuse of its address is noticed
-	reuses bool          // it took the address of another
-	name   *code.Name    // nil until it is seen running
-	usual  []frames.Rule // for a method at a safepoint
+	validity       validity
+	gone           bool          // it was freed; it stays in the index so that reuse of its address is noticed
+	reuses         bool          // it took the address of another
+	name           *code.Name    // nil until it is seen running
+	safepointRules []frames.Rule // the unwind rules of an nmethod at a safepoint
 }
 
 func (b *blob) shape() frames.Method {
@@ -58,8 +58,8 @@ func (b *blob) stubKind() frames.StubKind {
 	return frames.Routine
 }
 
-// isForeignStub reports whether this is a stub of the foreign function API. A cleaner frees those, unseen by any guard.
-// No other stub that has run is ever freed.
+// isForeignStub reports whether this is a stub of the foreign function API. A Cleaner frees those, and no counter shows
+// it. No other stub that has run is ever freed.
 func (b *blob) isForeignStub() bool {
 	return b.stubKind() == frames.Upcall || strings.HasSuffix(b.Name, "invoker_blob")
 }
@@ -72,117 +72,144 @@ func (x blobIndex) after(address uint64) int {
 	return sort.Search(len(x), func(i int) bool { return x[i].End > address })
 }
 
-// blobAt returns the blob that is at an address now, or was last proved to be at time t or later.
-func (j *jvm) blobAt(pc uint64, t code.Time) (*blob, error) {
-	if i := j.blobs.after(pc); i < len(j.blobs) && j.blobs[i].Code.Contains(pc) {
-		if there, err := j.stillThere(j.blobs[i], t); there || err != nil {
-			return j.blobs[i], err
+// blobCache holds the CodeBlobs that samples have reached, and notices when one is freed.
+type blobCache struct {
+	vm       *vm.VM
+	counters *counters
+	methods  *methodCache
+	shared   *sharedState
+
+	index  blobIndex
+	bytes  int    // grows until recount
+	header []byte // to read one header into
+
+	nextScan          code.Time
+	scannedGeneration uint64
+}
+
+// recount drops from the estimate the blobs that others have replaced.
+func (bc *blobCache) recount() { bc.bytes = blobBytes * len(bc.index) }
+
+func (bc *blobCache) clear() {
+	for _, b := range bc.index {
+		bc.shared.forget(b.Code.Start)
+	}
+	bc.index, bc.bytes = nil, 0
+}
+
+// at returns the blob that is at an address now, or was last proved to be at time t or later.
+func (bc *blobCache) at(pc uint64, t code.Time) (*blob, error) {
+	if i := bc.index.after(pc); i < len(bc.index) && bc.index[i].Code.Contains(pc) {
+		if there, err := bc.stillThere(bc.index[i], t); there || err != nil {
+			return bc.index[i], err
 		}
 	}
 	began := code.Now()
-	found, err := j.vm.BlobAt(pc)
+	found, err := bc.vm.BlobAt(pc)
 	if err != nil {
 		return nil, err
 	}
-	when, err := j.observe(&j.codeGuard)
+	when, err := bc.counters.observe(&bc.counters.code)
 	if err != nil {
 		return nil, err
 	}
-	b := &blob{Found: found, lease: j.codeGuard.grant(interval{began, when.ended})}
+	b := &blob{Found: found, validity: bc.counters.code.newValidity(interval{began, when.ended})}
 	if b.IsMethod {
-		b.usual = b.shape().AtSafepoint()
+		b.safepointRules = b.shape().AtSafepoint()
 	}
-	first := j.blobs.after(b.Start)
+	first := bc.index.after(b.Start)
 	last := first
-	for ; last < len(j.blobs) && j.blobs[last].Start < b.End; last++ {
-		j.retire(j.blobs[last])
-		b.reuses = b.reuses || j.blobs[last].name != nil
+	for ; last < len(bc.index) && bc.index[last].Start < b.End; last++ {
+		bc.retire(bc.index[last])
+		b.reuses = b.reuses || bc.index[last].name != nil
 	}
-	j.blobs = slices.Replace(j.blobs, first, last, b)
-	j.cached += blobBytes
+	bc.index = slices.Replace(bc.index, first, last, b)
+	bc.bytes += blobBytes
 	return b, nil
 }
 
-// stillThere reads a blob's header again if its lease ends before t. A reading outlasts all samples of its batch.
-func (j *jvm) stillThere(b *blob, t code.Time) (bool, error) {
-	if b.gone || !j.codeGuard.expired(&b.lease, t) {
+// stillThere reads a blob's header again if its validity ends before t. One read covers all samples of the batch, as
+// they were taken before it.
+func (bc *blobCache) stillThere(b *blob, t code.Time) (bool, error) {
+	if b.gone || !bc.counters.code.expired(&b.validity, t) {
 		return !b.gone, nil
 	}
-	header := j.vm.Header(&b.Blob, j.raw.header)
-	when, err := j.observe(&j.codeGuard, header)
+	header := bc.vm.Header(&b.Blob, bc.header)
+	when, err := bc.counters.observe(&bc.counters.code, header)
 	if err != nil {
 		return false, err
 	}
-	j.judge(b, header, when)
+	bc.revalidate(b, header, when)
 	return !b.gone, nil
 }
 
-func (j *jvm) judge(b *blob, header remote.Span, read interval) {
-	if j.vm.Unchanged(&b.Blob, header) {
-		j.codeGuard.renew(&b.lease, read)
+// revalidate extends a blob's validity or retires the blob, by a header just read.
+func (bc *blobCache) revalidate(b *blob, header remote.Span, read interval) {
+	if bc.vm.Unchanged(&b.Blob, header) {
+		bc.counters.code.extend(&b.validity, read)
 	} else {
-		j.retire(b)
+		bc.retire(b)
 	}
 }
 
-func (j *jvm) retire(b *blob) {
+func (bc *blobCache) retire(b *blob) {
 	if !b.gone {
 		b.gone = true
-		j.journal.unload(b.Code.Start)
+		bc.shared.unload(b.Code.Start)
 	}
 }
 
-// running is called for a blob whose address was truly on a stack at time t. It proves that this blob was the one there,
-// and gives it its name.
-func (j *jvm) running(b *blob, t code.Time) error {
-	if !j.codeGuard.use(&b.lease, t) {
+// confirm is called for a blob whose address was on a stack at time t. It proves that this blob was the one there, and
+// gives it its name.
+func (bc *blobCache) confirm(b *blob, t code.Time) error {
+	if !bc.counters.code.confirm(&b.validity, t) {
 		return errUnproved
 	}
 	if !b.IsMethod && b.isForeignStub() {
-		b.lease.held = false
+		b.validity.live = false
 	}
 	if b.name != nil {
 		return nil
 	}
 	frame := code.Frame{Method: b.Name}
 	if b.IsMethod {
-		m, err := j.methodAt(b.Method, t)
+		m, err := bc.methods.at(b.Method, t)
 		if err != nil {
 			return err
 		}
 		frame = code.Frame{Method: m.Name, File: m.File}
 	} else if !b.isForeignStub() {
-		b.lease.until = forever
+		b.validity.until = forever
 	}
 	b.name = &code.Name{Frames: []code.Frame{frame}, Tier: b.tier()}
-	j.journal.load(code.Region{Address: b.Code.Start, Size: b.Code.Size(), Tier: b.tier(), Method: frame.Method}, b.reuses)
+	bc.shared.load(code.Region{Address: b.Code.Start, Size: b.Code.Size(), Tier: b.tier(), Method: frame.Method}, b.reuses)
 	return nil
 }
 
-// survey looks for freed blobs after the guard has moved. Names do not depend on it, only the lists of code and of loads,
-// so it takes at most a thousandth of the time.
-func (j *jvm) survey() {
-	const perRead, rest, minRest = remote.MaxSpans / 4, 1000, code.Time(time.Second)
+// scanFreed looks for freed blobs after the code counter has changed. Names do not depend on it, only the lists of code
+// and of loads, so it is held to a thousandth of the time.
+func (bc *blobCache) scanFreed() {
+	const perRead, pauseFactor, minPause = remote.MaxSpans / 4, 1000, code.Time(time.Second)
 	began := code.Now()
-	if j.surveyedEra == j.codeGuard.era || began < j.nextSurvey {
+	if bc.scannedGeneration == bc.counters.code.generation || began < bc.nextScan {
 		return
 	}
-	j.surveyedEra = j.codeGuard.era
-	suspects := slices.DeleteFunc(slices.Clone(j.blobs), func(b *blob) bool { return b.gone || !j.codeGuard.expired(&b.lease, j.codeGuard.until) })
-	size := j.vm.HeaderSize()
-	buffer := make([]byte, min(len(suspects), perRead)*size)
-	for group := range slices.Chunk(suspects, perRead) {
+	bc.scannedGeneration = bc.counters.code.generation
+	expired := slices.DeleteFunc(slices.Clone(bc.index), func(b *blob) bool { return b.gone || !bc.counters.code.expired(&b.validity, bc.counters.code.until) })
+	size := bc.vm.HeaderSize()
+	buffer := make([]byte, min(len(expired), perRead)*size)
+	for group := range slices.Chunk(expired, perRead) {
 		headers := make([]remote.Span, len(group), len(group)+1)
 		for i, b := range group {
-			headers[i] = j.vm.Header(&b.Blob, buffer[i*size:])
+			headers[i] = bc.vm.Header(&b.Blob, buffer[i*size:])
 		}
-		when, err := j.observe(&j.codeGuard, headers...)
+		when, err := bc.counters.observe(&bc.counters.code, headers...)
 		if err != nil {
 			break
 		}
 		for i, b := range group {
-			j.judge(b, headers[i], when)
+			bc.revalidate(b, headers[i], when)
 		}
 	}
-	j.nextSurvey = began + max(minRest, rest*(code.Now()-began))
+	bc.nextScan = began + max(minPause, pauseFactor*(code.Now()-began))
 }

@@ -1,12 +1,13 @@
 // Package hotspot names and unwinds the generated code of a running HotSpot JVM (17, 21 or 25, on x86-64) by reading its
 // memory. The JVM needs no flag, and is never stopped, signalled or written to.
 //
-// Memory is read some milliseconds after the sample was taken, and meanwhile the JVM may have freed a method or its code
-// and put another in its place. So whatever is read carries a lease (lease.go): the times at which it is proved to have
-// been there. A sample outside the lease is [unknown].
+// Memory is read some milliseconds after the sample was taken, and meanwhile the JVM may have freed a method or its
+// code and put another in its place. So whatever is cached carries a validity (validity.go): the times at which it is
+// proved to have been there. A sample outside those times is [unknown].
 //
-// The parts, from the bottom up: internal/remote reads memory, internal/libjvm finds symbols, internal/vm decodes the
-// JVM's structures, and internal/frames finds callers in machine code. This package adds time, caches and checks.
+// internal/vm decodes the JVM's structures, and internal/frames finds callers in machine code. This package adds the
+// caches of CodeBlobs (blobs.go), Methods (methods.go) and addresses (sites.go), the JVM's counters that tell when
+// those may be stale (counters.go), and the unwinder (step.go).
 package hotspot
 
 import (
@@ -24,8 +25,9 @@ import (
 )
 
 const (
-	// A JVM gets to its code cache within milliseconds, but a program may load libjvm.so and never start it.
-	firstRetry, patientRetry, lastRetry = 5 * time.Millisecond, 100 * time.Millisecond, 10 * time.Second
+	// The backoff between attempts to open a JVM. One sets up its code cache within milliseconds, but a program may
+	// load libjvm.so and never start it.
+	firstRetry, shortRetry, lastRetry = 5 * time.Millisecond, 100 * time.Millisecond, 10 * time.Second
 	// maxFailures is how many other errors are put down to a library that is still being loaded.
 	maxFailures = 10
 )
@@ -45,21 +47,21 @@ func (Runtime) Attach(t code.Target) code.Source {
 
 // source is a process that may hold a JVM.
 type source struct {
-	journal
+	sharedState
 	memory *remote.Memory
 	jvm    *jvm // nil until it has been opened
 
 	retry    time.Duration
 	retryAt  code.Time
 	failures int
-	hopeless bool
+	gaveUp   bool
 }
 
 func (s *source) Refresh(maps []code.Mapping, exited bool) (late bool, again time.Duration) {
 	if exited {
 		s.memory.Abandon()
 	}
-	if s.jvm == nil && !s.hopeless {
+	if s.jvm == nil && !s.gaveUp {
 		if again = s.open(maps); s.jvm == nil {
 			return false, again
 		}
@@ -76,18 +78,18 @@ func (s *source) open(maps []code.Mapping) time.Duration {
 	if i < 0 {
 		return 0
 	}
-	// While it is young, every batch is worth a try: it may hold the first Java frames.
-	if wait := time.Duration(s.retryAt - code.Now()); wait > patientRetry && !s.memory.Gone() {
+	// While the backoff is short, try at every batch anyway: the batch may hold the first Java frames.
+	if wait := time.Duration(s.retryAt - code.Now()); wait > shortRetry && !s.memory.Gone() {
 		return wait
 	}
 	var err error
-	if s.jvm, err = openJVM(s.memory, maps[i].Start, &s.journal); err == nil {
+	if s.jvm, err = openJVM(s.memory, maps[i].Start, &s.sharedState); err == nil {
 		return 0
 	}
 
 	var version *vm.VersionError
 	runtime, problem := "hotspot", ""
-	s.hopeless = true
+	s.gaveUp = true
 	switch {
 	case errors.As(err, &version):
 		runtime += " " + version.Version
@@ -98,13 +100,13 @@ func (s *source) open(maps []code.Mapping) time.Duration {
 	case s.memory.Gone(), errors.Is(err, fs.ErrNotExist):
 		problem = "the JVM exited before it could be read; profile one that runs for longer"
 	case errors.Is(err, vm.ErrStarting), foreign.Passing(err):
-		problem, s.hopeless = err.Error(), false
+		problem, s.gaveUp = err.Error(), false
 	default:
 		s.failures++
-		problem, s.hopeless = fmt.Sprintf("the JVM cannot be read: %v", err), s.failures >= maxFailures
+		problem, s.gaveUp = fmt.Sprintf("the JVM cannot be read: %v", err), s.failures >= maxFailures
 	}
-	s.describe(runtime, "", problem)
-	if s.hopeless {
+	s.setStatus(runtime, "", problem)
+	if s.gaveUp {
 		return 0
 	}
 	s.retry = min(max(s.retry*3/2, firstRetry), lastRetry)
@@ -119,11 +121,11 @@ func (s *source) Step(c *code.Cursor) (code.Step, bool) {
 	return s.jvm.step(c), true
 }
 
-// Names returns nil: what cannot be proved at once cannot be proved later.
+// Names returns nil: no name is provisional, as what cannot be proved at once cannot be proved later.
 func (s *source) Names(uint64, code.Time, code.Time) []code.Span { return nil }
 
 func (s *source) Close() {
 	s.memory.Abandon()
-	s.jvm, s.hopeless = nil, true
+	s.jvm, s.gaveUp = nil, true
 	s.cached.Store(0)
 }

@@ -121,8 +121,8 @@ func TestAnotherProcessAtThePID(t *testing.T) {
 
 	// A JVM that has been opened is told from its successor by the random bytes of its exec.
 	first.collect(50, batch)
-	first.source.(*source).jvm.identity.Bytes[0]++
-	time.Sleep(quickestSuccessor)
+	first.source.(*source).jvm.counters.identity.Bytes[0]++
+	time.Sleep(minPIDReuse)
 	first.source.Refresh(first.maps, false)
 	first.drain()
 	var traces []trace

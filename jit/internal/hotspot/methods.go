@@ -16,75 +16,100 @@ var (
 
 const nameBytes, frameBytes = 80, 40
 
-// method is a Java method that has been seen.
+// method is a cached Method.
 type method struct {
 	*vm.Method
-	lease       lease
+	validity    validity
 	interpreted map[int32]*code.Name // by line
 }
 
 func (m *method) bytes() int { return 96 + m.Bytes() + len(m.interpreted)*(nameBytes+frameBytes) }
 
-// methodAt returns the method that was at an address at time t, when it was on a stack.
-func (j *jvm) methodAt(address uint64, t code.Time) (*method, error) {
-	g := &j.classGuard
-	m := j.methods[address]
-	if m != nil && g.expired(&m.lease, t) {
+// methodCache holds the Methods that samples have reached, and makes frames' names from them.
+type methodCache struct {
+	vm        *vm.VM
+	counters  *counters
+	frameless *code.Name // for the interpreter outside any method's frame
+
+	byAddress map[uint64]*method
+	bytes     int // grows until recount
+}
+
+func newMethodCache(v *vm.VM, c *counters) *methodCache {
+	frameless := &code.Name{Frames: []code.Frame{{Method: interpreterName}}, Tier: code.Interpreted}
+	return &methodCache{vm: v, counters: c, frameless: frameless, byAddress: map[uint64]*method{}}
+}
+
+// recount drops from the estimate the freed methods, and the inlined names, which only sites hold.
+func (mc *methodCache) recount() {
+	mc.bytes = 0
+	for _, m := range mc.byAddress {
+		mc.bytes += m.bytes()
+	}
+}
+
+func (mc *methodCache) clear() { mc.byAddress, mc.bytes = map[uint64]*method{}, 0 }
+
+// at returns the method that was at an address at time t, when it was on a stack.
+func (mc *methodCache) at(address uint64, t code.Time) (*method, error) {
+	counter := &mc.counters.classes
+	m := mc.byAddress[address]
+	if m != nil && counter.expired(&m.validity, t) {
 		began := code.Now()
-		same, err := j.vm.SameMethod(m.Method)
+		same, err := mc.vm.SameMethod(m.Method)
 		if errors.Is(err, remote.ErrGone) {
 			return nil, err
 		}
 		if !same { // freed metadata may also be unmapped
-			delete(j.methods, address)
+			delete(mc.byAddress, address)
 			m = nil
-		} else if when, err := j.observe(g); err != nil {
+		} else if when, err := mc.counters.observe(counter); err != nil {
 			return nil, err
 		} else {
-			g.renew(&m.lease, interval{began, when.ended})
+			counter.extend(&m.validity, interval{began, when.ended})
 		}
 	}
 	if m == nil {
 		var err error
-		if m, err = j.readMethod(address, t); err != nil {
+		if m, err = mc.read(address, t); err != nil {
 			return nil, err
 		}
 	}
-	if !g.use(&m.lease, t) {
+	if !counter.confirm(&m.validity, t) {
 		return nil, errUnproved
 	}
 	return m, nil
 }
 
-func (j *jvm) readMethod(address uint64, t code.Time) (*method, error) {
-	g := &j.classGuard
+func (mc *methodCache) read(address uint64, t code.Time) (*method, error) {
+	counter := &mc.counters.classes
 	began := code.Now()
-	read, readErr := j.vm.Method(address)
-	when, err := j.observe(g)
+	read, readErr := mc.vm.Method(address)
+	when, err := mc.counters.observe(counter)
 	switch {
 	case err != nil:
 		return nil, err
-	case readErr != nil && t < g.since:
+	case readErr != nil && t < counter.since:
 		return nil, errUnproved
 	case readErr != nil:
 		return nil, readErr
 	}
-	m := &method{Method: read, lease: g.grant(interval{began, when.ended})}
-	if j.vm.Archived(address) {
-		m.lease.from, m.lease.until = 0, forever
+	m := &method{Method: read, validity: counter.newValidity(interval{began, when.ended})}
+	if mc.vm.Archived(address) {
+		m.validity.from, m.validity.until = 0, forever
 	}
-	j.methods[address] = m
-	j.cached += m.bytes()
+	mc.byAddress[address] = m
+	mc.bytes += m.bytes()
 	return m, nil
 }
 
 // interpretedName names the interpreter's frame at the cursor.
-func (j *jvm) interpretedName(c *code.Cursor, phase frames.Phase) (*code.Name, error) {
+func (mc *methodCache) interpretedName(c *code.Cursor, phase frames.Phase) (*code.Name, error) {
 	address, bytecode, ok := frames.Activation(c, phase)
-	if !ok { // there is no frame, or it is not in the copy
-		return j.fixed.frameless, nil
+	if !ok { // there is no frame, or it is beyond the copied stack
+		return mc.frameless, nil
 	}
-	m, err := j.methodAt(address, c.Time)
+	m, err := mc.at(address, c.Time)
 	if err != nil {
 		return nil, err
 	}
@@ -106,21 +131,22 @@ func (j *jvm) interpretedName(c *code.Cursor, phase frames.Phase) (*code.Name, e
 		}
 		name = &code.Name{Frames: []code.Frame{{Method: m.Name, File: m.File, Line: line}}, Tier: code.Interpreted}
 		m.interpreted[line] = name
-		j.cached += nameBytes + frameBytes
+		mc.bytes += nameBytes + frameBytes
 	}
 	return name, nil
 }
 
-// inlinedName names the scopes of compiled code that was running at time t, and so keeping their methods alive.
-func (j *jvm) inlinedName(scopes []vm.Scope, tier code.Tier, t code.Time) (*code.Name, error) {
+// inlinedName names the scopes (inlined methods) of compiled code. The code was running at time t, which kept their
+// Methods alive.
+func (mc *methodCache) inlinedName(scopes []vm.Scope, tier code.Tier, t code.Time) (*code.Name, error) {
 	name := &code.Name{Frames: make([]code.Frame, len(scopes)), Tier: tier}
 	for i, scope := range scopes {
-		m, err := j.methodAt(scope.Method, t)
+		m, err := mc.at(scope.Method, t)
 		if err != nil {
 			return nil, err
 		}
 		name.Frames[i] = code.Frame{Method: m.Name, File: m.File, Line: m.Line(max(scope.BCI, 0))}
 	}
-	j.cached += nameBytes + frameBytes*len(scopes)
+	mc.bytes += nameBytes + frameBytes*len(scopes)
 	return name, nil
 }

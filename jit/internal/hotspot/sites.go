@@ -11,10 +11,10 @@ import (
 	"github.com/proffs/proffs/jit/internal/hotspot/internal/vm"
 )
 
-// siteKey is an address, doubled, plus 1 if it was interrupted and is not a return address.
+// siteKey is an address shifted left by one. The low bit is set for an interrupted PC, and clear for a return address.
 type siteKey uint64
 
-// site is what is known of one address of one blob.
+// site is how to name and unwind one address of one blob.
 type site struct {
 	blob      *blob
 	rules     []frames.Rule
@@ -25,85 +25,104 @@ type site struct {
 
 	// For a return address:
 	callsJava   bool   // a Java method may return here
-	followsCall bool   // something may
+	followsCall bool   // a call instruction ends here
 	target      uint64 // what was called, where the code says
 }
 
 func (s *site) interpreted() bool { return s.blob.Name == interpreterName }
 
-// siteAt returns what is known of an address of the code cache. That its blob was there at t has still to be proved.
-func (j *jvm) siteAt(pc uint64, interrupted bool, t code.Time) (*site, error) {
+// siteCache holds what has been worked out for each address, from its PcDesc and the instructions around it.
+type siteCache struct {
+	vm         *vm.VM
+	blobs      *blobCache
+	trampoline *code.Name
+
+	byKey       map[siteKey]*site
+	bytes       int
+	interpreter *vm.Interpreter // nil until a sample reaches it
+	stubs       stubNames
+}
+
+func newSiteCache(v *vm.VM, blobs *blobCache, stubList uint64) *siteCache {
+	trampoline := &code.Name{Frames: []code.Frame{{Method: "call_to_interpreter"}}}
+	return &siteCache{vm: v, blobs: blobs, trampoline: trampoline, byKey: map[siteKey]*site{}, stubs: stubNames{list: stubList}}
+}
+
+func (sc *siteCache) clear() { sc.byKey, sc.bytes = map[siteKey]*site{}, 0 }
+
+// at returns what is known of an address of the code cache. That its blob was there at t has still to be proved.
+func (sc *siteCache) at(pc uint64, interrupted bool, t code.Time) (*site, error) {
 	const siteBytes, ruleBytes = 144, 52
 	key := siteKey(pc << 1)
 	if interrupted {
 		key++
 	}
-	if s := j.sites[key]; s != nil {
-		if there, err := j.stillThere(s.blob, t); there || err != nil {
+	if s := sc.byKey[key]; s != nil {
+		if there, err := sc.blobs.stillThere(s.blob, t); there || err != nil {
 			return s, err
 		}
 	}
-	b, err := j.blobAt(pc, t)
+	b, err := sc.blobs.at(pc, t)
 	if err != nil {
 		return nil, err
 	}
 	s := &site{blob: b}
 	switch {
 	case b.IsMethod:
-		err = j.readMethodSite(s, pc, interrupted)
+		err = sc.readMethodSite(s, pc, interrupted)
 	case s.interpreted():
-		err = j.readInterpreterSite(s, pc, interrupted)
+		err = sc.readInterpreterSite(s, pc, interrupted)
 	default:
-		err = j.readStubSite(s, pc, interrupted)
+		err = sc.readStubSite(s, pc, interrupted)
 	}
 	if err != nil {
 		return nil, err
 	}
-	j.cached += siteBytes + ruleBytes*len(s.rules)
+	sc.bytes += siteBytes + ruleBytes*len(s.rules)
 	if s.rules == nil && b.IsMethod {
-		s.rules = b.usual
+		s.rules = b.safepointRules
 	}
-	j.sites[key] = s
+	sc.byKey[key] = s
 	return s, nil
 }
 
-// around reads the debug information at an address, and the code near it.
-func (j *jvm) around(b *blob, pc uint64, interrupted bool, before, after uint64) (vm.Place, frames.Code, error) {
+// readAround reads the debug information at an address, and the code near it.
+func (sc *siteCache) readAround(b *blob, pc uint64, interrupted bool, before, after uint64) (vm.PCInfo, frames.Code, error) {
 	near := vm.Range{Start: pc - min(before, pc-b.Code.Start), End: pc + min(after, b.Code.End-pc)}
-	place, err := j.vm.Describe(&b.Blob, pc, interrupted, near)
-	return place, frames.Code{Address: near.Start, Bytes: place.Code, BlobStart: b.Code.Start, BlobEnd: b.Code.End}, err
+	info, err := sc.vm.Describe(&b.Blob, pc, interrupted, near)
+	return info, frames.Code{Address: near.Start, Bytes: info.Code, BlobStart: b.Code.Start, BlobEnd: b.Code.End}, err
 }
 
-func (j *jvm) readMethodSite(s *site, pc uint64, interrupted bool) error {
+func (sc *siteCache) readMethodSite(s *site, pc uint64, interrupted bool) error {
 	b := s.blob
-	place, near, err := j.around(b, pc, interrupted, frames.MethodBefore, frames.MethodAfter)
+	info, near, err := sc.readAround(b, pc, interrupted, frames.MethodBefore, frames.MethodAfter)
 	if err != nil {
 		return err
 	}
-	s.scopes = place.Scopes
+	s.scopes = info.Scopes
 	if !interrupted {
 		s.target, s.followsCall = frames.CallBefore(near, pc)
 		// With DebugNonSafepoints a PcDesc may also follow a call that is no safepoint.
-		atSafepoint := place.Described && !j.vm.EveryPCDescribed
-		s.callsJava = place.Described || b.IsWrapper && s.followsCall || slices.Contains(b.DeoptHandlers[:], pc)
-		if atSafepoint || s.callsJava && !place.Described {
+		atSafepoint := info.Described && !sc.vm.EveryPCDescribed
+		s.callsJava = info.Described || b.IsWrapper && s.followsCall || slices.Contains(b.DeoptHandlers[:], pc)
+		if atSafepoint || s.callsJava && !info.Described {
 			return nil
 		}
 	}
 	switch {
 	case b.Trampolines.Contains(pc):
-		// It is the callee that is starting, under a frame of this very method.
-		s.name, s.scopes = j.fixed.trampoline, nil
-	case b.Trampolines.End != 0 && pc >= b.Trampolines.End: // a handler, which jumps away with the frame standing
+		// This is the stub of a call to an interpreted callee, so this method's own frame is the caller's.
+		s.name, s.scopes = sc.trampoline, nil
+	case b.Trampolines.End != 0 && pc >= b.Trampolines.End: // an exception or deopt handler, which leaves the frame in place
 		return nil
 	}
 	s.rules, s.maySaveSP = b.shape().At(near, pc, interrupted), interrupted && frames.MaySaveSP(near)
 	return nil
 }
 
-func (j *jvm) readStubSite(s *site, pc uint64, interrupted bool) error {
+func (sc *siteCache) readStubSite(s *site, pc uint64, interrupted bool) error {
 	b := s.blob
-	_, near, err := j.around(b, pc, interrupted, frames.StubBefore, frames.StubAfter)
+	_, near, err := sc.readAround(b, pc, interrupted, frames.StubBefore, frames.StubAfter)
 	if err != nil {
 		return err
 	}
@@ -111,25 +130,25 @@ func (j *jvm) readStubSite(s *site, pc uint64, interrupted bool) error {
 	s.rules = stub.At(near, pc, interrupted)
 	if !interrupted {
 		s.target, s.followsCall = frames.CallBefore(near, pc)
-		s.callsJava = pc == j.vm.CallStubReturn || stub.Kind == frames.Upcall && s.followsCall
+		s.callsJava = pc == sc.vm.CallStubReturn || stub.Kind == frames.Upcall && s.followsCall
 	}
 	if strings.HasPrefix(b.Name, "StubRoutines") || b.Name == "MethodHandles adapters" {
-		s.name = j.stubs.at(j.vm, pc)
+		s.name = sc.stubs.at(sc.vm, pc)
 	}
 	return nil
 }
 
-func (j *jvm) readInterpreterSite(s *site, pc uint64, interrupted bool) error {
-	if j.interpreter == nil {
+func (sc *siteCache) readInterpreterSite(s *site, pc uint64, interrupted bool) error {
+	if sc.interpreter == nil {
 		var err error
-		if j.interpreter, err = j.vm.Interpreter(); err != nil {
+		if sc.interpreter, err = sc.vm.Interpreter(); err != nil {
 			return err
 		}
 	}
-	in := j.interpreter
+	in := sc.interpreter
 	i := sort.Search(len(in.Codelets), func(i int) bool { return in.Codelets[i].End > pc })
 	if i == len(in.Codelets) || !in.Codelets[i].Contains(pc) {
-		j.interpreter = nil // it may have been read while it was being generated
+		sc.interpreter = nil // it may have been read while it was being generated
 		return vm.ErrNoBlob
 	}
 	codelet := in.Codelets[i]
@@ -146,7 +165,7 @@ func (j *jvm) readInterpreterSite(s *site, pc uint64, interrupted bool) error {
 	return nil
 }
 
-// stubNames names the routines that share a blob.
+// stubNames names the stub routines that share a blob, from the JVM's list of StubCodeDescs.
 type stubNames struct {
 	list   uint64 // the address of the JVM's list; 0 if not known
 	stubs  []vm.Stub

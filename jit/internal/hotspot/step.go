@@ -15,20 +15,20 @@ func (j *jvm) step(c *code.Cursor) code.Step {
 		return code.Step{Name: j.unnamed(err, c.Time), Unwind: code.Stuck}
 	}
 	if !c.Exact && len(c.Stack) == 0 {
-		return code.Step{Name: j.chainedName(s, c), Unwind: code.Stuck}
+		return code.Step{Name: j.callchainName(s, c), Unwind: code.Stuck}
 	}
 	step := code.Step{Unwind: code.Stuck}
 	if step.Name, err = j.nameOf(s, c); err != nil {
 		step.Name = j.unnamed(err, c.Time)
 	}
-	if !errors.Is(err, errNoFrame) && j.leave(s, c) {
+	if !errors.Is(err, errNoFrame) && j.unwind(s, c) {
 		step.Unwind = code.Stepped
 	}
 	return step
 }
 
-// leave moves the cursor by the first rule that leads to a true caller.
-func (j *jvm) leave(s *site, c *code.Cursor) bool {
+// unwind moves the cursor by the first rule that leads to a confirmed caller.
+func (j *jvm) unwind(s *site, c *code.Cursor) bool {
 	try := func(rule *frames.Rule, doubtful bool) bool {
 		pc, sp, fp, ok := j.follow(rule, doubtful, s.blob, c)
 		if ok {
@@ -46,7 +46,7 @@ func (j *jvm) leave(s *site, c *code.Cursor) bool {
 			return true
 		}
 	}
-	// A frame is aligned to 16 bytes, so this one has a temporary below it.
+	// Frames are aligned to 16 bytes, so an SP that is 8 off means that a temporary has been pushed.
 	if c.Exact && s.blob.IsMethod && s.blob.FrameBytes > 0 && c.SP%16 == 8 {
 		rule := frames.Fixed(s.blob.FrameBytes+8, frames.JavaCall)
 		return try(&rule, true)
@@ -54,15 +54,15 @@ func (j *jvm) leave(s *site, c *code.Cursor) bool {
 	return false
 }
 
-// chainedName names an address from the kernel's walk of frame pointers, which the JVM need not keep. Nothing has
-// confirmed it, so it must at least follow a call, and it is no proof that its code is alive.
-func (j *jvm) chainedName(s *site, c *code.Cursor) *code.Name {
+// callchainName names an address from the kernel's PERF_SAMPLE_CALLCHAIN, which follows frame pointers that the JVM
+// need not keep. The address may be garbage, so it must at least follow a call, and it does not mark its blob live.
+func (j *jvm) callchainName(s *site, c *code.Cursor) *code.Name {
 	if !s.callsJava && !s.followsCall {
-		return j.fixed.unchained
+		return j.unknown.noFramePointers
 	}
-	held := s.blob.lease.held
+	live := s.blob.validity.live
 	name, err := j.nameOf(s, c)
-	s.blob.lease.held = held
+	s.blob.validity.live = live
 	if err != nil {
 		return j.unnamed(err, c.Time)
 	}
@@ -70,29 +70,30 @@ func (j *jvm) chainedName(s *site, c *code.Cursor) *code.Name {
 }
 
 func (j *jvm) frameAt(c *code.Cursor) (*site, error) {
-	s, err := j.siteAt(c.PC, c.Exact, c.Time)
+	s, err := j.sites.at(c.PC, c.Exact, c.Time)
 	if err != nil || c.Exact || !s.blob.IsMethod || !slices.Contains(s.blob.DeoptHandlers[:], c.PC) {
 		return s, err
 	}
-	// The frame is waiting to be deoptimized, and its return address has been moved into it.
+	// The frame is waiting to be deoptimized: the JVM has replaced its return address with the deopt handler's, and
+	// saved the original in the frame.
 	if original, ok := c.Word(c.SP + s.blob.OriginalPCOffset); ok && s.blob.Code.Contains(original) {
-		return j.siteAt(original, false, c.Time)
+		return j.sites.at(original, false, c.Time)
 	}
 	return s, nil
 }
 
 func (j *jvm) nameOf(s *site, c *code.Cursor) (*code.Name, error) {
-	err := j.running(s.blob, c.Time)
+	err := j.blobs.confirm(s.blob, c.Time)
 	switch {
-	case s.interpreted(): // it is older than all code that can be freed, so it needs no proof
-		return j.interpretedName(c, s.phase)
+	case s.interpreted(): // the interpreter is never freed, so it needs no proof
+		return j.methods.interpretedName(c, s.phase)
 	case err != nil:
 		return nil, err
 	case s.name != nil:
 	case len(s.scopes) == 0:
 		s.name = s.blob.name
 	default:
-		if s.name, err = j.inlinedName(s.scopes, s.blob.tier(), c.Time); err != nil {
+		if s.name, err = j.methods.inlinedName(s.scopes, s.blob.tier(), c.Time); err != nil {
 			return nil, err
 		}
 		s.scopes = nil
@@ -100,7 +101,8 @@ func (j *jvm) nameOf(s *site, c *code.Cursor) (*code.Name, error) {
 	return s.name, nil
 }
 
-// follow applies a rule, and reports whether it leads to a true caller.
+// follow applies a rule, and reports whether it leads to a confirmed caller. doubtful means that other rules might
+// apply.
 func (j *jvm) follow(rule *frames.Rule, doubtful bool, callee *blob, c *code.Cursor) (pc, sp, fp uint64, ok bool) {
 	pc, knownPC := rule.PC.At(c)
 	fp, knownFP := rule.FP.At(c)
@@ -113,7 +115,7 @@ func (j *jvm) follow(rule *frames.Rule, doubtful bool, callee *blob, c *code.Cur
 	if !j.vm.InCodeCache(pc) {
 		return pc, sp, fp, knownSP && rule.Caller == frames.NativeCall && j.isNativeCode(pc)
 	}
-	caller, err := j.siteAt(pc, false, c.Time)
+	caller, err := j.sites.at(pc, false, c.Time)
 	if err != nil || !accepts(rule.Caller, caller, callee) {
 		return 0, 0, 0, false
 	}
@@ -132,8 +134,9 @@ func (j *jvm) follow(rule *frames.Rule, doubtful bool, callee *blob, c *code.Cur
 	} else if !knownSP {
 		return 0, 0, 0, false
 	}
-	// A return address left by an earlier call can look right. Where there was a choice, the next frame must fit too.
-	if doubtful && !j.leadsOn(caller, c, sp, fp) {
+	// A stale return address, left by an earlier call, can look right. Where several rules might apply, the next frame
+	// must fit too.
+	if doubtful && !j.returnsToCodeCache(caller, c, sp, fp) {
 		return 0, 0, 0, false
 	}
 	return pc, sp, fp, true
@@ -151,8 +154,9 @@ func accepts(kind frames.Caller, caller *site, callee *blob) bool {
 	return caller.callsJava || caller.followsCall
 }
 
-// leadsOn reports whether a Java frame would itself return into generated code, as all do, or lies beyond the copy.
-func (j *jvm) leadsOn(caller *site, c *code.Cursor, sp, fp uint64) bool {
+// returnsToCodeCache reports whether a Java frame returns into generated code, as all do. One beyond the copied stack
+// passes.
+func (j *jvm) returnsToCodeCache(caller *site, c *code.Cursor, sp, fp uint64) bool {
 	if !caller.blob.IsMethod && !caller.interpreted() {
 		return true
 	}

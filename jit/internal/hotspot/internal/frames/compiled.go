@@ -7,11 +7,11 @@ import (
 	"github.com/proffs/proffs/jit/internal/code"
 )
 
-// Method is the shape of a compiled method.
+// Method is the frame layout of an nmethod.
 type Method struct {
 	FrameBytes    uint64
 	FrameComplete uint64 // the address from which the frame is built
-	OSREntry      uint64 // a second prologue; 0 for none
+	OSREntry      uint64 // the entry for on-stack replacement, which has its own prologue; 0 for none
 	IsWrapper     bool   // it wraps a native method, and keeps a frame pointer
 }
 
@@ -44,26 +44,27 @@ func (m Method) At(c Code, pc uint64, interrupted bool) []Rule {
 		return nil
 	}
 	if pc < m.FrameComplete {
-		ahead := run(c, pc, course{budget: slowPath, goal: m.FrameComplete})
-		if ahead.ending == arrived {
+		ahead := run(c, pc, runOptions{budget: slowPath, goal: m.FrameComplete})
+		if ahead.ending == reachedGoal {
 			return []Rule{ahead.builtFrame(m.FrameBytes, JavaCall)}
 		}
 		return append(ahead.exits(JavaCall), frameless(0, JavaCall))
 	}
-	ahead := run(c, pc, course{budget: epilogue, straight: true, noCalls: true})
-	if ahead.ending == left {
+	ahead := run(c, pc, runOptions{budget: epilogue, straight: true, noCalls: true})
+	if ahead.ending == exited {
 		// Where the frame is gone, its size would lead to the caller's caller, or to something stale.
 		return ahead.exits(JavaCall)
 	}
 	if interrupted && ahead.registers[rsp] == inRegister(rsp) {
 		return nil
 	}
-	// Part of the frame is still to be built, or something lies below it: a temporary, or the registers that a slow path
-	// has saved before it calls out. Either is settled a little further on.
+	// Either part of the frame is still to be built, or something has been pushed below it: a temporary, or the
+	// registers that a slow path saves before it calls out. Running a little further finishes the one and pops the
+	// other.
 	building := pc-m.OSREntry < osrPrologue
-	further := run(c, pc, course{budget: slowPath, straight: true, noCalls: building})
+	further := run(c, pc, runOptions{budget: slowPath, straight: true, noCalls: building})
 	rules := []Rule{further.builtFrame(m.FrameBytes, JavaCall), ahead.builtFrame(m.FrameBytes, JavaCall)}
-	if further.ending == left {
+	if further.ending == exited {
 		rules[0] = further.returned(JavaCall)
 	}
 	if !building { // pushes that are still to come are no part of the frame

@@ -31,11 +31,11 @@ func Interpreted(codelet Code, isEntry bool, pc uint64, interrupted bool) (Phase
 	if isEntry {
 		enter := frameStart(codelet)
 		if enter == 0 {
-			return Outside, append(run(codelet, pc, course{budget: budget}).exits(JavaCall), frameless(0, JavaCall))
+			return Outside, append(run(codelet, pc, runOptions{budget: budget}).exits(JavaCall), frameless(0, JavaCall))
 		}
 		if pc <= enter {
-			ahead := run(codelet, pc, course{budget: budget, goal: enter})
-			if ahead.ending != arrived { // it followed the way to a StackOverflowError
+			ahead := run(codelet, pc, runOptions{budget: budget, goal: enter})
+			if ahead.ending != reachedGoal { // it followed the way to a StackOverflowError
 				return Entering, ahead.exits(JavaCall)
 			}
 			rule := ahead.builtFrame(16, JavaCall)
@@ -44,7 +44,7 @@ func Interpreted(codelet Code, isEntry bool, pc uint64, interrupted bool) (Phase
 		}
 	}
 	if interrupted && afterLeave(codelet, pc) {
-		return Outside, run(codelet, pc, course{budget: budget, straight: true}).exits(JavaCall)
+		return Outside, run(codelet, pc, runOptions{budget: budget, straight: true}).exits(JavaCall)
 	}
 	built := framePointer(JavaCall)
 	built.SP = onStack(rbp, senderSPSlot)
@@ -107,7 +107,7 @@ func Activation(c *code.Cursor, phase Phase) (method uint64, bytecode [2]uint64,
 		method, ok = inRegister(rbx).At(c)
 		return method, bytecode, ok
 	}
-	// The frame's copy of r13 is brought up to date only at calls.
+	// r13 is the bytecode pointer. The frame's copy of it is brought up to date only at calls.
 	bytecode[0], _ = inRegister(r13).At(c)
 	if c.FP-c.SP >= -bytecodeSlot {
 		bytecode[1], _ = onStack(rbp, bytecodeSlot).At(c)

@@ -6,8 +6,8 @@ import (
 	"golang.org/x/arch/x86/x86asm"
 )
 
-// machine is the state after some instructions, in terms of the state at the PC. It follows only what moves return
-// addresses and stack pointers about; whatever else is written becomes unknown.
+// machine is the symbolic state after some instructions, in terms of the state at the PC. It models only the
+// instructions that move return addresses and stack pointers; whatever else is written becomes unknown.
 type machine struct {
 	registers [firstOpaque]Value
 	stores    []store
@@ -25,9 +25,9 @@ func start() *machine {
 }
 
 func (m *machine) clone() *machine {
-	twin := *m
-	twin.stores = slices.Clip(m.stores)
-	return &twin
+	copied := *m
+	copied.stores = slices.Clip(m.stores)
+	return &copied
 }
 
 func (m *machine) load(address Value) Value {

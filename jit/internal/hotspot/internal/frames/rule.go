@@ -1,9 +1,9 @@
 // Package frames works out, from HotSpot's x86-64 instructions, where the caller of a frame may be.
 //
 // HotSpot records a frame's size only for the body of compiled code. Anywhere else (prologues, epilogues, adapters,
-// stubs, the interpreter's entries and returns) this package runs ahead from the PC with symbolic values until the code
-// returns, jumps away or has built its frame. The results are rules, best first, that depend only on the code. They are
-// proposals: whoever applies one must check that it leads to a call site of the kind that the rule names.
+// stubs, the interpreter's entries and returns) this package executes the code symbolically from the PC until it
+// returns, jumps away or has built its frame. The results are unwind rules, best first, that depend only on the code.
+// They are candidates: whoever applies one must check that it leads to a call site of the kind that the rule names.
 package frames
 
 import "github.com/proffs/proffs/jit/internal/code"
@@ -33,7 +33,8 @@ const (
 	firstOpaque
 )
 
-// Value starts from a register at the PC, follows up to two pointers through the stack, and adds a constant.
+// Value is a symbolic expression. It starts from a register's value at the PC, follows up to two pointers through the
+// stack, and adds a constant.
 type Value struct {
 	base  register
 	loads uint8

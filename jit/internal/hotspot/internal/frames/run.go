@@ -7,22 +7,22 @@ import (
 	"golang.org/x/arch/x86/x86asm"
 )
 
-// ending is how a run ended.
+// ending is why a symbolic run stopped.
 type ending uint8
 
 const (
-	lost       ending = iota // out of budget, or at something that cannot be followed
-	left                     // it returned or jumped out of the blob, with the return address on top of the stack
-	dispatched               // it jumped to a computed address
-	arrived                  // it came to the goal, or in a straight run to a backward jump, as ends a slow path
+	gaveUp         ending = iota // out of budget, or at something that cannot be followed
+	exited                       // it returned or jumped out of the blob, with the return address on top of the stack
+	jumpedIndirect               // it jumped to a computed address
+	reachedGoal                  // it came to the goal or, in a straight run, to the backward jump that ends a slow path
 )
 
-// course says how to run.
-type course struct {
+// runOptions says how far to run.
+type runOptions struct {
 	budget   int    // in instructions
 	goal     uint64 // an address to stop at; 0 for none
 	straight bool   // take no conditional jump, and stop at a backward one
-	toReturn bool   // go on looking for a return after a jump out, which may be an exception's and leave the frame standing
+	toReturn bool   // look on for a return after a jump out, which may be an exception's that leaves the frame in place
 	noCalls  bool   // stop at a call, which may never return
 }
 
@@ -43,9 +43,9 @@ func decode(bytes []byte) (inst x86asm.Inst, ok bool) {
 	return inst, err == nil && inst.Op != 0
 }
 
-// run follows one path from pc to an ending. Any path will do, since all must agree on where the caller is. It prefers
+// run executes one path from pc symbolically. Any path will do, since all must agree on where the caller is. It prefers
 // not to branch, and tries the branches when it meets a loop or a dead end.
-func run(c Code, pc uint64, how course) outcome {
+func run(c Code, pc uint64, how runOptions) outcome {
 	type branch struct {
 		pc uint64
 		*machine
@@ -56,7 +56,7 @@ func run(c Code, pc uint64, how course) outcome {
 	m := start()
 	for range how.budget {
 		if pc == how.goal {
-			return outcome{machine: m, ending: arrived}
+			return outcome{machine: m, ending: reachedGoal}
 		}
 		inst, alive := decode(c.from(pc))
 		pc += uint64(inst.Len)
@@ -69,11 +69,11 @@ func run(c Code, pc uint64, how course) outcome {
 		case op == x86asm.JMP && direct && !inBlob && how.toReturn:
 			alive, jumpedOut = false, cmp.Or(jumpedOut, m)
 		case op == x86asm.RET, op == x86asm.JMP && direct && !inBlob:
-			return outcome{machine: m, ending: left}
+			return outcome{machine: m, ending: exited}
 		case op == x86asm.JMP && !direct:
-			return outcome{m, dispatched, m.read(inst.Args[0])}
+			return outcome{m, jumpedIndirect, m.read(inst.Args[0])}
 		case op == x86asm.JMP && how.straight && target < pc:
-			return outcome{machine: m, ending: arrived}
+			return outcome{machine: m, ending: reachedGoal}
 		case op == x86asm.JMP:
 			alive = !slices.Contains(targets, target)
 			pc, targets = target, append(targets, target)
@@ -93,18 +93,18 @@ func run(c Code, pc uint64, how course) outcome {
 		}
 	}
 	if jumpedOut != nil {
-		return outcome{machine: jumpedOut, ending: left}
+		return outcome{machine: jumpedOut, ending: exited}
 	}
-	return outcome{machine: m, ending: lost}
+	return outcome{machine: m, ending: gaveUp}
 }
 
 // exits returns the rules for a run that came to the end of its code. A computed jump is either a return to an address
 // that was popped, or a tail call.
 func (o outcome) exits(caller Caller) []Rule {
 	switch {
-	case o.ending == dispatched && o.target.base != unknown:
+	case o.ending == jumpedIndirect && o.target.base != unknown:
 		return []Rule{{o.target, o.registers[rsp], o.registers[rbp], JavaCall}, o.returned(caller)}
-	case o.ending == dispatched, o.ending == left:
+	case o.ending == jumpedIndirect, o.ending == exited:
 		return []Rule{o.returned(caller)}
 	}
 	return nil

@@ -2,7 +2,7 @@ package frames
 
 import "encoding/binary"
 
-// Stub is the shape of generated code that is neither a method nor the interpreter.
+// Stub is the frame layout of generated code that is neither a method nor the interpreter.
 type Stub struct {
 	FrameBytes uint64 // 0 if it has no frame of fixed size
 	Kind       StubKind
@@ -15,7 +15,7 @@ type StubKind uint8
 const (
 	Routine     StubKind = iota // called by generated code, and perhaps by the JVM
 	Dispatch                    // on the way from a Java call to its method
-	Adapter                     // that, between compiled code and the interpreter
+	Adapter                     // the same, and converts between compiled and interpreted calls (i2c, c2i)
 	Deoptimizer                 // replaces its caller's frame with others
 	Upcall                      // called by native code
 )
@@ -25,7 +25,8 @@ func (s Stub) At(c Code, pc uint64, interrupted bool) []Rule {
 	const budget, maxPushed = 400, 24
 	switch s.Kind {
 	case Deoptimizer:
-		// Once the compiled frame is gone, what lies above is half made.
+		// Once the deoptimizer has removed the compiled frame, the frames that replace it are half built, so only a
+		// compiled caller is accepted.
 		if interrupted {
 			return []Rule{frameless(0, CompiledCall)}
 		}
@@ -40,11 +41,11 @@ func (s Stub) At(c Code, pc uint64, interrupted bool) []Rule {
 		}
 	}
 
-	ahead := run(c, pc, course{budget: budget, toReturn: s.Kind == Routine})
+	ahead := run(c, pc, runOptions{budget: budget, toReturn: s.Kind == Routine})
 	switch s.Kind {
 	case Adapter:
 		rules := []Rule{ahead.returned(JavaCall), frameless(0, JavaCall)}
-		if ahead.ending == dispatched {
+		if ahead.ending == jumpedIndirect {
 			// The arguments have been moved, and the interpreter is told in r13 where the caller's frame ends.
 			rules[0].SP = ahead.registers[r13]
 		}
@@ -59,7 +60,7 @@ func (s Stub) At(c Code, pc uint64, interrupted bool) []Rule {
 	// Some routines are too long to run through. Most of those keep a frame pointer, and the rest push a few registers.
 	rules := append(ahead.exits(caller), framePointer(CallToHere))
 	pushed := int32(maxPushed)
-	if ahead.ending == left {
+	if ahead.ending == exited {
 		pushed = 2
 	}
 	for words := range pushed {

@@ -18,8 +18,7 @@ func (r Range) Contains(address uint64) bool { return r.Start <= address && addr
 // Size is the length of the range. It is huge if the range is inverted.
 func (r Range) Size() uint64 { return r.End - r.Start }
 
-// Blob is the header of a piece of generated code. Two readings of one blob are equal, and readings of two compilations
-// never are.
+// Blob is the header of a CodeBlob. Two reads of one blob compare equal, and those of two compilations never do.
 type Blob struct {
 	Range
 	Code          Range
@@ -119,7 +118,7 @@ func newBlobLayout(t *tables, major int) blobLayout {
 	return l
 }
 
-// decode takes a heap block and the header that follows it. The result's kind must be set already.
+// decode takes a HeapBlock and the header that follows it. b's Start, IsMethod and IsWrapper must be set already.
 func (l *blobLayout) decode(b *Blob, raw []byte) bool {
 	const maxBlob, maxFrameWords = 64 << 20, 1 << 17
 	h := raw[l.blockSize:]
@@ -163,7 +162,7 @@ func (l *blobLayout) decodeMethod(b *Blob, h []byte, base uint64) {
 	}
 }
 
-// Found is a blob with the parts that take no part in its identity.
+// Found is a Blob with the fields that are left out when two reads are compared.
 type Found struct {
 	Blob
 	Name   string // of a blob that is not an nmethod
@@ -209,7 +208,8 @@ func (v *VM) BlobAt(pc uint64) (Found, error) {
 	return found, nil
 }
 
-// blockOf walks the segment map, in which each byte says how far to step back towards the start of its block.
+// blockOf walks the CodeHeap's segment map, in which each byte says how far to step back towards the start of its
+// HeapBlock.
 func (v *VM) blockOf(pc uint64) (uint64, error) {
 	const free, window, maxReads = 0xff, 512, 64
 	h := v.heapOf(pc)
@@ -253,7 +253,7 @@ func (v *VM) Header(b *Blob, buffer []byte) remote.Span {
 }
 
 // Unchanged reports whether a header just read is still that of the blob. Freeing a blob leaves its header as it was,
-// but marks its block.
+// but clears _used in its HeapBlock.
 func (v *VM) Unchanged(b *Blob, header remote.Span) bool {
 	now := Blob{Range: Range{Start: b.Start}, IsMethod: b.IsMethod, IsWrapper: b.IsWrapper}
 	return v.blobs.decode(&now, header.Into) && now == *b

@@ -10,7 +10,7 @@ import (
 
 var errDebugInfo = errors.New("the debug information of a compiled method is damaged")
 
-// Scope is one method of those that are active at an instruction.
+// Scope is a ScopeDesc: one of the methods, inlined or not, that are active at an instruction.
 type Scope struct {
 	Method uint64 // the address of its Method
 	BCI    int32  // the index of the bytecode; negative at the entry
@@ -27,8 +27,8 @@ func newDebugLayout(t *tables) debugLayout {
 	return l
 }
 
-// Place is what a blob says about one of its addresses.
-type Place struct {
+// PCInfo is what a blob's debug information says about one of its addresses.
+type PCInfo struct {
 	// Described means that a PcDesc has exactly this address, as it has for every call that may run Java code.
 	Described bool
 	// Scopes is innermost first, and empty where they are not known.
@@ -39,10 +39,10 @@ type Place struct {
 
 // Describe reads the debug information at an address of a blob, and a range of its code. It fails with ErrNoBlob if the
 // blob was freed meanwhile. If interrupted is set, pc is the next instruction to run and not a return address.
-func (v *VM) Describe(b *Blob, pc uint64, interrupted bool, code Range) (Place, error) {
+func (v *VM) Describe(b *Blob, pc uint64, interrupted bool, code Range) (PCInfo, error) {
 	const maxPart = 8 << 20
 	if max(b.pcDescs.Size(), b.scopes.Size(), b.methods.Size()) > maxPart {
-		return Place{}, errDebugInfo
+		return PCInfo{}, errDebugInfo
 	}
 	buffer := v.buffer(int(code.Size()+b.pcDescs.Size()+b.scopes.Size()+b.methods.Size()) + v.HeaderSize())
 	take := func(r Range) remote.Span {
@@ -72,25 +72,26 @@ func (v *VM) Describe(b *Blob, pc uint64, interrupted bool, code Range) (Place, 
 		err = read(instructions, pcDescs)
 	}
 	if err != nil {
-		return Place{}, err
+		return PCInfo{}, err
 	}
-	place := Place{Code: instructions.Into}
+	info := PCInfo{Code: instructions.Into}
 	var innermost uint64
-	innermost, place.Described = v.debug.find(pcDescs.Into, int64(pc-b.Code.Start), covered)
+	innermost, info.Described = v.debug.find(pcDescs.Into, int64(pc-b.Code.Start), covered)
 	if innermost == 0 {
-		return place, nil
+		return info, nil
 	}
 	if !eager {
 		if err := read(scopes, methods); err != nil {
-			return Place{}, err
+			return PCInfo{}, err
 		}
 	}
-	place.Scopes, err = decodeScopes(scopes.Into, methods.Into, innermost, v.major)
-	return place, err
+	info.Scopes, err = decodeScopes(scopes.Into, methods.Into, innermost, v.major)
+	return info, err
 }
 
-// find returns where the innermost scope at a code offset is, or 0. A PcDesc follows the instructions that it describes,
-// but the next one is a neighbour's unless all are covered.
+// find returns the offset of the innermost scope at a code offset, or 0. A PcDesc has the address after the
+// instructions that it describes. So the next one applies if PcDescs cover all instructions, and otherwise only an
+// exact match does.
 func (l *debugLayout) find(pcDescs []byte, offset int64, covered bool) (scope uint64, exact bool) {
 	count := len(pcDescs) / l.size
 	at := func(i int) []byte { return pcDescs[i*l.size:] }

@@ -18,9 +18,9 @@ type Method struct {
 	Bytecodes Range
 	lines     lineTable
 
-	// evidence is every constant piece of memory that led to the name, and digest sums what they held.
-	evidence []Range
-	digest   uint64
+	// sources is every range of constant memory that the name was read from, and digest is the CRC of their bytes.
+	sources []Range
+	digest  uint64
 }
 
 // Line returns the source line of a bytecode, or 0.
@@ -28,7 +28,7 @@ func (m *Method) Line(bci int32) int32 { return m.lines.at(bci) }
 
 // Bytes estimates the memory held.
 func (m *Method) Bytes() int {
-	return 112 + len(m.Name) + len(m.File) + 4*cap(m.lines) + 16*cap(m.evidence)
+	return 112 + len(m.Name) + len(m.File) + 4*cap(m.lines) + 16*cap(m.sources)
 }
 
 // methodLayout covers Method, ConstMethod, ConstantPool, Klass and Symbol.
@@ -62,14 +62,15 @@ func newMethodLayout(t *tables, major int) methodLayout {
 // Archived reports whether a Method is in the class data sharing archive, whose memory is never reused.
 func (v *VM) Archived(method uint64) bool { return v.shared.start <= method && method < v.shared.end }
 
-// trail follows pointers, and notes what it relied on. The first failure is kept in err.
-type trail struct {
+// methodReader follows the pointers from a Method, and records what it read as the method's sources. The first failure
+// is kept in err.
+type methodReader struct {
 	*VM
 	method *Method
 	err    error
 }
 
-func (t *trail) read(address uint64, size int) []byte {
+func (t *methodReader) read(address uint64, size int) []byte {
 	raw := make([]byte, size)
 	if t.err == nil {
 		t.err = t.memory.Read(remote.Span{Address: address, Into: raw})
@@ -77,8 +78,8 @@ func (t *trail) read(address uint64, size int) []byte {
 	return raw
 }
 
-func (t *trail) rely(address uint64, raw []byte) {
-	t.method.evidence = append(t.method.evidence, Range{address, address + uint64(len(raw))})
+func (t *methodReader) addSource(address uint64, raw []byte) {
+	t.method.sources = append(t.method.sources, Range{address, address + uint64(len(raw))})
 	t.method.digest = digest(t.method.digest, raw)
 }
 
@@ -86,24 +87,24 @@ func digest(sum uint64, raw []byte) uint64 {
 	return crc64.Update(sum, crc64.MakeTable(crc64.ECMA), raw)
 }
 
-func (t *trail) member(address uint64, structure []byte, f field) uint64 {
-	t.rely(address+uint64(f.offset), structure[f.offset:f.end()])
+func (t *methodReader) member(address uint64, structure []byte, f field) uint64 {
+	t.addSource(address+uint64(f.offset), structure[f.offset:f.end()])
 	return f.in(structure)
 }
 
-func (t *trail) pointer(address uint64) uint64 {
+func (t *methodReader) pointer(address uint64) uint64 {
 	raw := t.read(address, 8)
-	t.rely(address, raw)
+	t.addSource(address, raw)
 	return binary.LittleEndian.Uint64(raw)
 }
 
-func (t *trail) require(ok bool) {
+func (t *methodReader) require(ok bool) {
 	if !ok && t.err == nil {
 		t.err = errNoMethod
 	}
 }
 
-func (t *trail) symbol(address uint64) string {
+func (t *methodReader) symbol(address uint64) string {
 	const usual = 120
 	l := &t.methods
 	if t.err != nil {
@@ -119,7 +120,7 @@ func (t *trail) symbol(address uint64) string {
 		raw = t.read(address, end)
 	}
 	t.require(end > l.symbolBody)
-	t.rely(address+uint64(l.symbolLen.offset), raw[l.symbolLen.offset:end])
+	t.addSource(address+uint64(l.symbolLen.offset), raw[l.symbolLen.offset:end])
 	return mutf8.Decode(raw[l.symbolBody:end])
 }
 
@@ -127,8 +128,8 @@ func (t *trail) symbol(address uint64) string {
 func (v *VM) Method(address uint64) (*Method, error) {
 	const hasLineTable, maxTables = 1, 512 << 10
 	l := &v.methods
-	m := &Method{evidence: make([]Range, 0, 12)}
-	t := trail{VM: v, method: m}
+	m := &Method{sources: make([]Range, 0, 12)}
+	t := methodReader{VM: v, method: m}
 	t.require(address != 0 && address%8 == 0)
 
 	constAt := t.pointer(address + l.constMethod)
@@ -160,16 +161,16 @@ func (v *VM) Method(address uint64) (*Method, error) {
 	return m, nil
 }
 
-// SameMethod reports whether everything that led to a method's name is still in place.
+// SameMethod reports whether the memory that a method's name was read from is unchanged.
 func (v *VM) SameMethod(m *Method) (bool, error) {
 	var size uint64
-	for _, r := range m.evidence {
+	for _, r := range m.sources {
 		size += r.Size()
 	}
 	all := v.buffer(int(size))
 	var few [12]remote.Span
 	spans, rest := few[:0], all
-	for _, r := range m.evidence {
+	for _, r := range m.sources {
 		spans, rest = append(spans, remote.Span{Address: r.Start, Into: rest[:r.Size()]}), rest[r.Size():]
 	}
 	if err := v.memory.Read(spans...); err != nil {

@@ -56,7 +56,7 @@ func readTables(memory *remote.Memory, exported elfsym.Symbols) (*tables, error)
 	return t, err
 }
 
-func (t *tables) lack(name string) {
+func (t *tables) setMissing(name string) {
 	if t.err == nil {
 		t.err = fmt.Errorf("its structure tables lack a usable %s", name)
 	}
@@ -65,7 +65,7 @@ func (t *tables) lack(name string) {
 func (t *tables) offset(name string) int {
 	d, ok := t.fields[name]
 	if !ok || d.offset > maxStruct {
-		t.lack(name)
+		t.setMissing(name)
 		return 0
 	}
 	return int(d.offset)
@@ -79,7 +79,7 @@ func (t *tables) field(size *int, name string) field {
 		width = 8
 	}
 	if width == 0 || width > 8 {
-		t.lack(name)
+		t.setMissing(name)
 		width = 1
 	}
 	f := field{t.offset(name), int(width)}
@@ -90,7 +90,7 @@ func (t *tables) field(size *int, name string) field {
 func (t *tables) size(typeName string) int {
 	size := t.sizes[typeName]
 	if size == 0 || size > maxStruct {
-		t.lack(typeName)
+		t.setMissing(typeName)
 		return 1
 	}
 	return int(size)
@@ -99,7 +99,7 @@ func (t *tables) size(typeName string) int {
 func (t *tables) static(name string) uint64 {
 	address := t.fields[name].address
 	if address == 0 {
-		t.lack(name)
+		t.setMissing(name)
 	}
 	return address
 }

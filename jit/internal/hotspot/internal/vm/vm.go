@@ -1,8 +1,8 @@
 // Package vm decodes the structures of a running HotSpot JVM: code blobs, debug information, methods and the
 // interpreter. Offsets and widths come from the JVM's own tables.
 //
-// It caches nothing, and knows nothing of time: the JVM may free a structure while it is being read, so a result is
-// either an error or something whose truth the caller has still to establish. Every size and loop is bounded.
+// It caches nothing, and does not check that a result is current: the JVM may free a structure while it is being read,
+// so the caller must still prove that a result held at the time of its sample. Every size and loop is bounded.
 package vm
 
 import (
@@ -40,13 +40,14 @@ type VM struct {
 	debug       debugLayout
 	methods     methodLayout
 	interpreter interpreterLayout
-	nmethodName [2]uint64 // where the two names of nmethods have been found
+	nmethodName [2]uint64 // the addresses of the strings "nmethod" and "native nmethod", once seen
 	scratch     []byte
 }
 
 // Open reads the tables of a JVM.
 func Open(memory *remote.Memory, exported elfsym.Symbols) (*VM, error) {
-	// Static constructors fill the tables in, so only a reading that begins after the JVM is seen running is whole.
+	// Static constructors fill in vmStructs, so only a read that begins after the JVM is seen running is complete.
+	// Hence two.
 	early, err := readTables(memory, exported)
 	if err != nil {
 		return nil, err

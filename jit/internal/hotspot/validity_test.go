@@ -8,8 +8,8 @@ import (
 )
 
 // A model JVM has one address, whose occupant runs, dies, and is replaced once the counter has moved since it last ran.
-// Samples are looked up late, and other lookups come when nothing runs there. No lease may ever vouch for the wrong one.
-func TestLeaseNeverVouchesForAnotherOccupant(t *testing.T) {
+// Samples are looked up late, and other lookups come when nothing runs there. No validity may ever cover the wrong one.
+func TestValidityNeverCoversAnotherOccupant(t *testing.T) {
 	type sample struct {
 		time     code.Time
 		occupant int
@@ -17,13 +17,13 @@ func TestLeaseNeverVouchesForAnotherOccupant(t *testing.T) {
 	var named, refused int
 	for seed := range uint64(300) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		g := guard{address: seed % 8} // sometimes there is no counter
+		g := freeCounter{address: seed % 8} // sometimes there is no counter
 		var (
 			clock            code.Time
 			counter, safeTo  uint64 // the occupant cannot be replaced until the counter is past safeTo
 			resting          bool
 			occupant, cached = 1, 0
-			l                lease
+			l                validity
 			queue            []sample
 		)
 		jvmRuns := func() {
@@ -52,9 +52,9 @@ func TestLeaseNeverVouchesForAnotherOccupant(t *testing.T) {
 			when := interval{began, clock}
 			g.observe(counted, when)
 			if seen == cached {
-				g.renew(&l, when)
+				g.extend(&l, when)
 			} else {
-				cached, l = seen, g.grant(when)
+				cached, l = seen, g.newValidity(when)
 			}
 		}
 		for range 200 {
@@ -62,7 +62,7 @@ func TestLeaseNeverVouchesForAnotherOccupant(t *testing.T) {
 			batch := queue
 			queue = nil
 			if g.observe(counter, interval{clock, clock}); resting {
-				g.rested(clock)
+				g.sawIdle(clock)
 			}
 			if random.IntN(4) == 0 {
 				read()
@@ -71,7 +71,7 @@ func TestLeaseNeverVouchesForAnotherOccupant(t *testing.T) {
 				if cached == 0 || g.expired(&l, s.time) {
 					read()
 				}
-				if !g.use(&l, s.time) {
+				if !g.confirm(&l, s.time) {
 					refused++
 				} else if named++; cached != s.occupant {
 					t.Fatalf("seed %d: occupant %d was named %d under %+v, %+v", seed, s.occupant, cached, l, g)
