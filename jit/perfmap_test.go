@@ -59,7 +59,7 @@ func TestMapReuse(t *testing.T) {
 
 func TestMapTimesNarrowTheBounds(t *testing.T) {
 	r := newRig(t)
-	pause := 2 * time.Duration(procfile.StampLag())
+	pause := 2 * time.Duration(procfile.TimestampLag())
 	r.append(r.mapPath, "1000 100 A\n")
 	r.refresh()
 	before := Now()
@@ -77,7 +77,7 @@ func TestMapThatWasThereBefore(t *testing.T) {
 	r.append(r.mapPath, "1000 100 A\n")
 	between := Now()
 	r.append(r.mapPath, "1000 100 B\n")
-	time.Sleep(2 * time.Duration(procfile.StampLag()))
+	time.Sleep(2 * time.Duration(procfile.TimestampLag()))
 	sampled := Now()
 	r.refresh()
 	r.want(0x1000, between, "[ambiguous]")

@@ -56,8 +56,8 @@ func (m mapFlags) open(tree *fs.Tree) error {
 	return nil
 }
 
-// treePath places an argument of cat: it starts with aot/, or else with a session. A session that is called aot keeps
-// its name unless there are maps.
+// treePath returns the path in the tree for an argument of cat, which starts with aot/ or with a session's name. A
+// session that is called aot is meant unless --aot was given.
 func (m mapFlags) treePath(file string, isSession func(name string) bool) string {
 	const dir = "aot"
 	if first, _, _ := strings.Cut(path.Clean("/" + file)[1:], "/"); first == dir && (len(m) > 0 || !isSession(dir)) {

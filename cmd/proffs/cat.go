@@ -45,7 +45,7 @@ func catCommand() *cobra.Command {
 			if err := maps.open(tree); err != nil {
 				return err
 			}
-			c := catter{tree: tree, sessions: sessions, maps: maps, ownDir: dir == "" && os.Geteuid() != 0}
+			c := catPrinter{tree: tree, sessions: sessions, maps: maps, ownDir: dir == "" && os.Geteuid() != 0}
 			return c.printAll(files)
 		},
 	}
@@ -54,8 +54,8 @@ func catCommand() *cobra.Command {
 	return command
 }
 
-// catter prints the arguments of `proffs cat`.
-type catter struct {
+// catPrinter prints the arguments of `proffs cat`.
+type catPrinter struct {
 	tree     *fs.Tree
 	sessions *collector.Sessions
 	maps     mapFlags
@@ -63,12 +63,12 @@ type catter struct {
 }
 
 // printAll goes on after a file that it cannot read, as cat(1) does.
-func (c catter) printAll(files []string) (outcome error) {
+func (c catPrinter) printAll(files []string) (outcome error) {
 	for _, file := range files {
 		at := c.maps.treePath(file, c.sessions.Has)
 		content, err := c.tree.Read(at)
 		if err != nil {
-			complain(err)
+			printError(err)
 			c.advise(file, at)
 			outcome = exit{status: statusFailed}
 		} else if _, err := os.Stdout.Write(content); err != nil {
@@ -78,17 +78,17 @@ func (c catter) printAll(files []string) (outcome error) {
 	return outcome
 }
 
-// advise gives the next step for a file that starts with no session. at is its path in the tree.
-func (c catter) advise(file, at string) {
+// advise prints a hint for an argument that does not start with a session's name. at is its path in the tree.
+func (c catPrinter) advise(file, at string) {
 	name, _, _ := strings.Cut(path.Clean("/" + file)[1:], "/")
 	if at == file || c.sessions.Has(name) {
 		return
 	}
-	if way := catWay(file); way != "" {
-		complain(errors.New(way))
+	if hint := catHint(file); hint != "" {
+		printError(errors.New(hint))
 	}
 	if c.ownDir {
-		complain(errors.New("what was saved under sudo is in " + rootSessionDir + "; read it with `sudo proffs cat`"))
+		printError(errors.New("what was saved under sudo is in " + rootSessionDir + "; read it with `sudo proffs cat`"))
 	}
 }
 

@@ -16,7 +16,7 @@ import (
 	"github.com/proffs/proffs/fs"
 )
 
-// lastSession is where a daemon leaves its samples.
+// lastSession is the session that a daemon saves when it ends.
 const lastSession = "previous"
 
 // daemon is a collector and the mount that shows it.
@@ -24,7 +24,7 @@ type daemon struct {
 	collector *collector.Collector
 	log       *slog.Logger
 
-	mu    sync.Mutex // `shutdown` can come at once, twice, or together with a signal
+	mu    sync.Mutex // guards mount and saved: `shutdown` can come as soon as the mount is up, twice, or with a signal
 	mount *fs.Mount
 	saved bool
 }
@@ -44,7 +44,7 @@ func serve(f mountFlags, settings *config.File, logFile io.Writer, ready func())
 	if err := os.Chdir("/"); err != nil {
 		return err
 	}
-	if isInside(sessions, string(f.dir)) { // the daemon would wait for its own answers
+	if isInside(sessions, string(f.dir)) { // saving would deadlock on the daemon's own FUSE requests
 		return fmt.Errorf("sessions cannot be kept in %s, which is inside the mount; give --session-dir a directory outside it", sessions)
 	}
 	recent := new(fs.Log)
@@ -58,7 +58,7 @@ func serve(f mountFlags, settings *config.File, logFile io.Writer, ready func())
 	defer d.collector.Close()
 	tree, err := fs.New(d.collector, fs.Config{Version: version(), Log: recent, Logger: d.log, Group: settings.Group, Shutdown: d.shutdown})
 	if err != nil {
-		return settings.BlameGroup(err)
+		return settings.GroupError(err)
 	}
 	if err := d.collector.SweepProbes(); err != nil {
 		d.log.Warn("the probes of a killed daemon remain", "error", err)
@@ -84,7 +84,7 @@ func (d *daemon) await(signals <-chan os.Signal) error {
 	case <-d.mount.Done():
 		d.log.Info("unmounted")
 	}
-	announceStopping()
+	notifyStopping()
 	// Saving comes first, so that whoever sees the mount go finds the session.
 	saveErr := d.save()
 	if err := d.mount.Unmount(); err != nil {

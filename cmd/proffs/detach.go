@@ -26,7 +26,7 @@ func detach(f mountFlags, settings *config.File, log *os.File) error {
 	if err != nil {
 		return err
 	}
-	if err := withholdDescriptors(); err != nil {
+	if err := closeInheritedOnExec(); err != nil {
 		return err
 	}
 	if err := os.Unsetenv(notifyVariable); err != nil {
@@ -75,8 +75,9 @@ func (f mountFlags) daemonArguments() []string {
 	return append(arguments, string(f.dir))
 }
 
-// withholdDescriptors keeps what we inherited from the daemon, where it would hold a lock or a pipeline for months.
-func withholdDescriptors() error {
+// closeInheritedOnExec keeps our inherited descriptors out of the daemon, where they would hold a lock or a pipeline
+// for months.
+func closeInheritedOnExec() error {
 	entries, err := os.ReadDir("/proc/self/fd")
 	if err != nil {
 		return fmt.Errorf("%w; proffs needs /proc to be mounted", err)
@@ -93,7 +94,7 @@ func withholdDescriptors() error {
 func serveDetached(f mountFlags) error {
 	syscall.CloseOnExec(answerDescriptor)
 	caller := os.NewFile(answerDescriptor, "answer")
-	answer := func(text string) { // only the first answer is heard, and the caller may have gone
+	answer := func(text string) { // only the first answer is sent, and the caller may have gone
 		_, _ = caller.WriteString(text)
 		caller.Close()
 	}

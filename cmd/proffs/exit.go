@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Exit statuses. Those of `run` are env(1)'s, which leave the low numbers to the command.
+// Exit statuses. Those of `run` are env(1)'s, which leave the low numbers to the profiled command.
 const (
 	statusFailed    = 1
 	statusUsage     = 2
@@ -24,7 +24,7 @@ const (
 type exit struct {
 	status int
 	signal syscall.Signal // if not 0, die of it
-	cause  error          // nil if all has been said
+	cause  error          // printed first; nil if it has been printed already
 }
 
 func (e exit) Error() string { return fmt.Sprintf("exit status %d: %v", e.status, e.cause) }
@@ -39,7 +39,7 @@ func exitLike(child syscall.WaitStatus) exit {
 
 func (e exit) now() {
 	if e.cause != nil {
-		complain(e.cause)
+		printError(e.cause)
 	}
 	if e.signal != 0 {
 		raise(e.signal)
@@ -47,12 +47,12 @@ func (e exit) now() {
 	os.Exit(e.status)
 }
 
-func complain(err error) { fmt.Fprintln(os.Stderr, "proffs:", err) }
+func printError(err error) { fmt.Fprintln(os.Stderr, "proffs:", err) }
 
-// raise dies of a signal, since a shell stops a loop for a child that died of SIGINT but not for one that exited with
-// 130. It returns where the kernel will not deliver it, as to the first process of a PID namespace.
+// raise kills this process with a signal, since a shell stops a loop for a child that died of SIGINT but not for one
+// that exited with 130. It returns if the kernel will not deliver the signal, as to PID 1 of a namespace.
 func raise(signal syscall.Signal) {
-	// The core file is the child's; ours must not replace it.
+	// Dump no core of our own, which could overwrite the child's.
 	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
 	// os/signal cannot remove the runtime's own handlers, which turn SIGSEGV into a traceback and ignore SIGUSR1.
 	var defaultAction [4]uint64 // struct sigaction, all zero

@@ -11,22 +11,22 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// withWay answers a usage error that comes from the habits of another profiler with the way that proffs has.
-func withWay(command *cobra.Command, args []string, err error) error {
+// withHint adds the proffs equivalent to a usage error that comes from typing a command or a flag of perf or the like.
+func withHint(command *cobra.Command, args []string, err error) error {
 	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
-		if way := flagWay(command.Name(), unknown.GetSpecifiedName()); way != "" {
-			return fmt.Errorf("%w; %s", unknown, way)
+		if hint := flagHint(command.Name(), unknown.GetSpecifiedName()); hint != "" {
+			return fmt.Errorf("%w; %s", unknown, hint)
 		}
 	}
 	if !command.HasParent() && len(args) > 0 {
-		if way := commandWay(args[0]); way != "" { // cobra would answer umount with "did you mean mount?"
-			return fmt.Errorf("unknown command %q; %s", args[0], way)
+		if hint := commandHint(args[0]); hint != "" { // cobra would answer umount with "did you mean mount?"
+			return fmt.Errorf("unknown command %q; %s", args[0], hint)
 		}
 	}
 	return err
 }
 
-func commandWay(word string) string {
+func commandHint(word string) string {
 	switch word {
 	case "umount", "unmount":
 		return "run `sudo umount DIR` or `echo shutdown > DIR/ctl`; the second works from inside DIR too"
@@ -57,8 +57,8 @@ func commandWay(word string) string {
 	return ""
 }
 
-// flagWay takes a flag's name without its dashes.
-func flagWay(command, flag string) string {
+// flagHint returns the proffs equivalent of a flag, given without its dashes, or "".
+func flagHint(command, flag string) string {
 	const toCounter = "mount first, then write `set %s` to DIR/counters/default/ctl"
 	switch command + " " + flag {
 	case "run e":
@@ -81,8 +81,8 @@ func flagWay(command, flag string) string {
 	return ""
 }
 
-// notFoundWay ends the message for a program that is not on the PATH.
-func notFoundWay(program string) string {
+// notFoundHint ends the message for a program that is not on the PATH.
+func notFoundHint(program string) string {
 	if info, err := os.Stat(program); err == nil && info.Mode().IsRegular() && !strings.Contains(program, "/") {
 		return "; for the one in this directory, write ./" + program
 	}
@@ -92,8 +92,9 @@ func notFoundWay(program string) string {
 	return ""
 }
 
-// catWay is for an argument of cat that starts with no session, as paths in a mount and in the directory do.
-func catWay(file string) string {
+// catHint is for an argument of cat that does not start with a session's name, such as a path in a mount or a session's
+// file.
+func catHint(file string) string {
 	if stem, _, named := strings.Cut(file, ".proffs"); named {
 		return fmt.Sprintf("name a session, not its file, as in: proffs cat --session-dir %s %s/methods", filepath.Dir(stem), filepath.Base(stem))
 	}

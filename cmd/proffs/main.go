@@ -39,7 +39,7 @@ func main() {
 	}
 	status := statusFailed
 	if !accepted {
-		status, err = statusUsage, fmt.Errorf("%w\nSee `%s --help`", withWay(command, os.Args[1:], err), command.CommandPath())
+		status, err = statusUsage, fmt.Errorf("%w\nSee `%s --help`", withHint(command, os.Args[1:], err), command.CommandPath())
 	}
 	if command.Name() == "run" {
 		status = statusRunFailed

@@ -66,14 +66,14 @@ func mount(f mountFlags) error {
 		}
 		defer log.Close()
 	}
-	if err := fs.Prepare(string(f.dir)); err != nil { // after this the directory answers, and is its own
+	if err := fs.Prepare(string(f.dir)); err != nil { // so that listing the directory cannot hang, or show a dead mount
 		return err
 	}
 	if name, found := firstEntry(string(f.dir)); found {
-		complain(fmt.Errorf("%s is not empty; %q and its other files are hidden, not lost, until `umount %[1]s`", f.dir, name))
+		printError(fmt.Errorf("%s is not empty; %q and its other files are hidden, not lost, until `umount %[1]s`", f.dir, name))
 	}
 	if !f.foreground {
 		return detach(f, settings, log)
 	}
-	return serve(f, settings, cmp.Or(log, os.Stderr), announceReady)
+	return serve(f, settings, cmp.Or(log, os.Stderr), notifyReady)
 }

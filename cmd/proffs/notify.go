@@ -6,17 +6,17 @@ import (
 	systemd "github.com/coreos/go-systemd/v22/daemon"
 )
 
-// notifyVariable names the service manager's socket. Only a foreground daemon speaks on it. A detached one is not the
-// service that the variable was meant for, and drops it; `proffs run` hands it on to its command, as env does.
+// notifyVariable names the socket of sd_notify(3). Only a foreground daemon writes to it. A detached one is not the
+// service that the variable was meant for, and unsets it; `proffs run` passes it on to its command, as env does.
 const notifyVariable = "NOTIFY_SOCKET"
 
-func announceReady() { announce(systemd.SdNotifyReady) }
+func notifyReady() { sdNotify(systemd.SdNotifyReady) }
 
-func announceStopping() { announce(systemd.SdNotifyStopping) }
+func notifyStopping() { sdNotify(systemd.SdNotifyStopping) }
 
-// announce does nothing outside a service of Type=notify.
-func announce(state string) {
+// sdNotify does nothing outside a service of Type=notify.
+func sdNotify(state string) {
 	if _, err := systemd.SdNotify(false, state); err != nil {
-		complain(fmt.Errorf("cannot tell the service manager %s: %w; unset %s if there is none", state, err, notifyVariable))
+		printError(fmt.Errorf("cannot tell the service manager %s: %w; unset %s if there is none", state, err, notifyVariable))
 	}
 }

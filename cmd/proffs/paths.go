@@ -79,7 +79,8 @@ func firstEntry(dir string) (name string, found bool) {
 	return names[0], true
 }
 
-// checkWritable touches nothing, so that a command which cannot start costs no earlier profile.
+// checkWritable neither creates nor truncates the file, so that an earlier profile survives a command that cannot
+// start.
 func checkWritable(file string) error {
 	info, err := os.Stat(file)
 	switch {

@@ -72,7 +72,8 @@ func (r reports) checkBase(tree *fs.Tree) error {
 	return nil
 }
 
-// write stores the file first: a closed stderr is fatal, and must not cost it.
+// write writes the file before stderr: a broken pipe on stderr kills the process, and the file must not be lost to
+// that.
 func (r reports) write(tree *fs.Tree) error {
 	var storeErr error
 	if r.file != "" {

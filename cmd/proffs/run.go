@@ -82,7 +82,7 @@ func run(f runFlags, argv []string) error {
 	if err != nil {
 		return err
 	}
-	// All that can be refused is refused now, not after an hour's run.
+	// Check every flag now, so that a mistake does not show only after an hour's run.
 	reports, err := planReports(tree, f.report, string(f.output))
 	if err != nil {
 		return err
@@ -160,9 +160,9 @@ func start(argv []string) (*os.Process, error) {
 	for errors.Unwrap(err) != nil { // the wrappers only repeat the name
 		err = errors.Unwrap(err)
 	}
-	status, way := statusCannotRun, ""
+	status, hint := statusCannotRun, ""
 	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, os.ErrNotExist) {
-		status, way = statusNotFound, notFoundWay(argv[0])
+		status, hint = statusNotFound, notFoundHint(argv[0])
 	}
-	return nil, exit{status: status, cause: fmt.Errorf("cannot run %q: %w%s", argv[0], err, way)}
+	return nil, exit{status: status, cause: fmt.Errorf("cannot run %q: %w%s", argv[0], err, hint)}
 }

@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// catch delivers the signals, except those that the caller has us ignore, as nohup does: a child would inherit a
-// caught signal with its default action.
+// catch is signal.Notify for the signals that we did not inherit as ignored, as from nohup. Catching one of those would
+// reset it to its default action in a child.
 func catch(signals chan<- os.Signal, wanted ...os.Signal) {
 	for _, s := range wanted {
 		if !signal.Ignored(s) {

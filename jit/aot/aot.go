@@ -39,7 +39,7 @@ type Class struct {
 	Trained int // methods with MethodTrainingData, or Untold
 }
 
-// Untold stands for a number that the map cannot give.
+// Untold stands for a number that the map does not give.
 const Untold = -1
 
 // Answer is whether a method has a record of some kind.
@@ -62,10 +62,10 @@ type Method struct {
 	TopTier int8 // the highest tier, 1 to 4, at which training compiled it on its own; 0 for none; or Untold
 }
 
-// Reach is what keeps a MethodCounters in the image.
+// Reach says which pointer keeps a MethodCounters in the image.
 type Reach uint8
 
-// The reaches.
+// The values of Reach.
 const (
 	ReachUnknown Reach = iota
 	FromTraining       // a MethodTrainingData points to it

@@ -12,8 +12,9 @@ type Comparison struct {
 	OnlyThis, OnlyBase int          // how many methods the other map lacks
 }
 
-// Compare matches methods by signature. A method that a map lacks has no records there, and an Unknown differs from
-// nothing. Hidden classes match without their addresses, so those of one name count as one, which has what any has.
+// Compare matches methods by signature. A method that a map lacks has no records there, and Unknown never counts as a
+// difference. Hidden classes match without their addresses, so those of one name count as one class, with every record
+// that any of them has.
 func Compare(this, base *Map) Comparison {
 	type pair struct {
 		profiles [2]Profile
@@ -22,7 +23,7 @@ func Compare(this, base *Map) Comparison {
 	pairs := make(map[string]pair, len(this.Methods))
 	for side, m := range []*Map{this, base} {
 		for _, method := range m.Methods {
-			key := stable(method.Signature)
+			key := stableName(method.Signature)
 			both := pairs[key]
 			p := &both.profiles[side]
 			*p = Profile{max(p.Counters, method.Counters), max(p.Data, method.Data), max(p.Training, method.Training)}

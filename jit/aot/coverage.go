@@ -36,7 +36,7 @@ func (m *Map) Cover(names []string) []Match {
 	}
 	matches := make([]Match, len(names))
 	for _, method := range m.Methods {
-		exact, ok := parseSignature(stable(method.Signature))
+		exact, ok := parseSignature(stableName(method.Signature))
 		if !ok {
 			continue
 		}
@@ -55,7 +55,7 @@ func (m *Map) Cover(names []string) []Match {
 }
 
 func parseSampled(name string) (methodName, bool) {
-	name = stable(name)
+	name = stableName(name)
 	key, ok := parseSignature(name)
 	if !ok {
 		key, ok = parseBareName(name)

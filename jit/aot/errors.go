@@ -21,7 +21,7 @@ type Error struct {
 	Fault Fault
 	text  string
 
-	// A piece of a map may be one part of a rotated log.
+	// Either may mean that the file is one part of a rotated log.
 	lacksStart, lacksEnd bool
 }
 

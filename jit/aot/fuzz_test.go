@@ -46,7 +46,7 @@ func FuzzParse(f *testing.F) {
 			names = append(names, method.Signature)
 		}
 		for i, match := range m.Cover(names) {
-			if _, signed := parseSignature(stable(names[i])); signed && IsJava(names[i], "") && match.State == Absent {
+			if _, signed := parseSignature(stableName(names[i])); signed && IsJava(names[i], "") && match.State == Absent {
 				t.Errorf("the map lacks its own %q", names[i])
 			}
 		}

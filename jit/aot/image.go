@@ -7,11 +7,11 @@ import (
 	"github.com/proffs/proffs/jit/internal/mutf8"
 )
 
-// role is a kind of record that is kept one by one.
-type role uint8
+// recordKind is a kind of record that is kept one by one, and not only counted.
+type recordKind uint8
 
 const (
-	methodCounters role = iota
+	methodCounters recordKind = iota
 	methodData
 	methodTraining
 	compileTraining
@@ -22,10 +22,10 @@ const (
 
 var kindNames = [...]string{"MethodCounters", "MethodData", "MethodTrainingData", "CompileTrainingData", "Class", "Method"}
 
-func roleOf(kind string) role {
+func recordKindOf(kind string) recordKind {
 	for r, name := range kindNames {
 		if name == kind {
-			return role(r)
+			return recordKind(r)
 		}
 	}
 	return ignored
@@ -45,12 +45,12 @@ const (
 // recordBytes is the most that a kept record costs while loading, besides its name.
 const recordBytes = 200
 
-// image is the records that are kept, before they are tied together.
+// image is the records that are kept, before they are linked to their methods.
 type image struct {
 	classes         []string
 	methods         []Method
 	methodAddresses []uint64
-	profiles        [class][]*profileRecord // by role
+	profiles        [class][]*profileRecord // by recordKind
 }
 
 // profileRecord is a record that belongs to a method.
@@ -78,7 +78,7 @@ func (p *pointers) add(text []byte) bool {
 }
 
 // add keeps a record, and returns where its dump should go, if anywhere.
-func (im *image) add(r role, address uint64, size uint32, name []byte) *pointers {
+func (im *image) add(r recordKind, address uint64, size uint32, name []byte) *pointers {
 	switch r {
 	case class:
 		im.classes = append(im.classes, mutf8.Decode(name))

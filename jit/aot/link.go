@@ -6,66 +6,67 @@ import (
 	"strings"
 )
 
-// binder ties profile records to their methods.
-type binder struct {
+// linker links profile records to their methods.
+type linker struct {
 	*image
 	methodAt    map[uint64]int
 	methodNamed map[string]int // made when first needed
-	tied        [class]int     // by role
+	linked      [class]int     // by recordKind
 }
 
-// tie turns the records into a map, but for its kinds.
-func (im *image) tie() *Map {
-	b := binder{image: im, methodAt: make(map[uint64]int, len(im.methods))}
+// link turns the records into a Map, complete except for Kinds.
+func (im *image) link() *Map {
+	l := linker{image: im, methodAt: make(map[uint64]int, len(im.methods))}
 	for i, address := range im.methodAddresses {
-		b.methodAt[address] = i
+		l.methodAt[address] = i
 	}
 	for _, record := range im.profiles[methodData] {
-		if m := b.owner(methodData, record, dataMethodWord); m != nil {
+		if m := l.owner(methodData, record, dataMethodWord); m != nil {
 			m.Data = Yes
 		}
 	}
-	saved := b.tieTraining()
-	m := &Map{Counters: b.tieCounters(saved), Methods: im.methods}
-	b.markUnknown()
-	m.Classes, m.Notes = b.countByClass(), b.notes()
+	saved := l.linkTraining()
+	m := &Map{Counters: l.linkCounters(saved), Methods: im.methods}
+	l.markUnknown()
+	m.Classes, m.Notes = l.countByClass(), l.notes()
 	return m
 }
 
 // owner finds a record's method by the pointer in its dump, or else by its name. Where it has both, the pointer only
 // chooses among methods of that name.
-func (b *binder) owner(r role, record *profileRecord, word int) *Method {
-	i, found := b.methodAt[record.words[word]]
+func (l *linker) owner(r recordKind, record *profileRecord, word int) *Method {
+	i, found := l.methodAt[record.words[word]]
 	found = found && word < record.count
-	if record.name != "" && (!found || b.methods[i].Signature != record.name) {
-		if b.methodNamed == nil {
-			b.methodNamed = make(map[string]int, len(b.methods))
-			for i, m := range slices.Backward(b.methods) {
-				b.methodNamed[m.Signature] = i
+	if record.name != "" && (!found || l.methods[i].Signature != record.name) {
+		if l.methodNamed == nil {
+			l.methodNamed = make(map[string]int, len(l.methods))
+			for i, m := range slices.Backward(l.methods) {
+				l.methodNamed[m.Signature] = i
 			}
 		}
-		i, found = b.methodNamed[record.name]
+		i, found = l.methodNamed[record.name]
 	}
 	if !found {
 		return nil
 	}
-	b.tied[r]++
-	return &b.methods[i]
+	l.linked[r]++
+	return &l.methods[i]
 }
 
-func (b *binder) addresses(r role) map[uint64]*profileRecord {
-	at := make(map[uint64]*profileRecord, len(b.profiles[r]))
-	for _, record := range b.profiles[r] {
+func (l *linker) addresses(r recordKind) map[uint64]*profileRecord {
+	at := make(map[uint64]*profileRecord, len(l.profiles[r]))
+	for _, record := range l.profiles[r] {
 		at[record.address] = record
 	}
 	return at
 }
 
-// tieTraining marks the trained methods and their tiers, and returns the addresses that training data may keep counters at.
-func (b *binder) tieTraining() map[uint64]bool {
-	compiles, saved := b.addresses(compileTraining), map[uint64]bool{}
-	for _, record := range b.profiles[methodTraining] {
-		m := b.owner(methodTraining, record, trainingMethodWord)
+// linkTraining marks the trained methods and their tiers, and returns the addresses that MethodTrainingData records
+// have in their pointer to MethodCounters.
+func (l *linker) linkTraining() map[uint64]bool {
+	compiles, saved := l.addresses(compileTraining), map[uint64]bool{}
+	for _, record := range l.profiles[methodTraining] {
+		m := l.owner(methodTraining, record, trainingMethodWord)
 		if m == nil {
 			continue
 		}
@@ -79,7 +80,7 @@ func (b *binder) tieTraining() map[uint64]bool {
 				continue
 			}
 			delete(compiles, address)
-			b.tied[compileTraining]++
+			l.linked[compileTraining]++
 			if compile.name == "" {
 				compile.tier = int8(i + 1)
 			}
@@ -88,40 +89,41 @@ func (b *binder) tieTraining() map[uint64]bool {
 	}
 	for _, compile := range compiles {
 		compile.count = 0 // none of its words is a method
-		if m := b.owner(compileTraining, compile, 0); m != nil {
+		if m := l.owner(compileTraining, compile, 0); m != nil {
 			m.TopTier = max(m.TopTier, compile.tier)
 		}
 	}
 	return saved
 }
 
-func (b *binder) tieCounters(saved map[uint64]bool) []Counters {
-	records := b.profiles[methodCounters]
+func (l *linker) linkCounters(saved map[uint64]bool) []Counters {
+	records := l.profiles[methodCounters]
 	pointed := slices.ContainsFunc(records, func(r *profileRecord) bool { return saved[r.address] })
 	all := make([]Counters, len(records))
 	for i, record := range records {
 		counters := Counters{Bytes: record.size}
-		m := b.owner(methodCounters, record, countersMethodWord)
+		m := l.owner(methodCounters, record, countersMethodWord)
 		if m != nil {
 			m.Counters, counters.Method = Yes, m.Signature
 		}
 		switch {
 		case saved[record.address]:
 			counters.Reach = FromTraining
-		case m == nil || b.blind(methodTraining):
+		case m == nil || l.noneLinked(methodTraining):
 		case pointed || m.Training == No:
 			counters.Reach = FromMethod
 		}
 		all[i] = counters
 	}
-	// Names without pointers: a trained method's only counters are those that training saved. Of two, one is.
+	// The map has names but no pointers. If a trained method has one MethodCounters, training saved it. If it has two,
+	// training saved one of them, which is taken to be the first.
 	if !pointed {
 		count := map[string]int{}
 		for _, counters := range all {
 			count[counters.Method]++
 		}
 		for i, counters := range all {
-			if counters.Reach != ReachUnknown || counters.Method == "" || b.blind(methodTraining) {
+			if counters.Reach != ReachUnknown || counters.Method == "" || l.noneLinked(methodTraining) {
 				continue
 			}
 			if all[i].Reach = FromMethod; count[counters.Method] > 0 {
@@ -132,30 +134,30 @@ func (b *binder) tieCounters(saved map[uint64]bool) []Counters {
 	return all
 }
 
-// blind reports whether the map has records of a role, and says of none whose it is.
-func (b *binder) blind(r role) bool { return len(b.profiles[r]) > 0 && b.tied[r] == 0 }
+// noneLinked reports whether the map has records of a kind, and none of them could be linked to a method.
+func (l *linker) noneLinked(r recordKind) bool { return len(l.profiles[r]) > 0 && l.linked[r] == 0 }
 
-func (b *binder) markUnknown() {
-	for i := range b.methods {
-		m := &b.methods[i]
-		if b.blind(methodCounters) {
+func (l *linker) markUnknown() {
+	for i := range l.methods {
+		m := &l.methods[i]
+		if l.noneLinked(methodCounters) {
 			m.Counters = Unknown
 		}
-		if b.blind(methodData) {
+		if l.noneLinked(methodData) {
 			m.Data = Unknown
 		}
-		if b.blind(methodTraining) {
+		if l.noneLinked(methodTraining) {
 			m.Training = Unknown
 		}
-		if b.blind(compileTraining) && m.Training != No {
+		if l.noneLinked(compileTraining) && m.Training != No {
 			m.TopTier = Untold
 		}
 	}
 }
 
-func (b *binder) countByClass() []Class {
-	classes := make([]Class, 0, len(b.classes))
-	byName := make(map[string]int, len(b.classes))
+func (l *linker) countByClass() []Class {
+	classes := make([]Class, 0, len(l.classes))
+	byName := make(map[string]int, len(l.classes))
 	find := func(name string) *Class {
 		i, seen := byName[name]
 		if !seen {
@@ -164,10 +166,10 @@ func (b *binder) countByClass() []Class {
 		}
 		return &classes[i]
 	}
-	for _, name := range b.classes {
+	for _, name := range l.classes {
 		find(name)
 	}
-	for _, m := range b.methods {
+	for _, m := range l.methods {
 		name, ok := parseSignature(m.Signature)
 		if !ok {
 			continue
@@ -184,28 +186,28 @@ func (b *binder) countByClass() []Class {
 	return classes
 }
 
-func (b *binder) notes() []string {
-	var blind, stray []string
+func (l *linker) notes() []string {
+	var unlinked, orphans []string
 	dumped := false
-	for r, records := range b.profiles {
+	for r, records := range l.profiles {
 		dumped = dumped || slices.ContainsFunc(records, func(record *profileRecord) bool { return record.count > 0 })
-		switch untied := len(records) - b.tied[r]; {
-		case b.blind(role(r)):
-			blind = append(blind, kindNames[r])
-		case untied > 0 && role(r) != compileTraining: // a method keeps only its last compilation at each tier
-			stray = append(stray, fmt.Sprintf("%d %s", untied, kindNames[r]))
+		switch missing := len(records) - l.linked[r]; {
+		case l.noneLinked(recordKind(r)):
+			unlinked = append(unlinked, kindNames[r])
+		case missing > 0 && recordKind(r) != compileTraining: // a method keeps only its last compilation at each tier
+			orphans = append(orphans, fmt.Sprintf("%d %s", missing, kindNames[r]))
 		}
 	}
 	var notes []string
-	switch kinds := strings.Join(blind, ", "); {
-	case len(blind) == 0:
+	switch kinds := strings.Join(unlinked, ", "); {
+	case len(unlinked) == 0:
 	case dumped:
 		notes = append(notes, "this JVM lays out its "+kinds+" unlike a release build of JDK 25, so their methods are unknown; later JDKs name them")
 	default:
 		notes = append(notes, "this map does not say which methods have "+kinds+"; for that, log it with "+logFlag)
 	}
-	if len(stray) > 0 {
-		notes = append(notes, "records of methods that are not in this image: "+strings.Join(stray, ", "))
+	if len(orphans) > 0 {
+		notes = append(notes, "records of methods that are not in this image: "+strings.Join(orphans, ", "))
 	}
 	return notes
 }

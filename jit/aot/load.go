@@ -70,7 +70,7 @@ func opens(path string, options Options) bool {
 
 func readParts(path string, parts []rotation.Part, options Options) (*Map, error) {
 	p := newParser(options.MaxBytes)
-	meter := meter{report: options.Progress}
+	meter := progressReader{report: options.Progress}
 	for _, part := range parts {
 		meter.total += part.Size
 	}
@@ -82,7 +82,7 @@ func readParts(path string, parts []rotation.Part, options Options) (*Map, error
 		info, err := file.Stat()
 		if err == nil {
 			meter.from, meter.total = file, max(meter.total, info.Size())
-			p.reopens = info.Mode().IsRegular()
+			p.rereadable = info.Mode().IsRegular()
 			err = p.read(part.Path, &meter)
 		}
 		file.Close()
@@ -93,14 +93,14 @@ func readParts(path string, parts []rotation.Part, options Options) (*Map, error
 	return p.finish(path)
 }
 
-// meter is a reader that reports progress.
-type meter struct {
+// progressReader is a reader that reports progress.
+type progressReader struct {
 	from        io.Reader
 	done, total int64
 	report      func(done, total int64)
 }
 
-func (m *meter) Read(p []byte) (int, error) {
+func (m *progressReader) Read(p []byte) (int, error) {
 	n, err := m.from.Read(p)
 	m.done += int64(n)
 	m.report(m.done, m.total)

@@ -26,9 +26,9 @@ func parseBareName(name string) (methodName, bool) {
 	return methodName{class: name[:dot], method: name[dot+1:]}, true
 }
 
-// stable drops what differs from run to run: the address in a hidden class's name, as in
+// stableName drops what differs from run to run: the address in a hidden class's name, as in
 // "shop.Cart$$Lambda/0x800000011", and the serial number that older JDKs give a lambda.
-func stable(name string) string {
+func stableName(name string) string {
 	const mark = "/0x"
 	before, after, hidden := strings.Cut(name, mark)
 	if !hidden {

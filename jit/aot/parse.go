@@ -21,7 +21,7 @@ const maxKinds, maxKindBytes = 256, 64
 // parser gathers a map line by line.
 type parser struct {
 	path       string
-	reopens    bool // unlike a pipe, which cannot be read again after its earlier parts
+	rereadable bool // it is a regular file; a pipe cannot be read again after its earlier parts
 	number     int  // of the line
 	unfinished bool // the line has no end, so it may be cut anywhere
 	prefixedAt int  // the first line with a title that follows other text
@@ -82,7 +82,7 @@ func (p *parser) firstLine(shape logline.Type) error {
 		return nil
 	}
 	err := refuse(Incomplete, p.path, "lacks the start of its map: it has been cut or filtered, or is a rotated log without its parts (%s.0 and so on)", p.path)
-	err.lacksStart = p.reopens
+	err.lacksStart = p.rereadable
 	return err
 }
 
@@ -103,8 +103,8 @@ func (p *parser) record(text []byte) error {
 	kind.Objects++
 	kind.Bytes += size
 
-	role := roleOf(kind.Name)
-	if role == ignored && (p.stage != inHeap || kind.Objects > 1) {
+	which := recordKindOf(kind.Name)
+	if which == ignored && (p.stage != inHeap || kind.Objects > 1) {
 		return nil
 	}
 	address, ok := logline.Address(text)
@@ -119,7 +119,7 @@ func (p *parser) record(text []byte) error {
 	if p.room -= recordBytes + len(name); p.room < 0 {
 		return &Error{Fault: TooLarge, text: p.path + " has more classes and methods than fit in the memory allowed for maps"}
 	}
-	p.dumping = p.add(role, address, uint32(size), name)
+	p.dumping = p.add(which, address, uint32(size), name)
 	return nil
 }
 
@@ -161,7 +161,7 @@ func (p *parser) finish(path string) (*Map, error) {
 	case len(p.kinds) == 0 || p.kinds[0].Name == logline.HeapKind: // JDK 25 lists the heap even at that level
 		return nil, refuse(Incomplete, path, "was logged at the info level, which lists no classes or methods")
 	}
-	m := p.tie()
+	m := p.link()
 	m.Kinds = p.kinds
 	return m, nil
 }

@@ -1,9 +1,10 @@
-// Package foreign opens files at paths that others control: a profiled process, or the writer of a command. It is
-// here because every package to the left of jit needs it too.
+// Package foreign opens files at paths that others control: a profiled process, or the writer of a command. It is under
+// jit because that is the lowest package, and all the others need it too.
 //
-// Such a path may lead to a filesystem that this process serves, where a request that is in flight when the process is
-// killed is never answered, and keeps it from ever exiting. Or it may lead to one that hangs, where each call holds a
-// thread for good. So a path is walked one name at a time, and the filesystem is checked before it is asked anything.
+// Such a path may lead to the FUSE filesystem that this process serves. A request that is in flight there when the
+// process is killed is never answered, and keeps it from ever exiting. Or the path may lead to a filesystem that hangs,
+// where each call holds a thread for good. So a path is walked one name at a time, and each filesystem is checked
+// before it gets a request.
 package foreign
 
 import (
@@ -20,7 +21,7 @@ import (
 	"github.com/proffs/proffs/jit/internal/fslimit"
 )
 
-// The refusals of this package.
+// The errors of this package.
 var (
 	ErrOwnMount   = fslimit.ErrOwnMount   // the path leads to a filesystem that this process serves
 	ErrStalled    = fslimit.ErrStalled    // its filesystem does not answer
@@ -30,16 +31,16 @@ var (
 // Serving says that this process serves the filesystem of that device, until stop is called.
 func Serving(device uint64) (stop func()) { return fslimit.Serving(device) }
 
-// Stat describes what a descriptor refers to, when its filesystem has a turn to spare.
+// Stat is fstat. It fails with ErrOwnMount, or with ErrStalled if earlier calls into the file's filesystem hang.
 func Stat(fd int) (unix.Stat_t, error) { return fslimit.Stat(fd) }
 
-// Passing reports whether an error tells of the moment and not of the file, so that a later try may succeed.
+// Passing reports whether an error is transient, such as EMFILE, so that a later try may succeed.
 func Passing(err error) bool {
 	passing := []error{ErrStalled, unix.EMFILE, unix.ENFILE, unix.ENOMEM, unix.EIO, unix.ETIMEDOUT, unix.EAGAIN, unix.EINTR}
 	return slices.ContainsFunc(passing, func(cause error) bool { return errors.Is(err, cause) })
 }
 
-// IsAt reports whether one of our own paths leads to that very file.
+// IsAt reports whether a path in this process's own mount namespace leads to the same inode as file.
 func IsAt(path string, file fs.FileInfo) bool {
 	handle, err := locatePlain(path)
 	if err != nil {
@@ -51,22 +52,23 @@ func IsAt(path string, file fs.FileInfo) bool {
 	return err == nil && found.Dev == want.Dev && found.Ino == want.Ino
 }
 
-// Reader reads a file so that a call that hangs counts against its filesystem. It is safe for concurrent use.
+// Reader reads a file, and counts each call in flight against its filesystem's limit, so that a filesystem that hangs
+// is noticed. It is safe for concurrent use.
 type Reader struct {
-	file    *os.File
-	on      fslimit.Filesystem
-	failure atomic.Pointer[error]
+	file       *os.File
+	filesystem fslimit.Filesystem
+	failure    atomic.Pointer[error]
 }
 
-// NewReader does not take the file over.
+// NewReader returns a reader of the file, which the caller must still close.
 func NewReader(file *os.File) (*Reader, error) {
-	at, err := fslimit.Examine(int(file.Fd()))
-	return &Reader{file: file, on: at.On}, err
+	at, err := fslimit.InodeOf(int(file.Fd()))
+	return &Reader{file: file, filesystem: at.FS}, err
 }
 
 // ReadAt implements io.ReaderAt.
 func (r *Reader) ReadAt(buffer []byte, offset int64) (int, error) {
-	defer r.on.Enter()()
+	defer r.filesystem.Track()()
 	n, err := r.file.ReadAt(buffer, offset)
 	if err != nil && Passing(err) {
 		failure := err
@@ -77,11 +79,12 @@ func (r *Reader) ReadAt(buffer []byte, offset int64) (int, error) {
 
 // Stat describes the file.
 func (r *Reader) Stat() (fs.FileInfo, error) {
-	defer r.on.Enter()()
+	defer r.filesystem.Track()()
 	return r.file.Stat()
 }
 
-// Err returns a passing failure of any read so far, which a parser may have taken for damage.
+// Err returns the latest transient error (see [Passing]) of any read, which a parser may have mistaken for a damaged
+// file.
 func (r *Reader) Err() error {
 	if failure := r.failure.Load(); failure != nil {
 		return *failure
@@ -89,8 +92,9 @@ func (r *Reader) Err() error {
 	return nil
 }
 
-// Within returns the result of work, or ErrStalled if that takes longer than the patience. A call into a filesystem
-// cannot be cancelled, so the work then goes on, and discard gets its result. A panic goes to a caller that still waits.
+// Within returns the result of work, or ErrStalled if that takes longer than patience. A call into a filesystem cannot
+// be cancelled, so the work then goes on, and discard gets its result if it succeeds. A panic in work is raised in the
+// caller if that is still waiting.
 func Within[T any](patience time.Duration, work func() (T, error), discard func(T)) (T, error) {
 	type outcome struct {
 		result   T

@@ -112,11 +112,11 @@ func TestCallsThatHangKeepOthersOutOfTheirFilesystemOnly(t *testing.T) {
 	dir, err := Locate("/proc")
 	must(t, err)
 	defer unix.Close(dir)
-	proc, err := fslimit.Examine(dir)
+	proc, err := fslimit.InodeOf(dir)
 	must(t, err)
 	var hung []func()
 	for range 100 {
-		hung = append(hung, proc.On.Enter())
+		hung = append(hung, proc.FS.Track())
 	}
 	if got := outcomeOf(Locate("/proc/version")); !errors.Is(got.err, ErrStalled) || !Passing(got.err) {
 		t.Errorf("got %v, want ErrStalled", got)

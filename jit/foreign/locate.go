@@ -10,11 +10,11 @@ import (
 	"github.com/proffs/proffs/jit/internal/fslimit"
 )
 
-// maxLinks is the kernel's own bound on the links of one path.
+// maxLinks is the kernel's MAXSYMLINKS.
 const maxLinks = 40
 
-// Locate returns an O_PATH descriptor, which pins a file without opening it. The path is ours, and may lead through
-// /proc's magic links, such as /proc/PID/exe.
+// Locate returns an O_PATH descriptor, which pins a file without opening it. The path is resolved in this process's own
+// mount namespace, and may lead through /proc's magic links, such as /proc/PID/exe.
 func Locate(path string) (int, error) { return (&walk{root: unix.AT_FDCWD, magic: true}).to(path) }
 
 // locatePlain is Locate that refuses magic links with ELOOP.
@@ -29,10 +29,10 @@ type walk struct {
 	root  int // AT_FDCWD for our own
 	magic bool
 
-	at      int      // the directory reached
-	behind  []string // the names from root to it
-	ahead   []string
-	detours int
+	at        int      // the directory reached
+	walked    []string // the names from root to it
+	remaining []string
+	links     int
 }
 
 func (w *walk) to(path string) (int, error) {
@@ -43,10 +43,10 @@ func (w *walk) to(path string) (int, error) {
 		return -1, unix.ENAMETOOLONG
 	}
 	w.at = -1
-	err := w.turn(path)
-	for err == nil && len(w.ahead) > 0 {
-		name := w.ahead[0]
-		w.ahead = w.ahead[1:]
+	err := w.prepend(path)
+	for err == nil && len(w.remaining) > 0 {
+		name := w.remaining[0]
+		w.remaining = w.remaining[1:]
 		err = w.enter(name)
 	}
 	if err != nil {
@@ -62,16 +62,16 @@ func (w *walk) move(to int) {
 	w.at = to
 }
 
-// turn puts a path in front of what is still ahead.
-func (w *walk) turn(path string) (err error) {
-	if w.detours++; w.detours > maxLinks {
+// prepend puts a path, such as a link's target, before the names that remain. An absolute one restarts at the root.
+func (w *walk) prepend(path string) (err error) {
+	if w.links++; w.links > maxLinks {
 		return unix.ELOOP
 	}
 	names := slices.DeleteFunc(strings.Split(path, "/"), func(name string) bool { return name == "" })
 	if len(names) > 0 && strings.HasSuffix(path, "/") {
 		names = append(names, ".") // which only a directory has
 	}
-	w.ahead = append(names, w.ahead...)
+	w.remaining = append(names, w.remaining...)
 	var start int
 	switch absolute := strings.HasPrefix(path, "/"); {
 	case absolute && w.root != unix.AT_FDCWD:
@@ -85,7 +85,7 @@ func (w *walk) turn(path string) (err error) {
 	}
 	if err == nil {
 		w.move(start)
-		w.behind = nil
+		w.walked = nil
 	}
 	return err
 }
@@ -97,8 +97,9 @@ func (w *walk) enter(name string) error {
 			return err
 		}
 		w.move(here)
-		// The way back starts again at the root, as a directory may have been moved out of it meanwhile.
-		return w.turn("/" + strings.Join(w.behind[:max(len(w.behind)-1, 0)], "/"))
+		// ".." is resolved by walking down from the root again, as a directory may have been moved out of the root
+		// meanwhile.
+		return w.prepend("/" + strings.Join(w.walked[:max(len(w.walked)-1, 0)], "/"))
 	}
 	fd, found, err := fslimit.Lookup(w.at, name, unix.O_NOFOLLOW, 0)
 	if err != nil {
@@ -110,7 +111,7 @@ func (w *walk) enter(name string) error {
 	}
 	w.move(fd)
 	if name != "." {
-		w.behind = append(w.behind, name)
+		w.walked = append(w.walked, name)
 	}
 	return nil
 }
@@ -118,7 +119,7 @@ func (w *walk) enter(name string) error {
 func (w *walk) follow(name string, link int, found fslimit.Inode) error {
 	var filesystem unix.Statfs_t
 	target := make([]byte, unix.PathMax)
-	length, err := found.On.Ask(func() (int, error) {
+	length, err := found.FS.Call(func() (int, error) {
 		if err := unix.Fstatfs(link, &filesystem); err != nil {
 			return 0, err
 		}
@@ -127,11 +128,12 @@ func (w *walk) follow(name string, link int, found fslimit.Inode) error {
 	if err != nil {
 		return err
 	}
-	// The kernel may forbid a link: a magic one, or another's in /tmp. It says so before it leaves this filesystem.
-	verdict, _, err := fslimit.Lookup(w.at, name, 0, unix.RESOLVE_BENEATH|unix.RESOLVE_NO_XDEV|unix.RESOLVE_NO_MAGICLINKS)
+	// Ask the kernel whether the link may be followed: it may be a magic link, or another user's in /tmp
+	// (protected_symlinks). With these flags the answer comes before the lookup leaves this filesystem.
+	allowed, _, err := fslimit.Lookup(w.at, name, 0, unix.RESOLVE_BENEATH|unix.RESOLVE_NO_XDEV|unix.RESOLVE_NO_MAGICLINKS)
 	switch {
 	case err == nil:
-		unix.Close(verdict)
+		unix.Close(allowed)
 	case errors.Is(err, unix.ELOOP) && w.magic && filesystem.Type == unix.PROC_SUPER_MAGIC:
 		jumped, _, err := fslimit.Lookup(w.at, name, 0, 0)
 		if err == nil {
@@ -141,5 +143,5 @@ func (w *walk) follow(name string, link int, found fslimit.Inode) error {
 	case !errors.Is(err, unix.EXDEV) && !errors.Is(err, unix.EAGAIN):
 		return err
 	}
-	return w.turn(string(target[:length]))
+	return w.prepend(string(target[:length]))
 }

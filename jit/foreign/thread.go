@@ -7,8 +7,8 @@ import (
 	"strconv"
 )
 
-// LivingThread returns the id under which the kernel shows a process's memory and files. That is its own, unless its
-// main thread has exited before the others.
+// LivingThread returns the id under which /proc and process_vm_readv show a process's memory and files. That is its
+// PID, unless its main thread has exited before the others; then it is the id of one of those.
 func LivingThread(pid int) int {
 	if _, err := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid)); !errors.Is(err, os.ErrNotExist) {
 		return pid

@@ -6,27 +6,26 @@ import (
 	"os"
 	"runtime"
 	"slices"
-	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/proffs/proffs/jit/internal/fslimit"
+	"github.com/proffs/proffs/jit/internal/procstatus"
 )
 
-// User is someone's rights over files. The zero value is root, who has all that this process has.
+// User is the credentials that files are opened with. The zero value is root, which stands for this process's own.
 type User struct {
 	UID, GID uint32
 	Groups   []int
 }
 
-// nobody is the id that the kernel shows for one it cannot map. By convention it owns nothing.
+// nobody is the kernel's overflowuid, which it shows for an id that it cannot map. By convention it owns nothing.
 const nobody = 65534
 
-// Nobody may open only what anyone may.
+// Nobody returns a user who may open only what anyone may.
 func Nobody() User { return Groupless(nobody) }
 
-// Groupless is a user whose groups are not known.
+// Groupless returns a user whose groups are not known, and who so gets no group's access.
 func Groupless(uid uint32) User { return User{UID: uid, GID: nobody} }
 
 // UserOf returns the real user of a process.
@@ -35,44 +34,35 @@ func UserOf(pid int) (User, error) {
 	if err != nil {
 		return User{}, err
 	}
-	uids, gids := StatusNumbers(string(status), "Uid"), StatusNumbers(string(status), "Gid")
+	uids, gids := procstatus.Numbers(string(status), "Uid"), procstatus.Numbers(string(status), "Gid")
 	if len(uids) == 0 || len(gids) == 0 {
 		return User{}, unix.ESRCH
 	}
 	u := User{UID: uids[0], GID: gids[0]}
-	for _, gid := range StatusNumbers(string(status), "Groups") {
+	for _, gid := range procstatus.Numbers(string(status), "Groups") {
 		u.Groups = append(u.Groups, int(gid))
 	}
 	return u, nil
 }
 
 // StatusNumbers returns the values on one line of /proc/PID/status, or nil if any is not a number.
-func StatusNumbers(status, key string) (values []uint32) {
-	_, rest, _ := strings.Cut(status, "\n"+key+":")
-	line, _, _ := strings.Cut(rest, "\n")
-	for field := range strings.FieldsSeq(line) {
-		value, err := strconv.ParseUint(field, 10, 32)
-		if err != nil {
-			return nil
-		}
-		values = append(values, uint32(value))
-	}
-	return values
-}
+//
+// Deprecated: it has nothing to do with opening files. For a process's user and groups, use [UserOf].
+func StatusNumbers(status, key string) (values []uint32) { return procstatus.Numbers(status, key) }
 
 // Equal reports whether two users have the same rights.
 func (u User) Equal(other User) bool {
 	return u.UID == other.UID && u.GID == other.GID && slices.Equal(u.Groups, other.Groups)
 }
 
-// Locator returns a descriptor as Locate does. It is restricted if it runs with a user's rights instead of ours.
+// Locator returns a descriptor as Locate does. restricted says that it is being called with another user's credentials.
 type Locator func(restricted bool) (int, error)
 
-// Path is the Locator of one of our own paths.
+// Path returns the Locator of a path in this process's own mount namespace.
 func Path(path string) Locator {
 	return func(restricted bool) (int, error) {
 		if restricted {
-			return locatePlain(path) // the kernel lets any of our threads through our own links in /proc
+			return locatePlain(path) // whatever its fsuid, a thread may follow its own process's links in /proc
 		}
 		return Locate(path)
 	}
@@ -96,7 +86,7 @@ func (u User) Open(name string, locate Locator) (*os.File, error) {
 	return fslimit.Open(handle, name)
 }
 
-// become gives this thread alone the user's rights over files.
+// become sets the fsuid, fsgid and groups of this thread alone to the user's.
 func (u User) become() (restore func(), err error) {
 	own, err := unix.Getgroups()
 	if err != nil {

@@ -1,9 +1,9 @@
 // Package event turns the name of something to count, spelled as perf spells it, into what perf_event_open needs.
 //
 // [Machine.Parse] only reads: fixed tables for software, hardware and cache events, sysfs for a PMU's own events, and
-// tracefs for tracepoints. A uprobe or kprobe has no encoding until [Machine.Install] makes it in tracefs, and is a
+// tracefs for tracepoints. A uprobe or kprobe has no encoding until [Machine.Install] creates it in tracefs, and is a
 // tracepoint from then on. The kernel's uprobe PMU would be simpler, but an inherited event of that PMU makes the
-// target's fork fail. A probe in tracefs outlives its maker, hence [Machine.SweepProbes].
+// target's fork fail. A probe in tracefs outlives the process that created it, hence [Machine.SweepProbes].
 package event
 
 import (

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Listed is a row of the file events. For a probe, Name is the form to fill in.
+// Listed is a row of the mount's file "events". For a probe, Name is a template such as kprobe:SYMBOL.
 type Listed struct{ Kind, Name string }
 
 // List returns what this machine can count, as far as this process is allowed to see.
@@ -56,7 +56,8 @@ func hostCanCount(e Encoding) bool {
 	return !meansNoSuchEvent(err)
 }
 
-// meansNoSuchEvent knows the ways in which PMUs say so. Other errors leave it open.
+// meansNoSuchEvent reports whether perf_event_open's error says that the PMU lacks the event. Others, such as EACCES,
+// do not tell.
 func meansNoSuchEvent(err error) bool {
 	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENODEV) || errors.Is(err, unix.EOPNOTSUPP) || errors.Is(err, unix.EINVAL)
 }

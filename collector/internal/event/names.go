@@ -83,7 +83,7 @@ func cacheEvents() []generic {
 		for _, op := range cache.operations {
 			add := func(result uint64, name string, endings ...string) {
 				aliases := spellings(spellings(cache.names, operations[op]), endings)
-				// A bare "node" or "branch" is likelier a slip than a wish for that cache's loads.
+				// A bare "node" or "branch" is more likely a typo than a name for that cache's loads.
 				aliases = slices.DeleteFunc(aliases, func(alias string) bool { return slices.Contains(cache.names, alias) })
 				config := cache.id | op<<8 | result<<16
 				events = append(events, generic{cache.names[0] + name, aliases, Hardware, unitEvents, unix.PERF_TYPE_HW_CACHE, config})

@@ -21,7 +21,8 @@ type pmu struct {
 	core bool  // the CPU's own counters, which generic hardware events go to
 }
 
-// otherSpelling holds the PMUs that take no terms here. The probe PMUs would read config1 as a pointer into the daemon.
+// otherSpelling holds the PMUs that cannot be written as PMU/TERMS/, with what to write instead. The uprobe and kprobe
+// PMUs would read config1 as a pointer into the daemon.
 var otherSpelling = map[string]string{
 	"software":   "name the event, such as cpu-clock or page-faults",
 	"tracepoint": "write SUBSYSTEM:NAME, such as sched:sched_switch",

@@ -16,7 +16,7 @@ import (
 // probeFile is the file of tracefs that lists, makes and removes probes of a kind.
 func probeFile(kind Kind) string { return kind.String() + "_events" }
 
-// checkProbes refuses if probes of this kind cannot be had.
+// checkProbes fails if this kernel has no probes of this kind, or tracefs cannot be used.
 func (m *Machine) checkProbes(kind Kind) error {
 	tracefs, err := m.openTracefs()
 	if err != nil {
@@ -41,14 +41,14 @@ func (m *Machine) checkProbes(kind Kind) error {
 // Call remove once every perf event of the probe is closed and unmapped: the kernel keeps a probe that is in use.
 // It may be called again, and if it never succeeds a later SweepProbes takes the probe.
 func (m *Machine) Install(e Event, binary *os.File) (installed Event, remove func() error, err error) {
-	var places []string
+	var locations []string
 	switch e.Kind {
 	case Uprobe:
-		if places, err = uprobePlaces(e, binary); err != nil {
+		if locations, err = uprobeLocations(e, binary); err != nil {
 			return Event{}, nil, err
 		}
 	case Kprobe:
-		places = []string{e.Symbol}
+		locations = []string{e.Symbol}
 	default:
 		return e, func() error { return nil }, nil
 	}
@@ -60,26 +60,26 @@ func (m *Machine) Install(e Event, binary *os.File) (installed Event, remove fun
 		return Event{}, nil, refuseTracefs(err)
 	}
 	defer tracefs.Close()
-	probe, claim, err := claimProbe(tracefs, m.newToken())
+	probe, holder, err := lockProbeName(tracefs, m.newToken())
 	if err != nil {
 		return Event{}, nil, refuseTracefs(err)
 	}
-	release := sync.OnceFunc(func() { claim.Close() })
+	release := sync.OnceFunc(func() { holder.Close() })
 	remove = func() error {
 		defer release()
 		return m.removeProbe(e.Kind, probe)
 	}
-	if e.Encodings, err = m.define(tracefs, e, probe, places); err != nil {
-		_ = remove() // the first error is the one to tell, and a sweep takes what is left
+	if e.Encodings, err = m.define(tracefs, e, probe, locations); err != nil {
+		_ = remove() // the first error is the one to report, and SweepProbes removes what is left
 		return Event{}, nil, err
 	}
 	return e, remove, nil
 }
 
-// define gives every place the same name, which makes them one tracepoint.
-func (m *Machine) define(tracefs *os.Root, e Event, probe string, places []string) ([]Encoding, error) {
-	for _, place := range places {
-		err := tellKernel(tracefs, e.Kind, fmt.Sprintf("p:%s %s", probe, place))
+// define adds a probe at each location under the same name, which makes them one tracepoint.
+func (m *Machine) define(tracefs *os.Root, e Event, probe string, locations []string) ([]Encoding, error) {
+	for _, location := range locations {
+		err := writeProbeCommand(tracefs, e.Kind, fmt.Sprintf("p:%s %s", probe, location))
 		switch {
 		case err == nil:
 		case errors.Is(err, fs.ErrPermission), errors.Is(err, unix.EROFS):
@@ -99,7 +99,7 @@ func (m *Machine) removeProbe(kind Kind, probe string) error {
 		return refuseTracefs(err)
 	}
 	defer tracefs.Close()
-	switch err := tellKernel(tracefs, kind, "-:"+probe); {
+	switch err := writeProbeCommand(tracefs, kind, "-:"+probe); {
 	case err == nil, errors.Is(err, fs.ErrNotExist):
 		return nil
 	case errors.Is(err, unix.EBUSY):
@@ -109,7 +109,7 @@ func (m *Machine) removeProbe(kind Kind, probe string) error {
 	}
 }
 
-func tellKernel(tracefs *os.Root, kind Kind, command string) error {
+func writeProbeCommand(tracefs *os.Root, kind Kind, command string) error {
 	// Never O_TRUNC: that removes everybody's probes.
 	f, err := tracefs.OpenFile(probeFile(kind), os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {

@@ -14,35 +14,36 @@ import (
 )
 
 // Probes belong to the whole machine, while a PID means something only in one namespace. So a probe is named
-// proffs_PID_TOKEN/probe, where the PID is for people, and its maker holds a lock on byte TOKEN of claimFile for as
-// long as it wants the probe. Every mount of tracefs shows the same inode, and the kernel drops the lock when its
-// holder dies: a probe without a lock is an orphan, whichever namespace it came from.
+// proffs_PID_TOKEN/probe, where the PID is only for people to read, and its creator holds an open file description lock
+// (F_OFD_SETLK) on byte TOKEN of lockFile for as long as it wants the probe. Every mount of tracefs shows the same
+// inode, and the kernel drops the lock when its holder dies: a probe without a lock is an orphan, whichever namespace
+// it came from.
 const (
 	groupPrefix = "proffs_"
-	claimFile   = "README" // always there, and opening it has no effect on tracing
+	lockFile    = "README" // always there, and opening it has no effect on tracing
 )
 
 var ourProbePattern = regexp.MustCompile(`(?m)^p:(` + groupPrefix + `\d+_([0-9a-f]{8})/probe) `)
 
-// claimProbe returns the name for a new probe, which is safe from sweeps until claim is closed.
-func claimProbe(tracefs *os.Root, token uint32) (probe string, claim *os.File, err error) {
-	if claim, err = tracefs.Open(claimFile); err != nil {
+// lockProbeName returns the name for a new probe, which is safe from SweepProbes until holder is closed.
+func lockProbeName(tracefs *os.Root, token uint32) (probe string, holder *os.File, err error) {
+	if holder, err = tracefs.Open(lockFile); err != nil {
 		return "", nil, err
 	}
 	lock := unix.Flock_t{Type: unix.F_RDLCK, Start: int64(token), Len: 1}
-	if err := unix.FcntlFlock(claim.Fd(), unix.F_OFD_SETLK, &lock); err != nil {
-		claim.Close()
+	if err := unix.FcntlFlock(holder.Fd(), unix.F_OFD_SETLK, &lock); err != nil {
+		holder.Close()
 		return "", nil, err
 	}
-	return fmt.Sprintf("%s%d_%08x/probe", groupPrefix, os.Getpid(), token), claim, nil
+	return fmt.Sprintf("%s%d_%08x/probe", groupPrefix, os.Getpid(), token), holder, nil
 }
 
-func isClaimed(tracefs *os.Root, hexToken string) (bool, error) {
+func isLocked(tracefs *os.Root, hexToken string) (bool, error) {
 	token, err := strconv.ParseInt(hexToken, 16, 64)
 	if err != nil {
 		return false, err
 	}
-	f, err := tracefs.Open(claimFile)
+	f, err := tracefs.Open(lockFile)
 	if err != nil {
 		return false, err
 	}
@@ -77,11 +78,11 @@ func (m *Machine) sweep(kind Kind) error {
 	}
 	var failures []error
 	for _, match := range ourProbePattern.FindAllStringSubmatch(string(listing), -1) {
-		claimed, err := isClaimed(tracefs, match[2])
+		locked, err := isLocked(tracefs, match[2])
 		if err != nil {
 			return refuseTracefs(err)
 		}
-		if claimed {
+		if locked {
 			continue
 		}
 		if err := m.removeProbe(kind, match[1]); refusal.CauseOf(err) != refusal.Busy {

@@ -23,7 +23,7 @@ var perfOnlyTerms = map[string]string{
 	"call-graph": "give the option stacks= as a word of its own",
 }
 
-// field is where a term's value goes: its bits, lowest first, take the places of the mask's.
+// field is where a term's value goes in perf_event_attr: its bits, lowest first, fill the set bits of the mask.
 type field struct {
 	word int // index in configWords
 	mask uint64

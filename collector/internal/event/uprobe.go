@@ -19,11 +19,11 @@ const (
 	maxSymbolTableBytes = 256 << 20
 	maxMangledBytes     = 4096
 	maxDemangledBits    = 13 // a short mangled name can expand exponentially
-	maxPlaces           = 64
+	maxLocations        = 64
 )
 
 var (
-	// A clone is a whole copy of a function, which callers enter in its stead.
+	// A clone is a whole copy of a function that the compiler has specialised, and that callers enter instead.
 	clonePattern = regexp.MustCompile(`(\.(isra|constprop|lto_priv|llvm)\.\d+)+$`)
 	// A fragment is entered from its function, so a probe there would count a call twice.
 	fragmentPattern = regexp.MustCompile(`\.(cold|part)(\.|$)`)
@@ -45,9 +45,9 @@ func parseUprobe(target string) (Event, error) {
 	return Event{Name: "uprobe:" + target, Kind: Uprobe, Unit: unitEvents, Path: path, Symbol: symbol}, nil
 }
 
-// uprobePlaces returns FILE:OFFSET for each function of that name. Naming the file by descriptor makes the kernel
-// probe the very file that was read, whatever its path holds or has become.
-func uprobePlaces(e Event, binary *os.File) ([]string, error) {
+// uprobeLocations returns FILE:OFFSET for each function of that name. Naming the file by descriptor makes the kernel
+// probe the same file that was read, whatever characters its path has and even if it has been replaced.
+func uprobeLocations(e Event, binary *os.File) ([]string, error) {
 	info, err := binary.Stat()
 	if err != nil {
 		return nil, refusal.New(refusal.Failed, "cannot read %q: %w", e.Path, err)
@@ -56,11 +56,11 @@ func uprobePlaces(e Event, binary *os.File) ([]string, error) {
 		return nil, refusal.New(refusal.Invalid, "%q is not a regular file; give the path of a program or a library", e.Path)
 	}
 	offsets, err := entryOffsets(binary, e.Path, e.Symbol)
-	var places []string
+	var locations []string
 	for _, offset := range offsets {
-		places = append(places, fmt.Sprintf("%s:%#x", descriptorPath(binary.Fd()), offset))
+		locations = append(locations, fmt.Sprintf("%s:%#x", descriptorPath(binary.Fd()), offset))
 	}
-	return places, err
+	return locations, err
 }
 
 // entryOffsets finds where in the file the functions called name begin. Overloads, clones and static functions can
@@ -91,8 +91,8 @@ func entryOffsets(binary io.ReaderAt, path, name string) ([]uint64, error) {
 		offsets = append(offsets, offset)
 	}
 	slices.Sort(offsets)
-	if offsets = slices.Compact(offsets); len(offsets) > maxPlaces {
-		return nil, refusal.New(refusal.TooLarge, "%d functions are named %q, and the limit is %d; give one's mangled name", len(offsets), name, maxPlaces)
+	if offsets = slices.Compact(offsets); len(offsets) > maxLocations {
+		return nil, refusal.New(refusal.TooLarge, "%d functions are named %q, and the limit is %d; give one's mangled name", len(offsets), name, maxLocations)
 	}
 	return offsets, nil
 }

@@ -11,7 +11,7 @@ import (
 // Stacks says how a sample's callers are found.
 type Stacks string
 
-// The ways.
+// The values of stacks=.
 const (
 	Auto          Stacks = "auto"
 	framePointers Stacks = "fp"
@@ -19,7 +19,7 @@ const (
 )
 
 const (
-	// MaxStackBytes is the most that fits in a record.
+	// MaxStackBytes is the kernel's limit on sample_stack_user: a multiple of 8 below the 16-bit size of a record.
 	MaxStackBytes = 65528
 	// minClockPeriod is the shortest period that the kernel's timers keep, in nanoseconds.
 	minClockPeriod = 10_000

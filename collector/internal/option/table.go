@@ -23,18 +23,18 @@ type entry[T any] struct {
 }
 
 // field makes an entry of a member of T whose zero value means unset.
-func field[T, V any](usage Usage, member func(*T) *V, kind kind[V]) entry[T] {
+func field[T, V any](usage Usage, member func(*T) *V, values codec[V]) entry[T] {
 	return entry[T]{
 		Usage: usage,
 		parse: func(into *T, value string) (err error) {
 			var parsed V
 			if value != "" {
-				parsed, err = kind.parse(value)
+				parsed, err = values.parse(value)
 			}
 			*member(into) = parsed
 			return err
 		},
-		print: func(from *T) string { return kind.print(*member(from)) },
+		print: func(from *T) string { return values.print(*member(from)) },
 	}
 }
 

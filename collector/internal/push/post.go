@@ -51,13 +51,14 @@ type client struct {
 func newClient(to Endpoint, agent string, timeout time.Duration) *client {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxResponseHeaderBytes = 64 << 10
-	return &client{to, agent, &http.Client{Transport: transport, Timeout: timeout, CheckRedirect: staysHome}}
+	return &client{to, agent, &http.Client{Transport: transport, Timeout: timeout, CheckRedirect: checkRedirect}}
 }
 
-// staysHome follows a redirect only if it keeps the body, and takes it and the headers to no other server.
-func staysHome(next *http.Request, via []*http.Request) error {
-	home := via[0].URL
-	if next.Method != http.MethodPost || next.URL.Scheme != home.Scheme || next.URL.Host != home.Host || len(via) > maxRedirects {
+// checkRedirect follows a redirect only if it keeps the body (307 or 308), and takes it and the headers to no other
+// server.
+func checkRedirect(next *http.Request, via []*http.Request) error {
+	origin := via[0].URL
+	if next.Method != http.MethodPost || next.URL.Scheme != origin.Scheme || next.URL.Host != origin.Host || len(via) > maxRedirects {
 		return http.ErrUseLastResponse
 	}
 	return nil
@@ -79,7 +80,7 @@ func (c *client) post(ctx context.Context, gzipped []byte) outcome {
 		o = outcome{verdict: retry, problem: c.explainNoAnswer(err)}
 	} else {
 		defer response.Body.Close()
-		o = c.judge(response)
+		o = c.classify(response)
 	}
 	if o.verdict != accepted && c.url.Port() == grpcPort {
 		o.problem += "; note that " + grpcPort + " is the port for gRPC, and proffs needs the one for HTTP, usually 4318"
@@ -105,7 +106,7 @@ func (c *client) explainNoAnswer(err error) string {
 	return "the receiver hung up, or its answer is not HTTP; check that url has its port for OTLP over HTTP, not gRPC, and https:// if it wants TLS"
 }
 
-func (c *client) judge(response *http.Response) outcome {
+func (c *client) classify(response *http.Response) outcome {
 	code := response.StatusCode
 	answered := strings.TrimSpace(fmt.Sprintf("the receiver answered %d %s", code, http.StatusText(code)))
 	body, err := io.ReadAll(io.LimitReader(response.Body, answerBytes+1))
@@ -117,11 +118,11 @@ func (c *client) judge(response *http.Response) outcome {
 		if err != nil { // the status says that it has the samples, so a retry would double them
 			return outcome{verdict: accepted, problem: answered + ", but the rest of its answer was lost; see its log"}
 		}
-		return c.judgeSuccess(kind, body)
+		return c.classifySuccess(kind, body)
 	}
-	said := string(body)
+	message := string(body)
 	if strings.HasPrefix(kind, protobufType) {
-		said = statusMessage(body)
+		message = statusMessage(body)
 	}
 	o := outcome{verdict: refused}
 	next := "see its log"
@@ -137,13 +138,13 @@ func (c *client) judge(response *http.Response) outcome {
 	case http.StatusRequestEntityTooLarge:
 		next = "let it take requests of 4 MiB, or shorten interval"
 	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
-		said, next = response.Header.Get("Location"), "proffs does not follow this redirect, so put the final address in url"
+		message, next = response.Header.Get("Location"), "proffs does not follow this redirect, so put the final address in url"
 	}
-	o.problem = answered + c.quote(said) + "; " + next
+	o.problem = answered + c.quote(message) + "; " + next
 	return o
 }
 
-func (c *client) judgeSuccess(kind string, body []byte) outcome {
+func (c *client) classifySuccess(kind string, body []byte) outcome {
 	if strings.HasPrefix(kind, "text/html") {
 		return outcome{verdict: refused, problem: "the answer is a web page; check that url names an OTLP receiver, with no login page before it"}
 	}
@@ -161,16 +162,16 @@ func (c *client) judgeSuccess(kind string, body []byte) outcome {
 	return outcome{verdict: accepted}
 }
 
-// quote is the only way for a receiver's words into a message. A receiver may repeat a secret in any encoding, so no
-// search for it could be sure.
-func (c *client) quote(said string) string {
-	switch said = strings.TrimSpace(said); {
-	case said == "":
+// quote is the only way that a receiver's text gets into a message. It is withheld whenever the endpoint has secrets,
+// as a receiver may repeat one in any encoding.
+func (c *client) quote(message string) string {
+	switch message = strings.TrimSpace(message); {
+	case message == "":
 		return ""
 	case c.hasSecrets():
 		return " (its words are not shown, as they could repeat a credential)"
 	}
-	return fmt.Sprintf(" (%.200q)", said)
+	return fmt.Sprintf(" (%.200q)", message)
 }
 
 // statusMessage returns the message of a google.rpc.Status, or "".

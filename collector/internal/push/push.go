@@ -31,7 +31,7 @@ type Config struct {
 	FirstPause time.Duration // before a retry; later ones grow to 30 times that
 }
 
-// Status is a Sender's account, in samples.
+// Status is a Sender's counts, in samples, and its latest problem.
 type Status struct {
 	Sent, Dropped, Queued uint64
 	QueuedBytes           int
@@ -48,16 +48,16 @@ type Sender struct {
 	closing, done chan struct{}
 	abort         context.CancelFunc
 
-	mu       sync.Mutex
-	queue    []parcel // oldest first, without the one that is being posted
-	limit    int
-	status   Status
-	loggedAt time.Time
-	owesNews bool // the log's last word is a failure
+	mu            sync.Mutex
+	queue         []payload // oldest first, without the one that is being posted
+	limit         int
+	status        Status
+	loggedAt      time.Time
+	failureLogged bool // the last line logged is a failure, so the next success is logged too
 }
 
-// parcel is a request, ready to post.
-type parcel struct {
+// payload is an encoded request, ready to post.
+type payload struct {
 	gzipped []byte
 	samples uint64
 }
@@ -82,7 +82,7 @@ func (s *Sender) Add(request proto.Message, samples uint64, limit int) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.queue, s.limit = append(s.queue, parcel{gzipped, samples}), limit
+	s.queue, s.limit = append(s.queue, payload{gzipped, samples}), limit
 	s.status.Queued += samples
 	s.status.QueuedBytes += len(gzipped)
 	s.evict()
@@ -112,20 +112,20 @@ func (s *Sender) Drop(samples uint64, problem string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.status.Dropped += samples
-	s.note(problem)
+	s.recordProblem(problem)
 }
 
-// Status returns the account so far.
+// Status returns the counts so far.
 func (s *Sender) Status() Status {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.status
 }
 
-// Close sends what it can within the patience, and drops the rest. Nothing may be added afterwards.
-func (s *Sender) Close(patience time.Duration) {
+// Close sends what it can within the timeout, and drops the rest. Nothing may be added afterwards.
+func (s *Sender) Close(timeout time.Duration) {
 	close(s.closing)
-	deadline := time.AfterFunc(patience, s.abort)
+	deadline := time.AfterFunc(timeout, s.abort)
 	<-s.done
 	deadline.Stop()
 	s.abort()
@@ -133,7 +133,7 @@ func (s *Sender) Close(patience time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, p := range s.queue {
-		s.settle(p, &s.status.Dropped)
+		s.countAs(p, &s.status.Dropped)
 	}
 	s.queue = nil
 	if s.status.Dropped == 0 {
@@ -157,7 +157,7 @@ func (s *Sender) run(ctx context.Context) {
 		if o.verdict == retry && ctx.Err() != nil {
 			o.problem = "the receiver did not answer before proffs had to end; check its load, and the network"
 		}
-		s.conclude(p, o)
+		s.recordAttempt(p, o)
 		if o.verdict != retry {
 			pauses.Reset()
 			continue
@@ -165,7 +165,7 @@ func (s *Sender) run(ctx context.Context) {
 		if last {
 			return
 		}
-		// Closing cuts our own pause short, for one more attempt, but not the one that the receiver has asked for.
+		// Closing cuts our own backoff short, for one more attempt, but not the receiver's Retry-After.
 		own := time.After(pauses.NextBackOff())
 		select {
 		case <-time.After(o.after):
@@ -188,8 +188,8 @@ func isClosed(c <-chan struct{}) bool {
 	}
 }
 
-// next waits for the oldest parcel. It is false once the sender is closing and has none.
-func (s *Sender) next() (parcel, bool) {
+// next waits for the oldest payload. It is false once the sender is closing and has none.
+func (s *Sender) next() (payload, bool) {
 	for {
 		closing := isClosed(s.closing)
 		if p, ok := s.pop(); ok || closing {
@@ -202,62 +202,62 @@ func (s *Sender) next() (parcel, bool) {
 	}
 }
 
-func (s *Sender) pop() (parcel, bool) {
+func (s *Sender) pop() (payload, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.queue) == 0 {
-		return parcel{}, false
+		return payload{}, false
 	}
 	p := s.queue[0]
 	s.queue = slices.Delete(s.queue, 0, 1)
 	return p, true
 }
 
-func (s *Sender) conclude(p parcel, o outcome) {
+func (s *Sender) recordAttempt(p payload, o outcome) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.status.Failing = o.verdict != accepted
 	switch o.verdict {
 	case accepted:
-		s.settle(p, &s.status.Sent)
+		s.countAs(p, &s.status.Sent)
 	case refused:
-		s.settle(p, &s.status.Dropped)
+		s.countAs(p, &s.status.Dropped)
 	case retry:
 		s.queue = slices.Insert(s.queue, 0, p)
 		s.evict()
 	}
 	if o.problem != "" {
-		s.note(o.problem)
-	} else if s.owesNews {
-		s.owesNews = false
+		s.recordProblem(o.problem)
+	} else if s.failureLogged {
+		s.failureLogged = false
 		s.config.Log.Info("export works again", "dropped", s.status.Dropped)
 	}
 }
 
-// settle moves a parcel's samples from the queued to another count. mu is held.
-func (s *Sender) settle(p parcel, count *uint64) {
+// countAs moves a payload's samples from Queued to another count. mu is held.
+func (s *Sender) countAs(p payload, count *uint64) {
 	*count += p.samples
 	s.status.Queued -= p.samples
 	s.status.QueuedBytes -= len(p.gzipped)
 }
 
-// evict drops the oldest parcels while the queue is too large, but never the newest. mu is held.
+// evict drops the oldest payloads while the queue is too large, but never the newest. mu is held.
 func (s *Sender) evict() {
 	for s.status.QueuedBytes > s.limit && len(s.queue) > 1 {
-		s.settle(s.queue[0], &s.status.Dropped)
+		s.countAs(s.queue[0], &s.status.Dropped)
 		s.queue = slices.Delete(s.queue, 0, 1)
 		if !s.status.Failing { // otherwise the failure is the cause
-			s.note("the queue is full, as the receiver takes samples more slowly than they come; lower hz, or raise memory")
+			s.recordProblem("the queue is full, as the receiver takes samples more slowly than they come; lower hz, or raise memory")
 		}
 	}
 }
 
-// note records a problem. mu is held.
-func (s *Sender) note(problem string) {
+// recordProblem records a problem. mu is held.
+func (s *Sender) recordProblem(problem string) {
 	now := time.Now()
 	s.status.Problem, s.status.ProblemAt = problem, now
 	if s.loggedAt.IsZero() || now.Sub(s.loggedAt) >= logPause {
-		s.loggedAt, s.owesNews = now, s.status.Failing
+		s.loggedAt, s.failureLogged = now, s.status.Failing
 		s.config.Log.Warn("export has a problem", "url", s.config.To.String(), "error", problem, "dropped", s.status.Dropped)
 	}
 }

@@ -1,10 +1,14 @@
-// Package rights opens files as another user would, so that a daemon that runs as root lends nobody its privilege.
+// Package rights opens files with another user's credentials, so that a path in a command cannot make a daemon that
+// runs as root read what its writer could not.
 package rights
 
 import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
+	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -13,8 +17,8 @@ import (
 	"github.com/proffs/proffs/jit/foreign"
 )
 
-// patience bounds the wait for a filesystem that does not answer.
-const patience = 5 * time.Second
+// openTimeout bounds the wait for a filesystem that does not answer.
+const openTimeout = 5 * time.Second
 
 // Caller is the process behind a request.
 type Caller struct {
@@ -22,7 +26,7 @@ type Caller struct {
 	PID      int32
 }
 
-// User is a caller's rights over files. It outlives the caller.
+// User is a caller's credentials. It stays usable after the caller has exited.
 type User struct {
 	uid, gid uint32
 	groups   []int
@@ -45,12 +49,13 @@ func (u User) Open(path string) (*os.File, error) { return u.open(path, foreign.
 func (c Caller) OpenThrough(pid int32, link, path string) (*os.File, error) {
 	dir := fmt.Sprintf("/proc/%d", pid)
 	return c.User().open(dir+"/"+link+path, func(restricted bool) (int, error) {
-		process, err := unix.Open(dir, locating, 0)
+		process, err := unix.Open(dir, pathOnly, 0)
 		if err != nil {
 			return -1, err
 		}
 		defer unix.Close(process)
-		// The kernel's own check would go by our capabilities. The links of a setuid program are root's.
+		// The kernel's ptrace check on these links would go by our capabilities, so check their owner instead. Those of
+		// a setuid program belong to root.
 		var stat unix.Stat_t
 		if err := unix.Fstatat(process, "exe", &stat, unix.AT_SYMLINK_NOFOLLOW); err != nil {
 			return -1, err
@@ -58,7 +63,7 @@ func (c Caller) OpenThrough(pid int32, link, path string) (*os.File, error) {
 		if restricted && stat.Uid != c.UID {
 			return -1, unix.EACCES
 		}
-		target, err := unix.Openat(process, link, locating, 0)
+		target, err := unix.Openat(process, link, pathOnly, 0)
 		if err != nil || path == "" {
 			return target, err
 		}
@@ -67,22 +72,29 @@ func (c Caller) OpenThrough(pid int32, link, path string) (*os.File, error) {
 	})
 }
 
-// locating pins a file without opening it.
-const locating = unix.O_PATH | unix.O_CLOEXEC
+// pathOnly is the flags that pin a file without opening it.
+const pathOnly = unix.O_PATH | unix.O_CLOEXEC
 
 func (u User) open(path string, locate foreign.Locator) (*os.File, error) {
 	as := foreign.User{UID: u.uid, GID: u.gid, Groups: u.groups}
-	file, err := foreign.Within(patience, func() (*os.File, error) { return as.Open(path, locate) }, func(late *os.File) { late.Close() })
+	file, err := foreign.Within(openTimeout, func() (*os.File, error) { return as.Open(path, locate) }, func(late *os.File) { late.Close() })
 	return file, explain(path, err)
 }
 
+// fsuidAndGroups matches /proc/PID/status, where the last of the four user ids is the fsuid.
+var fsuidAndGroups = regexp.MustCompile(`(?ms)^Uid:(?:\s+\d+){3}\s+(\d+).*^Groups:([^\n]*)`)
+
 // parseGroups gives none if the status is another user's, as it is once the caller's PID has been reused.
 func parseGroups(status string, uid uint32) (groups []int) {
-	const filesystemUID = 3
-	if uids := foreign.StatusNumbers(status, "Uid"); len(uids) <= filesystemUID || uids[filesystemUID] != uid {
+	match := fsuidAndGroups.FindStringSubmatch(status)
+	if match == nil || match[1] != fmt.Sprint(uid) {
 		return nil
 	}
-	for _, gid := range foreign.StatusNumbers(status, "Groups") {
+	for field := range strings.FieldsSeq(match[2]) {
+		gid, err := strconv.ParseUint(field, 10, 32)
+		if err != nil {
+			return nil
+		}
 		groups = append(groups, int(gid))
 	}
 	return groups

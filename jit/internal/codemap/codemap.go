@@ -1,5 +1,5 @@
-// Package codemap keeps what a runtime has announced in a file, and names addresses from it. A reader of such a file
-// embeds a Catalog and feeds it; the Catalog does the rest of code.Source.
+// Package codemap holds the code that a runtime has announced in a perf map or a jitdump, by address and time, and
+// names addresses from it. A reader of such a file embeds a Map and feeds it; the Map does the rest of code.Source.
 package codemap
 
 import (
@@ -17,17 +17,17 @@ import (
 
 // The limits, for each file.
 const (
-	maxBytes      = 256 << 20
-	maxHistory    = 1 << 16 // replacements after which the oldest is forgotten
-	maxLoads      = 1024    // recent changes listed
-	maxProblems   = 8
-	maxNames      = 1 << 14 // cached
-	maxIdleAtExit = 10_000  // regions without samples that stay listed after Close
+	maxBytes           = 256 << 20
+	maxHistory         = 1 << 16 // replacements after which the oldest is forgotten
+	maxLoads           = 1024    // recent changes listed
+	maxProblems        = 8
+	maxNames           = 1 << 14 // cached
+	maxUnsampledAtExit = 10_000  // regions without samples that stay listed after Close
 	// MaxSymbol is the longest name kept. Longer ones are cut.
 	MaxSymbol = 4096
 )
 
-// Never is after every sample.
+// Never is a time after every sample.
 const Never code.Time = math.MaxInt64
 
 // Code is what a runtime said about a region.
@@ -50,75 +50,77 @@ type Line struct {
 	File   string
 }
 
-// Region is code, its addresses, and the times between which it came.
+// Region is code, its addresses, and the bounds of the time at which it was loaded.
 type Region = regions.Region[Code]
 
 // Map is the code that one file has announced. Status, Code, Loads and Bytes are for any goroutine.
 type Map struct {
-	source    string
-	unordered *code.Name
-	forgotten *code.Name
-	names     map[nameKey]named
-	settled   code.Time
-	trusted   code.Time
-	bytes     atomic.Int64
-	ambiguous atomic.Int64
+	source      string
+	unordered   *code.Name
+	forgotten   *code.Name
+	names       map[nameKey]cachedName
+	finalBefore code.Time
+	unreadFrom  code.Time
+	bytes       atomic.Int64
+	ambiguous   atomic.Int64
 
 	// mu is held to change the fields below, and to read them from other goroutines. It is never held during I/O.
 	mu     sync.Mutex
-	index  *regions.Index[Code] // nil before Begin, and after Abandon or Close
+	index  *regions.Index[Code] // nil before Begin, and after Discard or Close
 	status code.Status
 	loads  []code.Load // oldest first; Method is still the runtime's symbol
 	atExit []code.Region
 }
 
-// New returns an empty catalog for a kind of source. The hint goes with samples that its times cannot order.
+// New returns an empty map for a kind of source. The hint goes with [ambiguous] samples, which the file's times cannot
+// place before or after a reuse of their address.
 func New(source, unorderedHint string) *Map {
 	return &Map{
-		source:    source,
-		unordered: code.Marked(code.Ambiguous, unorderedHint),
-		forgotten: code.Marked(code.Ambiguous, "generated code was replaced faster than its history could be kept"),
-		trusted:   Never,
+		source:     source,
+		unordered:  code.Marked(code.Ambiguous, unorderedHint),
+		forgotten:  code.Marked(code.Ambiguous, "generated code was replaced faster than its history could be kept"),
+		unreadFrom: Never,
 	}
 }
 
-// Begin says that a file has been found. Repeating it changes nothing.
-func (c *Map) Begin() {
-	if c.index != nil {
+// Begin makes the map ready for Add, once a file has been found. Repeating it changes nothing.
+func (m *Map) Begin() {
+	if m.index != nil {
 		return
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.index = regions.New[Code](regions.Limits{History: maxHistory, Bytes: maxBytes})
-	c.names = map[nameKey]named{}
-	c.status.Source = c.source
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.index = regions.New[Code](regions.Limits{History: maxHistory, Bytes: maxBytes})
+	m.names = map[nameKey]cachedName{}
+	m.status.Source = m.source
 }
 
-// Settle says how far the file has been read. No record to come is expected to change a name before settled. From
-// trusted on, records that could not be read yet may have changed any name, so none is given.
-func (c *Map) Settle(settled, trusted code.Time) {
-	c.settled, c.trusted = min(settled, trusted), trusted
+// SetProgress says how far the file has been read. No record to come is expected to change the name of a sample before
+// finalBefore; later names are provisional. From unreadFrom on, records that could not be read yet may have changed any
+// name, so none is given.
+func (m *Map) SetProgress(finalBefore, unreadFrom code.Time) {
+	m.finalBefore, m.unreadFrom = min(finalBefore, unreadFrom), unreadFrom
 }
 
-// Add takes a region. After an error, call Abandon.
-func (c *Map) Add(action code.Action, r *Region) error {
+// Add records a region. After an error, call Discard.
+func (m *Map) Add(action code.Action, r *Region) error {
 	r.Weight = int32(min(r.Value.bytes(), math.MaxInt32))
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	reused, err := c.index.Add(r)
-	c.bytes.Store(int64(c.index.Bytes()))
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	reused, err := m.index.Add(r)
+	m.bytes.Store(int64(m.index.Bytes()))
 	if r.Value.Symbol == "" {
 		return err
 	}
-	c.status.Regions++
+	m.status.Regions++
 	if reused {
-		c.status.Reused++
+		m.status.Reused++
 	}
-	if len(c.loads) == 2*maxLoads {
-		c.loads = slices.Delete(c.loads, 0, maxLoads)
+	if len(m.loads) == 2*maxLoads {
+		m.loads = slices.Delete(m.loads, 0, maxLoads)
 	}
 	region := code.Region{Address: r.Start, Size: r.End - r.Start, Method: r.Value.Symbol}
-	c.loads = append(c.loads, code.Load{Time: r.Latest, Action: action, Region: region})
+	m.loads = append(m.loads, code.Load{Time: r.Latest, Action: action, Region: region})
 	return err
 }
 
@@ -140,15 +142,15 @@ func (c Code) bytes() int {
 	return total + detailBytes
 }
 
-// Holds reports whether this very code is already all that is at its addresses.
-func (c *Map) Holds(start, end uint64, symbol string) bool {
-	r := c.index.Newest(start)
-	return r != nil && r.Start == start && r.End == end && r.Value.Symbol == symbol && c.index.Holds(r)
+// HasExactly reports whether a region with these bounds and this symbol is already the newest at all of its addresses.
+func (m *Map) HasExactly(start, end uint64, symbol string) bool {
+	r := m.index.Newest(start)
+	return r != nil && r.Start == start && r.End == end && r.Value.Symbol == symbol && m.index.Holds(r)
 }
 
 // StartingAt returns the code that began at an address at a time.
-func (c *Map) StartingAt(addr uint64, t code.Time) (Code, bool) {
-	r := c.index.Newest(addr)
+func (m *Map) StartingAt(addr uint64, t code.Time) (Code, bool) {
+	r := m.index.Newest(addr)
 	for r != nil && r.Latest > t {
 		r, _ = r.Before(addr)
 	}
@@ -158,99 +160,99 @@ func (c *Map) StartingAt(addr uint64, t code.Time) (Code, bool) {
 	return r.Value, true
 }
 
-// Complain records a problem for the status, once.
-func (c *Map) Complain(problem error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if text := problem.Error(); len(c.status.Problems) < maxProblems && !slices.Contains(c.status.Problems, text) {
-		c.status.Problems = append(c.status.Problems, text)
+// AddProblem records a problem for the status, once.
+func (m *Map) AddProblem(problem error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if text := problem.Error(); len(m.status.Problems) < maxProblems && !slices.Contains(m.status.Problems, text) {
+		m.status.Problems = append(m.status.Problems, text)
 	}
 }
 
-// Abandon drops all names for good. The problem goes before any others.
-func (c *Map) Abandon(problem error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.status.Problems = slices.Insert(c.status.Problems, 0, problem.Error())
-	c.index, c.names, c.status.Source = nil, nil, ""
-	c.bytes.Store(0)
+// Discard drops all names for good, because the file cannot be used. The problem is listed first.
+func (m *Map) Discard(problem error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.status.Problems = slices.Insert(m.status.Problems, 0, problem.Error())
+	m.index, m.names, m.status.Source = nil, nil, ""
+	m.bytes.Store(0)
 }
 
 // Close drops the index, and keeps a list of the code that was there.
-func (c *Map) Close() {
-	if c.index == nil {
+func (m *Map) Close() {
+	if m.index == nil {
 		return
 	}
 	var kept []code.Region
-	idle, bytes := 0, 0
-	for v := range c.index.All() {
-		held := v.Region.Value
-		if held.Symbol == "" || !held.sampled && idle == maxIdleAtExit {
+	unsampled, bytes := 0, 0
+	for v := range m.index.All() {
+		announced := v.Region.Value
+		if announced.Symbol == "" || !announced.sampled && unsampled == maxUnsampledAtExit {
 			continue
 		}
-		if !held.sampled {
-			idle++
+		if !announced.sampled {
+			unsampled++
 		}
-		region := cleaned(code.Region{Address: v.Start, Size: v.End - v.Start, Method: held.Symbol})
-		region.Method = strings.Clone(region.Method) // lets go of the script's path
+		region := parsed(code.Region{Address: v.Start, Size: v.End - v.Start, Method: announced.Symbol})
+		region.Method = strings.Clone(region.Method) // so as not to keep the whole symbol, with its script's path
 		kept, bytes = append(kept, region), bytes+len(region.Method)
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.index, c.names, c.atExit = nil, nil, slices.Clone(kept)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.index, m.names, m.atExit = nil, nil, slices.Clone(kept)
 	const regionBytes, loadBytes = 40, 128
-	c.bytes.Store(int64(bytes + regionBytes*len(kept) + loadBytes*len(c.loads)))
+	m.bytes.Store(int64(bytes + regionBytes*len(kept) + loadBytes*len(m.loads)))
 }
 
-// cleaned turns a region's Method from the runtime's symbol into the method and its tier.
-func cleaned(r code.Region) code.Region {
+// parsed turns a region's Method from the runtime's symbol into the method and its tier.
+func parsed(r code.Region) code.Region {
 	symbol := jitsym.Parse(r.Method)
 	r.Method, r.Tier = symbol.Method, symbol.Tier
 	return r
 }
 
 // Status implements code.Source.
-func (c *Map) Status() code.Status {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	status := c.status
-	status.Problems, status.Ambiguous = slices.Clone(status.Problems), int(c.ambiguous.Load())
+func (m *Map) Status() code.Status {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	status := m.status
+	status.Problems, status.Ambiguous = slices.Clone(status.Problems), int(m.ambiguous.Load())
 	return status
 }
 
 // Code implements code.Source. Of a region that another has covered in part, it lists what is left.
-func (c *Map) Code() []code.Region {
-	c.mu.Lock()
-	if c.index == nil {
-		defer c.mu.Unlock()
-		return slices.Clone(c.atExit)
+func (m *Map) Code() []code.Region {
+	m.mu.Lock()
+	if m.index == nil {
+		defer m.mu.Unlock()
+		return slices.Clone(m.atExit)
 	}
 	var list []code.Region
-	for v := range c.index.All() {
+	for v := range m.index.All() {
 		if symbol := v.Region.Value.Symbol; symbol != "" {
 			list = append(list, code.Region{Address: v.Start, Size: v.End - v.Start, Method: symbol})
 		}
 	}
-	c.mu.Unlock()
+	m.mu.Unlock()
 	for i := range list {
-		list[i] = cleaned(list[i])
+		list[i] = parsed(list[i])
 	}
 	return list
 }
 
 // Loads implements code.Source.
-func (c *Map) Loads() []code.Load {
-	c.mu.Lock()
-	loads := slices.Clone(c.loads[max(0, len(c.loads)-maxLoads):])
-	c.mu.Unlock()
+func (m *Map) Loads() []code.Load {
+	m.mu.Lock()
+	loads := slices.Clone(m.loads[max(0, len(m.loads)-maxLoads):])
+	m.mu.Unlock()
 	for i := range loads {
-		loads[i].Region = cleaned(loads[i].Region)
+		loads[i].Region = parsed(loads[i].Region)
 	}
 	slices.SortStableFunc(loads, func(a, b code.Load) int { return cmp.Compare(a.Time, b.Time) })
 	return loads
 }
 
 // Bytes implements code.Source.
-func (c *Map) Bytes() int {
-	return int(c.bytes.Load())
+func (m *Map) Bytes() int {
+	return int(m.bytes.Load())
 }

@@ -14,15 +14,15 @@ type nameKey struct {
 	line         int32
 }
 
-type named struct {
+type cachedName struct {
 	name *code.Name
 	kind jitsym.Kind
 }
 
-// at finds what had an address at a time, in the history that starts at r. It returns the region, or the mark that says
-// why several are possible, or neither if nothing is known to have been there.
-func (c *Map) at(r *Region, addr uint64, t code.Time) (found *Region, mark *code.Name) {
-	if t >= c.trusted {
+// at finds what was at an address at a time, going back through the address's history from r. It returns the region, or
+// an [ambiguous] name that says why several are possible, or neither if nothing is known to have been there.
+func (m *Map) at(r *Region, addr uint64, t code.Time) (found *Region, mark *code.Name) {
+	if t >= m.unreadFrom {
 		return nil, nil
 	}
 	remembered := true
@@ -33,7 +33,7 @@ func (c *Map) at(r *Region, addr uint64, t code.Time) (found *Region, mark *code
 		if found == nil {
 			found = r
 		} else if found.Value.Symbol != r.Value.Symbol {
-			return nil, c.unordered
+			return nil, m.unordered
 		}
 		if r.Latest <= t {
 			break
@@ -41,7 +41,7 @@ func (c *Map) at(r *Region, addr uint64, t code.Time) (found *Region, mark *code
 	}
 	switch {
 	case !remembered:
-		return nil, c.forgotten
+		return nil, m.forgotten
 	case found == nil || found.Value.Symbol == "":
 		return nil, nil
 	}
@@ -49,7 +49,7 @@ func (c *Map) at(r *Region, addr uint64, t code.Time) (found *Region, mark *code
 	return found, nil
 }
 
-func (c *Map) name(r *Region, addr uint64) named {
+func (m *Map) name(r *Region, addr uint64) cachedName {
 	key := nameKey{symbol: r.Value.Symbol}
 	if detail := r.Value.Detail; detail != nil {
 		after := sort.Search(len(detail.Lines), func(i int) bool { return uint64(detail.Lines[i].Offset) > addr-r.Start })
@@ -57,43 +57,44 @@ func (c *Map) name(r *Region, addr uint64) named {
 			key.file, key.line = detail.Lines[after-1].File, detail.Lines[after-1].Number
 		}
 	}
-	n, ok := c.names[key]
+	n, ok := m.names[key]
 	if !ok {
 		symbol := jitsym.Parse(key.symbol)
 		if key.line > 0 {
 			symbol.File, symbol.Line = key.file, key.line
 		}
-		n = named{&code.Name{Frames: []code.Frame{symbol.Frame}, Tier: symbol.Tier}, symbol.Kind}
-		if len(c.names) == maxNames {
-			clear(c.names)
+		n = cachedName{&code.Name{Frames: []code.Frame{symbol.Frame}, Tier: symbol.Tier}, symbol.Kind}
+		if len(m.names) == maxNames {
+			clear(m.names)
 		}
-		c.names[key] = n
+		m.names[key] = n
 	}
 	return n
 }
 
 // Step implements code.Source.
-func (c *Map) Step(cursor *code.Cursor) (code.Step, bool) {
-	if c.index == nil {
+func (m *Map) Step(cursor *code.Cursor) (code.Step, bool) {
+	if m.index == nil {
 		return code.Step{}, false
 	}
 	addr := cursor.PC
 	if !cursor.Exact {
 		addr--
 	}
-	step := code.Step{Provisional: cursor.Time >= c.settled}
-	r, mark := c.at(c.index.Newest(addr), addr, cursor.Time)
+	step := code.Step{Provisional: cursor.Time >= m.finalBefore}
+	r, mark := m.at(m.index.Newest(addr), addr, cursor.Time)
 	if mark != nil {
-		c.ambiguous.Add(1)
+		m.ambiguous.Add(1)
 		step.Name = mark
 	}
 	if r == nil {
 		return step, mark != nil
 	}
-	n := c.name(r, addr)
+	n := m.name(r, addr)
 	step.Name = n.name
 	if n.kind == jitsym.CPython {
-		// The known shape comes before a table: a map has none, and early 3.13 releases wrote a wrong one.
+		// The trampoline's known layout is preferred to an unwind table: a perf map has none, and early 3.13 releases
+		// wrote a wrong one.
 		step.Unwind = frame.PythonTrampoline(cursor, r.End-r.Start, cursor.PC-r.Start)
 	}
 	if detail := r.Value.Detail; step.Unwind == code.ByFramePointer && detail != nil && detail.Table != nil {
@@ -103,13 +104,13 @@ func (c *Map) Step(cursor *code.Cursor) (code.Step, bool) {
 }
 
 // Names implements code.Source. A span has a nil Name where nothing is known.
-func (c *Map) Names(addr uint64, from, to code.Time) []code.Span {
-	if c.index == nil {
+func (m *Map) Names(addr uint64, from, to code.Time) []code.Span {
+	if m.index == nil {
 		return nil
 	}
 	var history []*Region
-	changes := []code.Time{from, c.settled, c.trusted}
-	for r := c.index.Newest(addr); r != nil; r, _ = r.Before(addr) {
+	changes := []code.Time{from, m.finalBefore, m.unreadFrom}
+	for r := m.index.Newest(addr); r != nil; r, _ = r.Before(addr) {
 		history, changes = append(history, r), append(changes, r.Earliest, r.Latest)
 		if r.Latest <= from {
 			break
@@ -124,11 +125,11 @@ func (c *Map) Names(addr uint64, from, to code.Time) []code.Span {
 		for len(history) > 1 && history[0].Earliest > t {
 			history = history[1:]
 		}
-		span := code.Span{From: t, Provisional: t >= c.settled}
+		span := code.Span{From: t, Provisional: t >= m.finalBefore}
 		if len(history) > 0 {
 			var r *Region
-			if r, span.Name = c.at(history[0], addr, t); r != nil {
-				span.Name = c.name(r, addr).name
+			if r, span.Name = m.at(history[0], addr, t); r != nil {
+				span.Name = m.name(r, addr).name
 			}
 		}
 		if last := len(spans) - 1; last >= 0 && spans[last].Name == span.Name && spans[last].Provisional == span.Provisional {

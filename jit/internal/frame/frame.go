@@ -14,18 +14,18 @@ import (
 )
 
 const (
-	lookAhead = 96   // bytes of code examined
-	maxShapes = 2048 // remembered by a Reader
+	lookAhead  = 96   // bytes of code examined
+	maxLayouts = 2048 // remembered by a Reader
 )
 
-// shape says where the return address is at one instruction.
-type shape struct {
+// layout says where the return address is at one instruction.
+type layout struct {
 	known   bool   // otherwise the frame pointer is the best guide
 	above   uint64 // bytes between SP and the return address
 	savedFP bool   // the caller's frame pointer is just below the return address, and not in its register
 }
 
-func (s shape) step(c *code.Cursor) code.Unwind {
+func (s layout) step(c *code.Cursor) code.Unwind {
 	if !s.known {
 		return code.ByFramePointer
 	}
@@ -41,19 +41,19 @@ func (s shape) step(c *code.Cursor) code.Unwind {
 	return code.Stepped
 }
 
-// Reader steps over frames by reading the code of a process. The code is read some milliseconds after the sample. Where
-// it has gone by then, what was last seen at that address stands in.
+// Reader steps over frames by reading the code of a process. The code is read some milliseconds after the sample. If it
+// has been freed by then, the layout last seen at that address is used.
 type Reader struct {
 	memory *remote.Memory
 	seed   maphash.Seed
-	byText map[uint64]shape // by the hash of the code, as an address may be reused
-	byPC   map[uint64]shape
+	byText map[uint64]layout // by the hash of the code, as an address may be reused
+	byPC   map[uint64]layout
 	text   [lookAhead]byte
 }
 
 // NewReader returns a reader for a process. It does no I/O.
 func NewReader(pid code.PID) *Reader {
-	return &Reader{memory: remote.Of(int(pid)), seed: maphash.MakeSeed(), byText: map[uint64]shape{}, byPC: map[uint64]shape{}}
+	return &Reader{memory: remote.Of(int(pid)), seed: maphash.MakeSeed(), byText: map[uint64]layout{}, byPC: map[uint64]layout{}}
 }
 
 // Exited stops the reading of memory, which is no longer this process's.
@@ -64,7 +64,7 @@ func (r *Reader) Exited() {
 // Step moves the cursor to the caller if the code at its PC shows where that is, and the caller is in one of the
 // executable mappings. Otherwise the result is ByFramePointer.
 func (r *Reader) Step(c *code.Cursor, maps []code.Mapping) code.Unwind {
-	s := r.shapeAt(c.PC)
+	s := r.layoutAt(c.PC)
 	caller, ok := c.Word(c.SP + s.above)
 	if !s.known || ok && !slices.ContainsFunc(maps, func(m code.Mapping) bool { return m.Start < caller && caller <= m.End }) {
 		return code.ByFramePointer
@@ -72,7 +72,7 @@ func (r *Reader) Step(c *code.Cursor, maps []code.Mapping) code.Unwind {
 	return s.step(c)
 }
 
-func (r *Reader) shapeAt(pc uint64) shape {
+func (r *Reader) layoutAt(pc uint64) layout {
 	text, err := r.memory.ReadSome(pc, r.text[:])
 	if err != nil || erased(text) {
 		return r.byPC[pc]
@@ -80,7 +80,7 @@ func (r *Reader) shapeAt(pc uint64) shape {
 	key := maphash.Bytes(r.seed, text)
 	s, ok := r.byText[key]
 	if !ok {
-		s = shapeAt(text, 0)
+		s = layoutAt(text, 0)
 		remember(r.byText, key, s)
 	}
 	remember(r.byPC, pc, s)
@@ -92,22 +92,22 @@ func erased(text []byte) bool {
 	return bytes.HasPrefix(text, []byte{0xcc}) || bytes.HasPrefix(text, []byte{0, 0})
 }
 
-func remember(shapes map[uint64]shape, key uint64, s shape) {
-	if len(shapes) == maxShapes {
-		clear(shapes)
+func remember(layouts map[uint64]layout, key uint64, s layout) {
+	if len(layouts) == maxLayouts {
+		clear(layouts)
 	}
-	shapes[key] = s
+	layouts[key] = s
 }
 
 // At tells from the instructions at an offset how many bytes lie between SP and the return address, and whether the last eight of
 // them hold the caller's frame pointer. If that is not known, the frame pointer is the best guide.
 func At(function []byte, offset int) (frameBytes uint64, savedFP, known bool) {
-	s := shapeAt(function, offset)
+	s := layoutAt(function, offset)
 	return s.above, s.savedFP, s.known
 }
 
 // PythonTrampoline steps over one of CPython's trampolines, given its size and the offset of the cursor's PC in it. It
 // reads no code, so it also works after the process has gone. It returns ByFramePointer for a size that it does not know.
 func PythonTrampoline(c *code.Cursor, size, offset uint64) code.Unwind {
-	return trampolineShape(size, offset).step(c)
+	return trampolineLayout(size, offset).step(c)
 }

@@ -1,5 +1,6 @@
-// Package fslimit lets calls into filesystems that others control. It refuses one that this process serves, and gives each
-// of the rest a few turns, so that one that hangs cannot take all our threads. Package foreign walks paths with it.
+// Package fslimit limits system calls into filesystems that others control, such as FUSE and NFS. A call into one that
+// hangs holds an OS thread for good, so each device gets a few slots for calls in flight. A filesystem that this
+// process serves is refused. Package foreign walks paths with it.
 package fslimit
 
 import (
@@ -13,14 +14,14 @@ import (
 const (
 	// maxCalls is how many calls may be in one filesystem before no more of its files are looked up or opened.
 	maxCalls = 8
-	// stallAfter is how long those calls may all go unanswered before others stop waiting for a turn.
+	// stallAfter is how long those calls may all go unanswered before others stop waiting for a slot.
 	stallAfter = time.Second
-	turnPause  = 2 * time.Millisecond
-	// maxInterruptions bounds the repeats of a call that a signal has cut short.
+	slotPoll   = 2 * time.Millisecond
+	// maxInterruptions bounds the retries after EINTR.
 	maxInterruptions = 16
 )
 
-// The refusals.
+// The errors of this package.
 var (
 	ErrOwnMount   = errors.New("it is on proffs's own mount")
 	ErrStalled    = errors.New("its filesystem does not answer")
@@ -28,17 +29,17 @@ var (
 )
 
 // filesystems is shared by the whole process, as its threads and its mounts are.
-var filesystems = registry{served: map[uint64]int{}, busy: map[uint64]load{}}
+var filesystems = registry{served: map[uint64]int{}, busy: map[uint64]inFlight{}}
 
-// registry is keyed by device number.
+// registry is keyed by device number. mu guards both maps, and is never held during a call.
 type registry struct {
 	mu     sync.Mutex
 	served map[uint64]int
-	busy   map[uint64]load
+	busy   map[uint64]inFlight
 }
 
-// load is the calls that are in a filesystem.
-type load struct {
+// inFlight counts the calls that are in a filesystem.
+type inFlight struct {
 	calls int
 	since time.Time // when the latest began
 }
@@ -65,7 +66,7 @@ func (r *registry) serves(device uint64) bool {
 func (r *registry) enter(device uint64) (leave func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.busy[device] = load{r.busy[device].calls + 1, time.Now()}
+	r.busy[device] = inFlight{r.busy[device].calls + 1, time.Now()}
 	return func() { r.leave(device) }
 }
 
@@ -76,7 +77,7 @@ func (r *registry) tryEnter(device uint64) (entered, stalled bool) {
 	if l.calls >= maxCalls {
 		return false, time.Since(l.since) > stallAfter
 	}
-	r.busy[device] = load{l.calls + 1, time.Now()}
+	r.busy[device] = inFlight{l.calls + 1, time.Now()}
 	return true, false
 }
 
@@ -90,14 +91,15 @@ func (r *registry) leave(device uint64) {
 	}
 }
 
-// Filesystem is the way into one. Examine gives it.
+// Filesystem is a device's limit on calls. InodeOf gives it.
 type Filesystem struct{ device uint64 }
 
-// Enter counts a call that need not wait for a turn.
-func (f Filesystem) Enter() (leave func()) { return filesystems.enter(f.device) }
+// Track counts a call against the limit, without waiting for a slot.
+func (f Filesystem) Track() (leave func()) { return filesystems.enter(f.device) }
 
-// Ask makes a call when it has a turn, or fails with ErrStalled.
-func (f Filesystem) Ask(call func() (int, error)) (result int, err error) {
+// Call makes a call once a slot is free, and retries it after EINTR. It fails with ErrStalled if the calls in the slots
+// hang.
+func (f Filesystem) Call(call func() (int, error)) (result int, err error) {
 	for {
 		entered, stalled := filesystems.tryEnter(f.device)
 		if stalled {
@@ -105,7 +107,7 @@ func (f Filesystem) Ask(call func() (int, error)) (result int, err error) {
 		} else if entered {
 			break
 		}
-		time.Sleep(turnPause)
+		time.Sleep(slotPoll)
 	}
 	defer filesystems.leave(f.device)
 	for range maxInterruptions {
@@ -116,9 +118,9 @@ func (f Filesystem) Ask(call func() (int, error)) (result int, err error) {
 	return result, err
 }
 
-// Do is for the calls on files that stay open for long, of which there may be any number. It waits for a turn as long
-// as the call itself would hang, but holds no thread.
-func (f Filesystem) Do(call func()) {
+// CallOrWait is for calls on files that stay open for long, of which there may be any number. It never fails: it waits
+// for a slot for as long as the call itself would hang, but holds no thread meanwhile.
+func (f Filesystem) CallOrWait(call func()) {
 	for {
 		entered, stalled := filesystems.tryEnter(f.device)
 		switch {
@@ -129,7 +131,7 @@ func (f Filesystem) Do(call func()) {
 		case stalled:
 			time.Sleep(stallAfter)
 		default:
-			time.Sleep(turnPause)
+			time.Sleep(slotPoll)
 		}
 	}
 }

@@ -27,7 +27,7 @@ type blob struct {
 	safepointRules []frames.Rule // the unwind rules of an nmethod at a safepoint
 }
 
-func (b *blob) shape() frames.Method {
+func (b *blob) layout() frames.Method {
 	return frames.Method{FrameBytes: b.FrameBytes, FrameComplete: b.FrameComplete, OSREntry: b.OSREntry, IsWrapper: b.IsWrapper}
 }
 
@@ -115,7 +115,7 @@ func (bc *blobCache) at(pc uint64, t code.Time) (*blob, error) {
 	}
 	b := &blob{Found: found, validity: bc.counters.code.newValidity(interval{began, when.ended})}
 	if b.IsMethod {
-		b.safepointRules = b.shape().AtSafepoint()
+		b.safepointRules = b.layout().AtSafepoint()
 	}
 	first := bc.index.after(b.Start)
 	last := first

@@ -116,7 +116,7 @@ func (sc *siteCache) readMethodSite(s *site, pc uint64, interrupted bool) error 
 	case b.Trampolines.End != 0 && pc >= b.Trampolines.End: // an exception or deopt handler, which leaves the frame in place
 		return nil
 	}
-	s.rules, s.maySaveSP = b.shape().At(near, pc, interrupted), interrupted && frames.MaySaveSP(near)
+	s.rules, s.maySaveSP = b.layout().At(near, pc, interrupted), interrupted && frames.MaySaveSP(near)
 	return nil
 }
 

@@ -37,7 +37,7 @@ func (j *jvm) unwind(s *site, c *code.Cursor) bool {
 		return ok
 	}
 	if s.maySaveSP {
-		if rule, ok := s.blob.shape().BelowSavedSP(c); ok && try(&rule, true) {
+		if rule, ok := s.blob.layout().BelowSavedSP(c); ok && try(&rule, true) {
 			return true
 		}
 	}

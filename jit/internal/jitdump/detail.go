@@ -42,8 +42,9 @@ func (p *replay) detailOf(load record, debug, unwinding []byte) *codemap.Detail 
 	return &detail
 }
 
-// linesOf tells LLVM's biased addresses from true ones by the first, since LLVM has a line for each function's first
-// byte. A line within the bias shows that the dump's writer has none.
+// linesOf decides whether a debug record's addresses have lineBias added. LLVM adds it, and has a line for each
+// function's first byte, so its first line is at exactly the bias. A line at a smaller offset shows that this dump's
+// writer adds none.
 func (p *replay) linesOf(debug []byte, load record) []codemap.Line {
 	lines, _ := parseLines(debug, load.start, load.end, 0)
 	if p.unbiased = p.unbiased || len(lines) > 0 && lines[0].Offset < lineBias; p.unbiased {
@@ -55,8 +56,8 @@ func (p *replay) linesOf(debug []byte, load record) []codemap.Line {
 	return lines
 }
 
-// v8Lines copes with the V8 of Node 20, which writes other memory in place of a script's name. There is as much of it as
-// the name is long, so the entries can still be read if they are all of the function's own script.
+// v8Lines works around the V8 of Node 20, which writes garbage in place of a script's name. The garbage is as long as
+// the name, so the entries can still be read if they are all of the function's own script.
 func v8Lines(debug []byte, load record, script string) []codemap.Line {
 	if debug == nil {
 		return nil

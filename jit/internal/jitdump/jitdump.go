@@ -74,26 +74,26 @@ func (s *source) Refresh(maps []code.Mapping, exited bool) (late bool, again tim
 	finished, err := s.read(exited)
 	switch {
 	case errors.Is(err, errCorrupt), errors.Is(err, errCut):
-		// What came before stands. What came after may have replaced any of it.
-		s.Complain(fmt.Errorf("stopped reading %s at byte %d: %w; later samples have no names", s.file.Path, s.offset, err))
-		s.Settle(codemap.Never, s.replay.latest+1)
+		// The records so far hold up to their own time. The unreadable rest may have replaced any of them since.
+		s.AddProblem(fmt.Errorf("stopped reading %s at byte %d: %w; later samples have no names", s.file.Path, s.offset, err))
+		s.SetProgress(codemap.Never, s.replay.latest+1)
 		s.release()
 		return true, 0
 	case err != nil:
-		s.Abandon(err)
+		s.Discard(err)
 		s.release()
 		return false, 0
 	case !finished:
-		s.Settle(s.replay.settled(), s.replay.latest)
+		s.SetProgress(s.replay.finalBefore(), s.replay.latest)
 		if exited {
-			s.Complain(fmt.Errorf("the end of %s was not read: it took too long", s.file.Path))
+			s.AddProblem(fmt.Errorf("the end of %s was not read: it took too long", s.file.Path))
 			return true, 0
 		}
-		return true, procfile.Soon
+		return true, procfile.RetryDelay
 	case exited:
-		s.Settle(codemap.Never, codemap.Never)
+		s.SetProgress(codemap.Never, codemap.Never)
 	default:
-		s.Settle(s.replay.settled(), codemap.Never)
+		s.SetProgress(s.replay.finalBefore(), codemap.Never)
 	}
 	return s.offset != before, 0
 }
@@ -113,7 +113,7 @@ func (s *source) find(maps []code.Mapping) {
 	s.mapped, s.searched = len(dumps), code.Now()
 	if err := s.process.Identify(); err != nil {
 		if s.process.InnerPID == 0 {
-			s.Complain(err)
+			s.AddProblem(err)
 		}
 		return
 	}
@@ -121,13 +121,13 @@ func (s *source) find(maps []code.Mapping) {
 		if writer, _ := writerOf(m); writer == s.process.InnerPID {
 			var err error
 			if s.file, err = s.process.OpenMapped(m); err != nil {
-				s.Complain(err)
+				s.AddProblem(err)
 			}
 			return
 		}
 	}
 	if len(dumps) > 0 {
-		s.Complain(fmt.Errorf("ignored %s: it is another process's, and code inherited through a fork has no names", dumps[0].Path))
+		s.AddProblem(fmt.Errorf("ignored %s: it is another process's, and code inherited through a fork has no names", dumps[0].Path))
 	}
 }
 
@@ -135,44 +135,44 @@ var errCut = errors.New("the file has been cut short")
 
 // read applies what is new, for a bounded time, and reports whether that was all.
 func (s *source) read(exited bool) (finished bool, err error) {
-	look, err := s.file.Look()
+	snapshot, err := s.file.Snapshot()
 	if err != nil {
 		return false, err
 	}
-	if look.Size < s.offset {
+	if snapshot.Size < s.offset {
 		return false, errCut
 	}
 	if s.offset == 0 {
-		if err := s.file.CheckFresh(look); err != nil {
-			s.Complain(err) // it is looked at again, as the runtime may be about to empty it
+		if err := s.file.CheckFresh(snapshot); err != nil {
+			s.AddProblem(err) // it is checked again, as the runtime may be about to truncate it
 			return true, nil
 		}
-		if err := s.readHeader(look); err != nil {
+		if err := s.readHeader(snapshot); err != nil {
 			return false, fmt.Errorf("ignored %s: %w", s.file.Path, err)
 		}
 	}
-	if s.offset == 0 || s.offset == look.Size {
+	if s.offset == 0 || s.offset == snapshot.Size {
 		return true, nil
 	}
-	if err := s.file.CheckBacklog(look.Size-s.offset, maxBacklog); err != nil {
+	if err := s.file.CheckBacklog(snapshot.Size-s.offset, maxBacklog); err != nil {
 		return false, err
 	}
-	r := reader{file: s.file, offset: s.offset, size: look.Size}
-	finished, err = s.replay.run(&r, look.After, procfile.Deadline(exited))
+	r := reader{file: s.file, offset: s.offset, size: snapshot.Size}
+	finished, err = s.replay.run(&r, snapshot.After, procfile.Deadline(exited))
 	s.offset = r.offset
 	if err != nil && !errors.Is(err, errCorrupt) {
 		return false, fmt.Errorf("ignored %s: %w", s.file.Path, err)
 	}
-	if exited && finished && s.offset < look.Size {
-		s.Complain(fmt.Errorf("%s ends within a record: the process died before it wrote all, so names may be missing", s.file.Path))
+	if exited && finished && s.offset < snapshot.Size {
+		s.AddProblem(fmt.Errorf("%s ends within a record: the process died before it wrote all, so names may be missing", s.file.Path))
 	}
 	return finished, err
 }
 
 // readHeader leaves the offset at 0 if the header is still in the runtime's buffer.
-func (s *source) readHeader(look procfile.Look) error {
+func (s *source) readHeader(snapshot procfile.Snapshot) error {
 	var b [headerSize]byte
-	if look.Size < headerSize {
+	if snapshot.Size < headerSize {
 		s.Begin()
 		return nil
 	}
@@ -187,13 +187,13 @@ func (s *source) readHeader(look procfile.Look) error {
 		return fmt.Errorf("its header says that process %d wrote it", h.pid)
 	}
 	s.Begin()
-	if look.Size < h.size {
+	if snapshot.Size < h.size {
 		return nil
 	}
 	s.offset = h.size
-	s.replay = replay{regions: s.Map, path: s.file.Path, born: s.process.Start() - minDisorder, untimed: h.archClock}
+	s.replay = replay{regions: s.Map, path: s.file.Path, started: s.process.Start() - minDisorder, untimed: h.archClock}
 	if h.archClock {
-		s.Complain(fmt.Errorf("the times in %s are by the CPU's own clock, so code at a reused address is [ambiguous]", s.file.Path))
+		s.AddProblem(fmt.Errorf("the times in %s are by the CPU's own clock, so code at a reused address is [ambiguous]", s.file.Path))
 	}
 	return nil
 }

@@ -19,11 +19,11 @@ const (
 	maxPending  = 64      // debug records that wait for their load, and moves that wait for theirs
 )
 
-// replay applies a dump's records to a catalog.
+// replay applies a dump's records to a code map.
 type replay struct {
 	regions  *codemap.Map
 	path     string
-	born     code.Time // no record of this process is older
+	started  code.Time // no record of this process is older
 	untimed  bool      // its clock is not that of samples
 	unbiased bool      // its lines are known to have true addresses
 
@@ -44,8 +44,8 @@ type change struct {
 	orphaned         bool
 }
 
-// run applies records until the deadline, and reports whether it has reached the last whole one. They were all in the file
-// at the time seen.
+// run applies records until the deadline, and reports whether it has reached the last whole one. seen is a time at
+// which they were all in the file.
 func (p *replay) run(r *reader, seen code.Time, deadline time.Time) (finished bool, err error) {
 	var changes []change
 	for err == nil && time.Now().Before(deadline) {
@@ -97,9 +97,9 @@ func (p *replay) take(rec record, seen code.Time) (change, bool) {
 	}
 	p.closed = false
 	t := code.Time(rec.timestamp)
-	if !p.untimed && (t < p.born || t > seen) {
+	if !p.untimed && (t < p.started || t > seen) {
 		p.untimed = true
-		p.regions.Complain(fmt.Errorf("the times in %s are not by CLOCK_MONOTONIC, so code at a reused address is [ambiguous]", p.path))
+		p.regions.AddProblem(fmt.Errorf("the times in %s are not by CLOCK_MONOTONIC, so code at a reused address is [ambiguous]", p.path))
 	}
 	if p.untimed {
 		// The record may have waited in a buffer for any length of time.
@@ -141,7 +141,7 @@ func (p *replay) move(c change) error {
 		if retried {
 			return nil
 		}
-		// Whatever came, what was at the destination has gone.
+		// The moved code is unknown, but what was at the destination has gone.
 		return p.add(code.Moved, c, c.start, codemap.Code{})
 	}
 	if err := p.add(code.Unloaded, c, c.from, codemap.Code{}); err != nil {
@@ -156,8 +156,8 @@ func (p *replay) add(action code.Action, c change, start uint64, what codemap.Co
 	})
 }
 
-// settled is the time before which no record to come should change a name.
-func (p *replay) settled() code.Time {
+// finalBefore is the time before which no record to come should change a name.
+func (p *replay) finalBefore() code.Time {
 	switch {
 	case p.closed:
 		return codemap.Never

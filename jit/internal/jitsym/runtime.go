@@ -1,5 +1,5 @@
-// Package jitsym knows the habits of the runtimes that write perf maps and jitdumps: how to recognise Node and CPython,
-// which flags make them write one, and how they spell their symbols.
+// Package jitsym knows the conventions of the runtimes that write perf maps and jitdumps: how to recognise Node and
+// CPython, which flags make them write one, and how they spell their symbols.
 package jitsym
 
 import (
@@ -21,7 +21,7 @@ const (
 	CPython
 )
 
-// Runtime is the runtime that a process runs.
+// Runtime is the language runtime of a process.
 type Runtime struct {
 	Kind Kind
 	Name string // such as "python 3.13"

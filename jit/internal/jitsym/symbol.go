@@ -18,7 +18,7 @@ type Symbol struct {
 	Kind Kind
 }
 
-// Parse reads a name. One that is in no known dialect is the method as it stands.
+// Parse reads a name as V8 or CPython spells it. Any other is taken whole as the method's name.
 func Parse(name string) Symbol {
 	prefix, rest, _ := strings.Cut(name, ":")
 	switch {

@@ -23,19 +23,19 @@ const (
 // follower reads a map as it grows, and starts again when it is rewritten or replaced.
 type follower struct {
 	file     *procfile.File
-	last     procfile.Look // the latest look; everything in the file then is read, or is in batch
-	replaced bool          // file is not the one of that look
-	offset   int64         // of the first line not yet read
-	sum      uint32        // of the bytes before offset
+	last     procfile.Snapshot // the latest fstat; everything in the file then is read, or is in batch
+	replaced bool              // file is not the one that last describes
+	offset   int64             // of the first line not yet read
+	sum      uint32            // of the bytes before offset
 	batch    batch
-	// buffered means that the file ends within a line, so its writer keeps lines in a buffer. Those to come may then be as
-	// old as the last write, which was after flushed.
+	// buffered means that the file ends within a line, so its writer buffers its output. Lines still to come may then
+	// be as old as its last write, and flushed is a lower bound on the time of that.
 	buffered  bool
 	flushed   code.Time
 	good, bad int
 }
 
-// batch is the lines that appeared between two looks.
+// batch is the lines that appeared between two fstats, and the bounds of their times.
 type batch struct {
 	end              int64
 	earliest, latest code.Time
@@ -58,52 +58,52 @@ func (f *follower) behind() bool {
 // catchUp reads what is new, for a bounded time, and reports whether that may rename samples.
 func (f *follower) catchUp(c *codemap.Map, exited bool) (late bool, err error) {
 	deadline := procfile.Deadline(exited)
-	for looked := false; !looked; {
+	for polled := false; !polled; {
 		if !f.behind() {
-			if err := f.look(c, exited); err != nil {
+			if err := f.poll(c, exited); err != nil {
 				return false, err
 			}
-			looked = true
+			polled = true
 		}
 		late = late || f.batch.late
-		if err := f.read(c, deadline, exited && looked); err != nil {
+		if err := f.read(c, deadline, exited && polled); err != nil {
 			return false, err
 		}
 		if f.behind() {
 			if exited {
-				c.Complain(fmt.Errorf("the end of %s was not read: it took too long", f.file.Path))
+				c.AddProblem(fmt.Errorf("the end of %s was not read: it took too long", f.file.Path))
 			}
 			f.batch.late = true
-			c.Settle(f.batch.earliest, f.batch.earliest)
+			c.SetProgress(f.batch.earliest, f.batch.earliest)
 			return late, nil
 		}
 	}
 	if f.buffered && !exited {
-		c.Settle(f.flushed, codemap.Never)
+		c.SetProgress(f.flushed, codemap.Never)
 	} else {
-		c.Settle(codemap.Never, codemap.Never)
+		c.SetProgress(codemap.Never, codemap.Never)
 	}
 	return late, nil
 }
 
-// look makes a batch of what has been written since the last look.
-func (f *follower) look(c *codemap.Map, exited bool) error {
-	now, err := f.file.Look()
+// poll makes a batch of what has been written since the last fstat.
+func (f *follower) poll(c *codemap.Map, exited bool) error {
+	now, err := f.file.Snapshot()
 	if err != nil {
 		return err
 	}
-	last, replaced, lag := f.last, f.replaced, procfile.StampLag()
+	last, replaced, lag := f.last, f.replaced, procfile.TimestampLag()
 	f.last, f.replaced, f.batch = now, false, batch{}
 	if last.After == 0 || replaced {
 		if err := f.file.CheckFresh(now); err != nil {
 			// Some runtimes append to what they find, so only what is there now is skipped.
-			c.Complain(err)
+			c.AddProblem(err)
 			f.offset = now.Size
-			return f.remember()
+			return f.saveChecksum()
 		}
 	}
-	// A write in the same tick as the one before may leave the stamp as it was.
-	same := !replaced && now.Size == last.Size && now.Stamp == last.Stamp
+	// A write in the same kernel tick as the one before may leave the ctime as it was.
+	same := !replaced && now.Size == last.Size && now.RawCtime == last.RawCtime
 	if same && last.Changed+lag < last.Before && !exited {
 		return nil
 	}
@@ -136,7 +136,7 @@ func (f *follower) look(c *codemap.Map, exited bool) error {
 	if clockSteady && now.Changed+lag > last.Before && now.Changed <= now.After {
 		f.batch.latest = min(now.After, now.Changed+lag)
 		// The mtime is that of the last write, which ended the last line.
-		if now.Written == now.Changed && f.file.AtRest(now) {
+		if now.Written == now.Changed && f.file.NoWriteInFlight(now) {
 			f.flushed = max(f.flushed, now.Written)
 			if !f.batch.late && !rewritten {
 				f.batch.lastEarliest = f.flushed
@@ -155,7 +155,7 @@ func (f *follower) read(c *codemap.Map, deadline time.Time, complete bool) error
 	for f.behind() && time.Now().Before(deadline) {
 		text := buffer[:min(f.batch.end-f.offset, maxLine)]
 		if _, err := f.file.ReadAt(text, f.offset); errors.Is(err, io.EOF) {
-			// It is being rewritten. The next look starts again, with this batch's lower bound.
+			// It is being rewritten. The next poll starts again, with this batch's lower bound.
 			f.last.Before, f.replaced, f.offset, f.batch.end = f.batch.earliest, true, 0, 0
 			break
 		} else if err != nil {
@@ -178,7 +178,7 @@ func (f *follower) read(c *codemap.Map, deadline time.Time, complete bool) error
 			f.buffered, f.batch.end = f.offset < f.batch.end, 0
 		}
 	}
-	return f.remember()
+	return f.saveChecksum()
 }
 
 func (f *follower) add(c *codemap.Map, line []byte) error {
@@ -188,7 +188,7 @@ func (f *follower) add(c *codemap.Map, line []byte) error {
 			return nil
 		}
 		if f.bad++; f.bad == 1 {
-			c.Complain(fmt.Errorf("skipped lines of %s that are not ADDRESS SIZE NAME, the first at byte %d",
+			c.AddProblem(fmt.Errorf("skipped lines of %s that are not ADDRESS SIZE NAME, the first at byte %d",
 				f.file.Path, f.offset-int64(len(line))))
 		}
 		if f.bad > f.good+maxBadLines {
@@ -197,7 +197,7 @@ func (f *follower) add(c *codemap.Map, line []byte) error {
 		return nil
 	}
 	f.good++
-	if e.start == e.end || c.Holds(e.start, e.end, e.symbol) {
+	if e.start == e.end || c.HasExactly(e.start, e.end, e.symbol) {
 		return nil
 	}
 	earliest := f.batch.earliest
@@ -209,8 +209,8 @@ func (f *follower) add(c *codemap.Map, line []byte) error {
 	})
 }
 
-// remember notes what has been read, so that a later look can tell whether the file still begins with it.
-func (f *follower) remember() (err error) {
+// saveChecksum sums what has been read, so that a later poll can tell whether the file still begins with it.
+func (f *follower) saveChecksum() (err error) {
 	if f.sum, err = f.checksum(); errors.Is(err, io.EOF) {
 		f.replaced, f.offset, f.batch.end = true, 0, 0
 		return nil

@@ -1,8 +1,8 @@
 // Package perfmap follows /tmp/perf-PID.map, in which a runtime writes a line for each piece of code that it generates.
 //
-// The lines have no times. So each is bounded by when it appeared: after one look at the file and before the next, or
-// closer than that where the file's own times allow. A sample is ambiguous only if it falls within the bounds of a line
-// that took its address from other code.
+// The lines have no times. So each is bounded by when it appeared: between two fstats of the file, or closer than that
+// where its mtime and ctime allow. A sample is ambiguous only if it falls within the bounds of a line that reused an
+// address.
 package perfmap
 
 import (
@@ -64,12 +64,12 @@ func (s *source) Refresh(_ []code.Mapping, exited bool) (late bool, again time.D
 	}
 	late, err := s.follower.catchUp(s.Map, exited)
 	if err != nil {
-		s.Abandon(err)
+		s.Discard(err)
 		s.release()
 		return false, 0
 	}
 	if s.follower.behind() && !exited {
-		return late, procfile.Soon
+		return late, procfile.RetryDelay
 	}
 	return late, 0
 }
@@ -83,7 +83,7 @@ func (s *source) find(exited bool) {
 	}
 	if s.tmp == nil {
 		if exited && s.process.InnerPID == 0 && len(s.Status().Problems) == 0 {
-			s.Complain(procfile.ErrGone)
+			s.AddProblem(procfile.ErrGone)
 		}
 		return
 	}
@@ -93,14 +93,14 @@ func (s *source) find(exited bool) {
 	}
 	s.searched = code.Now()
 	if !exited {
-		// Its user may have changed. If it has just gone, what was known of it stands.
+		// The process may have changed its user. If it has just exited, the users known so far are used.
 		_ = s.process.Identify()
 	}
 	file, err := s.tmp.Open(s.name)
 	if err != nil {
 		s.refused = id
 		if !errors.Is(err, os.ErrNotExist) {
-			s.Complain(err)
+			s.AddProblem(err)
 		}
 		return
 	}
@@ -111,7 +111,7 @@ func (s *source) openTmp() {
 	tmp, err := s.process.OpenDir("/tmp")
 	if err != nil {
 		if s.tmp == nil && !errors.Is(err, os.ErrNotExist) {
-			s.Complain(err)
+			s.AddProblem(err)
 		}
 		return
 	}

@@ -6,8 +6,8 @@ import (
 )
 
 const (
-	// Soon is when a source that has left bytes unread asks to be refreshed again.
-	Soon = 10 * time.Millisecond
+	// RetryDelay is how soon a source that has left bytes unread asks to be refreshed again.
+	RetryDelay = 10 * time.Millisecond
 
 	liveBudget = 250 * time.Millisecond
 	exitBudget = 10 * time.Second

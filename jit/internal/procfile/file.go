@@ -64,7 +64,7 @@ func (d *Dir) Open(name string) (*File, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot open %s: %w", shown, err)
 	}
-	return d.process.accept(fd, shown)
+	return d.process.openChecked(fd, shown)
 }
 
 // OpenMapped opens the file behind a mapping, even one that has been unlinked. That takes privilege, and the mapping must
@@ -74,7 +74,7 @@ func (p *Process) OpenMapped(m code.Mapping) (*File, error) {
 		// The addresses may have been given to another file since.
 		target, err := os.Readlink(descriptorPath(fd))
 		if err == nil && path.Base(Undeleted(target)) == path.Base(m.Path) && p.Identify() == nil {
-			return p.accept(fd, m.Path)
+			return p.openChecked(fd, m.Path)
 		}
 		unix.Close(fd)
 	}
@@ -95,8 +95,9 @@ func descriptorPath(fd int) string {
 	return fmt.Sprintf("/proc/self/fd/%d", fd)
 }
 
-// accept checks what an O_PATH descriptor refers to before it opens that, so no FIFO or device is ever opened.
-func (p *Process) accept(fd int, shown string) (*File, error) {
+// openChecked checks the type and the owner behind an O_PATH descriptor before it opens that, so no FIFO or device is
+// ever opened. It closes the descriptor.
+func (p *Process) openChecked(fd int, shown string) (*File, error) {
 	defer unix.Close(fd)
 	stat, err := fslimit.Stat(fd)
 	if err != nil {
@@ -111,7 +112,7 @@ func (p *Process) accept(fd int, shown string) (*File, error) {
 		return nil, fmt.Errorf("ignored %s: its owner is user %d, and the process runs as user %d; remove it and restart the process",
 			shown, stat.Uid, p.users[0])
 	}
-	at, err := fslimit.Examine(fd)
+	at, err := fslimit.InodeOf(fd)
 	if err != nil {
 		return nil, fmt.Errorf("cannot open %s: %w", shown, err)
 	}
@@ -119,72 +120,72 @@ func (p *Process) accept(fd int, shown string) (*File, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot open %s: %w", shown, err)
 	}
-	return &File{Path: shown, ID: ID{stat.Dev, stat.Ino}, process: p, file: file, on: at.On}, nil
+	return &File{Path: shown, ID: ID{stat.Dev, stat.Ino}, process: p, file: file, filesystem: at.FS}, nil
 }
 
 // File is an open file of a process.
 type File struct {
-	Path    string // as the process sees it
-	ID      ID
-	process *Process
-	file    *os.File
-	on      fslimit.Filesystem
+	Path       string // as the process sees it
+	ID         ID
+	process    *Process
+	file       *os.File
+	filesystem fslimit.Filesystem
 }
 
 // ReadAt implements io.ReaderAt.
 func (f *File) ReadAt(buffer []byte, offset int64) (n int, err error) {
-	f.on.Do(func() { n, err = f.file.ReadAt(buffer, offset) })
+	f.filesystem.CallOrWait(func() { n, err = f.file.ReadAt(buffer, offset) })
 	return n, err
 }
 
 // Close releases the file.
 func (f *File) Close() {
-	f.on.Do(func() { f.file.Close() }) // which is a request to a FUSE server too
+	f.filesystem.CallOrWait(func() { f.file.Close() }) // which is a request to a FUSE server too
 }
 
-// Look is the state of a file at some moment between two times.
-type Look struct {
+// Snapshot is the result of an fstat that was made between Before and After.
+type Snapshot struct {
 	Before, After code.Time
 	Size          int64
-	// Written and Changed are the mtime and the ctime. Both may be early by StampLag, and are off by any step that the wall
-	// clock has made since.
+	// Written and Changed are the mtime and the ctime, on the clock of samples. Both may be early by TimestampLag, and
+	// are off by any step that the wall clock has made since.
 	Written, Changed code.Time
-	// Stamp is the ctime as stored. If it differs between two looks, the file has changed.
-	Stamp int64
-	// WallOffset is the wall clock less the clock of samples. If it differs between two looks, the wall clock was set.
+	// RawCtime is the ctime as stored. If it differs between two snapshots, the file has changed.
+	RawCtime int64
+	// WallOffset is CLOCK_REALTIME less CLOCK_MONOTONIC. If it differs between two snapshots, the wall clock was set.
 	WallOffset code.Time
 }
 
-// Look examines the file.
-func (f *File) Look() (Look, error) {
+// Snapshot reads the file's size and times.
+func (f *File) Snapshot() (Snapshot, error) {
 	var stat unix.Stat_t
 	var err error
 	before := code.Now()
-	if f.on.Do(func() { err = unix.Fstat(int(f.file.Fd()), &stat) }); err != nil {
-		return Look{}, fmt.Errorf("cannot read %s: %w", f.Path, err)
+	if f.filesystem.CallOrWait(func() { err = unix.Fstat(int(f.file.Fd()), &stat) }); err != nil {
+		return Snapshot{}, fmt.Errorf("cannot read %s: %w", f.Path, err)
 	}
 	// A pause between these two readings can only make Written and Changed earlier.
 	after := code.Now()
-	offset := code.Time(read(unix.CLOCK_REALTIME)) - after
-	return Look{
-		Before: before, After: after, Size: stat.Size, Stamp: stat.Ctim.Nano(), WallOffset: offset,
+	offset := code.Time(readClock(unix.CLOCK_REALTIME)) - after
+	return Snapshot{
+		Before: before, After: after, Size: stat.Size, RawCtime: stat.Ctim.Nano(), WallOffset: offset,
 		Written: code.Time(stat.Mtim.Nano()) - offset, Changed: code.Time(stat.Ctim.Nano()) - offset,
 	}, nil
 }
 
-// AtRest reports whether no write was under way at a look. A write sets the file's times before its bytes can be seen,
-// and holds the inode's lock throughout; seeking for a hole waits for that lock.
-func (f *File) AtRest(l Look) (atRest bool) {
-	f.on.Do(func() {
+// NoWriteInFlight reports whether no write was under way at a snapshot. A write sets the file's times before its bytes
+// can be seen, and holds the inode's i_rwsem throughout; lseek with SEEK_HOLE waits for that lock.
+func (f *File) NoWriteInFlight(l Snapshot) (idle bool) {
+	f.filesystem.CallOrWait(func() {
 		end, err := f.file.Seek(l.Size-1, unix.SEEK_HOLE)
-		atRest = err == nil && end == l.Size
+		idle = err == nil && end == l.Size
 	})
-	return atRest
+	return idle
 }
 
 // CheckFresh fails if the file was last written before the process began.
-func (f *File) CheckFresh(l Look) error {
-	if l.Size > 0 && l.Written < f.process.Start()-StampLag() {
+func (f *File) CheckFresh(l Snapshot) error {
+	if l.Size > 0 && l.Written < f.process.Start()-TimestampLag() {
 		return fmt.Errorf("ignored %s: it is stale, left by an earlier process with the same PID", f.Path)
 	}
 	return nil

@@ -31,15 +31,15 @@ func TestCallsOnAnOpenFileStayOutOfAFilesystemThatHangs(t *testing.T) {
 	var inside, answered atomic.Int32
 	resume := make(chan struct{})
 	for range callers {
-		all.Go(func() { file.on.Do(func() { inside.Add(1); <-resume }) })
+		all.Go(func() { file.filesystem.CallOrWait(func() { inside.Add(1); <-resume }) })
 	}
 	for inside.Load() < turns {
 		time.Sleep(time.Millisecond)
 	}
 	for name, works := range map[string]func() bool{
 		"ReadAt": func() bool { n, _ := file.ReadAt(make([]byte, 4), 0); return n == 4 },
-		"Look":   func() bool { look, _ := file.Look(); return look.Size == 4 },
-		"AtRest": func() bool { return file.AtRest(Look{Size: 4}) },
+		"Look":   func() bool { look, _ := file.Snapshot(); return look.Size == 4 },
+		"AtRest": func() bool { return file.NoWriteInFlight(Snapshot{Size: 4}) },
 	} {
 		all.Go(func() {
 			if !works() {

@@ -14,7 +14,8 @@ import (
 	"github.com/proffs/proffs/jit/internal/code"
 )
 
-// maxNewer is how many newer pieces a region that comes out of time order may lie beneath. Each is a step of work.
+// maxNewer bounds the work for a region that is added out of time order: the number of newer pieces that already cover
+// it.
 const maxNewer = 4096
 
 // errDisorder refuses a region that is too far out of time order.
@@ -29,7 +30,7 @@ type Region[T any] struct {
 	// Weight is the memory that Value holds outside the region.
 	Weight int32
 
-	refs    int32 // pieces, and the place in Index.covering
+	refs    int32 // its pieces, plus 1 while it is in Index.covering
 	history *history[T]
 }
 
@@ -73,7 +74,7 @@ type Index[T any] struct {
 	newest   sorted[T]
 	covering []*Region[T] // those with a history, oldest first
 	bytes    int          // of regions, pieces and histories
-	steps    int          // newer pieces that the present Add has gone beneath
+	steps    int          // newer pieces that the current Add has passed through, up to maxNewer
 }
 
 // New returns an empty index.
@@ -127,7 +128,7 @@ func (x *Index[T]) Add(r *Region[T]) (reused bool, err error) {
 	}
 	x.steps = 0
 	var room [4]piece[T]
-	for _, p := range x.lay(room[:0], piece[T]{r.Start, r.End, r}, old) {
+	for _, p := range x.merge(room[:0], piece[T]{r.Start, r.End, r}, old) {
 		x.newest.insert(p)
 	}
 	if x.steps > maxNewer {
@@ -142,9 +143,9 @@ func (x *Index[T]) Add(r *Region[T]) (reused bool, err error) {
 	return len(old) > 0, nil
 }
 
-// lay appends to out what replaces the pieces in old, which all overlap the added one. That goes above those of them that
-// are older, and into the history of those that are newer.
-func (x *Index[T]) lay(out []piece[T], added piece[T], old []piece[T]) []piece[T] {
+// merge appends to out the pieces that replace those in old, which all overlap the added one. The added piece covers
+// those of them that are older, and goes into the history of those that are newer.
+func (x *Index[T]) merge(out []piece[T], added piece[T], old []piece[T]) []piece[T] {
 	r, next := added.region, added.start
 	for _, p := range old {
 		shared := piece[T]{max(p.start, added.start), min(p.end, added.end), p.region}
@@ -152,7 +153,7 @@ func (x *Index[T]) lay(out []piece[T], added piece[T], old []piece[T]) []piece[T
 			out = x.keep(out, piece[T]{next, shared.start, r})
 			out = x.keep(out, p)
 			next = shared.end
-			x.layBeneath(p.region, piece[T]{shared.start, shared.end, r})
+			x.addToHistory(p.region, piece[T]{shared.start, shared.end, r})
 		} else {
 			out = x.keep(out, piece[T]{p.start, shared.start, p.region})
 			h := x.historyOf(r)
@@ -168,7 +169,7 @@ func (x *Index[T]) lay(out []piece[T], added piece[T], old []piece[T]) []piece[T
 	return x.keep(out, piece[T]{next, added.end, r})
 }
 
-func (x *Index[T]) layBeneath(newer *Region[T], added piece[T]) {
+func (x *Index[T]) addToHistory(newer *Region[T], added piece[T]) {
 	h := x.historyOf(newer)
 	if x.steps += 1 + len(h.pieces)/64; x.steps > maxNewer || h.forgotten {
 		return
@@ -178,7 +179,7 @@ func (x *Index[T]) layBeneath(newer *Region[T], added piece[T]) {
 	for last < len(h.pieces) && h.pieces[last].start < added.end {
 		last++
 	}
-	h.pieces = append(x.lay(h.pieces[:first:first], added, h.pieces[first:last]), h.pieces[last:]...)
+	h.pieces = append(x.merge(h.pieces[:first:first], added, h.pieces[first:last]), h.pieces[last:]...)
 }
 
 // keep appends a piece unless it is empty.

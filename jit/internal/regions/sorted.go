@@ -13,9 +13,9 @@ const (
 
 // sorted holds disjoint pieces in address order, as a list of short runs.
 //
-// Among a million pieces, a lookup's cost is its waits for memory. The list of runs is small enough to stay in the CPU's
-// cache. Within a run, the place is guessed from the address and the pieces around it are compared without branches, so
-// that their loads overlap. That is one wait, where a tree or a binary search has several in a row.
+// Among a million pieces, a lookup's cost is its cache misses. The list of runs is small enough to stay in the CPU's
+// cache. Within a run, the position is interpolated from the address and the pieces around it are compared without
+// branches, so that their loads overlap. That is one stall, where a tree or a binary search has several in a row.
 type sorted[T any] struct {
 	ends []uint64 // the last end in each run
 	runs []run[T]

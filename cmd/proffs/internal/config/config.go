@@ -1,7 +1,7 @@
 // Package config reads the TOML file of `proffs mount --config`.
 //
 // It knows no option or setting of its own. Their keys come from the collector's tables, and their values become the
-// words that ctl takes, which the collector then judges. Every error names the file and the line.
+// words that ctl takes, which the collector then validates. Every error names the file and the line.
 package config
 
 import (
@@ -23,13 +23,13 @@ const (
 	defaultCounter = "default"
 )
 
-// File is a config whose keys are known. Apply judges the values.
+// File is a config whose keys are known. Apply validates the values.
 type File struct {
 	SessionDir, Group string
 	DebugDirs         []string
 
 	name, text string
-	groupAt    place
+	groupAt    keyPath
 	settings   []assignment
 	counters   []counter
 	export     *export // nil if there is no such table
@@ -41,7 +41,7 @@ type table = map[string]any
 // assignment is a setting or an option.
 type assignment struct {
 	key, value string
-	at         place
+	at         keyPath
 }
 
 func (a assignment) word() string { return a.key + "=" + a.value }
@@ -73,7 +73,7 @@ func Read(name string, r io.Reader) (*File, error) {
 	if _, err := toml.Decode(f.text, &top); err != nil {
 		return nil, f.explainSyntax(err)
 	}
-	if err := f.each(top, place{}, f.readKey); err != nil {
+	if err := f.each(top, keyPath{}, f.readKey); err != nil {
 		return nil, err
 	}
 	return f, nil
@@ -82,25 +82,25 @@ func Read(name string, r io.Reader) (*File, error) {
 // Text returns the config as it was read.
 func (f *File) Text() string { return f.text }
 
-// BlameGroup gives the line of the key group to an error about its value.
-func (f *File) BlameGroup(err error) error {
+// GroupError adds the file and the line of the key "group" to an error about its value.
+func (f *File) GroupError(err error) error {
 	if f.Group == "" {
 		return err
 	}
-	return f.blame(f.groupAt, err)
+	return f.errorAt(f.groupAt, err)
 }
 
 // each reads the keys of a table, and gives errors their line. As in ctl, case and _ for - make no difference.
-func (f *File) each(t table, within place, read func(key string, value any, at place) error) error {
+func (f *File) each(t table, within keyPath, read func(key string, value any, at keyPath) error) error {
 	seen := map[string]string{}
 	for _, spelling := range slices.Sorted(maps.Keys(t)) {
-		key, at := fold(spelling), place{within.table, within.index, spelling}
+		key, at := fold(spelling), keyPath{within.table, within.index, spelling}
 		if other, twice := seen[key]; twice {
-			return f.blame(at, fmt.Errorf("%s and %s are the same key; keep one", spelling, other))
+			return f.errorAt(at, fmt.Errorf("%s and %s are the same key; keep one", spelling, other))
 		}
 		seen[key] = spelling
 		if err := read(key, t[spelling], at); err != nil {
-			return f.blame(at, err)
+			return f.errorAt(at, err)
 		}
 	}
 	return nil
@@ -108,7 +108,7 @@ func (f *File) each(t table, within place, read func(key string, value any, at p
 
 func fold(key string) string { return strings.ReplaceAll(strings.ToLower(key), "_", "-") }
 
-func (f *File) readKey(key string, value any, at place) (err error) {
+func (f *File) readKey(key string, value any, at keyPath) (err error) {
 	switch {
 	case key == "session-dir":
 		f.SessionDir, err = absolutePath(value)
@@ -167,18 +167,18 @@ func unknownKey(key string, known []string) error {
 func (f *File) Apply(c *collector.Collector, paused bool) error {
 	for _, setting := range f.settings {
 		if err := c.SetSettings([]string{setting.word()}); err != nil {
-			return f.blame(setting.at, err)
+			return f.errorAt(setting.at, err)
 		}
 	}
 	if x := f.export; x != nil {
 		if err := c.StartExport(x.Export); err != nil {
-			return f.blame(x.culprit(err), err)
+			return f.errorAt(x.keyOf(err), err)
 		}
 	}
 	self := collector.Caller{UID: uint32(os.Geteuid()), GID: uint32(os.Getegid()), PID: int32(os.Getpid())}
 	for _, k := range f.counters {
 		if err := c.New(self, k.name.value, k.event.value, k.words(paused)); err != nil {
-			return f.blame(k.culprit(err), fmt.Errorf("counter %s: %w", k.name.value, err))
+			return f.errorAt(k.keyOf(err), fmt.Errorf("counter %s: %w", k.name.value, err))
 		}
 	}
 	if f.defines(defaultCounter) {

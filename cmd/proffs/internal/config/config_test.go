@@ -127,7 +127,7 @@ func FuzzRead(f *testing.F) {
 		if err == nil || len(text) > maxBytes {
 			return
 		}
-		if placed, ok := errors.AsType[lineError](err); !ok || placed.line < 1 || placed.line > strings.Count(text, "\n")+1 {
+		if hasLine, ok := errors.AsType[lineError](err); !ok || hasLine.line < 1 || hasLine.line > strings.Count(text, "\n")+1 {
 			t.Errorf("no line in: %v", err)
 		}
 	})

@@ -12,7 +12,7 @@ import (
 
 // counter is a [[counter]] table.
 type counter struct {
-	at          place
+	at          keyPath
 	name, event assignment
 	options     []assignment
 }
@@ -42,17 +42,17 @@ func (f *File) readCounters(value any) error {
 		return errors.New("a counter is a table; write [[counter]], and its name and event on the next lines")
 	}
 	for i, t := range list {
-		k := counter{at: place{table: "counter", index: i}}
+		k := counter{at: keyPath{table: "counter", index: i}}
 		if err := f.each(t, k.at, k.readKey); err != nil {
 			return err
 		}
 		switch {
 		case k.name.value == "":
-			return f.blame(k.at, errors.New(`this counter has no name; add one, as in name = "faults"`))
+			return f.errorAt(k.at, errors.New(`this counter has no name; add one, as in name = "faults"`))
 		case k.event.value == "":
-			return f.blame(k.at, fmt.Errorf(`counter %s has no event; add one, as in event = "cpu-clock"`, k.name.value))
+			return f.errorAt(k.at, fmt.Errorf(`counter %s has no event; add one, as in event = "cpu-clock"`, k.name.value))
 		case f.defines(k.name.value):
-			return f.blame(k.name.at, fmt.Errorf("there are two counters named %s; rename one", k.name.value))
+			return f.errorAt(k.name.at, fmt.Errorf("there are two counters named %s; rename one", k.name.value))
 		}
 		f.counters = append(f.counters, k)
 	}
@@ -63,7 +63,7 @@ func (f *File) defines(name string) bool {
 	return slices.ContainsFunc(f.counters, func(k counter) bool { return k.name.value == name })
 }
 
-func (k *counter) readKey(key string, value any, at place) (err error) {
+func (k *counter) readKey(key string, value any, at keyPath) (err error) {
 	given := assignment{key: key, at: at}
 	switch {
 	case key == "name":
@@ -102,8 +102,9 @@ func (k *counter) words(paused bool) []string {
 	return words
 }
 
-// culprit finds the key that a refusal is about, by the value that it quotes. Failing that, it is the whole table.
-func (k *counter) culprit(refused error) place {
+// keyOf finds the key that the collector's error is about, by the value that it quotes. Failing that, it is the whole
+// table.
+func (k *counter) keyOf(refused error) keyPath {
 	text := refused.Error()
 	for _, option := range k.options {
 		if strings.HasPrefix(text, option.key+"=") {

@@ -14,19 +14,19 @@ import (
 // export is the [export] table. Its url and headers are secrets, so no error here repeats a value.
 type export struct {
 	collector.Export
-	at   place
-	keys map[string]place
+	at   keyPath
+	keys map[string]keyPath
 }
 
 func exportKeys() []string { return []string{"url", "interval", "counters", "headers", "labels"} }
 
-func (f *File) readExport(value any, at place) error {
+func (f *File) readExport(value any, at keyPath) error {
 	list, ok := tables(value)
 	if !ok || len(list) != 1 {
 		return errors.New("export is one table; write [export], and its url on the next line")
 	}
-	f.export = &export{at: at, keys: map[string]place{}}
-	if err := f.each(list[0], place{table: "export"}, f.export.readKey); err != nil {
+	f.export = &export{at: at, keys: map[string]keyPath{}}
+	if err := f.each(list[0], keyPath{table: "export"}, f.export.readKey); err != nil {
 		return err
 	}
 	if f.export.URL == "" {
@@ -35,7 +35,7 @@ func (f *File) readExport(value any, at place) error {
 	return nil
 }
 
-func (x *export) readKey(key string, value any, at place) (err error) {
+func (x *export) readKey(key string, value any, at keyPath) (err error) {
 	x.keys[key] = at
 	switch {
 	case key == "url":
@@ -102,8 +102,8 @@ func flatten(into map[string]string, prefix string, t table) (err error) {
 	return nil
 }
 
-// culprit finds the key that a refusal starts with. Failing that, it is the whole table.
-func (x *export) culprit(refused error) place {
+// keyOf finds the key that the collector's error starts with. Failing that, it is the whole table.
+func (x *export) keyOf(refused error) keyPath {
 	key, _, _ := strings.Cut(refused.Error(), ":")
 	if at, ok := x.keys[key]; ok {
 		return at

@@ -2,7 +2,8 @@
 //
 // When NAME fills, HotSpot renames it NAME.0, then NAME.1, and so on round a ring of filecount names. It does the same
 // to a NAME that it finds at start, so the ring may also hold earlier runs, and this run may begin anywhere in it.
-// Copying loses the files' times, so the parts are joined by their content: the addresses must run on at each seam.
+// Copying loses the files' times, so the parts are joined by their content: each part's first address must follow the
+// last of the part before.
 package rotation
 
 import (
@@ -29,13 +30,14 @@ type Part struct {
 	Size int64
 
 	modified     time.Time
-	starts, ends bool // it has the map's title; its last line
-	head         edge // the first line with an address
-	tail         edge // the last
+	starts, ends bool         // whether it has the map's title, and whether it has its last line
+	head         addressRange // the first line with an address
+	tail         addressRange // the last
 }
 
-// edge is the addresses that a line could be next to.
-type edge struct {
+// addressRange is the address of a part's first or last line and, for the last, the highest that the next line may
+// have.
+type addressRange struct {
 	known    bool
 	from, to uint64
 }
@@ -74,10 +76,10 @@ func Parts(path string, open Open) ([]Part, error) {
 	return append(best.parts, last), nil
 }
 
-// run is the parts of one map, up to the one that the last file fits after.
+// run is the parts of one java run's map, up to the one that the last file fits after.
 type run struct {
 	parts  []Part
-	ownEnd bool // the ring goes on to an end, so this may be an earlier run that is much like the last
+	ownEnd bool // the next parts have a last line, so this may be an earlier run that is much like the last
 }
 
 func (r run) likelierThan(other run) bool {
@@ -90,7 +92,8 @@ func (r run) likelierThan(other run) bool {
 	return r.parts[0].modified.After(other.parts[0].modified)
 }
 
-// follow goes round the ring from the start of a map for as long as the seams fit, and finds where last fits closest.
+// follow goes round the ring from the start of a map for as long as each part continues the one before, and finds the
+// part that last continues most closely.
 func follow(ring []Part, last Part) run {
 	var found run
 	closest := uint64(math.MaxUint64)
@@ -194,7 +197,7 @@ func (p *Part) readTail(lines []byte) {
 		case logline.End:
 			p.ends = true
 		case logline.Region:
-			p.tail = edge{}
+			p.tail = addressRange{}
 		case logline.Record:
 			_, size, _, _ := logline.ParseRecord(text) // a damaged one is refused when the part is read
 			if reach = size + mostGap; size == 0 {
@@ -203,7 +206,7 @@ func (p *Part) readTail(lines []byte) {
 			fallthrough
 		case logline.Dump:
 			address, ok := logline.Address(text)
-			p.tail = edge{ok, address, address + reach}
+			p.tail = addressRange{ok, address, address + reach}
 		}
 	}
 }

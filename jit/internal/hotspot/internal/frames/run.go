@@ -22,7 +22,7 @@ type runOptions struct {
 	budget   int    // in instructions
 	goal     uint64 // an address to stop at; 0 for none
 	straight bool   // take no conditional jump, and stop at a backward one
-	toReturn bool   // look on for a return after a jump out, which may be an exception's that leaves the frame in place
+	toReturn bool   // keep looking for a return after a jump out, which may be an exception's that leaves the frame in place
 	noCalls  bool   // stop at a call, which may never return
 }
 

@@ -17,16 +17,16 @@ import (
 	"github.com/proffs/proffs/collector/refusal"
 )
 
-// kind reads and writes values of one type. The zero value prints as "".
-type kind[V any] struct {
+// codec parses and prints values of one type. The zero value prints as "".
+type codec[V any] struct {
 	parse func(string) (V, error)
 	print func(V) string
 }
 
 func invalid(format string, args ...any) error { return refusal.New(refusal.Invalid, format, args...) }
 
-func ranged[V ~int64](least, most V, parse func(string) (V, error), print func(V) string) kind[V] {
-	return kind[V]{
+func ranged[V ~int64](least, most V, parse func(string) (V, error), print func(V) string) codec[V] {
+	return codec[V]{
 		parse: func(text string) (V, error) {
 			v, err := parse(text)
 			if errors.Is(err, strconv.ErrRange) || (err == nil && (v < least || v > most)) {
@@ -43,7 +43,7 @@ func ranged[V ~int64](least, most V, parse func(string) (V, error), print func(V
 	}
 }
 
-func number(most int64) kind[int64] {
+func number(most int64) codec[int64] {
 	return ranged(1, most, func(text string) (int64, error) {
 		n, err := strconv.ParseInt(strings.ReplaceAll(text, "_", ""), 10, 64)
 		if errors.Is(err, strconv.ErrSyntax) {
@@ -53,7 +53,7 @@ func number(most int64) kind[int64] {
 	}, func(n int64) string { return strconv.FormatInt(n, 10) })
 }
 
-func size(least, most int64) kind[int64] {
+func size(least, most int64) codec[int64] {
 	return ranged(least, most, func(text string) (int64, error) {
 		n, err := units.RAMInBytes(text)
 		if err != nil {
@@ -69,7 +69,7 @@ func size(least, most int64) kind[int64] {
 	})
 }
 
-func duration(least time.Duration) kind[time.Duration] {
+func duration(least time.Duration) codec[time.Duration] {
 	const year = 366 * 24 * time.Hour
 	return ranged(least, year, func(text string) (time.Duration, error) {
 		d, err := str2duration.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", "")))
@@ -83,18 +83,18 @@ func duration(least time.Duration) kind[time.Duration] {
 	})
 }
 
-// Switch is on, off, or not said.
+// Switch is on, off, or not given.
 type Switch uint8
 
-// The positions of a Switch.
+// The values of a Switch.
 const (
 	Unset Switch = iota
 	On
 	Off
 )
 
-func onOff() kind[Switch] {
-	return kind[Switch]{
+func onOff() codec[Switch] {
+	return codec[Switch]{
 		parse: func(text string) (Switch, error) {
 			switch strings.ToLower(text) {
 			case "on", "yes", "true", "1":
@@ -108,8 +108,8 @@ func onOff() kind[Switch] {
 	}
 }
 
-func flag() kind[bool] {
-	return kind[bool]{
+func flag() codec[bool] {
+	return codec[bool]{
 		parse: func(text string) (bool, error) {
 			position, err := onOff().parse(text)
 			return position == On, err
@@ -118,8 +118,8 @@ func flag() kind[bool] {
 	}
 }
 
-func choice[V ~string](choices ...V) kind[V] {
-	return kind[V]{
+func choice[V ~string](choices ...V) codec[V] {
+	return codec[V]{
 		parse: func(text string) (V, error) {
 			if text = strings.ToLower(text); !slices.Contains(choices, V(text)) {
 				return "", invalid("write one of %s", strings.ReplaceAll(joined(choices), ",", ", "))
@@ -130,12 +130,12 @@ func choice[V ~string](choices ...V) kind[V] {
 	}
 }
 
-func text() kind[string] {
-	return kind[string]{func(s string) (string, error) { return s, nil }, func(s string) string { return s }}
+func text() codec[string] {
+	return codec[string]{func(s string) (string, error) { return s, nil }, func(s string) string { return s }}
 }
 
-func absolutePath() kind[string] {
-	return kind[string]{func(path string) (string, error) {
+func absolutePath() codec[string] {
+	return codec[string]{func(path string) (string, error) {
 		if !filepath.IsAbs(path) {
 			return "", invalid("the path must be absolute, since the daemon does not know your directory")
 		}
@@ -155,9 +155,9 @@ func joined[V any](list []V) string {
 	return strings.Join(words, ",")
 }
 
-func pids() kind[[]int32] {
+func pids() codec[[]int32] {
 	const pidMaxLimit = 1 << 22
-	return kind[[]int32]{func(list string) ([]int32, error) {
+	return codec[[]int32]{func(list string) ([]int32, error) {
 		var parsed []int32
 		for _, item := range items(list, unicode.IsSpace) {
 			pid, err := number(pidMaxLimit).parse(item)
@@ -178,8 +178,8 @@ func pids() kind[[]int32] {
 	}, joined[int32]}
 }
 
-func cpus() kind[[]int] {
-	return kind[[]int]{func(list string) ([]int, error) {
+func cpus() codec[[]int] {
+	return codec[[]int]{func(list string) ([]int, error) {
 		parsed, err := event.ParseCPUList(strings.Join(items(list, unicode.IsSpace), ","))
 		if err == nil && len(parsed) == 0 {
 			return nil, invalid("the list is empty")
@@ -188,8 +188,8 @@ func cpus() kind[[]int] {
 	}, joined[int]}
 }
 
-func images() kind[[]string] {
-	return kind[[]string]{func(list string) ([]string, error) {
+func images() codec[[]string] {
+	return codec[[]string]{func(list string) ([]string, error) {
 		var parsed []string
 		for _, item := range strings.Split(list, ",") {
 			if item = strings.TrimSpace(item); strings.Contains(item, "/") {

@@ -13,16 +13,16 @@ const (
 	setFPAlt = "\x48\x8b\xec" // its other encoding
 )
 
-// shapeAt follows the code from an instruction to a prologue or a return, taking only unconditional jumps. At either, the
-// place of the return address is certain. It gives up at anything that moves the stack by an unknown amount.
-func shapeAt(whole []byte, offset int) shape {
+// layoutAt follows the code from an instruction to a prologue or a return, taking only unconditional jumps. At either,
+// the place of the return address is certain. It gives up at anything that moves the stack by an unknown amount.
+func layoutAt(whole []byte, offset int) layout {
 	const maxInstructions = 128
 	if offset < 0 || offset >= len(whole) {
-		return shape{}
+		return layout{}
 	}
 	text := whole[offset:]
 	if setsFP(text) {
-		return shape{known: true, above: 8, savedFP: true}
+		return layout{known: true, above: 8, savedFP: true}
 	}
 	var above uint64
 	poppedFP := false
@@ -32,7 +32,7 @@ func shapeAt(whole []byte, offset int) shape {
 			continue
 		}
 		if rest, ok := bytes.CutPrefix(text, []byte(pushFP)); ok {
-			return shape{known: above == 0 && setsFP(rest)}
+			return layout{known: above == 0 && setsFP(rest)}
 		}
 		// The decoder can misjudge the length of VEX and EVEX instructions.
 		if first := text[0]; first == 0xc4 || first == 0xc5 || first == 0x62 {
@@ -49,20 +49,20 @@ func shapeAt(whole []byte, offset int) shape {
 		case inst.Op == x86asm.JMP && isRelative:
 			target := len(whole) - len(text) + int(distance)
 			if target < 0 || target >= len(whole) {
-				return shape{}
+				return layout{}
 			}
 			text = whole[target:]
 		case inst.Op == x86asm.RET:
-			return shape{known: true, above: above, savedFP: poppedFP}
+			return layout{known: true, above: above, savedFP: poppedFP}
 		case inst.Op == x86asm.POP && inst.Args[0] == x86asm.RBP && !poppedFP:
 			above, poppedFP = above+8, true
 		case inst.Op == x86asm.ADD && inst.Args[0] == x86asm.RSP && isImmediate && grows > 0 && !poppedFP:
 			above += uint64(grows)
 		case !leavesFrameAlone(inst):
-			return shape{}
+			return layout{}
 		}
 	}
-	return shape{}
+	return layout{}
 }
 
 func setsFP(text []byte) bool {
@@ -86,8 +86,8 @@ func leavesFrameAlone(inst x86asm.Inst) bool {
 	return true
 }
 
-// trampolineShape knows CPython's trampoline in its two forms, each with or without a leading endbr64.
-func trampolineShape(size, offset uint64) shape {
+// trampolineLayout knows CPython's trampoline in its two forms, each with or without a leading endbr64.
+func trampolineLayout(size, offset uint64) layout {
 	const (
 		pushing  = 8  // push rbp; mov rbp, rsp; call rcx; pop rbp; ret
 		aligning = 11 // sub rsp, 8; call rcx; add rsp, 8; ret
@@ -98,10 +98,10 @@ func trampolineShape(size, offset uint64) shape {
 	}
 	switch form := size - first; {
 	case form != pushing && form != aligning:
-		return shape{}
+		return layout{}
 	case offset <= first || offset == size-1:
-		return shape{known: true}
+		return layout{known: true}
 	default:
-		return shape{known: true, above: 8, savedFP: form == pushing}
+		return layout{known: true, above: 8, savedFP: form == pushing}
 	}
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/BurntSushi/toml"
 )
 
-// place is a key of the config, as it is spelled there.
-type place struct {
+// keyPath identifies a key of the config, as it is spelled there, so that its line can be found.
+type keyPath struct {
 	table string // "counter", "export", or "" for the top of the file
 	index int    // among the tables of that name
 	key   string // "" is the table itself
@@ -26,8 +26,9 @@ func (e lineError) Error() string { return fmt.Sprintf("%s:%d: %v", e.file, e.li
 
 func (e lineError) Unwrap() error { return e.err }
 
-func (f *File) blame(at place, err error) error {
-	if _, placed := errors.AsType[lineError](err); placed {
+// errorAt adds the file and a key's line to an error, unless it has them.
+func (f *File) errorAt(at keyPath, err error) error {
+	if _, hasLine := errors.AsType[lineError](err); hasLine {
 		return err
 	}
 	return lineError{f.name, f.lineOf(at), err}
@@ -66,9 +67,9 @@ func explainPaste(line string) string {
 	return ""
 }
 
-// lineOf finds where a key starts. The library does not say, so it is given ever longer beginnings of the file until
-// one holds the key. A beginning that does not parse ends inside a value.
-func (f *File) lineOf(at place) int {
+// lineOf finds the line where a key starts. The TOML library does not say, so ever longer prefixes of the file are
+// decoded until one holds the key. A prefix that does not parse ends inside a value.
+func (f *File) lineOf(at keyPath) int {
 	number, end, start := 0, 0, 0
 	for line := range strings.Lines(f.text) {
 		number, end = number+1, end+len(line)
@@ -90,7 +91,7 @@ func (f *File) lineOf(at place) int {
 	return start
 }
 
-func (p place) isIn(top table) bool {
+func (p keyPath) isIn(top table) bool {
 	if p.table == "" {
 		_, found := top[p.key]
 		return found
