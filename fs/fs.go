@@ -11,6 +11,8 @@
 //	pathname    any name as a path element
 //	flame, pprof  the reports that are not text
 //	access      who controls, and how much each user may hold
+//	background  work that may outlive an interrupted request
+//	signals     whether a signal is ending a request's sender
 //	fusefs      the FUSE adapter, and the only place with errnos
 //	mountpoint  what is mounted on a directory
 package fs
@@ -64,6 +66,7 @@ func New(c *collector.Collector, config Config) (*Tree, error) {
 		DebugDirs:   c.DebugDirs(),
 		Version:     config.Version,
 		Log:         config.Log.recent,
+		Logger:      config.Logger,
 		Shutdown:    config.Shutdown,
 	})
 	return &Tree{files: files, logger: config.Logger}, nil

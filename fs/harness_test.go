@@ -41,9 +41,10 @@ func fakeTree(t *testing.T, c *fake.Collector) *Tree {
 		t.Fatal(err)
 	}
 	log := new(Log)
+	logger := slog.New(slog.NewTextHandler(log, nil))
 	return &Tree{
-		files:  tree.New(fake.Sessions{}, &tree.Daemon{Collector: c, Controllers: controllers, Log: log.recent}),
-		logger: slog.New(slog.NewTextHandler(log, nil)),
+		files:  tree.New(fake.Sessions{}, &tree.Daemon{Collector: c, Controllers: controllers, Log: log.recent, Logger: logger}),
+		logger: logger,
 	}
 }
 

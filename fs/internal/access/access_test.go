@@ -59,7 +59,7 @@ func TestQuotaBoundsFilesAndBytes(t *testing.T) {
 		{2, Light, 1, true},
 		{2, Light, 1, false},
 	} {
-		release, err := p.hold(c.uid, c.cost, sized(c.size))
+		release, err := p.hold(t.Context(), c.uid, c.cost, sized(c.size))
 		if (err == nil) != c.ok {
 			t.Fatalf("open %d: %v", i, err)
 		}
@@ -73,7 +73,7 @@ func TestQuotaBoundsFilesAndBytes(t *testing.T) {
 			release()
 			release()
 		}
-		_, _ = p.hold(1, Query, func() (int, error) { panic("in a query") })
+		_, _ = p.hold(t.Context(), 1, Query, func() (int, error) { panic("in a query") })
 	}()
 	if len(p.users) != 0 || p.all.files != 0 || len(p.all.turns) != 0 {
 		t.Errorf("left over: %d users, %+v", len(p.users), p.all)
@@ -85,16 +85,16 @@ func TestASlowUserTakesOneTurn(t *testing.T) {
 	running, finish := make(chan struct{}), make(chan struct{})
 	var slow sync.WaitGroup
 	slow.Go(func() {
-		_, _ = p.hold(1, Query, func() (int, error) { close(running); <-finish; return 0, nil })
+		_, _ = p.hold(t.Context(), 1, Query, func() (int, error) { close(running); <-finish; return 0, nil })
 	})
 	<-running
-	if _, err := p.hold(1, Query, sized(0)); refusal.CauseOf(err) != refusal.Busy {
+	if _, err := p.hold(t.Context(), 1, Query, sized(0)); refusal.CauseOf(err) != refusal.Busy {
 		t.Errorf("the same user's second query: %v", err)
 	}
-	if _, err := p.hold(1, Light, sized(0)); err != nil {
+	if _, err := p.hold(t.Context(), 1, Light, sized(0)); err != nil {
 		t.Errorf("the same user's light file: %v", err)
 	}
-	if _, err := p.hold(2, Query, sized(0)); err != nil {
+	if _, err := p.hold(t.Context(), 2, Query, sized(0)); err != nil {
 		t.Errorf("another user's query: %v", err)
 	}
 	close(finish)
@@ -107,7 +107,7 @@ func TestOneHugeReportLeavesRoomForOthers(t *testing.T) {
 		uid uint32
 		ok  bool
 	}{{1, true}, {1, false}, {2, true}, {3, false}} {
-		if _, err := p.hold(c.uid, Query, sized(1000)); (err == nil) != c.ok {
+		if _, err := p.hold(t.Context(), c.uid, Query, sized(1000)); (err == nil) != c.ok {
 			t.Errorf("open %d: %v", i, err)
 		}
 	}

@@ -1,6 +1,7 @@
 package access
 
 import (
+	"context"
 	"sync"
 	"time"
 
@@ -43,11 +44,12 @@ const (
 )
 
 // Hold makes a snapshot on a user's account. produce returns its size, and release gives it back.
-func (q *Quota) Hold(u User, cost Cost, produce func() (int, error)) (release func(), err error) {
+// A canceled context ends the wait for a turn.
+func (q *Quota) Hold(ctx context.Context, u User, cost Cost, produce func() (int, error)) (release func(), err error) {
 	if u.Controls {
-		return q.controllers.hold(u.UID, cost, produce)
+		return q.controllers.hold(ctx, u.UID, cost, produce)
 	}
-	return q.others.hold(u.UID, cost, produce)
+	return q.others.hold(ctx, u.UID, cost, produce)
 }
 
 type pool struct {
@@ -68,7 +70,7 @@ func newPool(l limits) *pool {
 	return &pool{limits: l, all: newAccount(l.all), users: map[uint32]*account{}}
 }
 
-func (p *pool) hold(uid uint32, cost Cost, produce func() (int, error)) (func(), error) {
+func (p *pool) hold(ctx context.Context, uid uint32, cost Cost, produce func() (int, error)) (func(), error) {
 	// A waiting open counts as a file, which bounds the queue.
 	own := p.charge(uid, 1, 0)
 	size, kept := 0, false
@@ -87,6 +89,8 @@ func (p *pool) hold(uid uint32, cost Cost, produce func() (int, error)) (func(),
 			select {
 			case turns <- struct{}{}:
 				defer func() { <-turns }()
+			case <-ctx.Done():
+				return nil, ctx.Err()
 			case <-timeout:
 				return nil, refusal.New(refusal.Busy, "other queries kept this one waiting for %v; try again", p.limits.wait)
 			}

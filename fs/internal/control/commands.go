@@ -34,6 +34,7 @@ type Collector interface {
 type Target struct {
 	Collector     Collector
 	Maps          *aotmaps.Set
+	Queues        Queues
 	DeleteSession func(name string) error
 	Shutdown      func() error // nil where there is no daemon to end
 	Counter       string       // "" for the root's ctl
@@ -50,6 +51,7 @@ type form struct {
 type command struct {
 	verb, help    string
 	root, counter form
+	queue         func(q Queues, args []string) queue // nil if it waits for no other command
 }
 
 const many = math.MaxInt
@@ -59,13 +61,13 @@ func commands() []command {
 		onCounters("start", "count; no name means all", Collector.Start),
 		onCounters("stop", "stop counting, and keep the samples", Collector.Stop),
 		onCounters("reset", "drop the samples", Collector.Reset),
-		{verb: "new", help: "add a counter; the file events lists the events",
+		{verb: "new", help: "add a counter; the file events lists the events", queue: counterQueue,
 			root: form{"NAME EVENT [OPTION...]", 2, many, newCounter}},
-		{verb: "set", help: "change settings; KEY= restores a default",
+		{verb: "set", help: "change settings; KEY= restores a default", queue: counterQueue,
 			root: form{"KEY=VALUE...", 1, many, setSettings}, counter: form{"OPTION...", 1, many, setOptions}},
 		{verb: "save", help: "copy all counters to sessions/NAME", root: form{"NAME [replace]", 1, 2, save}},
-		{verb: "aot", help: "open a Leyden AOT map as aot/NAME", root: form{"NAME PATH", 2, 2, openMap}},
-		{verb: "delete", help: "remove a counter, sessions/NAME or aot/NAME", root: form{"NAME", 1, 1, remove}},
+		{verb: "aot", help: "open a Leyden AOT map as aot/NAME", queue: mapQueue, root: form{"NAME PATH", 2, 2, openMap}},
+		{verb: "delete", help: "remove a counter, sessions/NAME or aot/NAME", queue: deleteQueue, root: form{"NAME", 1, 1, remove}},
 		{verb: "shutdown", help: "save the session previous, and unmount even if busy", root: form{"", 0, 0, shutdown}},
 	}
 }
@@ -78,7 +80,7 @@ func onCounters(verb, help string, act func(Collector, ...string) error) command
 		}
 		return err
 	}
-	return command{verb: verb, help: help,
+	return command{verb: verb, help: help, queue: counterQueue,
 		root:    form{"[NAME...]", 0, many, onNamed},
 		counter: form{"", 0, 0, func(t Target, _ []string) error { return act(t.Collector, t.Counter) }},
 	}
@@ -105,20 +107,26 @@ func Usages() []Usage {
 	return usages
 }
 
-// Run carries out one line.
-func (t Target) Run(line string) error {
+// Command is a line that is ready to run. The zero value is a line with no words.
+type Command struct {
+	run   func() error
+	queue queue
+}
+
+// Parse finds a line's command, and checks the number of its words.
+func (t Target) Parse(line string) (Command, error) {
 	words, err := split(line)
 	if err != nil || len(words) == 0 {
-		return err
+		return Command{}, err
 	}
 	if err := refuseFlags(words); err != nil {
-		return err
+		return Command{}, err
 	}
 	verb, args := strings.ToLower(words[0]), words[1:]
 	table := commands()
 	i := slices.IndexFunc(table, func(c command) bool { return c.verb == verb })
 	if i < 0 {
-		return unknownCommand(words[0])
+		return Command{}, unknownCommand(words[0])
 	}
 	c, f := table[i], table[i].root
 	if t.Counter != "" {
@@ -126,13 +134,17 @@ func (t Target) Run(line string) error {
 	}
 	switch {
 	case f.run == nil:
-		return refusal.New(refusal.Invalid, "a counter's ctl does not take %s; write it to the ctl at the top of the mount", verb)
+		return Command{}, refusal.New(refusal.Invalid, "a counter's ctl does not take %s; write it to the ctl at the top of the mount", verb)
 	case len(args) < f.least:
-		return refusal.New(refusal.Invalid, "too few words; write: %s", c.syntax(f))
+		return Command{}, refusal.New(refusal.Invalid, "too few words; write: %s", c.syntax(f))
 	case len(args) > f.most:
-		return refusal.New(refusal.Invalid, "%q is a word too many; write: %s", args[f.most], c.syntax(f))
+		return Command{}, refusal.New(refusal.Invalid, "%q is a word too many; write: %s", args[f.most], c.syntax(f))
 	}
-	return f.run(t, args)
+	parsed := Command{run: func() error { return f.run(t, args) }}
+	if c.queue != nil {
+		parsed.queue = c.queue(t.Queues, args)
+	}
+	return parsed, nil
 }
 
 func newCounter(t Target, args []string) error {
@@ -186,9 +198,15 @@ func openMap(t Target, args []string) error {
 	return t.Maps.Load(name, aotmaps.Source{Path: path, Open: t.By.Open})
 }
 
+// splitDeleted cuts the argument of delete at its first slash. One at its end comes from Tab completion.
+func splitDeleted(word string) (directory, name string, nested bool) {
+	return strings.Cut(strings.TrimSuffix(word, "/"), "/")
+}
+
+func isCountersDir(directory string) bool { return strings.EqualFold(directory, "counters") }
+
 func remove(t Target, args []string) error {
-	// Tab completes a directory's name with a slash.
-	directory, name, nested := strings.Cut(strings.TrimSuffix(args[0], "/"), "/")
+	directory, name, nested := splitDeleted(args[0])
 	if decoded, err := pathname.Decode(name); err == nil {
 		name = string(decoded)
 	}
@@ -199,7 +217,7 @@ func remove(t Target, args []string) error {
 			return fmt.Errorf("%w; for a session or a map, write sessions/NAME or aot/NAME", err)
 		}
 		return err
-	case strings.EqualFold(directory, "counters"):
+	case isCountersDir(directory):
 		return t.Collector.Delete(name)
 	case strings.EqualFold(directory, "sessions"):
 		return t.DeleteSession(name)

@@ -1,8 +1,10 @@
 package control
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"testing"
@@ -16,14 +18,14 @@ import (
 // write sends a script in pieces of a size, as a shell does, going on after a failure. It returns what was run.
 func write(counter, script string, piece int) (calls string, failed error) {
 	c := new(fake.Collector)
-	target := Target{Maps: new(aotmaps.Set), Collector: c, Counter: counter, DeleteSession: func(name string) error { return c.Delete("session " + name) }}
-	f := NewFile(target.Run, func(_ string, err error) { failed = errors.Join(failed, err) })
+	target := Target{Maps: new(aotmaps.Set), Queues: NewQueues(), Collector: c, Counter: counter, DeleteSession: func(name string) error { return c.Delete("session " + name) }}
+	f := NewFile(target.Parse, func(_ string, err error) { failed = errors.Join(failed, err) }, slog.Default())
 	for p := range slices.Chunk([]byte(script), piece) {
-		if err := f.Write(p); (err == nil) != (failed == nil) {
+		if err := f.Write(context.Background(), p); (err == nil) != (failed == nil) {
 			return "", fmt.Errorf("a write returned %w after the failure %w", err, failed)
 		}
 	}
-	_ = f.Finish() // failed has it
+	_ = f.Finish(context.Background()) // failed has it
 	return strings.Join(c.Calls(), " "), failed
 }
 
@@ -97,13 +99,15 @@ func TestRefusalsStopTheRest(t *testing.T) {
 
 func TestAPanicStopsTheRest(t *testing.T) {
 	var ran []string
-	f := NewFile(func(line string) error { ran = append(ran, line); panic(line) }, nil)
-	func() {
-		defer func() { _ = recover() }()
-		_ = f.Write([]byte("save x\n"))
-	}()
-	if err := f.Write([]byte("reset\n")); err == nil || len(ran) != 1 {
-		t.Errorf("ran %q, with %v", ran, err)
+	q := make(queue, 1)
+	parse := func(line string) (Command, error) {
+		return Command{queue: q, run: func() error { ran = append(ran, line); panic(line) }}, nil
+	}
+	f := NewFile(parse, func(string, error) {}, slog.New(slog.DiscardHandler))
+	for _, line := range []string{"save x\n", "reset\n"} {
+		if err := f.Write(t.Context(), []byte(line)); err == nil || len(ran) != 1 || len(q) != 0 {
+			t.Errorf("ran %q, with %v, and %d are in the queue", ran, err, len(q))
+		}
 	}
 }
 

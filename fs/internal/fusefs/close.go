@@ -7,9 +7,15 @@ import (
 	"os"
 	"slices"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/proffs/proffs/fs/internal/background"
+	"github.com/proffs/proffs/fs/internal/signals"
 )
+
+const exitTimeout = 5 * time.Second
 
 // Flush runs a last line without a newline, if this close is the last.
 //
@@ -28,7 +34,26 @@ func (f *file) Flush(ctx context.Context) syscall.Errno {
 	if slices.ContainsFunc(slices.Compact([]int32{f.opener, f.writer.Load(), by.PID}), f.mayBeOpenIn) {
 		return 0
 	}
-	return errno(f.commands.Finish())
+	waiting, stop := signals.Watch(by.PID, ctx.Done())
+	defer stop()
+	switch state, _ := signals.Read(by.PID); {
+	case state.Terminating():
+		stop() // the signal may have cut the line short, so it must not run
+	case state.Exiting:
+		return f.finishAtExit()
+	}
+	return errno(f.commands.Finish(waiting))
+}
+
+// finishAtExit waits for the last line only briefly, since not even SIGKILL reaches a process that is exiting. Exit
+// ignores what close returns, and the file error has any failure.
+func (f *file) finishAtExit() syscall.Errno {
+	select {
+	case err := <-background.Start(f.log, func() error { return f.commands.Finish(context.Background()) }):
+		return errno(err)
+	case <-time.After(exitTimeout):
+		return 0
+	}
 }
 
 func (f *file) mayBeOpenIn(pid int32) bool {
@@ -55,8 +80,8 @@ func (f *file) Release(context.Context) syscall.Errno {
 	if f.snapshot.Release != nil {
 		f.snapshot.Release()
 	}
-	if f.commands == nil {
+	if f.commands == nil || !f.commands.Pending() {
 		return 0
 	}
-	return errno(f.commands.Finish())
+	return errno(f.commands.Finish(context.Background())) // nobody waits for RELEASE
 }

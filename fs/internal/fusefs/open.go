@@ -2,6 +2,7 @@ package fusefs
 
 import (
 	"context"
+	"log/slog"
 	"path"
 	"sync/atomic"
 	"syscall"
@@ -10,7 +11,9 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
+	"github.com/proffs/proffs/fs/internal/access"
 	"github.com/proffs/proffs/fs/internal/control"
+	"github.com/proffs/proffs/fs/internal/signals"
 	"github.com/proffs/proffs/fs/internal/tree"
 )
 
@@ -18,6 +21,7 @@ import (
 type file struct {
 	snapshot tree.Snapshot
 	commands *control.File
+	log      *slog.Logger
 	ino      uint64
 	opener   int32
 	writer   atomic.Int32 // the latest
@@ -36,19 +40,25 @@ func (n *node) Open(ctx context.Context, flags uint32) (fs.FileHandle, uint32, s
 	if code != 0 {
 		return nil, 0, code
 	}
-	f := &file{ino: n.StableAttr().Ino, opener: by.PID}
+	f := &file{log: n.mount.log, ino: n.StableAttr().Ino, opener: by.PID}
 	var err error
 	mode := flags & syscall.O_ACCMODE
 	if mode != syscall.O_RDONLY {
 		f.commands, err = n.mount.tree.OpenControl(by, n.at)
 	}
 	if err == nil && mode != syscall.O_WRONLY {
-		f.snapshot, err = n.mount.tree.Open(by, n.at)
+		f.snapshot, err = n.snapshot(ctx, by)
 	}
 	if err != nil {
 		return nil, 0, errno(err)
 	}
 	return f, fuse.FOPEN_DIRECT_IO, 0
+}
+
+func (n *node) snapshot(ctx context.Context, by access.Caller) (tree.Snapshot, error) {
+	waiting, stop := signals.Watch(by.PID, ctx.Done())
+	defer stop()
+	return n.mount.tree.Open(waiting, by, n.at)
 }
 
 func (f *file) Read(_ context.Context, dest []byte, offset int64) (fuse.ReadResult, syscall.Errno) {
@@ -63,7 +73,9 @@ func (f *file) Write(ctx context.Context, data []byte, _ int64) (uint32, syscall
 		return 0, code
 	}
 	f.writer.Store(by.PID)
-	if err := f.commands.Write(data); err != nil {
+	waiting, stop := signals.Watch(by.PID, ctx.Done())
+	defer stop()
+	if err := f.commands.Write(waiting, data); err != nil {
 		return 0, errno(err)
 	}
 	return uint32(len(data)), 0
@@ -106,7 +118,7 @@ func (n *node) list(ctx context.Context) (tree.Snapshot, syscall.Errno) {
 	if code != 0 {
 		return tree.Snapshot{}, code
 	}
-	snapshot, err := n.mount.tree.Open(by, n.at)
+	snapshot, err := n.snapshot(ctx, by)
 	return snapshot, errno(err)
 }
 

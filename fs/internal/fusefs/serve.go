@@ -5,8 +5,8 @@
 //   - A report's size is unknown until it is opened, yet tar, tail and cp trust stat. So every lookup of a file
 //     makes a new inode, which has a nominal size until it is opened and its snapshot's size after.
 //   - The kernel shares its caches between users, so nothing is cached, and reads bypass the page cache.
-//   - Any signal to a caller cancels its request, and Go programs signal themselves all the time. Cancellation is
-//     ignored: every request ends by itself.
+//   - Any signal to a caller cancels its request, and Go programs signal themselves all the time. An open, a write or a
+//     close ends early only for a signal that is ending its caller: see package signals.
 //   - A daemon that uses its own mount can deadlock beyond kill -9, and a profiled process can lead it there by
 //     mapping a report. Its own requests are refused before they reach the tree.
 //   - close(2) sends FLUSH for every duplicate of a descriptor, and RELEASE only after it has returned: see close.go.
@@ -19,7 +19,6 @@ import (
 	"log/slog"
 	"os"
 	"os/exec"
-	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -28,6 +27,8 @@ import (
 
 	"github.com/proffs/proffs/collector/refusal"
 	"github.com/proffs/proffs/fs/internal/access"
+	"github.com/proffs/proffs/fs/internal/background"
+	"github.com/proffs/proffs/fs/internal/control"
 	"github.com/proffs/proffs/fs/internal/tree"
 )
 
@@ -36,6 +37,7 @@ const device = "/dev/fuse"
 // mount is what the nodes of one mount share.
 type mount struct {
 	tree    *tree.Tree
+	log     *slog.Logger
 	owner   fuse.Owner
 	started time.Time
 	seed    maphash.Seed
@@ -46,6 +48,7 @@ type mount struct {
 func Serve(files *tree.Tree, dir, subtype string, log *slog.Logger) (*fuse.Server, error) {
 	m := &mount{
 		tree:    files,
+		log:     log,
 		owner:   fuse.Owner{Uid: uint32(os.Geteuid()), Gid: uint32(os.Getegid())},
 		started: time.Now(),
 		seed:    maphash.MakeSeed(),
@@ -63,7 +66,7 @@ func Serve(files *tree.Tree, dir, subtype string, log *slog.Logger) (*fuse.Serve
 			DisableReadDirPlus: true,
 			Logger:             slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 			PanicHandler: func(cause any) fuse.Status {
-				log.Error("a request failed through a fault in proffs", "panic", cause, "stack", string(debug.Stack()))
+				background.LogPanic(log, cause)
 				return fuse.EIO
 			},
 		},
@@ -112,8 +115,13 @@ func callerOf(ctx context.Context) (access.Caller, syscall.Errno) {
 
 // errno never gives ENOSYS, on which the kernel repeats a write or stops asking, nor EAGAIN, on which programs poll.
 func errno(err error) syscall.Errno {
-	if err == nil {
+	switch {
+	case err == nil:
 		return 0
+	case errors.Is(err, control.ErrInterrupted):
+		return syscall.ECANCELED // EINTR would say that nothing was written, and programs would write it again for ever
+	case errors.Is(err, context.Canceled):
+		return syscall.EINTR
 	}
 	switch refusal.CauseOf(err) {
 	case refusal.Invalid:

@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -35,7 +36,7 @@ func command(files *Tree, line string) error {
 	if err != nil {
 		return err
 	}
-	return file.Write([]byte(line + "\n"))
+	return file.Write(context.Background(), []byte(line+"\n"))
 }
 
 // polyglot is 100 samples, of which 60 are in Java methods.

@@ -31,6 +31,7 @@ func (t *Tree) ctlFile(counter string) Node {
 	target := &control.Target{
 		Collector:     t.daemon.Collector,
 		Maps:          &t.maps,
+		Queues:        t.queues,
 		DeleteSession: t.sessions.Delete,
 		Shutdown:      t.daemon.Shutdown,
 		Counter:       counter,

@@ -63,7 +63,7 @@ func TestPrivateFiles(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if _, err := files.Open(alice, node); err == nil {
+		if _, err := files.Open(t.Context(), alice, node); err == nil {
 			t.Errorf("Alice read root's %s", name)
 		}
 		if _, err := files.OpenControl(alice, node); refusal.CauseOf(err) != refusal.Denied {
@@ -113,7 +113,7 @@ func TestOneUserCannotFillTheDaemon(t *testing.T) {
 		t.Fatal(err)
 	}
 	for opened := 0; err == nil; opened++ {
-		if _, err = files.Open(alice, node); opened > 1000 {
+		if _, err = files.Open(t.Context(), alice, node); opened > 1000 {
 			t.Fatal("there is no limit")
 		}
 	}

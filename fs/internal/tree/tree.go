@@ -5,7 +5,10 @@
 package tree
 
 import (
+	"cmp"
+	"context"
 	"errors"
+	"log/slog"
 	"path"
 	"time"
 
@@ -15,6 +18,7 @@ import (
 	"github.com/proffs/proffs/collector/view"
 	"github.com/proffs/proffs/fs/internal/access"
 	"github.com/proffs/proffs/fs/internal/aotmaps"
+	"github.com/proffs/proffs/fs/internal/background"
 	"github.com/proffs/proffs/fs/internal/control"
 	"github.com/proffs/proffs/fs/internal/report"
 )
@@ -47,6 +51,7 @@ type Daemon struct {
 	DebugDirs   []string
 	Version     string
 	Log         func() []byte
+	Logger      *slog.Logger // for panics; may be nil
 	Shutdown    func() error
 }
 
@@ -59,16 +64,18 @@ type Tree struct {
 	quota    *access.Quota
 	failures failures
 	maps     aotmaps.Set
+	queues   control.Queues
+	logger   *slog.Logger
 	root     Node
 }
 
 // New returns a tree. With a nil daemon it holds only sessions/ and aot/, and only ReadFile and CheckReport may be called.
 func New(sessions Sessions, daemon *Daemon) *Tree {
-	t := &Tree{sessions: sessions, daemon: daemon, started: time.Now()}
+	t := &Tree{sessions: sessions, daemon: daemon, started: time.Now(), queues: control.NewQueues(), logger: slog.New(slog.DiscardHandler)}
 	t.quota = access.NewQuota(func() int64 { return daemon.Collector.Memory() })
 	var debugDirs []string
 	if daemon != nil {
-		debugDirs = daemon.DebugDirs
+		debugDirs, t.logger = daemon.DebugDirs, cmp.Or(daemon.Logger, t.logger)
 	}
 	t.lister = listing.New(debugDirs)
 	t.root = asView(t.rootDir(), report.Path{})
@@ -103,27 +110,48 @@ type Snapshot struct {
 	Release func() // takes it off its user's account
 }
 
-// Open reads a file or lists a directory. A failure goes to the caller's `error` too.
-func (t *Tree) Open(by access.Caller, node Node) (Snapshot, error) {
+// Open reads a file or lists a directory. A failure goes to the caller's `error` too. If ctx is canceled, Open returns
+// its error at once; a query that has begun keeps its turn until it ends, and its result is dropped.
+func (t *Tree) Open(ctx context.Context, by access.Caller, node Node) (Snapshot, error) {
 	user := t.daemon.Controllers.Identify(by)
 	var snapshot Snapshot
-	err := node.permit(user, false)
-	if err == nil {
-		snapshot.Release, err = t.quota.Hold(user, node.cost, func() (size int, err error) {
-			if node.Kind != Dir {
-				snapshot.Content, err = node.read(user)
-				return cap(snapshot.Content), err
+	result := background.Start(t.logger, func() (err error) {
+		snapshot, err = t.snapshot(ctx, user, node)
+		return err
+	})
+	select {
+	case err := <-result:
+		if err != nil && !errors.Is(err, context.Canceled) {
+			t.failures.record(user, node.Path, err)
+		}
+		return snapshot, err
+	case <-ctx.Done():
+		go func() {
+			if <-result == nil {
+				snapshot.Release()
 			}
-			snapshot.Entries, err = node.list(user)
-			const entryBytes = 24
-			for _, entry := range snapshot.Entries {
-				size += entryBytes + len(entry.Name)
-			}
-			return size, err
-		})
+		}()
+		return Snapshot{}, ctx.Err()
 	}
+}
+
+func (t *Tree) snapshot(ctx context.Context, user access.User, node Node) (snapshot Snapshot, err error) {
+	if err := node.permit(user, false); err != nil {
+		return Snapshot{}, err
+	}
+	snapshot.Release, err = t.quota.Hold(ctx, user, node.cost, func() (size int, err error) {
+		if node.Kind != Dir {
+			snapshot.Content, err = node.read(user)
+			return cap(snapshot.Content), err
+		}
+		snapshot.Entries, err = node.list(user)
+		const entryBytes = 24
+		for _, entry := range snapshot.Entries {
+			size += entryBytes + len(entry.Name)
+		}
+		return size, err
+	})
 	if err != nil {
-		t.failures.record(user, node.Path, err)
 		return Snapshot{}, err
 	}
 	return snapshot, nil
@@ -138,7 +166,7 @@ func (t *Tree) OpenControl(by access.Caller, node Node) (*control.File, error) {
 	}
 	target := *node.target
 	target.By = collector.Caller{UID: by.UID, GID: by.GID, PID: by.PID}
-	return control.NewFile(target.Run, func(line string, err error) { t.failures.record(user, line, err) }), nil
+	return control.NewFile(target.Parse, func(line string, err error) { t.failures.record(user, line, err) }, t.logger), nil
 }
 
 // RefuseChange is the answer to creating, removing or renaming anything.

@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"context"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -42,7 +43,7 @@ func open(files *Tree, by access.Caller, name string) (Snapshot, error) {
 			node = child
 		}
 	}
-	snapshot, err := files.Open(by, node)
+	snapshot, err := files.Open(context.Background(), by, node)
 	if err == nil {
 		snapshot.Release()
 	}

@@ -20,6 +20,7 @@ type Collector struct {
 	Views       map[string]func() view.View // by counter
 	Definitions []collector.Definition      // if nil, one for each view
 	Needed      atomic.Uint32               // the collector.Need of the latest reader
+	Before      func(call string) error     // if set, runs inside each command, and may block or fail it
 
 	mu    sync.Mutex
 	calls []string
@@ -40,9 +41,15 @@ func (c *Collector) Calls() []string {
 }
 
 func (c *Collector) record(verb string, args ...string) error {
+	call := fmt.Sprintf("%s%q", verb, args)
+	if c.Before != nil {
+		if err := c.Before(call); err != nil {
+			return err
+		}
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.calls = append(c.calls, fmt.Sprintf("%s%q", verb, args))
+	c.calls = append(c.calls, call)
 	return nil
 }
 
