@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/proffs/proffs/jit/internal/remote"
+	"github.com/proffs/proffs/testdata/need"
 )
 
 func must(t *testing.T, err error) {
@@ -42,7 +43,7 @@ func startCat(t *testing.T) (memory *remote.Memory, text uint64) {
 			return remote.Of(cat.Process.Pid), text
 		}
 	}
-	t.Fatalf("cat has no %s:\n%s", libc, maps)
+	need.That(t, false, "a cat that is linked with glibc")
 	return nil, 0
 }
 
