@@ -21,6 +21,13 @@ type Profile struct {
 	Count  uint64   // the kernel's own, since the last reset
 	Notes  []string // what a reader of any report should know
 	View   view.View
+
+	CountOnly bool   // it takes no samples
+	Lost      uint64 // samples that the kernel dropped
+
+	// PublicEvent and PublicStatus are the parts of Event and Status that any user of the machine may see.
+	PublicEvent  string
+	PublicStatus []Field
 }
 
 // Need is what a reader will look at. Names take longer than counts, and lines longer still.
@@ -71,7 +78,10 @@ func (c *Collector) detailFor(need Need) resolve.Detail {
 }
 
 func profileOf(k session.Counter) Profile {
-	return Profile{Name: k.Name, Event: k.Event, Unit: k.Unit, Status: k.Status, Count: k.Count, Notes: k.Notes, View: view.Of(k.Samples)}
+	return Profile{
+		Name: k.Name, Event: k.Event, Unit: k.Unit, Status: k.Status, Count: k.Count, Notes: k.Notes, View: view.Of(k.Samples),
+		CountOnly: k.CountOnly(), Lost: k.Lost(), PublicEvent: k.PublicEvent(), PublicStatus: k.PublicStatus(),
+	}
 }
 
 // snapshot describes a counter as it is now. mu is held.

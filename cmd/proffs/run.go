@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"os/signal"
 	"strconv"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -55,13 +54,8 @@ proffs exits as CMD does. Its own failures are 125, 126 (CMD cannot be run) and
 	return command
 }
 
-// countsEach reports whether the event is one whose every occurrence is sampled: a tracepoint, a probe, or wait.
-func (f runFlags) countsEach() bool {
-	return strings.Contains(f.event, ":") || strings.EqualFold(strings.TrimSpace(f.event), "wait")
-}
-
 func (f runFlags) options() []string {
-	if f.countsEach() && !f.hzGiven {
+	if !f.hzGiven && collector.SamplesEveryOccurrence(f.event) {
 		return nil
 	}
 	return []string{"hz=" + strconv.Itoa(f.hz)}

@@ -5,7 +5,6 @@ import (
 	"iter"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/proffs/proffs/collector/internal/label"
 	"github.com/proffs/proffs/collector/internal/store"
@@ -159,7 +158,7 @@ func (f *frames) appendTraceFrames(frames []TraceFrame, s step) []TraceFrame {
 	}
 	l := f.Locations.At(store.LocationID(s))
 	buildID, hash := f.Texts.At(l.BuildID), ""
-	if strings.HasPrefix(buildID, "hash:") {
+	if store.IsContentHash(buildID) {
 		buildID, hash = "", buildID
 	}
 	for outer := range l.Physical() - f.innermost(l) + 1 {

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
-	"strings"
 
 	profiles "go.opentelemetry.io/proto/slim/otlp/profiles/v1development"
 
@@ -99,7 +98,7 @@ func (d *dictionary) number(key string, n int64) int32 {
 // mapping spans the whole address space, since addresses are the ELF file's own.
 func (d *dictionary) mapping(image, buildID string) int32 {
 	key := mapping{path: d.text(image)}
-	if buildID != "" && !strings.HasPrefix(buildID, "hash:") {
+	if buildID != "" && !store.IsContentHash(buildID) {
 		key.buildID = d.attribute(keyBuildID, buildID)
 	}
 	return intern(d, d.mappings, &d.tables.MappingTable, key, func() *profiles.Mapping {

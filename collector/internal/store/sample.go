@@ -10,6 +10,8 @@
 package store
 
 import (
+	"strings"
+
 	"github.com/proffs/proffs/collector/internal/label"
 	"github.com/proffs/proffs/resolve"
 )
@@ -62,6 +64,9 @@ type Location struct {
 	Frames         []Frame // innermost inline first, the physical function last
 	Hint           string  // why it is nameless, and the next step
 }
+
+// IsContentHash reports whether a location's BuildID is a digest of a file that has no build id.
+func IsContentHash(buildID string) bool { return strings.HasPrefix(buildID, "hash:") }
 
 // Process is one program run: an exec starts a new one.
 type Process struct {

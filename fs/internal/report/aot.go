@@ -44,11 +44,12 @@ func mapKinds(m *aot.Map) text.Table {
 	return table
 }
 
-func toldNumber(n int) string {
+// numberAndName returns a row that ends in a number, which the map may not have, and a name.
+func numberAndName(before []string, n int, name string) text.Row {
 	if n == aot.Untold {
-		return view.UnknownName
+		return text.Row{Cells: append(before, view.UnknownName, name), Markers: text.Cell(len(before))}
 	}
-	return text.Int(n)
+	return cells(append(before, text.Int(n), name)...)
 }
 
 func mapClasses(m *aot.Map) text.Table {
@@ -57,7 +58,7 @@ func mapClasses(m *aot.Map) text.Table {
 		return cmp.Or(cmp.Compare(max(b.Trained, 0), max(a.Trained, 0)), cmp.Compare(b.Methods, a.Methods), cmp.Compare(a.Name, b.Name))
 	}
 	for _, class := range slices.SortedFunc(slices.Values(m.Classes), mostTrainedFirst) {
-		table.Rows = append(table.Rows, cells(text.Int(class.Methods), toldNumber(class.Trained), class.Name))
+		table.Rows = append(table.Rows, numberAndName([]string{text.Int(class.Methods)}, class.Trained, class.Name))
 	}
 	return table
 }
@@ -75,7 +76,7 @@ func mapMethods(m *aot.Map) text.Table {
 	table := text.Table{Notes: m.Notes, Columns: append(profileColumns(""), number("top_tier"), text.Name("method"))}
 	byName := func(a, b aot.Method) int { return aot.ByName(a.Signature, b.Signature) }
 	for _, method := range slices.SortedStableFunc(slices.Values(m.Methods), byName) {
-		table.Rows = append(table.Rows, cells(append(profileCells(method.Profile), toldNumber(int(method.TopTier)), method.Signature)...))
+		table.Rows = append(table.Rows, numberAndName(profileCells(method.Profile), int(method.TopTier), method.Signature))
 	}
 	return table
 }

@@ -77,7 +77,7 @@ func imageKeys(v view.View) []keyedRow {
 		if sharing[name] > 1 {
 			shown = name
 		}
-		keyed = append(keyed, keyedRow{name, row{image.Weight, []string{shown}, atName("image", name)}})
+		keyed = append(keyed, keyedRow{name, row{Weight: image.Weight, cells: []string{shown}, path: atName("image", name)}})
 	}
 	return keyed
 }

@@ -32,7 +32,7 @@ func (p Path) Coverage(source Source, cache *aot.Map) text.Table {
 	)
 	for i, match := range cache.Cover(names) {
 		name, weight := names[i], weights[names[i]]
-		rows = append(rows, row{weight, []string{match.State.String(), name}, atMethod(jitImage, name)})
+		rows = append(rows, row{Weight: weight, cells: []string{match.State.String(), name}, path: atMethod(jitImage, name)})
 		byState[match.State], java = plus(byState[match.State], weight), plus(java, weight)
 		if match.Mixed {
 			mixed = append(mixed, name)

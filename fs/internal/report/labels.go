@@ -3,7 +3,6 @@ package report
 import (
 	"strings"
 
-	"github.com/proffs/proffs/collector"
 	"github.com/proffs/proffs/collector/view"
 	"github.com/proffs/proffs/fs/internal/pathname"
 	"github.com/proffs/proffs/fs/internal/text"
@@ -43,7 +42,9 @@ func cgroupPath(name pathname.Pattern) pathname.Pattern {
 
 func labelRows(l view.Label) func(view.View) []row {
 	return func(v view.View) []row {
-		return rowsOf(v.ByLabel(l), func(r view.LabelRow) row { return row{r.Weight, []string{r.Text}, atName(l.String(), r.Text)} })
+		return rowsOf(v.ByLabel(l), func(r view.LabelRow) row {
+			return row{Weight: r.Weight, cells: []string{r.Text}, path: atName(l.String(), r.Text)}
+		})
 	}
 }
 
@@ -63,7 +64,7 @@ func labelComparisons() (all []report) {
 
 func labelSteps() (all []Way) {
 	for _, l := range labels() {
-		all = append(all, Way{l.label.String(), l.syntax, l.parseStep, labelRows(l.label), collector.Counts})
+		all = append(all, Way{Name: l.label.String(), Syntax: l.syntax, parse: l.parseStep, rows: labelRows(l.label)})
 	}
 	return all
 }

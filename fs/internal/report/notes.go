@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/proffs/proffs/collector"
 	"github.com/proffs/proffs/collector/refusal"
 	"github.com/proffs/proffs/fs/internal/pathname"
 )
@@ -21,11 +20,14 @@ func count(samples uint64) string {
 }
 
 // notes says what the reader must know to trust the view: what is lost, missing, nameless or folded.
-func (q *query) notes() []string {
+func (q *query) notes() []string { return q.notesWith(q.whyEmpty) }
+
+// notesWith is notes for a report that has its own explanation of an empty view.
+func (q *query) notesWith(whyEmpty func() string) []string {
 	notes := slices.Clone(q.Profile.Notes)
 	s := q.summary
-	if s.Samples == 0 && !CountsOnly(q.Profile) { // that has a note of its own
-		notes = append(notes, q.whyEmpty())
+	if s.Samples == 0 && !q.Profile.CountOnly { // that has a note of its own
+		notes = append(notes, whyEmpty())
 	}
 	if !q.showsNames {
 		s.Hints = nil
@@ -49,11 +51,6 @@ func (q *query) notes() []string {
 			"the history is whole from %s", count(s.Unseen), history))
 	}
 	return notes
-}
-
-// CountsOnly reports whether a counter is one that takes no samples.
-func CountsOnly(profile collector.Profile) bool {
-	return slices.ContainsFunc(profile.Status, func(f collector.Field) bool { return f.Key == "count-only" })
 }
 
 // whyEmpty blames the first step that leaves no samples.

@@ -15,6 +15,7 @@ type row struct {
 	view.Weight
 	cells []string
 	path  func() string // to its own view, made only when asked; nil if it has none
+	other bool          // its last cell is [other], even in a column of numbers
 }
 
 // rowsOf converts the rows of a query.
@@ -28,7 +29,7 @@ func rowsOf[R any](found []R, convert func(R) row) []row {
 
 // otherRow is what has been folded away. It has no id, so its numbers are 0.
 func otherRow(weight view.Weight, numbers int) row {
-	r := row{Weight: weight}
+	r := row{Weight: weight, other: true}
 	for range numbers {
 		r.cells = append(r.cells, "0")
 	}
@@ -60,13 +61,13 @@ func processRows(v view.View) []row {
 		if p.Other {
 			return otherRow(p.Weight, 1)
 		}
-		return row{p.Weight, []string{text.Int(p.PID), p.Name}, at("process", processElement(p.PID, p.Back))}
+		return row{Weight: p.Weight, cells: []string{text.Int(p.PID), p.Name}, path: at("process", processElement(p.PID, p.Back))}
 	})
 }
 
 func programRows(v view.View) []row {
 	return rowsOf(v.Programs(), func(p view.ProgramRow) row {
-		r := row{p.Weight, []string{text.Int(p.Processes), p.Name}, atName("process", p.Name)}
+		r := row{Weight: p.Weight, cells: []string{text.Int(p.Processes), p.Name}, path: atName("process", p.Name)}
 		if processIDSyntax.MatchString(p.Name) {
 			r.path = at("process", pathname.EncodeEscaped(p.Name))
 		}
@@ -79,7 +80,7 @@ func threadRows(v view.View) []row {
 		if t.Other {
 			return otherRow(t.Weight, 2)
 		}
-		r := row{t.Weight, []string{text.Int(t.PID), text.Int(t.TID), t.Name}, at("thread", text.Int(t.TID))}
+		r := row{Weight: t.Weight, cells: []string{text.Int(t.PID), text.Int(t.TID), t.Name}, path: at("thread", text.Int(t.TID))}
 		if t.Shared {
 			r.path = at("process", processElement(t.PID, t.Back), "thread", text.Int(t.TID))
 		}
@@ -88,11 +89,13 @@ func threadRows(v view.View) []row {
 }
 
 func imageRows(v view.View) []row {
-	return rowsOf(v.Images(), func(i view.ImageRow) row { return row{i.Weight, []string{i.Path}, atName("image", i.Path)} })
+	return rowsOf(v.Images(), func(i view.ImageRow) row {
+		return row{Weight: i.Weight, cells: []string{i.Path}, path: atName("image", i.Path)}
+	})
 }
 
 func methodRow(m view.MethodRow) row {
-	return row{m.Weight, []string{path.Base(m.Image), m.Method}, atMethod(m.Image, m.Method)}
+	return row{Weight: m.Weight, cells: []string{path.Base(m.Image), m.Method}, path: atMethod(m.Image, m.Method)}
 }
 
 func methodRows(v view.View) []row { return rowsOf(v.Methods(), methodRow) }
@@ -102,7 +105,7 @@ func cpuRows(v view.View) []row {
 		if c.Other {
 			return otherRow(c.Weight, 0)
 		}
-		return row{c.Weight, []string{text.Int(c.CPU)}, at("cpu", text.Int(c.CPU))}
+		return row{Weight: c.Weight, cells: []string{text.Int(c.CPU)}, path: at("cpu", text.Int(c.CPU))}
 	})
 }
 
@@ -111,7 +114,7 @@ func tierRows(v view.View) []row {
 		if t.Other {
 			return otherRow(t.Weight, 0)
 		}
-		return row{t.Weight, []string{t.Tier.String()}, at("tier", t.Tier.String())}
+		return row{Weight: t.Weight, cells: []string{t.Tier.String()}, path: at("tier", t.Tier.String())}
 	})
 }
 
@@ -124,5 +127,14 @@ func (r row) ownView() string {
 
 // line returns the row for layout, after the cells that measure it.
 func (r row) line(measures ...string) text.Row {
-	return text.Row{Cells: slices.Concat(measures, r.cells), Value: r.Value, Path: r.path}
+	return r.textRow(slices.Concat(measures, r.cells))
+}
+
+// textRow returns the row for layout, with cells that end in its own.
+func (r *row) textRow(cells []string) text.Row {
+	line := text.Row{Cells: cells, Value: r.Value, Path: r.path}
+	if r.other {
+		line.Markers = text.Cell(len(cells) - 1)
+	}
+	return line
 }

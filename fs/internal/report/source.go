@@ -45,10 +45,12 @@ func source(q *query) ([]byte, error) {
 // listing lays out notes, a header, and sections whose rows have samples in the margin. Every line that is not a row
 // starts with #, and a dot stands for none, so that the samples stand out and the columns stay in place.
 func (q *query) listing(sections []listing.Section, header string, body func(listing.Row) string) []byte {
-	notes := q.notes()
-	if empty := slices.IndexFunc(notes, func(note string) bool { return strings.HasPrefix(note, "no samples") }); empty >= 0 && len(sections) > 0 {
-		notes[empty] = "no samples were taken in the method itself; total counts those in what it calls or has inlined"
-	}
+	notes := q.notesWith(func() string {
+		if len(sections) == 0 {
+			return q.whyEmpty()
+		}
+		return "no samples were taken in the method itself; total counts those in what it calls or has inlined"
+	})
 	for _, section := range sections {
 		for _, note := range section.Notes {
 			if !slices.Contains(notes, note) {

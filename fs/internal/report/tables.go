@@ -44,7 +44,7 @@ func (q *query) rank(rows []row, names ...text.Column) text.Table {
 		for n, cell := range r.cells {
 			line[width-len(names)+n] = cell
 		}
-		table.Rows[i] = text.Row{Cells: line, Value: r.Value, Path: r.path}
+		table.Rows[i] = r.textRow(line)
 	}
 	var m measure
 	for i, at := range order {
@@ -77,7 +77,7 @@ func timeline(q *query) (text.Table, error) {
 	table := q.newTable(number("unix_second"))
 	var m measure
 	for _, second := range q.view.Timeline() {
-		r := row{second.Weight, []string{text.Int(second.UnixSecond)}, at("time", text.Int(second.UnixSecond))}
+		r := row{Weight: second.Weight, cells: []string{text.Int(second.UnixSecond)}, path: at("time", text.Int(second.UnixSecond))}
 		if second.Other {
 			r = otherRow(second.Weight, 0)
 		}

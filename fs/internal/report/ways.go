@@ -22,23 +22,24 @@ type Way struct {
 	parse        func(element string, name pathname.Pattern) (step, error) // an element as written, and decoded
 	rows         func(view.View) []row                                     // whose own views it lists; nil lists nothing
 	need         collector.Need
+	Compares     bool // it names a base to compare with, and filters nothing
 }
 
 // Ways returns the ways to narrow a view.
 func Ways() []Way {
 	return slices.Concat([]Way{
-		{"process", "PID|NAME", byProcess, func(v view.View) []row { return append(processRows(v), programRows(v)...) }, collector.Counts},
-		{"thread", "TID|NAME", byThread, threadRows, collector.Counts},
-		{"image", "NAME", byImage, imageRows, collector.Counts},
-		{"method", "NAME", byMethod, methodRows, collector.Methods},
-		{"under", "METHOD", byStack, nil, collector.Methods},
-		{"cpu", "N", byCPU, cpuRows, collector.Counts},
+		{Name: "process", Syntax: "PID|NAME", parse: byProcess, rows: func(v view.View) []row { return append(processRows(v), programRows(v)...) }},
+		{Name: "thread", Syntax: "TID|NAME", parse: byThread, rows: threadRows},
+		{Name: "image", Syntax: "NAME", parse: byImage, rows: imageRows},
+		{Name: "method", Syntax: "NAME", parse: byMethod, rows: methodRows, need: collector.Methods},
+		{Name: "under", Syntax: "METHOD", parse: byStack, need: collector.Methods},
+		{Name: "cpu", Syntax: "N", parse: byCPU, rows: cpuRows},
 	}, labelSteps(), []Way{
-		{"subtree", "PATH", bySubtree, nil, collector.Counts},
-		{"tier", "NAME", byTier, tierRows, collector.Counts},
-		{"last", "30s", byAge, nil, collector.Counts},
-		{"time", "FROM-TO", byTime, nil, collector.Counts},
-		{"vs", "SESSION", against, nil, collector.Counts},
+		{Name: "subtree", Syntax: "PATH", parse: bySubtree},
+		{Name: "tier", Syntax: "NAME", parse: byTier, rows: tierRows},
+		{Name: "last", Syntax: "30s", parse: byAge},
+		{Name: "time", Syntax: "FROM-TO", parse: byTime},
+		{Name: "vs", Syntax: "SESSION", parse: against, Compares: true},
 	})
 }
 

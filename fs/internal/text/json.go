@@ -3,7 +3,6 @@ package text
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"unicode/utf8"
 )
 
@@ -25,7 +24,7 @@ func (t Table) JSON() []byte {
 		if cap(b)-len(b) < 1024 {
 			b = slices.Grow(b, len(b)) // by itself, append would copy a large table five times over
 		}
-		b = t.appendCells(append(b, "\n{"...), row.Cells)
+		b = t.appendCells(append(b, "\n{"...), row)
 		if t.Weighed {
 			if !hasValue {
 				b = append(append(b, `, "value": `...), Int(row.Value)...)
@@ -42,13 +41,13 @@ func (t Table) JSON() []byte {
 	return append(b, "\n]}\n"...)
 }
 
-func (t Table) appendCells(b []byte, cells []string) []byte {
-	for i, cell := range cells {
+func (t Table) appendCells(b []byte, row Row) []byte {
+	for i, cell := range row.Cells {
 		if i > 0 {
 			b = append(b, ", "...)
 		}
 		b = append(appendString(b, t.Columns[i].Name), ": "...)
-		if t.Columns[i].Numeric && !strings.HasPrefix(cell, "[") { // the row [other] has no number
+		if t.Columns[i].Numeric && row.Markers&Cell(i) == 0 {
 			b = append(b, cell...)
 		} else {
 			b = appendString(b, cell)

@@ -51,7 +51,15 @@ type Row struct {
 	Cells []string
 	Value uint64
 	Path  func() string // to the row's own view; nil if it has none
+	// Markers is the cells of numeric columns that hold a marker such as [other], which JSON must quote.
+	Markers CellSet
 }
+
+// CellSet has bit N for the cell of column N.
+type CellSet uint32
+
+// Cell returns the set of one column's cell.
+func Cell(column int) CellSet { return 1 << column }
 
 // Text returns the notes, the header and the rows, aligned.
 func (t Table) Text() []byte {

@@ -73,7 +73,7 @@ func (t *Tree) mapMembers(name string, c counter, at report.Path) []member {
 	}
 	members = append(members, named("vs", t.mapsDir(name, func(base string) []member { return t.comparedMapMembers(name, base) })))
 	// Paths combine in any order, so the view can still be narrowed. Here vs/ takes a map, not a session.
-	for _, way := range slices.DeleteFunc(report.Ways(), func(way report.Way) bool { return way.Name == "vs" }) {
+	for _, way := range slices.DeleteFunc(report.Ways(), func(way report.Way) bool { return way.Compares }) {
 		members = append(members, member{name: way.Name, kind: Dir, unlisted: true, node: func() Node {
 			return t.wayDir(c, at, way, func(c counter, narrowed report.Path) []member { return t.mapMembers(name, c, narrowed) })
 		}})

@@ -2,6 +2,7 @@ package tree
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -183,5 +184,20 @@ func TestAOTCommands(t *testing.T) {
 	expect("aot more "+good, 0, "")
 	if listing := show(files, root, "aot"); strings.Contains(listing, "app") || !strings.Contains(listing, "more") {
 		t.Errorf("aot/ lists:\n%s", listing)
+	}
+}
+
+func TestAMarkerInAColumnOfNumbersIsAJSONString(t *testing.T) {
+	maps, folded := withMaps(t), over(fake.With(fake.Folded()))
+	for _, test := range []struct {
+		files      *Tree
+		name, want string
+	}{
+		{maps, "aot/debug/classes.json", `"trained": "[unknown]"`}, {maps, "aot/debug/methods.json", `"top_tier": "[unknown]"`},
+		{folded, "timeline.json", `"unix_second": "[other]"`}, {folded, "cpus.json", `"cpu": "[other]"`},
+	} {
+		if got := show(test.files, root, test.name); !json.Valid([]byte(got)) || !strings.Contains(got, test.want) {
+			t.Errorf("%s should be JSON with %s:\n%s", test.name, test.want, got)
+		}
 	}
 }

@@ -24,7 +24,7 @@ func (c counter) profile(user access.User, need collector.Need) (collector.Profi
 	if err != nil || user.Controls {
 		return profile, err
 	}
-	return shareOf(user, profile), nil
+	return visibleTo(user, profile), nil
 }
 
 func (t *Tree) liveCounter(name string) counter {
@@ -74,7 +74,7 @@ func (t *Tree) counterMembers(c counter) []member {
 func (t *Tree) viewMembers(c counter, at report.Path) []member {
 	var members []member
 	for _, f := range at.Files() {
-		members = append(members, member{name: f.Name, kind: File, unlisted: f.Twin, node: func() Node {
+		members = append(members, member{name: f.Name, kind: File, twin: f.Twin, node: func() Node {
 			node := file(access.Query, func(user access.User) ([]byte, error) {
 				source, err := t.source(user, c, f.Need())
 				if err != nil {
@@ -138,7 +138,7 @@ func (t *Tree) defaultLinks() []member {
 	var links []member
 	for _, m := range t.viewMembers(counter{}, report.Path{}) {
 		link := named(m.name, Node{Kind: Link, Link: "counters/" + defaultCounter + "/" + m.name})
-		link.unlisted = m.unlisted
+		link.unlisted, link.twin = m.unlisted, m.twin
 		links = append(links, link)
 	}
 	return links

@@ -52,8 +52,9 @@ func isProbe(name string) bool {
 	return strings.Contains(name, ".") || name != strings.ToLower(name)
 }
 
-func notFound(what, name string, choices []string) error {
-	hint := refusal.DidYouMean(name, choices)
+// notFound suggests the nearest names, or else lists the choices. Those in unlisted are only suggested.
+func notFound(what, name string, choices []string, unlisted ...string) error {
+	hint := refusal.DidYouMean(name, slices.Concat(choices, unlisted))
 	if hint == "" {
 		return refusal.New(refusal.NotFound, "no %s %q%s", what, name, offer(choices))
 	}

@@ -87,6 +87,7 @@ type member struct {
 	name     string
 	kind     Kind
 	unlisted bool
+	twin     bool // the JSON form of a table, which is neither listed nor offered as a choice
 	node     func() Node
 }
 
@@ -102,7 +103,7 @@ func directory(members func() []member) Node {
 		list: func(access.User) ([]Entry, error) {
 			var entries []Entry
 			for _, m := range members() {
-				if !m.unlisted {
+				if !m.unlisted && !m.twin {
 					entries = append(entries, Entry{m.name, m.kind})
 				}
 			}
@@ -113,11 +114,15 @@ func directory(members func() []member) Node {
 			if i := slices.IndexFunc(all, func(m member) bool { return m.name == name }); i >= 0 {
 				return all[i].node(), nil
 			}
-			names := make([]string, len(all))
-			for i, m := range all {
-				names[i] = m.name
+			var names, twins []string
+			for _, m := range all {
+				if m.twin {
+					twins = append(twins, m.name)
+				} else {
+					names = append(names, m.name)
+				}
 			}
-			return Node{}, notFound("file or directory", name, names)
+			return Node{}, notFound("file or directory", name, names, twins...)
 		},
 	}
 }
@@ -147,6 +152,6 @@ func tableMembers(name string, table func(access.User) (text.Table, error)) []me
 		})
 	}
 	twin := named(name+".json", show(text.Table.JSON))
-	twin.unlisted = true
+	twin.twin = true
 	return []member{named(name, show(text.Table.Text)), twin}
 }

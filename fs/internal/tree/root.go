@@ -3,6 +3,7 @@ package tree
 import (
 	"slices"
 
+	"github.com/proffs/proffs/collector"
 	"github.com/proffs/proffs/fs/internal/access"
 	"github.com/proffs/proffs/fs/internal/control"
 	"github.com/proffs/proffs/fs/internal/report"
@@ -49,7 +50,7 @@ func (t *Tree) events(user access.User) ([]byte, error) {
 		table.Notes = []string{"tracepoints are listed only for those who control the mount"}
 	}
 	for _, event := range t.daemon.Collector.Events() {
-		if event.Key == "tracepoint" && !user.Controls {
+		if collector.IsTracepoint(event) && !user.Controls {
 			continue
 		}
 		table.Rows = append(table.Rows, text.Row{Cells: []string{event.Key, event.Value}})

@@ -75,15 +75,14 @@ func walk(user access.User, node Node, name string) (Node, error) {
 	return node, nil
 }
 
-// offer ends a message with the choices, leaving out the JSON twins.
+// offer ends a message with the choices.
 func offer(choices []string) string {
 	const most = 40
-	choices = slices.DeleteFunc(slices.Clone(choices), func(name string) bool { return strings.HasSuffix(name, ".json") })
 	switch {
 	case len(choices) == 0:
 		return "; there are none"
 	case len(choices) > most:
-		choices = append(choices[:most], "...")
+		choices = append(slices.Clone(choices[:most]), "...")
 	}
 	return "; choose from " + strings.Join(choices, ", ")
 }

@@ -101,14 +101,16 @@ func (c *Collector) ProfileFor(name string, need collector.Need) (collector.Prof
 	if name == "probe" {
 		p = profile(name, "uprobe:/home/bob/secret:f", p.View)
 		p.Notes = []string{"77 samples of secret were lost"}
+		p.Lost, p.PublicEvent, p.PublicStatus = 77, "uprobe", fields("state", "running", "event", "uprobe", "hz", "99")
 		p.Status = append(p.Status, fields("lost", "77", "cgroup", "/secret")...)
 	}
 	return p, nil
 }
 
 func profile(name, event string, v view.View) collector.Profile {
+	status := fields("state", "running", "event", event, "hz", "99")
 	return collector.Profile{Name: name, Event: event, Unit: "nanoseconds", Running: true, Count: 12345, View: v,
-		Status: fields("state", "running", "event", event, "hz", "99")}
+		Status: status, PublicEvent: event, PublicStatus: status}
 }
 
 // Process knows one idle process, Bob's 2222.
