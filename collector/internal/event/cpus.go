@@ -1,7 +1,6 @@
 package event
 
 import (
-	"io/fs"
 	"strconv"
 	"strings"
 
@@ -13,7 +12,7 @@ const maxCPUs = 8192
 
 // OnlineCPUs returns the numbers of the CPUs that are online. There may be gaps.
 func (m *Machine) OnlineCPUs() ([]int, error) {
-	text, err := m.readSysfs("devices/system/cpu/online")
+	text, err := m.sysfs.read("devices/system/cpu/online")
 	if err != nil {
 		return nil, refusal.New(refusal.Failed, "cannot list the online CPUs: %w; mount sysfs on /sys", err)
 	}
@@ -53,9 +52,4 @@ func parseRange(text string) (first, last uint64, ok bool) {
 	first, errFirst := strconv.ParseUint(strings.TrimSpace(from), 10, 64)
 	last, errLast := strconv.ParseUint(strings.TrimSpace(to), 10, 64)
 	return first, last, errFirst == nil && errLast == nil && first <= last
-}
-
-func (m *Machine) readSysfs(path string) (string, error) {
-	text, err := fs.ReadFile(m.sysfs, path)
-	return strings.TrimSpace(string(text)), err
 }

@@ -56,7 +56,7 @@ const (
 
 // Machine is the kernel that events are looked up in. It holds nothing open and is safe for concurrent use.
 type Machine struct {
-	sysfs       fs.FS
+	sysfs       sysfs
 	procfs      fs.FS
 	openTracefs func() (*os.Root, error)
 	canCount    func(Encoding) bool
@@ -66,7 +66,7 @@ type Machine struct {
 // Host returns the machine that this process runs on.
 func Host() *Machine {
 	return &Machine{
-		sysfs:       os.DirFS("/sys"),
+		sysfs:       sysfs{os.DirFS("/sys")},
 		procfs:      os.DirFS("/proc"),
 		openTracefs: openHostTracefs,
 		canCount:    hostCanCount,

@@ -49,9 +49,9 @@ var (
 
 // fixture returns a machine with these PMUs, and the directory that stands in for its tracefs.
 func fixture(t testing.TB, pmus files) (*Machine, string) {
-	sysfs := fstest.MapFS{"devices/system/cpu/online": {Data: []byte("0,2-3\n")}}
+	root := fstest.MapFS{"devices/system/cpu/online": {Data: []byte("0,2-3\n")}}
 	for name, text := range pmus {
-		sysfs[pmuDir+"/"+name] = &fstest.MapFile{Data: []byte(text + "\n")}
+		root[pmuDir+"/"+name] = &fstest.MapFile{Data: []byte(text + "\n")}
 	}
 	tracefs := t.TempDir()
 	writeFiles(t, tracefs, files{
@@ -62,7 +62,7 @@ func fixture(t testing.TB, pmus files) (*Machine, string) {
 		"events/net/Mixed_Case/id":     "500\n",
 	})
 	return &Machine{
-		sysfs:       sysfs,
+		sysfs:       sysfs{root},
 		procfs:      fstest.MapFS{"kallsyms": {Data: []byte("0 T vfs_read\n0 t ext4_sync\t[ext4]\n0 D jiffies\n")}},
 		openTracefs: func() (*os.Root, error) { return os.OpenRoot(tracefs) },
 		canCount:    func(e Encoding) bool { return e.Config&0xffffffff < 2 },

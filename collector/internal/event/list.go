@@ -19,17 +19,17 @@ func (m *Machine) List() []Listed {
 			list = append(list, Listed{kind.String(), name})
 		}
 	}
-	_, noCounters := m.corePMUs("")
+	_, noCounters := m.sysfs.corePMUs("")
 	for _, g := range generics {
 		if g.kind != Hardware {
 			add(g.kind, g.name)
 		} else if noCounters == nil {
-			if e, err := m.encodeGeneric(g); err == nil && slices.ContainsFunc(e.Encodings, m.canCount) {
+			if e, err := m.sysfs.encodeGeneric(g); err == nil && slices.ContainsFunc(e.Encodings, m.canCount) {
 				add(g.kind, g.name)
 			}
 		}
 	}
-	add(Hardware, m.pmuAliases()...)
+	add(Hardware, m.sysfs.pmuAliases()...)
 	if m.checkProbes(Uprobe) == nil {
 		add(Uprobe, "uprobe:PATH:SYMBOL")
 	}

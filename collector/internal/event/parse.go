@@ -36,7 +36,7 @@ func (m *Machine) Parse(spec string) (Event, error) {
 	case strings.EqualFold(head, "kprobe"):
 		return m.parseKprobe(tail)
 	case strings.Contains(head, "/"):
-		return m.parsePMUEvent(spec)
+		return m.sysfs.parsePMUEvent(spec)
 	case strings.Contains(spec, ","):
 		return Event{}, refuseList(spec)
 	}
@@ -54,19 +54,19 @@ func (m *Machine) Parse(spec string) (Event, error) {
 	case hasColon:
 		return m.parseTracepoint(head, tail)
 	case isGeneric:
-		return m.encodeGeneric(g)
+		return m.sysfs.encodeGeneric(g)
 	case raw != nil:
-		return m.encodeRaw(raw[1])
+		return m.sysfs.encodeRaw(raw[1])
 	}
 	return Event{}, m.refuseUnknown(spec)
 }
 
-func (m *Machine) encodeGeneric(g generic) (Event, error) {
+func (s sysfs) encodeGeneric(g generic) (Event, error) {
 	e := Event{Name: g.name, Kind: g.kind, Unit: g.unit, Encodings: []Encoding{{Type: g.typ, Config: g.config}}}
 	if g.kind != Hardware {
 		return e, nil
 	}
-	cores, err := m.corePMUs(g.name)
+	cores, err := s.corePMUs(g.name)
 	if err != nil {
 		return Event{}, err
 	}
@@ -80,13 +80,13 @@ func (m *Machine) encodeGeneric(g generic) (Event, error) {
 	return e, nil
 }
 
-func (m *Machine) encodeRaw(digits string) (Event, error) {
+func (s sysfs) encodeRaw(digits string) (Event, error) {
 	config, err := strconv.ParseUint(digits, 16, 64)
 	if err != nil {
 		return Event{}, refusal.New(refusal.OutOfRange, "the raw event r%s is over 64 bits; give at most 16 hex digits", digits)
 	}
 	e := Event{Name: "r" + strconv.FormatUint(config, 16), Kind: Hardware, Unit: unitEvents}
-	cores, err := m.corePMUs(e.Name)
+	cores, err := s.corePMUs(e.Name)
 	if err != nil {
 		return Event{}, err
 	}
@@ -137,7 +137,7 @@ func (m *Machine) refuseUnknown(spec string) error {
 	}
 	tracepoints, _ := m.tracepoints() // without tracefs there are just fewer names to suggest
 	return refusal.New(refusal.NotFound, "there is no event %q%s", spec,
-		suggest(spec, append(m.pmuAliases(), tracepoints...), "the file events lists them"))
+		suggest(spec, append(m.sysfs.pmuAliases(), tracepoints...), "the file events lists them"))
 }
 
 // suggest ends a message with the choices near word or, if there are none, with the advice.

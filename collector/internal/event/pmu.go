@@ -13,6 +13,14 @@ import (
 
 const pmuDir = "bus/event_source/devices"
 
+// sysfs finds the PMUs under /sys, and encodes the events that they count.
+type sysfs struct{ root fs.FS }
+
+func (s sysfs) read(path string) (string, error) {
+	text, err := fs.ReadFile(s.root, path)
+	return strings.TrimSpace(string(text)), err
+}
+
 // pmu is a source of events, as a directory of pmuDir describes it.
 type pmu struct {
 	name string
@@ -32,22 +40,22 @@ var otherSpelling = map[string]string{
 }
 
 // pmus returns the PMUs that have an online CPU, by name.
-func (m *Machine) pmus() ([]pmu, error) {
-	entries, err := fs.ReadDir(m.sysfs, pmuDir)
+func (s sysfs) pmus() ([]pmu, error) {
+	entries, err := fs.ReadDir(s.root, pmuDir)
 	if err != nil {
 		return nil, refusal.New(refusal.Unsupported, "cannot list this machine's counters in /sys: %w; use cpu-clock, which needs none", err)
 	}
 	var found []pmu
 	for _, entry := range entries {
-		if p, usable := m.readPMU(entry.Name()); usable {
+		if p, usable := s.readPMU(entry.Name()); usable {
 			found = append(found, p)
 		}
 	}
 	return found, nil
 }
 
-func (m *Machine) readPMU(name string) (p pmu, usable bool) {
-	text, err := m.readSysfs(path.Join(pmuDir, name, "type"))
+func (s sysfs) readPMU(name string) (p pmu, usable bool) {
+	text, err := s.read(path.Join(pmuDir, name, "type"))
 	if err != nil {
 		return pmu{}, false
 	}
@@ -58,7 +66,7 @@ func (m *Machine) readPMU(name string) (p pmu, usable bool) {
 	p = pmu{name: name, typ: uint32(typ), core: name == "cpu"}
 	// A core PMU of a hybrid or Arm CPU has "cpus". A PMU shared by many CPUs has "cpumask", the ones that read it.
 	for _, file := range []string{"cpus", "cpumask"} {
-		if list, err := m.readSysfs(path.Join(pmuDir, name, file)); err == nil {
+		if list, err := s.read(path.Join(pmuDir, name, file)); err == nil {
 			p.core = p.core || file == "cpus"
 			p.cpus, err = ParseCPUList(list)
 			return p, err == nil
@@ -68,8 +76,8 @@ func (m *Machine) readPMU(name string) (p pmu, usable bool) {
 }
 
 // corePMUs returns at least one PMU, or a refusal of the event.
-func (m *Machine) corePMUs(event string) ([]pmu, error) {
-	all, err := m.pmus()
+func (s sysfs) corePMUs(event string) ([]pmu, error) {
+	all, err := s.pmus()
 	if err != nil {
 		return nil, err
 	}
@@ -83,15 +91,15 @@ func (m *Machine) corePMUs(event string) ([]pmu, error) {
 }
 
 // findPMUs returns the PMUs that a name stands for, and its spelling. "cpu" is every core PMU, whatever their names.
-func (m *Machine) findPMUs(name, spec string) ([]pmu, string, error) {
+func (s sysfs) findPMUs(name, spec string) ([]pmu, string, error) {
 	if advice, ok := otherSpelling[strings.ToLower(name)]; ok {
 		return nil, "", refusal.New(refusal.Unsupported, "proffs takes no terms for the PMU %s; %s", name, advice)
 	}
 	if strings.EqualFold(name, "cpu") {
-		cores, err := m.corePMUs(spec)
+		cores, err := s.corePMUs(spec)
 		return cores, "cpu", err
 	}
-	all, err := m.pmus()
+	all, err := s.pmus()
 	if err != nil {
 		return nil, "", err
 	}
@@ -109,8 +117,8 @@ func (m *Machine) findPMUs(name, spec string) ([]pmu, string, error) {
 }
 
 // pmuFiles lists a PMU's "format" or "events" directory, which it need not have.
-func (m *Machine) pmuFiles(p pmu, dir string) []string {
-	entries, _ := fs.ReadDir(m.sysfs, path.Join(pmuDir, p.name, dir))
+func (s sysfs) pmuFiles(p pmu, dir string) []string {
+	entries, _ := fs.ReadDir(s.root, path.Join(pmuDir, p.name, dir))
 	var names []string
 	for _, entry := range entries {
 		if !slices.Contains([]string{".scale", ".unit", ".per-pkg", ".snapshot"}, path.Ext(entry.Name())) {
@@ -121,11 +129,11 @@ func (m *Machine) pmuFiles(p pmu, dir string) []string {
 }
 
 // pmuAliases returns every PMU/ALIAS/ that sysfs declares.
-func (m *Machine) pmuAliases() []string {
-	all, _ := m.pmus() // without sysfs there are none
+func (s sysfs) pmuAliases() []string {
+	all, _ := s.pmus() // without sysfs there are none
 	var names []string
 	for _, p := range all {
-		for _, alias := range m.pmuFiles(p, "events") {
+		for _, alias := range s.pmuFiles(p, "events") {
 			names = append(names, p.name+"/"+alias+"/")
 		}
 	}

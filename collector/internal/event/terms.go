@@ -30,7 +30,7 @@ type field struct {
 }
 
 // parsePMUEvent reads PMU/TERM=VALUE,TERM,ALIAS/.
-func (m *Machine) parsePMUEvent(spec string) (Event, error) {
+func (s sysfs) parsePMUEvent(spec string) (Event, error) {
 	name, rest, _ := strings.Cut(spec, "/")
 	terms, after, closed := strings.Cut(rest, "/")
 	switch modifiers := strings.TrimPrefix(after, ":"); {
@@ -42,13 +42,13 @@ func (m *Machine) parsePMUEvent(spec string) (Event, error) {
 		return Event{}, refusal.New(refusal.Invalid,
 			"%q is not an event; a PMU's own are written like cpu/event=0x3c,umask=1/, with both slashes", spec)
 	}
-	pmus, name, err := m.findPMUs(name, spec)
+	pmus, name, err := s.findPMUs(name, spec)
 	if err != nil {
 		return Event{}, err
 	}
 	e := Event{Kind: Hardware, Unit: unitEvents}
 	for _, p := range pmus {
-		encoding, canonical, err := m.encodeTerms(p, terms)
+		encoding, canonical, err := s.encodeTerms(p, terms)
 		if err != nil {
 			return Event{}, err
 		}
@@ -59,15 +59,15 @@ func (m *Machine) parsePMUEvent(spec string) (Event, error) {
 }
 
 // encodeTerms also returns the terms' canonical spelling: the alias, then the others by name with values in hex.
-func (m *Machine) encodeTerms(p pmu, terms string) (Encoding, string, error) {
-	alias, given, err := m.splitTerms(p, terms)
+func (s sysfs) encodeTerms(p pmu, terms string) (Encoding, string, error) {
+	alias, given, err := s.splitTerms(p, terms)
 	if err != nil {
 		return Encoding{}, "", err
 	}
 	values := map[string]string{}
 	var canonical []string
 	if alias != "" {
-		definition, err := m.readSysfs(path.Join(pmuDir, p.name, "events", alias))
+		definition, err := s.read(path.Join(pmuDir, p.name, "events", alias))
 		if err != nil {
 			return Encoding{}, "", refusal.New(refusal.Failed, "cannot read the definition of %s/%s/: %w", p.name, alias, err)
 		}
@@ -86,7 +86,7 @@ func (m *Machine) encodeTerms(p pmu, terms string) (Encoding, string, error) {
 	words := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !isWord(name) })
 	var config [3]uint64
 	for _, name := range slices.Concat(words, slices.DeleteFunc(names, isWord)) {
-		f, err := m.readField(p, name)
+		f, err := s.readField(p, name)
 		if err != nil {
 			return Encoding{}, "", err
 		}
@@ -104,8 +104,8 @@ func (m *Machine) encodeTerms(p pmu, terms string) (Encoding, string, error) {
 }
 
 // splitTerms sorts what the user wrote into at most one alias and the values of terms, all in sysfs's spelling.
-func (m *Machine) splitTerms(p pmu, terms string) (alias string, values map[string]string, err error) {
-	formats, aliases := append(m.pmuFiles(p, "format"), configWords...), m.pmuFiles(p, "events")
+func (s sysfs) splitTerms(p pmu, terms string) (alias string, values map[string]string, err error) {
+	formats, aliases := append(s.pmuFiles(p, "format"), configWords...), s.pmuFiles(p, "events")
 	values = map[string]string{}
 	for term := range strings.SplitSeq(terms, ",") {
 		name, value, hasValue := cutTerm(term)
@@ -146,11 +146,11 @@ func cutTerm(term string) (name, value string, hasValue bool) {
 }
 
 // readField reads a format file, such as "config:0-7,32-35".
-func (m *Machine) readField(p pmu, term string) (field, error) {
+func (s sysfs) readField(p pmu, term string) (field, error) {
 	if word := slices.Index(configWords, term); word >= 0 {
 		return field{word, ^uint64(0)}, nil
 	}
-	text, err := m.readSysfs(path.Join(pmuDir, p.name, "format", term))
+	text, err := s.read(path.Join(pmuDir, p.name, "format", term))
 	if err != nil {
 		return field{}, refusal.New(refusal.Failed, "cannot read the format of the term %s: %w", term, err)
 	}
