@@ -4,7 +4,7 @@
 // The parts, under internal/:
 //
 //	tree        what is at each path, and who may open it
-//	report      views: the table of reports and the table of ways to narrow
+//	report      views: the tables of reports, path steps and labels
 //	control     the table of commands, and the lines that carry them
 //	aotmaps     the AOT maps that are open
 //	text        tables as text and as JSON

@@ -32,7 +32,7 @@ type Mount struct {
 }
 
 // Mount serves the tree on dir, and returns once dir answers. Root's mount is open to all users, each seeing their
-// own share; anyone else's needs fusermount3 and is theirs alone. Requests from this process itself are refused.
+// own processes; anyone else's needs fusermount3 and is theirs alone. Requests from this process itself are refused.
 func (t *Tree) Mount(dir string) (*Mount, error) {
 	if !t.files.Live() {
 		return nil, refusal.New(refusal.Unsupported, "a tree over sessions alone cannot be mounted; make one with New, or use Read")

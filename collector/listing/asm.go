@@ -13,7 +13,7 @@ import (
 // Asm returns a section for each function that is the method, or has it inlined. Every sample is in one row, with or
 // without its instruction.
 func (l *Lister) Asm(request Request) []Section {
-	builds := gather(request, func(f view.TraceFrame) spot { return spot{f.Address, f.File, f.Line} })
+	builds := sampledBuilds(request, func(f view.TraceFrame) position { return position{f.Address, f.File, f.Line} })
 	return l.list(request, builds, func(ctx context.Context, b *sampledBuild, files *resolve.Listing) []Section {
 		sampled := b.addresses()
 		if files == nil {
@@ -33,7 +33,7 @@ func (l *Lister) Asm(request Request) []Section {
 		if err != nil {
 			return []Section{{Title: b.image, Notes: []string{"no instructions: " + err.Error()}, Rows: sampled}}
 		}
-		sections := besideCode(b.image, code.Functions, sampled)
+		sections := withInstructions(b.image, code.Functions, sampled)
 		if code.NoLines != nil {
 			return withNote(sections, fmt.Sprintf("only sampled instructions of %s have lines: %v", b.image, code.NoLines))
 		}
@@ -44,7 +44,7 @@ func (l *Lister) Asm(request Request) []Section {
 // addresses returns a row for each sampled address, in order.
 func (b *sampledBuild) addresses() []Row {
 	var rows []Row
-	for at, t := range b.spots {
+	for at, t := range b.positions {
 		rows = append(rows, t.row(at))
 	}
 	slices.SortFunc(rows, func(a, b Row) int {
@@ -53,10 +53,10 @@ func (b *sampledBuild) addresses() []Row {
 	return rows
 }
 
-// besideCode moves each sampled row to the instruction that holds its address. Both lists are in order of address.
-func besideCode(image string, functions []resolve.Function, sampled []Row) []Section {
+// withInstructions moves each sampled row to the instruction that holds its address. Both lists are in order of address.
+func withInstructions(image string, functions []resolve.Function, sampled []Row) []Section {
 	var sections []Section
-	var strays []Row
+	var unmatched []Row
 	for _, f := range functions {
 		section := Section{Title: f.Name + " in " + image}
 		if f.Partial {
@@ -67,7 +67,7 @@ func besideCode(image string, functions []resolve.Function, sampled []Row) []Sec
 			row := Row{Address: i.Address, File: i.File, Line: i.Line, Text: i.Text, AfterGap: end != 0 && end != i.Address}
 			for end = i.Address + uint64(i.Size); len(sampled) > 0 && sampled[0].Address < end; sampled = sampled[1:] {
 				if s := sampled[0]; s.Address < i.Address {
-					strays = append(strays, s)
+					unmatched = append(unmatched, s)
 				} else {
 					row.add(s)
 				}
@@ -77,9 +77,9 @@ func besideCode(image string, functions []resolve.Function, sampled []Row) []Sec
 		sections = append(sections, section)
 	}
 	slices.SortStableFunc(sections, func(a, b Section) int { return cmp.Compare(b.total(), a.total()) })
-	if strays = append(strays, sampled...); len(strays) > 0 {
+	if unmatched = append(unmatched, sampled...); len(unmatched) > 0 {
 		sections = append(sections, Section{
-			Title: "elsewhere in " + image, Rows: strays,
+			Title: "elsewhere in " + image, Rows: unmatched,
 			Notes: []string{"some samples in " + image + " have no instruction: their address was folded away, or is a call in code with no symbol"},
 		})
 	}

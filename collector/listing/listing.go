@@ -20,12 +20,13 @@ import (
 )
 
 const (
-	listingPatience = 8 * time.Second
+	listingTimeout = 8 * time.Second
 	// maxListings bounds one user's listings, with those that a hung filesystem keeps from ending.
 	maxListings = 4
 	// maxListedBuilds is how many images of one method have their files opened.
 	maxListedBuilds = 16
-	maxAskedPIDs    = 4
+	// maxLivePIDs is how many live processes of an image are tried as a route to its file.
+	maxLivePIDs = 4
 )
 
 // Lister makes listings, a few at a time for each user. It is safe for concurrent use.
@@ -52,7 +53,7 @@ func (l *Lister) slotsOf(reader collector.Caller) chan struct{} {
 
 // Request says what to list, and for whom.
 type Request struct {
-	View   view.View // not narrowed to the method, since its callees' samples count towards its totals
+	View   view.View // not filtered by the method, since its callees' samples count towards its totals
 	Method view.Match
 	Reader collector.Caller // with whose rights files are opened
 	Fetch  bool             // debuginfod may be asked
@@ -76,12 +77,12 @@ type Row struct {
 	AfterGap    bool // rows are left out before this one
 }
 
-// listFunc makes the sections of one build. Without files, which is then nil, it gives the sampled rows alone.
+// listFunc makes the sections of one build. If files is nil, it gives the sampled rows alone.
 type listFunc func(ctx context.Context, b *sampledBuild, files *resolve.Listing) []Section
 
 // list reads files on a goroutine of its own, so that it can give up on them.
 func (l *Lister) list(request Request, builds []*sampledBuild, list listFunc) []Section {
-	ctx, cancel := context.WithTimeout(context.Background(), listingPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), listingTimeout)
 	defer cancel()
 	opened := builds[:min(len(builds), maxListedBuilds)]
 	results := make(chan []Section, len(opened))
@@ -101,7 +102,7 @@ func (l *Lister) list(request Request, builds []*sampledBuild, list listFunc) []
 		})
 		shelf := resolve.Shelf{Opener: rights.Caller(request.Reader), DebugDirs: l.debugDirs, Fetch: request.Fetch}
 		for i := 0; i < len(opened) && ctx.Err() == nil; i++ {
-			results <- listGuarded(ctx, shelf, opened[i].describe(request.View, processes), opened[i], list)
+			results <- listRecovering(ctx, shelf, opened[i].describe(request.View, processes), opened[i], list)
 		}
 	}()
 
@@ -117,7 +118,7 @@ func (l *Lister) list(request Request, builds []*sampledBuild, list listFunc) []
 		}
 		if listed == nil {
 			if i < len(opened) {
-				why = fmt.Sprintf("the files could not be read within %v, so only the sampled rows are shown", listingPatience)
+				why = fmt.Sprintf("the files could not be read within %v, so only the sampled rows are shown", listingTimeout)
 			}
 			listed = withNote(list(ctx, b, nil), why)
 		}
@@ -126,8 +127,8 @@ func (l *Lister) list(request Request, builds []*sampledBuild, list listFunc) []
 	return sections
 }
 
-// listGuarded keeps a parser's panic over an untrusted file from ending the daemon.
-func listGuarded(ctx context.Context, shelf resolve.Shelf, build resolve.Build, b *sampledBuild, list listFunc) (sections []Section) {
+// listRecovering keeps a parser's panic over an untrusted file from ending the daemon.
+func listRecovering(ctx context.Context, shelf resolve.Shelf, build resolve.Build, b *sampledBuild, list listFunc) (sections []Section) {
 	defer func() {
 		if reason := recover(); reason != nil {
 			sections = withNote(list(ctx, b, nil), fmt.Sprintf("internal error in reading %s; please report it: %v", b.image, reason))

@@ -10,8 +10,8 @@ import (
 	"github.com/proffs/proffs/resolve"
 )
 
-// spot is a place in a method. One that is a line has no address.
-type spot struct {
+// position is a place in a method. In a source listing it has no address.
+type position struct {
 	address uint64
 	file    string
 	line    int32
@@ -21,7 +21,7 @@ type spot struct {
 type sampledBuild struct {
 	image, id string
 	total     uint64
-	spots     map[spot]*hits
+	positions map[position]*hits
 	pids      map[int32]bool
 }
 
@@ -32,12 +32,12 @@ type hits struct {
 	trace     int // the last one counted, since a recursive method is on its stack many times
 }
 
-func (t *hits) row(at spot) Row {
+func (t *hits) row(at position) Row {
 	return Row{Weight: t.Weight, Total: t.total, Address: at.address, File: at.file, Line: at.line}
 }
 
-// gather returns the builds in which the method has samples, the one with most first.
-func gather(request Request, spotOf func(view.TraceFrame) spot) []*sampledBuild {
+// sampledBuilds returns the builds in which the method has samples, the one with most first.
+func sampledBuilds(request Request, positionOf func(view.TraceFrame) position) []*sampledBuild {
 	builds, matches := map[[2]string]*sampledBuild{}, map[string]bool{}
 	count := 0
 	for trace := range request.View.Under(request.Method).Traces() {
@@ -54,14 +54,14 @@ func gather(request Request, spotOf func(view.TraceFrame) spot) []*sampledBuild 
 			key := [2]string{frame.Image, cmp.Or(frame.BuildID, frame.Hash)}
 			b := builds[key]
 			if b == nil {
-				b = &sampledBuild{image: key[0], id: key[1], spots: map[spot]*hits{}, pids: map[int32]bool{}}
+				b = &sampledBuild{image: key[0], id: key[1], positions: map[position]*hits{}, pids: map[int32]bool{}}
 				builds[key] = b
 			}
 			b.pids[trace.PID] = true
-			t := b.spots[spotOf(frame)]
+			t := b.positions[positionOf(frame)]
 			if t == nil {
 				t = &hits{addresses: map[uint64]bool{}}
-				b.spots[spotOf(frame)] = t
+				b.positions[positionOf(frame)] = t
 			}
 			t.addresses[frame.Address] = true
 			if t.trace != count {
@@ -80,7 +80,7 @@ func gather(request Request, spotOf func(view.TraceFrame) spot) []*sampledBuild 
 // describe adds what the view knows of the processes that ran a build.
 func (b *sampledBuild) describe(v view.View, processes []view.ProcessRow) resolve.Build {
 	build := resolve.Build{Image: b.image, ID: b.id}
-	const maxProcesses = 64 // each is a search
+	const maxProcesses = 64 // each ProcessInfo scans all processes
 	asked := 0
 	for _, row := range processes {
 		if row.Other || !b.pids[row.PID] {
@@ -96,7 +96,7 @@ func (b *sampledBuild) describe(v view.View, processes []view.ProcessRow) resolv
 		if !info.Start.IsZero() && (build.Started.IsZero() || info.Start.Before(build.Started)) {
 			build.Started = info.Start
 		}
-		if info.End.IsZero() && len(build.PIDs) < maxAskedPIDs {
+		if info.End.IsZero() && len(build.PIDs) < maxLivePIDs {
 			// In a session, a process that was alive may since have given its PID to another.
 			if now, alive := procs.Describe(row.PID); alive && now.Program == info.Program && now.UID == info.UID {
 				build.PIDs = append(build.PIDs, row.PID)

@@ -20,9 +20,9 @@ const maxListedFiles = 32
 // without its text.
 func (l *Lister) Source(request Request) []Section {
 	var method string
-	builds := gather(request, func(f view.TraceFrame) spot {
+	builds := sampledBuilds(request, func(f view.TraceFrame) position {
 		method = f.Method
-		return spot{file: f.File, line: f.Line}
+		return position{file: f.File, line: f.Line}
 	})
 	return l.list(request, builds, func(ctx context.Context, b *sampledBuild, files *resolve.Listing) []Section {
 		var sections []Section
@@ -37,7 +37,7 @@ func (l *Lister) Source(request Request) []Section {
 				if source, err := files.Source(ctx, file.name, file.addresses); err != nil {
 					section.Notes = []string{err.Error()}
 				} else {
-					section.Rows, section.Notes = file.beside(source, method)
+					section.Rows, section.Notes = file.withText(source, method)
 				}
 			}
 			sections = append(sections, section)
@@ -67,7 +67,7 @@ type sampledFile struct {
 // files returns the one with most samples first.
 func (b *sampledBuild) files() []*sampledFile {
 	byName := map[string]*sampledFile{}
-	for at, t := range b.spots {
+	for at, t := range b.positions {
 		f := byName[at.file]
 		if f == nil {
 			f = &sampledFile{name: at.file}
@@ -84,8 +84,8 @@ func (b *sampledBuild) files() []*sampledFile {
 	})
 }
 
-// beside returns the sampled lines with their text, and the lines around them.
-func (f *sampledFile) beside(source resolve.Source, method string) (rows []Row, notes []string) {
+// withText returns the sampled lines with their text, and the lines around them.
+func (f *sampledFile) withText(source resolve.Source, method string) (rows []Row, notes []string) {
 	if source.Doubt != "" {
 		notes = append(notes, source.Doubt)
 	}

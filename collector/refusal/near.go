@@ -58,7 +58,7 @@ func typoDistance(word, name string, tolerance int) (int, bool) {
 	return distance, distance <= tolerance
 }
 
-// swapsNeighbours spots the commonest slip, which edit distance counts as two.
+// swapsNeighbours finds the commonest typo, a transposition, which edit distance counts as two.
 func swapsNeighbours(a, b string) bool {
 	for i := 0; len(a) == len(b) && i+1 < len(a); i++ {
 		if a[i] != b[i] {

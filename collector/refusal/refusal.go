@@ -1,5 +1,5 @@
-// Package refusal is how proffs says no: a sentence with the cause and the next step, and a class that scripts can
-// tell apart by errno or exit status.
+// Package refusal has the errors that proffs shows to users: a sentence with the cause and the next step, and a class
+// that scripts can tell apart by errno or exit status.
 package refusal
 
 import (

@@ -24,10 +24,10 @@ type StackEnd struct {
 	Call int32
 }
 
-// CallTree returns the stacks of v, and then those of the others. Frames are told apart by what label makes of them,
+// CallTree returns the stacks of v, and then those of the others. Frames are told apart by what relabel makes of them,
 // or as they are if it is nil.
-func (v View) CallTree(label func(Frame) Frame, others ...View) CallTree {
-	b := treeBuilder{CallTree: CallTree{Calls: []Call{{-1, -1}}}, label: label, frameAt: make(map[Frame]int32)}
+func (v View) CallTree(relabel func(Frame) Frame, others ...View) CallTree {
+	b := treeBuilder{CallTree: CallTree{Calls: []Call{{-1, -1}}}, relabel: relabel, frameAt: make(map[Frame]int32)}
 	for _, v := range append([]View{v}, others...) {
 		b.add(v.query())
 	}
@@ -36,7 +36,7 @@ func (v View) CallTree(label func(Frame) Frame, others ...View) CallTree {
 
 type treeBuilder struct {
 	CallTree
-	label   func(Frame) Frame
+	relabel func(Frame) Frame
 	frameAt map[Frame]int32
 	// branches is a hash table of the calls that do not come straight after their callers, as most do. 0 is free.
 	branches    []int32
@@ -107,8 +107,8 @@ func (q *query) markNodes(stacks *tally[store.StackID]) (marks []int32, calls in
 }
 
 func (b *treeBuilder) frame(frame Frame) int32 {
-	if b.label != nil {
-		frame = b.label(frame)
+	if b.relabel != nil {
+		frame = b.relabel(frame)
 	}
 	at, known := b.frameAt[frame]
 	if !known {

@@ -64,7 +64,8 @@ func (f *frames) names(id store.MethodID) (image, method string) {
 	return f.Texts.At(entry.Image), f.Texts.At(entry.Name)
 }
 
-// hidden reports whether a location is shown as [kernel]. The reason for a wait is the process's own state, so it stays.
+// hidden reports whether a location is shown as [kernel]. The frames that give the reason for a wait are not
+// hidden, since they describe only the viewer's own process.
 func (f *frames) hidden(l *store.LocationEntry) bool {
 	if !f.hideKernel || l.Tier != Kernel || l.Detail == store.TierOnly {
 		return false

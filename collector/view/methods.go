@@ -6,20 +6,22 @@ import (
 	"github.com/proffs/proffs/collector/internal/store"
 )
 
-// onceEach adds a stack's weight to a method only once, however often the method is on that stack.
-type onceEach struct {
-	counts []onceCount
+// oncePerStack adds a stack's weight to a method only once, however often the method is on that stack.
+type oncePerStack struct {
+	counts []stackCount
 	order  []store.MethodID
 }
 
-type onceCount struct {
+type stackCount struct {
 	Weight
 	after store.StackID // the last stack added, plus one
 }
 
-func newOnceEach(f *frames) *onceEach { return &onceEach{counts: make([]onceCount, f.methodCount())} }
+func newOncePerStack(f *frames) *oncePerStack {
+	return &oncePerStack{counts: make([]stackCount, f.methodCount())}
+}
 
-func (o *onceEach) add(method store.MethodID, stack store.StackID, weight Weight) {
+func (o *oncePerStack) add(method store.MethodID, stack store.StackID, weight Weight) {
 	if count := &o.counts[method]; count.after != stack+1 {
 		if count.after == 0 {
 			o.order = append(o.order, method)
@@ -52,12 +54,12 @@ func (v View) Callees(m Match) []CallRow { return v.neighbours(m, -1) }
 func (v View) neighbours(m Match, outwards int) []CallRow {
 	q := v.query()
 	f := q.frames()
-	matcher, found := f.matcher(nil, remember(m)), newOnceEach(f)
+	matcher, found := f.matcher(nil, memoize(m)), newOncePerStack(f)
 	var codes []frameCode
 	for stack, weight := range q.byStack().all {
 		codes = f.walk(stack, codes)
 		for i, code := range codes {
-			if next := i + outwards; matcher.judge(code) == accepted && next >= 0 && next < len(codes) {
+			if next := i + outwards; matcher.evaluate(code) == accepted && next >= 0 && next < len(codes) {
 				found.add(codes[next].method(), stack, weight)
 			}
 		}

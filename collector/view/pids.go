@@ -8,8 +8,8 @@ import (
 	"github.com/proffs/proffs/collector/internal/store"
 )
 
-// holders yields each visible process whose PID is wanted, with the N of its name PID~N. N counts only the later
-// holders that the viewer may see.
+// holders yields each visible process whose PID is wanted, with the N of its name PID~N: the number of later processes
+// with that PID that the viewer may see.
 func (v View) holders(wanted func(pid int32) bool) iter.Seq2[store.ProcessID, int] {
 	return func(yield func(store.ProcessID, int) bool) {
 		type holder struct {

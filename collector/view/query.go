@@ -8,13 +8,13 @@ import (
 	"github.com/proffs/proffs/collector/internal/store"
 )
 
-// verdict is what filters say about some samples. The least of several is their joint verdict.
+// verdict is the result of a filter. The minimum of several is their AND, and the maximum their OR.
 type verdict uint8
 
 const (
-	unasked verdict = iota
+	unevaluated verdict = iota
 	rejected
-	unsure // folding took what the filter asks about
+	undecidable // folding has dropped what the filter selects by
 	accepted
 )
 
@@ -25,7 +25,7 @@ func verdictOf(yes bool) verdict {
 	return rejected
 }
 
-// matcher remembers a Match's answers.
+// matcher caches a Match's results.
 type matcher struct {
 	match   Match
 	answers map[string]verdict
@@ -33,7 +33,7 @@ type matcher struct {
 
 type matchers []matcher
 
-func remember(matches ...Match) matchers {
+func memoize(matches ...Match) matchers {
 	var all matchers
 	for _, match := range matches {
 		all = append(all, matcher{match, make(map[string]verdict)})
@@ -41,29 +41,29 @@ func remember(matches ...Match) matchers {
 	return all
 }
 
-func (all matchers) judge(name string) verdict {
-	joint := accepted
+func (all matchers) evaluate(name string) verdict {
+	combined := accepted
 	for _, m := range all {
 		answer := m.answers[name]
-		if answer == unasked {
+		if answer == unevaluated {
 			if answer = verdictOf(m.match(name)); answer == rejected && name == OtherName {
-				answer = unsure
+				answer = undecidable
 			}
 			m.answers[name] = answer
 		}
-		joint = min(joint, answer)
+		combined = min(combined, answer)
 	}
-	return joint
+	return combined
 }
 
-// query is one pass over a view's samples. It judges each task and stack once, when a row first needs it, so a Match
-// never hears of a name that only other users' samples have.
+// query is one pass over a view's samples. It filters each task and stack once, when a row first needs it, so a Match
+// is never called with a name that only other users' samples have.
 type query struct {
 	View
 	*store.Snapshot
-	when period
+	when timeRange
 
-	chosen                      []choice
+	selected                    []selectedProcess
 	byProgram                   matchers
 	byLabel                     [label.Count]matchers
 	taskVerdicts, stackVerdicts []verdict // the second is nil if no filter asks about stacks
@@ -71,32 +71,32 @@ type query struct {
 	named                       *frames
 
 	kept   []store.Row // scratch
-	unseen uint64      // after a scan
+	unseen uint64      // the samples whose verdict was undecidable; set by a scan
 }
 
-// choice is the process that a Process filter names, if it is known.
-type choice struct {
+// selectedProcess is the process that a Process filter names, if it is known.
+type selectedProcess struct {
 	id    store.ProcessID
 	found bool
 }
 
 func (v View) query() *query {
 	q := &query{
-		View: v, Snapshot: v.data(), when: period{math.MinInt64, math.MaxInt64},
-		byProgram: remember(v.programs...),
+		View: v, Snapshot: v.data(), when: timeRange{math.MinInt64, math.MaxInt64},
+		byProgram: memoize(v.programs...),
 	}
 	for _, filter := range v.labels {
-		q.byLabel[filter.label] = append(q.byLabel[filter.label], remember(filter.match)...)
+		q.byLabel[filter.label] = append(q.byLabel[filter.label], memoize(filter.match)...)
 	}
 	q.taskVerdicts = make([]verdict, q.Tasks.Len())
-	for _, p := range v.periods {
-		q.when = period{max(q.when.from, p.from), min(q.when.to, p.to)}
+	for _, p := range v.timeRanges {
+		q.when = timeRange{max(q.when.from, p.from), min(q.when.to, p.to)}
 	}
 	for _, name := range v.processes {
 		id, found := v.findProcess(name)
-		q.chosen = append(q.chosen, choice{id, found})
+		q.selected = append(q.selected, selectedProcess{id, found})
 	}
-	if len(v.images)+len(v.methods)+len(v.onTheStacks)+len(v.tiers) > 0 {
+	if len(v.images)+len(v.methods)+len(v.under)+len(v.tiers) > 0 {
 		q.stackVerdicts = make([]verdict, q.Stacks.Len())
 		q.stackFilter = newStackFilter(v, q.frames())
 	}
@@ -123,41 +123,41 @@ func (v View) sees(p *store.ProcessEntry) bool {
 	return true
 }
 
-// judgeTask applies the filters that hold for a task in both stages.
-func (q *query) judgeTask(id store.TaskID) verdict {
+// evaluateTask applies the filters on processes and labels, which work on folded rows as well as on the history.
+func (q *query) evaluateTask(id store.TaskID) verdict {
 	task := q.Tasks.At(id)
 	p := q.process(task.Process)
 	if !q.sees(p) {
 		return rejected
 	}
-	joint := accepted
-	for _, chosen := range q.chosen {
-		if !chosen.found && p.Merged > 0 {
-			joint = unsure
-		} else if !chosen.found || chosen.id != task.Process {
+	combined := accepted
+	for _, selected := range q.selected {
+		if !selected.found && p.Merged > 0 {
+			combined = undecidable
+		} else if !selected.found || selected.id != task.Process {
 			return rejected
 		}
 	}
-	joint = min(joint, q.byProgram.judge(q.text(p.Name)))
+	combined = min(combined, q.byProgram.evaluate(q.text(p.Name)))
 	for l, id := range task.Labels {
-		joint = min(joint, q.byLabel[l].judge(q.text(id)))
+		combined = min(combined, q.byLabel[l].evaluate(q.text(id)))
 	}
-	return joint
+	return combined
 }
 
-func (q *query) judge(row *store.Row) verdict {
-	joint := q.taskVerdicts[row.Task]
-	if joint == unasked {
-		joint = q.judgeTask(row.Task)
-		q.taskVerdicts[row.Task] = joint
+func (q *query) evaluate(row *store.Row) verdict {
+	combined := q.taskVerdicts[row.Task]
+	if combined == unevaluated {
+		combined = q.evaluateTask(row.Task)
+		q.taskVerdicts[row.Task] = combined
 	}
-	if joint == rejected || q.stackVerdicts == nil {
-		return joint
+	if combined == rejected || q.stackVerdicts == nil {
+		return combined
 	}
-	if q.stackVerdicts[row.Stack] == unasked {
-		q.stackVerdicts[row.Stack] = q.stackFilter.judge(row.Stack)
+	if q.stackVerdicts[row.Stack] == unevaluated {
+		q.stackVerdicts[row.Stack] = q.stackFilter.evaluate(row.Stack)
 	}
-	return min(joint, q.stackVerdicts[row.Stack])
+	return min(combined, q.stackVerdicts[row.Stack])
 }
 
 // scan visits the view's rows, the folded ones first.
@@ -169,23 +169,24 @@ func (q *query) scan(visit func(row *store.Row, folded bool)) {
 	})
 }
 
-// scanRuns is scan for visitors that miss the cache at each row: a tight loop lets the misses overlap.
+// scanRuns is scan in batches. A visitor that misses the CPU cache at each row is faster in a tight loop, where the
+// misses overlap.
 func (q *query) scanRuns(visit func(rows []store.Row, folded bool)) {
 	var one [1]store.Row
-	needsHistory := len(q.periods)+len(q.threads)+len(q.cpus) > 0
-	byStackAlone := !needsHistory && len(q.viewers)+len(q.chosen)+len(q.programs)+len(q.labels) == 0
-	if byStackAlone && q.stackFilter != nil && slices.Contains(q.stackVerdicts, unasked) {
-		q.stackFilter.judgeAll(q.stackVerdicts)
+	needsHistory := len(q.timeRanges)+len(q.threads)+len(q.cpus) > 0
+	byStackAlone := !needsHistory && len(q.viewers)+len(q.selected)+len(q.programs)+len(q.labels) == 0
+	if byStackAlone && q.stackFilter != nil && slices.Contains(q.stackVerdicts, unevaluated) {
+		q.stackFilter.evaluateAll(q.stackVerdicts)
 	}
 	for id := range store.TotalID(q.Totals.Len()) {
 		row := q.Totals.At(id)
 		if row.Time < q.when.from || q.when.to <= max(q.when.from, min(q.Since, row.Time)) {
 			continue
 		}
-		if joint := q.judge(row); joint == accepted && !needsHistory {
+		if combined := q.evaluate(row); combined == accepted && !needsHistory {
 			one[0] = *row
 			visit(one[:], true)
-		} else if joint != rejected {
+		} else if combined != rejected {
 			q.unseen += row.Count()
 		}
 	}
@@ -200,8 +201,8 @@ func (q *query) scanRuns(visit func(rows []store.Row, folded bool)) {
 		start := 0
 		for i := range chunk.Rows {
 			row := &chunk.Rows[i]
-			if (!needsHistory || q.inTimeAndPlace(row)) &&
-				(q.stackVerdicts == nil && q.taskVerdicts[row.Task] == accepted || q.judge(row) == accepted) {
+			if (!needsHistory || q.matchesTimeCPUAndThread(row)) &&
+				(q.stackVerdicts == nil && q.taskVerdicts[row.Task] == accepted || q.evaluate(row) == accepted) {
 				continue
 			}
 			if start < i {
@@ -213,7 +214,8 @@ func (q *query) scanRuns(visit func(rows []store.Row, folded bool)) {
 	}
 }
 
-// withAcceptedStacks needs the verdicts of all stacks, if any. Its result holds until the next call.
+// withAcceptedStacks returns the rows that pass the stack filters, which must have been evaluated for every stack. The
+// result is valid until the next call.
 func (q *query) withAcceptedStacks(rows []store.Row) []store.Row {
 	if q.stackVerdicts == nil {
 		return rows
@@ -227,7 +229,7 @@ func (q *query) withAcceptedStacks(rows []store.Row) []store.Row {
 	return q.kept
 }
 
-func (q *query) inTimeAndPlace(row *store.Row) bool {
+func (q *query) matchesTimeCPUAndThread(row *store.Row) bool {
 	for _, cpu := range q.cpus {
 		if cpu != row.CPU() || cpu == store.NoCPU {
 			return false

@@ -30,7 +30,7 @@ func ParseTier(name string) (Tier, bool) {
 	return NoTier, false
 }
 
-// Names that stand for something other than a real name. A Match is offered them like any other.
+// Markers, which take the place of a name. A Match is called with them as with any name.
 const (
 	OtherName     = store.OtherName
 	UnknownName   = store.UnknownName
@@ -56,7 +56,7 @@ type Summary struct {
 	Truncated uint64 // whose stack starts with [truncated]
 	Folded    uint64 // older than the history: their time, CPU and thread id are gone
 	Other     uint64 // folded further: their callers, or their whole stack, are [other]
-	Unseen    uint64 // not in the view, but might belong: folding took what a filter asks about
+	Unseen    uint64 // not in the view, but might belong: folding dropped what a filter selects by
 
 	Hints []Hint // most samples first
 

@@ -6,7 +6,7 @@ import (
 	"github.com/proffs/proffs/collector/internal/store"
 )
 
-// methodMatcher remembers by method id whether names match.
+// methodMatcher caches by method id whether names match.
 type methodMatcher struct {
 	frames          *frames
 	images, methods matchers
@@ -17,8 +17,8 @@ func (f *frames) matcher(images, methods matchers) *methodMatcher {
 	return &methodMatcher{f, images, methods, make([]verdict, f.methodCount())}
 }
 
-func (m *methodMatcher) judge(code frameCode) verdict {
-	if known := m.verdicts[code.method()]; known != unasked {
+func (m *methodMatcher) evaluate(code frameCode) verdict {
+	if known := m.verdicts[code.method()]; known != unevaluated {
 		return known
 	}
 	return m.ask(code.method())
@@ -30,7 +30,7 @@ func (m *methodMatcher) ask(id store.MethodID) verdict {
 		return accepted
 	}
 	image, method := m.frames.names(id)
-	m.verdicts[id] = min(m.images.judge(image), m.methods.judge(method))
+	m.verdicts[id] = min(m.images.evaluate(image), m.methods.evaluate(method))
 	return m.verdicts[id]
 }
 
@@ -43,61 +43,61 @@ type stackFilter struct {
 }
 
 func newStackFilter(v View, f *frames) *stackFilter {
-	filter := &stackFilter{frames: f, tiers: v.tiers, innermost: f.matcher(remember(v.images...), remember(v.methods...))}
-	for _, match := range v.onTheStacks {
-		filter.anywhere = append(filter.anywhere, underFilter{methods: f.matcher(nil, remember(match)), nodes: make([]verdict, f.Nodes.Len())})
+	filter := &stackFilter{frames: f, tiers: v.tiers, innermost: f.matcher(memoize(v.images...), memoize(v.methods...))}
+	for _, match := range v.under {
+		filter.anywhere = append(filter.anywhere, underFilter{methods: f.matcher(nil, memoize(match)), nodes: make([]verdict, f.Nodes.Len())})
 	}
 	return filter
 }
 
-func (s *stackFilter) judge(stack store.StackID) verdict {
+func (s *stackFilter) evaluate(stack store.StackID) verdict {
 	leaf := s.frames.site(s.frames.Leaf(stack)).innermost
 	if slices.ContainsFunc(s.tiers, func(t Tier) bool { return t != leaf.tier() }) {
 		return rejected
 	}
-	joint := s.innermost.judge(leaf)
-	for i := 0; i < len(s.anywhere) && joint != rejected; i++ {
-		joint = min(joint, s.anywhere[i].judge(s.frames.Stacks.At(stack).Node))
+	combined := s.innermost.evaluate(leaf)
+	for i := 0; i < len(s.anywhere) && combined != rejected; i++ {
+		combined = min(combined, s.anywhere[i].evaluate(s.frames.Stacks.At(stack).Node))
 	}
-	return joint
+	return combined
 }
 
-// judgeAll is for a query that needs every stack, and may hear of every name. Passes over whole tables are far quicker
-// than following the links of each stack.
-func (s *stackFilter) judgeAll(stacks []verdict) {
+// evaluateAll is for a query that needs every stack, and whose viewer may see every name. Passes over whole tables are
+// far quicker than following the links of each stack.
+func (s *stackFilter) evaluateAll(stacks []verdict) {
 	for i := range s.anywhere {
-		s.anywhere[i].judgeAll()
+		s.anywhere[i].evaluateAll()
 	}
 	for stack := range stacks {
-		stacks[stack] = s.judge(store.StackID(stack))
+		stacks[stack] = s.evaluate(store.StackID(stack))
 	}
 }
 
-// underFilter looks for a method anywhere on a stack. It judges each node once, as stacks share their callers.
+// underFilter looks for a method anywhere on a stack. It evaluates each node once, as stacks share their callers.
 type underFilter struct {
 	methods *methodMatcher
 	nodes   []verdict
 	path    []store.NodeID
 }
 
-func (u *underFilter) judge(id store.NodeID) verdict {
+func (u *underFilter) evaluate(id store.NodeID) verdict {
 	f := u.methods.frames
-	for u.path = u.path[:0]; !id.IsRoot() && u.nodes[id] == unasked; id = f.Nodes.At(id).Parent {
+	for u.path = u.path[:0]; !id.IsRoot() && u.nodes[id] == unevaluated; id = f.Nodes.At(id).Parent {
 		u.path = append(u.path, id)
 	}
 	best := u.known(id)
 	for _, id := range slices.Backward(u.path) {
-		best = max(best, u.judgeSite(f.site(f.Nodes.At(id).Location)))
+		best = max(best, u.evaluateSite(f.site(f.Nodes.At(id).Location)))
 		u.nodes[id] = best
 	}
 	return best
 }
 
-func (u *underFilter) judgeAll() {
+func (u *underFilter) evaluateAll() {
 	f := u.methods.frames
 	locations := make([]verdict, len(f.sites))
 	for id, s := range f.sites {
-		locations[id] = u.judgeSite(s)
+		locations[id] = u.evaluateSite(s)
 	}
 	for id := range store.NodeID(len(u.nodes)) {
 		if node := f.Nodes.At(id); node.Parent.IsRoot() {
@@ -108,23 +108,23 @@ func (u *underFilter) judgeAll() {
 	}
 }
 
-// known returns the verdict of a root, or of a node that has been judged.
+// known returns the verdict of a root, or of a node that has been evaluated.
 func (u *underFilter) known(id store.NodeID) verdict {
 	switch id {
 	case store.WholeRoot:
 		return rejected
 	case store.TruncatedRoot:
-		return u.methods.judge(u.methods.frames.truncated)
+		return u.methods.evaluate(u.methods.frames.truncated)
 	case store.OtherRoot:
-		return u.methods.judge(u.methods.frames.other)
+		return u.methods.evaluate(u.methods.frames.other)
 	}
 	return u.nodes[id]
 }
 
-func (u *underFilter) judgeSite(s site) verdict {
-	best := u.methods.judge(s.innermost)
+func (u *underFilter) evaluateSite(s site) verdict {
+	best := u.methods.evaluate(s.innermost)
 	for _, code := range u.methods.frames.outer(s) {
-		best = max(best, u.methods.judge(code))
+		best = max(best, u.methods.evaluate(code))
 	}
 	return best
 }

@@ -10,16 +10,16 @@ import (
 	"github.com/proffs/proffs/collector/internal/store"
 )
 
-// lookalikes finds the stacks that spell the same, without keeping their spellings.
-type lookalikes struct {
-	spell        func(store.StackID, []step) []step
+// stackDeduplicator finds the stacks that show the same frames. It keeps only a hash of each.
+type stackDeduplicator struct {
+	stepsOf      func(store.StackID, []step) []step
 	byHash       map[uint64]store.StackID
 	steps, other []step
 }
 
-// first returns the first stack asked about that spells as this one does.
-func (l *lookalikes) first(stack store.StackID) store.StackID {
-	l.steps = l.spell(stack, l.steps)
+// first returns the earliest stack given to it that shows the same frames as this one.
+func (l *stackDeduplicator) first(stack store.StackID) store.StackID {
+	l.steps = l.stepsOf(stack, l.steps)
 	var hash uint64
 	for _, step := range l.steps {
 		hash = store.Mix(hash, uint64(step))
@@ -30,7 +30,7 @@ func (l *lookalikes) first(stack store.StackID) store.StackID {
 			l.byHash[hash] = stack
 			return stack
 		}
-		if l.other = l.spell(earlier, l.other); slices.Equal(l.steps, l.other) {
+		if l.other = l.stepsOf(earlier, l.other); slices.Equal(l.steps, l.other) {
 			return earlier
 		}
 	}
@@ -76,11 +76,11 @@ type taskAndStack struct {
 func (q *query) byTaskAndStack(yield func(taskAndStack) bool) {
 	const mostScans, fewRows = 16, 1 << 16
 	shownAs, rowsOf := q.stacksShown()
-	room := max((q.History.Len()+q.Totals.Len())/mostScans, fewRows)
+	rowsPerScan := max((q.History.Len()+q.Totals.Len())/mostScans, fewRows)
 	groups := grouping[uint64, taskAndStack]{at: make(map[uint64]int)}
 	for from, to := store.StackID(0), store.StackID(0); int(from) < len(rowsOf); from = to {
 		rows := 0
-		for ; int(to) < len(rowsOf) && rows < room; to++ {
+		for ; int(to) < len(rowsOf) && rows < rowsPerScan; to++ {
 			rows += int(rowsOf[to])
 		}
 		if rows == 0 {
@@ -117,10 +117,10 @@ func (q *query) stacksShown() (shownAs []store.StackID, rowsOf []uint32) {
 		return nil, rowsOf
 	}
 	shownAs = make([]store.StackID, len(rowsOf))
-	alike := lookalikes{spell: q.frames().steps, byHash: make(map[uint64]store.StackID)}
+	duplicates := stackDeduplicator{stepsOf: q.frames().steps, byHash: make(map[uint64]store.StackID)}
 	for stack, rows := range rowsOf {
 		if rows > 0 {
-			shownAs[stack], rowsOf[stack] = alike.first(store.StackID(stack)), 0
+			shownAs[stack], rowsOf[stack] = duplicates.first(store.StackID(stack)), 0
 			rowsOf[shownAs[stack]] += rows
 		}
 	}
@@ -130,7 +130,7 @@ func (q *query) stacksShown() (shownAs []store.StackID, rowsOf []uint32) {
 // step is a location, or a marker, whose ids follow those of the locations.
 type step uint32
 
-// steps is walk for traces, which tell addresses apart.
+// steps is like walk, but gives locations rather than methods, since traces tell addresses apart.
 func (f *frames) steps(stack store.StackID, buffer []step) []step {
 	marker := step(f.Locations.Len())
 	steps, id := buffer[:0], f.Stacks.At(stack).Node

@@ -14,7 +14,7 @@ func (v View) Summary() Summary {
 	f := q.frames()
 	hints := make(map[string]uint64)
 	tasks, leaves := newTally[store.TaskID](q.Tasks.Len()), newTally[store.LocationID](q.Locations.Len())
-	wanting := q.wantingStacks()
+	incomplete := q.incompleteStacks()
 	q.scanRuns(func(rows []store.Row, folded bool) {
 		var run Weight
 		for i := range rows {
@@ -24,7 +24,7 @@ func (v View) Summary() Summary {
 			if row.Truncated() {
 				s.Truncated += row.Count()
 			}
-			if wanting[row.Stack/64]&(1<<(row.Stack%64)) != 0 {
+			if incomplete[row.Stack/64]&(1<<(row.Stack%64)) != 0 {
 				leaves.add(q.Leaf(row.Stack), weightOf(row))
 			}
 		}
@@ -64,9 +64,9 @@ func (v View) Summary() Summary {
 	return s
 }
 
-// wantingStacks has a bit for each stack whose innermost frame lacks something that a summary speaks of. Every report
+// incompleteStacks has a bit for each stack whose innermost frame is nameless, folded or has a hint. Every report
 // needs a summary, and bits stay in the CPU's cache where a tally of all stacks would not.
-func (q *query) wantingStacks() []uint64 {
+func (q *query) incompleteStacks() []uint64 {
 	f := q.frames()
 	nameless := make([]bool, f.methodCount())
 	for id := range store.MethodID(f.Methods.Len()) {

@@ -37,7 +37,7 @@ func withOther[Row any](rows []Row, other Row, weight Weight) []Row {
 	return append(rows, other)
 }
 
-// Programs returns a row for each process name. Processes that have merged count in full, however the view is narrowed.
+// Programs returns a row for each process name. Processes that have merged count in full, however the view is filtered.
 func (v View) Programs() []ProgramRow {
 	q := v.query()
 	var programs grouping[string, ProgramRow]

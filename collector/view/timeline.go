@@ -16,7 +16,7 @@ func (v View) Timeline() []SecondRow {
 	q := v.query()
 	other, seconds := SecondRow{Other: true}, make(map[int64]*Weight)
 	var (
-		current period // rows are nearly in order, so most fall in the second of the row before
+		current timeRange // rows are nearly in order, so most fall in the second of the row before
 		weight  *Weight
 	)
 	q.scan(func(row *store.Row, folded bool) {
@@ -26,7 +26,7 @@ func (v View) Timeline() []SecondRow {
 		}
 		if row.Time < current.from || row.Time >= current.to {
 			second := v.wallTime(row.Time).Unix()
-			current = period{v.startOfSecond(second), v.startOfSecond(second + 1)}
+			current = timeRange{v.startOfSecond(second), v.startOfSecond(second + 1)}
 			if weight = seconds[second]; weight == nil {
 				weight = new(Weight)
 				seconds[second] = weight

@@ -2,8 +2,8 @@ package view
 
 import "github.com/proffs/proffs/collector/internal/store"
 
-// branch is a node of the stack trie, in an order in which its descendants follow it directly.
-type branch struct {
+// preorderNode is a node of the stack trie in preorder, where its descendants follow it directly.
+type preorderNode struct {
 	site  site
 	end   uint32        // the position after its last descendant
 	stack store.StackID // the stack that ends here, plus one
@@ -14,9 +14,9 @@ const rootSlots = 1<<32 - int64(store.OtherRoot)
 
 func slotOf(id store.NodeID) uint32 { return uint32(id) + uint32(rootSlots) }
 
-// branches lays out the nodes of these stacks, those under OtherRoot first, and returns the number of those too.
+// preorder lays out the nodes of these stacks, those under OtherRoot first, and returns the number of those too.
 // It takes passes over arrays, which are far quicker than following each stack's links.
-func (q *query) branches(stacks *tally[store.StackID]) (branches []branch, underOther uint32) {
+func (q *query) preorder(stacks *tally[store.StackID]) (preorder []preorderNode, underOther uint32) {
 	// A slot holds the size of a node's subtree, and later the position before which its next child goes.
 	slots := make([]uint32, int(rootSlots)+q.Nodes.Len())
 	for _, stack := range stacks.order {
@@ -34,25 +34,25 @@ func (q *query) branches(stacks *tally[store.StackID]) (branches []branch, under
 		end += max(size, 1) - 1
 		slots[root] = end
 	}
-	branches, underOther = make([]branch, end), slots[slotOf(store.OtherRoot)]
+	preorder, underOther = make([]preorderNode, end), slots[slotOf(store.OtherRoot)]
 	for id := range store.NodeID(q.Nodes.Len()) {
 		if size := slots[slotOf(id)]; size > 0 {
 			node := q.Nodes.At(id)
 			parent := &slots[slotOf(node.Parent)]
 			end := *parent
-			branches[end-size] = branch{site: f.site(node.Location), end: end}
+			preorder[end-size] = preorderNode{site: f.site(node.Location), end: end}
 			*parent, slots[slotOf(id)] = end-size, end
 		}
 	}
 	for _, stack := range stacks.order {
-		b := &branches[slots[slotOf(q.Stacks.At(stack).Node)]-1]
+		b := &preorder[slots[slotOf(q.Stacks.At(stack).Node)]-1]
 		if b.stack == 0 {
 			b.stack = stack + 1
 		} else { // a session may list a stack twice
 			stacks.weights[b.stack-1].add(stacks.weights[stack])
 		}
 	}
-	return branches, underOther
+	return preorder, underOther
 }
 
 // methodWeights is what Methods needs to know of one method.
@@ -66,9 +66,9 @@ type methodWeights struct {
 func (q *query) weighMethods() []methodWeights {
 	f := q.frames()
 	stacks := q.byStack()
-	branches, underOther := q.branches(stacks)
+	preorder, underOther := q.preorder(stacks)
 	methods := make([]methodWeights, f.methodCount())
-	// A total loses the weight passed so far when a subtree opens, and gains that when it closes.
+	// A subtree's weight is the running sum at its end minus that at its start.
 	type subtree struct {
 		method store.MethodID
 		end    uint32
@@ -86,8 +86,8 @@ func (q *query) weighMethods() []methodWeights {
 	if underOther > 0 {
 		enter(f.other, 0, underOther)
 	}
-	for i := range branches {
-		at, b := uint32(i), &branches[i]
+	for i := range preorder {
+		at, b := uint32(i), &preorder[i]
 		enter(b.site.innermost, at, b.end)
 		if b.site.outer != 0 {
 			for _, code := range f.outer(b.site) {

@@ -1,6 +1,6 @@
 // Package view answers questions about a set of samples, in the same way for a live counter and a saved one.
 //
-// A [View] is a small immutable value. Narrowing it runs no query, and each filter intersects with those before.
+// A [View] is a small immutable value. Filtering it runs no query, and each filter intersects with those before.
 // The methods that return rows scan the samples on the caller's goroutine. Rows come in no stated order and, except
 // for callers and callees, add up to the [Summary]: what a table cannot attribute is its one row marked Other.
 package view
@@ -20,13 +20,13 @@ type View struct {
 	snapshot *store.Snapshot
 	viewers  []uint32
 
-	processes                    []processName
-	threads, cpus                []int32
-	tiers                        []Tier
-	periods                      []period
-	programs                     []Match
-	labels                       []labelFilter
-	images, methods, onTheStacks []Match
+	processes              []processName
+	threads, cpus          []int32
+	tiers                  []Tier
+	timeRanges             []timeRange
+	programs               []Match
+	labels                 []labelFilter
+	images, methods, under []Match
 }
 
 // Match selects names. A query asks it once for each distinct name, and only about names that the viewer may see.
@@ -37,8 +37,8 @@ type processName struct {
 	back int
 }
 
-// period is a range of time that excludes its end.
-type period struct{ from, to store.Time }
+// timeRange is a range of time that excludes its end.
+type timeRange struct{ from, to store.Time }
 
 // Of returns the view of all samples of a snapshot. It is for the collector, which alone has those; others get their
 // views from its profiles.
@@ -75,7 +75,7 @@ func (v View) CPU(n int32) View { v.cpus = with(v.cpus, n); return v }
 // ImagePath keeps the samples whose innermost frame is in an image whose full path matches.
 func (v View) ImagePath(m Match) View { v.images = with(v.images, m); return v }
 
-// ImageBase is ImagePath for the last element of the path. Images that share one each ask m.
+// ImageBase is ImagePath for the last element of the path. m is called once for each image, even if several end alike.
 func (v View) ImageBase(m Match) View {
 	return v.ImagePath(func(image string) bool { return m(path.Base(image)) })
 }
@@ -84,20 +84,20 @@ func (v View) ImageBase(m Match) View {
 func (v View) Method(m Match) View { v.methods = with(v.methods, m); return v }
 
 // Under keeps the samples with a matching frame anywhere on the stack.
-func (v View) Under(m Match) View { v.onTheStacks = with(v.onTheStacks, m); return v }
+func (v View) Under(m Match) View { v.under = with(v.under, m); return v }
 
 // Tier keeps the samples whose innermost frame is of that tier.
 func (v View) Tier(t Tier) View { v.tiers = with(v.tiers, t); return v }
 
 // Last keeps the samples taken at most d before the snapshot's end.
 func (v View) Last(d time.Duration) View {
-	v.periods = with(v.periods, period{v.data().End - store.Time(max(d, 0)), math.MaxInt64})
+	v.timeRanges = with(v.timeRanges, timeRange{v.data().End - store.Time(max(d, 0)), math.MaxInt64})
 	return v
 }
 
 // Between keeps the samples from one Unix second up to, and not including, another.
 func (v View) Between(fromUnix, toUnix int64) View {
-	v.periods = with(v.periods, period{v.startOfSecond(fromUnix), v.startOfSecond(toUnix)})
+	v.timeRanges = with(v.timeRanges, timeRange{v.startOfSecond(fromUnix), v.startOfSecond(toUnix)})
 	return v
 }
 

@@ -41,7 +41,7 @@ const (
 )
 
 // describe returns the attributes of a resource. The command line is left out, as it often holds secrets.
-func (e *Encoder) describe(t *store.Tables, o origin) []*common.KeyValue {
+func (e *Encoder) describe(t *store.Tables, o resourceKey) []*common.KeyValue {
 	p := t.Processes.At(o.process)
 	texts := map[string]string{
 		keyHostName: e.Host, keyHostArch: runtime.GOARCH, keyOSType: runtime.GOOS, keyTitle: t.Texts.At(p.Name),

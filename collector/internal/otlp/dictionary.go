@@ -21,15 +21,15 @@ type dictionary struct {
 	tables *profiles.ProfilesDictionary
 	bytes  int // of the whole request, roughly
 
-	// By value. Locations and stacks go by their packed members.
+	// By value. The key of a location or a stack is its members as varints.
 	texts, locations, stacks map[string]int32
 	attributes               map[attribute]int32
 	mappings                 map[mapping]int32
 	functions                map[function]int32
 
 	// By the snapshot's ids, so that each is converted once.
-	doneLocations map[done[store.LocationID]]int32
-	doneStacks    map[done[store.StackID]]int32
+	convertedLocations map[convertedKey[store.LocationID]]int32
+	convertedStacks    map[convertedKey[store.StackID]]int32
 
 	key   []byte // scratch
 	steps []int32
@@ -40,9 +40,9 @@ type (
 		key, text string
 		number    int64
 	}
-	mapping      struct{ path, buildID int32 }
-	function     struct{ name, file int32 }
-	done[ID any] struct {
+	mapping              struct{ path, buildID int32 }
+	function             struct{ name, file int32 }
+	convertedKey[ID any] struct {
 		id        ID
 		generated frameType
 	}
@@ -58,7 +58,7 @@ func newDictionary(s *store.Snapshot) *dictionary {
 		},
 		texts: map[string]int32{"": 0}, locations: map[string]int32{}, stacks: map[string]int32{},
 		attributes: map[attribute]int32{}, mappings: map[mapping]int32{{}: 0}, functions: map[function]int32{{}: 0},
-		doneLocations: map[done[store.LocationID]]int32{}, doneStacks: map[done[store.StackID]]int32{},
+		convertedLocations: map[convertedKey[store.LocationID]]int32{}, convertedStacks: map[convertedKey[store.StackID]]int32{},
 	}
 }
 
@@ -119,7 +119,7 @@ func (d *dictionary) line(method, file string, line int32) *profiles.Line {
 }
 
 func (d *dictionary) location(id store.LocationID, generated frameType) int32 {
-	if i, ok := d.doneLocations[done[store.LocationID]{id, generated}]; ok {
+	if i, ok := d.convertedLocations[convertedKey[store.LocationID]{id, generated}]; ok {
 		return i
 	}
 	entry := d.Locations.At(id)
@@ -140,7 +140,7 @@ func (d *dictionary) location(id store.LocationID, generated frameType) int32 {
 		l.AttributeIndices = append(l.AttributeIndices, d.attribute(keyTier, entry.Tier.String()))
 	}
 	i := d.distinct(l)
-	d.doneLocations[done[store.LocationID]{id, generated}] = i
+	d.convertedLocations[convertedKey[store.LocationID]{id, generated}] = i
 	return i
 }
 
@@ -158,7 +158,7 @@ func (d *dictionary) distinct(l *profiles.Location) int32 {
 }
 
 func (d *dictionary) stack(id store.StackID, generated frameType) int32 {
-	if i, ok := d.doneStacks[done[store.StackID]{id, generated}]; ok {
+	if i, ok := d.convertedStacks[convertedKey[store.StackID]{id, generated}]; ok {
 		return i
 	}
 	steps, node := d.steps[:0], d.Stacks.At(id).Node
@@ -174,7 +174,7 @@ func (d *dictionary) stack(id store.StackID, generated frameType) int32 {
 		d.bytes += len(d.key)
 		return &profiles.Stack{LocationIndices: slices.Clone(steps)}
 	})
-	d.doneStacks[done[store.StackID]{id, generated}] = i
+	d.convertedStacks[convertedKey[store.StackID]{id, generated}] = i
 	return i
 }
 

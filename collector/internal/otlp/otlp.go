@@ -1,8 +1,8 @@
 // Package otlp encodes samples as requests of OpenTelemetry's protocol for profiles. It sends nothing.
 //
-// Each process, in each of its cgroups, is a resource. An OTLP profile has one type of value, so a resource has two
-// profiles over the same stacks: one counts the samples, and the other adds up their periods. Every name is final: a
-// reader needs none of the binaries.
+// Each process, with each set of values of its labels, is a resource. An OTLP profile has one type of value, so it has
+// two profiles over the same stacks: one counts the samples, and the other adds up their periods. Every name is final:
+// a reader needs none of the binaries.
 package otlp
 
 import (
@@ -71,15 +71,15 @@ type request struct {
 	encoder  *Encoder
 	batch    *Batch
 	out      []*profiles.ResourceProfiles
-	pairs    map[origin]*profilePair
+	pairs    map[resourceKey]*profilePair
 	tasks    map[store.TaskID]task
-	merged   map[identity]int // positions in a pair's samples
+	merged   map[sampleKey]int // positions in a pair's samples
 	samples  uint64
 	from, to store.Time
 }
 
-// origin is what makes a resource.
-type origin struct {
+// resourceKey tells resources apart.
+type resourceKey struct {
 	process store.ProcessID
 	labels  store.LabelIDs // 0 for those that describe a thread
 }
@@ -93,8 +93,8 @@ type task struct {
 	generated frameType
 }
 
-// identity is what the protocol wants only once in a profile.
-type identity struct {
+// sampleKey tells samples apart: the protocol allows each only once in a profile.
+type sampleKey struct {
 	task  store.TaskID
 	stack int32
 }
@@ -102,7 +102,7 @@ type identity struct {
 func (e *Encoder) newRequest(b *Batch) *request {
 	return &request{
 		dictionary: newDictionary(&b.Snapshot), encoder: e, batch: b, from: b.Since, to: b.End,
-		pairs: map[origin]*profilePair{}, tasks: map[store.TaskID]task{}, merged: map[identity]int{},
+		pairs: map[resourceKey]*profilePair{}, tasks: map[store.TaskID]task{}, merged: map[sampleKey]int{},
 	}
 }
 
@@ -110,7 +110,7 @@ func (r *request) add(row *store.Row) {
 	const sampleBytes = 40 // in both profiles
 	t := r.task(row.Task)
 	counts, values := t.pair.counts, t.pair.values
-	id := identity{row.Task, r.stack(row.Stack, t.generated)}
+	id := sampleKey{row.Task, r.stack(row.Stack, t.generated)}
 	i, seen := r.merged[id]
 	if !seen {
 		i = len(counts.Samples)
@@ -132,7 +132,7 @@ func (r *request) task(id store.TaskID) task {
 		return t
 	}
 	entry := r.Tasks.At(id)
-	o := origin{process: entry.Process}
+	o := resourceKey{process: entry.Process}
 	for l := range label.Label(label.Count) {
 		if !label.Lookup(l).PerThread {
 			o.labels[l] = entry.Labels[l]
@@ -152,7 +152,7 @@ func (r *request) task(id store.TaskID) task {
 	return t
 }
 
-func (r *request) pair(o origin) *profilePair {
+func (r *request) pair(o resourceKey) *profilePair {
 	const resourceBytes = 300 // without its attributes
 	if pair := r.pairs[o]; pair != nil {
 		return pair

@@ -15,12 +15,12 @@ import (
 
 var errTooHeavy = errors.New("it expands to more than a file of its length may")
 
-// decoder reads a body. Its first error sticks, and what it has built is then dropped.
+// decoder reads a body. It keeps only its first error, and what it has built is then dropped.
 type decoder struct {
-	session Session
-	names   map[string]bool // of the counters
-	room    int64           // the weight that is still allowed
-	err     error
+	session   Session
+	names     map[string]bool // of the counters
+	allowance int64           // the weight that is still allowed
+	err       error
 
 	taskColumns int // the fewest that a block of tasks may have
 	counterState
@@ -31,7 +31,7 @@ func decode(body io.Reader, weight int64) (*Session, error) {
 }
 
 func newDecoder(weight int64) *decoder {
-	return &decoder{room: weight, names: make(map[string]bool), taskColumns: firstLabelColumn + requiredLabels}
+	return &decoder{allowance: weight, names: make(map[string]bool), taskColumns: firstLabelColumn + requiredLabels}
 }
 
 func (d *decoder) decode(body io.Reader) (*Session, error) {
@@ -70,7 +70,7 @@ func (d *decoder) fail(format string, args ...any) {
 }
 
 func (d *decoder) weigh(weight int) {
-	if d.room -= int64(weight); d.room < 0 {
+	if d.allowance -= int64(weight); d.allowance < 0 {
 		d.fail("%w", errTooHeavy)
 	}
 }
@@ -181,8 +181,8 @@ func (d *decoder) counter(message []byte) {
 			c.Samples.Inline = protowire.DecodeBool(d.number(f))
 		}
 	}
-	if fault := nameFault(c.Name); fault != "" {
-		d.fail("a counter's name is not valid: %s", fault)
+	if problem := nameProblem(c.Name); problem != "" {
+		d.fail("a counter's name is not valid: %s", problem)
 	} else if d.names[c.Name] {
 		d.fail("two counters are named %q", c.Name)
 	}

@@ -36,7 +36,7 @@ func (d *Dir) List() ([]string, error) {
 	for _, entry := range entries {
 		if name, ok := strings.CutSuffix(entry.Name(), suffix); ok && d.Has(name) {
 			names = append(names, name)
-		} else if entry.Name() == unfinished {
+		} else if entry.Name() == tempName {
 			if dir, err := d.lock(0); err == nil {
 				dir.Close()
 			}
@@ -105,8 +105,8 @@ func (d *Dir) Delete(name string) error {
 }
 
 func checkName(name string) error {
-	if fault := nameFault(name); fault != "" {
-		return refusal.New(refusal.Invalid, "%.64q cannot name a session: %s; use a name such as before-deploy", name, fault)
+	if problem := nameProblem(name); problem != "" {
+		return refusal.New(refusal.Invalid, "%.64q cannot name a session: %s; use a name such as before-deploy", name, problem)
 	}
 	return nil
 }

@@ -138,7 +138,7 @@ func TestAKilledSaveLeavesNoHalfSession(t *testing.T) {
 	}
 	d := NewDir(t.TempDir())
 	must(t, d.Save("s", bulky(), false, 0))
-	saving := func() bool { _, err := os.Stat(filepath.Join(d.path, unfinished)); return err == nil }
+	saving := func() bool { _, err := os.Stat(filepath.Join(d.path, tempName)); return err == nil }
 	for deadline := time.Now().Add(time.Minute); !saving(); {
 		if time.Now().After(deadline) {
 			t.Fatal("no save was caught midway")

@@ -10,7 +10,7 @@ import (
 	"github.com/proffs/proffs/collector/refusal"
 )
 
-// encoder writes a body one small record at a time, whatever the size of the session. Its first error sticks.
+// encoder writes a body one small record at a time, whatever the size of the session. After an error it writes nothing.
 type encoder struct {
 	out     io.Writer
 	err     error
@@ -34,7 +34,7 @@ func (e *encoder) session(s *Session) {
 	}
 	names := make(map[string]bool)
 	for _, c := range s.Counters {
-		if nameFault(c.Name) != "" || names[c.Name] {
+		if nameProblem(c.Name) != "" || names[c.Name] {
 			e.err = refusal.New(refusal.Invalid, "a counter cannot be saved under the name %q; delete that counter", c.Name)
 			return
 		}

@@ -12,25 +12,25 @@ import (
 	"github.com/proffs/proffs/collector/refusal"
 )
 
-var errNoRoom = errors.New("no room")
+var errOverLimit = errors.New("over the limit")
 
-// meter counts what is written, and refuses more than room.
-type meter struct {
-	out           io.Writer
-	written, room int64
+// limitedWriter counts what is written, and refuses more than its allowance.
+type limitedWriter struct {
+	out                io.Writer
+	written, allowance int64
 }
 
-func (m *meter) Write(b []byte) (int, error) {
-	if m.written += int64(len(b)); m.written > m.room {
-		return 0, errNoRoom
+func (m *limitedWriter) Write(b []byte) (int, error) {
+	if m.written += int64(len(b)); m.written > m.allowance {
+		return 0, errOverLimit
 	}
 	return m.out.Write(b)
 }
 
-// write writes a session file, or fails with errNoRoom rather than write more than room bytes.
-func write(file io.Writer, s *Session, room int64) error {
+// write writes a session file, or fails with errOverLimit rather than write more than allowance bytes.
+func write(file io.Writer, s *Session, allowance int64) error {
 	sum := newChecksum()
-	out := &meter{out: io.MultiWriter(file, sum), room: room}
+	out := &limitedWriter{out: io.MultiWriter(file, sum), allowance: allowance}
 	if _, err := out.Write(binary.LittleEndian.AppendUint32([]byte(magic), version)); err != nil {
 		return err
 	}
@@ -55,7 +55,8 @@ func write(file io.Writer, s *Session, room int64) error {
 	return err
 }
 
-// pad writes a frame that zstd skips, so that samples that compress very well are not taken for a bomb.
+// pad writes a frame that zstd skips, so that samples that compress very well are not refused as a
+// decompression bomb.
 func pad(out io.Writer, missing int64) error {
 	if missing <= 0 {
 		return nil
@@ -67,7 +68,7 @@ func pad(out io.Writer, missing int64) error {
 	return err
 }
 
-// read reads a session file. Its refusals have no subject: the caller says which file it was.
+// read reads a session file. Its errors do not name the file; the caller adds that.
 func read(file io.ReaderAt, size int64) (*Session, error) {
 	if err := checkEnvelope(file, size); err != nil {
 		return nil, err

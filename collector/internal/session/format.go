@@ -31,8 +31,8 @@ const (
 	maxBlockLen    = 4096
 )
 
-// A file's weight stands for the memory that it takes once read. It is limited by the file's length, so that a small
-// file cannot exhaust a reader.
+// A file's weight is an estimate of the memory that it takes once read. It is limited by the file's length, so that a
+// small file cannot exhaust a reader.
 const (
 	entryWeight   = 32
 	counterWeight = 64 << 10

@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	// unfinished is the file being written. Only the holder of the directory's lock writes it.
-	unfinished = ".proffs-saving"
-	lockWait   = time.Minute
+	// tempName is the file being written. Only the holder of the directory's lock writes it.
+	tempName = ".proffs-saving"
+	lockWait = time.Minute
 )
 
 // Check returns what Save would refuse before it wrote anything.
@@ -60,7 +60,7 @@ func (d *Dir) Save(name string, s *Session, replace bool, diskLimit int64) error
 		return err
 	}
 	switch err := d.save(name, s, replace, diskLimit); {
-	case errors.Is(err, errNoRoom):
+	case errors.Is(err, errOverLimit):
 		return refusal.New(refusal.NoSpace,
 			"cannot save %q: the sessions in %s would pass their limit of %d bytes; delete one, or set a higher disk=", name, d.path, diskLimit)
 	case errors.Is(err, fs.ErrExist) && d.Has(name):
@@ -80,17 +80,17 @@ func (d *Dir) save(name string, s *Session, replace bool, diskLimit int64) error
 		return err
 	}
 	defer dir.Close()
-	room, err := d.roomFor(name, diskLimit)
+	allowance, err := d.bytesLeftFor(name, diskLimit)
 	if err != nil {
 		return err
 	}
-	file, err := os.OpenFile(filepath.Join(d.path, unfinished), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	file, err := os.OpenFile(filepath.Join(d.path, tempName), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
 	defer os.Remove(file.Name())
 	defer file.Close()
-	if err := write(file, s, room); err != nil {
+	if err := write(file, s, allowance); err != nil {
 		return err
 	}
 	if err := file.Sync(); err != nil {
@@ -129,7 +129,7 @@ func (d *Dir) lock(wait time.Duration) (*os.File, error) {
 		}
 	}
 	if err == nil {
-		if err = os.Remove(filepath.Join(d.path, unfinished)); err == nil || errors.Is(err, fs.ErrNotExist) {
+		if err = os.Remove(filepath.Join(d.path, tempName)); err == nil || errors.Is(err, fs.ErrNotExist) {
 			return dir, nil
 		}
 	}
@@ -137,8 +137,8 @@ func (d *Dir) lock(wait time.Duration) (*os.File, error) {
 	return nil, err
 }
 
-// roomFor returns the bytes that the limit leaves for a session, counting those of one that it replaces as free.
-func (d *Dir) roomFor(name string, diskLimit int64) (int64, error) {
+// bytesLeftFor returns the bytes that the limit leaves for a session, counting those of one that it replaces as free.
+func (d *Dir) bytesLeftFor(name string, diskLimit int64) (int64, error) {
 	if diskLimit <= 0 {
 		return math.MaxInt64, nil
 	}

@@ -31,8 +31,8 @@ type Session struct {
 	Counters []Counter
 }
 
-// nameFault says why name cannot be an entry of a directory that people list, or returns "".
-func nameFault(name string) string {
+// nameProblem says why name cannot be an entry of a directory that people list, or returns "".
+func nameProblem(name string) string {
 	switch {
 	case name == "":
 		return "it is empty"

@@ -15,7 +15,7 @@ type index[ID ~uint32] struct {
 }
 
 // indexShard's slots hold id+1, or 0 if free. The bits that no id needs hold some of the hash, so that a search
-// seldom has to wait for an entry that it does not want.
+// seldom loads an entry that does not match.
 type indexShard[ID ~uint32] struct {
 	slots  []ID
 	used   int
@@ -69,10 +69,10 @@ func (x *index[ID]) bytes() int { return x.slots * 4 }
 
 func (s *indexShard[ID]) home(hash uint32) int { return int(uint64(hash) * uint64(len(s.slots)) >> 32) }
 
-// tag is made of the hash's low bits, which say least about its home.
+// tag is the part of a hash that a slot keeps: its low bits, since home uses the high ones.
 func (s *indexShard[ID]) tag(hash uint32) ID { return ID(bits.Reverse32(hash/indexShards)) &^ s.idMask }
 
-// widen takes bits from the tags until n fits, and at least 16.
+// widen gives ids enough bits for n, and at least 16, by shortening the tags.
 func (s *indexShard[ID]) widen(n ID) {
 	mask := ID(1<<max(bits.Len32(uint32(n)), 16) - 1)
 	if s.used > 0 {

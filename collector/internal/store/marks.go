@@ -6,7 +6,7 @@ import (
 	"unsafe"
 )
 
-// What an entry costs in a rebuilt store, with its share of an index.
+// The bytes that an entry takes in a rebuilt store, its index slot included.
 const (
 	textCost     = int(unsafe.Sizeof(textSpan{})) + indexEntryBytes
 	methodCost   = int(unsafe.Sizeof(MethodEntry{})) + indexEntryBytes
@@ -44,7 +44,8 @@ func (s *set[ID]) add(id ID) bool {
 
 func (s *set[ID]) clone() set[ID] { return set[ID]{slices.Clone(s.words), s.len} }
 
-// marks is the entries that some rows need, and the bytes that a store of just those would take.
+// marks is the mark phase of a mark-and-compact: the entries that some rows refer to, and the bytes that a store of just
+// those would take.
 type marks struct {
 	tables    *Tables
 	bytes     int
@@ -56,7 +57,7 @@ type marks struct {
 	processes set[ProcessID]
 	tasks     set[TaskID]
 
-	indexedNodes int // at most
+	indexedNodes int // an upper bound on the nodes that will need an index entry
 }
 
 func (m *marks) clone() *marks {
@@ -88,7 +89,7 @@ func (m *marks) row(row *Row, cost int) {
 		for id := m.tables.Stacks.At(row.Stack).Node; !id.IsRoot() && m.nodes.add(id); id = m.tables.Nodes.At(id).Parent {
 			node := m.tables.Nodes.At(id)
 			m.bytes += nodeCost
-			if !node.follows(id) {
+			if !node.followsParent(id) {
 				m.bytes += indexEntryBytes
 				m.indexedNodes++
 			}
@@ -131,7 +132,7 @@ func (m *marks) text(ids ...TextID) {
 	}
 }
 
-// reusedPIDs returns all holders, newest first, of each PID that a marked process shares with another.
+// reusedPIDs returns, for each PID that a marked process and another have had, all its processes, newest first.
 func (m *marks) reusedPIDs() [][]ProcessID {
 	table := &m.tables.Processes
 	var ids []ProcessID
@@ -164,7 +165,8 @@ func (m *marks) newestHolders() {
 	}
 }
 
-// countForgotten has each marked process count the unmarked later holders of its PID, so that PID~N stays its name.
+// countForgotten records in each marked process how many later holders of its PID are being dropped, so that the N of
+// its name PID~N does not change.
 func (m *marks) countForgotten() {
 	byOwner := make(map[uint32]uint32)
 	for _, holders := range m.reusedPIDs() {

@@ -19,10 +19,10 @@ import (
 // Time is CLOCK_MONOTONIC in nanoseconds.
 type Time = resolve.Time
 
-// Key is the writer's identity for a Location. The two largest values are reserved.
+// Key identifies a Location, and is chosen by the caller of Add. The two largest values are reserved.
 type Key uint64
 
-// ProcessKey is the writer's identity for a Process. It rises with birth order.
+// ProcessKey identifies a Process, and is chosen by the caller of Add. A later process has a larger key.
 type ProcessKey uint64
 
 // Tier is the kind of code at a location. Session files hold these numbers.
@@ -39,7 +39,7 @@ const (
 	NoTier      = JIT + 1
 )
 
-// Names that stand for something other than a real name.
+// Markers, which take the place of a name.
 const (
 	OtherName   = "[other]"
 	OutsideName = "[outside]"

@@ -46,11 +46,11 @@ func shrink(tables Tables, target int) *Store {
 	return compact(kept)
 }
 
-// keepNewestHistory folds the rows that do not fit in room together with their stacks and names.
-func (s *shrinker) keepNewestHistory(room int) *marks {
+// keepNewestHistory folds the rows that do not fit in limit bytes together with their stacks and names.
+func (s *shrinker) keepNewestHistory(limit int) *marks {
 	kept, rows := &marks{tables: &s.Tables}, 0
 	for _, chunk := range slices.Backward(s.History.Chunks) {
-		for i := len(chunk.Rows) - 1; i >= 0 && kept.bytes < room; i-- {
+		for i := len(chunk.Rows) - 1; i >= 0 && kept.bytes < limit; i-- {
 			kept.row(&chunk.Rows[i], rowBytes)
 			rows++
 		}
@@ -63,21 +63,21 @@ func (s *shrinker) keepNewestHistory(room int) *marks {
 	return kept
 }
 
-// regroup returns the rows as change leaves them, with those that have become alike added together.
+// regroup returns the rows as change leaves them, adding up those that now have the same task and stack.
 func (s *shrinker) regroup(rows *Table[TotalID, Row], change func(*Task, *StackID)) Table[TotalID, Row] {
 	var (
 		result Table[TotalID, Row]
-		alike  index[TotalID]
+		byKey  index[TotalID]
 		task   Task
 		row    Row
 	)
-	alike.reserve(rows.Len())
+	byKey.reserve(rows.Len())
 	for id := range TotalID(rows.Len()) {
 		row = *rows.At(id)
 		task = *s.Tasks.At(row.Task)
 		change(&task, &row.Stack)
 		row.Task = intern(&s.Tasks, &s.tasks, task)
-		addTotal(&result, &alike, row)
+		addTotal(&result, &byKey, row)
 	}
 	return result
 }
@@ -89,7 +89,7 @@ func (s *shrinker) mergeExited(history *marks) {
 	}))
 }
 
-// merger returns a change for regroup that moves each process into the group, if any, that groupOf gives it.
+// merger returns a change for regroup that merges each process into the group, if any, that groupOf gives it.
 func (s *shrinker) merger(groupOf func(ProcessID, *ProcessEntry) (group, bool)) func(*Task, *StackID) {
 	moved := make([]ProcessID, s.Processes.Len()) // id+1
 	return func(task *Task, _ *StackID) {
@@ -124,9 +124,9 @@ func (s *shrinker) merge(id ProcessID, g group) ProcessID {
 // the rarest methods, processes and label values of the cut rows become [other].
 func (s *shrinker) cutRarest(history *marks, target int) *marks {
 	var whole, cut Table[TotalID, Row]
-	kept, room := history.clone(), history.bytes+(target-history.bytes)*2/3
-	for _, id := range s.commonestFirst() {
-		if row := s.Totals.At(id); kept.bytes < room && s.Locations.At(s.Leaf(row.Stack)).Detail == Exact {
+	kept, limit := history.clone(), history.bytes+(target-history.bytes)*2/3
+	for _, id := range s.mostSamplesFirst() {
+		if row := s.Totals.At(id); kept.bytes < limit && s.Locations.At(s.Leaf(row.Stack)).Detail == Exact {
 			kept.row(row, totalCost)
 			whole.Append(*row)
 		} else {
@@ -135,10 +135,10 @@ func (s *shrinker) cutRarest(history *marks, target int) *marks {
 	}
 	cut = s.regroup(&cut, s.cutToLeaf())
 	all := kept.withTotals(&cut)
-	for least := uint64(2); all.bytes > target; least *= 2 {
-		rarity := s.weigh(&whole, &cut)
-		cut = s.regroup(&cut, s.blurRarest(rarity, least, kept))
-		if all = kept.withTotals(&cut); least > rarity.total || least > math.MaxUint64/2 {
+	for minSamples := uint64(2); all.bytes > target; minSamples *= 2 {
+		counts := s.countSamples(&whole, &cut)
+		cut = s.regroup(&cut, s.rareToOther(counts, minSamples, kept))
+		if all = kept.withTotals(&cut); minSamples > counts.total || minSamples > math.MaxUint64/2 {
 			break
 		}
 	}
@@ -149,8 +149,9 @@ func (s *shrinker) cutRarest(history *marks, target int) *marks {
 	return all
 }
 
-// commonestFirst orders the totals by the power of two of their count, which takes no comparisons.
-func (s *shrinker) commonestFirst() []TotalID {
+// mostSamplesFirst orders the totals by the bit length of their count: a counting sort, since an exact order is not
+// needed.
+func (s *shrinker) mostSamplesFirst() []TotalID {
 	var next [65 + 1]int
 	class := func(id TotalID) int { return bits.LeadingZeros64(s.Totals.At(id).Count()) }
 	order := make([]TotalID, s.Totals.Len())

@@ -127,11 +127,11 @@ type ProcessEntry struct {
 	UID                          uint32
 	Private                      bool
 
-	// Later holders of its PID that have no entry any more: all of them, and those that its owner may see.
+	// The number of later processes with this PID whose entries were dropped: in all, and of those that its owner may see.
 	Forgotten, ForgottenOwn uint32
 }
 
-// Task is where samples were taken. TID is 0 in the totals.
+// Task is a thread and its labels at the time of a sample. TID is 0 in the totals.
 type Task struct {
 	Process ProcessID
 	TID     int32

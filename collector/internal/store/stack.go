@@ -5,19 +5,19 @@ import (
 	"slices"
 )
 
-// standIn is the one frame of a sample that has no stack.
-type standIn uint8
+// placeholderStack is the one frame of a sample that has no stack.
+type placeholderStack uint8
 
 const (
-	outsideStack standIn = iota
+	outsideStack placeholderStack = iota
 	unknownStack
 )
 
-func (standIn) Len() int { return 1 }
+func (placeholderStack) Len() int { return 1 }
 
-func (s standIn) Key(int) Key { return math.MaxUint64 - Key(s) }
+func (s placeholderStack) Key(int) Key { return math.MaxUint64 - Key(s) }
 
-func (s standIn) Location(int) Location {
+func (s placeholderStack) Location(int) Location {
 	name := [...]string{OutsideName, UnknownName}[s]
 	return Location{Image: name, Tier: NoTier, Frames: []Frame{{Method: name}}}
 }
@@ -37,7 +37,7 @@ func (s *Store) stack(stack Stack, truncated bool) StackID {
 	keyHash := hashWord(hash)
 	if id, ok := s.stacks.find(keyHash, func(id StackID) bool {
 		entry := s.tables.Stacks.At(id)
-		return entry.keyHash == keyHash && s.spells(entry.Node, keys, root)
+		return entry.keyHash == keyHash && s.hasKeys(entry.Node, keys, root)
 	}); ok {
 		return id
 	}
@@ -64,9 +64,9 @@ func (s *Store) path(stack Stack, keys []Key, root NodeID) NodeID {
 	return node
 }
 
-// follows reports whether a node comes straight after its parent. Most do, as the new part of a stack is added in one
-// go. They are found there, with no room in the index and no wait for it.
-func (n Node) follows(id NodeID) bool { return !n.Parent.IsRoot() && id == n.Parent+1 }
+// followsParent reports whether a node comes straight after its parent. Most do, as the new part of a stack is added in
+// one go. Such a node is found by its position, which saves an index entry and a cache miss.
+func (n Node) followsParent(id NodeID) bool { return !n.Parent.IsRoot() && id == n.Parent+1 }
 
 func (s *Store) findChild(parent NodeID, key Key) (NodeID, bool) {
 	nodes := &s.tables.Nodes
@@ -84,7 +84,7 @@ func (s *Store) findChild(parent NodeID, key Key) (NodeID, bool) {
 }
 
 func (s *Store) appendNode(node Node) NodeID {
-	if node.follows(NodeID(s.tables.Nodes.Len())) {
+	if node.followsParent(NodeID(s.tables.Nodes.Len())) {
 		return s.tables.Nodes.Append(node)
 	}
 	return appendIndexed(&s.tables.Nodes, &s.nodes, node)
@@ -92,8 +92,8 @@ func (s *Store) appendNode(node Node) NodeID {
 
 func (l *LocationEntry) is(key Key) bool { return l.key == key && l.Detail == Exact }
 
-// spells reports whether the path from id to root has exactly these keys.
-func (s *Store) spells(id NodeID, keys []Key, root NodeID) bool {
+// hasKeys reports whether the nodes from id up to root have exactly these keys.
+func (s *Store) hasKeys(id NodeID, keys []Key, root NodeID) bool {
 	for _, key := range keys {
 		if id.IsRoot() {
 			return false

@@ -28,7 +28,7 @@ type Store struct {
 	keys       []Key // scratch
 	added      int   // rows since the last Trim
 	rebuilding *rebuild
-	faulty     bool // a rebuild has panicked, so the next waits until it must be
+	faulty     bool // a rebuild has panicked, so no other is tried until the store is over budget
 }
 
 // New returns an empty store.
@@ -77,7 +77,7 @@ func (s *Store) Update(p *Process) {
 	}
 }
 
-// Succeed says that p now holds its PID. If a known process held it, p is recorded too, so that the older one
+// Succeed records that p has taken over its PID. If a known process held it, p is recorded too, so that the older one
 // becomes PID~1 although p has no samples.
 func (s *Store) Succeed(p *Process) {
 	if s.knowsPID(p.PID) {

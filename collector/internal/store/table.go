@@ -65,6 +65,7 @@ func (t *Table[ID, T]) own(page int) {
 	t.owned[page] = true
 }
 
+// share returns a copy-on-write copy.
 func (t *Table[ID, T]) share() Table[ID, T] {
 	clear(t.owned)
 	return Table[ID, T]{pages: slices.Clone(t.pages), len: t.len}

@@ -47,7 +47,7 @@ func (s *Store) Trim(before Time, budget int) (err error) {
 	for ; s.Bytes() > budget && target > 0; target /= 2 {
 		next, err := guarded(func() *Store { return shrink(s.tables.share(), target) })
 		if err != nil {
-			*s = *salvage(&s.tables)
+			*s = *ownerTotalsOnly(&s.tables)
 			return err
 		}
 		*s = *next

@@ -75,7 +75,7 @@ func TestQuotaBoundsFilesAndBytes(t *testing.T) {
 		}
 		_, _ = p.hold(t.Context(), 1, Query, func() (int, error) { panic("in a query") })
 	}()
-	if len(p.users) != 0 || p.all.files != 0 || len(p.all.turns) != 0 {
+	if len(p.users) != 0 || p.all.files != 0 || len(p.all.querySlots) != 0 {
 		t.Errorf("left over: %d users, %+v", len(p.users), p.all)
 	}
 }

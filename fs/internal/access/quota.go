@@ -15,7 +15,7 @@ type limit struct{ files, bytes, queries int }
 // limits has a bound for each user of a class, and one for the class together.
 type limits struct {
 	each, all limit
-	unit      func() int    // of their bytes
+	unit      func() int    // how many bytes one unit of limit.bytes is
 	wait      time.Duration // for a turn to run a query
 }
 
@@ -39,11 +39,11 @@ type Cost uint8
 const (
 	// Query content waits for a turn.
 	Query Cost = iota
-	// Light content is small and at hand. It has room beyond the limits, so that ctl and error always open.
+	// Light content is small and needs no query. It may exceed the limits a little, so that ctl and error always open.
 	Light
 )
 
-// Hold makes a snapshot on a user's account. produce returns its size, and release gives it back.
+// Hold runs produce, which makes a snapshot and returns its size, and charges that to the user until release is called.
 // A canceled context ends the wait for a turn.
 func (q *Quota) Hold(ctx context.Context, u User, cost Cost, produce func() (int, error)) (release func(), err error) {
 	if u.Controls {
@@ -61,10 +61,10 @@ type pool struct {
 
 type account struct {
 	files, bytes int
-	turns        chan struct{}
+	querySlots   chan struct{}
 }
 
-func newAccount(l limit) *account { return &account{turns: make(chan struct{}, l.queries)} }
+func newAccount(l limit) *account { return &account{querySlots: make(chan struct{}, l.queries)} }
 
 func newPool(l limits) *pool {
 	return &pool{limits: l, all: newAccount(l.all), users: map[uint32]*account{}}
@@ -85,10 +85,10 @@ func (p *pool) hold(ctx context.Context, uid uint32, cost Cost, produce func() (
 	}
 	if cost == Query {
 		timeout := time.After(p.limits.wait)
-		for _, turns := range []chan struct{}{own.turns, p.all.turns} {
+		for _, querySlots := range []chan struct{}{own.querySlots, p.all.querySlots} {
 			select {
-			case turns <- struct{}{}:
-				defer func() { <-turns }()
+			case querySlots <- struct{}{}:
+				defer func() { <-querySlots }()
 			case <-ctx.Done():
 				return nil, ctx.Err()
 			case <-timeout:
@@ -145,7 +145,7 @@ func (p *pool) checkBytes(own *account) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	shared := 0
-	for _, user := range p.users { // what a huge report has beyond its user's share is not taken from the others'
+	for _, user := range p.users { // one user's huge report counts only up to that user's limit
 		shared += min(user.bytes, p.limits.each.bytes*unit)
 	}
 	switch {

@@ -1,4 +1,5 @@
-// Package aotmaps holds the AOT maps that are open, by name. A map is read once, when it is opened, and no file stays open.
+// Package aotmaps holds the AOT maps that are open, by name. A map is read once, when it is opened, and no file stays
+// open.
 package aotmaps
 
 import (
@@ -51,11 +52,11 @@ func (s *Set) Load(name string, from Source) error {
 	}
 	s.loading.Lock()
 	defer s.loading.Unlock()
-	room, err := s.roomFor(name, from.Path)
+	bytesLeft, err := s.bytesLeftFor(name, from.Path)
 	if err != nil {
 		return err
 	}
-	m, err := aot.Load(from.Path, aot.Options{Open: from.open, Progress: from.Progress, MaxBytes: room})
+	m, err := aot.Load(from.Path, aot.Options{Open: from.open, Progress: from.Progress, MaxBytes: bytesLeft})
 	if err != nil {
 		return explain(err)
 	}
@@ -69,7 +70,7 @@ func (s *Set) Load(name string, from Source) error {
 	return nil
 }
 
-func (s *Set) roomFor(name, path string) (int, error) {
+func (s *Set) bytesLeftFor(name, path string) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	old, replaces := s.open[name]
@@ -79,24 +80,24 @@ func (s *Set) roomFor(name, path string) (int, error) {
 	case !replaces && len(s.open) == maxMaps:
 		return 0, refusal.New(refusal.NoSpace, "%d maps are open, which is the most; delete aot/NAME for one of them", maxMaps)
 	}
-	room := maxBytes + old.bytes
+	bytesLeft := maxBytes + old.bytes
 	for _, other := range s.open {
-		room -= other.bytes
+		bytesLeft -= other.bytes
 	}
-	return max(room, 1), nil
+	return max(bytesLeft, 1), nil
 }
 
-// absent is a refusal that package aot can tell from other failures, as it looks for a log's rotated parts.
-type absent struct{ error }
+// notExistError makes a refusal match fs.ErrNotExist, which package aot tests for as it looks for a log's rotated parts.
+type notExistError struct{ error }
 
-func (absent) Is(target error) bool { return target == fs.ErrNotExist }
+func (notExistError) Is(target error) bool { return target == fs.ErrNotExist }
 
-func (a absent) Unwrap() error { return a.error }
+func (a notExistError) Unwrap() error { return a.error }
 
 func (from Source) open(path string) (*os.File, error) {
 	file, err := from.Open(path)
 	if refusal.CauseOf(err) == refusal.NotFound {
-		err = absent{err}
+		err = notExistError{err}
 	}
 	return file, err
 }
@@ -113,8 +114,8 @@ func explain(err error) error {
 }
 
 func checkName(name string) error {
-	unfit := func(r rune) bool { return r == '/' || r == utf8.RuneError || !unicode.IsPrint(r) }
-	if name == "" || name[0] == '.' || len(name) > maxNameBytes || strings.ContainsFunc(name, unfit) {
+	forbidden := func(r rune) bool { return r == '/' || r == utf8.RuneError || !unicode.IsPrint(r) }
+	if name == "" || name[0] == '.' || len(name) > maxNameBytes || strings.ContainsFunc(name, forbidden) {
 		return refusal.New(refusal.Invalid, "%.64q cannot name a map; give a name such as prod, with no slash or leading dot, and then the path", name)
 	}
 	return nil

@@ -43,9 +43,9 @@ type Target struct {
 
 // form is a command as one kind of ctl file takes it.
 type form struct {
-	arguments   string
-	least, most int
-	run         func(t Target, args []string) error // nil if this kind of file does not take the command
+	arguments        string
+	minArgs, maxArgs int
+	run              func(t Target, args []string) error // nil if this kind of file does not take the command
 }
 
 type command struct {
@@ -135,10 +135,10 @@ func (t Target) Parse(line string) (Command, error) {
 	switch {
 	case f.run == nil:
 		return Command{}, refusal.New(refusal.Invalid, "a counter's ctl does not take %s; write it to the ctl at the top of the mount", verb)
-	case len(args) < f.least:
+	case len(args) < f.minArgs:
 		return Command{}, refusal.New(refusal.Invalid, "too few words; write: %s", c.syntax(f))
-	case len(args) > f.most:
-		return Command{}, refusal.New(refusal.Invalid, "%q is a word too many; write: %s", args[f.most], c.syntax(f))
+	case len(args) > f.maxArgs:
+		return Command{}, refusal.New(refusal.Invalid, "%q is a word too many; write: %s", args[f.maxArgs], c.syntax(f))
 	}
 	parsed := Command{run: func() error { return f.run(t, args) }}
 	if c.queue != nil {
@@ -148,7 +148,7 @@ func (t Target) Parse(line string) (Command, error) {
 }
 
 func newCounter(t Target, args []string) error {
-	options := closeUp(args[2:], isKey)
+	options := joinAssignments(args[2:], isKey)
 	if err := cmp.Or(refuseMissingName(args), refuseSettings(options)); err != nil {
 		return err
 	}
@@ -156,7 +156,7 @@ func newCounter(t Target, args []string) error {
 }
 
 func setSettings(t Target, args []string) error {
-	args = closeUp(args, isKey)
+	args = joinAssignments(args, isKey)
 	if err := refuseOptions(args); err != nil {
 		return err
 	}
@@ -164,21 +164,21 @@ func setSettings(t Target, args []string) error {
 }
 
 func setOptions(t Target, args []string) error {
-	args = closeUp(args, isKey)
+	args = joinAssignments(args, isKey)
 	if err := refuseSettings(args); err != nil {
 		return err
 	}
 	return t.Collector.SetOptions(t.By, t.Counter, args)
 }
 
-// names reports whether a word such as HZ=99 sets one of the keys.
-func names(keys []collector.Usage, word string) bool {
+// setsKey reports whether a word such as HZ=99 sets one of the keys.
+func setsKey(keys []collector.Usage, word string) bool {
 	key, _, _ := strings.Cut(word, "=")
 	return slices.ContainsFunc(keys, func(u collector.Usage) bool { return strings.EqualFold(u.Name, key) })
 }
 
 func isKey(word string) bool {
-	return names(collector.Options(), word) || names(collector.Settings(), word)
+	return setsKey(collector.Options(), word) || setsKey(collector.Settings(), word)
 }
 
 const replace = "replace"

@@ -13,11 +13,11 @@ func unknownCommand(word string) error {
 	for _, c := range commands() {
 		verbs = append(verbs, c.verb)
 	}
-	if way, ok := opcontrolWay(word); ok {
-		return refusal.New(refusal.Invalid, "unknown command %q; %s", word, way)
+	if hint, ok := opcontrolHint(word); ok {
+		return refusal.New(refusal.Invalid, "unknown command %q; %s", word, hint)
 	}
-	if way, ok := shellWay(word); ok {
-		return refusal.New(refusal.Invalid, "unknown command %q; %s", word, way)
+	if hint, ok := shellHint(word); ok {
+		return refusal.New(refusal.Invalid, "unknown command %q; %s", word, hint)
 	}
 	if strings.Contains(word, "=") {
 		return refusal.New(refusal.Invalid, "unknown command %q; did you mean `%s`?", word, join("set", word))
@@ -29,8 +29,8 @@ func unknownCommand(word string) error {
 	return refusal.New(refusal.Invalid, "unknown command %q%s", word, hint)
 }
 
-// shellWay answers a first word that comes from the shell.
-func shellWay(word string) (string, bool) {
+// shellHint says what to write in place of a shell command.
+func shellHint(word string) (string, bool) {
 	switch strings.ToLower(word) {
 	case "quit", "exit", "umount", "unmount":
 		return "write `shutdown`", true
@@ -42,19 +42,20 @@ func shellWay(word string) (string, bool) {
 	return "", false
 }
 
-// refuseOptions answers a counter's option that is given where no counter takes it.
+// refuseOptions explains a counter's option that was written where no counter takes it.
 func refuseOptions(words []string) error {
-	if i := slices.IndexFunc(words, func(word string) bool { return names(collector.Options(), word) }); i >= 0 {
+	if i := slices.IndexFunc(words, func(word string) bool { return setsKey(collector.Options(), word) }); i >= 0 {
 		return refusal.New(refusal.Invalid, "%s is a counter's option; write `%s` to counters/default/ctl, or to another counter's",
 			words[i], setCommand(collector.Options(), words[i]))
 	}
 	return nil
 }
 
-// refuseSettings answers a setting that is given to a counter. A bare word may be a value, as in image= memory.
+// refuseSettings explains a daemon's setting that was given to a counter. A bare word may be a value, as in image=
+// memory.
 func refuseSettings(words []string) error {
 	for i, word := range words {
-		if names(collector.Settings(), word) && (i == 0 || strings.Contains(word, "=")) {
+		if setsKey(collector.Settings(), word) && (i == 0 || strings.Contains(word, "=")) {
 			return refusal.New(refusal.Invalid, "%s is a setting of the daemon; write `%s` to the ctl at the top of the mount",
 				word, setCommand(collector.Settings(), word))
 		}
@@ -72,31 +73,31 @@ func setCommand(keys []collector.Usage, word string) string {
 	return join("set", word)
 }
 
-// refuseMissingName answers `new EVENT OPTION...`.
+// refuseMissingName explains `new EVENT OPTION...`, which lacks the counter's name.
 func refuseMissingName(args []string) error {
-	if names(collector.Options(), args[1]) {
+	if setsKey(collector.Options(), args[1]) {
 		return refusal.New(refusal.Invalid, "%s is an option, so the counter's name or its event is missing; write: new NAME EVENT [OPTION...]", args[1])
 	}
 	return nil
 }
 
-// refuseFlags answers a line written as for opcontrol, or for any program with flags.
+// refuseFlags explains a line written as for opcontrol, or for any program with flags.
 func refuseFlags(words []string) error {
 	for _, word := range words {
 		flag, ok := strings.CutPrefix(word, "--")
 		if !ok {
 			continue
 		}
-		if way, ok := opcontrolWay(flag); ok {
-			return refusal.New(refusal.Invalid, "%s is a flag of opcontrol; %s", word, way)
+		if hint, ok := opcontrolHint(flag); ok {
+			return refusal.New(refusal.Invalid, "%s is a flag of opcontrol; %s", word, hint)
 		}
 		return refusal.New(refusal.Invalid, "%s: commands and options have no leading dashes; the file help lists them", word)
 	}
 	return nil
 }
 
-// opcontrolWay says how proffs does what a flag of OProfile's opcontrol did.
-func opcontrolWay(flag string) (string, bool) {
+// opcontrolHint says how proffs does what a flag of OProfile's opcontrol did.
+func opcontrolHint(flag string) (string, bool) {
 	flag, _, _ = strings.Cut(strings.ToLower(flag), "=")
 	switch flag {
 	case "start", "stop", "reset", "shutdown":

@@ -81,8 +81,8 @@ func needsQuotes(r rune) bool {
 	return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("=_-+.,:/@%", r)
 }
 
-// closeUp rejoins `hz = 99`, `hz =99` and `hz= 99`. In `hz= paused` the second word is an option, and stays one.
-func closeUp(words []string, isKey func(string) bool) []string {
+// joinAssignments rejoins `hz = 99`, `hz =99` and `hz= 99`. In `hz= paused` the second word is an option, and stays one.
+func joinAssignments(words []string, isKey func(string) bool) []string {
 	var closed []string
 	open := false // the last word is KEY= with no value
 	for _, word := range words {

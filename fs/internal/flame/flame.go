@@ -27,8 +27,8 @@ type Graph struct {
 	Calls view.CallTree
 }
 
-// ByName is the label for the calls of a graph with a base: between runs a binary's path changes, and so does a
-// method's tier.
+// ByName is what View.CallTree should tell frames apart by in a graph with a base: between runs a binary's path
+// changes, and so does a method's tier.
 func ByName(f view.Frame) view.Frame { return view.Frame{Method: f.Method} }
 
 // The page's geometry, in pixels. The script takes the window's width instead.

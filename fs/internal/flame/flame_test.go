@@ -253,7 +253,7 @@ func TestLargeGraphsStaySmall(t *testing.T) {
 // Whatever is left out, each frame that is shown has the weight of the stacks that begin with it, and so do its callees.
 func TestBoxesMatchANaiveCount(t *testing.T) {
 	stacks := largeStacks(300)
-	through, ending := map[string]uint64{}, map[string]uint64{}
+	through, keepEnd := map[string]uint64{}, map[string]uint64{}
 	for _, s := range stacks {
 		path := "all"
 		through[path] += s.Value
@@ -261,7 +261,7 @@ func TestBoxesMatchANaiveCount(t *testing.T) {
 			path += ";" + f.Method
 			through[path] += s.Value
 		}
-		ending[path] += s.Value
+		keepEnd[path] += s.Value
 	}
 	tree := newTree(graph(stacks...))
 	for _, budget := range []int{100, 5000, math.MaxInt} {
@@ -275,8 +275,8 @@ func TestBoxesMatchANaiveCount(t *testing.T) {
 			}
 		}
 		for path, value := range shown {
-			if value != through[path] || value-inCallees[path] != ending[path] {
-				t.Fatalf("budget %d, %s: %d with %d in callees, want %d with %d of its own", budget, path, value, inCallees[path], through[path], ending[path])
+			if value != through[path] || value-inCallees[path] != keepEnd[path] {
+				t.Fatalf("budget %d, %s: %d with %d in callees, want %d with %d of its own", budget, path, value, inCallees[path], through[path], keepEnd[path])
 			}
 		}
 		if budget == math.MaxInt && len(shown) != len(through) {

@@ -7,24 +7,24 @@ import (
 	"github.com/proffs/proffs/collector/view"
 )
 
-// maxNodes is more than the budget can pay for, however short the names.
+// maxNodes is more than fit in scriptBudget, however short the names.
 const maxNodes = scriptBudget/boxBytes + 1
 
-// prominence orders frames as the budget is spent on them: the widest first, and of equally wide ones the outermost.
-type prominence struct {
+// drawPriority is the order in which frames are kept: the widest first, and of equally wide ones the outermost.
+type drawPriority struct {
 	width float64
 	depth int32
 }
 
-func (p prominence) compare(other prominence) int {
+func (p drawPriority) compare(other drawPriority) int {
 	if p.width != other.width {
 		return cmp.Compare(other.width, p.width)
 	}
 	return cmp.Compare(p.depth, other.depth)
 }
 
-// grow makes nodes of only the calls that could be drawn. The weight of the others goes to their callers' pruned.
-func (t *tree) grow(calls view.CallTree) {
+// buildNodes makes nodes of only the calls that could be drawn. The weight of the others goes to their callers' pruned.
+func (t *tree) buildNodes(calls view.CallTree) {
 	values, depths := make([][]uint64, len(calls.Stacks)), make([]int32, len(calls.Calls))
 	for side, stacks := range calls.Stacks {
 		values[side] = make([]uint64, len(calls.Calls))
@@ -45,17 +45,17 @@ func (t *tree) grow(calls view.CallTree) {
 	for i := 1; i < len(depths); i++ {
 		depths[i] = depths[calls.Calls[i].Caller] + 1
 	}
-	prominenceOf := func(call int) prominence { return prominence{t.width(weightOf(call)), depths[call]} }
-	least, count := leastToDraw(len(calls.Calls), prominenceOf)
+	priorityOf := func(call int) drawPriority { return drawPriority{t.width(weightOf(call)), depths[call]} }
+	least, count := lowestDrawn(len(calls.Calls), priorityOf)
 
-	// A call's depth gives way to its node, or to the complement of its nearest caller's if it has none.
+	// nodeOf overwrites depths in place. A pruned call gets ^node of its nearest caller that has one.
 	nodeOf := depths
 	t.nodes = append(make([]node, 0, count), node{weight: t.total})
 	for i := 1; i < len(nodeOf); i++ {
 		switch parent := nodeOf[calls.Calls[i].Caller]; {
 		case parent < 0:
 			nodeOf[i] = parent
-		case prominenceOf(i).compare(least) > 0:
+		case priorityOf(i).compare(least) > 0:
 			nodeOf[i] = ^parent
 			t.nodes[parent].pruned = t.nodes[parent].pruned.plus(weightOf(i))
 		default:
@@ -76,11 +76,11 @@ func (t *tree) grow(calls view.CallTree) {
 	}
 }
 
-// leastToDraw returns the prominence of the last of maxNodes calls, and how many calls have at least that.
-func leastToDraw(calls int, of func(call int) prominence) (least prominence, count int) {
-	best, full := make([]prominence, 0, min(calls, 2*maxNodes)), false
+// lowestDrawn returns the priority of the last of maxNodes calls, and how many calls have at least that.
+func lowestDrawn(calls int, of func(call int) drawPriority) (least drawPriority, count int) {
+	best, full := make([]drawPriority, 0, min(calls, 2*maxNodes)), false
 	trim := func() {
-		slices.SortFunc(best, prominence.compare)
+		slices.SortFunc(best, drawPriority.compare)
 		best = best[:min(len(best), maxNodes)]
 		least, full = best[len(best)-1], true
 	}

@@ -28,7 +28,7 @@ func (t *tree) shapes(boxes []box, colours palette, unit string) []shape {
 		}
 		shapes = append(shapes, shape{
 			X: x, Width: width, Y: int(b.depth) * rowHeight, Fill: colours.fill(b).String(),
-			Text: ending(name, charsIn(width-padding)), Tooltip: tooltip + t.figures(b.weight, unit),
+			Text: keepEnd(name, charsIn(width-padding)), Tooltip: tooltip + t.figures(b.weight, unit),
 		})
 	}
 	return shapes
@@ -42,7 +42,7 @@ func (t *tree) place(l label) string {
 	return l.Tier.String() + ", " + shorten(printable(l.Image), maxNameChars)
 }
 
-// figures has a twin in flame.js.
+// figures is the numbers in a tooltip. flame.js formats them in the same way.
 func (t *tree) figures(w weight, unit string) string {
 	now, base := t.shares(w)
 	if t.differential {

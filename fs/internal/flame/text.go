@@ -26,8 +26,8 @@ func shorten(name string, chars int) string {
 	return string([]rune(name)[:chars-1]) + "…"
 }
 
-// ending keeps the last characters, or none if too few fit. Neighbours mostly begin with the same package or class.
-func ending(name string, chars int) string {
+// keepEnd keeps the last characters, or none if too few fit. Neighbours mostly begin with the same package or class.
+func keepEnd(name string, chars int) string {
 	const fewest = 3
 	switch runes := []rune(name); {
 	case len(runes) <= chars:

@@ -14,7 +14,7 @@ func (w weight) plus(more weight) weight {
 	return weight{w.samples + more.samples, w.value + more.value, w.base + more.base}
 }
 
-// label names a frame. The root and the stand-in for frames left out are not code, and have no tier.
+// label names a frame. The root and the placeholder for frames left out are not code, and have no tier.
 type label struct {
 	view.Frame
 	role role
@@ -65,7 +65,7 @@ func newTree(g Graph) *tree {
 	for _, frame := range g.Calls.Frames {
 		t.labels = append(t.labels, label{Frame: frame})
 	}
-	t.grow(g.Calls)
+	t.buildNodes(g.Calls)
 	t.sortByName()
 	t.sortByWidth()
 	return t
@@ -117,7 +117,7 @@ func (t *tree) shares(w weight) (now, base float64) {
 	return float64(w.value) / float64(max(t.total.value, 1)), float64(w.base) / float64(max(t.total.base, 1))
 }
 
-// width returns w's part of the graph. Both profiles count alike, so that code which has gone can still be seen.
+// width returns w's part of the graph. It is the mean of both profiles, so that code which has gone can still be seen.
 func (t *tree) width(w weight) float64 {
 	now, base := t.shares(w)
 	if t.total.value > 0 && t.total.base > 0 {
@@ -146,16 +146,16 @@ type box struct {
 // boxes returns the widest frames that fit the budget, each followed by its callees. A frame's other callees become
 // one last box, since a gap would read as time spent in the frame itself.
 func (t *tree) boxes(budget int, minWidth float64) []box {
-	kept, paid := int32(0), make([]bool, len(t.labels))
-	paidImage := map[string]bool{}
+	kept, counted := int32(0), make([]bool, len(t.labels))
+	countedImage := map[string]bool{}
 	for _, i := range t.byWidth {
 		n := t.node(i)
 		budget -= boxBytes
-		if !paid[n.label] {
-			paid[n.label] = true
+		if !counted[n.label] {
+			counted[n.label] = true
 			budget -= labelBytes + min(len(t.labels[n.label].Method), maxNameChars)
-			if image := t.labels[n.label].Image; !paidImage[image] {
-				paidImage[image] = true
+			if image := t.labels[n.label].Image; !countedImage[image] {
+				countedImage[image] = true
 				budget -= labelBytes + min(len(image), maxNameChars)
 			}
 		}

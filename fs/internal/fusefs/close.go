@@ -21,8 +21,8 @@ const exitTimeout = 5 * time.Second
 //
 // RELEASE would be the sure sign of that, but close has returned by then, so the writer would neither wait for the
 // command nor learn of its failure. FLUSH is waited for, but also comes in mid-line, whenever a child exits or a
-// shell drops a duplicate, and `reset` is a harmful half of `reset faults`. So ask the processes known to have had
-// the file whether they still do, and when in doubt leave the line to RELEASE.
+// shell drops a duplicate, and half a line can do harm: `reset` for `reset faults`. So look in /proc whether the
+// processes known to have had the file still do, and when in doubt leave the line to RELEASE.
 func (f *file) Flush(ctx context.Context) syscall.Errno {
 	if f.commands == nil || !f.commands.Pending() {
 		return 0

@@ -16,7 +16,7 @@ const (
 	pruneBatch = 4096 // inodes in one message
 )
 
-// inodes numbers what is looked up, and keeps it from piling up.
+// inodes counts lookups, so that unused inodes are pruned now and then.
 type inodes struct {
 	lookups atomic.Uint64
 	pruning atomic.Bool
@@ -42,8 +42,8 @@ func (m *mount) identify(at tree.Node, root *fs.Inode) fs.StableAttr {
 	return id
 }
 
-// prune asks the kernel to forget the inodes that nobody uses. Any name opens, and the kernel would keep each one,
-// and so make us keep it, until memory is short. Kernels before 6.18 refuse, and do just that.
+// prune asks the kernel to forget the inodes that nobody uses. Any name can be looked up, and the kernel, and so
+// go-fuse, would keep each until memory is short. Kernels before 6.18 lack this notification.
 func prune(root *fs.Inode) {
 	for batch := range slices.Chunk(childrenFirst(nil, root), pruneBatch) {
 		if root.NotifyPrune(batch) != 0 {

@@ -12,7 +12,7 @@ import (
 	"github.com/proffs/proffs/fs/internal/tree"
 )
 
-// nominalSize is an unopened file's. With 0, tar and rsync would copy nothing without opening it.
+// nominalSize is the size of a file that is not open. With 0, tar and rsync would copy nothing without opening it.
 const nominalSize = 4096
 
 type node struct {

@@ -145,7 +145,7 @@ func (e *encoder) labelsOf(t *view.Trace) message {
 	return labels
 }
 
-// location goes by names as well as address: JIT code reuses addresses, and kernel frames have none.
+// location tells locations apart by names as well as address: JIT code reuses addresses, and kernel frames have none.
 func (e *encoder) location(frames []view.TraceFrame) uint64 {
 	e.place = e.place[:0].number(locationMapping, e.mapping(image{frames[0].Image, frames[0].BuildID})).number(locationAddress, frames[0].Address)
 	for i := len(frames) - 1; i >= 0; i-- {

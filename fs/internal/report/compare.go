@@ -36,7 +36,7 @@ func (q *query) notesAgainst(base *query) []string {
 	return notes
 }
 
-// keyedRow is a row with what matches it across runs and rebuilds, where PIDs and directories differ.
+// keyedRow is a row with a key that stays the same across runs and rebuilds, where PIDs and directories differ.
 type keyedRow struct {
 	key string
 	row
@@ -109,7 +109,7 @@ func compared(rows func(view.View) []keyedRow, names ...text.Column) func(*query
 			Notes: q.notesAgainst(base),
 			Columns: append([]text.Column{percentage("delta_pct"), percentage("pct"), percentage("base_pct"),
 				number("value"), number("base_value"), percentage("z")}, names...),
-			Weighed: true,
+			Weighted: true,
 		}
 		for _, c := range changes {
 			table.Rows = append(table.Rows, c.line(

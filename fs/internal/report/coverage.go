@@ -39,8 +39,8 @@ func (p Path) Coverage(source Source, cache *aot.Map) text.Table {
 		}
 	}
 	table := q.rank(rows, text.Name("state"), text.Name("method"))
-	states, blind := byState[:], slices.ContainsFunc(cache.Methods, func(m aot.Method) bool { return m.Training == aot.Unknown })
-	if blind {
+	states, trainingUnknown := byState[:], slices.ContainsFunc(cache.Methods, func(m aot.Method) bool { return m.Training == aot.Unknown })
+	if trainingUnknown {
 		states = states[:aot.Trained]
 	}
 	switch {
@@ -55,7 +55,7 @@ func (p Path) Coverage(source Source, cache *aot.Map) text.Table {
 		})
 		table.Notes = append(table.Notes, mixedNote(mixed))
 	}
-	if blind {
+	if trainingUnknown {
 		table.Notes = append(table.Notes, "a cached method may also be trained: "+strings.Join(cache.Notes, "; "))
 	}
 	return table
@@ -69,8 +69,8 @@ func minus(a, b view.Weight) view.Weight {
 	return view.Weight{Samples: a.Samples - b.Samples, Value: a.Value - b.Value}
 }
 
-// javaMethods returns the samples taken in each Java method. Only a source file tells one from another runtime's, and
-// the oldest samples may have lost theirs, so those go with the rest of their name.
+// javaMethods returns the samples taken in each Java method. Only the source file tells a Java method from another
+// runtime's. Folded samples may have lost their file, so they count as Java if others of that name do.
 func javaMethods(v view.View) map[string]view.Weight {
 	v = v.ImagePath(func(image string) bool { return image == jitImage })
 	foreign, seenInJava := map[string]view.Weight{}, map[string]bool{}

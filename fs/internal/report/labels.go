@@ -62,9 +62,9 @@ func labelComparisons() (all []report) {
 	return all
 }
 
-func labelSteps() (all []Way) {
+func labelSteps() (all []StepKind) {
 	for _, l := range labels() {
-		all = append(all, Way{Name: l.label.String(), Syntax: l.syntax, parse: l.parseStep, rows: labelRows(l.label)})
+		all = append(all, StepKind{Name: l.label.String(), Syntax: l.syntax, parse: l.parseStep, rows: labelRows(l.label)})
 	}
 	return all
 }

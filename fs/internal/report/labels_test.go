@@ -15,7 +15,7 @@ func TestEveryLabelOfTheCollectorHasAStep(t *testing.T) {
 	}
 	for l := range traces[0].Labels {
 		name := view.Label(l).String()
-		if !slices.ContainsFunc(Ways(), func(kind Way) bool { return kind.Name == name }) {
+		if !slices.ContainsFunc(StepKinds(), func(kind StepKind) bool { return kind.Name == name }) {
 			t.Errorf("no path selects by the label %s: add a row to labels()", name)
 		}
 	}

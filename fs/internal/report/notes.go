@@ -53,7 +53,7 @@ func (q *query) notesWith(whyEmpty func() string) []string {
 	return notes
 }
 
-// whyEmpty blames the first step that leaves no samples.
+// whyEmpty names the first step that leaves no samples.
 func (q *query) whyEmpty() string {
 	v := q.Profile.View
 	switch {
@@ -64,10 +64,10 @@ func (q *query) whyEmpty() string {
 		return "no samples: the counter took none while it ran, or has not been started"
 	}
 	for i, s := range q.path.steps {
-		if v = s.narrow(v); v.Summary().Samples > 0 {
+		if v = s.filter(v); v.Summary().Samples > 0 {
 			continue
 		}
-		if i > 0 && s.narrow(q.Profile.View).Summary().Samples > 0 {
+		if i > 0 && s.filter(q.Profile.View).Summary().Samples > 0 {
 			return fmt.Sprintf("no samples: %s has some, but none within %s", s, Path{q.path.steps[:i]})
 		}
 		return "no samples in " + s.String() + q.advice(s)
@@ -75,7 +75,7 @@ func (q *query) whyEmpty() string {
 	return "no samples"
 }
 
-// advice is the next step after one that selects nothing from the whole counter.
+// advice says what to try when a step selects nothing from the whole counter.
 func (q *query) advice(s step) string {
 	switch {
 	case s.timed:
@@ -92,7 +92,7 @@ func (q *query) advice(s step) string {
 		}
 		if near := refusal.Near(s.name, names); len(near) > 0 {
 			for i, name := range near {
-				near[i] = s.way + "/" + pathname.Encode(name)
+				near[i] = s.kind + "/" + pathname.Encode(name)
 			}
 			return "; did you mean " + strings.Join(near, " or ") + "?"
 		}

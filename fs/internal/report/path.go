@@ -1,5 +1,5 @@
-// Package report is what a view holds: the table of reports (reports.go) and the table of ways to narrow (ways.go).
-// Listings, JSON twins, help and hints all come from those two, so a new report is one entry and one function.
+// Package report is what a view holds: the tables of reports (reports.go), of path steps (steps.go) and of labels
+// (labels.go). Listings, JSON twins, help and hints all come from those, so a new report is one entry and one function.
 package report
 
 import (
@@ -14,14 +14,14 @@ import (
 
 const maxSteps = 32
 
-// Path is the way from a counter's top view to a narrower one. It is a value, and holds no samples.
+// Path is the steps from a counter's top view to a filtered one. It is a value, and holds no samples.
 type Path struct{ steps []step }
 
-// step is one WAY/ELEMENT pair. Besides narrowing, it may give the view more files.
+// step is one KIND/ELEMENT pair, such as process/java. Besides filtering, it may give the view more files.
 type step struct {
-	way     string
+	kind    string
 	element string // as written
-	narrow  func(view.View) view.View
+	filter  func(view.View) view.View
 	need    collector.Need
 	timed   bool // it does not apply to the base of a comparison
 
@@ -30,11 +30,11 @@ type step struct {
 	names   func(view.View) []string
 	slashes bool // those names can have slashes
 
-	base    string     // adds the comparisons
-	process *processID // adds status
-	callers view.Match // adds callers
-	callees view.Match // adds callees
-	listed  view.Match // adds source and asm
+	base          string     // adds the comparisons
+	process       *processID // adds status
+	callers       view.Match // adds callers
+	callees       view.Match // adds callees
+	listingMethod view.Match // adds source and asm
 }
 
 type processID struct {
@@ -42,7 +42,7 @@ type processID struct {
 	back int
 }
 
-func (s step) String() string { return s.way + "/" + s.element }
+func (s step) String() string { return s.kind + "/" + s.element }
 
 // Top reports whether the path is a counter's whole view.
 func (p Path) Top() bool { return len(p.steps) == 0 }
@@ -53,8 +53,8 @@ func (p Path) Base() string { return p.last(func(s step) bool { return s.base !=
 // TakesPath reports whether the last step selects by a name that can have slashes.
 func (p Path) TakesPath() bool { return !p.Top() && p.steps[len(p.steps)-1].slashes }
 
-// Narrow returns the path one step longer. It only reads the element, and fails only if that is malformed.
-func (p Path) Narrow(way Way, element string) (Path, error) {
+// Append returns the path one step longer. It only reads the element, and fails only if that is malformed.
+func (p Path) Append(kind StepKind, element string) (Path, error) {
 	if len(p.steps) == maxSteps {
 		return Path{}, refusal.New(refusal.Invalid, "a path can narrow a view %d times at most", maxSteps)
 	}
@@ -62,14 +62,14 @@ func (p Path) Narrow(way Way, element string) (Path, error) {
 	if err != nil {
 		return Path{}, err
 	}
-	s, err := way.parse(element, name)
+	s, err := kind.parse(element, name)
 	if err != nil {
 		return Path{}, err
 	}
 	if s.base != "" && p.Base() != "" {
 		return Path{}, refusal.New(refusal.Invalid, "this view is already compared with %s; a path can have one vs/", p.Base())
 	}
-	s.way, s.element, s.need = way.Name, element, way.need
+	s.kind, s.element, s.need = kind.Name, element, kind.need
 	return Path{append(slices.Clip(p.steps), s)}, nil
 }
 
@@ -115,7 +115,7 @@ func (p Path) without(drop func(step) bool) Path {
 
 func (p Path) apply(v view.View) view.View {
 	for _, s := range p.steps {
-		v = s.narrow(v)
+		v = s.filter(v)
 	}
 	return v
 }

@@ -14,22 +14,22 @@ type report struct {
 	name    string
 	table   func(*query) (text.Table, error)
 	content func(*query) ([]byte, error)
-	in      *place // nil: in every view
+	in      *availability // nil: in every view
 	need    collector.Need
 }
 
-// place is the views that have a report which the others lack.
-type place struct {
+// availability says which views have a report, if not all do.
+type availability struct {
 	syntax string // for help
 	has    func(Path) bool
 }
 
 func reports() []report {
 	var (
-		inProcess = &place{"process/PID", func(p Path) bool { return p.process() != nil }}
-		onMethod  = &place{"under/METHOD", func(p Path) bool { return p.callers() != nil }}
-		inMethod  = &place{"method/NAME", func(p Path) bool { return p.listed() >= 0 }}
-		onStack   = &place{"under/METHOD", func(p Path) bool { return p.callees() != nil }}
+		inProcess = &availability{"process/PID", func(p Path) bool { return p.process() != nil }}
+		onMethod  = &availability{"under/METHOD", func(p Path) bool { return p.callers() != nil }}
+		inMethod  = &availability{"method/NAME", func(p Path) bool { return p.listingStep() >= 0 }}
+		onStack   = &availability{"under/METHOD", func(p Path) bool { return p.callees() != nil }}
 	)
 	return slices.Concat([]report{
 		{name: "samples", content: samples},
@@ -80,7 +80,7 @@ func Usages() []string {
 	return names
 }
 
-// Elsewhere takes a name that the view lacks. If that is a report of other views it returns its path, and else "".
+// Elsewhere returns where to find a report that this view lacks, or "" if no view has one of that name.
 func (p Path) Elsewhere(name string) string {
 	for _, r := range reports() {
 		switch {
@@ -149,7 +149,7 @@ func (f File) Read(source Source) ([]byte, error) {
 	return table.Text(), nil
 }
 
-// query is one reading of one view.
+// query is one read of one view.
 type query struct {
 	Source
 	path    Path
@@ -164,7 +164,7 @@ func newQuery(source Source, at Path) *query {
 	return &query{Source: source, path: at, view: v, summary: v.Summary()}
 }
 
-// percent is a value's share of the view's.
+// percent returns a value as a percentage of the view's total.
 func (q *query) percent(value uint64) float64 {
 	if q.summary.Value == 0 {
 		return 0

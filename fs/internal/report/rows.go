@@ -41,8 +41,8 @@ func at(elements ...string) func() string {
 	return func() string { return strings.Join(elements, "/") }
 }
 
-func atName(way, name string) func() string {
-	return func() string { return way + "/" + pathname.Encode(name) }
+func atName(kind, name string) func() string {
+	return func() string { return kind + "/" + pathname.Encode(name) }
 }
 
 func atMethod(image, method string) func() string {
@@ -125,7 +125,7 @@ func (r row) ownView() string {
 	return r.path()
 }
 
-// line returns the row for layout, after the cells that measure it.
+// line returns the row for layout, with the cells of its numbers first.
 func (r row) line(measures ...string) text.Row {
 	return r.textRow(slices.Concat(measures, r.cells))
 }

@@ -17,10 +17,10 @@ type Files struct {
 	Fetch  bool // debuginfod may be asked
 }
 
-// listed returns the index of the step that names the method of source and asm, or -1.
-func (p Path) listed() int {
+// listingStep returns the index of the step that names the method of source and asm, or -1.
+func (p Path) listingStep() int {
 	for i, s := range slices.Backward(p.steps) {
-		if s.listed != nil {
+		if s.listingMethod != nil {
 			return i
 		}
 	}
@@ -28,10 +28,10 @@ func (p Path) listed() int {
 }
 
 func (q *query) listingRequest() listing.Request {
-	i := q.path.listed()
+	i := q.path.listingStep()
 	others := Path{slices.Delete(slices.Clone(q.path.steps), i, i+1)}
 	return listing.Request{
-		View: others.apply(q.Profile.View), Method: q.path.steps[i].listed, Reader: q.Files.Reader, Fetch: q.Files.Fetch,
+		View: others.apply(q.Profile.View), Method: q.path.steps[i].listingMethod, Reader: q.Files.Reader, Fetch: q.Files.Fetch,
 	}
 }
 

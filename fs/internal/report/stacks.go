@@ -17,7 +17,7 @@ import (
 // The text is far larger than the tree that it comes from, so it is written once and never sorted. A walk of the tree
 // meets the lines in byte order, and puts each after the last one that has as many samples.
 func stacks(q *query) ([]byte, error) {
-	f := newFolder(q.view.CallTree(func(frame view.Frame) view.Frame { return view.Frame{Method: text.Frame(frame.Method)} }))
+	f := newStackFolder(q.view.CallTree(func(frame view.Frame) view.Frame { return view.Frame{Method: text.Frame(frame.Method)} }))
 	out := make([]byte, f.layOut())
 	var line []byte
 	for todo := f.pushCallees(nil, 0, 0); len(todo) > 0; {
@@ -35,7 +35,7 @@ func stacks(q *query) ([]byte, error) {
 	return out, nil
 }
 
-type folder struct {
+type stackFolder struct {
 	view.CallTree
 	names    []string  // by frame
 	links    []link    // by call
@@ -61,18 +61,18 @@ type word struct {
 	column int
 }
 
-func newFolder(tree view.CallTree) *folder {
-	f := &folder{CallTree: tree, names: make([]string, len(tree.Frames)), links: make([]link, len(tree.Calls)), sections: make([]section, 1)}
+func newStackFolder(tree view.CallTree) *stackFolder {
+	f := &stackFolder{CallTree: tree, names: make([]string, len(tree.Frames)), links: make([]link, len(tree.Calls)), sections: make([]section, 1)}
 	for i, frame := range tree.Frames {
 		f.names[i] = frame.Method
 	}
 	return f
 }
 
-func (f *folder) name(call int32) string { return f.names[f.Calls[call].Frame] }
+func (f *stackFolder) name(call int32) string { return f.names[f.Calls[call].Frame] }
 
 // layOut links the calls, gives each line its section and each section its place, and returns the size of all.
-func (f *folder) layOut() (size int) {
+func (f *stackFolder) layOut() (size int) {
 	lengths := make([]int, len(f.Calls)) // with a semicolon at the end
 	for call := int32(1); int(call) < len(f.Calls); call++ {
 		caller := f.Calls[call].Caller
@@ -97,8 +97,9 @@ func (f *folder) layOut() (size int) {
 	return size
 }
 
-// lines adds up, in place, the stacks that end in the same call. It borrows the calls' sections to find them.
-func (f *folder) lines() []view.StackEnd {
+// lines adds up, in place, the stacks that end in the same call. It uses link.section as scratch, which layOut then
+// overwrites.
+func (f *stackFolder) lines() []view.StackEnd {
 	lines := f.Stacks[0][:0]
 	for _, stack := range f.Stacks[0] {
 		if earlier := &f.links[stack.Call].section; *earlier != 0 {
@@ -112,7 +113,7 @@ func (f *folder) lines() []view.StackEnd {
 }
 
 // pushCallees adds the words that can follow a call, the first in byte order last.
-func (f *folder) pushCallees(todo []word, caller int32, column int) []word {
+func (f *stackFolder) pushCallees(todo []word, caller int32, column int) []word {
 	before := len(todo)
 	for call := f.links[caller].firstCallee; call != 0; call = f.links[call].nextSibling {
 		if f.links[call].firstCallee != 0 {
@@ -128,8 +129,8 @@ func (f *folder) pushCallees(todo []word, caller int32, column int) []word {
 	return todo
 }
 
-// compare minds that a line such as "f2" comes between "f" and "f;g".
-func (f *folder) compare(a, b word) int {
+// compare orders two words as their whole lines sort, in which "f2" comes between "f" and "f;g".
+func (f *stackFolder) compare(a, b word) int {
 	x, y := f.name(a.call), f.name(b.call)
 	common := min(len(x), len(y))
 	if order := strings.Compare(x[:common], y[:common]); order != 0 {

@@ -16,21 +16,21 @@ func percentage(name string) text.Column { return text.Number(name, 6) }
 // newTable starts a table with the view's notes and the columns samples and pct.
 func (q *query) newTable(columns ...text.Column) text.Table {
 	return text.Table{
-		Notes:   q.notes(),
-		Columns: append([]text.Column{number("samples"), percentage("pct")}, columns...),
-		Weighed: true,
+		Notes:    q.notes(),
+		Columns:  append([]text.Column{number("samples"), percentage("pct")}, columns...),
+		Weighted: true,
 	}
 }
 
-// measure is the cells for a weight. It keeps the latest, as the next row mostly has the same.
-type measure struct {
+// weightCells is a weight formatted as samples and pct. It caches the latest, as the next row mostly has the same.
+type weightCells struct {
 	weight       view.Weight
 	samples, pct string
 }
 
-func (m *measure) set(q *query, w view.Weight) {
+func (m *weightCells) set(q *query, w view.Weight) {
 	if w != m.weight || m.samples == "" {
-		*m = measure{w, text.Int(w.Samples), text.Decimal(q.percent(w.Value))}
+		*m = weightCells{w, text.Int(w.Samples), text.Decimal(q.percent(w.Value))}
 	}
 }
 
@@ -39,14 +39,14 @@ func (q *query) rank(rows []row, names ...text.Column) text.Table {
 	table.Rows = make([]text.Row, len(rows))
 	order, width := heaviestFirst(names, rows), len(table.Columns)
 	cells := make([]string, len(rows)*width)
-	for i, at := range order { // a loop with no calls lets its waits for memory overlap
+	for i, at := range order { // kept apart from the formatting below, so that its cache misses overlap
 		r, line := &rows[at], cells[i*width:][:width:width]
 		for n, cell := range r.cells {
 			line[width-len(names)+n] = cell
 		}
 		table.Rows[i] = r.textRow(line)
 	}
-	var m measure
+	var m weightCells
 	for i, at := range order {
 		m.set(q, rows[at].Weight)
 		cells[i*width], cells[i*width+1] = m.samples, m.pct
@@ -64,7 +64,7 @@ func methods(q *query) (text.Table, error) {
 	rows, names := rowsOf(found, methodRow), []text.Column{text.Name("image"), text.Name("method")}
 	table := q.newTable(append([]text.Column{number("total"), percentage("total_pct")}, names...)...)
 	table.Rows = make([]text.Row, len(rows))
-	var self, total measure
+	var self, total weightCells
 	for i, at := range heaviestFirst(names, rows) {
 		self.set(q, found[at].Weight)
 		total.set(q, found[at].Total)
@@ -75,7 +75,7 @@ func methods(q *query) (text.Table, error) {
 
 func timeline(q *query) (text.Table, error) {
 	table := q.newTable(number("unix_second"))
-	var m measure
+	var m weightCells
 	for _, second := range q.view.Timeline() {
 		r := row{Weight: second.Weight, cells: []string{text.Int(second.UnixSecond)}, path: at("time", text.Int(second.UnixSecond))}
 		if second.Other {

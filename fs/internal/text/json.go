@@ -25,7 +25,7 @@ func (t Table) JSON() []byte {
 			b = slices.Grow(b, len(b)) // by itself, append would copy a large table five times over
 		}
 		b = t.appendCells(append(b, "\n{"...), row)
-		if t.Weighed {
+		if t.Weighted {
 			if !hasValue {
 				b = append(append(b, `, "value": `...), Int(row.Value)...)
 			}

@@ -40,10 +40,10 @@ func Decimal(x float64) string {
 
 // Table is a report before layout.
 type Table struct {
-	Notes   []string
-	Columns []Column
-	Rows    []Row
-	Weighed bool // rows are sets of samples, and have a Value and a Path
+	Notes    []string
+	Columns  []Column
+	Rows     []Row
+	Weighted bool // rows are sets of samples, and have a Value and a Path
 }
 
 // Row is one line of a table.
@@ -77,21 +77,21 @@ func (t Table) Text() []byte {
 		widths[i] = max(column.Width, len(header[i]))
 	}
 	last := len(t.Columns) - 1
-	ragged := 0 // about the bytes that are not within the widths
+	overflow := 0 // about the bytes that are not within the widths
 	for _, row := range t.Rows {
 		for i, cell := range row.Cells[:last] {
 			if cell = t.escape(i, cell); len(cell) > widths[i] {
 				widths[i] = max(widths[i], min(utf8.RuneCountInString(cell), maxPadding))
-				ragged += max(len(cell)-widths[i], 0)
+				overflow += max(len(cell)-widths[i], 0)
 			}
 		}
-		ragged += len(row.Cells[last]) + 1
+		overflow += len(row.Cells[last]) + 1
 	}
 	// The header starts with # however wide the first column has grown.
 	header[0] = "#" + string(pad(nil, header[0][1:], widths[0]-1, t.Columns[0].Numeric))
 	before := len(b)
 	b = t.appendLine(b, header, widths)
-	b = append(make([]byte, 0, len(b)+len(t.Rows)*(len(b)-before)+ragged), b...)
+	b = append(make([]byte, 0, len(b)+len(t.Rows)*(len(b)-before)+overflow), b...)
 	line := make([]string, len(t.Columns))
 	for _, row := range t.Rows {
 		for i, cell := range row.Cells {

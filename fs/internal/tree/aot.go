@@ -26,7 +26,8 @@ func (t *Tree) rootCounter() counter {
 	}}
 }
 
-// mapsDir has a directory for each open map but one. A node holds only a name, so a deleted map's memory is freed.
+// mapsDir has a directory for each open map, and lists all but unlisted. A node holds only a name, so a deleted map's
+// memory is freed.
 func (t *Tree) mapsDir(unlisted string, members func(name string) []member) Node {
 	names := func(access.User) ([]string, error) {
 		var names []string
@@ -37,7 +38,7 @@ func (t *Tree) mapsDir(unlisted string, members func(name string) []member) Node
 		}
 		return names, nil
 	}
-	return userNamed(access.Light, names, func(_ access.User, name string) (Node, error) {
+	return namedCollection(access.Light, names, func(_ access.User, name string) (Node, error) {
 		if _, err := t.maps.Get(name); err != nil {
 			return Node{}, err
 		}
@@ -72,10 +73,10 @@ func (t *Tree) mapMembers(name string, c counter, at report.Path) []member {
 		})...)
 	}
 	members = append(members, named("vs", t.mapsDir(name, func(base string) []member { return t.comparedMapMembers(name, base) })))
-	// Paths combine in any order, so the view can still be narrowed. Here vs/ takes a map, not a session.
-	for _, way := range slices.DeleteFunc(report.Ways(), func(way report.Way) bool { return way.Compares }) {
-		members = append(members, member{name: way.Name, kind: Dir, unlisted: true, node: func() Node {
-			return t.wayDir(c, at, way, func(c counter, narrowed report.Path) []member { return t.mapMembers(name, c, narrowed) })
+	// Paths combine in any order, so the view can still be filtered. Here vs/ takes a map, not a session.
+	for _, stepKind := range slices.DeleteFunc(report.StepKinds(), func(stepKind report.StepKind) bool { return stepKind.Compares }) {
+		members = append(members, member{name: stepKind.Name, kind: Dir, unlisted: true, node: func() Node {
+			return t.stepDir(c, at, stepKind, func(c counter, longer report.Path) []member { return t.mapMembers(name, c, longer) })
 		}})
 	}
 	return members

@@ -18,7 +18,7 @@ type counter struct {
 	process func(pid int32) (view.ProcessInfo, bool) // nil for a saved one
 }
 
-// profile is the only way to a counter's samples, and so the one place where a user's share is cut from them.
+// profile is the only access to a counter's samples, and so the one place that limits them to what the user may see.
 func (c counter) profile(user access.User, need collector.Need) (collector.Profile, error) {
 	profile, err := c.load(need)
 	if err != nil || user.Controls {
@@ -41,7 +41,7 @@ func (t *Tree) countersDir() Node {
 		}
 		return names
 	}
-	return userNamed(access.Light,
+	return namedCollection(access.Light,
 		func(access.User) ([]string, error) { return names(), nil },
 		func(_ access.User, name string) (Node, error) {
 			if all := names(); !slices.Contains(all, name) {
@@ -70,7 +70,7 @@ func (t *Tree) counterMembers(c counter) []member {
 	)
 }
 
-// viewMembers is a view's reports and the ways to narrow it. Only the top view lists the latter, so that find ends.
+// viewMembers is a view's reports and its kinds of step. Only the top view lists the latter, so that find ends.
 func (t *Tree) viewMembers(c counter, at report.Path) []member {
 	var members []member
 	for _, f := range at.Files() {
@@ -86,9 +86,9 @@ func (t *Tree) viewMembers(c counter, at report.Path) []member {
 			return node
 		}})
 	}
-	for _, way := range report.Ways() {
-		members = append(members, member{name: way.Name, kind: Dir, unlisted: !at.Top(), node: func() Node {
-			return t.wayDir(c, at, way, t.viewMembers)
+	for _, stepKind := range report.StepKinds() {
+		members = append(members, member{name: stepKind.Name, kind: Dir, unlisted: !at.Top(), node: func() Node {
+			return t.stepDir(c, at, stepKind, t.viewMembers)
 		}})
 	}
 	if at.Base() == "" { // unlisted, or a copy of the mount would hold every map again for each counter
@@ -97,17 +97,17 @@ func (t *Tree) viewMembers(c counter, at report.Path) []member {
 	return members
 }
 
-func (t *Tree) wayDir(c counter, at report.Path, way report.Way, members func(counter, report.Path) []member) Node {
+func (t *Tree) stepDir(c counter, at report.Path, stepKind report.StepKind, members func(counter, report.Path) []member) Node {
 	names := func(user access.User) ([]string, error) {
-		return way.List(at, func(need collector.Need) (report.Source, error) { return t.source(user, c, need) })
+		return stepKind.List(at, func(need collector.Need) (report.Source, error) { return t.source(user, c, need) })
 	}
 	return collection(access.Query, names, func(_ access.User, element string) (Node, error) {
-		narrowed, err := at.Narrow(way, element)
+		longer, err := at.Append(stepKind, element)
 		if err != nil {
 			return Node{}, err
 		}
-		dir := asView(directory(func() []member { return members(c, narrowed) }), narrowed)
-		dir.Private = narrowed.Base() != "" // it shows a session
+		dir := asView(directory(func() []member { return members(c, longer) }), longer)
+		dir.Private = longer.Base() != "" // it shows a session
 		return dir, nil
 	})
 }

@@ -20,7 +20,8 @@ type failures struct {
 	latest map[account]string
 }
 
-// account keeps a uid's requests with and without the group apart: the former's failures can name private things.
+// account is whose failure it is. One uid can make requests with and without the controlling group, and the failures of
+// the former can name private things.
 type account struct {
 	uid      uint32
 	controls bool

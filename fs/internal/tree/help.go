@@ -28,12 +28,12 @@ const (
 )
 
 func help(access.User) ([]byte, error) {
-	var ways, counterCommands []string
-	for _, way := range report.Ways() {
-		ways = append(ways, way.Name+"/"+way.Syntax)
+	var kinds, counterCommands []string
+	for _, stepKind := range report.StepKinds() {
+		kinds = append(kinds, stepKind.Name+"/"+stepKind.Syntax)
 	}
 	b := appendWrapped([]byte(helpFiles+"\n"), "Reports", report.Usages())
-	b = appendWrapped(b, "Narrow", ways)
+	b = appendWrapped(b, "Narrow", kinds)
 	b = append(b, "          Paths combine in any order. Write / in a name as %2F. Each table has\n          a twin, such as methods.json.\n\n"...)
 	for _, usage := range control.Usages() {
 		b = fmt.Appendf(b, "%-27s %s\n", usage.Syntax, usage.Help)

@@ -11,9 +11,9 @@ import (
 	"github.com/proffs/proffs/fs/internal/report"
 )
 
-// userNamed is a collection of what users have named: counters, sessions or maps. It lists the names as path
+// namedCollection is a collection of what users have named: counters, sessions or maps. It lists the names as path
 // elements, and gives child the name that an element stands for.
-func userNamed(cost access.Cost, names func(access.User) ([]string, error), child func(access.User, string) (Node, error)) Node {
+func namedCollection(cost access.Cost, names func(access.User) ([]string, error), child func(access.User, string) (Node, error)) Node {
 	elements := func(user access.User) ([]string, error) {
 		found, err := names(user)
 		encoded := make([]string, len(found))
@@ -41,14 +41,14 @@ func userNamed(cost access.Cost, names func(access.User) ([]string, error), chil
 	})
 }
 
-// slip marks a missing name as a person's mistake, which is worth a place in `error`. Programs probe for absent files
-// all the time, and that must not replace the reason for a real failure.
-type slip struct{ error }
+// mistypedName marks a failed lookup as a person's mistake, which is recorded in `error`. Programs look for absent
+// files all the time, and that must not replace the reason for a real failure.
+type mistypedName struct{ error }
 
-func (s slip) Unwrap() error { return s.error }
+func (s mistypedName) Unwrap() error { return s.error }
 
-// isProbe knows names such as .git, HEAD and go.mod, which prompts and editors look for wherever they are.
-func isProbe(name string) bool {
+// isToolLookup reports names such as .git, HEAD and go.mod, which prompts and editors look for wherever they are.
+func isToolLookup(name string) bool {
 	return strings.Contains(name, ".") || name != strings.ToLower(name)
 }
 
@@ -56,13 +56,13 @@ func isProbe(name string) bool {
 func notFound(what, name string, choices []string, unlisted ...string) error {
 	hint := refusal.DidYouMean(name, slices.Concat(choices, unlisted))
 	if hint == "" {
-		return refusal.New(refusal.NotFound, "no %s %q%s", what, name, offer(choices))
+		return refusal.New(refusal.NotFound, "no %s %q%s", what, name, listChoices(choices))
 	}
 	err := refusal.New(refusal.NotFound, "no %s %q%s", what, name, hint)
 	if strings.HasPrefix(name, ".") || name == "HEAD" {
 		return err
 	}
-	return slip{err}
+	return mistypedName{err}
 }
 
 // asView makes a view's directory say where a name that it lacks can be found.
@@ -74,10 +74,10 @@ func asView(dir Node, at report.Path) Node {
 			return node, err
 		}
 		if place := at.Elsewhere(name); place != "" {
-			return Node{}, slip{refusal.New(refusal.NotFound, "this view has no %s; read %s", name, place)}
+			return Node{}, mistypedName{refusal.New(refusal.NotFound, "this view has no %s; read %s", name, place)}
 		}
-		if _, isSlip := errors.AsType[slip](err); !isSlip && !isProbe(name) && at.TakesPath() {
-			return Node{}, slip{refusal.New(refusal.NotFound, "no file or directory %q; write each / of a name as %%2F, as in %s%%2F%[1]s", name, at)}
+		if _, mistyped := errors.AsType[mistypedName](err); !mistyped && !isToolLookup(name) && at.TakesPath() {
+			return Node{}, mistypedName{refusal.New(refusal.NotFound, "no file or directory %q; write each / of a name as %%2F, as in %s%%2F%[1]s", name, at)}
 		}
 		return Node{}, err
 	}

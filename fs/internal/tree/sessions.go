@@ -10,7 +10,7 @@ import (
 )
 
 func (t *Tree) sessionsDir() Node {
-	return userNamed(access.Light,
+	return namedCollection(access.Light,
 		func(access.User) ([]string, error) { return t.sessions.List() },
 		func(_ access.User, name string) (Node, error) {
 			if err := t.findSession(name); err != nil {
@@ -50,7 +50,7 @@ func (t *Tree) sessionMembers(session string) []member {
 		saved, err := t.openSession(session)
 		return counterNames(saved), err
 	}
-	counters := userNamed(access.Query, names, func(user access.User, name string) (Node, error) {
+	counters := namedCollection(access.Query, names, func(user access.User, name string) (Node, error) {
 		// Most paths go through the default counter, which is not worth reading a session for. And a session that
 		// cannot be read should fail at open, where the reason is kept.
 		if name != defaultCounter {

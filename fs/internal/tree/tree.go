@@ -69,7 +69,8 @@ type Tree struct {
 	root     Node
 }
 
-// New returns a tree. With a nil daemon it holds only sessions/ and aot/, and only ReadFile and CheckReport may be called.
+// New returns a tree. With a nil daemon it holds only sessions/ and aot/, and only ReadFile and CheckReport may be
+// called.
 func New(sessions Sessions, daemon *Daemon) *Tree {
 	t := &Tree{sessions: sessions, daemon: daemon, started: time.Now(), queues: control.NewQueues(), logger: slog.New(slog.DiscardHandler)}
 	t.quota = access.NewQuota(func() int64 { return daemon.Collector.Memory() })
@@ -92,7 +93,7 @@ func (t *Tree) Root() Node { return t.root }
 func (t *Tree) Lookup(by access.Caller, dir Node, name string) (Node, error) {
 	user := t.daemon.Controllers.Identify(by)
 	node, err := dir.lookup(user, name)
-	if _, isSlip := errors.AsType[slip](err); isSlip || err != nil && refusal.CauseOf(err) != refusal.NotFound {
+	if _, mistyped := errors.AsType[mistypedName](err); mistyped || err != nil && refusal.CauseOf(err) != refusal.NotFound {
 		t.failures.record(user, path.Join(dir.Path, name), err)
 	}
 	return node, err
@@ -107,7 +108,7 @@ func (t *Tree) Access(by access.Caller, node Node, write bool) error {
 type Snapshot struct {
 	Content []byte
 	Entries []Entry
-	Release func() // takes it off its user's account
+	Release func() // returns its size to its user's quota
 }
 
 // Open reads a file or lists a directory. A failure goes to the caller's `error` too. If ctx is canceled, Open returns

@@ -53,7 +53,7 @@ func findFile(root Node, name string) (Node, error) {
 	if len(names) == 0 {
 		return Node{}, refusal.New(refusal.Invalid, "%s is a directory; go on with a name and a report, as in NAME/methods", name)
 	}
-	return Node{}, refusal.New(refusal.Invalid, "%q is a directory%s", name, offer(names))
+	return Node{}, refusal.New(refusal.Invalid, "%q is a directory%s", name, listChoices(names))
 }
 
 func walk(user access.User, node Node, name string) (Node, error) {
@@ -75,8 +75,8 @@ func walk(user access.User, node Node, name string) (Node, error) {
 	return node, nil
 }
 
-// offer ends a message with the choices.
-func offer(choices []string) string {
+// listChoices ends a message with the choices.
+func listChoices(choices []string) string {
 	const most = 40
 	switch {
 	case len(choices) == 0:

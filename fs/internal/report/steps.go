@@ -16,25 +16,26 @@ import (
 	"github.com/proffs/proffs/fs/internal/pathname"
 )
 
-// Way is a directory of a view whose subdirectories are narrower views.
-type Way struct {
+// StepKind is a directory of a view, such as process or last. Each of its subdirectories is one step of a path, and
+// a view itself.
+type StepKind struct {
 	Name, Syntax string
 	parse        func(element string, name pathname.Pattern) (step, error) // an element as written, and decoded
-	rows         func(view.View) []row                                     // whose own views it lists; nil lists nothing
+	rows         func(view.View) []row                                     // whose views it lists; may be nil
 	need         collector.Need
 	Compares     bool // it names a base to compare with, and filters nothing
 }
 
-// Ways returns the ways to narrow a view.
-func Ways() []Way {
-	return slices.Concat([]Way{
+// StepKinds is the table of the kinds of step.
+func StepKinds() []StepKind {
+	return slices.Concat([]StepKind{
 		{Name: "process", Syntax: "PID|NAME", parse: byProcess, rows: func(v view.View) []row { return append(processRows(v), programRows(v)...) }},
 		{Name: "thread", Syntax: "TID|NAME", parse: byThread, rows: threadRows},
 		{Name: "image", Syntax: "NAME", parse: byImage, rows: imageRows},
 		{Name: "method", Syntax: "NAME", parse: byMethod, rows: methodRows, need: collector.Methods},
 		{Name: "under", Syntax: "METHOD", parse: byStack, need: collector.Methods},
 		{Name: "cpu", Syntax: "N", parse: byCPU, rows: cpuRows},
-	}, labelSteps(), []Way{
+	}, labelSteps(), []StepKind{
 		{Name: "subtree", Syntax: "PATH", parse: bySubtree},
 		{Name: "tier", Syntax: "NAME", parse: byTier, rows: tierRows},
 		{Name: "last", Syntax: "30s", parse: byAge},
@@ -43,21 +44,21 @@ func Ways() []Way {
 	})
 }
 
-// List returns the way's subdirectories in a view, in order.
-func (w Way) List(at Path, open func(collector.Need) (Source, error)) ([]string, error) {
-	if w.rows == nil {
+// List returns the kind's subdirectories in a view, in order.
+func (k StepKind) List(at Path, open func(collector.Need) (Source, error)) ([]string, error) {
+	if k.rows == nil {
 		return nil, nil
 	}
-	source, err := open(max(w.need, at.need()))
+	source, err := open(max(k.need, at.need()))
 	if err != nil {
 		return nil, err
 	}
 	var elements []string
-	for _, r := range w.rows(at.apply(source.Profile.View)) {
+	for _, r := range k.rows(at.apply(source.Profile.View)) {
 		if r.path == nil {
 			continue
 		}
-		if own := strings.Split(r.path(), "/"); own[len(own)-2] == w.Name {
+		if own := strings.Split(r.path(), "/"); own[len(own)-2] == k.Name {
 			elements = append(elements, own[len(own)-1])
 		}
 	}
@@ -80,16 +81,16 @@ func parseID(digits string) (int32, error) {
 }
 
 // byName makes a step that selects with a Match.
-func byName(name pathname.Pattern, narrow func(view.View, view.Match) view.View, names func(view.View) []string) step {
-	return step{narrow: func(v view.View) view.View { return narrow(v, name.Match) }, name: string(name), names: names, slashes: true}
+func byName(name pathname.Pattern, filter func(view.View, view.Match) view.View, names func(view.View) []string) step {
+	return step{filter: func(v view.View) view.View { return filter(v, name.Match) }, name: string(name), names: names, slashes: true}
 }
 
-// byTaskName also selects the name as the kernel cuts a thread's.
-func byTaskName(name pathname.Pattern, narrow func(view.View, view.Match) view.View, names func(view.View) []string) step {
+// byTaskName also matches the name cut to 15 bytes, which is all that the kernel keeps of a thread's.
+func byTaskName(name pathname.Pattern, filter func(view.View, view.Match) view.View, names func(view.View) []string) step {
 	const commBytes = 15
 	cut := string(name[:min(len(name), commBytes)])
 	match := func(task string) bool { return task == cut || name.Match(task) }
-	return step{narrow: func(v view.View) view.View { return narrow(v, match) }, name: cut, names: names}
+	return step{filter: func(v view.View) view.View { return filter(v, match) }, name: cut, names: names}
 }
 
 // lastCells returns the names in a table's last column.
@@ -119,7 +120,7 @@ func byProcess(element string, name pathname.Pattern) (step, error) {
 		}
 	}
 	return step{
-		narrow:  func(v view.View) view.View { return v.Process(pid, int(back)) },
+		filter:  func(v view.View) view.View { return v.Process(pid, int(back)) },
 		process: &processID{pid, int(back)},
 	}, nil
 }
@@ -129,7 +130,7 @@ func byThread(element string, name pathname.Pattern) (step, error) {
 		return byTaskName(name, view.View.ThreadName, lastCells(threadRows)), nil
 	}
 	tid, err := parseID(element)
-	return step{narrow: func(v view.View) view.View { return v.Thread(tid) }}, err
+	return step{filter: func(v view.View) view.View { return v.Thread(tid) }}, err
 }
 
 func byImage(_ string, name pathname.Pattern) (step, error) {
@@ -149,7 +150,7 @@ func imageBaseNames(v view.View) []string {
 
 func byMethod(_ string, name pathname.Pattern) (step, error) {
 	s := byName(name, view.View.Method, lastCells(methodRows))
-	s.callers, s.listed = name.Match, name.Match
+	s.callers, s.listingMethod = name.Match, name.Match
 	return s, nil
 }
 
@@ -164,11 +165,11 @@ func byCPU(element string, name pathname.Pattern) (step, error) {
 		return step{}, malformed(element, "a CPU's number, as in cpu/0")
 	}
 	cpu, err := parseID(string(name))
-	return step{narrow: func(v view.View) view.View { return v.CPU(cpu) }}, err
+	return step{filter: func(v view.View) view.View { return v.CPU(cpu) }}, err
 }
 
 func bySubtree(_ string, name pathname.Pattern) (step, error) {
-	narrow := func(v view.View, root view.Match) view.View {
+	filter := func(v view.View, root view.Match) view.View {
 		return v.Cgroup(func(cgroup string) bool {
 			for !root(cgroup) {
 				parent := path.Dir(cgroup)
@@ -180,7 +181,7 @@ func bySubtree(_ string, name pathname.Pattern) (step, error) {
 			return true
 		})
 	}
-	return byName(cgroupPath(name), narrow, lastCells(labelRows(labelNamed("cgroup")))), nil
+	return byName(cgroupPath(name), filter, lastCells(labelRows(labelNamed("cgroup")))), nil
 }
 
 func byTier(element string, name pathname.Pattern) (step, error) {
@@ -192,7 +193,7 @@ func byTier(element string, name pathname.Pattern) (step, error) {
 		}
 		return step{}, malformed(element, "a tier: "+strings.Join(tiers, ", "))
 	}
-	return step{narrow: func(v view.View) view.View { return v.Tier(tier) }}, nil
+	return step{filter: func(v view.View) view.View { return v.Tier(tier) }}, nil
 }
 
 func byAge(element string, name pathname.Pattern) (step, error) {
@@ -200,7 +201,7 @@ func byAge(element string, name pathname.Pattern) (step, error) {
 	if err != nil || age <= 0 {
 		return step{}, malformed(element, "a length of time with its unit, as in last/500ms, last/30s, last/5m, last/2h or last/1d")
 	}
-	return step{narrow: func(v view.View) view.View { return v.Last(age) }, timed: true}, nil
+	return step{filter: func(v view.View) view.View { return v.Last(age) }, timed: true}, nil
 }
 
 func byTime(element string, name pathname.Pattern) (step, error) {
@@ -219,11 +220,11 @@ func byTime(element string, name pathname.Pattern) (step, error) {
 			return step{}, malformed(element, wanted)
 		}
 	}
-	return step{narrow: func(v view.View) view.View { return v.Between(from, to) }, timed: true}, nil
+	return step{filter: func(v view.View) view.View { return v.Between(from, to) }, timed: true}, nil
 }
 
 func against(_ string, name pathname.Pattern) (step, error) {
-	return step{narrow: func(v view.View) view.View { return v }, base: string(name)}, nil
+	return step{filter: func(v view.View) view.View { return v }, base: string(name)}, nil
 }
 
 func malformed(element, wanted string) error {

@@ -5,7 +5,7 @@ import (
 	"runtime/debug"
 )
 
-// guarded turns a panic in the making of a store into an error.
+// guarded turns a panic in build into an error.
 func guarded(build func() *Store) (s *Store, err error) {
 	defer func() {
 		if reason := recover(); reason != nil {
@@ -15,9 +15,9 @@ func guarded(build func() *Store) (s *Store, err error) {
 	return build(), nil
 }
 
-// salvage is the last resort for tables that cannot be shrunk. It reads no stack or name, and keeps only how many
-// samples each user has, as [other].
-func salvage(old *Tables) *Store {
+// ownerTotalsOnly is the fallback for when shrink panics. It reads no stack or name, which may be damaged, and keeps
+// only how many samples each user has, as [other].
+func ownerTotalsOnly(old *Tables) *Store {
 	s := New()
 	next := &s.tables
 	none, other := s.text(""), s.text(OtherName)

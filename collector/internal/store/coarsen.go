@@ -1,6 +1,6 @@
 package store
 
-// leaf is what is left of a cut stack.
+// leaf is what remains of a stack that has been cut to its innermost method.
 type leaf struct {
 	innermost, physical MethodID
 	hint                TextID
@@ -46,7 +46,7 @@ func (s *shrinker) cutToLeaf() func(*Task, *StackID) {
 	return func(_ *Task, stack *StackID) {
 		location := s.Leaf(*stack)
 		if s.Locations.At(location).Tier == NoTier && s.Locations.At(location).Detail == Exact {
-			return // a stand-in has no callers to lose
+			return // a placeholder stack has no callers to lose
 		}
 		if cut[location] == 0 {
 			cut[location] = s.stackOf(s.leafOf(*stack)) + 1
@@ -67,14 +67,14 @@ func (s *shrinker) withoutImage(l leaf) leaf {
 	return leaf{strip(l.innermost), strip(l.physical), s.none, l.tier, MethodOnly}
 }
 
-// rarity is the number of folded samples that each method, process and name has.
-type rarity struct {
+// sampleCounts is the number of folded samples that each method, process and label value has.
+type sampleCounts struct {
 	methods, methodNames, processes, texts []uint64
 	total                                  uint64
 }
 
-func (s *shrinker) weigh(tables ...*Table[TotalID, Row]) *rarity {
-	r := &rarity{
+func (s *shrinker) countSamples(tables ...*Table[TotalID, Row]) *sampleCounts {
+	r := &sampleCounts{
 		methods: make([]uint64, s.Methods.Len()), processes: make([]uint64, s.Processes.Len()), texts: make([]uint64, s.Texts.Len()),
 		methodNames: make([]uint64, s.Texts.Len()),
 	}
@@ -95,27 +95,27 @@ func (s *shrinker) weigh(tables ...*Table[TotalID, Row]) *rarity {
 	return r
 }
 
-// blurRarest returns a change for regroup that turns into [other] whatever has fewer than least samples. A process
+// rareToOther returns a change for regroup that turns into [other] whatever has fewer than minSamples samples. A process
 // keeps its owner, so that each user's samples stay theirs, and stays as it is if rows that are kept refer to it.
 // A method that is rare in each image but common in all, as in a program that is built again and again, keeps its name.
-func (s *shrinker) blurRarest(r *rarity, least uint64, kept *marks) func(*Task, *StackID) {
-	const favourLiving = 16 // people ask for these by PID
+func (s *shrinker) rareToOther(r *sampleCounts, minSamples uint64, kept *marks) func(*Task, *StackID) {
+	const favourLiving = 16 // a live process counts this many times, since people look it up by PID
 	mergeRare := s.merger(func(id ProcessID, p *ProcessEntry) (group, bool) {
 		samples := r.processes[id]
 		if p.Merged == 0 && p.End == 0 {
 			samples *= favourLiving
 		}
-		return group{s.other, s.none, p.UID, p.Private}, samples < least && !kept.processes.has(id) && p.Key != outsideProcess
+		return group{s.other, s.none, p.UID, p.Private}, samples < minSamples && !kept.processes.has(id) && p.Key != outsideProcess
 	})
 	return func(task *Task, stack *StackID) {
 		mergeRare(task, stack)
 		for l, id := range task.Labels {
-			if r.texts[id] < least {
+			if r.texts[id] < minSamples {
 				task.Labels[l] = s.other
 			}
 		}
-		if l := s.leafOf(*stack); r.methods[l.innermost] < least && l.tier != NoTier {
-			if r.methodNames[s.Methods.At(l.innermost).Name] < least {
+		if l := s.leafOf(*stack); r.methods[l.innermost] < minSamples && l.tier != NoTier {
+			if r.methodNames[s.Methods.At(l.innermost).Name] < minSamples {
 				*stack = s.stackOf(s.otherLeaf(l.tier))
 			} else {
 				*stack = s.stackOf(s.withoutImage(l))
