@@ -1,0 +1,192 @@
+package view_test
+
+import (
+	"fmt"
+	"log"
+	"strings"
+	"time"
+
+	"github.com/proffs/proffs/collector"
+	"github.com/proffs/proffs/collector/view"
+)
+
+// saved returns the view of a saved counter. A live one comes from [collector.Collector.ProfileFor].
+func saved() view.View {
+	session, err := collector.OpenSessions("../../testdata/sessions").Open("v1")
+	if err != nil {
+		log.Fatal(err)
+	}
+	return session.Profiles[0].View
+}
+
+func named(name string) view.Match { return func(other string) bool { return other == name } }
+
+func Example() {
+	shop := saved().Program(named("shop"))
+	for _, row := range shop.Methods() {
+		fmt.Println(row.Method, row.Samples, "of", row.Total.Samples)
+	}
+	// Output:
+	// main 0 of 8
+	// price 5 of 5
+	// total 0 of 5
+	// clear_page 3 of 3
+}
+
+func ExampleView_Summary() {
+	summary := saved().Summary()
+	fmt.Println(summary.Samples, "samples,", summary.Unknown, "unknown,", summary.Folded, "folded")
+	for _, hint := range summary.Hints {
+		fmt.Println(hint.Samples, hint.Text)
+	}
+	// Output:
+	// 22 samples, 2 unknown, 16 folded
+	// 2 add --perf-basic-prof
+	// 2 no map
+}
+
+func ExampleView_SeenBy() {
+	for _, row := range saved().SeenBy(1000).Programs() {
+		fmt.Println(row.Samples, row.Name)
+	}
+	// Output:
+	// 8 shop
+}
+
+func ExampleView_Processes() {
+	v := saved()
+	for _, row := range v.Processes() {
+		if info, ok := v.ProcessInfo(row.PID, row.Back); ok && row.PID == 40 {
+			fmt.Printf("%d~%d %s: %d samples\n", row.PID, row.Back, info.Name, v.Process(row.PID, row.Back).Summary().Samples)
+		}
+	}
+	// Output:
+	// 40~0 shop: 8 samples
+	// 40~2 node: 2 samples
+}
+
+func ExampleView_Threads() {
+	v := saved().ThreadName(named("worker"))
+	for _, row := range v.Threads() {
+		fmt.Println(row.PID, row.TID, row.Name, v.Thread(row.TID).Summary().Samples)
+	}
+	// Output:
+	// 40 41 worker 3
+}
+
+func ExampleView_Cgroups() {
+	for _, row := range saved().Cgroup(func(path string) bool { return strings.HasPrefix(path, "/") }).Cgroups() {
+		fmt.Println(row.Samples, row.Path)
+	}
+	// Output:
+	// 8 /web
+	// 2 /
+}
+
+func ExampleView_ByLabel() {
+	cgroup, _ := view.ParseLabel("cgroup")
+	thread, _ := view.ParseLabel("thread")
+	for _, row := range saved().Label(cgroup, named("/web")).ByLabel(thread) {
+		fmt.Println(row.Samples, thread, row.Text)
+	}
+	// Output:
+	// 5 thread shop
+	// 3 thread worker
+}
+
+func ExampleView_CPUs() {
+	v := saved()
+	for _, row := range v.CPUs() {
+		if !row.Other { // folded samples have no CPU
+			fmt.Println("CPU", row.CPU, "has", v.CPU(row.CPU).Summary().Samples)
+		}
+	}
+	// Output:
+	// CPU 0 has 3
+	// CPU 1 has 3
+}
+
+func ExampleView_Images() {
+	v := saved()
+	for _, row := range v.ImageBase(named("shop")).Images() {
+		fmt.Println(row.Path, v.ImagePath(named(row.Path)).Summary().Samples)
+	}
+	// Output:
+	// /usr/bin/shop 5
+}
+
+func ExampleView_Tiers() {
+	kernel, _ := view.ParseTier("kernel")
+	for _, row := range saved().Tier(kernel).Tiers() {
+		fmt.Println(row.Samples, row.Tier)
+	}
+	// Output:
+	// 3 kernel
+}
+
+func ExampleView_Lines() {
+	price := saved().Method(named("price"))
+	for _, row := range price.Lines() {
+		fmt.Printf("%d at %s:%d\n", row.Samples, row.File, row.Line)
+	}
+	for _, row := range price.Addresses() {
+		fmt.Printf("%d at %#x, inlined in %s\n", row.Samples, row.Address, row.Method)
+	}
+	// Output:
+	// 5 at cart.h:7
+	// 5 at 0x1200, inlined in total
+}
+
+func ExampleView_Callers() {
+	v := saved().Under(named("total"))
+	for _, row := range v.Callers(named("total")) {
+		fmt.Println("called by", row.Method, row.Samples)
+	}
+	for _, row := range v.Callees(named("total")) {
+		fmt.Println("calls", row.Method, row.Samples)
+	}
+	// Output:
+	// called by main 5
+	// calls price 5
+}
+
+func ExampleView_Timeline() {
+	v := saved()
+	for _, row := range v.Between(1800000011, 1800000014).Timeline() {
+		fmt.Println(row.UnixSecond, row.Samples)
+	}
+	fmt.Println("in the last second:", v.Last(time.Second).Summary().Samples)
+	// Output:
+	// 1800000011 5
+	// 1800000012 0
+	// 1800000013 1
+	// in the last second: 1
+}
+
+func ExampleView_CallTree() {
+	tree := saved().Program(named("shop")).CallTree(nil)
+	for _, stack := range tree.Stacks[0] {
+		var methods []string
+		for call := stack.Call; call != 0; call = tree.Calls[call].Caller {
+			methods = append(methods, tree.Frames[tree.Calls[call].Frame].Method)
+		}
+		fmt.Println(stack.Samples, strings.Join(methods, " < "))
+	}
+	// Output:
+	// 5 price < total < main
+	// 3 clear_page < main
+}
+
+func ExampleView_Traces() {
+	for trace := range saved().Method(named("price")).Traces() {
+		fmt.Println(trace.Samples, "samples of", trace.Process, "in", trace.Cgroup)
+		for _, frame := range trace.Frames {
+			fmt.Printf("%s %s:%d inlined=%t\n", frame.Method, frame.File, frame.Line, frame.Inlined)
+		}
+	}
+	// Output:
+	// 5 samples of shop in /web
+	// main shop.c:30 inlined=false
+	// total shop.c:12 inlined=false
+	// price cart.h:7 inlined=true
+}
