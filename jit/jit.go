@@ -7,7 +7,10 @@
 // A runtime may buffer its records, so a name can be provisional. When Refresh reports that records came late, the
 // caller asks Names about the provisional addresses and renames the samples that it still holds.
 //
-// A new runtime is one package that implements code.Runtime, and one entry in runtimes.
+// Step is for addresses in no file. A runtime may also have frames in a file, as an interpreter does in its C loop:
+// MayClaim tells which files, and Claim replaces the native frames there.
+//
+// A new runtime is one package that implements code.Runtime, or code.ClaimingRuntime, and one entry in runtimes.
 package jit
 
 import (
@@ -20,7 +23,7 @@ import (
 	"github.com/proffs/proffs/jit/internal/perfmap"
 )
 
-// The words that all runtimes share.
+// The types that all runtimes share.
 type (
 	// Time is CLOCK_MONOTONIC in nanoseconds, the clock of samples.
 	Time = code.Time
@@ -48,6 +51,8 @@ type (
 	Cursor = code.Cursor
 	// Step is one frame of generated code.
 	Step = code.Step
+	// Claim is what a runtime puts in the place of one native frame.
+	Claim = code.Claim
 	// Unwind says how to reach a frame's caller.
 	Unwind = code.Unwind
 	// UnwindTable is an .eh_frame that a runtime gave for a region.
@@ -74,13 +79,20 @@ const (
 func Now() Time { return code.Now() }
 
 // runtimes lists the sources of names, the most trusted first.
-func runtimes() []code.Runtime {
-	return []code.Runtime{hotspot.Runtime{}, jitdump.Runtime{}, perfmap.Runtime{}}
-}
+var runtimes = []code.Runtime{hotspot.Runtime{}, jitdump.Runtime{}, perfmap.Runtime{}}
 
 // Detect reports whether an executable mapping makes its process worth a Watch. It does no I/O.
 func Detect(m Mapping) bool {
-	return slices.ContainsFunc(runtimes(), func(r code.Runtime) bool { return r.Detect(m) })
+	return slices.ContainsFunc(runtimes, func(r code.Runtime) bool { return r.Detect(m) })
+}
+
+// MayClaim reports whether a runtime may have frames of its own in a mapped file, so that the frames there should be
+// offered to Process.Claim. It does no I/O.
+func MayClaim(m Mapping) bool {
+	return slices.ContainsFunc(runtimes, func(r code.Runtime) bool {
+		claiming, ok := r.(code.ClaimingRuntime)
+		return ok && claiming.MayClaim(m)
+	})
 }
 
 // FrameAt is for code that a runtime generated into its own binary with no unwind table, such as V8's builtins. From a

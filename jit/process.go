@@ -10,8 +10,9 @@ import (
 	"github.com/proffs/proffs/jit/internal/jitsym"
 )
 
-// Process is the generated code of one process. Refresh, Step, Names and Close may block, and are called by one goroutine
-// at a time. Report, Code, Loads and Bytes may be called from any goroutine, after Close too, and never wait for I/O.
+// Process is the generated code of one process. Refresh, Step, Claim, Names and Close may block, and are called by one
+// goroutine at a time. Report, Code, Loads and Bytes may be called from any goroutine, after Close too, and never wait
+// for I/O.
 type Process struct {
 	target   Target
 	runtimes []code.Runtime
@@ -19,7 +20,7 @@ type Process struct {
 	seen     []Mapping     // those of the last Refresh
 	frames   *frame.Reader // nil after Close
 	unknown  *Name
-	missed   bool // the most trusted source has passed a frame on
+	missed   bool // the most trusted source has failed to name a frame
 	exited   bool
 	closed   bool
 	found    atomic.Pointer[findings]
@@ -33,7 +34,7 @@ type findings struct {
 
 // Watch starts to follow a process. It does no I/O.
 func Watch(t Target) *Process {
-	return watch(t, runtimes())
+	return watch(t, runtimes)
 }
 
 func watch(t Target, runtimes []code.Runtime) *Process {
@@ -65,7 +66,7 @@ func (p *Process) Refresh(maps []Mapping, exited bool) (late bool, again time.Du
 	}
 	for i, source := range p.found.Load().sources {
 		if i == 1 && !p.missed && p.Calm() {
-			break // the first names all, so there is no need to look for the others' files
+			break // the most trusted source has named every frame, so the others' files need not be read
 		}
 		changed, soon := source.Refresh(maps, p.exited)
 		late = late || changed
@@ -138,6 +139,19 @@ func (p *Process) Step(c *Cursor) Step {
 		step.Unwind = p.readFrame(c)
 	}
 	return step
+}
+
+// Claim offers the runtimes a frame in a file of which MayClaim is true. It returns false if the frame stays native.
+// Cursor.Carry must be 0 at a sample's first offer, and at each later one what the last left it.
+func (p *Process) Claim(c *Cursor) (Claim, bool) {
+	for _, source := range p.found.Load().sources {
+		if claimer, ok := source.(code.Claimer); ok {
+			if claim, claimed := claimer.Claim(c); claimed {
+				return claim, true
+			}
+		}
+	}
+	return Claim{}, false
 }
 
 func (p *Process) readFrame(c *Cursor) Unwind {

@@ -1,199 +1,27 @@
 package resolve
 
-import (
-	"context"
-	"errors"
-	"fmt"
-	"os"
-	"strings"
-	"syscall"
-	"time"
+import "github.com/proffs/proffs/resolve/internal/listing"
 
-	"github.com/proffs/proffs/resolve/internal/debugfile"
-	"github.com/proffs/proffs/resolve/internal/debuginfod"
-	"github.com/proffs/proffs/resolve/internal/lines"
-	"github.com/proffs/proffs/resolve/internal/symtab"
+type (
+	// Lister finds the binaries and sources of sampled code, for one reader. It needs no Resolver.
+	Lister = listing.Lister
+	// Opener opens regular files with one user's rights.
+	Opener = listing.Opener
+	// Build is the code of one image as it was sampled.
+	Build = listing.Build
+	// Listing reads the text and the instructions of one build. Its methods block, and are for one goroutine at a time.
+	Listing = listing.Listing
+	// Source is the text of a source file.
+	Source = listing.Source
+	// Disassembly is the functions around some addresses, in order of address.
+	Disassembly = listing.Disassembly
+	// Function is the instructions of a function, or of a part that the compiler moved out of it.
+	Function = listing.Function
+	// Instruction is one instruction, and its innermost frame if that is known.
+	Instruction = listing.Instruction
 )
 
-// How long a listing waits for what only adds to it.
-const (
-	dwarfPatience  = time.Second
-	serverPatience = 3 * time.Second
-)
-
-// Opener opens regular files with one user's rights.
-type Opener interface {
-	Open(path string) (*os.File, error)
-	// OpenThrough opens what a link in /proc/PID leads to or, if path is not "", that path with the link as its root.
-	OpenThrough(pid int32, link, path string) (*os.File, error)
-}
-
-// Shelf finds the binaries and sources of sampled code, for one reader. It needs no Resolver.
-type Shelf struct {
-	Opener    Opener
-	DebugDirs []string
-	Fetch     bool // debuginfod may be asked
-}
-
-// Build is the code of one image as it was sampled.
-type Build struct {
-	Image, ID string    // as in a Place
-	PIDs      []int32   // processes that ran it and are still running
-	Started   time.Time // of the first process that ran it; zero if not known
-}
-
-// Listing reads the text and the instructions of one build. Its methods block, and are for one goroutine at a time.
-type Listing struct {
-	debugFiles
-	shelf   Shelf
-	build   Build
-	binary  *binary // nil if it was not found
-	missing error   // why not
-
-	debug    *binary
-	searched bool
-	// What has failed once is not waited for again.
-	serversFailed, dwarfFailed error
-}
-
-// Open looks for a build's binary. Without one, the Listing can still give sources.
-func (s Shelf) Open(build Build) *Listing {
-	l := &Listing{debugFiles: newDebugFiles(s.DebugDirs), shelf: s, build: build}
-	l.binary, l.missing = l.findBinary()
-	return l
-}
-
-// Close closes its files.
-func (l *Listing) Close() {
-	for _, b := range []*binary{l.binary, l.debug} {
-		if b != nil {
-			b.Close()
-		}
-	}
-}
-
-func (l *Listing) findBinary() (*binary, error) {
-	image := l.build.Image
-	switch {
-	case image == kernelImage:
-		return nil, errors.New("proffs does not read the kernel's code, and keeps no addresses in it; perf annotate does")
-	case image == jitImage, image == anonImage:
-		return nil, errors.New("JIT code is in no file, and proffs keeps no copy of it; the file source has the lines that the runtime gives")
-	case image == vdsoImage:
-		b, err := openVDSO()
-		if err == nil && b.version() != l.build.ID {
-			return nil, errors.New("the vdso that was sampled belongs to another kernel than this one")
-		}
-		return b, err
-	case !strings.HasPrefix(image, "/") || l.build.ID == "":
-		return nil, fmt.Errorf("%s could not be read when it was sampled, so its addresses are not known", image)
-	}
-	b, failure := l.check(l.shelf.Opener.Open(image))
-	for _, pid := range l.build.PIDs {
-		if b == nil {
-			b = l.findThrough(pid)
-		}
-	}
-	if b == nil {
-		return nil, fmt.Errorf("%w; put the build that was sampled (%s) there, or read this while it runs", failure, l.build.ID)
-	}
-	opener := l.shelf.Opener
-	b.access = debugfile.Access{Outside: opener.Open, Owner: b.content.owner}
-	if len(l.build.PIDs) > 0 {
-		b.access.Inside = func(path string) (*os.File, error) { return opener.OpenThrough(l.build.PIDs[0], "root", path) }
-	}
-	return b, nil
-}
-
-// findThrough asks a process for a binary that is in its container, or has been deleted or replaced.
-func (l *Listing) findThrough(pid int32) *binary {
-	opener := l.shelf.Opener
-	if b, err := l.check(opener.OpenThrough(pid, "root", l.build.Image)); err == nil {
-		return b
-	}
-	links := []string{"exe"}
-	maps, _ := ReadMappings(PID(pid)) // it may have exited
-	for _, m := range maps {
-		if strings.TrimSuffix(m.Path, deletedSuffix) == l.build.Image {
-			links = append(links, fmt.Sprintf("map_files/%x-%x", m.Start, m.End))
-		}
-	}
-	const maxLinks = 8
-	for _, link := range links[:min(len(links), maxLinks)] {
-		if b, err := l.check(opener.OpenThrough(pid, link, "")); err == nil {
-			return b
-		}
-	}
-	return nil
-}
-
-// check takes the result of an open, and keeps the file only if it is the build that was sampled.
-func (l *Listing) check(file *os.File, err error) (*binary, error) {
-	if err != nil {
-		return nil, err
-	}
-	if b := parseELF(file); b != nil {
-		b.content = content{buildID: symtab.BuildID(b.File), size: b.opened.Size(), owner: b.opened.Sys().(*syscall.Stat_t).Uid}
-		if b.version() == l.build.ID {
-			return b, nil
-		}
-		b.Close()
-	}
-	return nil, fmt.Errorf("%s has been rebuilt or replaced since it was sampled", l.build.Image)
-}
-
-// debugFile returns the binary's separate debug file, or nil if it needs none or none is found.
-func (l *Listing) debugFile(ctx context.Context) *binary {
-	if l.searched || l.binary == nil || lines.Has(l.binary.File) {
-		return l.debug
-	}
-	l.searched = true
-	buildID := l.binary.content.buildID
-	l.debug = l.findDebugFile(l.binary, l.build.Image, buildID)
-	if l.debug == nil && l.mayFetch() {
-		file, err := l.askServers(ctx, func(ctx context.Context) (*os.File, error) { return l.servers.Debuginfo(ctx, buildID) })
-		if err == nil { // else the listing shows that it has no lines
-			l.debug = parseELF(file)
-		}
-	}
-	return l.debug
-}
-
-func (l *Listing) mayFetch() bool {
-	return l.shelf.Fetch && l.servers != nil && l.build.ID != "" && !strings.HasPrefix(l.build.ID, hashPrefix)
-}
-
-func (l *Listing) askServers(ctx context.Context, ask func(context.Context) (*os.File, error)) (*os.File, error) {
-	if l.serversFailed != nil {
-		return nil, l.serversFailed
-	}
-	ctx, cancel := context.WithTimeout(ctx, serverPatience)
-	defer cancel()
-	file, err := ask(ctx)
-	if errors.Is(err, context.DeadlineExceeded) {
-		err = fmt.Errorf("no answer came within %v", serverPatience)
-	}
-	if !errors.Is(err, debuginfod.ErrNotFound) {
-		l.serversFailed = err
-	}
-	return file, err
-}
-
-// readDWARF calls read with the file that holds the build's DWARF, if there is one.
-func (l *Listing) readDWARF(ctx context.Context, read func(context.Context, lines.Options, *binary) error) error {
-	source := l.debugFile(ctx)
-	if source == nil {
-		source = l.binary
-	}
-	if source == nil || !lines.Has(source.File) || l.dwarfFailed != nil {
-		return l.dwarfFailed
-	}
-	options, release := l.lookupOptions(source, &tables{})
-	defer release()
-	ctx, cancel := context.WithTimeout(ctx, dwarfPatience)
-	defer cancel()
-	if l.dwarfFailed = read(ctx, options, source); errors.Is(l.dwarfFailed, context.DeadlineExceeded) {
-		l.dwarfFailed = fmt.Errorf("its debug information takes over %v to read", dwarfPatience)
-	}
-	return l.dwarfFailed
-}
+// Shelf is the earlier name of Lister.
+//
+// Deprecated: Use Lister.
+type Shelf = Lister

@@ -1,18 +1,23 @@
 package resolve
 
 import (
-	"strings"
-
 	"github.com/proffs/proffs/jit"
+	"github.com/proffs/proffs/resolve/internal/generated"
+	"github.com/proffs/proffs/resolve/internal/images"
+	"github.com/proffs/proffs/resolve/internal/lookup"
+	"github.com/proffs/proffs/resolve/internal/procmaps"
+	"github.com/proffs/proffs/resolve/internal/sites"
+	"github.com/proffs/proffs/resolve/internal/space"
+	"github.com/proffs/proffs/resolve/internal/worker"
 )
 
 // Process is one run of one program: an exec makes a new one.
 type Process struct {
 	resolver *Resolver
-	pid      PID
-	start    Time
-	space    space
-	lane     lane
+	space    space.Space
+	code     lookup.Process
+	view     lookup.View // kept here so that Resolve allocates nothing
+	worker   *worker.Worker
 
 	// Ancestors is set before the first sample, if at all.
 	Ancestors Ancestors
@@ -23,9 +28,23 @@ type Process struct {
 // Ancestors is a process's parent, that one's parent, and so on; 0 where unknown.
 type Ancestors [6]PID
 
+// ReadMappings returns a process's executable mappings, from /proc. It may block, and may be called from any goroutine.
+func ReadMappings(pid PID) ([]Mapping, error) { return procmaps.Read(pid) }
+
 // NewProcess returns a process with nothing mapped.
 func (r *Resolver) NewProcess(pid PID, start Time) *Process {
-	return &Process{resolver: r, pid: pid, start: start}
+	p := &Process{resolver: r}
+	follower := generated.NewFollower(r.runtimes, jit.Target{PID: pid, Start: start}, func(hint string) {
+		if p.OnHint != nil {
+			p.OnHint(hint)
+		}
+	})
+	p.code = lookup.Process{
+		PID: pid, Ancestors: (*[6]PID)(&p.Ancestors), Follower: follower,
+		Images: r.images, Kernel: r.kernel, Markers: r.markers,
+	}
+	p.worker = r.queue.NewWorker(&p.code)
+	return p
 }
 
 // Fork returns a child that has p's mappings.
@@ -37,93 +56,67 @@ func (p *Process) Fork(pid PID, at Time) *Process {
 
 // Map records an mmap made at the given time.
 func (p *Process) Map(m Mapping, at Time) {
-	mapped := p.mapping(m, at)
-	if old := p.space.find(m.Start); mapped.image == nil && old != nil && old.image == nil && old.end >= m.End {
+	mapped := space.NewMapping(p.resolver.images, m, at)
+	if old := p.space.Find(m.Start); mapped.Image == nil && old != nil && old.Image == nil && old.End >= m.End {
 		return // a JIT toggling the protection of its own memory, which some do for each function
 	}
-	p.space = p.space.with(mapped)
+	p.space = p.space.With(mapped)
 	p.detectRuntime(&mapped)
 }
 
 // Adopt replaces the mappings with those that /proc showed, in order of address, to a read that began at the given
 // time. Mappings recorded since then are newer, and stay.
 func (p *Process) Adopt(maps []Mapping, readFrom Time) {
-	adopted := make(space, 0, len(maps))
-	for _, m := range maps {
-		mapped := p.mapping(m, readFrom)
-		if len(adopted) > 0 && mapped.start < adopted[len(adopted)-1].end {
-			adopted = adopted.with(mapped) // the file is read in pieces, between which the process goes on
-		} else {
-			adopted = append(adopted, mapped)
-		}
-	}
-	for _, recorded := range p.space {
-		if recorded.since >= readFrom {
-			adopted = adopted.with(recorded)
-		}
-	}
-	p.space = adopted
-	for i := range adopted {
-		p.detectRuntime(&adopted[i])
+	p.space = p.space.Reread(p.resolver.images, maps, readFrom)
+	for i := range p.space {
+		p.detectRuntime(&p.space[i])
 	}
 }
 
-func (p *Process) mapping(m Mapping, at Time) mapping {
-	mapped := mapping{start: m.Start, end: m.End, offset: m.Offset, since: at}
-	path := strings.TrimSuffix(m.Path, deletedSuffix)
-	switch {
-	case path == vdsoImage && m.Start >= 1<<32: // a 32-bit process has another vdso than ours
-		mapped.image = p.resolver.images.find(identity{path: vdsoImage})
-		mapped.offset = 0
-	case !holdsNoFile(path):
-		id := identity{path: path, buildID: m.BuildID, device: m.Device, inode: m.Inode}
-		if m.BuildID == "" {
-			id.mappedAt = at
-		}
-		mapped.image = p.resolver.images.find(id)
+// detectRuntime starts to follow a runtime before its first sample: some sources can tell that an address was reused
+// only if they saw what was there before.
+func (p *Process) detectRuntime(m *space.Mapping) {
+	if jit.Detect(m.ForJIT()) {
+		p.resolver.queue.Follow(p.worker, p.space)
 	}
-	return mapped
 }
 
-// detectRuntime starts to follow a runtime before its first sample, as some guards against reuse need.
-func (p *Process) detectRuntime(m *mapping) {
-	if jit.Detect(m.forJIT()) {
-		p.request(func(l *laneOrders) { l.watch = true })
-	}
+// Resolve unwinds a sample into stack, reusing its memory. It returns false if the sample needs Defer.
+func (p *Process) Resolve(sample *Sample, stack *Stack) bool {
+	p.view.Reset(&p.code, p.space, sample.Time, images.NoWait)
+	walker := p.view.Walker(sample, stack)
+	return walker.Walk()
+}
+
+// Defer takes a sample that Resolve could not finish. It copies what it needs, and calls done from a later Deliver or
+// Expire, or at once if too much is waiting. The Stack is valid only during the call.
+func (p *Process) Defer(sample *Sample, done func(*Stack)) {
+	p.resolver.queue.Defer(p.worker, p.space, sample, done)
 }
 
 // Refresh has the process's runtime read again, so that late records name their samples. It returns a function that
 // reports when the next Deliver will have them, or nil if there is nothing to wait for.
 func (p *Process) Refresh() (finished func() bool) {
-	if !p.lane.watched() || p.lane.stalled() {
-		return nil
-	}
-	var turn uint64
-	p.request(func(l *laneOrders) { turn = l.turn })
-	return func() bool { return p.lane.served.Load() > turn }
+	return p.resolver.queue.Refresh(p.worker, p.space)
 }
 
 // Exit says that the process has exited or exec'd. Its files are closed once its waiting samples are done.
-func (p *Process) Exit() {
-	if p.lane.noteExit() {
-		p.request(func(*laneOrders) {})
-	}
-}
+func (p *Process) Exit() { p.resolver.queue.Exit(p.worker, p.space) }
 
 // JIT returns the process's runtime, or nil if none has been seen. It may be called from any goroutine, and only
 // Report, Code, Loads and Bytes may be used.
-func (p *Process) JIT() *jit.Process { return p.lane.runtime.Load() }
+func (p *Process) JIT() *jit.Process { return p.code.Follower.Process() }
 
 // Calm reports whether the process has a runtime whose code can wait some tenths of a second to be named.
-func (p *Process) Calm() bool { return p.lane.calm.Load() }
+func (p *Process) Calm() bool { return p.code.Follower.CanWait() }
 
 // HasRuntime reports whether the process has shown a sign of one, whether or not it may be read.
-func (p *Process) HasRuntime() bool { return p.lane.watched() }
+func (p *Process) HasRuntime() bool { return p.worker.HasRuntime() }
 
 // JITProblem says why the process's runtime is no longer read, or is "". It may be called from any goroutine.
 func (p *Process) JITProblem() string {
-	if p.lane.tooLarge.Load() {
-		return tooLargeHint
+	if p.code.Follower.TooLarge() {
+		return sites.JITTooLargeHint
 	}
 	return ""
 }

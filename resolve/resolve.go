@@ -2,144 +2,125 @@
 //
 // The caller tells each Process what it maps, in time order, so a Process is always its address space at the moment
 // of the sample in hand. Resolve then unwinds that sample in place if all that it needs is in memory. If not, because
-// a binary is new or a frame is JIT code, Defer copies the sample to the process's lane: a goroutine that may wait for
-// a disk or read another process. A file that hangs thus holds up its own process and no other.
+// a binary is new or a frame is a runtime's, Defer copies the sample to the process's worker: a goroutine that may wait
+// for a disk or read another process. A file that hangs thus holds up its own process and no other.
 //
 // A frame is a Site, made once for each distinct address of an image. Its name may improve later, when a debug file or
 // a runtime's record arrives; Deliver reports that.
 //
 // Unless its comment says otherwise, a method of Resolver or Process is for one goroutine at a time, and never waits.
+//
+// The work is done by the packages under internal. Those to read first are unwind (a stack's frames), lookup (what is
+// at an address), images (the mapped files) and worker (deferred samples).
 package resolve
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
-	"runtime/debug"
-	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/proffs/proffs/jit"
+	"github.com/proffs/proffs/resolve/internal/debuginfo"
+	"github.com/proffs/proffs/resolve/internal/generated"
+	"github.com/proffs/proffs/resolve/internal/images"
+	"github.com/proffs/proffs/resolve/internal/kernel"
+	"github.com/proffs/proffs/resolve/internal/outbox"
+	"github.com/proffs/proffs/resolve/internal/refine"
+	"github.com/proffs/proffs/resolve/internal/sites"
+	"github.com/proffs/proffs/resolve/internal/tables"
+	"github.com/proffs/proffs/resolve/internal/worker"
 )
 
-// Time is CLOCK_MONOTONIC in nanoseconds.
-type Time = jit.Time
-
-// PID is a process id in our own namespace.
-type PID = jit.PID
-
-// Config is how a Resolver is set up.
+// Config is how a Resolver is set up. The zero value works.
 type Config struct {
-	DebugDirs []string // searched for debug files, beside /usr/lib/debug
-	Log       *slog.Logger
-	Changes   Changes
-}
-
-// Changes hears, during Deliver, of names that came late.
-type Changes interface {
-	// Renamed says that all samples of a site have a better name.
-	Renamed(*Site)
-	// Replaced says that from a time on, samples of these sites belong to other sites, each for a span of time.
-	Replaced(since Time, by map[*Site][]Span)
-}
-
-// Span is the site that an address was from a time on, until the next span.
-type Span struct {
-	From Time
-	Site *Site
+	DebugDirs []string     // searched for debug files, beside /usr/lib/debug
+	Log       *slog.Logger // nil logs nothing
+	Changes   Changes      // may be nil
 }
 
 // Resolver names and unwinds the samples of all processes.
 type Resolver struct {
-	log     *slog.Logger
-	changes Changes
-	debugFiles
-
-	ctx    context.Context // ends background work
-	cancel context.CancelFunc
-
-	lastKey             atomic.Uint64
-	jitOn               atomic.Bool
-	jitBytes, jitBudget atomic.Int64 // of all lanes together; no budget while it is 0
-	jitHolders          atomic.Int64 // the lanes that have a share of jitBytes
-	pseudo              pseudoSites
-	kernel              kernel
-	images              images
-	later               lateNames
-	queue               queue
-
-	outboxMu sync.Mutex
-	outbox   []func() // what other goroutines have finished, for Deliver to run in order
+	cancel   context.CancelFunc // ends background work
+	markers  *sites.Markers
+	kernel   *kernel.Names
+	images   *images.Cache
+	refiner  *refine.Refiner
+	runtimes *generated.Runtimes
+	queue    *worker.Queue
 }
 
 // New returns a Resolver.
 func New(config Config) *Resolver {
-	r := &Resolver{
-		log:        config.Log,
-		changes:    config.Changes,
-		debugFiles: newDebugFiles(config.DebugDirs),
+	ctx, cancel := context.WithCancel(context.Background())
+	log := cmp.Or(config.Log, slog.New(slog.DiscardHandler))
+	out := new(outbox.Outbox)
+	registry := sites.NewRegistry(out, config.Changes)
+	locator := debuginfo.NewLocator(config.DebugDirs)
+	reader := tables.NewReader(locator)
+	cache := images.NewCache(registry, reader, log)
+	return &Resolver{
+		cancel:   cancel,
+		markers:  sites.NewMarkers(registry),
+		kernel:   kernel.New(registry, log),
+		images:   cache,
+		refiner:  refine.New(ctx, log, registry, locator, reader, cache),
+		runtimes: &generated.Runtimes{Registry: registry, Outbox: out, Log: log},
+		queue:    worker.NewQueue(ctx, log, out),
 	}
-	r.ctx, r.cancel = context.WithCancel(context.Background())
-	r.jitOn.Store(true)
-	r.pseudo = r.newPseudoSites()
-	r.kernel.init()
-	r.images.init()
-	r.later.init()
-	return r
 }
 
 // Close ends the background work. Processes should be given their Exit first.
 func (r *Resolver) Close() { r.cancel() }
 
 // SetJIT allows or forbids reading the memory and the JIT files of processes.
-func (r *Resolver) SetJIT(on bool) { r.jitOn.Store(on) }
-
-func (r *Resolver) post(finish func()) {
-	r.outboxMu.Lock()
-	defer r.outboxMu.Unlock()
-	r.outbox = append(r.outbox, finish)
-}
+func (r *Resolver) SetJIT(on bool) { r.runtimes.Off.Store(!on) }
 
 // Deliver starts work on the samples deferred since the last call, and hands over what has been finished: deferred
 // samples to their callbacks, and late names to Changes.
-func (r *Resolver) Deliver() {
-	r.queue.startLanes()
-	r.outboxMu.Lock()
-	finished := r.outbox
-	r.outbox = nil
-	r.outboxMu.Unlock()
-	for _, finish := range finished {
-		r.runGuarded(finish)
-	}
-	r.queue.dropFinished()
-}
+func (r *Resolver) Deliver() { r.queue.Deliver() }
 
-func (r *Resolver) runGuarded(finish func()) {
-	defer r.guard("a finished job", nil)
-	finish()
-}
+// Waiting reports whether a sample taken up to the given time has yet to be delivered.
+func (r *Resolver) Waiting(until Time) bool { return r.queue.Waiting(until) }
 
-// Tidy does the chores that are due. It drops the tables of the images that have been unused longest until about
+// Busy reports whether a sample waits or a runtime is followed.
+func (r *Resolver) Busy() bool { return r.queue.Bytes() > 0 || r.runtimes.Budget.InUse() }
+
+// Expire stops waiting for the samples taken up to the given time. They are finished with what is in memory, so their
+// stacks are cut at the first file that has not been read; its names follow if it ever is.
+func (r *Resolver) Expire(until Time) { r.queue.Expire(until, 0) }
+
+// ExpireStalled is Expire for only those processes that have had samples waiting, and none finished, for stuckFor.
+func (r *Resolver) ExpireStalled(until Time, stuckFor time.Duration) { r.queue.Expire(until, stuckFor) }
+
+// Improve starts whatever could bring the sites seen so far to the given detail. It may be called from any goroutine.
+func (r *Resolver) Improve(detail Detail) []Pending { return r.refiner.Improve(detail >= Lines) }
+
+// Tidy does the periodic work. It drops the tables of the images that have been unused longest until about
 // nativeBudget bytes remain, and sets the bytes that all runtimes' names may take. It returns the bytes held for both.
 // Call it once a second.
 func (r *Resolver) Tidy(nativeBudget, jitBudget int) int {
-	r.jitBudget.Store(int64(jitBudget))
+	r.runtimes.Budget.SetLimit(jitBudget)
 	now := time.Now()
-	r.watchModules(now)
-	for _, im := range r.images.allLoaded() {
-		r.retryLoad(im, retryPause)
-	}
-	r.nameInBackground()
-	fixed := r.kernel.table.Bytes() + r.queue.bytes + r.later.inflated.Expire(now, nativeBudget/2)
-	return fixed + r.images.evict(now, nativeBudget-fixed) + int(r.jitBytes.Load())
+	r.kernel.CheckModules(now)
+	r.refiner.StartBackground()
+	fixed := r.kernel.Bytes() + r.queue.Bytes() + r.refiner.TrimCache(now, nativeBudget/2)
+	return fixed + r.images.Evict(now, nativeBudget-fixed) + r.runtimes.Budget.Used()
 }
 
-// guard keeps a panic in a parser from costing more than the file or process at hand. It must be deferred directly.
-func (r *Resolver) guard(subject string, failed func()) {
-	if reason := recover(); reason != nil {
-		r.log.Error("internal error; please report it", "in", subject, "panic", reason, "stack", string(debug.Stack()))
-		if failed != nil {
-			failed()
-		}
-	}
+// ReadKernelNames returns once they have been read, so that no sample has to wait for them. It may be called from any
+// goroutine.
+func (r *Resolver) ReadKernelNames() { r.kernel.Ready(true) }
+
+// KernelSite returns the site of a kernel function, or of a marker that counts as one.
+func (r *Resolver) KernelSite(name string) *Site { return r.kernel.Function(name) }
+
+// AddKernelCode records generated kernel code, such as a BPF program.
+func (r *Resolver) AddKernelCode(address, size uint64, name string) {
+	r.kernel.Add(address, size, name)
 }
+
+// RemoveKernelCode records that such code was freed.
+func (r *Resolver) RemoveKernelCode(address uint64) { r.kernel.Remove(address) }
+
+// DoubtKernelCode says that records of such code have been missed, so that the kernel's names are read again.
+func (r *Resolver) DoubtKernelCode() { r.kernel.MarkStale() }

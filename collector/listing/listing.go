@@ -100,9 +100,9 @@ func (l *Lister) list(request Request, builds []*sampledBuild, list listFunc) []
 		slices.SortFunc(processes, func(a, b view.ProcessRow) int {
 			return cmp.Or(cmp.Compare(b.Samples, a.Samples), cmp.Compare(a.PID, b.PID))
 		})
-		shelf := resolve.Shelf{Opener: rights.Caller(request.Reader), DebugDirs: l.debugDirs, Fetch: request.Fetch}
+		lister := resolve.Lister{Opener: rights.Caller(request.Reader), DebugDirs: l.debugDirs, Fetch: request.Fetch}
 		for i := 0; i < len(opened) && ctx.Err() == nil; i++ {
-			results <- listRecovering(ctx, shelf, opened[i].describe(request.View, processes), opened[i], list)
+			results <- listRecovering(ctx, lister, opened[i].describe(request.View, processes), opened[i], list)
 		}
 	}()
 
@@ -128,13 +128,13 @@ func (l *Lister) list(request Request, builds []*sampledBuild, list listFunc) []
 }
 
 // listRecovering keeps a parser's panic over an untrusted file from ending the daemon.
-func listRecovering(ctx context.Context, shelf resolve.Shelf, build resolve.Build, b *sampledBuild, list listFunc) (sections []Section) {
+func listRecovering(ctx context.Context, lister resolve.Lister, build resolve.Build, b *sampledBuild, list listFunc) (sections []Section) {
 	defer func() {
 		if reason := recover(); reason != nil {
 			sections = withNote(list(ctx, b, nil), fmt.Sprintf("internal error in reading %s; please report it: %v", b.image, reason))
 		}
 	}()
-	files := shelf.Open(build)
+	files := lister.Open(build)
 	defer files.Close()
 	return list(ctx, b, files)
 }

@@ -1,4 +1,4 @@
-// Package code holds the words that all runtimes share, and the interface that a runtime implements.
+// Package code holds the types that all runtimes share, and the interface that a runtime implements.
 package code
 
 // Time is CLOCK_MONOTONIC in nanoseconds, the clock of samples.

@@ -14,7 +14,8 @@ type Cursor struct {
 	// Stack is the copied stack, whose first byte was at StackBase. It holds secrets and must not be kept.
 	Stack     []byte
 	StackBase uint64
-	// Carry is for a source to pass a word from one frame to the next. It is 0 on entry from native code.
+	// Carry is for a source to pass a word from one frame to the next. For Step it is 0 on entry from native code; for
+	// Claim, see Claimer.
 	Carry uint64
 }
 

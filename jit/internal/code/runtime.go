@@ -52,5 +52,5 @@ type Status struct {
 	Reused    int      // regions that took the address of an earlier one
 	Ambiguous int      // frames named [ambiguous]
 	Problems  []string // what was ignored or failed, and why
-	Calm      bool     // its names hardly depend on how soon a sample is read
+	Calm      bool     // its names stay right if samples wait some tenths of a second for Step
 }

@@ -55,7 +55,7 @@ func mustLoad(t testing.TB, image []byte) (*Table, *elf.File) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	table, err := Load(f)
+	table, err := Load(amd64, f)
 	if err != nil {
 		t.Fatal(err)
 	}

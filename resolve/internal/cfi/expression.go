@@ -1,5 +1,7 @@
 package cfi
 
+import "github.com/proffs/proffs/resolve/internal/arch"
+
 // The operations that call frame information may use: DWARF 5, section 2.5.
 // Those of other memory than the stack (addr, xderef, form_tls_address) are
 // left out, and cut the stack. As in libgcc, reg and regx push the register.
@@ -62,9 +64,9 @@ type evaluator struct {
 }
 
 // evaluate runs an expression, with initial pushed first. Success is Caller.
-func evaluate(expression []byte, regs *Regs, stack Stack, initial ...uint64) (uint64, Outcome) {
+func evaluate(a *arch.Arch, expression []byte, regs *Regs, stack Stack, initial ...uint64) (uint64, Outcome) {
 	var e evaluator
-	e.data = expression
+	e.data, e.wordSize = expression, uint8(a.WordSize)
 	e.depth = copy(e.operands[:], initial)
 	for done := 0; e.more(); done++ {
 		if done == maxOperations {
@@ -101,7 +103,7 @@ func (e *evaluator) operate(regs *Regs, stack Stack) {
 	case op == opRegx:
 		e.push(e.register(regs, e.uleb()))
 	case op == opDeref:
-		e.dereference(stack, wordSize)
+		e.dereference(stack, uint64(e.wordSize))
 	case op == opDerefSize:
 		e.dereference(stack, uint64(e.byte()))
 	default:
@@ -255,7 +257,7 @@ func (e *evaluator) register(regs *Regs, reg uint64) uint64 {
 
 func (e *evaluator) dereference(stack Stack, size uint64) {
 	addr := e.pop()
-	if e.bad || size == 0 || size > wordSize {
+	if e.bad || size == 0 || size > uint64(e.wordSize) {
 		e.fail()
 		return
 	}

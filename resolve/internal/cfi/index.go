@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 	"sort"
+
+	"github.com/proffs/proffs/resolve/internal/arch"
 )
 
 // An index finds a function's FDE by its start address.
@@ -90,8 +92,8 @@ type header struct {
 	table        reader // pairs of a function's address and its FDE's
 }
 
-func parseHeader(data []byte, vaddr uint64) (header, bool) {
-	r := reader{data: data, vaddr: vaddr}
+func parseHeader(a *arch.Arch, data []byte, vaddr uint64) (header, bool) {
+	r := reader{data: data, vaddr: vaddr, wordSize: uint8(a.WordSize)}
 	version, frameEncoding, countEncoding := r.byte(), encoding(r.byte()), encoding(r.byte())
 	h := header{vaddr: vaddr, encoding: encoding(r.byte())}
 	h.ehFrame = r.pointer(frameEncoding, bases{data: vaddr})

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/proffs/proffs/resolve/internal/arch"
 )
 
 const maxSectionBytes = 128 << 20
@@ -14,12 +16,12 @@ var errTooLarge = fmt.Errorf("over the limit of %d MiB", maxSectionBytes>>20)
 // Load copies f's .eh_frame, found by its section or through PT_GNU_EH_FRAME,
 // and its .debug_frame, which serves for the code that .eh_frame leaves out.
 // It runs no frame program. A file that has neither is an error.
-func Load(f *elf.File) (*Table, error) {
-	if f.Machine != machine || f.Class != elf.ELFCLASS64 || f.Data != elf.ELFDATA2LSB {
+func Load(a *arch.Arch, f *elf.File) (*Table, error) {
+	if f.Machine != a.Machine || f.Class != a.Class || f.Data != elf.ELFDATA2LSB {
 		return nil, fmt.Errorf("cannot unwind %v %v code", f.Class, f.Machine)
 	}
-	eh, ehErr := loadEHFrame(f)
-	debug, debugErr := loadDebugFrame(f)
+	eh, ehErr := loadEHFrame(a, f)
+	debug, debugErr := loadDebugFrame(a, f)
 	t, err := newTable(eh, debug)
 	if cause := errors.Join(ehErr, debugErr); err != nil && cause != nil {
 		return nil, cause
@@ -27,9 +29,9 @@ func Load(f *elf.File) (*Table, error) {
 	return t, err
 }
 
-func loadEHFrame(f *elf.File) (section, error) {
-	h, haveHeader := loadHeader(f)
-	var s section
+func loadEHFrame(a *arch.Arch, f *elf.File) (section, error) {
+	h, haveHeader := loadHeader(a, f)
+	s := section{arch: a}
 	var err error
 	if named := f.Section(".eh_frame"); named != nil && named.Type != elf.SHT_NOBITS {
 		s.vaddr = named.Addr
@@ -51,20 +53,20 @@ func loadEHFrame(f *elf.File) (section, error) {
 	return s, nil
 }
 
-func loadHeader(f *elf.File) (header, bool) {
+func loadHeader(a *arch.Arch, f *elf.File) (header, bool) {
 	for _, p := range f.Progs {
 		if p.Type == elf.PT_GNU_EH_FRAME {
 			data, err := read(p, 0, p.Filesz)
 			if err != nil {
 				break // a scan does without it
 			}
-			return parseHeader(data, p.Vaddr)
+			return parseHeader(a, data, p.Vaddr)
 		}
 	}
 	return header{}, false
 }
 
-func loadDebugFrame(f *elf.File) (section, error) {
+func loadDebugFrame(a *arch.Arch, f *elf.File) (section, error) {
 	named := f.Section(".debug_frame")
 	// Go's records know neither the saved frame pointer nor switches of stack.
 	// Its line table does better, and this way nothing is inflated.
@@ -75,7 +77,7 @@ func loadDebugFrame(f *elf.File) (section, error) {
 	if err != nil {
 		return section{}, fmt.Errorf(".debug_frame: %w", err)
 	}
-	s := section{data: data, debug: true}
+	s := section{arch: a, data: data, debug: true}
 	s.scan()
 	return s, nil
 }

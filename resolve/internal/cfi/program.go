@@ -1,6 +1,10 @@
 package cfi
 
-import "math/bits"
+import (
+	"math/bits"
+
+	"github.com/proffs/proffs/resolve/internal/arch"
+)
 
 // Call frame instructions: DWARF 5, section 6.4.2. The first three keep an
 // operand in their low six bits.
@@ -61,13 +65,13 @@ type interpreter struct {
 // rowAt returns the row in force at vaddr, which f covers.
 func rowAt(c *cie, f *fde, vaddr uint64) (row, bool) {
 	in := interpreter{cie: *c, start: f.start, location: f.start, target: vaddr}
-	in.cfa.reg = RegCount // none yet
+	in.cfa.reg = arch.MaxRegisters // none yet
 	if !in.run(c.program) {
 		return row{}, false
 	}
 	in.initial = in.row
 	ok := in.run(f.program)
-	return in.row, ok && (in.cfa.byExpression || in.cfa.reg < RegCount)
+	return in.row, ok && (in.cfa.byExpression || in.cfa.reg < uint64(c.arch.Registers))
 }
 
 func (in *interpreter) run(r reader) bool {
@@ -184,13 +188,13 @@ func (in *interpreter) moveTo(r *reader, location uint64) {
 
 // set ignores vector and other registers that samples do not carry.
 func (in *interpreter) set(reg uint64, c column) {
-	if reg < RegCount {
+	if reg < uint64(in.cie.arch.Registers) {
 		in.columns[reg] = c
 	}
 }
 
 func (in *interpreter) restore(reg uint64) {
-	if reg < RegCount {
+	if reg < uint64(in.cie.arch.Registers) {
 		in.columns[reg] = in.initial.columns[reg]
 	}
 }

@@ -162,7 +162,7 @@ func TestOtherWaysToTheSameRows(t *testing.T) {
 		frames, _ := f.Section(".eh_frame").Data()
 		hdr, _ := f.Section(".eh_frame_hdr").Data()
 		data := slices.Concat(frames, hdr)
-		table, err := Parse(data, f.Section(".eh_frame").Addr)
+		table, err := Parse(amd64, data, f.Section(".eh_frame").Addr)
 		if err != nil {
 			t.Fatal(err)
 		}

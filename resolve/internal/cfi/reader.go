@@ -5,10 +5,11 @@ import "encoding/binary"
 // A reader decodes little-endian DWARF. A read that fails sets bad, and so do
 // all after it: check bad before using what was read.
 type reader struct {
-	data  []byte
-	pos   int
-	vaddr uint64 // of data[0]
-	bad   bool
+	data     []byte
+	pos      int
+	vaddr    uint64 // of data[0]
+	wordSize uint8  // of an address
+	bad      bool
 }
 
 func (r *reader) more() bool { return r.pos < len(r.data) }
@@ -28,7 +29,7 @@ func (r *reader) take(n uint64) []byte {
 func (r *reader) part(n uint64) reader {
 	vaddr := r.vaddr + uint64(r.pos)
 	data := r.take(n)
-	return reader{data: data, vaddr: vaddr, bad: r.bad}
+	return reader{data: data, vaddr: vaddr, wordSize: r.wordSize, bad: r.bad}
 }
 
 func (r *reader) rest() reader { return r.part(uint64(len(r.data) - r.pos)) }
@@ -119,7 +120,11 @@ const (
 // number reads a value in enc's format, relative to nothing.
 func (r *reader) number(enc encoding) uint64 {
 	switch enc & formatMask {
-	case encWord, encSigned, encUint64, encInt64:
+	case encWord:
+		return r.unsigned(uint64(r.wordSize))
+	case encSigned:
+		return uint64(r.signed(uint64(r.wordSize)))
+	case encUint64, encInt64:
 		return r.unsigned(8)
 	case encULEB:
 		return r.uleb()
@@ -155,7 +160,7 @@ func (r *reader) pointer(enc encoding, from bases) uint64 {
 	case encFuncRel:
 		return from.function + r.number(enc)
 	case encAligned:
-		r.take(-here % wordSize)
+		r.take(-here % uint64(r.wordSize))
 		return r.number(encWord)
 	}
 	r.fail()

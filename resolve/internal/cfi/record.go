@@ -1,10 +1,15 @@
 package cfi
 
-import "bytes"
+import (
+	"bytes"
+
+	"github.com/proffs/proffs/resolve/internal/arch"
+)
 
 // A section is the contents of .eh_frame or .debug_frame: a run of records.
 // A CIE holds what many functions share, and an FDE describes one function.
 type section struct {
+	arch  *arch.Arch
 	data  []byte
 	vaddr uint64
 	debug bool // .debug_frame, which marks and refers to CIEs differently
@@ -20,7 +25,7 @@ type record struct {
 }
 
 func (s *section) record(offset uint64) (record, bool) {
-	r := reader{data: s.data, vaddr: s.vaddr}
+	r := reader{data: s.data, vaddr: s.vaddr, wordSize: uint8(s.arch.WordSize)}
 	r.take(offset)
 	length, idSize := r.unsigned(4), uint64(4)
 	if length == 0xffffffff {
@@ -45,6 +50,7 @@ func (s *section) record(offset uint64) (record, bool) {
 }
 
 type cie struct {
+	arch         *arch.Arch
 	codeAlign    uint64
 	dataAlign    int64
 	returnColumn uint8
@@ -70,11 +76,11 @@ func (s *section) cie(offset uint64) (cie, bool) {
 	}
 	r.take(uint64(len(augmentation)) + 1)
 	if version == 4 {
-		if addressSize, segmentSize := r.byte(), r.byte(); addressSize != wordSize || segmentSize != 0 {
+		if addressSize, segmentSize := r.byte(), r.byte(); addressSize != r.wordSize || segmentSize != 0 {
 			return cie{}, false
 		}
 	}
-	c := cie{codeAlign: r.uleb(), dataAlign: r.sleb()}
+	c := cie{arch: s.arch, codeAlign: r.uleb(), dataAlign: r.sleb()}
 	var returnColumn uint64
 	if version == 1 {
 		returnColumn = uint64(r.byte())
@@ -84,7 +90,7 @@ func (s *section) cie(offset uint64) (cie, bool) {
 	c.returnColumn = uint8(returnColumn)
 	ok = c.augment(augmentation, r)
 	c.program = r.rest()
-	return c, ok && !r.bad && returnColumn < RegCount
+	return c, ok && !r.bad && returnColumn < uint64(s.arch.Registers)
 }
 
 // augment reads the data that the augmentation string announces.

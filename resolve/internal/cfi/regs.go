@@ -10,22 +10,36 @@
 // up the address before it, except in the innermost frame and in the frame
 // that follows a signal frame.
 //
+// The package knows no register by name. A table and its rules belong to one
+// arch.Arch, which need not be this machine's.
+//
 // Tables come from untrusted files. Sizes, programs and expressions are all
 // bounded, and a corrupt record costs only its own function's rules.
 package cfi
 
-import "encoding/binary"
+import (
+	"encoding/binary"
 
-const wordSize = 8
+	"github.com/proffs/proffs/resolve/internal/arch"
+)
 
 // Regs holds one frame's registers, by DWARF number.
 type Regs struct {
-	Value [RegCount]uint64
+	Value [arch.MaxRegisters]uint64
 	Known uint64 // bit n is set when Value[n] is valid
 }
 
+// Has reports whether a register's value is known.
+func (r *Regs) Has(reg uint8) bool { return r.Known>>(reg&63)&1 != 0 }
+
+// Set makes a register's value known.
+func (r *Regs) Set(reg uint8, value uint64) {
+	r.Value[reg] = value
+	r.Known |= 1 << (reg & 63)
+}
+
 func (r *Regs) get(reg uint64) (uint64, bool) {
-	if reg >= RegCount || r.Known&(1<<reg) == 0 {
+	if reg >= arch.MaxRegisters || r.Known&(1<<reg) == 0 {
 		return 0, false
 	}
 	return r.Value[reg], true
@@ -37,12 +51,15 @@ type Stack struct {
 	Bytes []byte
 }
 
-// Word returns the eight bytes at addr, if all of them were copied.
-func (s Stack) Word(addr uint64) (uint64, bool) {
+// Word returns the word at addr, if all of it was copied.
+func (s Stack) Word(a *arch.Arch, addr uint64) (uint64, bool) {
 	offset := addr - s.Base
-	end := offset + wordSize
+	end := offset + a.WordSize
 	if end < offset || end > uint64(len(s.Bytes)) {
 		return 0, false
+	}
+	if a.WordSize == 4 {
+		return uint64(binary.LittleEndian.Uint32(s.Bytes[offset:end:end])), true
 	}
 	return binary.LittleEndian.Uint64(s.Bytes[offset:end:end]), true
 }
@@ -53,7 +70,7 @@ func (s Stack) sized(addr, size uint64) (uint64, bool) {
 	if offset > copied || copied-offset < size {
 		return 0, false
 	}
-	var word [wordSize]byte
+	var word [8]byte
 	copy(word[:size], s.Bytes[offset:])
 	return binary.LittleEndian.Uint64(word[:]), true
 }

@@ -3,12 +3,14 @@ package cfi
 import (
 	"encoding/binary"
 	"unsafe"
+
+	"github.com/proffs/proffs/resolve/internal/arch"
 )
 
 // A row is the state of a frame program at one address.
 type row struct {
 	cfa     frameAddress
-	columns [RegCount]column
+	columns [arch.MaxRegisters]column
 }
 
 // frameAddress is a register plus an offset, or an expression. The former pair
@@ -52,9 +54,9 @@ func (r *row) appendKey(key []byte, c *cie) []byte {
 		key = binary.AppendVarint(binary.AppendUvarint(append(key, flags), r.cfa.reg), r.cfa.offset)
 	}
 	key = append(key, c.returnColumn)
-	for reg := range r.columns {
+	for reg := range c.arch.Registers {
 		if col := &r.columns[reg]; col.kind != unspecified {
-			key = binary.AppendVarint(append(key, byte(reg), byte(col.kind)), col.number)
+			key = binary.AppendVarint(append(key, reg, byte(col.kind)), col.number)
 			key = appendBlock(key, col.expression)
 		}
 	}
@@ -67,45 +69,46 @@ func appendBlock(key, block []byte) []byte {
 
 // compile turns the row into a rule, of the common shape if it fits.
 func (r *row) compile(c *cie) *Rule {
-	g := &generalRule{cfa: r.cfa, returnPC: r.columns[c.returnColumn], kept: calleeSaved}
-	if kind := g.returnPC.kind; (kind == unspecified || kind == sameValue) && c.returnColumn != PC {
+	a := c.arch
+	g := &generalRule{cfa: r.cfa, returnPC: r.columns[c.returnColumn], kept: a.CalleeSaved}
+	if kind := g.returnPC.kind; (kind == unspecified || kind == sameValue) && c.returnColumn != a.PC {
 		g.returnPC = column{kind: inRegister, number: int64(c.returnColumn)} // a link register
 	}
 	// A return column that is a real register also tells that register's value.
-	for reg, col := range r.columns {
-		bit := uint64(1) << reg
+	for reg := range a.Registers {
+		col, bit := r.columns[reg], uint64(1)<<reg
 		switch {
-		case col.kind == unspecified || reg == PC:
-		case reg == SP && (col.kind == sameValue || col.kind == undefined): // it is the CFA regardless
+		case col.kind == unspecified || reg == a.PC:
+		case reg == a.SP && (col.kind == sameValue || col.kind == undefined): // it is the CFA regardless
 		case col.kind == sameValue:
 			g.kept |= bit
 		case col.kind == undefined:
 			g.kept &^= bit
 		default:
 			g.kept &^= bit
-			g.columns = append(g.columns, numberedColumn{col, uint8(reg)})
+			g.columns = append(g.columns, numberedColumn{col, reg})
 		}
 	}
-	fp := r.columns[FP]
-	g.realigned = !c.signal && fp.kind == atExpression && string(fp.expression) == string([]byte{opBreg0 + FP, 0})
+	fp := r.columns[a.FP]
+	g.realigned = !c.signal && fp.kind == atExpression && string(fp.expression) == string([]byte{opBreg0 + a.FP, 0})
 
-	if rule, ok := g.common(); ok && !c.signal {
+	if rule, ok := g.common(a); ok && !c.signal {
 		return rule
 	}
-	return &Rule{general: g, signal: c.signal}
+	return &Rule{arch: a, general: g, signal: c.signal}
 }
 
-func (g *generalRule) common() (*Rule, bool) {
+func (g *generalRule) common(a *arch.Arch) (*Rule, bool) {
 	fits := func(c column) bool { return c.kind == atOffset && c.number < 0 && c.number == int64(int32(c.number)) }
-	if g.cfa.byExpression || g.cfa.reg >= RegCount || !fits(g.returnPC) || len(g.columns) > calleeSavedRegs {
+	if g.cfa.byExpression || g.cfa.reg >= uint64(a.Registers) || !fits(g.returnPC) || len(g.columns) > maxSlots {
 		return nil, false
 	}
 	rule := &Rule{
-		cfaReg: uint8(g.cfa.reg), cfaOffset: g.cfa.offset, returnOffset: int32(g.returnPC.number),
+		arch: a, cfaReg: uint8(g.cfa.reg), cfaOffset: g.cfa.offset, returnOffset: int32(g.returnPC.number),
 		kept: g.kept, slotCount: uint8(len(g.columns)),
 	}
 	for i, c := range g.columns {
-		if !fits(c.column) || c.reg == SP {
+		if !fits(c.column) || c.reg == a.SP {
 			return nil, false
 		}
 		rule.slots[i] = slot{offset: int32(c.number), reg: c.reg}

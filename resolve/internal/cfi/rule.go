@@ -1,5 +1,7 @@
 package cfi
 
+import "github.com/proffs/proffs/resolve/internal/arch"
+
 // Outcome says how a step ended.
 type Outcome uint8
 
@@ -21,6 +23,7 @@ func (o Outcome) String() string {
 // constant, with the return address and the saved registers at fixed offsets
 // from it, and the fields here say it all.
 type Rule struct {
+	arch    *arch.Arch
 	general *generalRule // if set, it decides instead
 
 	cfaOffset    int64
@@ -30,8 +33,8 @@ type Rule struct {
 	cfaReg       uint8
 	slotCount    uint8
 	signal       bool
-	guessed      bool // from a convention, not from a table
-	slots        [calleeSavedRegs]slot
+	assumed      bool // from a convention, not from a table
+	slots        [maxSlots]slot
 }
 
 // A slot is where a register was saved, from the CFA.
@@ -40,16 +43,34 @@ type slot struct {
 	reg    uint8
 }
 
-const savedFPOffset = -2 * wordSize
+// maxSlots is the most registers that an architecture's functions save: arm64's x19 to x29.
+const maxSlots = 11
 
 // FramePointerRule follows the chain of frame pointers. A frame pointer that
 // does not point up the stack, zero included, is Broken: code that keeps none
-// may hold anything in that register.
-func FramePointerRule() *Rule { return &framePointerRule }
+// may hold anything in that register. For one of arch.All it does not allocate.
+func FramePointerRule(a *arch.Arch) *Rule {
+	for _, rule := range framePointerRules {
+		if rule.arch == a {
+			return rule
+		}
+	}
+	return newFramePointerRule(a)
+}
 
-var framePointerRule = Rule{
-	cfaReg: FP, cfaOffset: 2 * wordSize, returnOffset: -wordSize, guessed: true,
-	saved: 1 << FP, slotCount: 1, slots: [calleeSavedRegs]slot{{offset: savedFPOffset, reg: FP}},
+var framePointerRules = func() (rules []*Rule) {
+	for _, a := range arch.All {
+		rules = append(rules, newFramePointerRule(a))
+	}
+	return rules
+}()
+
+func newFramePointerRule(a *arch.Arch) *Rule {
+	word := int32(a.WordSize)
+	return &Rule{
+		arch: a, cfaReg: a.FP, cfaOffset: int64(2 * word), returnOffset: -word, assumed: true,
+		saved: 1 << a.FP, slotCount: 1, slots: [maxSlots]slot{{offset: -2 * word, reg: a.FP}},
+	}
 }
 
 // FixedRule steps over frameBytes of stack and the return address above them.
@@ -57,14 +78,15 @@ var framePointerRule = Rule{
 // otherwise it is still in its register. Other callee-saved registers stay
 // known only if the frame is empty. A rule that the caller does not keep costs
 // no allocation.
-func FixedRule(frameBytes uint64, savedFP bool) *Rule {
-	r := &Rule{cfaReg: SP, cfaOffset: int64(frameBytes + wordSize), returnOffset: -wordSize, kept: 1 << FP, guessed: true}
+func FixedRule(a *arch.Arch, frameBytes uint64, savedFP bool) *Rule {
+	r := &Rule{arch: a, cfaReg: a.SP, cfaOffset: int64(frameBytes + a.WordSize), returnOffset: -int32(a.WordSize), kept: 1 << a.FP, assumed: true}
 	if frameBytes == 0 {
-		r.kept = calleeSaved
+		r.kept = a.CalleeSaved
 	}
 	if savedFP {
-		r.kept, r.saved = r.kept&^(1<<FP), 1<<FP
-		r.slots[0], r.slotCount = slot{offset: savedFPOffset, reg: FP}, 1
+		r.saved = 1 << a.FP
+		r.kept &^= r.saved
+		r.slots[0], r.slotCount = slot{offset: 2 * r.returnOffset, reg: a.FP}, 1
 	}
 	return r
 }
@@ -76,12 +98,13 @@ func (r *Rule) Signal() bool { return r.signal }
 // KeepsFramePointer reports whether the frame pointer points at the caller's
 // frame pointer, with the return address above it.
 func (r *Rule) KeepsFramePointer() bool {
-	if r.general != nil || r.cfaReg != FP || r.cfaOffset != 2*wordSize || r.returnOffset != -wordSize {
+	fp, word := r.arch.FP, int32(r.arch.WordSize)
+	if r.general != nil || r.cfaReg != fp || r.cfaOffset != int64(2*word) || r.returnOffset != -word {
 		return false
 	}
 	for _, s := range r.slots[:r.slotCount] {
-		if s.reg == FP {
-			return s.offset == savedFPOffset
+		if s.reg == fp {
+			return s.offset == -2*word
 		}
 	}
 	return false
@@ -91,40 +114,41 @@ func (r *Rule) KeepsFramePointer() bool {
 // Registers that the rule cannot recover become unknown. It does not allocate.
 // A corrupt table or stack can lead in a circle, so bound the number of steps.
 func (r *Rule) Step(regs *Regs, stack Stack) Outcome {
+	a := r.arch
 	if r.general != nil {
-		return r.general.step(regs, stack, r.signal)
+		return r.general.step(a, regs, stack, r.signal)
 	}
 	known := regs.Known
-	if known&(1<<SP) == 0 || known>>(r.cfaReg&63)&1 == 0 {
+	if !regs.Has(a.SP) || !regs.Has(r.cfaReg) {
 		return Broken
 	}
 	cfa := regs.Value[r.cfaReg] + uint64(r.cfaOffset)
 	returnSlot := cfa + uint64(r.returnOffset)
-	if returnSlot < regs.Value[SP] {
+	if returnSlot < regs.Value[a.SP] {
 		return Broken
 	}
-	pc, ok := stack.Word(returnSlot)
+	pc, ok := stack.Word(a, returnSlot)
 	if !ok {
 		return OutOfStack
 	}
 	if pc == 0 {
 		// Coroutine libraries end a stack this way, but a guess that lands
 		// on a zero proves nothing.
-		if r.guessed {
+		if r.assumed {
 			return Broken
 		}
 		return Outermost
 	}
-	recovered := known&r.kept | r.saved | 1<<SP | 1<<PC
+	recovered := known&r.kept | r.saved | 1<<(a.SP&63) | 1<<(a.PC&63)
 	for _, s := range r.slots[:r.slotCount] {
 		addr := cfa + uint64(s.offset)
-		if value, ok := stack.Word(addr); ok {
+		if value, ok := stack.Word(a, addr); ok {
 			regs.Value[s.reg] = value
 		} else if bit := uint64(1) << s.reg; known&bit == 0 || !stack.popped(addr) {
 			recovered &^= bit
 		}
 	}
-	regs.Value[SP], regs.Value[PC], regs.Known = cfa, pc&codeAddressMask, recovered
+	regs.Value[a.SP], regs.Value[a.PC], regs.Known = cfa, pc&a.CodeAddressMask, recovered
 	return Caller
 }
 

@@ -3,9 +3,19 @@ package cfi
 import (
 	"encoding/binary"
 	"testing"
+
+	"github.com/proffs/proffs/resolve/internal/arch"
 )
 
 const stackBase = 0x7000
+
+// These tests are written in x86-64's registers. The replay tests of package unwind cover the other architectures.
+var amd64 = arch.AMD64
+
+const (
+	FP, SP, PC, RegCount = 6, 7, 16, 17
+	wordSize             = 8
+)
 
 func stackOf(words ...uint64) Stack {
 	s := Stack{Base: stackBase}
@@ -57,24 +67,24 @@ func TestConventionalRules(t *testing.T) {
 		outcome Outcome
 		caller  values
 	}{
-		"frame pointer":       {FramePointerRule(), stackBase + 8, Caller, values{SP: stackBase + 24, FP: 0xb, PC: 0xc}},
-		"null frame pointer":  {FramePointerRule(), 0, Broken, nil},
-		"frame past the copy": {FramePointerRule(), stackBase + 24, OutOfStack, nil},
-		"null return address": {FramePointerRule(), stackBase + 16, Broken, nil},
-		"no frame":            {FixedRule(0, false), 5, Caller, values{SP: stackBase + 8, FP: 5, PC: 0xa}},
-		"fixed":               {FixedRule(16, false), 5, Caller, values{SP: stackBase + 24, FP: 5, PC: 0xc}},
-		"fixed, saved FP":     {FixedRule(16, true), 5, Caller, values{SP: stackBase + 24, FP: 0xb, PC: 0xc}},
-		"fixed, too large":    {FixedRule(32, true), 5, OutOfStack, nil},
+		"frame pointer":       {FramePointerRule(amd64), stackBase + 8, Caller, values{SP: stackBase + 24, FP: 0xb, PC: 0xc}},
+		"null frame pointer":  {FramePointerRule(amd64), 0, Broken, nil},
+		"frame past the copy": {FramePointerRule(amd64), stackBase + 24, OutOfStack, nil},
+		"null return address": {FramePointerRule(amd64), stackBase + 16, Broken, nil},
+		"no frame":            {FixedRule(amd64, 0, false), 5, Caller, values{SP: stackBase + 8, FP: 5, PC: 0xa}},
+		"fixed":               {FixedRule(amd64, 16, false), 5, Caller, values{SP: stackBase + 24, FP: 5, PC: 0xc}},
+		"fixed, saved FP":     {FixedRule(amd64, 16, true), 5, Caller, values{SP: stackBase + 24, FP: 0xb, PC: 0xc}},
+		"fixed, too large":    {FixedRule(amd64, 32, true), 5, OutOfStack, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			checkStep(t, c.rule, values{SP: stackBase, FP: c.fp, PC: 1, 0: 9}, stack, c.outcome, c.caller)
 		})
 	}
-	if !FramePointerRule().KeepsFramePointer() || FixedRule(8, true).KeepsFramePointer() {
+	if !FramePointerRule(amd64).KeepsFramePointer() || FixedRule(amd64, 8, true).KeepsFramePointer() {
 		t.Error("KeepsFramePointer is wrong")
 	}
 	start := values{SP: stackBase}.regs()
-	if n := testing.AllocsPerRun(10, func() { regs := start; FixedRule(16, true).Step(&regs, stack) }); n != 0 {
+	if n := testing.AllocsPerRun(10, func() { regs := start; FixedRule(amd64, 16, true).Step(&regs, stack) }); n != 0 {
 		t.Errorf("a FixedRule that is not kept makes %v allocations", n)
 	}
 }
@@ -83,7 +93,7 @@ func TestWordStaysInTheCopy(t *testing.T) {
 	for addr, want := range map[uint64]bool{
 		stackBase - 1: false, stackBase: true, stackBase + 8: true, stackBase + 9: false, 0: false, ^uint64(0): false,
 	} {
-		if _, ok := stackOf(1, 2).Word(addr); ok != want {
+		if _, ok := stackOf(1, 2).Word(amd64, addr); ok != want {
 			t.Errorf("Word(%#x): %v", addr, ok)
 		}
 	}
@@ -112,7 +122,7 @@ func TestExpressions(t *testing.T) {
 		0x1122334455667788: {{opBreg0 + SP, 0, opDeref}},
 	} {
 		for _, e := range expressions {
-			if got, outcome := evaluate(e, &regs, stack); outcome != Caller || int64(got) != want {
+			if got, outcome := evaluate(amd64, e, &regs, stack); outcome != Caller || int64(got) != want {
 				t.Errorf("%x gives %d, %v; want %d", e, int64(got), outcome, want)
 			}
 		}
@@ -126,7 +136,7 @@ func TestExpressions(t *testing.T) {
 		},
 	} {
 		for _, e := range expressions {
-			if _, outcome := evaluate(e, &regs, stack); outcome != want {
+			if _, outcome := evaluate(amd64, e, &regs, stack); outcome != want {
 				t.Errorf("%x gives %v, want %v", e, outcome, want)
 			}
 		}
@@ -147,13 +157,13 @@ func TestPointerEncodings(t *testing.T) {
 		{encDataRel | encInt16, minus2[:2], 0x1ffe}, {encFuncRel | encInt16, minus2[:2], 0x2ffe},
 		{encAligned, "\x00\x00" + minus2, -2},
 	} {
-		r := reader{data: []byte(c.data), vaddr: 0x1006}
+		r := reader{wordSize: wordSize, data: []byte(c.data), vaddr: 0x1006}
 		if got := r.pointer(c.enc, bases{data: 0x2000, function: 0x3000}); r.bad || r.more() || int64(got) != c.want {
 			t.Errorf("encoding %#x gives %#x (bad: %v), want %#x", c.enc, got, r.bad, c.want)
 		}
 	}
 	for _, enc := range []encoding{encOmit, encIndirect, 0x05, 0x60} {
-		r := reader{data: []byte(minus2)}
+		r := reader{wordSize: wordSize, data: []byte(minus2)}
 		if r.pointer(enc, bases{}); !r.bad {
 			t.Errorf("encoding %#x was accepted", enc)
 		}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+
+	"github.com/proffs/proffs/resolve/internal/arch"
 )
 
 // errNoTables means that no function is described.
@@ -35,11 +37,11 @@ func newTable(sections ...section) (*Table, error) {
 
 // Parse copies a bare .eh_frame that sits at vaddr. What follows its last
 // record, such as a jitdump's .eh_frame_hdr, is ignored.
-func Parse(ehFrame []byte, vaddr uint64) (*Table, error) {
+func Parse(a *arch.Arch, ehFrame []byte, vaddr uint64) (*Table, error) {
 	if len(ehFrame) > maxSectionBytes {
 		return nil, fmt.Errorf(".eh_frame: %w", errTooLarge)
 	}
-	s := section{data: bytes.Clone(ehFrame), vaddr: vaddr}
+	s := section{arch: a, data: bytes.Clone(ehFrame), vaddr: vaddr}
 	s.scan()
 	return newTable(s)
 }

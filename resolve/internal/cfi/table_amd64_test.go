@@ -24,7 +24,7 @@ func ehFrame(program ...byte) []byte {
 
 func ruleOf(t testing.TB, program ...byte) (*Rule, bool) {
 	t.Helper()
-	table, err := Parse(ehFrame(program...), 0)
+	table, err := Parse(amd64, ehFrame(program...), 0)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -91,7 +91,7 @@ func TestRememberedRowsNest(t *testing.T) {
 			t.Errorf("%x gives %+v, want the offset %d", nested, rule, want)
 		}
 	}
-	table, err := Parse(ehFrame(remember, offset, 16, restore), 0)
+	table, err := Parse(amd64, ehFrame(remember, offset, 16, restore), 0)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -120,7 +120,7 @@ func TestCorruptProgramHasNoRule(t *testing.T) {
 
 func TestAdvanceDoesNotWrap(t *testing.T) {
 	for _, delta := range []byte{1, 2} {
-		c := cie{codeAlign: 1 << 63, program: reader{data: []byte{cfaDefCFA, SP, 8}}}
+		c := cie{arch: amd64, codeAlign: 1 << 63, program: reader{data: []byte{cfaDefCFA, SP, 8}}}
 		f := fde{start: 1 << 63, size: 1, program: reader{data: []byte{cfaAdvanceLoc | delta, cfaDefCFAOffset, 16}}}
 		if r, ok := rowAt(&c, &f, f.start); ok {
 			t.Errorf("an advance of %d gives %+v", delta, r.cfa)
@@ -129,10 +129,10 @@ func TestAdvanceDoesNotWrap(t *testing.T) {
 }
 
 func TestTerminatorEndsEHFrame(t *testing.T) {
-	if _, err := Parse(append(make([]byte, 4), ehFrame()...), 0); !errors.Is(err, errNoTables) {
+	if _, err := Parse(amd64, append(make([]byte, 4), ehFrame()...), 0); !errors.Is(err, errNoTables) {
 		t.Errorf("records after the terminator: %v", err)
 	}
-	if _, err := Parse(append(ehFrame(), 0, 0, 0, 0), 0); err != nil {
+	if _, err := Parse(amd64, append(ehFrame(), 0, 0, 0, 0), 0); err != nil {
 		t.Errorf("records before the terminator: %v", err)
 	}
 }
@@ -142,7 +142,7 @@ func TestReturnColumnIsRestoredToo(t *testing.T) {
 	r.cfa = frameAddress{reg: SP, offset: 8}
 	r.columns[rbx] = column{kind: atOffset, number: -8}
 	from, caller := values{SP: stackBase, PC: 1, rbx: 0x33}, values{SP: stackBase + 8, PC: 0xa, rbx: 0xa}
-	checkStep(t, r.compile(&cie{returnColumn: rbx}), from, stackOf(0xa), Caller, caller)
+	checkStep(t, r.compile(&cie{arch: amd64, returnColumn: rbx}), from, stackOf(0xa), Caller, caller)
 }
 
 func TestLoadRefuses(t *testing.T) {
@@ -155,19 +155,19 @@ func TestLoadRefuses(t *testing.T) {
 		binary.LittleEndian.PutUint64(image[sizeField:], size)
 		f, err := elf.NewFile(bytes.NewReader(image))
 		if err == nil {
-			_, err = Load(f)
+			_, err = Load(amd64, f)
 		}
 		if err == nil || err.Error() != want {
 			t.Errorf("size %d: got %v, want %s", size, err, want)
 		}
 	}
-	if _, err := Parse([]byte("not a table"), 0); !errors.Is(err, errNoTables) {
+	if _, err := Parse(amd64, []byte("not a table"), 0); !errors.Is(err, errNoTables) {
 		t.Errorf("Parse: %v", err)
 	}
 }
 
 func TestEqualRulesShareAPointer(t *testing.T) {
-	table, err := Parse(ehFrame(cfaAdvanceLoc|1, cfaDefCFAOffset, 16, cfaAdvanceLoc|1, cfaDefCFAOffset, 8), 0)
+	table, err := Parse(amd64, ehFrame(cfaAdvanceLoc|1, cfaDefCFAOffset, 16, cfaAdvanceLoc|1, cfaDefCFAOffset, 8), 0)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -211,7 +211,7 @@ func FuzzLoad(f *testing.F) {
 	f.Add(readFile(f, compile(f, "gcc", append(small, "-g1", "-fno-asynchronous-unwind-tables")...)))
 	f.Fuzz(func(t *testing.T, image []byte) {
 		if file, err := elf.NewFile(bytes.NewReader(image)); err == nil {
-			if table, err := Load(file); err == nil {
+			if table, err := Load(amd64, file); err == nil {
 				exercise(t, table)
 			}
 		}
@@ -222,7 +222,7 @@ func FuzzParse(f *testing.F) {
 	f.Add(ehFrame(cfaDefCFAOffset, 16, cfaOffset|FP, 2, cfaRememberState, cfaAdvanceLoc|1, cfaRestoreState))
 	f.Add(ehFrame(cfaDefCFAExpression, 3, opBreg0+FP, 0, opDeref, cfaExpression, FP, 2, opBreg0+FP, 0))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if table, err := Parse(data, 0); err == nil {
+		if table, err := Parse(amd64, data, 0); err == nil {
 			exercise(t, table)
 		}
 	})
@@ -255,7 +255,7 @@ func BenchmarkLibc(b *testing.B) {
 	b.Run("Load", func(b *testing.B) {
 		b.ReportAllocs()
 		for b.Loop() {
-			if _, err := Load(f); err != nil {
+			if _, err := Load(amd64, f); err != nil {
 				b.Fatal(err)
 			}
 		}

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/proffs/proffs/resolve/internal/arch"
 )
 
 // A tracee is a child of the test, stopped under ptrace.
@@ -104,7 +106,7 @@ func (p *tracee) read(start, end uint64) []byte {
 func (p *tracee) sample() (Regs, Stack) {
 	var r syscall.PtraceRegs
 	p.must(syscall.PtraceGetRegs(p.pid, &r))
-	return Regs{Known: 1<<RegCount - 1, Value: [RegCount]uint64{
+	return Regs{Known: 1<<RegCount - 1, Value: [arch.MaxRegisters]uint64{
 		r.Rax, r.Rdx, r.Rcx, r.Rbx, r.Rsi, r.Rdi, r.Rbp, r.Rsp, r.R8, r.R9, r.R10, r.R11, r.R12, r.R13, r.R14, r.R15, r.Rip,
 	}}, Stack{r.Rsp, p.read(r.Rsp, p.stackEnd)}
 }
@@ -147,7 +149,7 @@ func TestEveryInstructionUnwinds(t *testing.T) {
 	for _, flags := range []string{"-fomit-frame-pointer", "-fno-omit-frame-pointer", "-O0"} {
 		t.Run(flags, func(t *testing.T) {
 			p := trace(t, compile(t, "gcc", "testdata/walk.c", "-Wl,-z,lazy", flags))
-			const breakpoint, preserved = 0xcc, calleeSaved | 1<<SP | 1<<PC
+			const breakpoint, preserved = 0xcc, 1<<rbx | 1<<FP | 0xf<<r12 | 1<<SP | 1<<PC
 			regs, stack := p.sample()
 			want := p.unwind(regs, stack)
 			var pending syscall.Signal
@@ -158,7 +160,7 @@ func TestEveryInstructionUnwinds(t *testing.T) {
 					pending = 0
 				}
 				regs, stack = p.sample()
-				top, _ := stack.Word(stack.Base)
+				top, _ := stack.Word(amd64, stack.Base)
 				caller := regs
 				caller.Value[PC], caller.Value[SP], caller.Known = top, stack.Base+wordSize, preserved
 				switch {

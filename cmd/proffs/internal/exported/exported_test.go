@@ -101,16 +101,23 @@ func publicPackages(t *testing.T) []*types.Package {
 
 // byAliases returns a function that calls each internal type in a line by its public alias, so that it may move.
 func byAliases(packages []*types.Package) func(line string) string {
+	internal := regexp.MustCompile(`\w[\w/]*/internal/[\w/]+\.\w+`)
 	aliases := map[string]string{}
 	for _, pkg := range packages {
 		for _, name := range pkg.Scope().Names() {
 			if alias, ok := pkg.Scope().Lookup(name).(*types.TypeName); ok && alias.IsAlias() && alias.Exported() {
-				target := describe(types.Unalias(alias.Type()))
-				aliases[target] = cmp.Or(aliases[target], shortPath(pkg)+"."+name)
+				// An alias may lead to its type through an internal alias, by which that package's declarations call it.
+				// One that leads through another public alias leaves the naming to that one.
+				for link, ok := alias.Type().(*types.Alias); ok; link, ok = link.Rhs().(*types.Alias) {
+					target := describe(link.Rhs())
+					if !internal.MatchString(target) {
+						break
+					}
+					aliases[target] = cmp.Or(aliases[target], shortPath(pkg)+"."+name)
+				}
 			}
 		}
 	}
-	internal := regexp.MustCompile(`\w[\w/]*/internal/[\w/]+\.\w+`)
 	return func(line string) string {
 		return internal.ReplaceAllStringFunc(line, func(name string) string { return cmp.Or(aliases[name], name) })
 	}

@@ -1,0 +1,186 @@
+package generated
+
+import (
+	"github.com/proffs/proffs/jit"
+	"github.com/proffs/proffs/resolve/internal/arch"
+	"github.com/proffs/proffs/resolve/internal/cfi"
+	"github.com/proffs/proffs/resolve/internal/sites"
+	"github.com/proffs/proffs/resolve/internal/steps"
+	"github.com/proffs/proffs/resolve/internal/unwind"
+)
+
+// maxSites bounds each of one process's caches. Dropping one costs only the renaming of samples taken before.
+const maxSites = 1 << 16
+
+// Code is the sites of one process's runtime, and its unwind.Runtime. Only the process's worker uses it.
+type Code struct {
+	registry  *sites.Registry
+	runtime   *jit.Process
+	revisions int
+
+	final       map[siteKey]*sites.Site
+	provisional map[siteKey]*provisionalSite
+	tables      map[*jit.UnwindTable]*cfi.Table
+
+	cursor  unwind.Cursor
+	claimed []*sites.Site // backs the last Claim
+}
+
+type siteKey struct {
+	address uint64
+	name    *jit.Name
+}
+
+// provisionalSite is a site whose name a late record could change, and the times of its samples.
+type provisionalSite struct {
+	site        *sites.Site
+	first, last jit.Time
+}
+
+func newCode(registry *sites.Registry, target jit.Target) *Code {
+	return &Code{
+		registry:    registry,
+		runtime:     jit.Watch(target),
+		final:       map[siteKey]*sites.Site{},
+		provisional: map[siteKey]*provisionalSite{},
+		tables:      map[*jit.UnwindTable]*cfi.Table{},
+	}
+}
+
+// Revisions counts how often late records have replaced sites. A walk that spans a change has outdated frames.
+func (c *Code) Revisions() int { return c.revisions }
+
+func (c *Code) bytes() int64 {
+	return int64(c.runtime.Bytes() + sites.Bytes*(len(c.final)+len(c.provisional)))
+}
+
+// Cursor implements unwind.Runtime.
+func (c *Code) Cursor() *unwind.Cursor { return &c.cursor }
+
+// Step implements unwind.Runtime.
+func (c *Code) Step(cursor *jit.Cursor) (site *sites.Site, leave steps.Steps, stepped bool) {
+	address := unwind.CallSite(cursor.PC, cursor.Exact)
+	step := c.runtime.Step(cursor)
+	if key := (siteKey{address, step.Name}); step.Provisional {
+		site = c.provisionalSite(key, cursor.Time, cursor.Time)
+	} else {
+		site = c.site(key)
+	}
+	switch step.Unwind {
+	case jit.ByTable:
+		leave = c.stepsByTable(step.Table, address)
+	case jit.ByFramePointer:
+		leave = steps.ByFramePointer(arch.Host)
+	}
+	return site, leave, step.Unwind == jit.Stepped
+}
+
+// Claim implements unwind.Runtime.
+func (c *Code) Claim(cursor *jit.Cursor) (unwind.Claim, bool) {
+	address := unwind.CallSite(cursor.PC, cursor.Exact)
+	claim, ok := c.runtime.Claim(cursor)
+	c.claimed = c.claimed[:0]
+	for _, name := range claim.Names {
+		c.claimed = append(c.claimed, c.site(siteKey{address, name}))
+	}
+	return unwind.Claim{Sites: c.claimed, KeepNative: claim.KeepNative, Stepped: claim.Stepped}, ok
+}
+
+func (c *Code) stepsByTable(given *jit.UnwindTable, address uint64) steps.Steps {
+	table, parsed := c.tables[given]
+	if !parsed {
+		if len(c.tables) >= maxSites {
+			clear(c.tables)
+		}
+		table, _ = cfi.Parse(arch.Host, given.EHFrame, given.Address) // a bad table is as good as none
+		c.tables[given] = table
+	}
+	if table != nil {
+		if rule, ok := table.Rule(address); ok {
+			return steps.ByRule(rule)
+		}
+	}
+	return steps.ByFramePointer(arch.Host)
+}
+
+// revise asks again about every provisional site, now that more records have come.
+func (c *Code) revise() {
+	before := c.provisional
+	c.provisional = map[siteKey]*provisionalSite{}
+	type openSpan struct {
+		key      siteKey
+		from, to jit.Time
+		into     *sites.Span
+	}
+	var later []openSpan
+	replaced := map[*sites.Site][]sites.Span{}
+	var since jit.Time
+	for key, old := range before {
+		spans := c.runtime.Names(key.address, old.first, old.last)
+		if len(spans) == 0 || (len(spans) == 1 && spans[0].Name == key.name) {
+			if len(spans) == 0 || spans[0].Provisional {
+				c.provisional[key] = old
+			}
+			continue
+		}
+		if len(replaced) == 0 || old.first < since {
+			since = old.first
+		}
+		parts := make([]sites.Span, len(spans))
+		for i, span := range spans {
+			parts[i].From = span.From
+			to := old.last
+			if i+1 < len(spans) {
+				to = spans[i+1].From - 1
+			}
+			if part := (siteKey{key.address, span.Name}); span.Provisional {
+				later = append(later, openSpan{part, span.From, to, &parts[i]})
+			} else {
+				parts[i].Site = c.site(part)
+			}
+		}
+		replaced[old.site] = parts
+	}
+	// This comes last, so that a span shares a provisional site that was kept, and never one that is being replaced.
+	for _, o := range later {
+		o.into.Site = c.provisionalSite(o.key, o.from, o.to)
+	}
+	if len(replaced) > 0 {
+		c.revisions++
+		c.registry.Replace(since, replaced)
+	}
+}
+
+func (c *Code) site(key siteKey) *sites.Site {
+	site := c.final[key]
+	if site == nil {
+		if len(c.final) >= maxSites {
+			clear(c.final)
+		}
+		site = c.newSite(key)
+		c.final[key] = site
+	}
+	return site
+}
+
+func (c *Code) provisionalSite(key siteKey, from, to jit.Time) *sites.Site {
+	known := c.provisional[key]
+	if known == nil {
+		if len(c.provisional) >= maxSites {
+			clear(c.provisional)
+		}
+		known = &provisionalSite{c.newSite(key), from, to}
+		c.provisional[key] = known
+	}
+	known.first, known.last = min(known.first, from), max(known.last, to)
+	return known.site
+}
+
+func (c *Code) newSite(key siteKey) *sites.Site {
+	name := key.name
+	place := &sites.Place{Image: sites.JITImage, Address: key.address, Tier: sites.TierOf(name.Tier), Frames: name.Frames, Hint: name.Hint}
+	if sites.Unnamed(place) && c.runtime.Report().Source == "none" {
+		place.Image = sites.AnonImage
+	}
+	return c.registry.New(place, steps.Steps{})
+}

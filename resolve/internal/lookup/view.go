@@ -1,0 +1,122 @@
+// Package lookup answers the unwinder's questions about a real process, from its mappings, the images, the kernel's
+// names and its runtime.
+package lookup
+
+import (
+	"github.com/proffs/proffs/jit"
+	"github.com/proffs/proffs/resolve/internal/arch"
+	"github.com/proffs/proffs/resolve/internal/elffile"
+	"github.com/proffs/proffs/resolve/internal/generated"
+	"github.com/proffs/proffs/resolve/internal/images"
+	"github.com/proffs/proffs/resolve/internal/kernel"
+	"github.com/proffs/proffs/resolve/internal/sites"
+	"github.com/proffs/proffs/resolve/internal/space"
+	"github.com/proffs/proffs/resolve/internal/steps"
+	"github.com/proffs/proffs/resolve/internal/unwind"
+)
+
+// Process is where the code of one process is looked up. It does not change.
+type Process struct {
+	PID       jit.PID
+	Ancestors *[6]jit.PID // set before the first sample
+	Follower  *generated.Follower
+
+	// These are shared by all processes.
+	Images  *images.Cache
+	Kernel  *kernel.Names
+	Markers *sites.Markers
+}
+
+// View is a process at the moment of one sample. It is the unwind.Code of real samples.
+type View struct {
+	Mode images.WaitMode
+	// Code is the process's open runtime. Only its worker may set it.
+	Code *generated.Code
+	// Suspend has a resumable walk stop at a file that is being read, where Mode would have it wait.
+	Suspend bool
+
+	process *Process
+	space   space.Space
+	mapper  elffile.Mapper
+}
+
+// Reset makes v the view of a process that had the given mappings at the given time.
+func (v *View) Reset(p *Process, s space.Space, at jit.Time, mode images.WaitMode) {
+	v.Mode, v.Code, v.Suspend, v.process, v.space = mode, nil, false, p, s
+	v.mapper = elffile.Mapper{PID: p.PID, RanAt: at, Ancestors: *p.Ancestors}
+}
+
+// Walker returns a walker for a sample of this view.
+func (v *View) Walker(sample *unwind.Sample, stack *unwind.Stack) unwind.Walker {
+	return unwind.Walker{Arch: arch.Host, Code: v, Markers: v.process.Markers, Sample: sample, Stack: stack}
+}
+
+// KernelReady implements unwind.Code. Even BestEffort waits, since kallsyms comes from memory and cannot hang.
+func (v *View) KernelReady() bool { return v.process.Kernel.Ready(v.Mode != images.NoWait) }
+
+// KernelAt implements unwind.Code.
+func (v *View) KernelAt(address uint64) *sites.Site { return v.process.Kernel.At(address) }
+
+// KernelFunction implements unwind.Code.
+func (v *View) KernelFunction(name string) *sites.Site { return v.process.Kernel.Function(name) }
+
+// Mapped implements unwind.Code.
+func (v *View) Mapped(address uint64) bool { return v.space.Find(address) != nil }
+
+// UserAt implements unwind.Code.
+func (v *View) UserAt(address uint64, resumable bool) (*sites.Site, unwind.Kind) {
+	m := v.space.Find(address)
+	switch {
+	case m == nil:
+		return nil, unwind.Unmapped
+	case m.Image == nil || m.Image.MayBeGenerated() && m.Image.Generated():
+		return nil, unwind.Generated
+	}
+	mode := v.Mode
+	if resumable && v.Suspend {
+		mode = images.NoWait
+	}
+	v.mapper.Address, v.mapper.MappedAt = address, m.Since
+	site := v.process.Images.Site(m.Image, address-m.Start+m.Offset, &v.mapper, mode)
+	switch {
+	case site == nil:
+		return nil, unwind.NotLoaded
+	case m.Image.MayBeGenerated() && m.Image.Generated(): // the load has just shown it
+		return nil, unwind.Generated
+	case m.Claimable:
+		return site, unwind.Claimable
+	}
+	return site, unwind.Native
+}
+
+// Runtime implements unwind.Code.
+func (v *View) Runtime() (unwind.Runtime, unwind.RuntimeState) {
+	switch state := v.process.Follower.State(); {
+	case state != unwind.RuntimeReady:
+		return nil, state
+	case v.Code != nil:
+		return v.Code, state
+	case v.Mode == images.BestEffort:
+		return nil, unwind.RuntimeLate
+	}
+	return nil, unwind.RuntimeNotYet
+}
+
+// Shape implements unwind.Code. It reads the code once for each site.
+func (v *View) Shape(site *sites.Site, pc uint64, exact bool) (*steps.Shape, unwind.Ending) {
+	cached := sites.ShapeOf(site)
+	shape := cached.Load()
+	switch {
+	case shape != nil:
+	case v.Mode == images.NoWait:
+		return nil, unwind.Blocked
+	case v.Mode == images.BestEffort:
+		return nil, unwind.Truncated
+	default:
+		if shape = readShape(v.space, v.mapper, pc, exact); shape == nil {
+			return nil, unwind.Truncated
+		}
+		cached.Store(shape)
+	}
+	return shape, unwind.Continue
+}

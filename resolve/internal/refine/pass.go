@@ -1,0 +1,92 @@
+package refine
+
+import (
+	"time"
+
+	"github.com/proffs/proffs/resolve/internal/debuginfo"
+	"github.com/proffs/proffs/resolve/internal/images"
+	"github.com/proffs/proffs/resolve/internal/panics"
+	"github.com/proffs/proffs/resolve/internal/tables"
+)
+
+// overduePass is the age at which a pass is taken to be one over a huge or hung file.
+const overduePass = 5 * time.Second
+
+// passes runs the passes of each image one after another. No pass uses the network.
+type passes struct {
+	lineReader
+	cache  *images.Cache
+	reader *tables.Reader
+	// Large DWARF has its own limiter, as it would hold up the rest and multiply the memory.
+	small, large limiter
+}
+
+// request returns a pass that has not begun yet, and so will see all that has happened so far. im.mu is held.
+func (p *passes) request(im image, search, withLines bool) *pass {
+	if im.next == nil {
+		im.next = &pass{asked: time.Now(), done: make(chan struct{})}
+	}
+	asked := im.next
+	asked.search, asked.lines = asked.search || search, asked.lines || withLines
+	if search {
+		im.searchedAt = time.Now()
+	}
+	if im.running == nil {
+		im.running, im.next = asked, nil
+		go p.runAll(im, asked)
+	}
+	return asked
+}
+
+func (p *passes) runAll(im image, next *pass) {
+	for next != nil {
+		current := next
+		current.cost = cpuTimeOf(func() { p.run(im, current) })
+		im.mu.Lock()
+		next = im.next
+		im.running, im.next = next, nil
+		im.mu.Unlock()
+		close(current.done)
+	}
+}
+
+func (p *passes) run(im image, asked *pass) {
+	defer panics.Recover(p.log, im.Path(), nil)
+	im.mu.Lock()
+	status, background := im.Status(), asked.background
+	im.mu.Unlock()
+	t := status.Tables
+	search, lookUp := asked.search && status.LacksDebugFile(true), asked.lines && status.WithoutLines > 0
+	if t == nil || !search && !lookUp {
+		return
+	}
+	release := p.small.acquire()
+	defer release()
+
+	b, _ := im.Open(status.Mapper) // without the binary, its build id may still find a debug file
+	defer b.Close()
+	if b != nil && b.Content.Owner != t.Owner { // another user's file, with the same path and build id
+		b = nil
+	}
+	source := b
+	if t.DWARF != tables.OwnDWARF {
+		source = p.locator.Find(b, im.Path(), t.BuildID)
+		defer source.Close()
+	}
+	if source == nil {
+		im.mu.Lock()
+		im.failedMapper = status.Mapper
+		im.mu.Unlock()
+		return
+	}
+	if search {
+		p.cache.Install(im.Image, p.reader.WithDebugFile(t, b, source))
+	}
+	if asked.lines {
+		if debuginfo.HasLargeDWARF(source) {
+			release()
+			defer p.large.acquire()()
+		}
+		p.addLines(im, source, background)
+	}
+}

@@ -1,0 +1,29 @@
+package sites
+
+import "github.com/proffs/proffs/resolve/internal/steps"
+
+// JITTooLargeHint explains a runtime that was dropped for its memory.
+const JITTooLargeHint = "the names of this JIT's code outgrew their share of memory, and were dropped; " +
+	"raise the setting memory, and then write 'set jit=off' and 'set jit=on' to ctl"
+
+// Markers are the [unknown] sites that stand for code in no image, each with its own cause.
+type Markers struct {
+	Unmapped, Untracked, JITOff, JITTooLarge, JITLate, UnreadParked *Site
+}
+
+// NewMarkers makes the markers.
+func NewMarkers(r *Registry) *Markers {
+	site := func(image string, tier Tier, hint string) *Site {
+		return r.New(&Place{Image: image, Tier: tier, Frames: UnknownFrames(), Hint: hint}, steps.Steps{})
+	}
+	return &Markers{
+		Unmapped: site(Unknown, Native, "the address was in no mapping that proffs knew of"),
+		Untracked: site(Unknown, Native,
+			"the kernel dropped records of what was mapped where; names resume once /proc has been read again"),
+		UnreadParked: site(Unknown, Native,
+			"a thread that was asleep already shows its stack only to root, or with CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH"),
+		JITOff:      site(AnonImage, JIT, "JIT code is not named while jit=off; write 'set jit=on' to ctl"),
+		JITTooLarge: site(AnonImage, JIT, JITTooLargeHint),
+		JITLate:     site(AnonImage, JIT, "the runtime could not be read in time to name its code"),
+	}
+}

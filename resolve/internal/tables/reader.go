@@ -1,0 +1,149 @@
+package tables
+
+import (
+	"debug/elf"
+	"maps"
+	"sync"
+	"time"
+	"weak"
+
+	"github.com/proffs/proffs/resolve/internal/arch"
+	"github.com/proffs/proffs/resolve/internal/cfi"
+	"github.com/proffs/proffs/resolve/internal/debuginfo"
+	"github.com/proffs/proffs/resolve/internal/elffile"
+	"github.com/proffs/proffs/resolve/internal/gotab"
+	"github.com/proffs/proffs/resolve/internal/lines"
+	"github.com/proffs/proffs/resolve/internal/symtab"
+)
+
+const (
+	maxConcurrentReads = 4
+	// waitTimeout bounds each wait for other reads, since those may hang.
+	waitTimeout = 2 * time.Second
+)
+
+// Reader makes Tables. Copies of one file share theirs. Any goroutine may use it.
+type Reader struct {
+	locator debuginfo.Locator
+	slots   chan struct{}
+
+	mu        sync.Mutex // guards the two maps
+	byContent map[elffile.Content]weak.Pointer[Tables]
+	reading   map[elffile.Content]chan struct{} // closed when that read is over
+}
+
+// NewReader returns a Reader.
+func NewReader(locator debuginfo.Locator) *Reader {
+	return &Reader{
+		locator:   locator,
+		slots:     make(chan struct{}, maxConcurrentReads),
+		byContent: map[elffile.Content]weak.Pointer[Tables]{},
+		reading:   map[elffile.Content]chan struct{}{},
+	}
+}
+
+// Load returns the tables of a binary, with those of its debug file if one is found soon. It blocks.
+func (r *Reader) Load(b *elffile.File, path string) (*Tables, error) {
+	defer r.awaitSameContent(b.Content)()
+	r.mu.Lock()
+	shared := r.byContent[b.Content].Value()
+	r.mu.Unlock()
+	if shared != nil {
+		return shared, nil
+	}
+	select {
+	case r.slots <- struct{}{}:
+		defer func() { <-r.slots }()
+	case <-time.After(waitTimeout):
+	}
+	var debug *elffile.File
+	if !lines.Has(b.File) {
+		debug = r.locator.FindSoon(b, path)
+		defer debug.Close()
+	}
+	return r.read(b, debug)
+}
+
+// awaitSameContent waits a while for a load of the same file by another path, so that the tables are made once.
+// The caller calls done when its own load is over.
+func (r *Reader) awaitSameContent(c elffile.Content) (done func()) {
+	r.mu.Lock()
+	over, underWay := r.reading[c]
+	if !underWay {
+		over = make(chan struct{})
+		r.reading[c] = over
+	}
+	r.mu.Unlock()
+	if underWay {
+		select {
+		case <-over:
+		case <-time.After(waitTimeout):
+		}
+		return func() {}
+	}
+	return func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		delete(r.reading, c)
+		close(over)
+	}
+}
+
+// read fails only if the binary could not be read whole and unchanged. The debug file may be nil.
+func (r *Reader) read(b, debug *elffile.File) (*Tables, error) {
+	t := &Tables{BuildID: b.Content.BuildID, version: b.Version(), Owner: b.Content.Owner, entry: b.Entry}
+	for _, segment := range b.Progs {
+		if segment.Type == elf.PT_LOAD && segment.Flags&elf.PF_X != 0 {
+			t.Segments = append(t.Segments, segment.ProgHeader)
+		}
+	}
+	var debugELF *elf.File
+	switch {
+	case debug != nil:
+		debugELF = debug.File
+		t.noteDebugFile(debug)
+	case lines.Has(b.File):
+		t.DWARF, t.LargeDWARF = OwnDWARF, debuginfo.HasLargeDWARF(b)
+	}
+	// Each table is of use without the others, and without an unwind table there are still frame pointers.
+	t.Symbols, t.damage = symtab.Load(b.File, debugELF)
+	t.Go, _ = gotab.Load(b.File)
+	t.Unwind, _ = cfi.Load(arch.Host, b.File)
+	if err := b.ReadError(); err != nil {
+		return nil, err
+	}
+	if debug.ReadError() != nil {
+		return r.read(b, nil)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.byContent[b.Content] = weak.Make(t)
+	return t, nil
+}
+
+func (t *Tables) noteDebugFile(debug *elffile.File) {
+	if t.HasDebugFile = true; lines.Has(debug.File) {
+		t.DWARF, t.LargeDWARF = SeparateDWARF, debuginfo.HasLargeDWARF(debug)
+	}
+}
+
+// WithDebugFile returns a binary's tables now that its debug file has been found. If b is nil, as when the binary is
+// gone, they keep the old symbols, and DWARF names the rest.
+func (r *Reader) WithDebugFile(old *Tables, b, debug *elffile.File) *Tables {
+	if b != nil {
+		if t, err := r.read(b, debug); err == nil {
+			return t
+		}
+		return old
+	}
+	t := *old
+	t.noteDebugFile(debug)
+	return &t
+}
+
+// Prune forgets the tables that have been garbage collected.
+func (r *Reader) Prune() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	maps.DeleteFunc(r.byContent, func(_ elffile.Content, t weak.Pointer[Tables]) bool { return t.Value() == nil })
+}

@@ -1,0 +1,140 @@
+// Package tables copies out of a binary its symbols, Go tables and unwind tables, so that the file can be closed, and
+// names addresses with them.
+package tables
+
+import (
+	"debug/elf"
+	"fmt"
+
+	"github.com/proffs/proffs/resolve/internal/arch"
+	"github.com/proffs/proffs/resolve/internal/cfi"
+	"github.com/proffs/proffs/resolve/internal/gotab"
+	"github.com/proffs/proffs/resolve/internal/procmaps"
+	"github.com/proffs/proffs/resolve/internal/sites"
+	"github.com/proffs/proffs/resolve/internal/steps"
+	"github.com/proffs/proffs/resolve/internal/symtab"
+)
+
+// DWARFSource says where an image's DWARF is.
+type DWARFSource uint8
+
+// The sources.
+const (
+	NoDWARF DWARFSource = iota
+	OwnDWARF
+	SeparateDWARF
+)
+
+// Tables is what naming and unwinding need of a binary. It is immutable.
+type Tables struct {
+	BuildID  string
+	Owner    uint32           // of the file
+	Segments []elf.ProgHeader // the executable ones
+
+	// Each of these three may be nil.
+	Symbols *symtab.Table
+	Go      *gotab.Table
+	Unwind  *cfi.Table
+
+	DWARF        DWARFSource
+	LargeDWARF   bool
+	HasDebugFile bool
+
+	version string // see elffile.File.Version
+	entry   uint64
+	damage  error // why there are no symbols
+}
+
+// Bytes returns the memory held, which is 0 if t is nil.
+func (t *Tables) Bytes() int {
+	total := 0
+	if t == nil {
+		return 0
+	}
+	if t.Symbols != nil {
+		total += t.Symbols.Bytes()
+	}
+	if t.Go != nil {
+		total += t.Go.Bytes()
+	}
+	if t.Unwind != nil {
+		total += t.Unwind.Bytes()
+	}
+	return total
+}
+
+// Address turns a file offset into the address that symbols use. The two differ by segment, notably with lld.
+func (t *Tables) Address(offset uint64) (uint64, bool) {
+	for _, s := range t.Segments {
+		if offset >= s.Off && offset-s.Off < s.Filesz {
+			return s.Vaddr + offset - s.Off, true
+		}
+	}
+	return 0, false
+}
+
+// Symbol returns the ELF symbol that covers an address.
+func (t *Tables) Symbol(address uint64) (symtab.Symbol, bool) {
+	if t.Symbols == nil {
+		return symtab.Symbol{}, false
+	}
+	return t.Symbols.Lookup(address)
+}
+
+// Describe names a file offset, and says how to unwind from it. For code that merely has no symbol it gives no
+// hint; WhyUnnamed does.
+func (t *Tables) Describe(path string, offset uint64) (*sites.Place, steps.Steps) {
+	place := &sites.Place{Image: path, BuildID: t.version, Tier: sites.Native}
+	address, inCode := t.Address(offset)
+	if !inCode {
+		place.Frames, place.Hint = sites.UnknownFrames(), path+" ran code outside its code segments"
+		return place, steps.Steps{}
+	}
+	place.Address = address
+	if t.Go != nil {
+		if function, ok := t.Go.Lookup(address); ok {
+			for _, f := range function.Frames {
+				place.Frames = append(place.Frames, sites.Frame{Method: f.Function, File: f.File, Line: f.Line})
+			}
+			return place, steps.Go(arch.Host, function)
+		}
+	}
+	symbol, named := t.Symbol(address)
+	if !named {
+		symbol, named = t.trampolineAfter(address)
+	}
+	if named {
+		place.Frames = []sites.Frame{{Method: symbol.Name}}
+	} else {
+		place.Frames = sites.UnknownFrames()
+	}
+	return place, steps.Native(arch.Host, t.Unwind, t.entry, address, symbol)
+}
+
+// WhyUnnamed explains why some code has no symbol, and what would give it one.
+func (t *Tables) WhyUnnamed(path string) string {
+	switch {
+	case t.Symbols == nil:
+		return fmt.Sprintf("%s has damaged symbols (%v); reinstall it", path, t.damage)
+	case t.Symbols.Skipped() != nil:
+		return fmt.Sprintf("%s has a damaged debug file (%v); reinstall that", path, t.Symbols.Skipped())
+	case path == procmaps.VDSO:
+		return "the vdso names only its entry points; the kernel's debug package has the rest"
+	case t.Symbols.Stripped() && t.BuildID != "":
+		return fmt.Sprintf("%s is stripped; install its debug file (a -dbgsym or -debuginfo package, build id %s), "+
+			"or set debug_dirs or DEBUGINFOD_URLS; if it is your own, run it unstripped", path, t.BuildID)
+	case t.Symbols.Stripped():
+		return path + " is stripped and has no build id to find a debug file by; run an unstripped copy"
+	}
+	return path + " has code that no symbol covers"
+}
+
+// trampolineAfter returns the function that starts at the next byte, if it is one that is returned to without having
+// made a call. A return address is looked up one byte early, which for these is outside the function.
+func (t *Tables) trampolineAfter(address uint64) (symtab.Symbol, bool) {
+	next, ok := t.Symbol(address + 1)
+	if ok && (next.Name == "__restore_rt" || next.Name == steps.ContextRoot) {
+		return next, true
+	}
+	return symtab.Symbol{}, false
+}

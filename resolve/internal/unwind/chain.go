@@ -1,0 +1,75 @@
+package unwind
+
+import (
+	"slices"
+
+	"github.com/proffs/proffs/resolve/internal/cfi"
+)
+
+// walkChain names the frames that the kernel found by frame pointers. Such a chain ends silently at the first
+// function that keeps none, so it is whole only if it has come to where a program or a thread starts.
+func (w *Walker) walkChain(chain []uint64) Ending {
+	reached := Truncated
+	for i, pc := range chain {
+		w.exact = i == 0
+		s, end := w.visit(pc, false)
+		switch {
+		case end == Blocked:
+			return Blocked
+		case end != Continue && len(w.Stack.Sites) >= w.Sample.Depth:
+			return Truncated
+		case end != Continue:
+			return reached
+		case s.Root:
+			return Whole
+		}
+		frames := w.site.Place().Frames
+		switch frames[len(frames)-1].Method {
+		case "main", "start_thread", "_start":
+			reached = Whole
+		}
+	}
+	return reached
+}
+
+// leaveCopy goes on beyond the copied bytes with the kernel's chain. That is right only from a frame that is on the
+// chain, and only for as long as each function keeps a frame pointer.
+func (w *Walker) leaveCopy() Ending {
+	callers := w.callersInChain()
+	w.exact, w.bytes, w.regs = false, cfi.Stack{}, cfi.Regs{}
+	for _, pc := range callers {
+		s, end := w.visit(pc, false)
+		switch {
+		case end != Continue:
+			return end
+		case s.Root:
+			return Whole
+		case !s.KeepsFramePointer:
+			return Truncated
+		}
+	}
+	return Truncated
+}
+
+// callersInChain returns what the kernel's chain has above the present frame, or nothing if that is not on it.
+func (w *Walker) callersInChain() []uint64 {
+	a, chain := w.Arch, w.Sample.UserChain
+	var fp uint64 // as sampled, where the kernel began
+	if i := slices.Index(a.PerfOrder, a.FP); i < len(w.Sample.Registers) {
+		fp = w.Sample.Registers[i]
+	}
+	next, agrees := 1, true
+	for ; fp != w.regs.Value[a.FP]; next++ {
+		returnPC, _ := w.bytes.Word(a, fp+a.WordSize)
+		var inCopy bool
+		if fp, inCopy = w.bytes.Word(a, fp); !inCopy || next >= len(chain) {
+			return nil
+		}
+		agrees = agrees && chain[next] == returnPC&a.CodeAddressMask
+	}
+	// At a uprobe on a function's entry, newer kernels put the word at the top of the stack second in the chain.
+	if top, ok := w.bytes.Word(a, w.bytes.Base); ok && len(chain) > 1 && chain[1] == top && (!agrees || next == 1) {
+		next++
+	}
+	return chain[min(next, len(chain)):]
+}

@@ -1,0 +1,35 @@
+package unwind
+
+import "github.com/proffs/proffs/resolve/internal/sites"
+
+// Sample is what the kernel recorded of one moment. With no chains and no registers, only IP is named.
+type Sample struct {
+	Time     sites.Time
+	IP       uint64
+	InKernel bool
+	InGuest  bool // the kernel was running a virtual machine
+
+	KernelChain []uint64 // innermost first
+	UserChain   []uint64 // as the kernel found it by frame pointers
+	Registers   []uint64 // the user registers of RegisterMask
+	Stack       []byte   // copied from the user stack pointer up
+
+	// Parked is set instead of the chains and registers for a thread that was found asleep.
+	Parked *Parked
+
+	Depth int // the most frames to keep
+	// Untracked says that records were lost, so that the process's mappings cannot be trusted.
+	Untracked bool
+}
+
+// Parked is what /proc tells of a sleeping thread.
+type Parked struct {
+	Kernel []string // function names, innermost first
+	PC, SP uint64   // 0 if unknown
+}
+
+// Stack is the frames of a sample, innermost first. There is always one.
+type Stack struct {
+	Sites     []*sites.Site
+	Truncated bool
+}

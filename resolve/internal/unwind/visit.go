@@ -1,0 +1,119 @@
+package unwind
+
+import (
+	"github.com/proffs/proffs/jit"
+	"github.com/proffs/proffs/resolve/internal/cfi"
+	"github.com/proffs/proffs/resolve/internal/sites"
+	"github.com/proffs/proffs/resolve/internal/steps"
+)
+
+// maxDropped bounds the frames that a runtime removes from one stack, which Depth does not count.
+const maxDropped = 1 << 16
+
+func (w *Walker) push(site *sites.Site) Ending {
+	if len(w.Stack.Sites) >= max(w.Sample.Depth, 1) {
+		return Truncated
+	}
+	w.Stack.Sites = append(w.Stack.Sites, site)
+	return Continue
+}
+
+// visit pushes the frame at a user address, and returns how to leave it. A runtime that steps over the frame itself
+// moves the registers instead.
+func (w *Walker) visit(pc uint64, resumable bool) (steps.Steps, Ending) {
+	marker := w.Markers.Untracked
+	if !w.Sample.Untracked {
+		site, kind := w.Code.UserAt(CallSite(pc, w.exact), resumable)
+		switch kind {
+		case Native:
+			w.site, w.stepCarry = site, 0
+			return *sites.StepsOf(site), w.push(site)
+		case Claimable:
+			w.site, w.stepCarry = site, 0
+			return *sites.StepsOf(site), w.visitClaimable(pc)
+		case Generated:
+			return w.visitGenerated(pc)
+		case NotLoaded:
+			return steps.Steps{}, Blocked
+		}
+		marker = w.Markers.Unmapped
+	}
+	if len(w.Stack.Sites) == 0 {
+		w.push(marker)
+	}
+	return steps.Steps{}, Truncated
+}
+
+func (w *Walker) visitGenerated(pc uint64) (steps.Steps, Ending) {
+	source, state := w.Code.Runtime()
+	leave := steps.ByFramePointer(w.Arch)
+	switch state {
+	case RuntimeNotYet:
+		return steps.Steps{}, Blocked
+	case RuntimeLate:
+		w.push(w.Markers.JITLate)
+		return steps.Steps{}, Truncated
+	case RuntimeOff:
+		w.site = w.Markers.JITOff
+	case RuntimeTooLarge:
+		w.site = w.Markers.JITTooLarge
+	case RuntimeReady:
+		var stepped bool
+		cursor := w.fillCursor(source.Cursor(), pc, w.stepCarry)
+		w.site, leave, stepped = source.Step(cursor)
+		w.stepCarry = w.readCursor(cursor, stepped)
+	}
+	return leave, w.push(w.site)
+}
+
+// visitClaimable pushes what the runtime has in place of a native frame. If it cannot be asked, the native frame is
+// still true.
+func (w *Walker) visitClaimable(pc uint64) Ending {
+	source, state := w.Code.Runtime()
+	if state == RuntimeNotYet {
+		return Blocked
+	} else if state != RuntimeReady {
+		return w.push(w.site)
+	}
+	cursor := w.fillCursor(source.Cursor(), pc, w.claimCarry)
+	claim, claimed := source.Claim(cursor)
+	w.claimCarry = w.readCursor(cursor, claimed && claim.Stepped)
+	for _, site := range claim.Sites {
+		if end := w.push(site); end != Continue {
+			return end
+		}
+	}
+	if !claimed || claim.KeepNative || len(w.Stack.Sites) == 0 {
+		return w.push(w.site)
+	}
+	if len(claim.Sites) == 0 {
+		if w.dropped++; w.dropped > maxDropped {
+			return Truncated
+		}
+	}
+	return Continue
+}
+
+func (w *Walker) fillCursor(c *Cursor, pc, carry uint64) *jit.Cursor {
+	c.Cursor = jit.Cursor{
+		Time: w.Sample.Time, PC: pc, SP: w.regs.Value[w.Arch.SP], FP: w.regs.Value[w.Arch.FP], Exact: w.exact,
+		Stack: w.bytes.Bytes, StackBase: w.bytes.Base, Carry: carry,
+	}
+	if w.exact && w.regs.Known != 0 {
+		c.registers = w.regs.Value
+		c.Registers = c.registers[:w.Arch.Registers]
+	}
+	return &c.Cursor
+}
+
+// readCursor takes the caller's registers from a runtime that has stepped, unless the walk has no registers.
+func (w *Walker) readCursor(c *jit.Cursor, stepped bool) (carry uint64) {
+	c.Stack = nil // it holds secrets
+	if stepped && w.regs.Known != 0 {
+		w.regs = cfi.Regs{}
+		w.regs.Set(w.Arch.PC, c.PC)
+		w.regs.Set(w.Arch.SP, c.SP)
+		w.regs.Set(w.Arch.FP, c.FP)
+	}
+	return c.Carry
+}

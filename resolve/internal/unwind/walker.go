@@ -1,0 +1,98 @@
+package unwind
+
+import (
+	"github.com/proffs/proffs/resolve/internal/arch"
+	"github.com/proffs/proffs/resolve/internal/cfi"
+	"github.com/proffs/proffs/resolve/internal/sites"
+)
+
+// Walker unwinds one sample. Set its exported fields, and call Walk.
+type Walker struct {
+	Arch    *arch.Arch
+	Code    Code
+	Markers *sites.Markers
+	Sample  *Sample
+	Stack   *Stack // receives the frames
+
+	// The present frame.
+	regs  cfi.Regs
+	bytes cfi.Stack
+	exact bool        // the PC was interrupted, so it is no return address
+	site  *sites.Site // of the code at the PC, even if a runtime has replaced the frame
+
+	stepCarry  uint64 // jit.Cursor.Carry, between adjacent frames of generated code
+	claimCarry uint64 // the same, between all the frames that are offered to a runtime
+	dropped    int    // frames that a runtime has removed
+}
+
+// Walk fills Stack from the innermost frame. It returns false if it was blocked.
+func (w *Walker) Walk() bool {
+	s := w.Sample
+	w.Stack.Sites = w.Stack.Sites[:0]
+	w.stepCarry, w.claimCarry, w.dropped = 0, 0, 0
+	end := w.walkKernel()
+	switch {
+	case end != Continue:
+	case s.Parked != nil:
+		end = w.walkParked()
+	case len(s.Registers) > 0:
+		w.regs.Known = 0
+		for i, value := range s.Registers {
+			w.regs.Set(w.Arch.PerfOrder[i], value)
+		}
+		end = w.walkRegisters()
+	case len(s.UserChain) > 0:
+		end = w.walkChain(s.UserChain)
+	case !s.InKernel:
+		if end = w.walkChain([]uint64{s.IP}); end == Truncated {
+			end = Whole // no callers were asked for
+		}
+	}
+	w.Stack.Truncated = end == Truncated
+	return end != Blocked
+}
+
+// Resume goes on with a walk that was blocked by NotLoaded at a resumable frame. It returns false if it still is.
+func (w *Walker) Resume() bool {
+	end := w.unwind()
+	w.Stack.Truncated = end == Truncated
+	return end != Blocked
+}
+
+func (w *Walker) walkKernel() Ending {
+	s := w.Sample
+	switch {
+	case !s.InKernel:
+		return Continue
+	case s.InGuest:
+		return w.push(w.Code.KernelFunction("[guest]"))
+	case !w.Code.KernelReady():
+		return Blocked
+	case len(s.KernelChain) == 0:
+		return w.push(w.Code.KernelAt(s.IP))
+	}
+	for i, address := range s.KernelChain {
+		if end := w.push(w.Code.KernelAt(CallSite(address, i == 0))); end != Continue {
+			return end
+		}
+	}
+	return Continue
+}
+
+// walkParked starts from the two registers that /proc gives.
+func (w *Walker) walkParked() Ending {
+	parked := w.Sample.Parked
+	for _, name := range parked.Kernel {
+		if end := w.push(w.Code.KernelFunction(name)); end != Continue {
+			return end
+		}
+	}
+	if parked.PC == 0 {
+		w.push(w.Markers.UnreadParked)
+		return Truncated
+	}
+	w.regs = cfi.Regs{}
+	w.regs.Set(w.Arch.PC, parked.PC)
+	w.regs.Set(w.Arch.SP, parked.SP)
+	return w.walkRegisters()
+}

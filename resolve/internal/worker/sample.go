@@ -1,0 +1,52 @@
+package worker
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/proffs/proffs/resolve/internal/space"
+	"github.com/proffs/proffs/resolve/internal/unwind"
+)
+
+// maxQueuedBytes bounds the copies of waiting samples.
+const maxQueuedBytes = 48 << 20
+
+// deferred is the copy of a sample that waits for its worker.
+type deferred struct {
+	sample unwind.Sample
+	space  space.Space // at the time of the sample
+	buffer *[]byte     // backs sample.Stack
+	done   func(*unwind.Stack)
+
+	// taken is set by whoever finishes the sample: its worker, or Queue.Expire.
+	taken     atomic.Bool
+	delivered bool
+}
+
+// backlog is the memory of all deferred samples.
+type backlog struct {
+	bytes   int // only the Queue's goroutine uses it
+	buffers sync.Pool
+}
+
+func (d *deferred) size() int { return 1024 + len(d.sample.Stack) }
+
+// add copies what a sample points to, which is in the kernel's ring.
+func (b *backlog) add(d *deferred) {
+	s := &d.sample
+	if d.buffer, _ = b.buffers.Get().(*[]byte); d.buffer == nil {
+		d.buffer = new([]byte)
+	}
+	*d.buffer = append((*d.buffer)[:0], s.Stack...)
+	words := slices.Concat(s.KernelChain, s.UserChain, s.Registers)
+	kernelEnd, userEnd := len(s.KernelChain), len(s.KernelChain)+len(s.UserChain)
+	s.Stack, s.KernelChain, s.UserChain, s.Registers = *d.buffer, words[:kernelEnd], words[kernelEnd:userEnd], words[userEnd:]
+	b.bytes += d.size()
+}
+
+// recycle wipes a sample's stack bytes, which hold secrets, and keeps their memory.
+func (b *backlog) recycle(d *deferred) {
+	clear(*d.buffer)
+	b.buffers.Put(d.buffer)
+}
