@@ -2,7 +2,6 @@ package resolve_test
 
 import (
 	"encoding/binary"
-	"log/slog"
 	"math/bits"
 	"os"
 	"reflect"
@@ -13,18 +12,13 @@ import (
 	"github.com/proffs/proffs/resolve"
 )
 
-type ignoreChanges struct{}
-
-func (ignoreChanges) Renamed(*resolve.Site)                                   {}
-func (ignoreChanges) Replaced(resolve.Time, map[*resolve.Site][]resolve.Span) {}
-
 const warmDepth = 32
 
 // warmSample returns this process, and a sample of it that has been resolved once. Each frame is at the entry of a
 // function, where the frame is only a return address.
 func warmSample(tb testing.TB) (*resolve.Process, *resolve.Sample) {
 	tb.Helper()
-	r := resolve.New(resolve.Config{Log: slog.New(slog.DiscardHandler), Changes: ignoreChanges{}})
+	r := resolve.New(resolve.Config{})
 	tb.Cleanup(r.Close)
 	maps, err := resolve.ReadMappings(resolve.PID(os.Getpid()))
 	if err != nil {

@@ -1,0 +1,357 @@
+package unwind
+
+import (
+	"cmp"
+	"debug/elf"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/proffs/proffs/jit"
+	"github.com/proffs/proffs/resolve/internal/arch"
+	"github.com/proffs/proffs/resolve/internal/cfi"
+	"github.com/proffs/proffs/resolve/internal/gotab"
+	"github.com/proffs/proffs/resolve/internal/sites"
+	"github.com/proffs/proffs/resolve/internal/steps"
+	"github.com/proffs/proffs/resolve/internal/symtab"
+)
+
+// i386 is not supported yet. It is here to show that nothing assumes a word of eight bytes.
+var i386 = &arch.Arch{
+	Machine: elf.EM_386, Class: elf.ELFCLASS32, WordSize: 4, SP: 4, FP: 5, PC: 8, Registers: 9,
+	CalleeSaved: 1<<3 | 7<<5, CodeAddressMask: 1<<32 - 1, PerfOrder: []uint8{0, 3, 1, 2, 6, 7, 5, 4, 8},
+}
+
+const (
+	codeBase     = 0x10000
+	functionSize = 0x100
+	stackTop     = 0x70000000
+	linkRegister = 30 // arm64's
+	garbage      = 0xbad
+)
+
+// function is one made-up function, with one frame on the stack.
+type function struct {
+	site  *sites.Site
+	kind  Kind
+	shape *steps.Shape // nil blocks a walk that needs it
+	// frameBytes is for the made-up runtime to step by. If it is 0, the runtime leaves that to the frame pointer.
+	frameBytes uint64
+	claim      *Claim
+}
+
+// machine is a made-up thread, and the Code and Runtime of its process. A test calls functions on it, outermost
+// first, which write their frames as real prologues would, and then takes a sample.
+type machine struct {
+	*testing.T
+	arch     *arch.Arch
+	registry *sites.Registry
+	markers  *sites.Markers
+
+	functions []*function // contiguous, from codeBase
+	memory    map[uint64]uint64
+	regs      [arch.MaxRegisters]uint64
+
+	kernelUnread bool
+	runtimeState RuntimeState
+	cursor       Cursor
+	carries      []uint64 // as the runtime was given them
+}
+
+func newMachine(t *testing.T, a *arch.Arch) *machine {
+	m := &machine{T: t, arch: a, registry: sites.NewRegistry(nil, nil), memory: map[uint64]uint64{}}
+	m.markers = sites.NewMarkers(m.registry)
+	m.regs[a.SP] = stackTop
+	return m
+}
+
+func onEachArch(t *testing.T, test func(*machine)) {
+	for _, a := range append([]*arch.Arch{i386}, arch.All...) {
+		t.Run(a.Machine.String(), func(t *testing.T) { test(newMachine(t, a)) })
+	}
+}
+
+func (m *machine) named(name string, leave steps.Steps) *sites.Site {
+	return m.registry.New(&sites.Place{Frames: []sites.Frame{{Method: name}}}, leave)
+}
+
+func (m *machine) nextStart() uint64 { return codeBase + functionSize*uint64(len(m.functions)) }
+
+func (m *machine) at(address uint64) *function {
+	if i := (address - codeBase) / functionSize; i < uint64(len(m.functions)) {
+		return m.functions[i]
+	}
+	return nil
+}
+
+// enter adds a function, and puts the PC at its first byte, where taking it for a return address names its neighbour.
+func (m *machine) enter(name string, leave steps.Steps) *function {
+	m.regs[m.arch.PC] = m.nextStart()
+	f := &function{site: m.named(name, leave), shape: &steps.Shape{}}
+	m.functions = append(m.functions, f)
+	return f
+}
+
+func (m *machine) push(words ...uint64) {
+	for _, word := range words {
+		m.regs[m.arch.SP] -= m.arch.WordSize
+		m.memory[m.regs[m.arch.SP]] = word
+	}
+}
+
+// returnAddress is past the present function's last byte, where taking it for an exact PC names its neighbour. On
+// arm64 it is signed.
+func (m *machine) returnAddress() uint64 {
+	const signature = 0x2a << 48
+	if m.arch == arch.ARM64 {
+		return m.nextStart() | signature
+	}
+	return m.nextStart()
+}
+
+// pushFrame makes a call, saves the frame pointer, sets it or uses it for something else, and adds some locals.
+func (m *machine) pushFrame(setFP bool, locals int) {
+	m.push(m.returnAddress(), m.regs[m.arch.FP])
+	if m.regs[m.arch.FP] = garbage; setFP {
+		m.regs[m.arch.FP] = m.regs[m.arch.SP]
+	}
+	m.push(slices.Repeat([]uint64{codeBase + 1}, locals)...) // they look like return addresses
+}
+
+// DWARF's call frame instructions and operations.
+const (
+	cfaUndefined, cfaDefCFA, cfaDefCFAExpression, cfaExpression, cfaOffset = 0x07, 0x0c, 0x0f, 0x10, 0x80
+	opDeref, opBreg0                                                       = 0x06, 0x70
+)
+
+func (m *machine) returnColumn() byte {
+	if m.arch == arch.ARM64 {
+		return linkRegister
+	}
+	return m.arch.PC
+}
+
+// enterWithTable enters a function that an .eh_frame describes with the given program.
+func (m *machine) enterWithTable(name, augmentation string, returnColumn byte, program ...byte) *function {
+	const udata4 = 3
+	le, start := binary.LittleEndian, m.nextStart()
+	sized := func(record []byte) []byte { return append(le.AppendUint32(nil, uint32(len(record))), record...) }
+	dataAlign := byte(0x80 - m.arch.WordSize) // minus one word
+	cie := sized(slices.Concat([]byte{0, 0, 0, 0, 1}, []byte(augmentation), []byte{0, 1, dataAlign, returnColumn, 1, udata4}))
+	fde := le.AppendUint32(le.AppendUint32(le.AppendUint32(nil, uint32(len(cie)+4)), uint32(start)), functionSize)
+	table, err := cfi.Parse(m.arch, append(cie, sized(slices.Concat(fde, []byte{0}, program))...), 0)
+	if err != nil {
+		m.Fatal(err)
+	}
+	leave := steps.Native(m.arch, table, 0, start, symtab.Symbol{Name: name, Start: start})
+	if leave.Assumed {
+		m.Fatalf("the table has no rule for %s", name)
+	}
+	return m.enter(name, leave)
+}
+
+// start enters the outermost function.
+func (m *machine) start() *function {
+	return m.enterWithTable("_start", "zR", m.returnColumn(), cfaDefCFA, m.arch.SP, 0, cfaUndefined, m.returnColumn())
+}
+
+func (m *machine) callWithTable(name string, setFP bool, locals int) *function {
+	m.pushFrame(setFP, locals)
+	base, words := m.arch.SP, 2+locals
+	if setFP {
+		base, words = m.arch.FP, 2
+	}
+	program := binary.AppendUvarint([]byte{cfaDefCFA, base}, uint64(words)*m.arch.WordSize)
+	return m.enterWithTable(name, "zR", m.returnColumn(), append(program, cfaOffset|m.returnColumn(), 1, cfaOffset|m.arch.FP, 2)...)
+}
+
+// call enters a function with a table and no frame pointer.
+func (m *machine) call(name string) *function { return m.callWithTable(name, false, 3) }
+
+// callFramed enters one with both.
+func (m *machine) callFramed(name string) *function { return m.callWithTable(name, true, 3) }
+
+// callBare enters one with a frame pointer and no table.
+func (m *machine) callBare(name string) *function {
+	m.pushFrame(true, 3)
+	return m.enter(name, steps.Native(m.arch, nil, 0, m.nextStart()+1, symtab.Symbol{Name: name, Start: m.nextStart()}))
+}
+
+// callLeaf enters one that has no frame. On arm64 its return address stays in the link register.
+func (m *machine) callLeaf(name string) *function {
+	if m.arch == arch.ARM64 {
+		m.regs[linkRegister] = m.returnAddress() - 4 // a frame with the PC and SP of its caller would be taken for a circle
+		return m.enterWithTable(name, "zR", linkRegister, cfaDefCFA, m.arch.SP, 0)
+	}
+	m.push(m.returnAddress())
+	return m.enterWithTable(name, "zR", m.arch.PC, cfaDefCFA, m.arch.SP, byte(m.arch.WordSize), cfaOffset|m.arch.PC, 1)
+}
+
+// signal saves the registers as the kernel does, and enters the trampoline that a handler returns to.
+func (m *machine) signal() {
+	a, word := m.arch, byte(m.arch.WordSize)
+	m.push(m.regs[linkRegister], m.regs[a.FP], m.regs[a.PC], m.regs[a.SP])
+	program := []byte{cfaDefCFAExpression, 3, opBreg0 + a.SP, 0, opDeref}
+	for i, reg := range []byte{a.PC, a.FP, linkRegister} {
+		program = append(program, cfaExpression, reg, 2, opBreg0+a.SP, byte(i+1)*word)
+	}
+	m.regs[linkRegister] = garbage
+	m.enterWithTable("__restore_rt", "zRS", a.PC, program...)
+}
+
+func (m *machine) goSteps(name string, f gotab.Func) steps.Steps {
+	f.Frames = []gotab.Frame{{Function: name}}
+	return steps.Go(m.arch, f)
+}
+
+func (m *machine) callGo(name string) *function {
+	m.pushFrame(true, 2)
+	return m.enter(name, m.goSteps(name, gotab.Func{SPDelta: 3 * m.arch.WordSize}))
+}
+
+// callGenerated enters JIT code. If it keeps no frame pointer, only the runtime can step over it.
+func (m *machine) callGenerated(name string, setFP bool) *function {
+	m.pushFrame(setFP, 4)
+	f := m.enter(name, steps.Steps{})
+	if f.kind = Generated; !setFP {
+		f.frameBytes = 6 * m.arch.WordSize
+	}
+	return f
+}
+
+// sample is what the kernel would record now, with at most the given words of the stack.
+func (m *machine) sample(words int) *Sample {
+	a := m.arch
+	s := &Sample{IP: m.regs[a.PC], Depth: 1000, UserChain: []uint64{m.regs[a.PC]}}
+	for _, reg := range a.PerfOrder {
+		s.Registers = append(s.Registers, m.regs[reg])
+	}
+	for at := m.regs[a.SP]; at < stackTop && words > 0; at, words = at+a.WordSize, words-1 {
+		s.Stack = append(s.Stack, binary.LittleEndian.AppendUint64(nil, m.memory[at])[:a.WordSize]...)
+	}
+	for fp := m.regs[a.FP]; m.memory[fp+a.WordSize] != 0; fp = m.memory[fp] {
+		s.UserChain = append(s.UserChain, m.memory[fp+a.WordSize]&a.CodeAddressMask)
+	}
+	return s
+}
+
+// all is more words than any made-up stack has.
+const all = 1 << 12
+
+func (m *machine) walker(s *Sample) *Walker {
+	return &Walker{Arch: m.arch, Code: m, Markers: m.markers, Sample: s, Stack: new(Stack)}
+}
+
+// text gives a stack's methods, innermost first, and then "..." if it is truncated.
+func (m *machine) text(stack *Stack) string {
+	markers := map[*sites.Site]string{
+		m.markers.Unmapped: "[unmapped]", m.markers.Untracked: "[untracked]", m.markers.UnreadParked: "[unread]",
+		m.markers.JITOff: "[off]", m.markers.JITTooLarge: "[large]", m.markers.JITLate: "[late]",
+	}
+	var names []string
+	for _, site := range stack.Sites {
+		names = append(names, cmp.Or(markers[site], site.Place().Frames[0].Method))
+	}
+	if stack.Truncated {
+		names = append(names, "...")
+	}
+	return strings.Join(names, " ")
+}
+
+func (m *machine) walk(s *Sample) string {
+	w := m.walker(s)
+	if !w.Walk() {
+		return "blocked"
+	}
+	return m.text(w.Stack)
+}
+
+func (m *machine) expect(s *Sample, want string) {
+	m.Helper()
+	if got := m.walk(s); got != want {
+		m.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func (m *machine) KernelReady() bool { return !m.kernelUnread }
+
+func (m *machine) KernelAt(address uint64) *sites.Site {
+	return m.KernelFunction(fmt.Sprint("k", address))
+}
+
+func (m *machine) KernelFunction(name string) *sites.Site { return m.named(name, steps.Steps{}) }
+
+func (m *machine) Mapped(address uint64) bool { return m.at(address) != nil }
+
+func (m *machine) UserAt(address uint64, _ bool) (*sites.Site, Kind) {
+	if f := m.at(address); f != nil {
+		return f.site, f.kind
+	}
+	return nil, Unmapped
+}
+
+func (m *machine) Shape(_ *sites.Site, pc uint64, exact bool) (*steps.Shape, Ending) {
+	if shape := m.at(CallSite(pc, exact)).shape; shape != nil {
+		return shape, Continue
+	}
+	return nil, Blocked
+}
+
+func (m *machine) Runtime() (Runtime, RuntimeState) {
+	if m.runtimeState != RuntimeReady {
+		return nil, m.runtimeState
+	}
+	return m, RuntimeReady
+}
+
+func (m *machine) Cursor() *Cursor { return &m.cursor }
+
+// visited notes what the runtime was given, and returns the function at the cursor.
+func (m *machine) visited(c *jit.Cursor) *function {
+	m.carries = append(m.carries, c.Carry)
+	c.Carry++
+	if c.Registers != nil && (!c.Exact || len(c.Registers) != int(m.arch.Registers) || c.Registers[m.arch.SP] != c.SP) {
+		m.Errorf("the runtime was given %+v", c)
+	}
+	return m.at(CallSite(c.PC, c.Exact))
+}
+
+func (m *machine) stepOver(c *jit.Cursor, f *function) bool {
+	a, copied := m.arch, cfi.Stack{Base: c.StackBase, Bytes: c.Stack}
+	sp := c.SP + f.frameBytes
+	pc, ok := copied.Word(a, sp-a.WordSize)
+	if ok {
+		c.FP, _ = copied.Word(a, sp-2*a.WordSize)
+		c.PC, c.SP = pc&a.CodeAddressMask, sp
+	}
+	return ok
+}
+
+func (m *machine) Step(c *jit.Cursor) (*sites.Site, steps.Steps, bool) {
+	f := m.visited(c)
+	if f.frameBytes == 0 {
+		return f.site, steps.ByFramePointer(m.arch), false
+	}
+	return f.site, steps.Steps{}, m.stepOver(c, f)
+}
+
+func (m *machine) Claim(c *jit.Cursor) (Claim, bool) {
+	f := m.visited(c)
+	if f.claim == nil {
+		return Claim{}, false
+	}
+	claim := *f.claim
+	claim.Stepped = f.frameBytes > 0 && m.stepOver(c, f)
+	return claim, true
+}
+
+// claim has the runtime put the named frames in the place of f's.
+func (m *machine) claim(f *function, names ...string) *Claim {
+	f.kind, f.claim = Claimable, &Claim{}
+	for _, name := range names {
+		f.claim.Sites = append(f.claim.Sites, m.named(name, steps.Steps{}))
+	}
+	return f.claim
+}

@@ -1,0 +1,52 @@
+package resolve
+
+import (
+	"math/bits"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/proffs/proffs/resolve/internal/arch"
+)
+
+// A file that cannot be opened is announced to Changes, and a callback that panics is logged.
+func TestTheZeroConfigWorks(t *testing.T) {
+	r := New(Config{})
+	defer r.Close()
+	p := r.NewProcess(PID(os.Getpid()), 0)
+	p.Map(Mapping{Start: 0x1000, End: 0x2000, Path: filepath.Join(t.TempDir(), "gone"), BuildID: "ab"}, 0)
+	var site *Site
+	p.Defer(&Sample{IP: 0x1000}, func(stack *Stack) { site = stack.Sites[0] })
+	r.Expire(0) // which names the frame before the load has ended, so that it is renamed
+	p.Defer(&Sample{IP: 0x1000}, func(*Stack) { panic("broken") })
+	for ; r.Waiting(0); time.Sleep(time.Millisecond) {
+		r.Deliver()
+	}
+	if hint := site.Place().Hint; !strings.Contains(hint, "deleted or replaced") {
+		t.Errorf("the hint is %q", hint)
+	}
+}
+
+func TestRegisterMaskAgreesWithTheArchitecture(t *testing.T) {
+	if sampled := bits.OnesCount64(RegisterMask); sampled != 0 && sampled != len(arch.Host.PerfOrder) {
+		t.Errorf("%d registers are sampled, and %d expected", sampled, len(arch.Host.PerfOrder))
+	}
+}
+
+func TestExpireStalledSparesOtherProcesses(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := New(Config{})
+		defer r.Close()
+		finished := map[PID]bool{}
+		for pid := range PID(2) { // with no Deliver, neither worker starts
+			r.NewProcess(pid, 0).Defer(&Sample{}, func(*Stack) { finished[pid] = true })
+			time.Sleep(time.Second)
+		}
+		if r.ExpireStalled(0, 2*time.Second); !finished[0] || finished[1] {
+			t.Errorf("finished: %v", finished)
+		}
+	})
+}
