@@ -62,16 +62,16 @@ type interpreter struct {
 	start, location, target uint64
 }
 
-// rowAt returns the row in force at vaddr, which f covers.
-func rowAt(c *cie, f *fde, vaddr uint64) (row, bool) {
-	in := interpreter{cie: *c, start: f.start, location: f.start, target: vaddr}
+// runTo brings a zero interpreter to the row in force at vaddr, which f covers.
+// It works in place, since rows are large.
+func (in *interpreter) runTo(c *cie, f *fde, vaddr uint64) bool {
+	in.cie, in.start, in.location, in.target = *c, f.start, f.start, vaddr
 	in.cfa.reg = arch.MaxRegisters // none yet
 	if !in.run(c.program) {
-		return row{}, false
+		return false
 	}
 	in.initial = in.row
-	ok := in.run(f.program)
-	return in.row, ok && (in.cfa.byExpression || in.cfa.reg < uint64(c.arch.Registers))
+	return in.run(f.program) && (in.cfa.byExpression || in.cfa.reg < uint64(c.arch.Registers))
 }
 
 func (in *interpreter) run(r reader) bool {

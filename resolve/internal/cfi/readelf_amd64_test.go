@@ -88,8 +88,8 @@ func checkRows(t *testing.T, table *Table, rows []readelfRow) {
 		starts[want.from] = true
 	}
 	for _, want := range rows {
-		got, _, ok := table.row(want.from)
-		if !ok {
+		var got interpreter
+		if !table.runTo(&got, want.from) {
 			t.Fatalf("no row at %#x", want.from)
 		}
 		cells := got.readelfCells()

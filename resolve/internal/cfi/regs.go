@@ -53,13 +53,17 @@ type Stack struct {
 
 // Word returns the word at addr, if all of it was copied.
 func (s Stack) Word(a *arch.Arch, addr uint64) (uint64, bool) {
+	if a.WordSize == 8 {
+		return s.word64(addr)
+	}
+	return s.sized(addr, a.WordSize)
+}
+
+func (s Stack) word64(addr uint64) (uint64, bool) {
 	offset := addr - s.Base
-	end := offset + a.WordSize
+	end := offset + 8
 	if end < offset || end > uint64(len(s.Bytes)) {
 		return 0, false
-	}
-	if a.WordSize == 4 {
-		return uint64(binary.LittleEndian.Uint32(s.Bytes[offset:end:end])), true
 	}
 	return binary.LittleEndian.Uint64(s.Bytes[offset:end:end]), true
 }

@@ -117,9 +117,11 @@ func (r *Rule) Step(regs *Regs, stack Stack) Outcome {
 	a := r.arch
 	if r.general != nil {
 		return r.general.step(a, regs, stack, r.signal)
+	} else if a.WordSize != 8 {
+		return r.stepNarrow(regs, stack)
 	}
 	known := regs.Known
-	if !regs.Has(a.SP) || !regs.Has(r.cfaReg) {
+	if known>>(a.SP&63)&(known>>(r.cfaReg&63))&1 == 0 {
 		return Broken
 	}
 	cfa := regs.Value[r.cfaReg] + uint64(r.cfaOffset)
@@ -127,7 +129,7 @@ func (r *Rule) Step(regs *Regs, stack Stack) Outcome {
 	if returnSlot < regs.Value[a.SP] {
 		return Broken
 	}
-	pc, ok := stack.Word(a, returnSlot)
+	pc, ok := stack.word64(returnSlot)
 	if !ok {
 		return OutOfStack
 	}
@@ -142,7 +144,7 @@ func (r *Rule) Step(regs *Regs, stack Stack) Outcome {
 	recovered := known&r.kept | r.saved | 1<<(a.SP&63) | 1<<(a.PC&63)
 	for _, s := range r.slots[:r.slotCount] {
 		addr := cfa + uint64(s.offset)
-		if value, ok := stack.Word(a, addr); ok {
+		if value, ok := stack.word64(addr); ok {
 			regs.Value[s.reg] = value
 		} else if bit := uint64(1) << s.reg; known&bit == 0 || !stack.popped(addr) {
 			recovered &^= bit
@@ -150,6 +152,25 @@ func (r *Rule) Step(regs *Regs, stack Stack) Outcome {
 	}
 	regs.Value[a.SP], regs.Value[a.PC], regs.Known = cfa, pc&a.CodeAddressMask, recovered
 	return Caller
+}
+
+// stepNarrow is Step for words of under eight bytes. Step runs for every frame
+// of every sample, and takes half the time when the word size is a constant.
+func (r *Rule) stepNarrow(regs *Regs, stack Stack) Outcome {
+	var columns [maxSlots]numberedColumn
+	for i, s := range r.slots[:r.slotCount] {
+		columns[i] = numberedColumn{column{kind: atOffset, number: int64(s.offset)}, s.reg}
+	}
+	g := generalRule{
+		cfa:      frameAddress{reg: uint64(r.cfaReg), offset: r.cfaOffset},
+		returnPC: column{kind: atOffset, number: int64(r.returnOffset)},
+		columns:  columns[:r.slotCount], kept: r.kept,
+	}
+	outcome := g.step(r.arch, regs, stack, false)
+	if outcome == Outermost && r.assumed {
+		return Broken
+	}
+	return outcome
 }
 
 // popped reports whether a save slot lies just under the copy. Compilers leave

@@ -50,32 +50,31 @@ func Parse(a *arch.Arch, ehFrame []byte, vaddr uint64) (*Table, error) {
 // no record covers the address, or that record is corrupt. Equal rules of one
 // table are the same pointer.
 func (t *Table) Rule(vaddr uint64) (*Rule, bool) {
-	r, c, ok := t.row(vaddr)
-	if !ok {
+	var in interpreter
+	if !t.runTo(&in, vaddr) {
 		return nil, false
 	}
-	key := r.appendKey(make([]byte, 0, 128), &c)
+	key := in.appendKey(make([]byte, 0, 128), &in.cie)
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	rule, ok := t.rules[string(key)]
 	if !ok {
 		const mapEntryBytes = 40
-		rule = r.compile(&c)
+		rule = in.compile(&in.cie)
 		t.rules[string(key)] = rule
 		t.ruleBytes += mapEntryBytes + len(key) + rule.bytes()
 	}
 	return rule, true
 }
 
-func (t *Table) row(vaddr uint64) (row, cie, bool) {
+func (t *Table) runTo(in *interpreter, vaddr uint64) bool {
 	for i := range t.sections {
 		if c, f, ok := t.sections[i].find(vaddr); ok {
-			r, ok := rowAt(&c, &f, vaddr)
-			return r, c, ok
+			return in.runTo(&c, &f, vaddr)
 		}
 	}
-	return row{}, cie{}, false
+	return false
 }
 
 // Bytes returns the memory held, which grows a little with each distinct rule.

@@ -95,7 +95,7 @@ func TestRememberedRowsNest(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if n := testing.AllocsPerRun(10, func() { table.row(functionStart) }); n != 0 {
+	if n := testing.AllocsPerRun(10, func() { table.runTo(new(interpreter), functionStart) }); n != 0 {
 		t.Errorf("one remembered row makes %v allocations", n)
 	}
 }
@@ -122,7 +122,7 @@ func TestAdvanceDoesNotWrap(t *testing.T) {
 	for _, delta := range []byte{1, 2} {
 		c := cie{arch: amd64, codeAlign: 1 << 63, program: reader{data: []byte{cfaDefCFA, SP, 8}}}
 		f := fde{start: 1 << 63, size: 1, program: reader{data: []byte{cfaAdvanceLoc | delta, cfaDefCFAOffset, 16}}}
-		if r, ok := rowAt(&c, &f, f.start); ok {
+		if r := new(interpreter); r.runTo(&c, &f, f.start) {
 			t.Errorf("an advance of %d gives %+v", delta, r.cfa)
 		}
 	}

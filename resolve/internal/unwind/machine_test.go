@@ -153,8 +153,8 @@ func (m *machine) enterWithTable(name, augmentation string, returnColumn byte, p
 }
 
 // start enters the outermost function.
-func (m *machine) start() *function {
-	return m.enterWithTable("_start", "zR", m.returnColumn(), cfaDefCFA, m.arch.SP, 0, cfaUndefined, m.returnColumn())
+func (m *machine) start() {
+	m.enterWithTable("_start", "zR", m.returnColumn(), cfaDefCFA, m.arch.SP, 0, cfaUndefined, m.returnColumn())
 }
 
 func (m *machine) callWithTable(name string, setFP bool, locals int) *function {
@@ -174,19 +174,20 @@ func (m *machine) call(name string) *function { return m.callWithTable(name, fal
 func (m *machine) callFramed(name string) *function { return m.callWithTable(name, true, 3) }
 
 // callBare enters one with a frame pointer and no table.
-func (m *machine) callBare(name string) *function {
+func (m *machine) callBare(name string) {
 	m.pushFrame(true, 3)
-	return m.enter(name, steps.Native(m.arch, nil, 0, m.nextStart()+1, symtab.Symbol{Name: name, Start: m.nextStart()}))
+	m.enter(name, steps.Native(m.arch, nil, 0, m.nextStart()+1, symtab.Symbol{Name: name, Start: m.nextStart()}))
 }
 
 // callLeaf enters one that has no frame. On arm64 its return address stays in the link register.
-func (m *machine) callLeaf(name string) *function {
+func (m *machine) callLeaf(name string) {
 	if m.arch == arch.ARM64 {
 		m.regs[linkRegister] = m.returnAddress() - 4 // a frame with the PC and SP of its caller would be taken for a circle
-		return m.enterWithTable(name, "zR", linkRegister, cfaDefCFA, m.arch.SP, 0)
+		m.enterWithTable(name, "zR", linkRegister, cfaDefCFA, m.arch.SP, 0)
+		return
 	}
 	m.push(m.returnAddress())
-	return m.enterWithTable(name, "zR", m.arch.PC, cfaDefCFA, m.arch.SP, byte(m.arch.WordSize), cfaOffset|m.arch.PC, 1)
+	m.enterWithTable(name, "zR", m.arch.PC, cfaDefCFA, m.arch.SP, byte(m.arch.WordSize), cfaOffset|m.arch.PC, 1)
 }
 
 // signal saves the registers as the kernel does, and enters the trampoline that a handler returns to.
@@ -206,19 +207,18 @@ func (m *machine) goSteps(name string, f gotab.Func) steps.Steps {
 	return steps.Go(m.arch, f)
 }
 
-func (m *machine) callGo(name string) *function {
+func (m *machine) callGo(name string) {
 	m.pushFrame(true, 2)
-	return m.enter(name, m.goSteps(name, gotab.Func{SPDelta: 3 * m.arch.WordSize}))
+	m.enter(name, m.goSteps(name, gotab.Func{SPDelta: 3 * m.arch.WordSize}))
 }
 
 // callGenerated enters JIT code. If it keeps no frame pointer, only the runtime can step over it.
-func (m *machine) callGenerated(name string, setFP bool) *function {
+func (m *machine) callGenerated(name string, setFP bool) {
 	m.pushFrame(setFP, 4)
 	f := m.enter(name, steps.Steps{})
 	if f.kind = Generated; !setFP {
 		f.frameBytes = 6 * m.arch.WordSize
 	}
-	return f
 }
 
 // sample is what the kernel would record now, with at most the given words of the stack.
