@@ -25,7 +25,7 @@ define compile
 $(2) CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags '-X main.release=$(VERSION)' -o $(1)/proffs ./cmd/proffs
 endef
 
-.PHONY: build install uninstall package demo test lint bench prerequisites clean
+.PHONY: build install uninstall package demo test-short test test-fresh test-all lint bench prerequisites clean
 
 build:
 	$(call compile,bin)
@@ -49,17 +49,30 @@ package-%: build $(NFPM)
 $(NFPM):
 	GOBIN="$(CURDIR)/$(@D)" go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
 
-demo: build
-	@.ci/install gcc libc6-dev util-linux
+# The packages come before the build, since Go needs ca-certificates to download modules.
+demo:
+	@.ci/install ca-certificates gcc libc6-dev mount util-linux
+	$(call compile,bin)
 	gcc -O2 -g -o bin/matmul testdata/demo/matmul.c
 	@$(AS_ROOT) unshare --pid --fork --kill-child --mount-proc bash testdata/demo/demo.sh bin
 
+test-short:
+	go test -short ./...
+
 # Modules are downloaded first, so that none in the user's cache is root's. One package at a time keeps the tests'
 # workloads from competing.
-test: prerequisites $(NFPM)
+test: prerequisites
+	@$(MAKE) --no-print-directory $(NFPM)
 	go mod download
 	go -C testdata/otlpreceiver mod download
 	$(AS_ROOT) go test -race -p 1 -timeout 60m ./...
+
+# FRESH holds arguments, as in: make test-fresh FRESH="-u root 'make demo'"
+test-fresh:
+	.ci/fresh $(FRESH)
+
+test-all: test
+	.ci/fresh
 
 lint:
 	.ci/lint
