@@ -25,7 +25,7 @@ define compile
 $(2) CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags '-X main.release=$(VERSION)' -o $(1)/proffs ./cmd/proffs
 endef
 
-.PHONY: build install uninstall package demo test-short test test-fresh test-all lint bench prerequisites clean
+.PHONY: build install uninstall package demo test-short test test-fresh test-all test-downloads lint bench prerequisites clean
 
 build:
 	$(call compile,bin)
@@ -47,7 +47,7 @@ package-%: build $(NFPM)
 	@VERSION='$(VERSION)' $(PACKAGING)/package.sh $(NFPM) $* dist/$*
 
 $(NFPM):
-	GOBIN="$(CURDIR)/$(@D)" go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
+	GOBIN="$(CURDIR)/$(@D)" CGO_ENABLED=0 go install -trimpath github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
 
 # The packages come before the build, since Go needs ca-certificates to download modules.
 demo:
@@ -59,13 +59,14 @@ demo:
 test-short:
 	go test -short ./...
 
-# Modules are downloaded first, so that none in the user's cache is root's. One package at a time keeps the tests'
-# workloads from competing.
 test: prerequisites
-	@$(MAKE) --no-print-directory $(NFPM)
+	@$(MAKE) --no-print-directory test-downloads
+	$(AS_ROOT) .ci/test
+
+# What the tests would otherwise download as root, into the user's module cache.
+test-downloads: $(NFPM)
 	go mod download
 	go -C testdata/otlpreceiver mod download
-	$(AS_ROOT) go test -race -p 1 -timeout 60m ./...
 
 # FRESH holds arguments, as in: make test-fresh FRESH="-u root 'make demo'"
 test-fresh:

@@ -42,6 +42,7 @@ func parseAOT(t *testing.T, text string) (table aotTable) {
 }
 
 func TestAOT(t *testing.T) {
+	t.Parallel()
 	need.Root(t)
 	leyden.Require(t)
 	dir := OpenDir(t)
@@ -206,6 +207,7 @@ const aotOperator = 54320
 
 // The map comes through a pipe, which is held open until the progress has been seen.
 func TestAOTProgressOnATerminal(t *testing.T) {
+	t.Parallel()
 	text, err := os.ReadFile("../../jit/aot/testdata/named.map")
 	Must(t, err)
 	start, end, _ := strings.Cut(string(text), "[End")

@@ -71,6 +71,7 @@ func mountOnCgroup(t testing.TB, g testCgroup) *Mount {
 }
 
 func TestCgroupViews(t *testing.T) {
+	t.Parallel()
 	top := newCgroup(t)
 	web, webs := top.child("web"), top.child("web server") // one path starts with the other
 	m := mountOnCgroup(t, top)
@@ -113,6 +114,7 @@ func TestCgroupViews(t *testing.T) {
 }
 
 func TestCgroupThatIsGoneBeforeItsSamplesAreRead(t *testing.T) {
+	t.Parallel()
 	top := newCgroup(t)
 	old := top.child("old")
 	m := mountOnCgroup(t, top)
@@ -129,6 +131,7 @@ func TestCgroupThatIsGoneBeforeItsSamplesAreRead(t *testing.T) {
 }
 
 func TestCgroupRefusals(t *testing.T) {
+	t.Parallel()
 	top := newCgroup(t)
 	web := top.child("web-" + filepath.Base(top.path))
 	threaded := top.child("domain").child("threads")
@@ -149,6 +152,7 @@ func TestCgroupRefusals(t *testing.T) {
 }
 
 func TestWaitFollowsProcessesInAndOutOfACgroup(t *testing.T) {
+	t.Parallel()
 	top := newCgroup(t)
 	inside, outside := top.child("inside"), top.child("outside")
 	m := mountOnCgroup(t, top)
@@ -163,11 +167,11 @@ func TestWaitFollowsProcessesInAndOutOfACgroup(t *testing.T) {
 	const blocked = "counters/w/under/sell/samples"
 	Eventually(t, "a process that was moved in asleep shows", func() bool { return m.Int(blocked) > 0 })
 	outside.adopt(deadlock.PID)
-	Eventually(t, "nothing waits in the cgroup", func() bool { return m.Int("counters/w/samples") == afterAWhile(m, "counters/w/samples") })
+	Eventually(t, "nothing waits in the cgroup", func() bool { return m.Int("counters/w/samples") == readLater(m, "counters/w/samples") })
 }
 
-// boxed returns a command that runs in a container, where the files of dir are in /opt/boxed.
-func boxed(t testing.TB, dir string, argv ...string) *exec.Cmd {
+// inContainer returns a command that runs in a container, where the files of dir are in /opt/boxed.
+func inContainer(t testing.TB, dir string, argv ...string) *exec.Cmd {
 	t.Helper()
 	need.Root(t)
 	cmd := exec.Command("sh", append([]string{WorkloadPath(t, "shared/container.sh"), dir}, argv...)...)
@@ -181,6 +185,7 @@ func copyInto(t testing.TB, dir string, files ...string) {
 }
 
 func TestProgramsInAContainerHaveTheSameNames(t *testing.T) {
+	t.Parallel()
 	built := func(source string, flags ...string) func(testing.TB) string {
 		return func(t testing.TB) string { return filepath.Dir(BuildWorkload(t, "gcc", source, flags...)) }
 	}
@@ -204,7 +209,7 @@ func TestProgramsInAContainerHaveTheSameNames(t *testing.T) {
 		{"node", script("node", "jit/cart.js"), "node --perf-basic-prof --interpreted-frames-native-stack DIR/cart.js 1", []string{"fib", "priceCart", "taxCart"}},
 		{"java", func(t testing.TB) string {
 			dir := OpenDir(t)
-			StartChild(t, exec.Command(need.Program(t, "javac"), "-d", dir, WorkloadPath(t, "shared/Busy.java"))).Wait()
+			Must(t, os.CopyFS(dir, os.DirFS(JavaClasses(t))))
 			return dir
 		}, "java -XX:-UsePerfData -cp DIR Busy", []string{"Busy.mix", "Busy.main"}},
 	} {
@@ -213,7 +218,7 @@ func TestProgramsInAContainerHaveTheSameNames(t *testing.T) {
 			host, box := top.child("host"), top.child("box")
 			m := mountOnCgroup(t, top)
 			// The container goes first, so that nothing is known of its files from outside.
-			StartChild(t, box.holding(boxed(t, dir, strings.Fields(strings.ReplaceAll(c.command, "DIR", "/opt/boxed"))...))).Wait()
+			StartChild(t, box.holding(inContainer(t, dir, strings.Fields(strings.ReplaceAll(c.command, "DIR", "/opt/boxed"))...))).Wait()
 			name := filepath.Base(strings.Fields(c.command)[0])
 			inside := m.Rows("cgroup/" + box.element() + "/process/" + name + "/methods")
 
@@ -244,9 +249,10 @@ func TestProgramsInAContainerHaveTheSameNames(t *testing.T) {
 }
 
 func TestProbeOnBriefProcessesInAContainer(t *testing.T) {
+	t.Parallel()
 	group := newCgroup(t)
 	m := mountOnCgroup(t, group)
-	box := startGated(t, group.holding(boxed(t, filepath.Dir(buildShared(t, "calls.c", "-Wl,--build-id=none")), "sh", "-c",
+	box := startGated(t, group.holding(inContainer(t, filepath.Dir(buildShared(t, "calls.c", "-Wl,--build-id=none")), "sh", "-c",
 		"/opt/boxed/calls 10; echo finished; read go")))
 	members, err := os.ReadFile(group.dir + "/cgroup.procs")
 	Must(t, err)
@@ -263,11 +269,12 @@ func TestProbeOnBriefProcessesInAContainer(t *testing.T) {
 }
 
 func TestDaemonInAContainer(t *testing.T) {
+	t.Parallel()
 	program := buildShared(t, "owned.c", "-DWORK=boxed_work")
 	dir, group := filepath.Dir(program), newCgroup(t)
 	copyInto(t, dir, ProffsPath(), BuildWorkload(t, "gcc", "jit/toyjit.c"))
 	StartChild(t, exec.Command(buildShared(t, "owned.c", "-DWORK=host_work"), "300000"))
-	box := StartChild(t, group.holding(boxed(t, dir, "bash", "-ec", `
+	box := StartChild(t, group.holding(inContainer(t, dir, "bash", "-ec", `
 		PATH=/opt/boxed:$PATH
 		proffs mount --session-dir /tmp/sessions /tmp/prof
 		cd /tmp/prof

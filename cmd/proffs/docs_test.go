@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/proffs/proffs/testdata/need"
 )
 
 const repository = "../.."
@@ -30,6 +32,7 @@ func eachPage(t *testing.T, test func(t *testing.T, file, text string)) {
 
 // TestManual runs each page's examples, and looks for the output that it shows. For one page: go test -run Manual/recipes
 func TestManual(t *testing.T) {
+	t.Parallel()
 	box := newSandbox(t)
 	eachPage(t, func(t *testing.T, _, text string) {
 		blocks, err := blocksOf(text)
@@ -37,6 +40,11 @@ func TestManual(t *testing.T) {
 		script := scriptOf(blocks)
 		if script == "" {
 			return
+		}
+		t.Parallel()
+		for _, tool := range regexp.MustCompile(`\$PROFFS_TEST_TOOLS/([\w.-]+)`).FindAllStringSubmatch(script, -1) {
+			_, err := os.Stat(filepath.Join(need.ToolsDir(), tool[1]))
+			need.That(t, err == nil, tool[1])
 		}
 		output := box.output(t, `trap 'echo "line $LINENO failed: $BASH_COMMAND" >&2; cat /prof/error >&2 || true' ERR; `+script)
 		if t.Failed() {

@@ -37,7 +37,8 @@ type arrivedFrame struct{ Method, File, Image, BuildID, Type string }
 
 func buildReceiver(t *testing.T) string {
 	program := filepath.Join(t.TempDir(), "otlpreceiver")
-	build := exec.Command("go", "build", "-C", "../../testdata/otlpreceiver", "-buildvcs=false", "-o", program, ".")
+	build := exec.Command("go", "build", "-C", "../../testdata/otlpreceiver", "-buildvcs=false", "-trimpath", "-o", program, ".")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0") // as .ci/lint compiles it, so that the build cache has it
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
@@ -66,11 +67,11 @@ func (r *receiver) start(flags ...string) {
 	r.child.AwaitOutput("ready\n")
 }
 
-// startSecure serves HTTPS, and returns the file of the only certificate that vouches for it.
+// startSecure serves HTTPS, and returns the file of the certificate that a client must trust.
 func (r *receiver) startSecure() (authority string) {
-	lender := httptest.NewTLSServer(nil)
-	lender.Close()
-	pair, dir := lender.TLS.Certificates[0], r.t.TempDir()
+	server := httptest.NewTLSServer(nil)
+	server.Close()
+	pair, dir := server.TLS.Certificates[0], r.t.TempDir()
 	key, err := x509.MarshalPKCS8PrivateKey(pair.PrivateKey)
 	Must(r.t, err)
 	Must(r.t, os.WriteFile(dir+"/cert", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: pair.Certificate[0]}), 0o600))

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path"
 	"runtime"
 	"slices"
@@ -24,16 +23,20 @@ import (
 func TestExport(t *testing.T) {
 	need.Root(t)
 	program := buildReceiver(t)
+	// These two count page faults exactly, which come in floods.
+	t.Run("SurvivesResetAndDelete", func(t *testing.T) { exportSurvivesCommands(t, newReceiver(t, program)) })
+	t.Run("OutrunsFolding", func(t *testing.T) { exportOutrunsFolding(t, newReceiver(t, program)) })
 	for name, test := range map[string]func(*testing.T, *receiver){
-		"AddsUpAcrossAnOutage":   exportAddsUp,
-		"SurvivesResetAndDelete": exportSurvivesCommands,
-		"OutrunsFolding":         exportOutrunsFolding,
-		"MarksJavaFrames":        exportMarksJava,
-		"MarksScriptFrames":      exportMarksScripts,
-		"TrustsAPrivateCA":       exportTrustsPrivateCA,
-		"NamesTheWrongPort":      exportNamesWrongPort,
+		"AddsUpAcrossAnOutage": exportAddsUp,
+		"MarksJavaFrames":      exportMarksJava,
+		"MarksScriptFrames":    exportMarksScripts,
+		"TrustsAPrivateCA":     exportTrustsPrivateCA,
+		"NamesTheWrongPort":    exportNamesWrongPort,
 	} {
-		t.Run(name, func(t *testing.T) { test(t, newReceiver(t, program)) })
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, newReceiver(t, program))
+		})
 	}
 }
 
@@ -191,9 +194,7 @@ func exportOutrunsFolding(t *testing.T, r *receiver) {
 
 func exportMarksJava(t *testing.T, r *receiver) {
 	r.start()
-	java := jdk{"17", need.Program(t, "java"), OpenDir(t)}
-	sources := []string{WorkloadPath(t, "java/Split.java"), WorkloadPath(t, "java/Lifetime.java")}
-	StartChild(t, exec.Command(need.Program(t, "javac"), append([]string{"-J-XX:TieredStopAtLevel=1", "-d", java.classes}, sources...)...)).Wait()
+	java := jdk{"17", need.JDK(t, "17", "java"), JavaClasses(t)}
 	jvm, _ := java.start(t, 0, "Split")
 	m := MountWith(t, Setup{PIDs: []int{jvm.PID}, Options: "hz = 999", Config: r.table("1s")})
 	awaitJavaSamples(t, m, jvm.PID, 500)
@@ -259,6 +260,7 @@ func exportNamesWrongPort(t *testing.T, r *receiver) {
 }
 
 func TestExportKeepsItsSecrets(t *testing.T) {
+	t.Parallel()
 	const secret = "hunter2"
 	echo := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if key := r.Header.Get("X-Key"); key == secret {
@@ -286,6 +288,7 @@ func TestExportKeepsItsSecrets(t *testing.T) {
 }
 
 func TestHungReceiverHoldsNothingUp(t *testing.T) {
+	t.Parallel()
 	asked := make(chan struct{}, 1)
 	hung := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body) // so that the server notices when the daemon goes

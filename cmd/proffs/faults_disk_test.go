@@ -26,11 +26,11 @@ type badDisk struct {
 
 	mu      sync.Mutex
 	files   map[string][]byte
-	victim  int           // the daemon
+	daemon  int           // the PID whose calls go wrong
 	hangsAt string        // "open" or "read"
 	resumed chan struct{} // closed when it no longer hangs
 	hanging int
-	// onRead is called, with mu held, before each of the victim's reads.
+	// onRead is called, with mu held, before each of the daemon's reads.
 	onRead func(offset int64) syscall.Errno
 }
 
@@ -71,11 +71,11 @@ func (d *badDisk) change(edit func()) {
 // hang lasts until resume, or until the test ends.
 func (d *badDisk) hang(t *testing.T, m *Mount, at string) (resume func()) {
 	resumed := make(chan struct{})
-	d.change(func() { d.victim, d.hangsAt, d.resumed = m.Daemon.PID, at, resumed })
+	d.change(func() { d.daemon, d.hangsAt, d.resumed = m.Daemon.PID, at, resumed })
 	resume = sync.OnceFunc(func() { close(resumed) })
 	t.Cleanup(resume)
 	// A test that times out runs no cleanup, and cannot exit while it waits for a daemon that waits for it.
-	limit := patience / 2
+	limit := hangTimeout / 2
 	if deadline, ok := t.Deadline(); ok {
 		limit = min(limit, time.Until(deadline)-5*time.Second)
 	}
@@ -99,18 +99,18 @@ func (d *badDisk) calls() (hanging int) {
 	return hanging
 }
 
-// admit reports whether a call is the victim's, once that may go on.
-func (d *badDisk) admit(ctx context.Context, call string) (isVictim bool, errno syscall.Errno) {
+// admit blocks a call for as long as it is to hang, and reports whether it is the daemon's.
+func (d *badDisk) admit(ctx context.Context, call string) (fromDaemon bool, errno syscall.Errno) {
 	caller, _ := fuse.FromContext(ctx)
 	var resumed chan struct{}
 	d.change(func() {
-		if isVictim = d.victim != 0 && syscall.Tgkill(d.victim, int(caller.Pid), 0) == nil; isVictim && call == d.hangsAt {
+		if fromDaemon = d.daemon != 0 && syscall.Tgkill(d.daemon, int(caller.Pid), 0) == nil; fromDaemon && call == d.hangsAt {
 			resumed = d.resumed
 			d.hanging++
 		}
 	})
 	if resumed == nil {
-		return isVictim, 0
+		return fromDaemon, 0
 	}
 	defer d.change(func() { d.hanging-- })
 	select {
@@ -145,18 +145,18 @@ func (f *badFile) Getattr(_ context.Context, _ fs.FileHandle, out *fuse.AttrOut)
 }
 
 func (f *badFile) Open(ctx context.Context, _ uint32) (fs.FileHandle, uint32, syscall.Errno) {
-	isVictim, errno := f.disk.admit(ctx, "open")
-	if isVictim {
+	fromDaemon, errno := f.disk.admit(ctx, "open")
+	if fromDaemon {
 		return nil, fuse.FOPEN_KEEP_CACHE | fuse.FOPEN_DIRECT_IO, errno // or the workload's cached pages would do
 	}
 	return nil, fuse.FOPEN_KEEP_CACHE, errno
 }
 
 func (f *badFile) Read(ctx context.Context, _ fs.FileHandle, dest []byte, offset int64) (fuse.ReadResult, syscall.Errno) {
-	isVictim, errno := f.disk.admit(ctx, "read")
+	fromDaemon, errno := f.disk.admit(ctx, "read")
 	f.disk.mu.Lock()
 	defer f.disk.mu.Unlock()
-	if isVictim && errno == 0 && f.disk.onRead != nil {
+	if fromDaemon && errno == 0 && f.disk.onRead != nil {
 		errno = f.disk.onRead(offset)
 	}
 	content := f.disk.files[f.name]

@@ -25,6 +25,7 @@ func buildCalled(t *testing.T, name string, flags ...string) string {
 }
 
 func TestBinariesOnAHungFilesystem(t *testing.T) {
+	t.Parallel()
 	for _, call := range []string{"open", "read"} {
 		t.Run(call, func(t *testing.T) {
 			t.Parallel()
@@ -33,7 +34,7 @@ func TestBinariesOnAHungFilesystem(t *testing.T) {
 			disk := mountBadDisk(t, buildCalled(t, "remote"), buildCalled(t, "brief", "-DMS=6", "-Wl,--build-id=none"))
 			shell := startProfiledShell(t)
 			m := MountOn(t, shell.PID)
-			descriptors := holdings(t, m, "fd")
+			descriptors := countProcEntries(t, m, "fd")
 			resume := disk.hang(t, m, call)
 			shell.run("%[1]s/remote; for i in {1..%d}; do %[1]s/brief; done; %[3]s", disk.dir, runs, buildCalled(t, "local"))
 
@@ -50,14 +51,14 @@ func TestBinariesOnAHungFilesystem(t *testing.T) {
 			m.Ctl("new faults page-faults pid=%d", shell.PID)
 			m.Ctl("delete faults")
 			wantRefusal(t, disk.probe(t, m, "remote", shell.PID), "does not answer")
-			if calls, more := disk.calls(), holdings(t, m, "fd")-descriptors; calls == 0 || calls > runs/4 || more > runs/2 {
+			if calls, more := disk.calls(), countProcEntries(t, m, "fd")-descriptors; calls == 0 || calls > runs/4 || more > runs/2 {
 				t.Errorf("%d runs have left %d threads hanging, with %d more descriptors", runs, calls, more)
 			}
 
 			resume()
 			awaitNamed(t, m, "remote")
 			Eventually(t, "every run has its name", func() bool { return Share(m.Rows("image/brief/methods"), "[unknown]") == 0 })
-			wantUnharmed(t, m, descriptors)
+			wantHealthy(t, m, descriptors)
 		})
 	}
 }
@@ -108,6 +109,7 @@ func TestADebugFileOnAHungFilesystemCostsOnlyItsLines(t *testing.T) {
 }
 
 func TestABinaryThatFailsWhileItIsRead(t *testing.T) {
+	t.Parallel()
 	library, loader := buildCalled(t, "victim", "-shared", "-fPIC"), buildC(t, "loader.c")
 	whole, err := os.ReadFile(library)
 	Must(t, err)
@@ -119,7 +121,7 @@ func TestABinaryThatFailsWhileItIsRead(t *testing.T) {
 	cut := func(d *badDisk) syscall.Errno { d.files["victim"] = whole[:symbols.Offset]; return 0 }
 	for name, fault := range map[string]struct {
 		at     func(offset int64) bool
-		strike func(*badDisk) syscall.Errno
+		inject func(*badDisk) syscall.Errno
 		rerun  bool
 	}{
 		"truncated in its symbols": {inSymbols, cut, true},
@@ -130,13 +132,13 @@ func TestABinaryThatFailsWhileItIsRead(t *testing.T) {
 			disk := mountBadDisk(t, library)
 			shell := startProfiledShell(t)
 			m := MountOn(t, shell.PID)
-			descriptors := holdings(t, m, "fd")
+			descriptors := countProcEntries(t, m, "fd")
 			disk.change(func() {
-				disk.victim, disk.onRead = m.Daemon.PID, func(offset int64) syscall.Errno {
+				disk.daemon, disk.onRead = m.Daemon.PID, func(offset int64) syscall.Errno {
 					if !fault.at(offset) {
 						return 0
 					}
-					return fault.strike(disk)
+					return fault.inject(disk)
 				}
 			})
 			shell.run("%s %s/victim", loader, disk.dir)
@@ -151,19 +153,20 @@ func TestABinaryThatFailsWhileItIsRead(t *testing.T) {
 			}
 			awaitNamed(t, m, "victim")
 			wantNone(t, m.Rows("image/victim/methods"), "[unknown]")
-			wantUnharmed(t, m, descriptors)
+			wantHealthy(t, m, descriptors)
 		})
 	}
 }
 
 func TestTheDaemonAsksNothingOfItsOwnMount(t *testing.T) {
+	t.Parallel()
 	mapper := hold(t, BuildWorkload(t, "gcc", "faults/mapper.c", "-O2", "-fno-stack-protector"))
 	stripped := buildCalled(t, "linked")
 	debug := splitDebug(t, stripped, "--strip-all")
 	shell := startProfiledShell(t)
 	m := MountOn(t, mapper.PID, shell.PID)
 	t.Cleanup(func() { _ = syscall.Unmount(m.Dir, syscall.MNT_FORCE) }) // frees a daemon that waits for itself
-	descriptors := holdings(t, m, "fd")
+	descriptors := countProcEntries(t, m, "fd")
 	const requests = "fuse:fuse_request_send"
 	need.That(t, strings.Contains(m.Read("events"), requests), "the tracepoint "+requests+", which came with Linux 6.12")
 	m.Ctl("new own %s count-only pid=%d", requests, m.Daemon.PID)
@@ -189,10 +192,11 @@ func TestTheDaemonAsksNothingOfItsOwnMount(t *testing.T) {
 	}
 	m.Ctl("delete own")
 	m.Ctl("delete others")
-	wantUnharmed(t, m, descriptors)
+	wantHealthy(t, m, descriptors)
 }
 
 func TestSessionsCannotBeKeptOnTheMount(t *testing.T) {
+	t.Parallel()
 	dir := OpenDir(t)
 	Must(t, os.Symlink(dir+"/prof", dir+"/link"))
 	for _, sessions := range []string{"prof", "prof/sessions", "link/a/b"} {

@@ -22,10 +22,11 @@ func limitDescriptors(t *testing.T, m *Mount, limit int) (restore func()) {
 }
 
 func TestNoDescriptorsLeft(t *testing.T) {
+	t.Parallel()
 	program := buildCalled(t, "starved")
 	shell := startProfiledShell(t)
 	m := MountOn(t, shell.PID)
-	descriptors := holdings(t, m, "fd")
+	descriptors := countProcEntries(t, m, "fd")
 	restore := limitDescriptors(t, m, 3)
 	shell.run("%s; dd if=/dev/zero of=/dev/null bs=1M count=3000", program)
 
@@ -49,13 +50,14 @@ func TestNoDescriptorsLeft(t *testing.T) {
 		methods := m.Rows("tier/kernel/methods")
 		return len(methods.Rows) > 0 && Share(methods, "[unknown]") < 10
 	})
-	wantUnharmed(t, m, descriptors)
+	wantHealthy(t, m, descriptors)
 }
 
 func TestCountersLeaveDescriptorsForNamesAndTheExit(t *testing.T) {
+	t.Parallel()
 	shell := startProfiledShell(t)
 	m := MountOn(t, shell.PID)
-	limitDescriptors(t, m, holdings(t, m, "fd")+100)
+	limitDescriptors(t, m, countProcEntries(t, m, "fd")+100)
 	var refused error
 	for i := 0; refused == nil; i++ {
 		refused = m.Try("ctl", fmt.Sprintf("new c%d page-faults pid=%d", i, shell.PID))
@@ -66,6 +68,7 @@ func TestCountersLeaveDescriptorsForNamesAndTheExit(t *testing.T) {
 }
 
 func TestACPUThatAppearsLater(t *testing.T) {
+	t.Parallel()
 	if !InOwnNamespace(t) {
 		return
 	}
@@ -124,24 +127,26 @@ func wantEveryTask(t *testing.T, m *Mount, n int64, function string) {
 	}
 }
 
+// It floods the machine, so it runs alone.
 func TestAForkStorm(t *testing.T) {
 	storm := hold(t, BuildWorkload(t, "gcc", "faults/storm.c", "-O2"), "forks", "10000")
 	m := MountOn(t, storm.PID)
 	m.Ctl("new calls syscalls:sys_enter_getppid stack-bytes=1K pid=%d", storm.PID)
-	descriptors := holdings(t, m, "fd")
+	descriptors := countProcEntries(t, m, "fd")
 	storm.finish()
 	wantEveryTask(t, m, 10000, "in_child")
-	if threads := holdings(t, m, "task"); threads > 100 {
+	if threads := countProcEntries(t, m, "task"); threads > 100 {
 		t.Errorf("the daemon has %d threads", threads)
 	}
-	wantUnharmed(t, m, descriptors)
+	wantHealthy(t, m, descriptors)
 }
 
+// It floods the machine, so it runs alone.
 func TestFiveThousandThreads(t *testing.T) {
 	storm := hold(t, BuildWorkload(t, "gcc", "faults/storm.c", "-O2", "-pthread"), "threads", "5000")
 	m := MountOn(t, storm.PID)
 	m.Ctl("new calls syscalls:sys_enter_getppid stack-bytes=1K pid=%d", storm.PID)
-	descriptors := holdings(t, m, "fd")
+	descriptors := countProcEntries(t, m, "fd")
 	storm.step("all here")
 	wantEveryTask(t, m, 5000, "in_thread")
 	if samples, _ := accounted(t, m, "calls"); len(m.Rows("counters/calls/threads").Rows) != int(samples) {
@@ -152,6 +157,6 @@ func TestFiveThousandThreads(t *testing.T) {
 	restore := limitDescriptors(t, m, 4096)
 	wantRefusal(t, m.Try("ctl", fmt.Sprintf("new late page-faults pid=%d", storm.PID)), "use cgroup=")
 	restore()
-	wantUnharmed(t, m, descriptors)
+	wantHealthy(t, m, descriptors)
 	storm.finish()
 }

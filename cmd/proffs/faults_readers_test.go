@@ -14,6 +14,7 @@ func mountWithSamples(t *testing.T) *Mount {
 	workload := hold(t, buildCalled(t, "spinner"), "wait")
 	m := MountOn(t, workload.PID)
 	workload.finish()
+	settledRows(t, m, "lines") // so that the reports no longer change
 	return m
 }
 
@@ -30,6 +31,7 @@ func openReports(t *testing.T, m *Mount, name string, most int) (files []*os.Fil
 	return files
 }
 
+// It floods the machine, so it runs alone.
 func TestSIGTERMWithReadersInside(t *testing.T) {
 	m := mountWithSamples(t)
 	samples := m.Read("samples")
@@ -54,10 +56,11 @@ func TestSIGTERMWithReadersInside(t *testing.T) {
 	}
 }
 
+// It runs alone, since other tests' children would inherit its thousands of open reports until their exec.
 func TestReadersThatStallOrAreKilled(t *testing.T) {
 	const openLimit = 4096
 	m := mountWithSamples(t)
-	descriptors := holdings(t, m, "fd")
+	descriptors := countProcEntries(t, m, "fd")
 	before := m.Read("stacks")
 	stalled := openReports(t, m, "stacks", 1)[0]
 	first := make([]byte, 1)
@@ -82,25 +85,26 @@ func TestReadersThatStallOrAreKilled(t *testing.T) {
 		dir.Close()
 	}
 	// The kernel tells of a close only after it has returned.
-	Eventually(t, "the closed files are off the account", func() bool {
+	Eventually(t, "the closed files no longer count against the quota", func() bool {
 		_, err := os.ReadFile(m.Path("samples"))
 		return err == nil
 	})
-	wantUnharmed(t, m, descriptors)
+	wantHealthy(t, m, descriptors)
 }
 
+// It runs alone, since other tests' children would inherit its thousands of open reports until their exec.
 func TestAThousandOpenReports(t *testing.T) {
 	m := mountWithSamples(t)
-	descriptors, want := holdings(t, m, "fd"), m.Read("stacks")
+	descriptors, want := countProcEntries(t, m, "fd"), m.Read("stacks")
 	files := openReports(t, m, "stacks", 1000)
 	if len(files) != 1000 {
 		t.Fatalf("only %d opened: %s", len(files), m.Read("error"))
 	}
-	if threads := holdings(t, m, "task"); threads > 100 {
+	if threads := countProcEntries(t, m, "task"); threads > 100 {
 		t.Errorf("the daemon has %d threads", threads)
 	}
 	m.Ctl("reset")
-	wantUnharmed(t, m, descriptors)
+	wantHealthy(t, m, descriptors)
 	for i, file := range files {
 		if got, err := io.ReadAll(file); err != nil || string(got) != want {
 			t.Fatalf("report %d is %q and %v, want %q", i, got, err, want)

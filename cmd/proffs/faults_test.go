@@ -13,7 +13,7 @@ import (
 	"time"
 )
 
-// profiledShell is a shell that a daemon can be aimed at before the test knows what to run.
+// profiledShell is a shell that is profiled from the start, and is given commands later.
 type profiledShell struct {
 	held
 	commands int
@@ -33,16 +33,16 @@ func (s *profiledShell) run(format string, args ...any) {
 	s.AwaitOutput(done)
 }
 
-// holdings counts the daemon's threads ("task") or descriptors ("fd").
-func holdings(t *testing.T, m *Mount, what string) int {
+// countProcEntries counts the daemon's threads ("task") or descriptors ("fd").
+func countProcEntries(t *testing.T, m *Mount, what string) int {
 	t.Helper()
 	entries, err := os.ReadDir(fmt.Sprintf("/proc/%d/%s", m.Daemon.PID, what))
 	Must(t, err)
 	return len(entries)
 }
 
-// wantUnharmed checks that commands run, that the tables add up, and that no more descriptors are open than before.
-func wantUnharmed(t *testing.T, m *Mount, descriptorsBefore int) {
+// wantHealthy checks that commands run, that the tables add up, and that no more descriptors are open than before.
+func wantHealthy(t *testing.T, m *Mount, descriptorsBefore int) {
 	t.Helper()
 	m.Ctl("stop")
 	for _, table := range []string{"methods", "processes", "images"} {
@@ -55,8 +55,8 @@ func wantUnharmed(t *testing.T, m *Mount, descriptorsBefore int) {
 		}
 	}
 	m.Ctl("start")
-	for start := time.Now(); holdings(t, m, "fd") > descriptorsBefore; time.Sleep(50 * time.Millisecond) {
-		if time.Since(start) > patience/20 {
+	for start := time.Now(); countProcEntries(t, m, "fd") > descriptorsBefore; time.Sleep(50 * time.Millisecond) {
+		if time.Since(start) > hangTimeout/20 { // any longer, and a finalizer could close a leaked one
 			open, _ := exec.Command("ls", "-l", fmt.Sprintf("/proc/%d/fd", m.Daemon.PID)).Output() // only for the message
 			t.Fatalf("%d descriptors were open before, and now these are:\n%s", descriptorsBefore, open)
 		}

@@ -2,10 +2,13 @@ package main
 
 // The tests here use the built binary as a user would. This file builds it, and builds and starts workloads;
 // harness_mount_test.go mounts and reads.
+//
+// A test calls t.Parallel unless it floods the machine or needs the daemon to get a CPU promptly. Those say why.
 
 import (
 	"bytes"
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -15,6 +18,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -27,43 +31,57 @@ const (
 	binaryVariable = "PROFFS_TEST_BINARY"
 	// namespaceVariable holds the name of the test that InOwnNamespace is running again.
 	namespaceVariable = "PROFFS_TEST_NAMESPACE"
-	// patience only keeps a hang from stalling the suite. No test depends on it otherwise.
-	patience = 5 * time.Minute
+	// hangTimeout only keeps a hang from stalling the suite. No test depends on it otherwise.
+	hangTimeout = 5 * time.Minute
+	// defaultParallelism fills two CPUs. It does not grow with the machine, as many tests sample all its CPUs.
+	defaultParallelism = "3"
 )
 
+// sharedDir holds what is built once for all tests. Any user can read it.
+var sharedDir string
+
 func TestMain(m *testing.M) {
+	if err := setUpAndRun(m); err != nil {
+		fmt.Fprintln(os.Stderr, "setting up the tests:", err)
+		os.Exit(1)
+	}
+}
+
+func setUpAndRun(m *testing.M) (err error) {
+	if err := flag.Set("test.parallel", defaultParallelism); err != nil {
+		return err
+	}
+	flag.Parse()
 	// Under nohup or & these are ignored, which every child would inherit. A caught signal is not inherited.
 	for _, s := range []os.Signal{syscall.SIGINT, syscall.SIGHUP} {
 		if signal.Ignored(s) {
 			signal.Notify(make(chan os.Signal, 1), s)
 		}
 	}
-	if ProffsPath() == "" {
-		dir, err := buildProffs()
-		defer os.RemoveAll(dir)
-		if err != nil {
-			fmt.Fprintln(os.Stderr, "building proffs:", err)
-			os.RemoveAll(dir)
-			os.Exit(1)
+	syscall.Umask(0o022) // other users run what the tests build
+	if sharedDir, err = os.MkdirTemp("", "proffs-shared-"); err != nil {
+		return err
+	}
+	defer os.RemoveAll(sharedDir)
+	if err := os.Chmod(sharedDir, 0o755); err != nil {
+		return err
+	}
+	if ProffsPath() == "" && !testing.Short() {
+		if err := buildProffs(filepath.Join(sharedDir, "bin", "proffs")); err != nil {
+			return err
 		}
 	}
 	m.Run()
+	return nil
 }
 
-func buildProffs() (dir string, err error) {
-	if dir, err = os.MkdirTemp("", "proffs-bin-"); err != nil {
-		return "", err
-	}
-	binary := filepath.Join(dir, "proffs")
+func buildProffs(binary string) error {
 	build := exec.Command("go", "build", "-buildvcs=false", fmt.Sprint("-race=", UnderRace()), "-o", binary, ".")
 	build.Stderr = os.Stderr
 	if err := build.Run(); err != nil {
-		return dir, err
+		return fmt.Errorf("building proffs: %w", err)
 	}
-	if err := os.Chmod(dir, 0o755); err != nil {
-		return dir, err
-	}
-	return dir, os.Setenv(binaryVariable, binary)
+	return os.Setenv(binaryVariable, binary)
 }
 
 // ProffsPath is the binary under test. Any user can run it.
@@ -87,8 +105,23 @@ func Must(t testing.TB, err error) {
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
 	for start := time.Now(); !holds(); time.Sleep(10 * time.Millisecond) {
-		if time.Since(start) > patience {
+		if time.Since(start) > hangTimeout {
 			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+// WithLongerWaits is for what proffs does unasked after some time, where asking would spoil the test. It doubles the
+// wait until an attempt succeeds, so a slow machine only takes longer.
+func WithLongerWaits(t testing.TB, first time.Duration, attempt func(wait time.Duration) error) {
+	t.Helper()
+	for wait := first; ; wait *= 2 {
+		err := attempt(wait)
+		if err == nil {
+			return
+		}
+		if t.Logf("after %v: %v", wait, err); wait > hangTimeout/10 {
+			t.Fatal("gave up")
 		}
 	}
 }
@@ -126,6 +159,28 @@ func BuildWorkload(t testing.TB, compiler, source string, flags ...string) strin
 	return program
 }
 
+// JavaClasses is the class path of all Java workloads, which are compiled once. Tests must not change it.
+func JavaClasses(t testing.TB) string {
+	t.Helper()
+	need.Program(t, "javac")
+	dir, err := compileJava()
+	Must(t, err)
+	return dir
+}
+
+var compileJava = sync.OnceValues(func() (string, error) {
+	sources, err := filepath.Glob("../../testdata/workloads/*/*.java")
+	if err != nil {
+		return "", err
+	}
+	dir := filepath.Join(sharedDir, "classes")
+	flags := []string{"-J-XX:TieredStopAtLevel=1", "--release", "17", "-encoding", "UTF-8", "-d", dir}
+	if output, err := exec.Command("javac", append(flags, sources...)...).CombinedOutput(); err != nil {
+		return "", fmt.Errorf("javac: %w\n%s", err, output)
+	}
+	return dir, nil
+})
+
 // AsUser makes a command run with that uid, the gid of the same number, and no other group.
 func AsUser(uid int, cmd *exec.Cmd) *exec.Cmd {
 	if cmd.SysProcAttr == nil {
@@ -148,6 +203,7 @@ type Child struct {
 // leaves unset are kept for Output. For a child that waits until it is being profiled, use cmd.StdinPipe first.
 func StartChild(t testing.TB, cmd *exec.Cmd) *Child {
 	t.Helper()
+	need.Program(t, cmd.Path)
 	output, err := os.Create(filepath.Join(OpenDir(t), "output"))
 	Must(t, err)
 	defer output.Close()
@@ -250,7 +306,7 @@ func testEnvironment() []string {
 
 // Proffs returns a command that runs the binary. Append to its Env for more variables.
 func Proffs(t testing.TB, args ...string) *exec.Cmd {
-	cmd := exec.Command(ProffsPath(), args...)
+	cmd := exec.Command(need.Program(t, ProffsPath()), args...)
 	cmd.Dir = OpenDir(t)
 	cmd.Env = append(testEnvironment(), raceOptions(t, cmd.Dir))
 	return cmd
@@ -261,7 +317,7 @@ func Proffs(t testing.TB, args ...string) *exec.Cmd {
 func inNamespaces(t testing.TB, argv ...string) *exec.Cmd {
 	t.Helper()
 	need.Root(t)
-	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
+	ctx, cancel := context.WithTimeout(t.Context(), 2*hangTimeout)
 	t.Cleanup(cancel)
 	// The shell stays as process 1, to reap orphans.
 	unshare := []string{"--pid", "--fork", "--kill-child", "--mount-proc", "sh", "-c", `"$@"; exit`, "init"}

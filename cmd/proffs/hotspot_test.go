@@ -22,19 +22,8 @@ import (
 type jdk struct{ version, java, classes string }
 
 func eachJDK(t *testing.T, test func(*testing.T, jdk)) {
-	sources, err := filepath.Glob(WorkloadPath(t, "java/*.java"))
-	Must(t, err)
-	classes := OpenDir(t)
-	flags := []string{"-J-XX:TieredStopAtLevel=1", "--release", "17", "-encoding", "UTF-8", "-d", classes}
-	StartChild(t, exec.Command(need.Program(t, "javac"), append(flags, sources...)...)).Wait()
 	for _, version := range []string{"17", "21", "25"} {
-		t.Run(version, func(t *testing.T) {
-			if version == "17" {
-				test(t, jdk{version, need.Program(t, "java"), classes})
-			} else {
-				test(t, jdk{version, need.Tool(t, "openjdk-"+version, "java"), classes})
-			}
-		})
+		t.Run(version, func(t *testing.T) { test(t, jdk{version, need.JDK(t, version, "java"), JavaClasses(t)}) })
 	}
 }
 
@@ -73,7 +62,9 @@ func wantJavaSplit(t *testing.T, m *Mount, jvm *Child) {
 }
 
 func TestWarmJVM(t *testing.T) {
+	t.Parallel()
 	eachJDK(t, func(t *testing.T, j jdk) {
+		t.Parallel()
 		const user, otherUser = 61001, 61002
 		jvm, _ := j.start(t, user, "Split")
 		m := MountOn(t, jvm.PID)
@@ -110,6 +101,7 @@ func TestWarmJVM(t *testing.T) {
 }
 
 // Churn runs each class on a thread that it names after the class, and logs the name.
+// It runs alone, since code is named only if the daemon reads it before it is replaced.
 func TestJVMUnderClassUnloading(t *testing.T) {
 	eachJDK(t, func(t *testing.T, j jdk) {
 		for _, collector := range []string{"G1", "Z"} {
@@ -134,6 +126,7 @@ func TestJVMUnderClassUnloading(t *testing.T) {
 }
 
 // At the default rate, and with no reader, a JVM that has been up for some seconds is read in larger batches.
+// It runs alone, since code is named only if the daemon reads it before it is replaced.
 func TestJVMUnderClassUnloadingAtTheDefaultRate(t *testing.T) {
 	eachJDK(t, func(t *testing.T, j jdk) {
 		jvm, stop := j.start(t, 0, "-XX:ReservedCodeCacheSize=4m", "-XX:+UseG1GC", "-Xmx128m", "Churn")
@@ -188,7 +181,9 @@ func judgeJobs(t *testing.T, p *pprof.Profile, log string) (right, all float64) 
 }
 
 func TestJavacStacksReachMain(t *testing.T) {
+	t.Parallel()
 	eachJDK(t, func(t *testing.T, j jdk) {
+		t.Parallel()
 		jvm, _ := j.start(t, 0, "Javac", "0", WorkloadPath(t, "java"), OpenDir(t))
 		m := MountOn(t, jvm.PID)
 		// The launcher's thread only waits, so all that is named java is the one that runs main.
@@ -204,11 +199,13 @@ func TestJavacStacksReachMain(t *testing.T) {
 }
 
 func TestJavaThroughJNIIntoTheKernel(t *testing.T) {
-	javac, err := filepath.EvalSymlinks(need.Program(t, "javac"))
+	t.Parallel()
+	javac, err := filepath.EvalSymlinks(need.JDK(t, "17", "javac"))
 	Must(t, err)
 	include := filepath.Join(javac, "../../include")
 	library := BuildWorkload(t, "gcc", "java/jni.c", "-O2", "-shared", "-fPIC", "-I"+include, "-I"+include+"/linux")
 	eachJDK(t, func(t *testing.T, j jdk) {
+		t.Parallel()
 		// From its start, so that the wrappers are interpreted at first and compiled later.
 		s := RunSaved(t, 0, "--", j.java, "-XX:-UsePerfData", "-cp", j.classes, "Jni", "1.5", library)
 		const launch = `^(__)?clone3?;start_thread;.*JavaMain;.*;call_stub;Jni\.main;Jni\.turn;`

@@ -1,6 +1,6 @@
 package main
 
-// proffs as a stranger gets it: from a clone, or from the packages that the clone builds. The scripts are in
+// Installing proffs from a clone, or from the packages that the clone builds. The scripts are in
 // packaging/testdata, and each runs on a machine of its own, which machine.sh describes.
 
 import (
@@ -35,6 +35,7 @@ make -C "$2" package
 
 // TestInstalled takes its commands from docs/install.md.
 func TestInstalled(t *testing.T) {
+	t.Parallel()
 	need.Root(t)
 	need.Programs(t, "git", "make", "dpkg", "rpm", "file", "man", "zsh", "fish", "systemd-analyze", "setpriv", "ip")
 	given := OpenDir(t)
@@ -48,8 +49,11 @@ func TestInstalled(t *testing.T) {
 	giveWorkloads(t, given)
 
 	t.Run("notices", func(t *testing.T) { wantNotices(t, given+"/clone/bin") })
-	for _, script := range []string{"contents", "deb", "rpm", "tar", "clone", "capabilities", "boot"} {
-		t.Run(script, func(t *testing.T) { onNewMachine(t, given, script+".sh") })
+	for _, script := range []string{"capabilities", "boot", "contents", "deb", "rpm", "tar", "clone"} {
+		t.Run(script, func(t *testing.T) {
+			t.Parallel()
+			onNewMachine(t, given, script+".sh")
+		})
 	}
 }
 
@@ -63,8 +67,7 @@ func giveWorkloads(t *testing.T, given string) {
 		program := BuildWorkload(t, "gcc", "../script/lib/burn.c", "-O2", fmt.Sprintf("-Wl,--build-id=0x%040x", i+1))
 		StartChild(t, exec.Command("install", program, given+"/bin/"+name)).Wait()
 	}
-	StartChild(t, exec.Command(need.Program(t, "javac"), "-J-XX:TieredStopAtLevel=1", "--release", "17", "-d", given+"/classes",
-		WorkloadPath(t, "java/Split.java"), WorkloadPath(t, "java/Lifetime.java"))).Wait()
+	Must(t, os.CopyFS(given+"/classes", os.DirFS(JavaClasses(t))))
 }
 
 // wantNotices holds the copyright file against the binary's own record of what was linked.

@@ -128,6 +128,7 @@ func shareOfStacks(t *testing.T, stacks, method string, callers ...string) float
 }
 
 func TestToyJITWithJitdump(t *testing.T) {
+	t.Parallel()
 	s, _ := runRuntime(t, 0, buildToyJIT(t), "dump", "30", "60", "30", "10")
 	v, stacks := judgeToy(t, s.Read("pprof"), s.Output), s.Read("stacks")
 	for name, want := range map[string]float64{"alpha": 60, "beta": 30, "gamma": 10} {
@@ -143,6 +144,7 @@ func TestToyJITWithJitdump(t *testing.T) {
 	}
 }
 
+// It runs alone, since code is named only if the daemon reads it before it is replaced.
 func TestToyJITWithMap(t *testing.T) {
 	toy := buildToyJIT(t)
 	t.Run("slow reuse is named", func(t *testing.T) {
@@ -161,6 +163,7 @@ func TestToyJITWithMap(t *testing.T) {
 }
 
 func TestJitdumpTableUnwindsAFrameWithNoFramePointer(t *testing.T) {
+	t.Parallel()
 	s, _ := runRuntime(t, 0, "env", "TOYJIT_TABLE=1", buildToyJIT(t), "dump", "1", "0", "300", "0")
 	if stacks := s.Read("stacks"); shareOfStacks(t, stacks, "called_back", "_start", "main", "drive", "beta") < 95 {
 		t.Errorf("stacks lack callers:\n%.2000s", stacks)
@@ -169,6 +172,7 @@ func TestJitdumpTableUnwindsAFrameWithNoFramePointer(t *testing.T) {
 
 // beta has no frame, so its caller is found only if the process's memory can be read too.
 func TestJITWhoseMainThreadHasExited(t *testing.T) {
+	t.Parallel()
 	toy := buildToyJIT(t)
 	for _, source := range []string{"map", "dump"} {
 		t.Run(source, func(t *testing.T) {
@@ -181,6 +185,7 @@ func TestJITWhoseMainThreadHasExited(t *testing.T) {
 }
 
 func TestJITMemoryFromFiles(t *testing.T) {
+	t.Parallel()
 	toy := buildToyJIT(t)
 	for _, memory := range []string{"memfd", "zero"} {
 		for _, source := range []string{"map", "dump"} {
@@ -195,6 +200,7 @@ func TestJITMemoryFromFiles(t *testing.T) {
 }
 
 func TestJITWithoutPrivilege(t *testing.T) {
+	t.Parallel()
 	toy := buildToyJIT(t)
 	for _, source := range []string{"map", "dump"} {
 		if s, _ := runRuntime(t, 65534, toy, source, "1", "300", "0", "0"); Share(s.Rows("methods"), "alpha") < 70 {
@@ -204,6 +210,7 @@ func TestJITWithoutPrivilege(t *testing.T) {
 }
 
 // The toy is PID 1 in its namespace, and its files are in a /tmp that nothing else sees and that ends with it.
+// It runs alone, since code is named only if the daemon reads it before it is replaced.
 func TestJITInsideNamespaces(t *testing.T) {
 	toy, unshare := buildToyJIT(t), need.Program(t, "unshare")
 	const script = `exec 3<"$0" && mount -t tmpfs none /tmp && cd /tmp && exec /proc/self/fd/3 "$@"`
@@ -218,6 +225,7 @@ func TestJITInsideNamespaces(t *testing.T) {
 }
 
 func TestJITDirectory(t *testing.T) {
+	t.Parallel()
 	toy := buildToyJIT(t)
 	for argument, source := range map[string]string{"map": "perfmap", "dump": "jitdump"} {
 		t.Run(source, func(t *testing.T) {
@@ -256,6 +264,7 @@ func holdsJITFile(t *testing.T, m *Mount, pid int) bool {
 }
 
 func TestForeignMapIsExplained(t *testing.T) {
+	t.Parallel()
 	child, release := startHeld(t, buildToyJIT(t), "dump", "1", "200", "0", "0")
 	m, path := MountOn(t, child.PID), fmt.Sprintf("/tmp/perf-%d.map", child.PID)
 	Must(t, os.WriteFile(path, []byte("0 7fffffffffff planted\n"), 0o644))
@@ -272,6 +281,7 @@ func TestForeignMapIsExplained(t *testing.T) {
 
 // The toy has been running before the mount, and goes on while the setting changes.
 func TestSetJITOff(t *testing.T) {
+	t.Parallel()
 	child, release := startHeld(t, buildToyJIT(t), "map", "1", "600000", "0", "0")
 	release()
 	Eventually(t, "the map has a line", func() bool {
@@ -311,6 +321,7 @@ func wantNote(t *testing.T, table Table, part string) {
 }
 
 func TestNode(t *testing.T) {
+	t.Parallel()
 	node, script := need.Program(t, "node"), WorkloadPath(t, "jit/cart.js")
 	for _, flag := range []string{"--perf-basic-prof", "--perf-prof"} {
 		t.Run(flag, func(t *testing.T) {
@@ -339,6 +350,7 @@ func TestNode(t *testing.T) {
 }
 
 func TestPython(t *testing.T) {
+	t.Parallel()
 	python, script := need.Tool(t, "python-3.13", "python3"), WorkloadPath(t, "jit/cart.py")
 	for _, option := range []string{"perf", "perf_jit"} {
 		t.Run(option, func(t *testing.T) {

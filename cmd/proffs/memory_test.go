@@ -11,6 +11,7 @@ import (
 )
 
 func TestAJITTooLargeForMemoryCostsOnlyItsOwnNames(t *testing.T) {
+	t.Parallel()
 	script := `console.log("ready"); require("fs").readSync(0, Buffer.alloc(1))
 		function hot() { for (let n = 0; ; ) for (let i = 0; i < 1e6; i++) n = (n + i) % 7 }
 		hot()`
@@ -45,6 +46,7 @@ func TestAJITTooLargeForMemoryCostsOnlyItsOwnNames(t *testing.T) {
 }
 
 func TestRingsLargerThanMemoryAreRefused(t *testing.T) {
+	t.Parallel()
 	m := MountOn(t, hold(t, "sh", "-c", "echo ready; read go").PID)
 	if err := m.Try("counters/default/ctl", "set ring=1G"); err == nil || !strings.Contains(err.Error(), "setting memory") {
 		t.Errorf("got %v", err)

@@ -11,6 +11,7 @@ import (
 const busyShell = "i=0; while [ $i -lt 100000 ]; do i=$((i+1)); done"
 
 func TestSamplesOutliveTheDaemon(t *testing.T) {
+	t.Parallel()
 	child := StartChild(t, exec.Command("sh", "-c", "while :; do :; done"))
 	m := MountOn(t, child.PID)
 	Eventually(t, "there are samples", func() bool { return m.Int("samples") > 20 })
@@ -29,6 +30,7 @@ func TestSamplesOutliveTheDaemon(t *testing.T) {
 }
 
 func TestWholeMachineIsTheDefault(t *testing.T) {
+	t.Parallel()
 	if !InOwnNamespace(t) {
 		return
 	}
@@ -40,6 +42,7 @@ func TestWholeMachineIsTheDefault(t *testing.T) {
 }
 
 func TestRunCoversOnlyItsCommand(t *testing.T) {
+	t.Parallel()
 	for _, uid := range []int{0, 54321} {
 		live := RunRows(t, uid, "--report", "programs", "--", "sh", "-c", busyShell)
 		saved := RunSaved(t, uid, "--", "sh", "-c", busyShell).Rows("programs")
@@ -50,6 +53,7 @@ func TestRunCoversOnlyItsCommand(t *testing.T) {
 }
 
 func TestMountSaysWhenItHidesFiles(t *testing.T) {
+	t.Parallel()
 	said := ShellInNamespace(t, `
 		mkdir work && echo kept > work/notes
 		proffs mount --paused --session-dir sessions empty 2>&1

@@ -16,7 +16,7 @@ import (
 	"github.com/proffs/proffs/testdata/need"
 )
 
-// sampled is one profiler's account of a run.
+// sampled is what one profiler reports of a run.
 type sampled struct {
 	byMethod      map[string]float64 // samples, by comparableName
 	all, fromMain float64
@@ -57,6 +57,7 @@ func (s sampled) topTen() []string {
 }
 
 // Both profilers sample the same run, each with a timer of its own, so they differ by sampling error alone.
+// It runs alone, since a daemon that is kept from its CPU loses records.
 func TestRealProgramsAgreeWithPerf(t *testing.T) {
 	perf := need.Program(t, "perf")
 	for label, argv := range map[string][]string{
@@ -81,8 +82,9 @@ func TestRealProgramsAgreeWithPerf(t *testing.T) {
 			text, err := script.Output()
 			Must(t, err)
 			theirs := parsePerfScript(string(text))
+			methods := settledRows(t, m, "methods") // with the names from libc's debug file
 			ours := sampled{map[string]float64{}, float64(m.Int("samples")), float64(m.Int("under/__libc_start_call_main/samples"))}
-			for _, row := range m.Rows("methods").Rows {
+			for _, row := range methods.Rows {
 				ours.byMethod[comparableName(row.Image, row.Method)] += float64(row.Samples)
 			}
 			compareWithPerf(t, ours, theirs)

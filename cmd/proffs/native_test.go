@@ -16,7 +16,7 @@ func buildC(t *testing.T, source string, flags ...string) string {
 	return BuildWorkload(t, "gcc", "native/"+source, append([]string{"-O2"}, flags...)...)
 }
 
-// held is a gated workload that is let go by the end of its input.
+// held is a gated workload that runs to its end once its input is closed.
 type held struct{ gated }
 
 func hold(t *testing.T, argv ...string) held {
@@ -90,6 +90,7 @@ func wantStacks(t *testing.T, stacks, pattern string) {
 }
 
 func TestKnownShares(t *testing.T) {
+	t.Parallel()
 	type names struct{ heavy, middle, light, main string }
 	c := names{"heavy", "middle", "light", "main"}
 	golang := names{"main.(*cart).heavy", "main.middle", "main.light", "main.main"}
@@ -118,6 +119,7 @@ func TestKnownShares(t *testing.T) {
 }
 
 func TestWholeStacks(t *testing.T) {
+	t.Parallel()
 	const noTables = "-fno-asynchronous-unwind-tables -fno-unwind-tables -fno-omit-frame-pointer"
 	for label, c := range map[string]struct{ flags, mode, want string }{
 		"through libc":              {"", "libc", `^_start;.*;main;sorts;.*qsort.*;compare;leaf`},
@@ -136,6 +138,7 @@ func TestWholeStacks(t *testing.T) {
 }
 
 func TestStackOptions(t *testing.T) {
+	t.Parallel()
 	program := buildC(t, "stacks.c", "-fno-omit-frame-pointer")
 	shell := hold(t, "sh", "-c", `echo ready; read go; exec "$0" shallow`, program)
 	m := MountOn(t, shell.PID)
@@ -160,6 +163,7 @@ func TestStackOptions(t *testing.T) {
 }
 
 func TestAChainOfFramePointersThatEndsEarlyIsMarked(t *testing.T) {
+	t.Parallel()
 	shell := hold(t, "sh", "-c", `echo ready; read go; exec "$0" shallow`, buildC(t, "stacks.c", "-fomit-frame-pointer"))
 	m := MountWith(t, Setup{PIDs: []int{shell.PID}, Options: "hz = 999\nstacks = 'fp'"})
 	shell.finish()
@@ -167,6 +171,7 @@ func TestAChainOfFramePointersThatEndsEarlyIsMarked(t *testing.T) {
 }
 
 func TestAShortProgramIsNamed(t *testing.T) {
+	t.Parallel()
 	program := buildC(t, "named.c", "-DNAME=brief", "-DMS=50")
 	shell := hold(t, "sh", "-c", `echo ready; read go; "$0"`, program)
 	m := MountWith(t, Setup{PIDs: []int{shell.PID}})
@@ -178,6 +183,7 @@ func TestAShortProgramIsNamed(t *testing.T) {
 }
 
 func TestSeparateDebugFiles(t *testing.T) {
+	t.Parallel()
 	for label, place := range map[string]string{
 		"debuglink": `objcopy --add-gnu-debuglink=p.debug "$0"; mkdir "${0%/*}/.debug"; mv p.debug "${0%/*}/.debug"`,
 		"debug_dirs": `id=$(readelf -n "$0" | sed -n 's/.*Build ID: //p'); mkdir -p .build-id/${id:0:2}
@@ -192,7 +198,7 @@ func TestSeparateDebugFiles(t *testing.T) {
 			workload := hold(t, program, "wait")
 			m := MountWith(t, Setup{PIDs: []int{workload.PID}, Options: "hz = 999", Config: "debug_dirs = ['" + dir + "']"})
 			workload.finish()
-			wantMostly(t, m.Rows("methods"), "only_in_debug_file")
+			wantMostly(t, settledRows(t, m, "methods"), "only_in_debug_file")
 		})
 	}
 }

@@ -27,7 +27,7 @@ func newServiceManager(t *testing.T) serviceManager {
 
 func (s serviceManager) hears(want string) {
 	s.t.Helper()
-	Must(s.t, s.SetReadDeadline(time.Now().Add(patience)))
+	Must(s.t, s.SetReadDeadline(time.Now().Add(hangTimeout)))
 	message := make([]byte, 100)
 	n, err := s.Read(message)
 	Must(s.t, err)
@@ -44,6 +44,7 @@ func (s serviceManager) heardNothing() {
 	s.hears("mark")
 }
 
+// It runs alone, since the mount would outlive umount in any mount namespace that another test made meanwhile.
 func TestForegroundDaemonAnnouncesItself(t *testing.T) {
 	for name, end := range map[string]func(*Mount){
 		"signal":   func(m *Mount) { m.Daemon.Signal(syscall.SIGTERM) },
@@ -68,6 +69,7 @@ func TestForegroundDaemonAnnouncesItself(t *testing.T) {
 
 // In another service's script, proffs must not speak for that service, nor keep it from speaking.
 func TestOnlyAServingForegroundDaemonAnnounces(t *testing.T) {
+	t.Parallel()
 	manager := newServiceManager(t)
 	seen := ShellInNamespace(t, `
 		export NOTIFY_SOCKET=$1

@@ -28,6 +28,7 @@ func packagedFile(t *testing.T, name string) string {
 }
 
 func TestManPageHasEveryCommandAndFlag(t *testing.T) {
+	t.Parallel()
 	mandoc := need.Program(t, "mandoc")
 	StartChild(t, exec.Command(mandoc, "-T", "lint", "-W", "warning", "packaging/proffs.1")).Wait()
 	typeset, err := exec.Command(mandoc, "-T", "ascii", "packaging/proffs.1").Output()
@@ -72,6 +73,7 @@ func TestManPageHasEveryCommandAndFlag(t *testing.T) {
 }
 
 func TestPackagedConfig(t *testing.T) {
+	t.Parallel()
 	if !InOwnNamespace(t) {
 		return
 	}
@@ -120,6 +122,7 @@ func settingNames() (names []string) {
 }
 
 func TestPackageVersionsAreInOrder(t *testing.T) {
+	t.Parallel()
 	dpkg, older := need.Program(t, "dpkg"), "0"
 	for _, v := range []struct{ described, want string }{
 		{"1234567", "0.0.0+19700102000000.1234567"},

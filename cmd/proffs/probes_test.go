@@ -61,6 +61,7 @@ func accounted(t testing.TB, m *Mount, counter string) (samples, lost int64) {
 // The workers of calls.c.
 const callers = 64
 
+// It runs alone, since a daemon that is kept from its CPU loses records.
 func TestTracepointsAndUprobesCountEveryCall(t *testing.T) {
 	program := buildShared(t, "calls.c")
 	calls := startGated(t, exec.Command(program, "100"))
@@ -96,6 +97,7 @@ func TestTracepointsAndUprobesCountEveryCall(t *testing.T) {
 }
 
 func TestRunCountsProbedCalls(t *testing.T) {
+	t.Parallel()
 	program := buildShared(t, "calls.c")
 	session := RunSaved(t, 0, "--event", "uprobe:"+program+":probed", "--", program, "20")
 	if got, want := strings.TrimSpace(session.Read("counters/default/count")), fmt.Sprint(callers*20); got != want {
@@ -104,6 +106,7 @@ func TestRunCountsProbedCalls(t *testing.T) {
 }
 
 // A few tracepoints add an amount rather than 1, as this one does nanoseconds.
+// It floods the machine, so it runs alone.
 func TestTracepointThatAddsAnAmount(t *testing.T) {
 	calls := startGated(t, exec.Command(buildShared(t, "calls.c"), "flood", "200000"))
 	m := MountOn(t, calls.PID)
@@ -115,6 +118,7 @@ func TestTracepointThatAddsAnAmount(t *testing.T) {
 }
 
 func TestEventsWithAndWithoutTracefsMounted(t *testing.T) {
+	t.Parallel()
 	if !InOwnNamespace(t) {
 		return
 	}
@@ -141,6 +145,7 @@ func TestEventsWithAndWithoutTracefsMounted(t *testing.T) {
 }
 
 func TestNoProbeIsLeftBehind(t *testing.T) {
+	t.Parallel()
 	program := buildShared(t, "calls.c")
 	calls := startGated(t, exec.Command(program, "4"))
 	m := MountOn(t, calls.PID)
@@ -183,6 +188,7 @@ func TestNoProbeIsLeftBehind(t *testing.T) {
 }
 
 func TestEventRefusals(t *testing.T) {
+	t.Parallel()
 	program := buildShared(t, "calls.c")
 	calls := startGated(t, exec.Command(program, "4"))
 	m := MountOn(t, calls.PID)
@@ -223,22 +229,24 @@ func TestEventRefusals(t *testing.T) {
 	}
 }
 
+// It floods the machine, so it runs alone.
 func TestFloodKeepsItsCountAndShowsItsLoss(t *testing.T) {
-	const total = 2_000_000
-	flood := startGated(t, exec.Command(buildShared(t, "calls.c"), "flood", fmt.Sprint(total)))
+	flood := hold(t, buildShared(t, "calls.c"), "endless", "2000000")
 	m := MountOn(t, flood.PID)
 	m.Ctl("new flood syscalls:sys_enter_getppid stacks=off ring=16K pid=%d", flood.PID)
 	flood.say("")
-	answers := 0
-	for ; !flood.Exited(); answers++ {
+	// The flood goes on until the daemon has answered in the middle of it.
+	rounds := 0
+	Eventually(t, "commands are answered during the flood", func() bool {
 		m.Ctl("new faults page-faults paused pid=%d", os.Getpid())
 		m.Ctl("delete faults")
-		m.Int("samples")
-	}
-	flood.Wait()
-	if answers < 2 || m.Int("samples") == 0 {
-		t.Errorf("during the flood: %d rounds of commands, and %d samples of the clock", answers, m.Int("samples"))
-	}
+		rounds++
+		return m.Int("samples") > 0 && rounds >= 2 && strings.Contains(flood.Output(), "enough\n")
+	})
+	flood.finish()
+	var total int64
+	_, err := fmt.Sscanf(flood.Output(), "ready\nenough\nmade %d", &total)
+	Must(t, err)
 	samples, lost := accounted(t, m, "flood")
 	if count := m.Int("counters/flood/count"); count != total || samples+lost != total || lost == 0 {
 		t.Errorf("count %d, samples %d, lost %d; want %d, and some lost", count, samples, lost, total)

@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -52,6 +51,7 @@ func expectLines(t testing.TB, output string, patterns ...string) {
 }
 
 func TestMountWithoutRoot(t *testing.T) {
+	t.Parallel()
 	output := asRootlessUser(t, unusedUID(0), "666", `
 		proffs mount prof
 		"$1" 500
@@ -83,6 +83,7 @@ func TestMountWithoutRoot(t *testing.T) {
 }
 
 func TestMountWithoutRootSaysWhatItLacks(t *testing.T) {
+	t.Parallel()
 	expectLines(t, asRootlessUser(t, unusedUID(1), "600", `! proffs mount prof`), `.*/dev/fuse.*fuse3.*`)
 	expectLines(t, asRootlessUser(t, unusedUID(1), "666", `! proffs mount /usr/share`), `.*fusermount3.*a directory that you own.*`)
 	// go-fuse looks in /bin, whatever the PATH.
@@ -95,6 +96,7 @@ func TestMountWithoutRootSaysWhatItLacks(t *testing.T) {
 }
 
 func TestRunWithoutRoot(t *testing.T) {
+	t.Parallel()
 	program := buildShared(t, "owned.c", "-DWORK=work")
 	output := asRootlessUser(t, unusedUID(2), "600", `
 		proffs run --save one -o stacks.folded -- "$1" 1000
@@ -106,9 +108,9 @@ func TestRunWithoutRoot(t *testing.T) {
 }
 
 func TestRunWithoutRootNamesGeneratedCode(t *testing.T) {
+	t.Parallel()
 	needDefaultParanoia(t)
-	classes := OpenDir(t)
-	StartChild(t, exec.Command(need.Program(t, "javac"), "-d", classes, WorkloadPath(t, "shared/Busy.java"))).Wait()
+	classes := JavaClasses(t)
 	toyjit := BuildWorkload(t, "gcc", "jit/toyjit.c")
 	for method, argv := range map[string][]string{
 		"Busy.mix": {"java", "-XX:-UsePerfData", "-cp", classes, "Busy"},

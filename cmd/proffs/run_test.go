@@ -15,6 +15,7 @@ import (
 )
 
 func TestRunDiesOfItsCommandsSignal(t *testing.T) {
+	t.Parallel()
 	need.Root(t)
 	// The Go runtime treats each of these in its own way.
 	for _, signal := range []syscall.Signal{unix.SIGKILL, unix.SIGINT, unix.SIGSEGV, unix.SIGQUIT, unix.SIGUSR1, unix.SIGPIPE} {
@@ -35,6 +36,7 @@ func expectReportAndDeath(t *testing.T, run *Child, signal syscall.Signal) {
 }
 
 func TestRunForwardsSignals(t *testing.T) {
+	t.Parallel()
 	need.Root(t)
 	for _, signal := range []syscall.Signal{unix.SIGTERM, unix.SIGINT, unix.SIGHUP} {
 		run := StartChild(t, Proffs(t, "run", "--", "sh", "-c", "echo ready; while :; do :; done"))
@@ -45,6 +47,7 @@ func TestRunForwardsSignals(t *testing.T) {
 }
 
 func TestCtrlCEndsTheCommandAndGivesTheReport(t *testing.T) {
+	t.Parallel()
 	run, keyboard := runOnTerminal(t, "sh", "-c", "echo ready; while :; do :; done")
 	_, err := keyboard.WriteString("\x03")
 	Must(t, err)
@@ -54,6 +57,7 @@ func TestCtrlCEndsTheCommandAndGivesTheReport(t *testing.T) {
 // Many programs take a second Ctrl-C as "quit without cleaning up". This command leaves the terminal's session, so
 // any SIGINT that it gets is from proffs.
 func TestCtrlCIsNotRepeated(t *testing.T) {
+	t.Parallel()
 	script := `trap 'echo interrupted' INT; trap 'exit 3' TERM; echo ready; while :; do :; done`
 	run, keyboard := runOnTerminal(t, need.Program(t, "setsid"), "sh", "-c", script)
 	_, err := keyboard.WriteString("\x03")

@@ -14,6 +14,7 @@ import (
 )
 
 func TestAMainThreadThatExitedBeforeTheMount(t *testing.T) {
+	t.Parallel()
 	program := buildC(t, "headless.c", "-pthread")
 	workload := hold(t, program)
 	Must(t, os.Remove(program))
@@ -28,6 +29,7 @@ func TestAMainThreadThatExitedBeforeTheMount(t *testing.T) {
 }
 
 func TestAThreadThatExitedWhileNothingWatched(t *testing.T) {
+	t.Parallel()
 	workload := hold(t, buildC(t, "headless.c", "-pthread", "-DJOINED"))
 	m := MountOn(t, workload.PID)
 	m.Ctl("stop")
@@ -40,6 +42,7 @@ func TestAThreadThatExitedWhileNothingWatched(t *testing.T) {
 }
 
 func TestLostTargetsAreExplained(t *testing.T) {
+	t.Parallel()
 	need.Root(t)
 	program := buildC(t, "named.c", "-DNAME=hidden")
 	Must(t, os.Chown(program, 65534, 65534))
@@ -57,6 +60,7 @@ func TestLostTargetsAreExplained(t *testing.T) {
 }
 
 func TestSetKeepsOrphans(t *testing.T) {
+	t.Parallel()
 	program := buildC(t, "named.c", "-DNAME=orphaned")
 	// The inner shell exits at once, and the outer says so. cat keeps the outer until the orphan is done.
 	shell := hold(t, "bash", "-c", `echo ready; read; exec 3<&0; { bash -c '"$0" wait <&3 &' "$0"; echo alone; } | cat`, program)
@@ -69,6 +73,7 @@ func TestSetKeepsOrphans(t *testing.T) {
 }
 
 func TestImageByTheNamesThatPeopleKnow(t *testing.T) {
+	t.Parallel()
 	built := buildC(t, "named.c", "-DNAME=linked")
 	program, link := built+".1.20", filepath.Join(OpenDir(t), "alias")
 	Must(t, os.Rename(built, program))
@@ -92,6 +97,7 @@ func TestImageByTheNamesThatPeopleKnow(t *testing.T) {
 }
 
 func TestSetDoesNotProlongATimedRun(t *testing.T) {
+	t.Parallel()
 	workload := hold(t, buildC(t, "named.c", "-DNAME=idle"), "wait")
 	m := MountOn(t, workload.PID)
 	m.Ctl("new timed cpu-clock pid=%d for=2s", workload.PID)

@@ -13,6 +13,7 @@ import (
 )
 
 func TestAUsersFileDoesNotNameAnothersWithItsBuildID(t *testing.T) {
+	t.Parallel()
 	l := startLauncher(t)
 	m := MountOn(t, l.PID)
 	build := func(name string) string {
@@ -29,6 +30,7 @@ func TestAUsersFileDoesNotNameAnothersWithItsBuildID(t *testing.T) {
 }
 
 func TestAUsersFileMountedOverAProgramDoesNotNameIt(t *testing.T) {
+	t.Parallel()
 	build := func(name string) string {
 		return buildC(t, "named.c", "-DNAME="+name, "-Wl,--build-id=0x1122334455667788")
 	}
@@ -40,6 +42,7 @@ func TestAUsersFileMountedOverAProgramDoesNotNameIt(t *testing.T) {
 
 // The real program is mapped first, but the forged one is sampled first.
 func TestAForgedCopyDoesNotNameAProgramThatWaits(t *testing.T) {
+	t.Parallel()
 	build := func(name string) string {
 		return buildC(t, "named.c", "-static", "-DNAME="+name, "-Wl,--build-id=0x1122334455667788")
 	}
@@ -61,6 +64,7 @@ func TestAForgedCopyDoesNotNameAProgramThatWaits(t *testing.T) {
 }
 
 func TestFilesThatAProgramNamesAreOpenedWithItsUsersRights(t *testing.T) {
+	t.Parallel()
 	need.Program(t, "dwz")
 	const (
 		split   = `mkdir dir; objcopy --only-keep-debug "$0" dir/p.debug; objcopy -S --add-gnu-debuglink=dir/p.debug "$0"; `
@@ -100,6 +104,7 @@ func TestFilesThatAProgramNamesAreOpenedWithItsUsersRights(t *testing.T) {
 }
 
 func TestAUsersProgramGetsNoNamesFromAClosedDebugFile(t *testing.T) {
+	t.Parallel()
 	l := startLauncher(t)
 	m := MountOn(t, l.PID)
 	for name, c := range map[string]struct {
@@ -118,6 +123,7 @@ func TestAUsersProgramGetsNoNamesFromAClosedDebugFile(t *testing.T) {
 		Must(t, os.Chown(program, uidAlice, uidAlice))
 		StartChild(t, split).Wait()
 		l.run(uidAlice, "%s 100", program)
+		settledRows(t, m, "lines")
 		got := shellAs(t, m, uidAlice, nil, `cat process/"$1"/{lines,stacks}`, name)
 		if strings.Contains(got, name+"_work") != c.named || samplesOf(t, m, uidAlice, "process/"+name) == 0 {
 			t.Errorf("%s: want names %v, got:\n%s", name, c.named, got)

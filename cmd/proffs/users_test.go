@@ -37,9 +37,10 @@ func shellAs(t testing.TB, m *Mount, uid int, groups []uint32, script string, ar
 // buildNamed builds owned.c as a program called NAME that spins in NAME_work, with its source beside it.
 func buildNamed(t testing.TB, name string) string {
 	t.Helper()
-	built := buildShared(t, "owned.c", "-g", "-DWORK="+name+"_work")
-	program := filepath.Join(filepath.Dir(built), name)
-	Must(t, os.Rename(built, program))
+	dir := OpenDir(t) // other users may not be able to enter the checkout
+	source, program := filepath.Join(dir, "owned.c"), filepath.Join(dir, name)
+	copyInto(t, dir, WorkloadPath(t, "shared/owned.c"))
+	toolOutput(t, "gcc", "-O1", "-pthread", "-g", "-DWORK="+name+"_work", "-I", WorkloadPath(t, "shared"), "-o", program, source)
 	return program
 }
 
@@ -84,6 +85,7 @@ const readEverything = `
 const readClocks = `cat status counters/*/timeline{,.json} last/1h/methods; for f in counters/*/pprof; do gzip -dc $f | tr -c '[:print:]' '\n'; done`
 
 func TestAUserLearnsNothingOfOthers(t *testing.T) {
+	t.Parallel()
 	l := startLauncher(t)
 	m := MountOn(t, l.PID)
 	mine, secret, toyjit := buildNamed(t, "mine"), buildNamed(t, "secret"), BuildWorkload(t, "gcc", "jit/toyjit.c")
@@ -98,7 +100,7 @@ func TestAUserLearnsNothingOfOthers(t *testing.T) {
 
 	l.run(uidAlice, "%s 200", mine)
 	l.run(uidAlice, "%s dump 1 100 50 50", toyjit)
-	m.Read("lines") // waits for the late names
+	settledRows(t, m, "lines")
 	before := shellAs(t, m, uidAlice, nil, readEverything)
 
 	group := newCgroup(t).child("secret")
@@ -165,6 +167,7 @@ func samplesOf(t testing.TB, m *Mount, uid int, view string) int64 {
 }
 
 func TestOwnersOfSetuidAndChangingProcesses(t *testing.T) {
+	t.Parallel()
 	if !InOwnNamespace(t) { // only a whole-machine counter follows a setuid program
 		return
 	}
@@ -206,6 +209,7 @@ func TestOwnersOfSetuidAndChangingProcesses(t *testing.T) {
 }
 
 func TestAUsersBriefProcessesAreTheirs(t *testing.T) {
+	t.Parallel()
 	brief := buildNamed(t, "brief")
 	need.Root(t)
 	// Each has a parent that is as brief.
@@ -225,13 +229,14 @@ func TestAUsersBriefProcessesAreTheirs(t *testing.T) {
 }
 
 func TestWhoControls(t *testing.T) {
+	t.Parallel()
 	program := buildNamed(t, "work")
 	work := startGated(t, exec.Command(program, "1", "stay"))
 	m := MountWith(t, Setup{
 		PIDs: []int{work.PID}, Config: fmt.Sprintf("group = '%d'", gidProfilers), Env: []string{fmt.Sprint("SUDO_UID=", uidAlice)},
 	})
 	m.Ctl("new w wait pid=%d", work.PID)
-	afterAWhile(m, "counters/w/samples")
+	readLater(m, "counters/w/samples")
 	const script = `echo "save $1" > ctl && cat ctl log counters/w/count sessions/$1/status > /dev/null && echo controls; cat counters/w/stacks error`
 	member := []uint32{7, gidProfilers}
 	for name, c := range map[string]struct {
@@ -267,6 +272,7 @@ func TestWhoControls(t *testing.T) {
 }
 
 func TestSourceIsOnlyWhatTheReaderCouldOpen(t *testing.T) {
+	t.Parallel()
 	dir := OpenDir(t)
 	source, program := dir+"/closed.c", dir+"/closed"
 	Must(t, os.WriteFile(source, []byte("int main(void) {\n\tfor (volatile long i = 0; i < 200000000; i++) {} // the password\n}\n"), 0o600))
@@ -274,6 +280,7 @@ func TestSourceIsOnlyWhatTheReaderCouldOpen(t *testing.T) {
 	l := startLauncher(t)
 	m := MountOn(t, l.PID)
 	l.run(uidAlice, "%s", program)
+	settledRows(t, m, "lines")
 	if got := m.Read("method/main/source"); !strings.Contains(got, "the password") {
 		t.Errorf("root reads:\n%s", got)
 	}
@@ -282,6 +289,7 @@ func TestSourceIsOnlyWhatTheReaderCouldOpen(t *testing.T) {
 	}
 }
 
+// It floods the machine, so it runs alone.
 func TestOneUserCannotStarveTheOthers(t *testing.T) {
 	l := startLauncher(t)
 	m := MountOn(t, l.PID)

@@ -43,6 +43,7 @@ func checkWaited(t *testing.T, m *Mount, workload gated, function, method string
 	return m.Rows(view + "/methods")
 }
 
+// It runs alone, since a daemon that is kept from its CPU loses records.
 func TestWaitMeasuresKnownSleeps(t *testing.T) {
 	waits := startGated(t, exec.Command(buildShared(t, "waits.c"), "sleeps"))
 	m := mountWaiting(t, waits.PID, "stack-bytes=8K ring=32M")
@@ -56,16 +57,18 @@ func TestWaitMeasuresKnownSleeps(t *testing.T) {
 	if unit := m.Status("counters/w/status")["unit"]; unit != "nanoseconds" {
 		t.Errorf("the unit is %q", unit)
 	}
-	if before, after := m.Int("counters/w/samples"), afterAWhile(m, "counters/w/samples"); after != before {
+	if before, after := m.Int("counters/w/samples"), readLater(m, "counters/w/samples"); after != before {
 		t.Errorf("a process that has exited went on waiting, from %d to %d", before, after)
 	}
 }
 
-func afterAWhile(m *Mount, path string) int64 {
+// readLater gives a wait that is still open the time to gain samples, which come by the wall clock.
+func readLater(m *Mount, path string) int64 {
 	time.Sleep(50 * time.Millisecond)
 	return m.Int(path)
 }
 
+// It runs alone, since a daemon that is kept from its CPU loses records.
 func TestWaitInTheRunQueue(t *testing.T) {
 	waits := startGated(t, exec.Command(buildShared(t, "waits.c"), "crowd"))
 	m := mountWaiting(t, waits.PID, "")
@@ -76,6 +79,7 @@ func TestWaitInTheRunQueue(t *testing.T) {
 }
 
 func TestWaitForTheDisk(t *testing.T) {
+	t.Parallel()
 	dir := OpenDir(t)
 	var filesystem syscall.Statfs_t
 	Must(t, syscall.Statfs(dir, &filesystem))
@@ -115,10 +119,12 @@ func expectStacks(t testing.TB, stacks string, patterns ...string) {
 }
 
 func TestDeadlockFromBeforeTheCounterShowsInStacks(t *testing.T) {
+	t.Parallel()
 	for _, flags := range []string{"-O0", "-O2", "-O2 -fno-omit-frame-pointer"} {
 		t.Run(flags, func(t *testing.T) {
 			m := mountWaiting(t, startDeadlock(t, strings.Fields(flags)...).PID, "")
-			afterAWhile(m, "counters/w/samples")
+			readLater(m, "counters/w/samples")
+			settledRows(t, m, "counters/w/methods")
 			expectStacks(t, m.Read("counters/w/stacks"),
 				`[^[].*;sell;take;\w*pthread_mutex_lock;.*futex.*`,
 				`[^[].*;restock;take;\w*pthread_mutex_lock;.*futex.*`,
@@ -130,25 +136,18 @@ func TestDeadlockFromBeforeTheCounterShowsInStacks(t *testing.T) {
 }
 
 func TestJavaDeadlockAndSleep(t *testing.T) {
-	classes := OpenDir(t)
-	StartChild(t, exec.Command(need.Program(t, "javac"), "--release", "17", "-d", classes, WorkloadPath(t, "shared/Deadlock.java"))).Wait()
-	for name, find := range map[string]func(testing.TB) string{
-		"system": func(t testing.TB) string { return need.Program(t, "java") },
-		"21":     func(t testing.TB) string { return need.Tool(t, "openjdk-21", "java") },
-		"25":     func(t testing.TB) string { return need.Tool(t, "openjdk-25", "java") },
-	} {
-		t.Run(name, func(t *testing.T) {
-			// The deadlocked methods are compiled, and the others interpreted.
-			java := startGated(t, exec.Command(find(t), "-Xcomp", "-XX:CompileCommand=quiet", "-XX:CompileCommand=compileonly,Deadlock::take*", "-cp", classes, "Deadlock"))
-			m := mountWaiting(t, java.PID, "")
-			java.say("")
-			java.AwaitOutput("awake\n")
-			expectStacks(t, m.Read("counters/w/stacks"),
-				`[^[].*;java\.lang\.Thread\.run;.*Deadlock\.sell;Deadlock\.takeStock;.*LockSupport\.park;.*`,
-				`[^[].*;java\.lang\.Thread\.run;.*Deadlock\.restock;Deadlock\.takeLedger;.*`)
-			checkWaited(t, m, java, "nap", "Deadlock.nap")
-		})
-	}
+	t.Parallel()
+	eachJDK(t, func(t *testing.T, j jdk) {
+		// The deadlocked methods are compiled, and the others interpreted.
+		java := startGated(t, exec.Command(j.java, "-Xcomp", "-XX:CompileCommand=quiet", "-XX:CompileCommand=compileonly,Deadlock::take*", "-cp", j.classes, "Deadlock"))
+		m := mountWaiting(t, java.PID, "")
+		java.say("")
+		java.AwaitOutput("awake\n")
+		expectStacks(t, m.Read("counters/w/stacks"),
+			`[^[].*;java\.lang\.Thread\.run;.*Deadlock\.sell;Deadlock\.takeStock;.*LockSupport\.park;.*`,
+			`[^[].*;java\.lang\.Thread\.run;.*Deadlock\.restock;Deadlock\.takeLedger;.*`)
+		checkWaited(t, m, java, "nap", "Deadlock.nap")
+	})
 }
 
 // blockedFor checks that a deadlocked thread has waited for all the time since a command, and no longer.
@@ -171,11 +170,12 @@ func blockedFor(t *testing.T, m *Mount, command string, meanwhile func()) {
 }
 
 func TestWaitFollowsStopStartAndReset(t *testing.T) {
+	t.Parallel()
 	m := mountWaiting(t, startDeadlock(t).PID, "")
 	pause := func() { time.Sleep(300 * time.Millisecond) }
 	pause()
 	m.Ctl("stop w")
-	if stopped := m.Int("counters/w/samples"); stopped == 0 || afterAWhile(m, "counters/w/samples") != stopped {
+	if stopped := m.Int("counters/w/samples"); stopped == 0 || readLater(m, "counters/w/samples") != stopped {
 		t.Errorf("a stopped counter went from %d to %d", stopped, m.Int("counters/w/samples"))
 	}
 	pause()
@@ -183,6 +183,7 @@ func TestWaitFollowsStopStartAndReset(t *testing.T) {
 	blockedFor(t, m, "reset w", pause)
 }
 
+// It floods the machine, so it runs alone.
 func TestWaitSurvivesLostRecords(t *testing.T) {
 	deadlock := startDeadlock(t)
 	m := mountWaiting(t, deadlock.PID, "ring=64K")
@@ -204,7 +205,7 @@ func TestWaitSurvivesLostRecords(t *testing.T) {
 	if _, lost := accounted(t, m, "w"); lost == 0 {
 		t.Error("nothing was lost, so nothing was tested")
 	}
-	if before, after := m.Int("counters/w/under/chatter/samples"), afterAWhile(m, "counters/w/under/chatter/samples"); after != before {
+	if before, after := m.Int("counters/w/under/chatter/samples"), readLater(m, "counters/w/under/chatter/samples"); after != before {
 		t.Errorf("a wait whose end was lost goes on, from %d to %d", before, after)
 	}
 }
@@ -223,34 +224,42 @@ func growing(before, after Table) (threads int) {
 	return threads
 }
 
+// It floods the machine, so it runs alone.
 func TestRunFindsSleepersAgainAfterALoss(t *testing.T) {
 	need.Root(t)
-	report := filepath.Join(OpenDir(t), "stacks.folded")
-	run := startGated(t, Proffs(t, "run", "--event", "wait", "-o", report, "--", buildShared(t, "deadlock.c")))
-	run.Signal(syscall.SIGSTOP)
-	run.say("")
-	run.AwaitOutput("calm\n")
-	run.Signal(syscall.SIGCONT)
-	run.say("") // the kernel tells of a loss with its next record
-	run.AwaitOutput("calm\ncalm\n")
-	time.Sleep(3 * time.Second)
-	Must(t, run.input.Close())
-	run.Wait()
-	stacks, err := os.ReadFile(report)
-	Must(t, err)
-	var waited int
-	for _, match := range regexp.MustCompile(`(?m);sell;take;.* (\d+)$`).FindAllStringSubmatch(string(stacks), -1) {
-		samples, err := strconv.Atoi(match[1])
+	program := buildShared(t, "deadlock.c")
+	WithLongerWaits(t, 3*time.Second, func(wait time.Duration) error {
+		report := filepath.Join(OpenDir(t), "stacks.folded")
+		run := startGated(t, Proffs(t, "run", "--event", "wait", "-o", report, "--", program))
+		run.Signal(syscall.SIGSTOP)
+		run.say("")
+		run.AwaitOutput("calm\n")
+		run.Signal(syscall.SIGCONT)
+		run.say("") // the kernel tells of a loss with its next record
+		run.AwaitOutput("calm\ncalm\n")
+		time.Sleep(wait)
+		Must(t, run.input.Close())
+		run.Wait()
+		stacks, err := os.ReadFile(report)
 		Must(t, err)
-		waited += samples
-	}
-	if waited < 1000 {
-		t.Errorf("a thread that was blocked for over 3 s has %d samples:\n%s", waited, stacks)
-	}
+		var waited int
+		for _, match := range regexp.MustCompile(`(?m);sell;take;.* (\d+)$`).FindAllStringSubmatch(string(stacks), -1) {
+			samples, err := strconv.Atoi(match[1])
+			Must(t, err)
+			waited += samples
+		}
+		if waited < int(wait.Milliseconds()/3) {
+			return fmt.Errorf("a thread that was blocked all the time has %d samples:\n%s", waited, stacks)
+		}
+		return nil
+	})
 }
 
 func TestRunWaits(t *testing.T) {
-	states := RunRows(t, 0, "--event", "wait", "--", "sh", "-c", "sleep 0.2; sleep 0.2")
+	t.Parallel()
+	// Each child spins until the shell sleeps, which on a busy machine may stand in the run queue for a while.
+	const nap = `(until read -r _ _ state _ </proc/$$/stat && [ $state = S ]; do :; done; exec sleep 0.2); `
+	states := RunRows(t, 0, "--event", "wait", "--", "sh", "-c", nap+nap+"exit")
 	if len(states.Rows) == 0 || states.Rows[0].Method != "[sleep]" || states.Rows[0].Samples < 760 {
 		t.Errorf("a shell and its children did not each sleep for 400 ms:\n%s", states)
 	}

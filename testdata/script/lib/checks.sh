@@ -1,4 +1,4 @@
-# The words that the scripts check things with. Each ends the script, with its line, if it does not hold.
+# Assertions for the scripts. One that fails prints its line number and ends the script.
 set -E
 trap 'fail "failed: $BASH_COMMAND"' ERR
 

@@ -1,9 +1,11 @@
 // Makes a known number of calls, once told to go.
 //
-//	calls EACH     64 workers (main, threads, children, grandchildren and an exec) each call probed() and write(2)
-//	               EACH times; every fourth write is to descriptor 98, the rest to 99
-//	calls flood N  calls getppid(2) N times
+//	calls EACH       64 workers (main, threads, children, grandchildren and an exec) each call probed() and write(2)
+//	                 EACH times; every fourth write is to descriptor 98, the rest to 99
+//	calls flood N    calls getppid(2) N times
+//	calls endless N  does the same, says "enough", goes on until its input ends, and says how many calls it made
 #define _GNU_SOURCE
+#include <poll.h>
 #include <pthread.h>
 #include <sched.h>
 #include <string.h>
@@ -52,6 +54,14 @@ int main(int argc, char **argv) {
 	if (strcmp(argv[1], "flood") == 0) {
 		for (long i = 0; i < each; i++) ask_parent();
 		return 0;
+	}
+	if (strcmp(argv[1], "endless") == 0) {
+		long made = 0;
+		for (; made < each; made++) ask_parent();
+		dprintf(1, "enough\n");
+		while (poll(&(struct pollfd){.fd = 0, .events = POLLIN}, 1, 0) == 0)
+			for (int i = 0; i < 10000; i++, made++) ask_parent();
+		return printf("made %ld\n", made) < 0;
 	}
 	// On one CPU relatives switch straight to each other, when the kernel swaps their events instead of moving them.
 	cpu_set_t one;

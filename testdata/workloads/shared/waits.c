@@ -14,17 +14,19 @@
 
 static _Atomic int64_t waited;
 
-static int64_t off_cpu_ns(void) {
+static int64_t wall_ns(void) {
 	struct timespec t;
-	int64_t cpu = cpu_us();
 	clock_gettime(CLOCK_MONOTONIC, &t);
-	return t.tv_sec * 1000000000 + t.tv_nsec - cpu * 1000;
+	return t.tv_sec * 1000000000 + t.tv_nsec;
 }
 
+// Reading the CPU clock is a system call, where a busy machine may preempt the thread. So both reads of it lie between
+// those of the wall clock.
 #define TIMED(work) \
-	int64_t before_ = off_cpu_ns(); \
+	int64_t wall_ = wall_ns(), cpu_ = cpu_us(); \
 	work; \
-	waited += off_cpu_ns() - before_
+	cpu_ = cpu_us() - cpu_; \
+	waited += wall_ns() - wall_ - cpu_ * 1000
 
 static void report(const char *function) {
 	printf("%s %lld\n", function, (long long)waited);

@@ -85,7 +85,8 @@ func publicDirs(t *testing.T) []string {
 
 func publicPackages(t *testing.T) []*types.Package {
 	const format = `{{if ne .Name "main"}}{{.ImportPath}} {{.Export}}{{end}}`
-	compile := exec.Command("go", append([]string{"list", "-buildvcs=false", "-export", "-f", format}, publicDirs(t)...)...)
+	compile := exec.Command("go", append([]string{"list", "-buildvcs=false", "-trimpath", "-export", "-f", format}, publicDirs(t)...)...)
+	compile.Env = append(os.Environ(), "CGO_ENABLED=0") // as make builds, so that the build cache has it
 	compile.Stderr = os.Stderr
 	out, err := compile.Output()
 	must(t, err)

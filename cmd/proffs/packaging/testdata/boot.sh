@@ -1,6 +1,6 @@
 # Boots systemd as process 1 of a container, to run service.sh. It has none of the system's units, some of which would
 # change the kernel's settings, and its only cgroups are those below the test's own.
-. /test/words.sh
+. /test/common.sh
 
 rm -rf /etc/systemd/system* /usr/lib/systemd/system{,-generators,-environment-generators,.conf.d}
 mkdir /etc/systemd/system

@@ -1,5 +1,5 @@
 # The unit's capabilities are enough for all that the service does, and each is needed for something.
-. /test/words.sh
+. /test/common.sh
 . /test/abilities.sh
 documented dpkg
 echo 'group = "profilers"' >>/etc/proffs.toml

@@ -1,5 +1,5 @@
 # alice has run make. Root has no Go.
-. /test/words.sh
+. /test/common.sh
 
 clone=/home/alice/proffs
 cp -a /given/clone $clone

@@ -1,5 +1,5 @@
 # Every package holds the same files, and a static binary for the machine that it names.
-. /test/words.sh
+. /test/common.sh
 
 dist=/given/clone/dist
 files() { (cd "$1" && find . ! -type d | sed 's/\.gz$//; s/vendor-completions/site-functions/' | sort); }

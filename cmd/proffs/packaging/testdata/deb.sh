@@ -1,4 +1,4 @@
-. /test/words.sh
+. /test/common.sh
 
 documented dpkg
 works /usr

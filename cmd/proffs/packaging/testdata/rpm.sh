@@ -1,4 +1,4 @@
-. /test/words.sh
+. /test/common.sh
 
 rpm() { command rpm --force-debian "$@"; } # Debian's rpm installs only when forced
 

@@ -1,5 +1,5 @@
 # The .deb under a real systemd.
-. /test/words.sh
+. /test/common.sh
 . /test/abilities.sh
 state() { systemctl show --value --property "$1" proffs; }
 

@@ -1,4 +1,4 @@
-. /test/words.sh
+. /test/common.sh
 
 documented tar
 documented install

@@ -11,6 +11,7 @@ import (
 )
 
 func TestAChildThatOutlivesItsParent(t *testing.T) {
+	t.Parallel()
 	// cat keeps the pipeline, and so the shell, until the orphan is done.
 	shell := hold(t, "sh", "-c", `"$0" orphan | cat`, buildC(t, "lifetimes.c"))
 	m := MountOn(t, shell.PID)
@@ -23,6 +24,7 @@ func TestAChildThatOutlivesItsParent(t *testing.T) {
 }
 
 func TestAnExecStartsANewProcess(t *testing.T) {
+	t.Parallel()
 	a := buildC(t, "lifetimes.c")
 	b := a + "-b"
 	Must(t, os.Link(a, b))
@@ -43,6 +45,7 @@ func TestAnExecStartsANewProcess(t *testing.T) {
 }
 
 func TestAReusedPID(t *testing.T) {
+	t.Parallel()
 	if !InOwnNamespace(t) {
 		return
 	}
@@ -57,6 +60,7 @@ func TestAReusedPID(t *testing.T) {
 	wantMostly(t, m.Rows("process/"+pid+"~2/methods"), "first")
 }
 
+// It floods the machine, so it runs alone.
 func TestABurstAgainstATinyRing(t *testing.T) {
 	workload := hold(t, buildC(t, "lifetimes.c"), "crowd")
 	m := MountWith(t, Setup{PIDs: []int{workload.PID}, Options: "hz = 4999\nring = '4K'"})
@@ -70,6 +74,7 @@ func TestABurstAgainstATinyRing(t *testing.T) {
 }
 
 // While the daemon stands still, a flood of mmaps pushes out the record of B taking A's place.
+// It floods the machine, so it runs alone.
 func TestLostMmapRecordsGiveNoWrongName(t *testing.T) {
 	a := buildC(t, "named.c", "-shared", "-fPIC", "-DNAME=in_a", "-DMS=200")
 	b := buildC(t, "named.c", "-shared", "-fPIC", "-DNAME=in_b", "-DMS=600")
@@ -93,6 +98,7 @@ func TestLostMmapRecordsGiveNoWrongName(t *testing.T) {
 }
 
 func TestCPUListWithAGap(t *testing.T) {
+	t.Parallel()
 	if !InOwnNamespace(t) {
 		return
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -42,12 +43,13 @@ func awaitRenaming(t testing.TB, m *Mount, h hotline) {
 	if top := settledRows(t, m, "lines").Rows[0]; top.Line != h.hottest(t) || top.Pct < 60 {
 		t.Errorf("want most samples at %s, got %+v", h.hottest(t), top)
 	}
-	if methods := m.Rows("methods"); TotalShare(methods, "crunch") < 85 || strings.Contains(strings.Join(methods.Notes, "\n"), hotlineBuildID) {
+	if methods := settledRows(t, m, "methods"); TotalShare(methods, "crunch") < 85 || strings.Contains(strings.Join(methods.Notes, "\n"), hotlineBuildID) {
 		t.Errorf("want crunch, and no more talk of a debug file:\n%s", methods)
 	}
 }
 
 func TestLateDebugFileRenamesSamples(t *testing.T) {
+	t.Parallel()
 	for _, deleted := range []bool{false, true} {
 		t.Run(fmt.Sprint("binary deleted=", deleted), func(t *testing.T) {
 			h, debugFile := strippedHotline(t)
@@ -68,18 +70,21 @@ func TestLateDebugFileRenamesSamples(t *testing.T) {
 	}
 }
 
-// Nothing here asks for names or lines before the binary goes: reading samples does not.
+// The daemon reads lines in the background. Reading samples does not ask for them.
 func TestLinesOutliveTheirBinary(t *testing.T) {
-	h := buildHotline(t, "gcc")
-	want := h.hottest(t)
-	run := profileHotline(t, h.command(), Setup{})
-	run.release()
-	run.Int("samples")
-	time.Sleep(4 * time.Second) // the promise is about this wait, so no condition can stand for it
-	h.build(t, "gcc", "-O1")
-	if top := settledRows(t, run.Mount, "lines").Rows[0]; top.Line != want || top.Pct < 60 {
-		t.Errorf("want most samples at %s, got %+v", want, top)
-	}
+	t.Parallel()
+	WithLongerWaits(t, 4*time.Second, func(wait time.Duration) error {
+		h := buildHotline(t, "gcc")
+		run := profileHotline(t, h.command(), Setup{})
+		run.release()
+		run.Int("samples")
+		time.Sleep(wait)
+		h.build(t, "gcc", "-O1")
+		if top := settledRows(t, run.Mount, "lines").Rows[0]; top.Line != h.hottest(t) || top.Pct < 60 {
+			return fmt.Errorf("want most samples at %s, got %+v", h.hottest(t), top)
+		}
+		return nil
+	})
 }
 
 // inOwnNetwork is InOwnNamespace for a network with only loopback, since debuginfod listens on every address.
@@ -102,6 +107,7 @@ func inOwnNetwork(t *testing.T) bool {
 }
 
 func TestDebuginfodRenamesSamplesAndGivesSources(t *testing.T) {
+	t.Parallel()
 	server := need.Program(t, "debuginfod")
 	need.Program(t, "gcc")
 	if !inOwnNetwork(t) {
@@ -140,6 +146,7 @@ func TestDebuginfodRenamesSamplesAndGivesSources(t *testing.T) {
 }
 
 func TestSlowDebuginfodIsAskedOnceAndHoldsUpNoRead(t *testing.T) {
+	t.Parallel()
 	h, debugFile := strippedHotline(t)
 	var requests atomic.Int32
 	answer := make(chan struct{})
@@ -158,13 +165,22 @@ func TestSlowDebuginfodIsAskedOnceAndHoldsUpNoRead(t *testing.T) {
 
 	run := profileHotline(t, h.command(), Setup{Env: []string{"DEBUGINFOD_URLS=" + server.URL, "DEBUGINFOD_CACHE_PATH=" + OpenDir(t)}})
 	run.Ctl("stop")
+	Eventually(t, "the server is asked", func() bool { return run.Read("methods") != "" && requests.Load() > 0 })
 	for range 20 {
 		if notes := run.Rows("methods").Notes; !slices.ContainsFunc(notes, func(note string) bool { return strings.Contains(note, "still being read") }) {
 			t.Fatalf("no note says that names are pending: %q", notes)
 		}
 	}
 	saver := StartChild(t, exec.Command("sh", "-c", `echo save waited > "$0"`, run.Path("ctl")))
-	time.AfterFunc(1500*time.Millisecond, letAnswer) // longer than a read would wait
+	Eventually(t, "the save has begun", func() bool {
+		call, _ := os.ReadFile(fmt.Sprintf("/proc/%d/syscall", saver.PID)) // it may have exited
+		return strings.HasPrefix(string(call), fmt.Sprint(syscall.SYS_WRITE, " ")) || saver.Exited()
+	})
+	time.Sleep(1500 * time.Millisecond) // at least as long as a read would wait
+	if saver.Exited() {
+		t.Error("the save did not wait for the server")
+	}
+	letAnswer()
 	saver.Wait()
 	if methods := run.Rows("sessions/waited/methods"); methods.Rows[0].Method != "mix" || requests.Load() != 1 {
 		t.Errorf("after %d requests, the session has:\n%s", requests.Load(), methods)

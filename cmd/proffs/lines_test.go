@@ -1,7 +1,6 @@
 package main
 
-// From a number to its cause: lines, inlined functions and comparisons. cause_listing_test.go has source and asm,
-// cause_sessions_test.go sessions, and cause_late_test.go names that come after their samples.
+// Source lines, inlined functions and comparisons of two profiles.
 
 import (
 	"bytes"
@@ -105,6 +104,7 @@ func settledRows(t testing.TB, m *Mount, path string) (table Table) {
 }
 
 func TestHottestLineAndInlinedFunctionAreTrue(t *testing.T) {
+	t.Parallel()
 	for _, flags := range [][]string{{"-gdwarf-4"}, {"-gdwarf-5", "-gz"}} {
 		t.Run(strings.Join(flags, ""), func(t *testing.T) {
 			h := buildHotline(t, "gcc", flags...)
@@ -149,6 +149,7 @@ func agreeWithAddr2line(t *testing.T, s Session, program string) {
 }
 
 func TestInlineOffShowsPhysicalFunctions(t *testing.T) {
+	t.Parallel()
 	h := buildHotline(t, "gcc")
 	m := profileHotline(t, h.command(), Setup{}).Mount
 	m.Ctl("stop")
@@ -167,6 +168,7 @@ func TestInlineOffShowsPhysicalFunctions(t *testing.T) {
 }
 
 func TestSlowerFunctionIsFirstInVs(t *testing.T) {
+	t.Parallel()
 	before := RunSaved(t, 0, "--hz", "1999", "--", BuildWorkload(t, "gcc", "native/regression.c", "-O2"))
 	after := RunSaved(t, 0, "--hz", "1999", "--", BuildWorkload(t, "gcc", "native/regression.c", "-O2", "-DPARSE_PERCENT=120"))
 	toolOutput(t, "cp", before.Dir+"/run.proffs", after.Dir+"/before.proffs")
@@ -180,6 +182,7 @@ func TestSlowerFunctionIsFirstInVs(t *testing.T) {
 }
 
 func TestVsRefusesAnotherEvent(t *testing.T) {
+	t.Parallel()
 	h := buildHotline(t, "gcc")
 	faults := RunSaved(t, 0, "--event", "page-faults", "--", h.program, "10")
 	m := profileHotline(t, h.command(), Setup{}).Mount
@@ -192,8 +195,8 @@ func TestVsRefusesAnotherEvent(t *testing.T) {
 }
 
 func TestJavaLinesAreShownWithoutText(t *testing.T) {
-	classes, source := OpenDir(t), WorkloadPath(t, "java/Split.java")
-	toolOutput(t, "javac", "-d", classes, source, WorkloadPath(t, "java/Lifetime.java"))
+	t.Parallel()
+	classes, source := JavaClasses(t), WorkloadPath(t, "java/Split.java")
 	s := RunSaved(t, 0, "--", need.Program(t, "java"), "-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints", "-cp", classes, "Split", "0.5")
 	loop := markedLine(t, source, "for (int i = 0; i < rounds")
 	top := s.Rows("lines").Rows[0]
@@ -209,6 +212,7 @@ func TestJavaLinesAreShownWithoutText(t *testing.T) {
 }
 
 func TestJitdumpGivesLinesAndSource(t *testing.T) {
+	t.Parallel()
 	script := WorkloadPath(t, "jit/hotline.js")
 	s := RunSaved(t, 0, "--", need.Program(t, "node"), "--perf-prof", script, "0.7")
 	want := fmt.Sprintf("%s:%d", script, markedLine(t, script, "// hottest"))
@@ -219,6 +223,7 @@ func TestJitdumpGivesLinesAndSource(t *testing.T) {
 }
 
 func TestPythonSourceShowsTheFunction(t *testing.T) {
+	t.Parallel()
 	s := RunSaved(t, 0, "--", need.Tool(t, "python-3.13", "python3"), "-X", "perf", WorkloadPath(t, "jit/cart.py"), "0.4")
 	pid, _, _ := strings.Cut(s.Output, "\n")
 	defer os.Remove(filepath.Join("/tmp", "perf-"+pid+".map"))

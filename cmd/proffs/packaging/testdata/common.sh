@@ -1,4 +1,4 @@
-# Every script starts with this: the words of checks.sh, and more.
+# Every script starts with this: the assertions of checks.sh, and more for installed packages.
 set -eu -o pipefail
 . /test/checks.sh
 

@@ -25,6 +25,7 @@ func withAndWithoutBuildIDs(t *testing.T, test func(t *testing.T, build func(nam
 }
 
 func TestABinaryReplacedBeforeProfiling(t *testing.T) {
+	t.Parallel()
 	withAndWithoutBuildIDs(t, func(t *testing.T, build func(string, ...string) string) {
 		program := build("old")
 		workload := hold(t, program, "wait")
@@ -37,6 +38,7 @@ func TestABinaryReplacedBeforeProfiling(t *testing.T) {
 }
 
 func TestABinaryOverwrittenInPlaceBetweenRuns(t *testing.T) {
+	t.Parallel()
 	withAndWithoutBuildIDs(t, func(t *testing.T, build func(string, ...string) string) {
 		methods := RunRows(t, 0, "--", "sh", "-c", `"$0"; cat "$1" >"$0"; "$0"; rm "$0"`, build("first"), build("second"))
 		wantNear(t, methods, "first", Share(methods, "first"), 50, 5)
@@ -45,6 +47,7 @@ func TestABinaryOverwrittenInPlaceBetweenRuns(t *testing.T) {
 }
 
 func TestAnUnlinkedLibrary(t *testing.T) {
+	t.Parallel()
 	withAndWithoutBuildIDs(t, func(t *testing.T, build func(string, ...string) string) {
 		library := build("unlinked", "-shared", "-fPIC")
 		session := RunSaved(t, 0, "--", buildC(t, "loader.c"), "-u", library)
@@ -54,6 +57,7 @@ func TestAnUnlinkedLibrary(t *testing.T) {
 }
 
 func TestAProgramInAPrivateTmpfsWithADecoyOutside(t *testing.T) {
+	t.Parallel()
 	withAndWithoutBuildIDs(t, func(t *testing.T, build func(string, ...string) string) {
 		methods := RunRows(t, 0, "--", "unshare", "--mount", "sh", "-ec",
 			`mount -t tmpfs none "${1%/*}"; cp "$0" "$1"; exec "$1"`, build("inner"), build("decoy"))
@@ -63,6 +67,7 @@ func TestAProgramInAPrivateTmpfsWithADecoyOutside(t *testing.T) {
 }
 
 func TestOneBinaryFromTwoOverlays(t *testing.T) {
+	t.Parallel()
 	withAndWithoutBuildIDs(t, func(t *testing.T, build func(string, ...string) string) {
 		dir := OpenDir(t)
 		session := RunSaved(t, 0, "--", "unshare", "--mount", "sh", "-ec", `mount -t tmpfs none "$1"; cd "$1"
@@ -78,6 +83,7 @@ func TestOneBinaryFromTwoOverlays(t *testing.T) {
 }
 
 func TestTwoBinariesWithOneInodeNumber(t *testing.T) {
+	t.Parallel()
 	withAndWithoutBuildIDs(t, func(t *testing.T, build func(string, ...string) string) {
 		session := RunSaved(t, 0, "--", "unshare", "--mount", "sh", "-ec",
 			`for p in "$1" "$2"; do mount -t tmpfs none "$0"; cp "$p" "$0/p"; stat -c inode=%i "$0/p"; "$0/p"; done`,
@@ -92,6 +98,7 @@ func TestTwoBinariesWithOneInodeNumber(t *testing.T) {
 }
 
 func TestLibrariesThatTakeTurnsAtOneAddress(t *testing.T) {
+	t.Parallel()
 	withAndWithoutBuildIDs(t, func(t *testing.T, build func(string, ...string) string) {
 		a, b := build("in_a", "-shared", "-fPIC", "-DMS=140"), build("in_b", "-shared", "-fPIC", "-DMS=60")
 		session := RunSaved(t, 0, "--", buildC(t, "loader.c"), "-r", a, b)
@@ -105,6 +112,7 @@ func TestLibrariesThatTakeTurnsAtOneAddress(t *testing.T) {
 }
 
 func TestAProgramLinkedWithLLD(t *testing.T) {
+	t.Parallel()
 	need.Program(t, "ld.lld")
 	methods := RunRows(t, 0, "--", buildC(t, "adjacent.c", "-fuse-ld=lld"))
 	wantMostly(t, methods, "spins")
@@ -112,6 +120,7 @@ func TestAProgramLinkedWithLLD(t *testing.T) {
 }
 
 func TestPLTStubs(t *testing.T) {
+	t.Parallel()
 	for _, linker := range []string{"bfd", "lld"} {
 		t.Run(linker, func(t *testing.T) {
 			library := buildC(t, "plt.c", "-DLIBRARY", "-shared", "-fPIC")
@@ -122,6 +131,7 @@ func TestPLTStubs(t *testing.T) {
 }
 
 func TestTheVDSO(t *testing.T) {
+	t.Parallel()
 	session := RunSaved(t, 0, "--", buildC(t, "vdso.c"))
 	if images := session.Rows("images"); Share(images, "[vdso]") < 30 {
 		t.Errorf("want many samples in [vdso]\n%s", images)
@@ -130,6 +140,7 @@ func TestTheVDSO(t *testing.T) {
 }
 
 func TestAStrippedGoProgramWithCgo(t *testing.T) {
+	t.Parallel()
 	session := RunSaved(t, 0, "--", BuildWorkload(t, "go", "native/gocgo", "-ldflags=-s -w -linkmode=external"))
 	methods := session.Rows("image/gocgo/methods")
 	wantNear(t, methods, "Go code", Share(methods, "main.inGo"), 50, 5)
@@ -138,6 +149,7 @@ func TestAStrippedGoProgramWithCgo(t *testing.T) {
 }
 
 func TestAStaticFunctionOfAStrippedLibrary(t *testing.T) {
+	t.Parallel()
 	library := buildC(t, "hidden.c", "-shared", "-fPIC", "-fno-toplevel-reorder", "-s")
 	methods := RunRows(t, 0, "--report", "image/hidden/methods", "--", buildC(t, "loader.c"), library)
 	wantMostly(t, methods, "[unknown]")
@@ -147,6 +159,7 @@ func TestAStaticFunctionOfAStrippedLibrary(t *testing.T) {
 }
 
 func TestAProgramStartedThroughTheLoader(t *testing.T) {
+	t.Parallel()
 	program := buildC(t, "named.c", "-DNAME=loaded")
 	headers, err := exec.Command("readelf", "-p", ".interp", program).Output()
 	Must(t, err)
@@ -155,6 +168,7 @@ func TestAProgramStartedThroughTheLoader(t *testing.T) {
 }
 
 func TestDamagedBinaries(t *testing.T) {
+	t.Parallel()
 	// The kernel runs a program from its segments alone, so all that follows them can be spoilt.
 	const sectionsFrom = 0x3100
 	for label, damage := range map[string]func([]byte) []byte{

@@ -114,6 +114,7 @@ func editSource(t testing.TB, file, old, replacement string) {
 }
 
 func TestSourceAndAsmOfLiveAndSavedSamples(t *testing.T) {
+	t.Parallel()
 	h := buildHotline(t, "gcc")
 	run := profileHotline(t, h.command(), Setup{})
 	run.Ctl("stop")
@@ -145,6 +146,7 @@ func TestSourceAndAsmOfLiveAndSavedSamples(t *testing.T) {
 }
 
 func TestSourceAndAsmOfGo(t *testing.T) {
+	t.Parallel()
 	s := RunSaved(t, 0, "--", BuildWorkload(t, "go", "native/goshares/main.go", "-ldflags=-s -w"))
 	if hottest := readListing(t, s, "method/main.light/source").hottest(); !regexp.MustCompile(`sink \+= i|range turns`).MatchString(hottest) {
 		t.Errorf("the hottest line is %q", hottest)
@@ -155,6 +157,7 @@ func TestSourceAndAsmOfGo(t *testing.T) {
 }
 
 func TestListingsOfTwoImagesWithOneName(t *testing.T) {
+	t.Parallel()
 	first, second := buildHotline(t, "gcc"), buildHotline(t, "gcc", "-O1")
 	s := RunSaved(t, 0, "--", "sh", "-c", `"$0" 200; "$1" 100`, first.program, second.program)
 	source, asm := readListing(t, s, "method/mix/source"), readListing(t, s, "method/mix/asm")
@@ -166,6 +169,7 @@ func TestListingsOfTwoImagesWithOneName(t *testing.T) {
 }
 
 func TestSourceThatChangedOrIsMissingIsSaidToBe(t *testing.T) {
+	t.Parallel()
 	h := buildHotline(t, "gcc")
 	s := RunSaved(t, 0, "--", h.program, "200")
 	line := fmt.Sprint(markedLine(t, h.source, "// hottest"))
@@ -195,6 +199,7 @@ func TestSourceThatChangedOrIsMissingIsSaidToBe(t *testing.T) {
 }
 
 func TestRecordedChecksumDecidesWhetherSourceChanged(t *testing.T) {
+	t.Parallel()
 	h := buildHotline(t, "clang", "-gdwarf-5")
 	s := RunSaved(t, 0, "--", h.program, "200")
 	editSource(t, h.source, "hottest", "hottest")
@@ -206,6 +211,7 @@ func TestRecordedChecksumDecidesWhetherSourceChanged(t *testing.T) {
 }
 
 func TestAsmKnowsABinaryWithNoBuildID(t *testing.T) {
+	t.Parallel()
 	h := buildHotline(t, "gcc", "-Wl,--build-id=none")
 	s := RunSaved(t, 0, "--", h.program, "200")
 	toolOutput(t, "cp", h.program, h.program+".copy")
@@ -216,6 +222,7 @@ func TestAsmKnowsABinaryWithNoBuildID(t *testing.T) {
 }
 
 func TestAsmOfStrippedAndKernelCode(t *testing.T) {
+	t.Parallel()
 	h := buildHotline(t, "gcc", "-s")
 	stripped := readListing(t, RunSaved(t, 0, "--", h.program, "200"), "image/hotline/method/[unknown]/asm")
 	if stripped.wantNote("only its sampled instructions"); !regexp.MustCompile(`\b(add|i?mul|shr|lea)`).MatchString(stripped.text) {
@@ -242,6 +249,7 @@ func (m mountAsUser) Read(path string) string {
 }
 
 func TestListingsOpenFilesWithTheReadersRights(t *testing.T) {
+	t.Parallel()
 	const uid = 54321
 	h := buildHotline(t, "gcc")
 	run := profileHotline(t, AsUser(uid, h.command()), Setup{})
@@ -272,6 +280,7 @@ func TestListingsOpenFilesWithTheReadersRights(t *testing.T) {
 }
 
 func TestListingsFindFilesInTheProcessesOwnRoot(t *testing.T) {
+	t.Parallel()
 	need.Root(t)
 	h, inner := buildHotline(t, "gcc"), OpenDir(t)
 	toolOutput(t, "cp", "-p", h.source, h.program, inner)
@@ -286,6 +295,7 @@ func TestListingsFindFilesInTheProcessesOwnRoot(t *testing.T) {
 }
 
 func TestCatListsWithNoPrivilege(t *testing.T) {
+	t.Parallel()
 	const uid = 54321
 	h := buildHotline(t, "gcc")
 	s, dir := RunSaved(t, 0, "--", h.program, "200"), OpenDir(t)
@@ -297,6 +307,7 @@ func TestCatListsWithNoPrivilege(t *testing.T) {
 }
 
 func TestSourceOnTheDaemonsOwnMountDoesNotHangIt(t *testing.T) {
+	t.Parallel()
 	m, h := stoppedHotline(t)
 	settledRows(t, m, "lines")
 	Must(t, os.Remove(h.source))
@@ -305,6 +316,7 @@ func TestSourceOnTheDaemonsOwnMountDoesNotHangIt(t *testing.T) {
 }
 
 func TestListingOfManyImagesKeepsEverySample(t *testing.T) {
+	t.Parallel()
 	h := buildHotline(t, "gcc")
 	s := RunSaved(t, 0, "--", "sh", "-c", `for n in $(seq 20); do cp "$0" "$0$n"; "$0$n" 20; done`, h.program)
 	for _, file := range []string{"source", "asm"} {

@@ -18,6 +18,7 @@ func buildDetours(t *testing.T) string {
 }
 
 func TestReturnAddressesThatNoCallPushed(t *testing.T) {
+	t.Parallel()
 	program := buildDetours(t)
 	for mode, want := range map[string]string{
 		"null":    `^\[truncated\];__restore_rt;last_words;leaf`,
@@ -33,6 +34,7 @@ func TestReturnAddressesThatNoCallPushed(t *testing.T) {
 }
 
 func TestAThreadInSigreturnKeepsItsCallers(t *testing.T) {
+	t.Parallel()
 	need.Root(t)
 	stacks := RunSaved(t, 0, "--", buildDetours(t), "storm").Read("stacks")
 	all := stackShare(t, stacks, `__restore_rt;.*do_syscall_64`)
@@ -42,6 +44,7 @@ func TestAThreadInSigreturnKeepsItsCallers(t *testing.T) {
 }
 
 func TestAProbedStackBeyondTheCopyHasEachFrameOnce(t *testing.T) {
+	t.Parallel()
 	need.Root(t)
 	program := buildDetours(t)
 	stacks := RunSaved(t, 0, "--event", "uprobe:"+program+":probed", "--", program, "probe").Read("stacks")
@@ -51,6 +54,7 @@ func TestAProbedStackBeyondTheCopyHasEachFrameOnce(t *testing.T) {
 }
 
 func TestShortThreadsDoNotTakeTheirParentsSamples(t *testing.T) {
+	t.Parallel()
 	need.Root(t)
 	release, err := os.ReadFile("/proc/sys/kernel/osrelease")
 	Must(t, err)
@@ -65,6 +69,7 @@ func TestShortThreadsDoNotTakeTheirParentsSamples(t *testing.T) {
 }
 
 func TestInATimeNamespace(t *testing.T) {
+	t.Parallel()
 	need.Root(t)
 	_, err := os.Stat("/proc/self/ns/time")
 	need.That(t, err == nil, "time namespaces")

@@ -36,6 +36,7 @@ func stoppedHotline(t testing.TB) (*Mount, hotline) {
 }
 
 func TestSessionAnswersAsTheLiveCounterDid(t *testing.T) {
+	t.Parallel()
 	m, h := stoppedHotline(t)
 	m.Ctl("save kept")
 	live := map[string]string{}
@@ -70,6 +71,7 @@ func TestSessionAnswersAsTheLiveCounterDid(t *testing.T) {
 }
 
 func TestDamagedSessionsAreRefusedBesideGoodOnes(t *testing.T) {
+	t.Parallel()
 	m, _ := stoppedHotline(t)
 	m.Ctl("save good")
 	good, err := os.ReadFile(m.SessionDir + "/good.proffs")
@@ -116,6 +118,7 @@ func wantOnlyFirst(t testing.TB, m *Mount, methods string) {
 }
 
 func TestRefusedSaveLosesNothing(t *testing.T) {
+	t.Parallel()
 	m, _ := stoppedHotline(t)
 	Must(t, os.MkdirAll(m.SessionDir, 0o700))
 	Must(t, syscall.Mount("tmpfs", m.SessionDir, "tmpfs", 0, "size=256k"))
@@ -150,6 +153,7 @@ func TestRefusedSaveLosesNothing(t *testing.T) {
 
 // The daemon is killed as soon as it creates a file. It may yet finish first, so this repeats until it has not.
 func TestKillDuringSaveLeavesSessionsWhole(t *testing.T) {
+	t.Parallel()
 	h := buildHotline(t, "gcc")
 	m := MountOn(t, StartChild(t, exec.Command(h.program, "300000")).PID)
 	Eventually(t, "there are samples", func() bool { return m.Int("samples") > 50 })
@@ -189,6 +193,7 @@ func TestKillDuringSaveLeavesSessionsWhole(t *testing.T) {
 }
 
 func TestFoldedHistoryStillAddsUp(t *testing.T) {
+	t.Parallel()
 	h := buildHotline(t, "gcc")
 	m := profileHotline(t, h.command(), Setup{}).Mount
 	before := settledRows(t, m, "methods")
@@ -215,5 +220,6 @@ func TestFoldedHistoryStillAddsUp(t *testing.T) {
 			t.Errorf("folded samples have no second:\n%s", timeline)
 		}
 	}
+	settledRows(t, m, "lines")
 	readListing(t, m, "method/mix/source").wantText()
 }
