@@ -157,12 +157,14 @@ func (t *Tables) Labels(task *Task) (values label.Values) {
 	return values
 }
 
-func (t Task) hash() uint32 {
-	hash := Mix(0, pair(t.Process, uint32(t.TID)))
-	for _, id := range t.Labels {
-		hash = Mix(hash, uint64(id))
+func (t Task) hash() uint32 { return hashTask(&t) }
+
+func hashTask(t *Task) uint32 {
+	var labels uint64
+	for l := range t.Labels {
+		labels = labels*0x9e3779b1 + uint64(t.Labels[l])
 	}
-	return uint32(Mix(hash, 0))
+	return uint32(Mix(Mix(0, pair(t.Process, uint32(t.TID))), labels))
 }
 
 // A row's count, CPU and truncation share one word.

@@ -59,7 +59,7 @@ func (s *Store) Add(sample *Sample) {
 		}
 		task.Labels[l] = s.text(value)
 	}
-	row := NewRow(sample.Time, s.task(task), s.stack(stack, truncated), sample.CPU, sample.Count, sample.Value, truncated)
+	row := NewRow(sample.Time, s.internTask(&task), s.stack(stack, truncated), sample.CPU, sample.Count, sample.Value, truncated)
 	s.tables.History.Append(row)
 	s.added++
 }
@@ -107,7 +107,15 @@ func (s *Store) text(text string) TextID {
 
 func (s *Store) hashText(text string) uint32 { return uint32(maphash.String(s.seed, text)) }
 
-func (s *Store) task(task Task) TaskID { return intern(&s.tables.Tasks, &s.tasks, task) }
+func (s *Store) task(task Task) TaskID { return s.internTask(&task) }
+
+// internTask is intern without copies of the task. Go passes an array through memory, which is slow for every sample.
+func (s *Store) internTask(task *Task) TaskID {
+	if id, ok := s.tasks.find(hashTask(task), func(id TaskID) bool { return *s.tables.Tasks.At(id) == *task }); ok {
+		return id
+	}
+	return appendIndexed(&s.tables.Tasks, &s.tasks, *task)
+}
 
 func (s *Store) process(p *Process) ProcessID {
 	if p.Outside {
