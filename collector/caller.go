@@ -6,7 +6,7 @@ import (
 	"github.com/proffs/proffs/collector/internal/rights"
 )
 
-// Caller is the process that gave a command. Its PID tells its supplementary groups.
+// Caller is the process that gave a command. Its supplementary groups are looked up by its PID.
 type Caller struct {
 	UID, GID uint32
 	PID      int32

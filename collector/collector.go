@@ -1,11 +1,8 @@
 // Package collector runs counters: it opens their kernel events, reads their records in time order, has each sample
 // named, and keeps the samples for queries and sessions.
 //
-// One lock guards everything that records touch. A background loop takes it to drain the rings, and so does a reader,
-// who thus gets every sample taken before it asked. Nothing waits for a disk or a parser while it holds that lock;
-// commands, which may wait, are kept apart by a lock of their own.
-//
-// Samples are read through package view, and set beside their code by package listing.
+// A read gets every sample taken before it asked. Samples are queried through package view, and set beside their code
+// by package listing.
 //
 // A Collector is safe for concurrent use. Its errors are refusals.
 package collector
@@ -13,20 +10,22 @@ package collector
 import (
 	"cmp"
 	"log/slog"
-	"maps"
-	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/proffs/proffs/collector/internal/cgroups"
+	"github.com/proffs/proffs/collector/internal/engine"
 	"github.com/proffs/proffs/collector/internal/event"
+	"github.com/proffs/proffs/collector/internal/export"
+	"github.com/proffs/proffs/collector/internal/lifecycle"
 	"github.com/proffs/proffs/collector/internal/option"
 	"github.com/proffs/proffs/collector/internal/perf"
 	"github.com/proffs/proffs/collector/internal/procs"
+	"github.com/proffs/proffs/collector/internal/sampler"
+	"github.com/proffs/proffs/collector/internal/sampler/rings"
+	"github.com/proffs/proffs/collector/internal/sampler/wait"
 	"github.com/proffs/proffs/collector/internal/session"
-	"github.com/proffs/proffs/resolve"
 )
-
-const defaultName = "default"
 
 // Field is a line of a status file: the strings Key and Value.
 type Field = session.Field
@@ -44,25 +43,14 @@ type Config struct {
 
 // Collector is a set of counters.
 type Collector struct {
-	config    Config
-	log       *slog.Logger
-	machine   *event.Machine
-	features  perf.Features
-	hierarchy cgroups.Hierarchy
-	sessions  *Sessions
-	loop      *loop
-
-	// commands makes commands run one at a time. What they change is written under mu as well, so either lock will
-	// do for reading it.
-	commands sync.Mutex
-	closed   bool
-
-	mu        sync.Mutex
-	settings  option.Settings
-	counters  map[string]*counter
-	engine    engine
-	heapLimit int64     // as last given to Go
-	export    *exporter // nil unless it has been started
+	config   Config
+	machine  *event.Machine
+	features perf.Features
+	sessions *Sessions
+	engine   engine.Sync
+	commands *lifecycle.Commands
+	export   atomic.Pointer[export.Exporter] // nil unless it has been started
+	close    func()
 }
 
 // Open returns a collector with no counters. It fails if this process may use no perf events at all.
@@ -74,74 +62,56 @@ func Open(config Config) (*Collector, error) {
 	if err := procs.CheckProc(); err != nil {
 		return nil, err
 	}
-	c := &Collector{
-		config:    config,
-		log:       cmp.Or(config.Log, slog.New(slog.DiscardHandler)),
-		machine:   event.Host(),
-		hierarchy: cgroups.Find(),
-		sessions:  OpenSessions(config.SessionDir),
-		settings:  settings,
-		counters:  map[string]*counter{},
+	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
+	c := &Collector{config: config, machine: event.Host(), sessions: OpenSessions(config.SessionDir)}
+	if c.features, err = rings.Probe(c.machine); err != nil {
+		return nil, err
 	}
-	cpus, err := c.machine.OnlineCPUs()
+	hierarchy := cgroups.Find()
+	e := engine.New(engine.Config{Settings: settings, DebugDirs: config.DebugDirs, Hierarchy: hierarchy, Log: config.Log})
+	c.engine = engine.Sync{Engine: e}
+	perfRings, err := rings.NewDriver(rings.Config{
+		Host: c.engine, Machine: c.machine, Features: c.features, Hierarchy: hierarchy, Log: config.Log, OwnsProcess: config.OwnsProcess,
+	})
 	if err != nil {
+		e.Close()
 		return nil, err
 	}
-	if c.features, err = perf.Probe(cpus[0]); err != nil {
-		return nil, explainNoPerf(err)
-	}
-	stores := stores{c}
-	resolver := resolve.New(resolve.Config{DebugDirs: config.DebugDirs, Log: c.log, Changes: stores})
-	resolver.SetJIT(settings.JIT == option.On)
-	c.engine.log = c.log
-	c.engine.init(resolver, procs.NewTable(resolver, stores), cgroups.NewNames(c.hierarchy))
-	if c.loop, err = startLoop(c); err != nil {
-		resolver.Close()
-		return nil, err
-	}
-	go c.watchCPUs(c.loop.quit)
+	c.commands = lifecycle.New(lifecycle.Config{Engine: e, Machine: c.machine, DriverFor: drivers(perfRings), Log: config.Log})
+
+	loop, quit := engine.NewLoop(e, config.OwnsProcess), make(chan struct{})
+	go loop.Run()
+	go c.commands.WatchCPUs(quit)
+	c.close = sync.OnceFunc(func() {
+		close(quit)
+		c.commands.Close()
+		if x := c.export.Load(); x != nil {
+			x.Close()
+		}
+		loop.Stop()
+		perfRings.Close()
+		e.Close()
+	})
 	return c, nil
 }
 
-// SweepProbes removes the probes that killed daemons have left in the kernel.
-func (c *Collector) SweepProbes() error { return c.machine.SweepProbes() }
+// drivers says how each kind of event is sampled.
+func drivers(perfRings *rings.Driver) func(event.Kind) sampler.Driver {
+	own := map[event.Kind]sampler.Driver{
+		event.Wait: wait.Driver{Rings: perfRings},
+	}
+	return func(kind event.Kind) sampler.Driver { return cmp.Or[sampler.Driver](own[kind], perfRings) }
+}
 
 // Close stops all counters, and gives the kernel back its events and probes. Samples can no longer be read.
 // An export gets a few seconds to send its last ones.
 func (c *Collector) Close() error {
-	c.commands.Lock()
-	defer c.commands.Unlock()
-	if c.closed {
-		return nil
-	}
-	c.closed = true
-	for _, k := range c.sorted() {
-		c.remove(k)
-	}
-	c.closeExport()
-	c.loop.stop()
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for p := range c.engine.table.All() {
-		p.Code.Exit()
-	}
-	c.engine.resolver.Deliver()
-	c.engine.resolver.Close()
+	c.close()
 	return nil
 }
 
-// sorted lists the counters, the default first. One of the locks is held.
-func (c *Collector) sorted() []*counter {
-	return slices.SortedFunc(maps.Values(c.counters), func(a, b *counter) int {
-		order := func(k *counter) string {
-			if k.name == defaultName {
-				return ""
-			}
-			return k.name
-		}
-		return cmp.Compare(order(a), order(b))
-	})
-}
+// SweepProbes removes the probes that killed daemons have left in the kernel.
+func (c *Collector) SweepProbes() error { return c.machine.SweepProbes() }
 
 // SessionDir is where sessions are saved.
 func (c *Collector) SessionDir() string { return c.config.SessionDir }

@@ -1,16 +1,13 @@
 package collector
 
 import (
-	"fmt"
-	"os/exec"
 	"slices"
 	"strconv"
 	"testing"
 	"time"
 
-	"github.com/proffs/proffs/collector/internal/procs"
-	"github.com/proffs/proffs/collector/internal/store"
-	"github.com/proffs/proffs/testdata/need"
+	"github.com/proffs/proffs/collector/internal/engine"
+	"github.com/proffs/proffs/collector/testdata/spinner"
 )
 
 // spinning is a collector whose default counter samples a busy shell.
@@ -19,17 +16,20 @@ type spinning struct {
 	t *testing.T
 }
 
-func startSpinning(t *testing.T) spinning {
-	need.Root(t)
-	c, err := Open(Config{})
-	s := spinning{c, t}
-	s.must(err)
-	t.Cleanup(func() { c.Close() })
-	shell := exec.CommandContext(t.Context(), "sh", "-c", "while :; do :; done")
-	s.must(shell.Start())
-	t.Cleanup(func() { _ = shell.Wait() }) // it has been killed
-	s.must(c.New(ourselves(), defaultName, defaultEvent, []string{"hz=999", fmt.Sprint("pid=", shell.Process.Pid)}))
+// startSpinning calls the set-up functions before there is a counter.
+func startSpinning(t *testing.T, setUp ...func(*Collector) error) spinning {
+	options := spinner.Start(t)
+	s := spinning{spinner.Must(Open(Config{})), t}
+	t.Cleanup(func() { s.Close() })
+	for _, step := range setUp {
+		s.must(step(s.Collector))
+	}
+	s.must(s.New(ourselves(), engine.DefaultCounter, defaultEvent, options))
 	return s
+}
+
+func (s spinning) setClock(ahead time.Duration) {
+	s.engine.Do(func() { s.engine.Pipeline().Clock.Now = func() time.Time { return time.Now().Add(ahead) } })
 }
 
 func (s spinning) must(err error) {
@@ -41,20 +41,18 @@ func (s spinning) must(err error) {
 
 func (s spinning) read() Profile {
 	s.t.Helper()
-	p, err := s.ProfileFor(defaultName, Counts)
+	p, err := s.ProfileFor(engine.DefaultCounter, Counts)
 	s.must(err)
 	return p
 }
 
-func (s spinning) until(what string, holds func(Profile) bool) Profile {
+func (s spinning) until(what string, holds func(Profile) bool) (p Profile) {
 	s.t.Helper()
-	for start := time.Now(); time.Since(start) < time.Minute; time.Sleep(10 * time.Millisecond) {
-		if p := s.read(); holds(p) {
-			return p
-		}
-	}
-	s.t.Fatalf("gave up waiting until %s", what)
-	return Profile{}
+	spinner.Until(s.t, what, func() bool {
+		p = s.read()
+		return holds(p)
+	})
+	return p
 }
 
 // more waits for a hundred more samples.
@@ -73,11 +71,8 @@ func TestAWallClockThatJumps(t *testing.T) {
 	for _, jump := range []time.Duration{400 * 24 * time.Hour, -time.Hour, -time.Since(time.Unix(60, 0)).Round(time.Second)} {
 		t.Run(jump.String(), func(t *testing.T) {
 			s := startSpinning(t)
-			set := func(ahead time.Duration) {
-				s.locked(func() { s.engine.clock.now = func() time.Time { return time.Now().Add(ahead) } })
-			}
 			before := s.more()
-			set(jump)
+			s.setClock(jump)
 			s.more()
 			s.must(s.Stop())
 			after := s.read()
@@ -97,51 +92,10 @@ func TestAWallClockThatJumps(t *testing.T) {
 			if seconds := len(after.View.Timeline()); int64(seconds) > now-since+1 {
 				t.Errorf("the timeline has %d rows for %d s", seconds, now-since)
 			}
-			set(0)
+			s.setClock(0)
 			if again := s.read(); !slices.Equal(again.View.Timeline(), after.View.Timeline()) {
 				t.Error("a later jump has moved the samples of a stopped counter")
 			}
 		})
-	}
-}
-
-func TestAPanicOverASampleCountsItAsLost(t *testing.T) {
-	s := startSpinning(t)
-	s.more()
-	var samples *store.Store
-	k := s.counters[defaultName]
-	s.locked(func() { samples, k.samples = k.samples, nil }) // storing now panics, and so do the chores
-	for start, lost := time.Now(), uint64(0); lost < 100 || time.Since(start) < 2*tidyPause; time.Sleep(10 * time.Millisecond) {
-		if time.Since(start) > time.Minute {
-			t.Fatal("no samples were counted as lost")
-		}
-		s.locked(func() { lost = k.source.spoiled })
-	}
-	s.locked(func() { k.samples = samples })
-
-	s.more()
-	s.must(s.Stop())
-	p := s.read()
-	if stored, lost := p.View.Summary().Samples, uint64(statusNumber(p, "lost")); lost < 100 || stored+k.source.spoiled != k.taken {
-		t.Errorf("%d samples were taken, %d stored and %d lost", k.taken, stored, lost)
-	}
-}
-
-func TestAPanicOfAReaderReleasesTheLock(t *testing.T) {
-	s := startSpinning(t)
-	s.more()
-	for name, read := range map[string]func(){
-		"await":           func() { s.await(time.Second, func() bool { panic("broken") }) },
-		"refreshRuntimes": func() { s.refreshRuntimes(time.Second, func(*procs.Process) bool { panic("broken") }) },
-	} {
-		func() {
-			defer func() {
-				if recover() == nil {
-					t.Errorf("%s did not panic", name)
-				}
-			}()
-			read()
-		}()
-		s.more()
 	}
 }

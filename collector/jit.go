@@ -2,12 +2,12 @@ package collector
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"sort"
 	"strconv"
 	"time"
 
+	"github.com/proffs/proffs/collector/internal/engine"
 	"github.com/proffs/proffs/collector/internal/option"
 	"github.com/proffs/proffs/collector/internal/procs"
 	"github.com/proffs/proffs/collector/view"
@@ -48,25 +48,12 @@ type JITLoad struct {
 	Method        string
 }
 
-// runtimes returns, for each PID, the newest process that has a runtime. mu is held.
-func (c *Collector) runtimes() map[int32]*procs.Process {
-	newest := map[int32]*procs.Process{}
-	for p := range c.engine.table.All() {
-		if p.Code.HasRuntime() {
-			newest[p.PID] = p
-		}
-	}
-	return newest
-}
-
 // JITs lists the processes that have a runtime, live and lately exited.
 func (c *Collector) JITs() []JITOwner {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.engine.drain()
+	c.engine.Drain()
 	var owners []JITOwner
-	for p := range maps.Values(c.runtimes()) {
-		owners = append(owners, JITOwner{p.PID, p.UID, p.Private})
+	for pid, p := range c.engine.JITProcesses() {
+		owners = append(owners, JITOwner{pid, p.UID, p.Private})
 	}
 	slices.SortFunc(owners, func(a, b JITOwner) int { return cmp.Compare(a.PID, b.PID) })
 	return owners
@@ -74,21 +61,21 @@ func (c *Collector) JITs() []JITOwner {
 
 // JIT describes the generated code of a process, if it is one that JITs lists.
 func (c *Collector) JIT(pid int32) (JIT, bool) {
-	c.settle(readPatience)
-	c.refreshRuntimes(latePatience, func(p *procs.Process) bool { return p.PID == pid })
-	c.mu.Lock()
-	p, offset, on := c.runtimes()[pid], c.engine.clock.offset(), c.settings.JIT == option.On
-	if p == nil {
-		c.mu.Unlock()
+	c.engine.Samples(engine.ReadTimeout)
+	c.engine.Runtimes(engine.DetailTimeout, func(p *procs.Process) bool { return p.PID == pid })
+	p, found := c.engine.JITProcesses()[pid]
+	if !found {
 		return JIT{}, false
 	}
-	described := JIT{PID: pid, UID: p.UID, Private: p.Private}
-	c.mu.Unlock()
-
+	described, offset := JIT{PID: pid, UID: p.UID, Private: p.Private}, c.engine.WallOffset()
 	report := jit.Report{Runtime: "unknown", Source: "none"}
 	if runtime := p.Code.JIT(); runtime != nil {
 		report = runtime.Report()
-		described.Code = c.codeOf(pid, runtime.Code())
+		var sampled []view.AddressRow
+		if profile, err := c.ProfileFor(engine.DefaultCounter, Counts); err == nil {
+			sampled = profile.View.Process(pid, 0).Addresses()
+		}
+		described.Code = withSamples(runtime.Code(), sampled)
 		for _, load := range runtime.Loads() {
 			described.Loads = append(described.Loads, JITLoad{
 				time.Unix(0, int64(load.Time)+offset), load.Action, load.Address, load.Size, resolve.TierOf(load.Tier), load.Method,
@@ -98,7 +85,7 @@ func (c *Collector) JIT(pid int32) (JIT, bool) {
 	if problem := p.Code.JITProblem(); problem != "" {
 		report.Problems = append(slices.Clip(report.Problems), problem)
 	}
-	if !on {
+	if c.engine.Settings().JIT != option.On {
 		report.Hint = "JIT code is not named while jit=off; write 'set jit=on' to ctl"
 	}
 	described.Status = jitStatus(report)
@@ -122,14 +109,10 @@ func jitStatus(report jit.Report) []Field {
 	return status
 }
 
-func (c *Collector) codeOf(pid int32, regions []jit.Region) []JITCode {
+func withSamples(regions []jit.Region, sampled []view.AddressRow) []JITCode {
 	code := make([]JITCode, len(regions))
 	for i, r := range regions {
 		code[i] = JITCode{Address: r.Address, Size: r.Size, Tier: resolve.TierOf(r.Tier), Method: r.Method}
-	}
-	var sampled []view.AddressRow
-	if profile, err := c.ProfileFor(defaultName, Counts); err == nil {
-		sampled = profile.View.Process(pid, 0).Addresses()
 	}
 	for _, row := range sampled {
 		i := sort.Search(len(code), func(i int) bool { return code[i].Address+code[i].Size > row.Address })

@@ -3,11 +3,10 @@ package collector
 import (
 	"time"
 
-	"github.com/proffs/proffs/collector/internal/option"
-	"github.com/proffs/proffs/collector/internal/perf"
+	"github.com/proffs/proffs/collector/internal/engine"
 	"github.com/proffs/proffs/collector/internal/procs"
 	"github.com/proffs/proffs/collector/internal/session"
-	"github.com/proffs/proffs/collector/internal/store"
+	"github.com/proffs/proffs/collector/internal/status"
 	"github.com/proffs/proffs/collector/view"
 	"github.com/proffs/proffs/resolve"
 )
@@ -42,40 +41,26 @@ const (
 
 // ProfileFor returns a counter with every sample taken before the call, named in as much detail as the reader needs.
 func (c *Collector) ProfileFor(name string, need Need) (Profile, error) {
-	c.settle(readPatience)
-	complete := need == Counts || c.improveNames(c.detailFor(need), latePatience)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	k, err := c.find(name)
+	c.engine.Samples(engine.ReadTimeout)
+	complete := true
+	switch need {
+	case Counts:
+	case Lines:
+		complete = c.engine.Names(resolve.Lines, engine.DetailTimeout)
+	default:
+		complete = c.engine.Names(c.engine.MethodDetail(), engine.DetailTimeout)
+	}
+	snapshots, err := c.engine.Snapshots(name)
 	if err != nil {
 		return Profile{}, err
 	}
-	snapshot, err := c.snapshot(k, complete)
-	if err != nil {
-		return Profile{}, err
-	}
-	profile := profileOf(snapshot)
-	profile.Running = k.running
+	profile := profileOf(status.Describe(snapshots[0], c.features, complete))
+	profile.Running = snapshots[0].Running
 	return profile, nil
 }
 
 // AwaitNames waits, as long as a save would, until the samples taken so far have the names that they can get.
-func (c *Collector) AwaitNames() { c.awaitNames() }
-
-func (c *Collector) awaitNames() (complete bool) {
-	deadline := time.Now().Add(savePatience)
-	c.settle(savePatience)
-	return c.improveNames(resolve.Lines, max(time.Until(deadline), latePatience))
-}
-
-func (c *Collector) detailFor(need Need) resolve.Detail {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if need == Lines || c.settings.Inline == option.On {
-		return resolve.Lines
-	}
-	return resolve.Symbols
-}
+func (c *Collector) AwaitNames() { c.engine.AllNames() }
 
 func profileOf(k session.Counter) Profile {
 	return Profile{
@@ -84,39 +69,14 @@ func profileOf(k session.Counter) Profile {
 	}
 }
 
-// snapshot describes a counter as it is now. mu is held.
-func (c *Collector) snapshot(k *counter, namesComplete bool) (session.Counter, error) {
-	tally, err := k.tally()
-	if err != nil {
-		return session.Counter{}, err
-	}
-	moment := store.Moment{
-		Since: store.Time(k.since), End: store.Time(k.stoppedAt), WallOffset: k.wallOffset, Inline: c.settings.Inline == option.On,
-	}
-	if k.running {
-		moment.End, moment.WallOffset = store.Time(perf.Now()), c.engine.clock.offset()
-	}
-	notes := c.notes(k, tally)
-	if !namesComplete {
-		notes = append(notes, "debug information is still being read, so some names, inlined functions and lines are missing; read again")
-	}
-	return session.Counter{
-		Name: k.name, Event: k.event.Name, Unit: k.event.Unit, Count: tally.Count, Notes: notes,
-		Status:  c.status(k, tally, time.Unix(0, int64(k.since)+moment.WallOffset)),
-		Samples: k.samples.Snapshot(moment),
-	}, nil
-}
-
 // Process describes the live holder of a PID, which need not have any samples.
 func (c *Collector) Process(pid int32) (view.ProcessInfo, bool) {
 	p, ok := procs.Describe(pid)
 	if !ok {
 		return view.ProcessInfo{}, false
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	return view.ProcessInfo{
 		PID: pid, Parent: p.Parent, NSPID: p.NSPID, Name: p.Name, Program: p.Program, Cmdline: p.Cmdline,
-		UID: p.UID, Private: p.Private, Start: time.Unix(0, int64(p.Start)+c.engine.clock.offset()),
+		UID: p.UID, Private: p.Private, Start: time.Unix(0, int64(p.Start)+c.engine.WallOffset()),
 	}, true
 }

@@ -5,7 +5,9 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/proffs/proffs/collector/internal/engine"
 	"github.com/proffs/proffs/collector/internal/session"
+	"github.com/proffs/proffs/collector/internal/status"
 )
 
 // Sessions is a directory of saved sessions. It needs no privilege and no collector.
@@ -53,41 +55,25 @@ func (c *Collector) Save(name string, replace bool) error {
 	if err := c.sessions.CheckName(name, replace); err != nil {
 		return err
 	}
-	saved, diskLimit, err := c.session(c.awaitNames())
-	if err != nil {
-		return err
-	}
-	return c.sessions.dir.Save(name, saved, replace, diskLimit)
-}
-
-// HasSamples reports whether any counter has taken a sample since its last reset.
-func (c *Collector) HasSamples() bool {
-	c.settle(readPatience)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, k := range c.counters {
-		if k.stored {
-			return true
-		}
-	}
-	return false
-}
-
-func (c *Collector) session(namesComplete bool) (saved *session.Session, diskLimit int64, err error) {
+	complete := c.engine.AllNames()
 	host, _ := os.Hostname() // a machine with no name is saved without one
-	saved = &session.Session{Status: []Field{
+	saved := &session.Session{Status: []Field{
 		{Key: "saved", Value: strconv.FormatInt(time.Now().Unix(), 10)},
 		{Key: "host", Value: host},
 		{Key: "version", Value: c.config.Version},
 	}}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, k := range c.sorted() {
-		snapshot, err := c.snapshot(k, namesComplete)
-		if err != nil {
-			return nil, 0, err
-		}
-		saved.Counters = append(saved.Counters, snapshot)
+	snapshots, err := c.engine.Snapshots()
+	if err != nil {
+		return err
 	}
-	return saved, c.settings.Disk, nil
+	for _, k := range snapshots {
+		saved.Counters = append(saved.Counters, status.Describe(k, c.features, complete))
+	}
+	return c.sessions.dir.Save(name, saved, replace, c.engine.Settings().Disk)
+}
+
+// HasSamples reports whether any counter has taken a sample since its last reset.
+func (c *Collector) HasSamples() bool {
+	c.engine.Samples(engine.ReadTimeout)
+	return c.engine.HasSamples()
 }

@@ -2,7 +2,7 @@ package collector
 
 import (
 	"github.com/proffs/proffs/collector/internal/option"
-	"github.com/proffs/proffs/collector/internal/procs"
+	"github.com/proffs/proffs/collector/internal/status"
 )
 
 // Usage describes an option or a setting, by the strings Name, Syntax and Help.
@@ -16,37 +16,11 @@ func Settings() []Usage { return option.SettingsUsage() }
 
 // SetSettings applies KEY=VALUE words, all or none.
 func (c *Collector) SetSettings(assignments []string) error {
-	c.commands.Lock()
-	defer c.commands.Unlock()
-	settings, err := c.settings.With(assignments)
-	if err != nil {
-		return err
-	}
-	jitChanged := settings.JIT != c.settings.JIT
-	if jitChanged {
-		c.settle(readPatience) // so that it holds from this moment, not from that of the oldest waiting sample
-	}
-	c.mu.Lock()
-	c.settings = settings
-	c.engine.resolver.SetJIT(settings.JIT == option.On)
-	c.mu.Unlock()
-	if jitChanged {
-		c.refreshRuntimes(readPatience, func(*procs.Process) bool { return true })
-	}
-	return nil
+	return c.commands.SetSettings(assignments)
 }
 
 // Settings returns the present settings.
-func (c *Collector) Settings() []Field {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return fields(c.settings.Assignments())
-}
+func (c *Collector) Settings() []Field { return status.Fields(c.engine.Settings().Assignments()) }
 
-func fields(assignments []option.Assignment) []Field {
-	list := make([]Field, len(assignments))
-	for i, a := range assignments {
-		list[i] = Field(a)
-	}
-	return list
-}
+// Memory returns the memory setting in bytes.
+func (c *Collector) Memory() int64 { return c.engine.Settings().Memory }

@@ -3,6 +3,7 @@ package cgroups
 import (
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -10,8 +11,8 @@ import (
 	"github.com/proffs/proffs/collector/refusal"
 )
 
-// standIn is a plain directory in place of a mount of the cgroup /pod, with the given cgroup.procs files.
-func standIn(t *testing.T, members map[string]string) Hierarchy {
+// fakeHierarchy is a plain directory in place of a mount of the cgroup /pod, with the given cgroup.procs files.
+func fakeHierarchy(t *testing.T, members map[string]string) Hierarchy {
 	h := Hierarchy{mount: t.TempDir(), root: "/pod"}
 	for path, pids := range members {
 		dir := filepath.Join(h.mount, path)
@@ -38,7 +39,7 @@ func TestDirectory(t *testing.T) {
 }
 
 func TestOpenAndMembers(t *testing.T) {
-	h := standIn(t, map[string]string{"web": "7\n0\n8\n", "web/pool": "9\n", "database": "10\n"})
+	h := fakeHierarchy(t, map[string]string{"web": "7\n0\n8\n", "web/pool": "9\n", "database": "10\n"})
 	if got := h.Members("/pod/web"); !slices.Equal(got, []int32{7, 8, 9}) { // 0 is one outside our PID namespace
 		t.Errorf("the members are %v", got)
 	}
@@ -54,7 +55,7 @@ func TestOpenAndMembers(t *testing.T) {
 
 func TestNamesOutliveTheirCgroups(t *testing.T) {
 	const noProcess = -1
-	h := standIn(t, map[string]string{"old": ""})
+	h := fakeHierarchy(t, map[string]string{"old": ""})
 	names, old := NewNames(h), h.ID("/pod/old")
 	if err := os.Mkdir(h.mount+"/new", 0o755); err != nil {
 		t.Fatal(err)
@@ -67,8 +68,15 @@ func TestNamesOutliveTheirCgroups(t *testing.T) {
 		id   uint64
 		want string
 	}{{old, "/pod/old"}, {h.ID("/pod/new"), "/pod/new"}, {1 << 62, "/pod/brief"}, {1 << 61, Unknown}} {
-		if got := names.Path(c.id, noProcess); got != c.want {
+		got, lookup := names.Path(c.id, noProcess)
+		for done := lookup == nil; !done; runtime.Gosched() {
+			got, done = lookup.Path()
+		}
+		if names.Collect(); got != c.want {
 			t.Errorf("got %q, want %q", got, c.want)
+		}
+		if again, lookup := names.Path(c.id, noProcess); c.want != Unknown && (again != c.want || lookup != nil) {
+			t.Errorf("%q is not remembered", c.want)
 		}
 	}
 }

@@ -1,7 +1,7 @@
 // Package label is the table of the text labels that a sample is tagged with, such as its thread's name and its cgroup.
 //
 // The store, sessions, views and the export loop over this table and name no label themselves. A new label is a
-// constant and a row here, a value in store.Sample.Labels, and a row in fs/internal/report/labels.go.
+// constant and a row here, a value in ingest.Pipeline.OriginOf, and a row in fs/internal/report/labels.go.
 package label
 
 import "path"

@@ -31,14 +31,6 @@ type Batch struct {
 	Runtimes map[store.ProcessKey]string // as jit reports them, such as "hotspot 21.0.4"
 }
 
-// Samples returns how many there are.
-func (b *Batch) Samples() (samples uint64) {
-	for row := range b.History.From(0) {
-		samples += row.Count()
-	}
-	return samples
-}
-
 // Encoder is what all requests have in common.
 type Encoder struct {
 	Host, Version string

@@ -222,8 +222,8 @@ func TestRequestsHoldWhatTheViewShows(t *testing.T) {
 				t.Errorf("seed %d: a request of %d samples holds %d", seed, samples, held)
 			}
 		}
-		if diff := cmp.Diff(tracesOf(b), got); diff != "" || promised != b.Samples() || (requests == 1) != (seed%3 == 0) {
-			t.Fatalf("seed %d: %d of %d samples in %d requests\n%s", seed, promised, b.Samples(), requests, diff)
+		if diff := cmp.Diff(tracesOf(b), got); diff != "" || promised != b.History.Samples() || (requests == 1) != (seed%3 == 0) {
+			t.Fatalf("seed %d: %d of %d samples in %d requests\n%s", seed, promised, b.History.Samples(), requests, diff)
 		}
 	}
 }

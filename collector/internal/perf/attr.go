@@ -36,7 +36,7 @@ type Features struct {
 	WholeMachine, Kernel bool // privileges
 	Cgroups              bool // samples can carry their cgroup: Linux 5.7
 	buildIDs             bool // mmap records can carry one: Linux 5.12
-	strayBuildIDs        bool // asking for them may corrupt the records of other profilers: see buildIDsStray
+	buildIDLeaks         bool // asking for them may corrupt the records of other profilers: see buildIDFlagLeaks
 	lostCounts           bool // an event can be asked how many records it lost: Linux 6.0
 	noSwap               bool // relatives can be kept from swapping their inherited events: Linux 6.12
 }
@@ -58,12 +58,12 @@ func Probe(cpu int) (Features, error) {
 		return Features{}, err
 	}
 	return Features{
-		WholeMachine:  try(-1, asIs) == nil,
-		Kernel:        try(self, func(a *unix.PerfEventAttr) { a.Bits &^= unix.PerfBitExcludeKernel }) == nil,
-		Cgroups:       try(self, func(a *unix.PerfEventAttr) { a.Sample_type |= unix.PERF_SAMPLE_CGROUP }) == nil,
-		buildIDs:      try(self, func(a *unix.PerfEventAttr) { a.Bits |= bitBuildID }) == nil,
-		strayBuildIDs: buildIDsStray(),
-		lostCounts:    try(self, func(a *unix.PerfEventAttr) { a.Read_format = unix.PERF_FORMAT_LOST }) == nil,
+		WholeMachine: try(-1, asIs) == nil,
+		Kernel:       try(self, func(a *unix.PerfEventAttr) { a.Bits &^= unix.PerfBitExcludeKernel }) == nil,
+		Cgroups:      try(self, func(a *unix.PerfEventAttr) { a.Sample_type |= unix.PERF_SAMPLE_CGROUP }) == nil,
+		buildIDs:     try(self, func(a *unix.PerfEventAttr) { a.Bits |= bitBuildID }) == nil,
+		buildIDLeaks: buildIDFlagLeaks(),
+		lostCounts:   try(self, func(a *unix.PerfEventAttr) { a.Read_format = unix.PERF_FORMAT_LOST }) == nil,
 		noSwap: try(self, func(a *unix.PerfEventAttr) {
 			a.Bits |= unix.PerfBitInherit
 			a.Sample_type |= unix.PERF_SAMPLE_READ
@@ -106,7 +106,7 @@ func (s Sampling) takesSamples() bool { return s.Hz != 0 || s.Period != 0 }
 // trackerAttr asks for the records that tell what code is where, and nothing else.
 func trackerAttr(target Target, features Features) unix.PerfEventAttr {
 	// A command that we start is ours to profile. Any other process may be another profiler's too.
-	buildIDs := features.buildIDs && (target.FromExec || !features.strayBuildIDs)
+	buildIDs := features.buildIDs && (target.FromExec || !features.buildIDLeaks)
 	attr := baseAttr(unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_DUMMY)
 	attr.Bits |= unix.PerfBitExcludeKernel | unix.PerfBitMmap | unix.PerfBitMmap2 | unix.PerfBitComm |
 		unix.PerfBitCommExec | unix.PerfBitTask |

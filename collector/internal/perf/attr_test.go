@@ -14,7 +14,7 @@ func TestTheTrialOfBuildIDsGetsAnAnswer(t *testing.T) {
 	// A sound kernel flags the record of the event that asked, and a faulty one the next event's too.
 	if flagged, err := tryBuildID(); err != nil || flagged != 1 && flagged != 2 {
 		t.Errorf("%d records have a build id: %v", flagged, err)
-	} else if stray := buildIDsStray(); stray != (flagged == 2) {
+	} else if stray := buildIDFlagLeaks(); stray != (flagged == 2) {
 		t.Errorf("%d records have a build id, yet stray is %t", flagged, stray)
 	}
 }
@@ -29,7 +29,7 @@ func TestBuildIDsAreNotAskedForWhereTheyHarmOthers(t *testing.T) {
 		"someone's processes": {Target{Threads: []int32{7}}, true, false},
 		"our own command":     {Target{Threads: []int32{7}, FromExec: true}, true, true},
 	} {
-		attr := trackerAttr(c.target, Features{buildIDs: true, strayBuildIDs: c.stray})
+		attr := trackerAttr(c.target, Features{buildIDs: true, buildIDLeaks: c.stray})
 		if got := attr.Bits&bitBuildID != 0; got != c.want {
 			t.Errorf("%s: asks %t, want %t", name, got, c.want)
 		}

@@ -9,12 +9,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// buildIDsStray reports whether asking for build ids may harm other profilers.
+// buildIDFlagLeaks reports whether asking for build ids may harm other profilers.
 //
 // Many kernels set the flag that announces a build id on the one header that they use for all events, and never clear
 // it. An event that did not ask then gets a device and an inode flagged as a build id, on which perf can crash.
 // Distributions mend this at any version, so only a trial tells.
-func buildIDsStray() bool {
+func buildIDFlagLeaks() bool {
 	flagged, err := tryBuildID()
 	return err != nil || flagged != 1
 }
@@ -41,8 +41,8 @@ func tryBuildID() (flagged int, err error) {
 	if err := mapFileWithBuildID(); err != nil {
 		return 0, err
 	}
-	for ring.loadHead(); ring.peek() != nil; ring.consume() {
-		if r := ring.peek(); r.Type() == unix.PERF_RECORD_MMAP2 && r.misc()&unix.PERF_RECORD_MISC_MMAP_BUILD_ID != 0 {
+	for r := ring.Poll(); r != nil; r = ring.Next() {
+		if r.Type() == unix.PERF_RECORD_MMAP2 && r.misc()&unix.PERF_RECORD_MISC_MMAP_BUILD_ID != 0 {
 			flagged++
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A ring that wakes its reader at a quarter full has three quarters for the time that the reader takes to come.
+// A sample ring wakes its reader when it is a quarter full, which leaves three quarters for the reader's delay.
 const sampleWakeDivisor = 4
 
 // Target is whom events watch: the given threads with all that they start, or a cgroup, or else the whole machine.
@@ -27,7 +27,7 @@ type Target struct {
 type Events struct {
 	fds     []int
 	rings   []*Ring
-	watched bool    // by a Bell
+	watched bool    // by a Poller
 	idle    *Events // open for their side effects alone; mostly nil
 }
 
@@ -130,8 +130,8 @@ func (e *Events) openOne(attr *unix.PerfEventAttr, pid, cpu, flags int, filter s
 	return unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_OUTPUT, ring.fd)
 }
 
-// Absorb takes over the same event on other CPUs.
-func (e *Events) Absorb(other *Events) {
+// Merge takes over the same event on other CPUs.
+func (e *Events) Merge(other *Events) {
 	e.fds, e.rings = append(e.fds, other.fds...), append(e.rings, other.rings...)
 	other.fds, other.rings = nil, nil
 }
@@ -144,8 +144,8 @@ func (e *Events) Unread() bool {
 	return slices.ContainsFunc(e.rings, func(r *Ring) bool { return r.used() > 0 })
 }
 
-// Crowded reports whether any ring holds so much that it has rung for it. A full ring never rings again.
-func (e *Events) Crowded() bool {
+// OverWatermark reports whether any ring is past its wake-up watermark. One that is full sends no further wake-up.
+func (e *Events) OverWatermark() bool {
 	return slices.ContainsFunc(e.rings, func(r *Ring) bool { return r.used() >= len(r.data)/sampleWakeDivisor })
 }
 
@@ -178,33 +178,23 @@ func (e *Events) control(request uint) {
 	}
 }
 
-// Tally is the kernel's own account of an event.
-type Tally struct {
+// Counts is what read(2) gives for an event: struct read_format.
+type Counts struct {
 	Count            uint64
 	Enabled, Running uint64 // nanoseconds, summed over threads or CPUs
 	Lost             uint64
 }
 
-// Plus adds two tallies.
-func (t Tally) Plus(u Tally) Tally {
-	return Tally{t.Count + u.Count, t.Enabled + u.Enabled, t.Running + u.Running, t.Lost + u.Lost}
-}
-
-// Minus is what t has counted since it was u.
-func (t Tally) Minus(u Tally) Tally {
-	return Tally{t.Count - u.Count, t.Enabled - u.Enabled, t.Running - u.Running, t.Lost - u.Lost}
-}
-
-// Tally sums the counts of all the events since they were opened.
-func (e *Events) Tally() (Tally, error) {
-	var sum Tally
+// Read sums the counts of all the events since they were opened.
+func (e *Events) Read() (Counts, error) {
+	var sum Counts
 	for _, fd := range e.fds {
 		var raw [32]byte
 		if _, err := unix.Read(fd, raw[:]); err != nil {
-			return Tally{}, fmt.Errorf("reading a count from the kernel: %w", err)
+			return Counts{}, fmt.Errorf("reading a count from the kernel: %w", err)
 		}
 		word := func(i int) uint64 { return binary.NativeEndian.Uint64(raw[8*i:]) }
-		sum = sum.Plus(Tally{word(0), word(1), word(2), word(3)})
+		sum = Counts{sum.Count + word(0), sum.Enabled + word(1), sum.Running + word(2), sum.Lost + word(3)}
 	}
 	return sum, nil
 }

@@ -1,5 +1,5 @@
-// Package perf is the kernel's side of counting: it opens perf events, maps their rings, and reads the records of many
-// rings in time order. Layouts follow perf_event_open(2) and linux/perf_event.h.
+// Package perf is the kernel's side of counting: it opens perf events, maps their rings, and decodes their
+// records. Layouts follow perf_event_open(2) and linux/perf_event.h.
 //
 // Records are read in place, so a Record and all that is decoded from it are valid only until the next one is taken.
 package perf
@@ -33,9 +33,9 @@ func (r Record) misc() uint16 { return binary.NativeEndian.Uint16(r[4:]) }
 // Time is when the record was written.
 func (r Record) Time() Time {
 	if r.Type() == unix.PERF_RECORD_SAMPLE {
-		return stamped(binary.NativeEndian.Uint64(r[sampleTimeOffset:]))
+		return fromKernelClock(binary.NativeEndian.Uint64(r[sampleTimeOffset:]))
 	}
-	return stamped(binary.NativeEndian.Uint64(r[len(r)-16:]))
+	return fromKernelClock(binary.NativeEndian.Uint64(r[len(r)-16:]))
 }
 
 // CPU is where a record that is not a sample was written.

@@ -63,6 +63,20 @@ func (r *Ring) close() {
 	unix.Close(r.fd)
 }
 
+// Poll looks for new records, and returns the oldest that has not been consumed, or nil.
+func (r *Ring) Poll() Record {
+	r.loadHead()
+	return r.peek()
+}
+
+// Next consumes the record that Poll or Next returned last, and gives its bytes back to the kernel. It returns the one
+// after it, or nil if that had not been written by the last Poll.
+func (r *Ring) Next() Record {
+	r.consume()
+	r.release()
+	return r.peek()
+}
+
 // peek returns the oldest unconsumed record among those written before head was read.
 func (r *Ring) peek() Record {
 	if r.next != nil || r.tail >= r.head {
@@ -107,9 +121,9 @@ func (r *Ring) release() {
 	atomic.StoreUint64(&r.control.Data_tail, r.tail)
 }
 
-// Overflowed reports whether the kernel may have dropped a record for want of room, and the time up to which the ring
-// is certainly whole. The kernel's own notice comes only with the next record that fits, when later samples of other
-// rings would have been named already.
+// Overflowed reports whether the kernel may have dropped a record because the ring was full, and the time up to which
+// none is missing. PERF_RECORD_LOST comes too late for this: it is written with the next record that fits, and by then
+// samples in other rings would have been named from outdated mappings.
 func (r *Ring) Overflowed() (whole Time, overflowed bool) {
 	if r.used()+maxSidebandBytes <= len(r.data) {
 		return 0, false

@@ -27,6 +27,12 @@ func (r *Ring) write(record Record) bool {
 	return true
 }
 
+func (r *Ring) drain(until Time) {
+	for record := r.Poll(); record != nil && record.Time() <= until; {
+		record = r.Next()
+	}
+}
+
 func makeRecord(recordType uint32, misc uint16, words ...uint64) Record {
 	record := binary.NativeEndian.AppendUint32(nil, recordType)
 	record = binary.NativeEndian.AppendUint16(record, misc)
@@ -42,38 +48,26 @@ func sidebandAt(at Time, padding int) Record {
 	return makeRecord(unix.PERF_RECORD_COMM, 0, append(body, 0, uint64(at), 0)...)
 }
 
-func TestMergeGivesEveryRecordWholeAndInOrder(t *testing.T) {
+func TestARingGivesEveryRecordWholeAndInOrder(t *testing.T) {
 	for seed := range uint64(50) {
-		random := rand.New(rand.NewPCG(seed, 0))
-		var merger Merger[int]
-		rings := make([]*Ring, 1+random.IntN(9))
-		for i := range rings {
-			rings[i] = plainRing(1024)
-			merger.Add(i, rings[i:i+1])
-		}
-		type written struct {
-			ring   int
-			record Record
-		}
-		var pending []written
+		random, ring := rand.New(rand.NewPCG(seed, 0)), plainRing(1024)
+		var pending []Record
 		for now := Time(1); now < 3000; now++ {
-			next := written{random.IntN(len(rings)), sidebandAt(now, random.IntN(12))}
-			if rings[next.ring].write(next.record) {
+			if next := sidebandAt(now, random.IntN(12)); ring.write(next) {
 				pending = append(pending, next)
 			}
 			if random.IntN(10) > 0 {
 				continue
 			}
 			until := now - Time(random.IntN(4))
-			merger.Drain(until, func(ring int, got Record) {
-				if want := pending[0]; ring != want.ring || !bytes.Equal(got, want.record) || got.Time() > until {
-					t.Fatalf("seed %d: got time %d of ring %d, want time %d of ring %d, up to %d",
-						seed, got.Time(), ring, want.record.Time(), want.ring, until)
+			for got := ring.Poll(); got != nil && got.Time() <= until; got = ring.Next() {
+				if !bytes.Equal(got, pending[0]) {
+					t.Fatalf("seed %d: got time %d, want %d", seed, got.Time(), pending[0].Time())
 				}
 				pending = pending[1:]
-			})
-			if len(pending) > 0 && pending[0].record.Time() <= until {
-				t.Fatalf("seed %d: time %d was left behind at %d", seed, pending[0].record.Time(), until)
+			}
+			if len(pending) > 0 && pending[0].Time() <= until {
+				t.Fatalf("seed %d: time %d was left behind at %d", seed, pending[0].Time(), until)
 			}
 		}
 	}
@@ -91,10 +85,10 @@ func TestOverflowIsSeenBeforeTheKernelReportsIt(t *testing.T) {
 	if whole, overflowed := ring.Overflowed(); !overflowed || whole != last {
 		t.Fatalf("got whole up to %d, overflowed %t; want %d, true", whole, overflowed, last)
 	}
-	var merger Merger[int]
-	merger.Add(0, []*Ring{ring})
 	records := Time(0)
-	merger.Drain(last, func(int, Record) { records++ })
+	for r := ring.Poll(); r != nil; r = ring.Next() {
+		records++
+	}
 	if records != last {
 		t.Errorf("the check consumed records: %d of %d are left", records, last)
 	}
@@ -153,36 +147,32 @@ func FuzzRecord(f *testing.F) {
 func TestRecordsThatADrainDidNotTakeAreNoticed(t *testing.T) {
 	ring := plainRing(1024)
 	events := Events{rings: []*Ring{plainRing(1024), ring}}
-	var merger Merger[int]
-	merger.Add(0, events.rings)
-	expect := func(when string, unread, crowded bool) {
+	expect := func(when string, unread, over bool) {
 		t.Helper()
-		if events.Unread() != unread || events.Crowded() != crowded {
-			t.Errorf("%s: unread is %t and crowded %t", when, events.Unread(), events.Crowded())
+		if events.Unread() != unread || events.OverWatermark() != over {
+			t.Errorf("%s: unread is %t and over the watermark %t", when, events.Unread(), events.OverWatermark())
 		}
 	}
-	merger.Drain(1, func(int, Record) {})
+	ring.drain(1)
 	expect("empty", false, false)
 	ring.write(sidebandAt(2, 0))
 	expect("with a record that came after the drain", true, false)
 	for ring.write(sidebandAt(3, 0)) {
 	}
-	merger.Drain(2, func(int, Record) {})
+	ring.drain(2)
 	expect("full of records too fresh for the drain", true, true)
-	merger.Drain(3, func(int, Record) {})
+	ring.drain(3)
 	expect("drained", false, false)
 }
 
 func TestARingTellsOnceThatItWasFull(t *testing.T) {
 	ring := plainRing(1 << 20)
 	events := Events{rings: []*Ring{ring}}
-	var merger Merger[int]
-	merger.Add(0, events.rings)
 	fill := func(records int) {
 		for range records {
 			ring.write(sidebandAt(1, 1000))
 		}
-		merger.Drain(1, func(int, Record) {})
+		ring.drain(1)
 	}
 	if fill(100); events.TakeFilled() {
 		t.Error("a ring that had a fifth to spare was full")

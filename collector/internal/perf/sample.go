@@ -58,7 +58,7 @@ type Sample struct {
 func (r Record) Sample(l Layout, s *Sample) bool {
 	f := fields{rest: r[headerBytes:]}
 	mode := r.misc() & unix.PERF_RECORD_MISC_CPUMODE_MASK
-	*s = Sample{IP: f.u64(), PID: f.i32(), TID: f.i32(), Time: stamped(f.u64()), CPU: f.i32()}
+	*s = Sample{IP: f.u64(), PID: f.i32(), TID: f.i32(), Time: fromKernelClock(f.u64()), CPU: f.i32()}
 	s.InKernel = mode != unix.PERF_RECORD_MISC_USER
 	if mode == unix.PERF_RECORD_MISC_GUEST_KERNEL || mode == unix.PERF_RECORD_MISC_GUEST_USER {
 		s.IP, s.InGuest = 0, true

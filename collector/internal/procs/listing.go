@@ -76,3 +76,9 @@ func Describe(pid int32) (store.Process, bool) {
 		UID: r.uid, Private: r.private, Start: store.Time(r.born),
 	}, true
 }
+
+// Has reports whether a sorted list of process or thread ids has one.
+func Has(sorted []int32, id int32) bool {
+	_, found := slices.BinarySearch(sorted, id)
+	return found
+}

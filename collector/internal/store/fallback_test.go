@@ -18,7 +18,7 @@ func TestARebuildThatPanicsLosesNoSample(t *testing.T) {
 			continue
 		}
 		c.store.AwaitRebuild()
-		if err := c.store.Trim(0, budget); err != nil {
+		if err := c.store.TrimToFit(0, budget); err != nil {
 			rowsAfterFailures = append(rowsAfterFailures, c.store.Snapshot(store.Moment{}).History.Len())
 		}
 		if c.store.Bytes() > budget {

@@ -26,6 +26,14 @@ type Chunk struct {
 // Len returns the number of rows.
 func (h *History) Len() int { return h.len }
 
+// Samples adds up the rows' counts.
+func (h *History) Samples() (samples uint64) {
+	for row := range h.From(0) {
+		samples += row.Count()
+	}
+	return samples
+}
+
 // Append adds a row.
 func (h *History) Append(row Row) {
 	if n := len(h.Chunks); n == 0 || len(h.Chunks[n-1].Rows) == cap(h.Chunks[n-1].Rows) {

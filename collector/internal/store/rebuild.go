@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"maps"
 	"slices"
 )
@@ -24,8 +25,6 @@ type replacement struct {
 	since Time
 	by    map[Key][]Span
 }
-
-func (r *rebuild) finished() bool { return len(r.result) > 0 }
 
 func (r *rebuild) noteProcess(id ProcessID) {
 	if r != nil {
@@ -53,28 +52,32 @@ func (r *rebuild) noteReplace(since Time, by map[Key][]Span) {
 	r.replaces = append(r.replaces, replacement{since, by})
 }
 
-func (s *Store) startRebuild(target int) {
+func (s *Store) startRebuild(build func(*Tables) (*Store, error)) {
 	tables, result := s.tables.share(), make(chan outcome, 1)
 	s.rebuilding = &rebuild{result: result, rows: tables.History.Len()}
 	go func() {
-		next, err := guarded(func() *Store { return shrink(tables, target) })
+		next, err := build(&tables)
 		result <- outcome{next, err}
 	}()
 }
 
-// adoptRebuild waits for the new store and becomes it. If that fails, the store stays as it is.
+// adoptRebuild takes the new store and becomes it. If there is none, the store stays as it is.
 func (s *Store) adoptRebuild() error {
 	changes, made := s.rebuilding, <-s.rebuilding.result
 	s.rebuilding = nil
-	if made.err == nil {
-		made.store, made.err = guarded(func() *Store { return s.catchUp(made.store, changes) })
+	var err error
+	if made.store != nil {
+		made.store, err = guarded(func() *Store { return s.catchUp(made.store, changes) })
 	}
-	if made.err != nil {
+	switch {
+	case made.store != nil:
+		*s = *made.store
+	case err != nil && s.faulty: // catching up has failed again, so the store would grow without bound
+		*s = *ownerTotalsOnly(&s.tables)
+	default:
 		s.faulty = true
-		return made.err
 	}
-	*s = *made.store
-	return nil
+	return errors.Join(made.err, err)
 }
 
 // catchUp gives next what has happened to s since its rebuild began.

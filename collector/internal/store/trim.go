@@ -3,21 +3,21 @@ package store
 // MinBudget is the least that Trim aims for: a page of each table, and room to work in.
 const MinBudget = 256 << 10
 
-// foldBatch is how many more rows than have been added one Trim folds, unless the store is over budget.
+// foldBatch is how many more rows than have been added one Trim folds.
 const foldBatch = 1 << 15
 
-// Trim folds the history older than before, and more until Bytes is at most budget.
+// Trim folds the history older than before, and more to keep Bytes within the budget. It never waits, and its work is
+// bounded by what has been added since the last call, so a large fold is spread over several.
 //
 // Folding rows is cheap, but frees no stack or name. That takes a rebuild of all tables, which starts on another
-// goroutine when the store is nearly full, and which a later call adopts. So that the writer's pauses are short, a
-// large fold is spread over several calls too. Only a store that is over budget does all of its work at once.
+// goroutine when the store is nearly full, and which a later call adopts. Until then the store may be over budget.
 //
 // An error is a panic in a rebuild. It costs no sample, and no detail until the store is over budget.
 func (s *Store) Trim(before Time, budget int) (err error) {
 	budget = max(budget, MinBudget)
 	batch := s.added + foldBatch
 	s.added = 0
-	if s.rebuilding != nil && (s.rebuilding.finished() || s.Bytes() > budget) {
+	if _, finished := s.Rebuilding(); finished {
 		err = s.adoptRebuild()
 	}
 	if s.rebuilding != nil {
@@ -28,31 +28,44 @@ func (s *Store) Trim(before Time, budget int) (err error) {
 		if history.oldest().Time >= before && (history.bytes() <= budget/3 || s.Bytes() <= nearlyFull) {
 			break
 		}
-		if batch <= 0 && s.Bytes() <= budget {
-			return err
+		if batch <= 0 {
+			if s.Bytes() <= budget {
+				return err
+			}
+			break // the rebuild folds the rest
 		}
 		s.foldOldest()
 	}
-	if s.Bytes() <= nearlyFull {
-		return err
-	}
-	target := budget - budget*3/8
-	if s.Bytes() <= budget {
-		if !s.faulty {
-			s.startRebuild(target)
-		}
-		return err
-	}
-	// A rebuild only estimates sizes, so it can miss a small target.
-	for ; s.Bytes() > budget && target > 0; target /= 2 {
-		next, err := guarded(func() *Store { return shrink(s.tables.share(), target) })
-		if err != nil {
-			*s = *ownerTotalsOnly(&s.tables)
-			return err
-		}
-		*s = *next
+	switch target := budget - budget*3/8; {
+	case s.Bytes() > budget:
+		s.startRebuild(func(tables *Tables) (*Store, error) { return shrinkToFit(tables, target, budget) })
+	case s.Bytes() > nearlyFull && !s.faulty:
+		s.startRebuild(func(tables *Tables) (*Store, error) { return tryShrink(tables, target) })
 	}
 	return err
+}
+
+// Rebuilding reports whether a rebuild has been started, and whether it is ready for the next Trim to adopt.
+func (s *Store) Rebuilding() (started, finished bool) {
+	return s.rebuilding != nil, s.rebuilding != nil && len(s.rebuilding.result) > 0
+}
+
+func tryShrink(tables *Tables, target int) (*Store, error) {
+	return guarded(func() *Store { return shrink(tables.share(), target) })
+}
+
+// shrinkToFit is for a store that must shrink. If a rebuild panics, it returns one with only the counts, and the error.
+func shrinkToFit(tables *Tables, target, budget int) (*Store, error) {
+	for ; ; target /= 2 { // a rebuild only estimates sizes, so it can miss a small target
+		next, err := tryShrink(tables, target)
+		if err != nil {
+			next, _ = guarded(func() *Store { return ownerTotalsOnly(tables) }) // nil if even that panics
+			return next, err
+		}
+		if tables = &next.tables; next.Bytes() <= budget || target <= 1 {
+			return next, nil
+		}
+	}
 }
 
 func (s *Store) foldOldest() {

@@ -36,8 +36,8 @@ func daemonScenarios() []scenario {
 func packageScenarios() []scenario {
 	return []scenario{
 		{"tables", goBenchmark("./fs/internal/tree", "FirstRead", "3x")},
-		{"cpus", goBenchmark("./collector", "ManyCPUs", "5x")},
-		{"month", goBenchmark("./collector", "Month", "1x")},
+		{"cpus", goBenchmark("./collector/internal/sampler/rings", "ManyCPUs", "5x")},
+		{"month", goBenchmark("./collector/internal/engine", "Month", "1x")},
 	}
 }
 

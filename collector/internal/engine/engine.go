@@ -1,0 +1,199 @@
+// Package engine owns the counters, and the one lock that guards all that records touch.
+//
+// A background loop takes that lock to drain the samplers' streams in time order. So does a reader, who thus gets every
+// sample taken before it asked. Whoever holds the lock never sleeps, and never waits for a file, a parser, the log or
+// another process. Its only system calls are on perf events and clocks. docs/architecture.md has the lock order.
+//
+// Exported methods take the lock themselves. Unexported ones need it held, unless their comment says otherwise.
+package engine
+
+import (
+	"cmp"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/proffs/proffs/collector/internal/cgroups"
+	"github.com/proffs/proffs/collector/internal/guard"
+	"github.com/proffs/proffs/collector/internal/ingest"
+	"github.com/proffs/proffs/collector/internal/option"
+	"github.com/proffs/proffs/collector/internal/perf"
+	"github.com/proffs/proffs/collector/internal/sampler"
+	"github.com/proffs/proffs/collector/refusal"
+)
+
+// DefaultCounter is the name of the counter that a mount starts with.
+const DefaultCounter = "default"
+
+// Config is how an Engine is set up.
+type Config struct {
+	Settings  option.Settings
+	DebugDirs []string
+	Hierarchy cgroups.Hierarchy
+	Log       *slog.Logger
+}
+
+// Engine is a set of counters, and the reading of their records.
+type Engine struct {
+	wake chan struct{}
+
+	mu            sync.Mutex // guards the rest, and every Counter, Subscription and attached sampler
+	settings      option.Settings
+	counters      map[string]*Counter
+	subscriptions []*Subscription
+	pipeline      *ingest.Pipeline
+	merger        sampler.Merger
+	streams       []sampler.Stream // reused by each drain
+	guard         guard.Limited
+}
+
+// New returns an engine with no counters. Without a Loop, it drains only through a Sync.
+func New(config Config) *Engine {
+	e := &Engine{wake: make(chan struct{}, 1), counters: map[string]*Counter{}, guard: guard.Limited{Log: config.Log}}
+	e.pipeline = ingest.New(ingest.Config{DebugDirs: config.DebugDirs, Log: config.Log, Hierarchy: config.Hierarchy, Recordings: e.recordings})
+	e.SetSettings(config.Settings)
+	return e
+}
+
+// Close closes the files of the profiled processes. The counters have been removed, and the loop stopped.
+func (e *Engine) Close() { e.Do(e.pipeline.Close) }
+
+// Do runs work with the lock held. A panic releases it.
+func (e *Engine) Do(work func()) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	work()
+}
+
+// Pipeline returns the state that all counters share. It may be used only inside Do, unless a method says otherwise.
+func (e *Engine) Pipeline() *ingest.Pipeline { return e.pipeline }
+
+// Wake has the loop drain soon. It takes no lock.
+func (e *Engine) Wake() {
+	select {
+	case e.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Settings returns the present settings.
+func (e *Engine) Settings() option.Settings {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.settings
+}
+
+// SetSettings replaces them.
+func (e *Engine) SetSettings(settings option.Settings) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.settings = settings
+	e.pipeline.Resolver.SetJIT(settings.JIT == option.On)
+}
+
+// BufferBytes is the memory that the counters' samplers hold in the kernel.
+func (e *Engine) BufferBytes() int {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.bufferBytes()
+}
+
+func (e *Engine) bufferBytes() (total int) {
+	for s := range e.samplers {
+		total += s.Info().Bytes
+	}
+	return total
+}
+
+// Counters returns the named counters, each once. With no names it returns all: the default first, then by name.
+func (e *Engine) Counters(names ...string) ([]*Counter, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.choose(names)
+}
+
+func (e *Engine) choose(names []string) (chosen []*Counter, err error) {
+	if len(names) == 0 {
+		return e.all(), nil
+	}
+	for _, name := range names {
+		k := e.counters[name]
+		if k == nil {
+			hint := refusal.DidYouMean(name, slices.Collect(maps.Keys(e.counters)))
+			return nil, refusal.New(refusal.NotFound, "there is no counter %q%s", name, cmp.Or(hint, "; the directory counters lists them, and new makes one"))
+		}
+		if !slices.Contains(chosen, k) {
+			chosen = append(chosen, k)
+		}
+	}
+	return chosen, nil
+}
+
+// All is Counters with no names.
+func (e *Engine) All() []*Counter {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.all()
+}
+
+func (e *Engine) all() []*Counter {
+	order := func(k *Counter) string {
+		if k.Name == DefaultCounter {
+			return ""
+		}
+		return k.Name
+	}
+	return slices.SortedFunc(maps.Values(e.counters), func(a, b *Counter) int { return cmp.Compare(order(a), order(b)) })
+}
+
+// samplers yields those that are attached to counters.
+func (e *Engine) samplers(yield func(sampler.Sampler) bool) {
+	for _, k := range e.counters {
+		if k.sampler != nil && !yield(k.sampler) {
+			return
+		}
+	}
+}
+
+// recordings yields the counters' present ones, and the earlier ones that a subscription still reads.
+func (e *Engine) recordings(yield func(*ingest.Recording) bool) {
+	for _, k := range e.counters {
+		if !yield(k.sink.Recording) {
+			return
+		}
+	}
+	for _, s := range e.subscriptions {
+		for _, c := range s.cursors {
+			if c.hasEnded() && !yield(c.recording) {
+				return
+			}
+		}
+	}
+}
+
+// drain applies all records that are certain to be in order, and whatever other goroutines have finished.
+func (e *Engine) drain() {
+	until := perf.Now() - perf.Time(sampler.WriteLag)
+	for s := range e.samplers {
+		e.streams = append(e.streams, s.Streams()...)
+	}
+	defer func() { e.streams = slices.Delete(e.streams, 0, len(e.streams)) }()
+	e.pipeline.BeginDrain(until)
+	e.merger.Drain(e.streams, until, e.apply)
+	e.pipeline.Advance(until)
+	e.pipeline.Deliver()
+}
+
+func (e *Engine) apply(stream sampler.Stream, at perf.Time) {
+	defer e.guard.Recover(func() { stream.Lose() })
+	e.pipeline.Advance(at)
+	stream.Apply()
+}
+
+// flush has the samplers store what has built up without records, up to a time that the drains have reached.
+func (e *Engine) flush(until perf.Time) {
+	for s := range e.samplers {
+		s.Flush(min(until, e.pipeline.Applied))
+	}
+}

@@ -1,0 +1,132 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/proffs/proffs/collector/internal/ingest"
+	"github.com/proffs/proffs/collector/internal/memory"
+	"github.com/proffs/proffs/collector/internal/pace"
+	"github.com/proffs/proffs/collector/internal/perf"
+)
+
+const (
+	housekeepingPause = time.Second
+	sweepPause        = 10 * time.Second
+	// nameTimeout is how long a sample may wait for its names at the most.
+	nameTimeout = 20 * time.Second
+)
+
+// Loop drains an engine in the background, and keeps it within its memory.
+type Loop struct {
+	engine      *Engine
+	ownsProcess bool
+	quit, done  chan struct{}
+
+	pacer           pace.Pacer
+	heap            memory.Heap
+	keptAt, sweptAt time.Time
+}
+
+// NewLoop returns a loop that has not been started. With ownsProcess, it also sets Go's memory limit.
+func NewLoop(e *Engine, ownsProcess bool) *Loop {
+	return &Loop{engine: e, ownsProcess: ownsProcess, quit: make(chan struct{}), done: make(chan struct{})}
+}
+
+// Run returns once Stop has been called.
+func (l *Loop) Run() {
+	defer close(l.done)
+	for timer := time.NewTimer(0); ; timer.Reset(l.Iterate()) {
+		select {
+		case <-timer.C:
+		case <-l.engine.wake:
+		case <-l.quit:
+			return
+		}
+	}
+}
+
+// Stop ends Run, and waits for it.
+func (l *Loop) Stop() {
+	close(l.quit)
+	<-l.done
+}
+
+// Iterate is one turn of Run. It drains, does the housekeeping that is due, and returns how long to sleep.
+func (l *Loop) Iterate() (sleep time.Duration) {
+	e, p := l.engine, l.engine.pipeline
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	defer e.guard.Recover(func() { sleep = pace.Busy })
+	e.drain()
+	now := time.Now()
+	if now.Sub(l.keptAt) >= housekeepingPause {
+		l.housekeep(now)
+	}
+	l.adoptRebuilds()
+	sleep = l.pacer.Sleep(p.Activity, p.Dormant(), now)
+	p.Activity = pace.Activity{}
+	idle := sleep > pace.NewCode
+	for s := range e.samplers {
+		sleep = min(sleep, s.Tick(now, idle))
+	}
+	return sleep
+}
+
+func (l *Loop) housekeep(now time.Time) {
+	p := l.engine.pipeline
+	if l.keptAt = now; now.Sub(l.sweptAt) >= sweepPause {
+		l.sweptAt = now
+		p.Processes.Sweep()
+	}
+	p.Resolver.Expire(p.Applied - perf.Time(nameTimeout))
+	l.engine.flush(p.Applied)
+	l.keepWithinMemory()
+	if l.ownsProcess && p.Activity.IsIdle() {
+		l.heap.Release(now)
+	}
+}
+
+func (l *Loop) keepWithinMemory() {
+	e, p := l.engine, l.engine.pipeline
+	budget := memory.NewBudget(int(e.settings.Memory), e.bufferBytes())
+	if l.ownsProcess {
+		l.heap.Limit(budget.Heap)
+	}
+	names := p.Resolver.Tidy(budget.Symbols(), budget.JITNames()) + p.Processes.Forget(p.Applied, budget.ExitedJITs())
+	counters := e.all()
+	sizes := make([]int, len(counters))
+	for i, k := range counters {
+		sizes[i] = k.sink.Recording.Samples.Bytes()
+	}
+	for i, share := range budget.Stores(names, sizes) {
+		counters[i].budget = share
+		counters[i].trim()
+	}
+}
+
+// adoptRebuilds does not wait for the next housekeeping, since a store exists twice until its rebuild is adopted.
+func (l *Loop) adoptRebuilds() {
+	for _, k := range l.engine.counters {
+		if _, finished := k.sink.Recording.Samples.Rebuilding(); finished {
+			k.trim()
+		}
+	}
+}
+
+// trim folds a counter's old samples, and more if its store is over its budget.
+func (k *Counter) trim() {
+	e, r := k.engine, k.sink.Recording
+	end := r.StoppedAt // a stopped counter keeps the history that it had
+	if k.running {
+		end = e.pipeline.Applied
+	}
+	trim := func(before ingest.Time) {
+		if err := r.Samples.Trim(before, k.budget); err != nil {
+			e.guard.Report(k.Name, err)
+		}
+	}
+	for _, s := range e.subscriptions {
+		trim = s.protect(r, trim)
+	}
+	trim(end - perf.Time(e.settings.History))
+}

@@ -1,0 +1,54 @@
+// Package memory shares the setting memory out among its users, and holds Go's heap to it.
+package memory
+
+const (
+	// programBytes is the binary's own pages, which are resident but no part of Go's heap.
+	programBytes = 14 << 20
+	// runtimeBytes is what Go takes for stacks and bookkeeping, and we for the process table.
+	runtimeBytes = 6 << 20
+	// slackBytes is for garbage, and for heap pages that are partly used. Without it a small heap is collected without pause.
+	slackBytes = 10 << 20
+)
+
+// Budget is what is left of the setting memory beside the binary and the kernel's buffers.
+type Budget struct {
+	Heap int // the limit for Go's heap
+	room int // for names and samples
+}
+
+// NewBudget takes the setting, and the bytes in the kernel's buffers.
+func NewBudget(setting, buffers int) Budget {
+	heap := setting - programBytes - buffers
+	return Budget{heap, max(heap-runtimeBytes, 4<<20)}
+}
+
+// Symbols is for the tables of native images.
+func (b Budget) Symbols() int { return b.room / 4 }
+
+// JITNames is for the names of all live runtimes.
+func (b Budget) JITNames() int { return b.room / 4 }
+
+// ExitedJITs is for what jit/PID shows of processes that have exited.
+func (b Budget) ExitedJITs() int { return b.room / 16 }
+
+// Stores returns a budget for each store of the given sizes, when the three shares above hold so many bytes.
+//
+// Together they get only two fifths of the rest, since a store that is being rebuilt exists twice, and readers and the
+// garbage collector need room too. Each gets an equal share, and a part of what the small ones leave of theirs.
+func (b Budget) Stores(names int, sizes []int) []int {
+	room := b.room - min(names, b.room*3/4)
+	total := max(room-slackBytes, room/2) * 2 / 5
+	budgets := make([]int, len(sizes))
+	for i := range sizes {
+		share, spare, large := total/len(sizes), 0, 1
+		for other, size := range sizes {
+			if unused := share - 2*size; other != i && unused > 0 {
+				spare += unused
+			} else if other != i {
+				large++
+			}
+		}
+		budgets[i] = share + spare/large
+	}
+	return budgets
+}

@@ -1,0 +1,84 @@
+// Package pace decides how long the engine sleeps between drains.
+//
+// A wake-up costs as much as naming many samples, so the engine sleeps for as long as it can without losing names: a
+// process may exit before its files have been opened, and a runtime may free code before it has been read.
+package pace
+
+import "time"
+
+// The sleeps, shortest first.
+const (
+	// JIT is for generated code that must be named before it is freed.
+	JIT = 10 * time.Millisecond
+	// NewCode is for a while after a process starts or maps a file, so that its files are opened while it lives.
+	NewCode = 15 * time.Millisecond
+	// Busy is for samples of known code. With this and the longer ones, a tracker's first record wakes the engine.
+	Busy = 100 * time.Millisecond
+	// Idle is for when there are next to no samples.
+	Idle = 500 * time.Millisecond
+	// Dormant is for when, besides, nothing can change without a record.
+	Dormant = 2 * time.Second
+)
+
+const (
+	// holdFor is how long JIT and NewCode last after their cause.
+	holdFor = 100 * time.Millisecond
+	// stableBatch is how many samples of one CPU may wait together for a runtime whose code seldom changes. They lose
+	// their names if it does free that code, or exits, meanwhile.
+	stableBatch = 10
+	// idleSamples is the most that one drain finds on an idle machine.
+	idleSamples = 3
+)
+
+// Activity is what the drains have found since the engine last chose a sleep.
+type Activity struct {
+	Samples int
+	Tracked bool // there was a record of a process
+	NewCode bool // a process started, or mapped a file
+
+	drainIn time.Duration // how soon more samples like the deferred ones must be read; 0 if there were none
+}
+
+// Deferred notes a sample that could not be named at once. interval is the time between its CPU's samples, and stable
+// says that its runtime's code seldom changes.
+func (a *Activity) Deferred(interval time.Duration, stable bool) {
+	sleep := JIT
+	if stable {
+		sleep = min(max(stableBatch*interval, JIT), Busy)
+	}
+	if a.drainIn == 0 || sleep < a.drainIn {
+		a.drainIn = sleep
+	}
+}
+
+// IsIdle reports whether there were next to no samples.
+func (a *Activity) IsIdle() bool { return a.Samples <= idleSamples }
+
+// Pacer turns activity into the time until the next drain. The zero value is ready.
+type Pacer struct {
+	jitSleep               time.Duration
+	jitUntil, newCodeUntil time.Time
+}
+
+// Sleep returns that time. dormant says that nothing can change without a record.
+func (p *Pacer) Sleep(seen Activity, dormant bool, now time.Time) time.Duration {
+	if seen.drainIn != 0 && (seen.drainIn <= p.jitSleep || !now.Before(p.jitUntil)) {
+		p.jitSleep, p.jitUntil = seen.drainIn, now.Add(holdFor)
+	}
+	if seen.NewCode {
+		p.newCodeUntil = now.Add(holdFor)
+	}
+	sleep := Idle
+	switch {
+	case seen.Tracked, now.Before(p.newCodeUntil):
+		sleep = NewCode
+	case !seen.IsIdle():
+		sleep = Busy
+	case dormant:
+		sleep = Dormant
+	}
+	if now.Before(p.jitUntil) {
+		sleep = min(sleep, p.jitSleep)
+	}
+	return sleep
+}

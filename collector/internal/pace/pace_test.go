@@ -1,0 +1,42 @@
+package pace
+
+import (
+	"testing"
+	"time"
+)
+
+func TestSleepIsAsLongAsNamesAllow(t *testing.T) {
+	deferred := func(hz time.Duration, stable ...bool) Activity {
+		seen := Activity{Samples: 20}
+		for _, stable := range stable {
+			seen.Deferred(time.Second/hz, stable)
+		}
+		return seen
+	}
+	for name, c := range map[string]struct {
+		seen       Activity
+		dormant    bool
+		want, next time.Duration // next is for a drain straight after, in which nothing happens
+	}{
+		"nothing at all":               {Activity{Samples: 1}, true, Dormant, Dormant},
+		"a sleeping runtime":           {Activity{}, false, Idle, Idle},
+		"native code":                  {Activity{Samples: 20}, true, Busy, Dormant},
+		"a new thread":                 {Activity{Tracked: true}, true, NewCode, Dormant},
+		"a new program":                {Activity{Tracked: true, NewCode: true}, true, NewCode, NewCode},
+		"a stable JVM":                 {deferred(99, true), false, Busy, Busy},
+		"a stable JVM at a high rate":  {deferred(1000, true), false, JIT, JIT},
+		"a stable JVM and another JIT": {deferred(99, false, true), false, JIT, JIT},
+	} {
+		var p Pacer
+		now := time.Now()
+		if got := p.Sleep(c.seen, c.dormant, now); got != c.want {
+			t.Errorf("%s: sleeps for %v, want %v", name, got, c.want)
+		}
+		if got := p.Sleep(Activity{}, c.dormant, now.Add(JIT)); got != c.next {
+			t.Errorf("%s: then sleeps for %v, want %v", name, got, c.next)
+		}
+		if got := p.Sleep(Activity{}, false, now.Add(time.Second)); got != Idle {
+			t.Errorf("%s: a second later sleeps for %v, want %v", name, got, Idle)
+		}
+	}
+}

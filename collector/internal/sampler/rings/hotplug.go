@@ -1,0 +1,73 @@
+package rings
+
+import (
+	"slices"
+
+	"github.com/proffs/proffs/collector/internal/perf"
+	"github.com/proffs/proffs/collector/internal/sampler"
+	"github.com/proffs/proffs/collector/refusal"
+)
+
+// AddCPUs implements sampler.CPUAdder. It leaves the open events as they are, so that no sample or count is lost.
+func (s *Sampler) AddCPUs(online []int) (fresh []int, err error) {
+	if s.def.Launcher != 0 { // only inheritance tells which processes are a launched command's
+		return nil, nil
+	}
+	fresh = slices.DeleteFunc(slices.Clone(online), func(cpu int) bool { return slices.Contains(s.cpus, cpu) })
+	if len(fresh) == 0 {
+		return nil, nil
+	}
+	more, err := s.openOn(fresh)
+	if err != nil {
+		s.uncovered.Store(&fresh)
+		return fresh, err
+	}
+	s.uncovered.Store(nil)
+	s.driver.Host.Do(func() { s.merge(more) })
+	s.driver.Host.Wake()
+	return fresh, nil
+}
+
+// openOn returns a set with no events if the target's processes have all exited.
+func (s *Sampler) openOn(cpus []int) (*eventSet, error) {
+	if err := sampler.CheckDescriptors(); err != nil {
+		return nil, err
+	}
+	var sources []perf.Source
+	if s.def.Options.CPUs == nil { // those of cpu= were all online from the start
+		sources, _ = onCPUs(s.probe.event, nil, cpus) // a PMU that does not reach them leaves only the tracker to open
+	}
+	more := &eventSet{cpus: cpus}
+	err := more.open(request{s.driver, s.def, sources, s.sampling})
+	if err == nil {
+		err = sampler.CheckDescriptors()
+	}
+	if err != nil {
+		more.close()
+		if refusal.CauseOf(err) != refusal.NoProcess {
+			return nil, s.driver.explainOpen(err, s.def)
+		}
+	}
+	return more, nil
+}
+
+// merge takes over another set. The engine's lock is held.
+func (s *Sampler) merge(more *eventSet) {
+	s.cpus = slices.Concat(s.cpus, more.cpus)
+	if more.events == nil {
+		return
+	}
+	s.addStreams(more)
+	for _, pair := range [][2]*perf.Events{{s.tracker, more.tracker}, {s.events, more.events}} {
+		if old, added := pair[0], pair[1]; old != nil {
+			if s.running {
+				added.Enable()
+			}
+			s.driver.poller.Watch(old, false) // so that the next Tick watches all of its rings anew
+			old.Merge(added)
+		}
+	}
+	for _, cpu := range more.cpus {
+		s.handler.Missed(int32(cpu))
+	}
+}

@@ -1,0 +1,101 @@
+package rings
+
+import (
+	"log/slog"
+	"testing"
+	"time"
+
+	"github.com/proffs/proffs/collector/internal/engine"
+	"github.com/proffs/proffs/collector/internal/event"
+	"github.com/proffs/proffs/collector/internal/option"
+	"github.com/proffs/proffs/collector/internal/sampler"
+	"github.com/proffs/proffs/collector/internal/store"
+	"github.com/proffs/proffs/collector/testdata/spinner"
+	"github.com/proffs/proffs/collector/view"
+)
+
+func must[T any](value T, err error) T { return spinner.Must(value, err) }
+
+func newDriver(t testing.TB) (engine.Sync, *Driver) {
+	log := slog.New(slog.DiscardHandler)
+	e := engine.Sync{Engine: engine.New(engine.Config{Settings: must(option.Settings{}.With(nil)), Log: log})}
+	t.Cleanup(e.Close)
+	driver := must(NewDriver(Config{Host: e, Machine: event.Host(), Features: must(Probe(event.Host())), Log: log}))
+	t.Cleanup(driver.Close)
+	return e, driver
+}
+
+func start(t testing.TB, e engine.Sync, driver *Driver, def sampler.Definition) *engine.Counter {
+	k := e.NewCounter(engine.DefaultCounter, driver)
+	s := must(k.Open(def))
+	t.Cleanup(s.Close)
+	k.Define(def, nil)
+	k.Add()
+	k.Attach(s)
+	s.Info().Tracker.Enable()
+	e.Scan(s.Info().Tracker.Members())
+	k.Start()
+	return k
+}
+
+func TestOnlyBusyRingsOfAClockArePolled(t *testing.T) {
+	const capacity = 16
+	now := time.Now()
+	clock := fillRate{interval: 10 * time.Millisecond, steady: true, records: 1}
+	if got := clock.pollInterval(capacity, now); got != sampler.Forever {
+		t.Errorf("quiet rings are polled every %v", got)
+	}
+	clock.records = 100
+	if got := clock.pollInterval(capacity, now); got != 40*time.Millisecond {
+		t.Errorf("busy rings are polled every %v, want a quarter of the 160 ms that they hold", got)
+	}
+	if got := clock.pollInterval(capacity, now.Add(2*pollFor)); got != sampler.Forever {
+		t.Errorf("rings that have gone quiet are polled every %v", got)
+	}
+	bursty := fillRate{interval: 10 * time.Millisecond, records: 100}
+	if got := bursty.pollInterval(capacity, now); got != sampler.Forever {
+		t.Errorf("rings that can fill at once are polled every %v", got)
+	}
+}
+
+func TestARingHoldsFewerOfTheDeepStacksThatItHasSeen(t *testing.T) {
+	def := spinner.Define(append(spinner.Start(t), "stacks=fp", "ring=64K")...)
+	e, driver := newDriver(t)
+	s := start(t, e, driver, def).State().Sampler.(*Sampler)
+	spinner.Until(t, "the size of records is followed", func() bool {
+		e.Drain()
+		return s.fill.largest > 0
+	})
+	s.fill.largest = 1 << 10
+	if got := s.ringCapacity(); got > 68 { // with the ring's control page
+		t.Errorf("a ring of 64K is taken to hold %d samples of 1K", got)
+	}
+}
+
+func TestAPanicOverASampleCountsItAsLost(t *testing.T) {
+	def := spinner.Define(spinner.Start(t)...)
+	e, driver := newDriver(t)
+	k := start(t, e, driver, def)
+	s := k.State().Sampler.(*Sampler)
+	r := s.handler.(*periodic).sink.Recording
+	stored := func() uint64 {
+		e.Samples(engine.ReadTimeout)
+		return view.Of(must(e.Snapshots())[0].Samples).Summary().Samples
+	}
+	spinner.Until(t, "samples come", func() bool { return stored() > 100 })
+
+	var samples *store.Store
+	before := stored()
+	e.Do(func() { samples, r.Samples = r.Samples, nil }) // storing now panics, and so does the housekeeping
+	spinner.Until(t, "samples are counted as lost", func() bool {
+		engine.NewLoop(e.Engine, false).Iterate()
+		return s.stats.Lost >= 100
+	})
+	e.Do(func() { r.Samples = samples })
+
+	spinner.Until(t, "samples come again", func() bool { return stored() > before+100 })
+	k.Halt()
+	if stored, shown := stored(), must(e.Snapshots())[0].Stats.Lost; shown < 100 || stored+s.stats.Lost != r.Taken {
+		t.Errorf("%d samples were taken, %d stored and %d lost", r.Taken, stored, shown)
+	}
+}

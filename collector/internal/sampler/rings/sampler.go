@@ -1,0 +1,138 @@
+package rings
+
+import (
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/proffs/proffs/collector/internal/ingest"
+	"github.com/proffs/proffs/collector/internal/pace"
+	"github.com/proffs/proffs/collector/internal/perf"
+	"github.com/proffs/proffs/collector/internal/sampler"
+)
+
+// Sampler is the perf events of one counter. It implements sampler.Sampler and sampler.CPUAdder.
+type Sampler struct {
+	driver   *Driver
+	def      sampler.Definition
+	pipeline *ingest.Pipeline
+	handler  Handler
+	probe    installation
+	sampling perf.Sampling
+	eventSet
+
+	running   bool
+	streams   []sampler.Stream
+	fill      fillRate
+	uncovered atomic.Pointer[[]int] // CPUs that have come online, where the events could not be opened
+
+	stats       sampler.Stats // those that the kernel does not keep
+	lostRecords uint64        // by PERF_RECORD_LOST
+	decoded     decoded
+}
+
+// Start implements sampler.Sampler.
+func (s *Sampler) Start() {
+	if s.running = true; s.def.Launcher == 0 { // otherwise the command's exec enables the events
+		s.events.Enable()
+	}
+}
+
+// Stop implements sampler.Sampler.
+func (s *Sampler) Stop() {
+	s.running = false
+	s.events.Disable()
+}
+
+// Close implements sampler.Sampler.
+func (s *Sampler) Close() {
+	s.eventSet.close()
+	if s.probe.remove == nil {
+		return
+	}
+	if err := s.probe.remove(); err != nil {
+		s.driver.Log.Warn("a probe is left for the next mount to remove", "error", err)
+	}
+}
+
+// Streams implements sampler.Sampler.
+func (s *Sampler) Streams() []sampler.Stream { return s.streams }
+
+// Flush implements sampler.Sampler. Nothing builds up between records.
+func (*Sampler) Flush(perf.Time) {}
+
+// Tick implements sampler.Sampler.
+func (s *Sampler) Tick(now time.Time, idle bool) time.Duration {
+	if s.tracker == nil {
+		return sampler.Forever
+	}
+	sleep := s.fill.pollInterval(s.ringCapacity(), now)
+	s.driver.poller.Watch(s.events, sleep == sampler.Forever)
+	s.driver.poller.Watch(s.tracker, idle)
+	// Records that were too fresh for the last drain may have used up their wake-up.
+	if s.tracker.Unread() {
+		sleep = min(sleep, pace.NewCode)
+	}
+	if s.events.OverWatermark() {
+		sleep = min(sleep, sampler.WriteLag)
+	}
+	return sleep
+}
+
+// ringCapacity is how many samples each ring holds. With frame pointers alone, deep stacks make them several times
+// the typical size.
+func (s *Sampler) ringCapacity() int {
+	return s.events.Bytes() / max(len(s.events.Rings()), 1) / max(s.sampling.Layout.TypicalBytes(), s.fill.largest)
+}
+
+// Stats implements sampler.Sampler.
+func (s *Sampler) Stats() (sampler.Stats, error) {
+	if s.events.TakeFilled() {
+		s.stats.Overflows++
+	}
+	counts, err := s.events.Read()
+	if !s.tracksAll {
+		// A thread has an event for each CPU, and all of them are enabled while it runs on any one.
+		counts.Enabled = max(counts.Enabled/uint64(len(s.cpus)), counts.Running)
+	}
+	return s.stats.Plus(sampler.Stats{
+		Count: counts.Count, Enabled: counts.Enabled, Running: counts.Running,
+		Lost: max(counts.Lost, s.lostRecords), // kernels before 6.0 tell only through records
+	}), err
+}
+
+// Info implements sampler.Sampler.
+func (s *Sampler) Info() sampler.Info {
+	info := sampler.Info{Problems: s.problems}
+	if s.tracker != nil {
+		info.Tracker, info.Bytes = tracker{s}, s.events.Bytes()+s.tracker.Bytes()
+	}
+	return info
+}
+
+func (s *Sampler) problems() (notes []string) {
+	if path := s.def.Options.Cgroup; path != "" && s.driver.Hierarchy.ID(path) != s.cgroupID {
+		notes = append(notes, fmt.Sprintf(
+			"the cgroup %s has been removed, and a new one of that name is not counted; delete this counter and make it again", path))
+	}
+	if cpus := s.uncovered.Load(); cpus != nil {
+		notes = append(notes, fmt.Sprintf("the CPUs %v have come online and are not counted; the file log says why", *cpus))
+	}
+	return notes
+}
+
+// tracker implements sampler.Tracker.
+type tracker struct{ s *Sampler }
+
+func (t tracker) Enable() {
+	if !t.s.sampling.NoKernel {
+		t.s.pipeline.Resolver.ReadKernelNames()
+	}
+	if t.s.def.Launcher == 0 {
+		t.s.tracker.Enable()
+	}
+}
+
+func (t tracker) Disable()         { t.s.tracker.Disable() }
+func (t tracker) Members() []int32 { return t.s.members() }
+func (t tracker) TracksAll() bool  { return t.s.tracksAll }

@@ -1,0 +1,24 @@
+package sampler
+
+// Stats is a sampler's running totals.
+type Stats struct {
+	Count            uint64 // of the event, sampled or not
+	Enabled, Running uint64 // nanoseconds, summed over threads or CPUs
+	Lost             uint64 // records
+	Throttled        uint64 // how often the kernel held the rate down
+	Overflows        uint64 // how often a buffer was found to have been full
+	PrivilegedExecs  uint64 // at each, the kernel took its inherited events from a process
+}
+
+// Plus adds two sets of totals.
+func (s Stats) Plus(t Stats) Stats { return s.combine(t, func(a, b uint64) uint64 { return a + b }) }
+
+// Minus is what has been counted since the totals were t.
+func (s Stats) Minus(t Stats) Stats { return s.combine(t, func(a, b uint64) uint64 { return a - b }) }
+
+func (s Stats) combine(t Stats, op func(a, b uint64) uint64) Stats {
+	return Stats{
+		op(s.Count, t.Count), op(s.Enabled, t.Enabled), op(s.Running, t.Running), op(s.Lost, t.Lost),
+		op(s.Throttled, t.Throttled), op(s.Overflows, t.Overflows), op(s.PrivilegedExecs, t.PrivilegedExecs),
+	}
+}
