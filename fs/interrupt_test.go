@@ -28,7 +28,12 @@ type slowMount struct {
 func mountSlow(t *testing.T) slowMount {
 	m := slowMount{collector: fake.With(fake.Machine()), begun: make(chan struct{}, 16), finish: make(chan error)}
 	block := func() error { m.begun <- struct{}{}; return <-m.finish }
+	var oneAtATime sync.Mutex // as in the collector, where only a save does not take it
 	m.collector.Before = func(call string) error {
+		if !strings.HasPrefix(call, "Save") {
+			oneAtATime.Lock()
+			defer oneAtATime.Unlock()
+		}
 		if strings.Contains(call, "slow") {
 			return block()
 		}
@@ -182,15 +187,6 @@ func TestHarmlessSignalsNeitherFailAWriteNorRepeatIt(t *testing.T) {
 
 func TestACommandThatHasNotBegunNeverRuns(t *testing.T) {
 	m := mountSlow(t)
-	var oneAtATime sync.Mutex // as in the collector
-	block := m.collector.Before
-	m.collector.Before = func(call string) error {
-		if !strings.HasPrefix(call, "Save") {
-			oneAtATime.Lock()
-			defer oneAtATime.Unlock()
-		}
-		return block(call)
-	}
 	first := m.start(`echo new slow cycles >ctl`)
 	<-m.begun
 	for _, line := range []string{"reset", "delete counters/a", "set jit=off"} {

@@ -34,9 +34,9 @@ func ExampleNear() {
 
 func ExampleDidYouMean() {
 	commands := []string{"start", "stop", "reset"}
-	fmt.Println("unknown command stpo" + refusal.DidYouMean("stpo", commands))
+	fmt.Println("unknown command sttop" + refusal.DidYouMean("sttop", commands))
 	fmt.Println("unknown command dump" + refusal.DidYouMean("dump", commands))
 	// Output:
-	// unknown command stpo; did you mean stop?
+	// unknown command sttop; did you mean stop?
 	// unknown command dump
 }
