@@ -28,7 +28,7 @@ type Events struct {
 	fds     []int
 	rings   []*Ring
 	watched bool    // by a Poller
-	idle    *Events // open for their side effects alone; mostly nil
+	idle    *Events // never enabled: see KeepUprobe; mostly nil
 }
 
 // ThreadError is a failure to watch one thread.

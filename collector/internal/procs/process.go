@@ -12,39 +12,39 @@ type Process struct {
 	store.Process
 	Code *resolve.Process
 
-	threads  map[int32]string // the live ones' names
-	departed departure
-	born     Time // its fork, which an exec keeps
-	forked   bool // its fork was recorded, and no exec since
-	unmapped bool // it has exec'd, and mapped nothing yet
-	// wholeFrom is when the mappings were last known in full; 0 for never.
-	wholeFrom Time
+	threads    map[int32]string // the live ones' names
+	lastExited exitedThread
+	born       Time // its fork, which an exec keeps
+	forked     bool // its fork was recorded, and no exec since
+	inExec     bool // it has exec'd, and mapped nothing yet
+	// mappingsKnownAt is when the mappings were last known in full, from /proc or an exec; 0 for never.
+	mappingsKnownAt Time
 
 	threadsChangedAt Time // by the latest record of a start or an exit
 
-	sampled bool
-	reading bool
-	misread bool // the latest reading failed
-	readAt  Time // when /proc was last asked
-	owner   ownership
+	sampled    bool
+	reading    bool
+	readFailed bool // the latest reading failed
+	readAt     Time // when /proc was last asked
+	owner      ownership
 }
 
-// departure remembers the thread that exited last, for its final samples.
-type departure struct {
+// exitedThread remembers the thread that exited last, for its final samples.
+type exitedThread struct {
 	tid  int32
 	name string
 }
 
 // InExec reports whether the process has begun an exec, and mapped nothing since.
-func (p *Process) InExec() bool { return p.unmapped }
+func (p *Process) InExec() bool { return p.inExec }
 
 // Thread returns a thread's name.
 func (p *Process) Thread(tid int32) string {
 	if name, live := p.threads[tid]; live {
 		return name
 	}
-	if tid == p.departed.tid {
-		return p.departed.name
+	if tid == p.lastExited.tid {
+		return p.lastExited.name
 	}
 	return p.Name
 }
@@ -56,7 +56,7 @@ func (p *Process) HasThread(tid int32) bool {
 }
 
 // LastThreadToExit returns that thread, or the main one.
-func (p *Process) LastThreadToExit() int32 { return cmp.Or(p.departed.tid, p.PID) }
+func (p *Process) LastThreadToExit() int32 { return cmp.Or(p.lastExited.tid, p.PID) }
 
 // HasSamples reports whether any counter has sampled the process.
 func (p *Process) HasSamples() bool { return p.sampled }

@@ -66,7 +66,7 @@ type status struct {
 
 func readStatus(pid int32) (status, error) {
 	path := procPath(pid, "status")
-	info, err := os.Stat(path) // first, so that hasMemory vouches for it
+	info, err := os.Stat(path) // before the read, so that hasMemory also holds for the file's owner
 	if err != nil {
 		return status{}, err
 	}

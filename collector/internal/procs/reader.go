@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// hangAfter is how long a read of /proc is waited for. It can block on the process's memory lock or its pages.
-	hangAfter   = 2 * time.Second
+	// readTimeout is how long a read of /proc is waited for. It can block on the process's memory lock or its pages.
+	readTimeout = 2 * time.Second
 	maxReadings = 1024 // under way at once
 	maxReaders  = 16   // of those, in a system call
 	scanWorkers = 4
@@ -28,29 +28,29 @@ type reader struct {
 	slots chan struct{}
 
 	mu       sync.Mutex
-	underWay map[*request]Time
+	inFlight map[*request]Time
 	finished []reading
 }
 
 func (r *reader) init() {
-	r.slots, r.underWay = make(chan struct{}, maxReaders), map[*request]Time{}
+	r.slots, r.inFlight = make(chan struct{}, maxReaders), map[*request]Time{}
 }
 
 func (r *reader) start(q request) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if len(r.underWay) >= maxReadings {
+	if len(r.inFlight) >= maxReadings {
 		r.finished = append(r.finished, reading{request: q, failed: true})
 		return
 	}
-	r.underWay[&q] = perf.Now()
+	r.inFlight[&q] = perf.Now()
 	go func() {
 		r.slots <- struct{}{}
 		result := read(q)
 		<-r.slots
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		delete(r.underWay, &q)
+		delete(r.inFlight, &q)
 		r.finished = append(r.finished, result)
 	}()
 }
@@ -72,8 +72,8 @@ func (r *reader) take() []reading {
 func (r *reader) busy(askedBy Time) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	hung := perf.Now() - Time(hangAfter)
-	for _, asked := range r.underWay {
+	hung := perf.Now() - Time(readTimeout)
+	for _, asked := range r.inFlight {
 		if asked <= askedBy && asked > hung {
 			return true
 		}
@@ -100,7 +100,7 @@ func scan(pids []int32) []reading {
 	return inParallel(pids, func(pid int32) reading { return read(request{pid: pid, layout: true}) })
 }
 
-// inParallel returns when all are done, or when those that are left all hang.
+// inParallel returns when all jobs are done, or when none has finished for readTimeout.
 func inParallel[Job, Result any](jobs []Job, do func(Job) Result) []Result {
 	todo, done := make(chan Job, len(jobs)), make(chan Result, len(jobs))
 	for _, job := range jobs {
@@ -120,7 +120,7 @@ func inParallel[Job, Result any](jobs []Job, do func(Job) Result) []Result {
 		select {
 		case result := <-done:
 			results = append(results, result)
-		case <-time.After(hangAfter):
+		case <-time.After(readTimeout):
 			return results
 		}
 	}

@@ -21,7 +21,7 @@ type reading struct {
 	request
 	from, to     Time
 	gone, failed bool
-	distrust     bool // it is no reading, but the order to doubt all that was known before from
+	distrust     bool // it stands for a call of Distrust(from), in time order with the readings
 
 	stat
 	status
@@ -36,7 +36,7 @@ type reading struct {
 func read(q request) (r reading) {
 	r = reading{request: q, from: perf.Now()}
 	defer func() {
-		if recover() != nil { // in a parser, over text that the process has a hand in
+		if recover() != nil { // in a parser; the process controls parts of this text
 			r.failed, r.to = true, perf.Now()
 		}
 	}()
@@ -59,7 +59,7 @@ func (r *reading) fill() (err error) {
 		return err
 	}
 	living := int32(foreign.LivingThread(int(r.pid)))
-	if living != r.pid { // what is left of a main thread has no memory, and so seems root's
+	if living != r.pid { // an exited main thread has no memory, so /proc shows it as root's
 		nsPID := r.nsPID
 		if r.status, err = readStatus(living); err != nil {
 			return errors.New("a thread exited as it was read") // which is not the end of its process

@@ -9,7 +9,7 @@ import (
 	"github.com/proffs/proffs/resolve"
 )
 
-// repeatWindow is far more than two copies of a record are apart.
+// repeatWindow tells a record that a second counter has reported too from a new one with the same PID.
 const repeatWindow = Time(time.Second)
 
 // Fork applies a fork record, which is also how a thread starts.
@@ -30,14 +30,14 @@ func (t *Table) Fork(task perf.Task, at Time) {
 	default:
 		child := &Process{
 			Process: store.Process{PID: task.PID, Parent: task.ParentPID, Name: name, Start: store.Time(at), Private: true},
-			threads: map[int32]string{task.TID: name}, born: at, forked: true, owner: t.descent(parent),
+			threads: map[int32]string{task.TID: name}, born: at, forked: true, owner: t.ownershipFrom(parent),
 		}
 		if parent == nil {
 			child.Code = t.resolver.NewProcess(resolve.PID(task.PID), resolve.Time(at))
 		} else {
 			child.Code = parent.Code.Fork(resolve.PID(task.PID), resolve.Time(at))
 			child.Program, child.Cmdline, child.UID = parent.Program, parent.Cmdline, parent.UID
-			child.wholeFrom = parent.wholeFrom
+			child.mappingsKnownAt = parent.mappingsKnownAt
 		}
 		t.add(child, at)
 	}
@@ -48,7 +48,7 @@ func (t *Table) Comm(comm perf.Comm, at Time) {
 	p := t.byPID[comm.PID]
 	switch {
 	case comm.PID <= 0:
-	case comm.Exec && (p == nil || !p.unmapped || p.End != 0):
+	case comm.Exec && (p == nil || !p.inExec || p.End != 0):
 		t.exec(p, comm, at)
 	case p != nil:
 		p.threads[comm.TID] = comm.Name
@@ -63,11 +63,11 @@ func (t *Table) exec(old *Process, comm perf.Comm, at Time) {
 	p := &Process{
 		Process: store.Process{PID: comm.PID, Name: comm.Name, Start: store.Time(at), Private: true},
 		Code:    t.resolver.NewProcess(resolve.PID(comm.PID), resolve.Time(at)),
-		threads: map[int32]string{comm.TID: comm.Name}, unmapped: true, wholeFrom: at,
+		threads: map[int32]string{comm.TID: comm.Name}, inExec: true, mappingsKnownAt: at,
 	}
 	if old != nil && old.End == 0 {
 		p.Parent, p.NSPID, p.UID, p.born = old.Parent, old.NSPID, old.UID, old.born
-		p.owner = t.descent(old)
+		p.owner = t.ownershipFrom(old)
 	}
 	t.add(p, at)
 }
@@ -79,12 +79,12 @@ func (t *Table) Map(m perf.Mmap, at Time) {
 	}
 	p := t.byPID[m.PID]
 	if p == nil {
-		p = t.stranger(m.PID, at)
+		p = t.addUnknown(m.PID, at)
 	}
-	if p.unmapped { // the kernel maps the program before its loader
-		p.unmapped, p.Program = false, strings.TrimSuffix(m.Path, " (deleted)")
-		if p.owner.privileged { // so some counter watches it still
-			p.wholeFrom = Time(p.Start)
+	if p.inExec { // the kernel maps the program before its loader
+		p.inExec, p.Program = false, strings.TrimSuffix(m.Path, " (deleted)")
+		if p.owner.privileged { // since this record has come, some counter still tracks it
+			p.mappingsKnownAt = Time(p.Start)
 		}
 		t.observer.Changed(&p.Process)
 	}
@@ -100,14 +100,14 @@ func (t *Table) Exit(task perf.Task, at Time) {
 	if p == nil {
 		return
 	}
-	if p.unmapped {
-		// In the midst of an exec that gives privilege, the kernel takes inherited events away and calls that an exit.
-		p.owner.privileged, p.wholeFrom = true, 0
+	if p.inExec {
+		// During an exec that gives privilege, the kernel takes inherited events away and reports that as an exit.
+		p.owner.privileged, p.mappingsKnownAt = true, 0
 		return
 	}
 	p.threadsChangedAt = at
 	if name, live := p.threads[task.TID]; live {
-		p.departed = departure{task.TID, name}
+		p.lastExited = exitedThread{task.TID, name}
 		delete(p.threads, task.TID)
 	}
 	if len(p.threads) == 0 && t.Tracked(p) {

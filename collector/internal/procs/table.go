@@ -22,9 +22,9 @@ import (
 type Time = perf.Time
 
 const (
-	// grace keeps an ended process at hand, since a task still runs in the kernel after its exit record.
-	grace       = Time(5 * time.Second)
-	maxPastJITs = 128
+	// grace is how long an ended process is kept, since a task still runs in the kernel after its exit record.
+	grace         = Time(5 * time.Second)
+	maxExitedJITs = 128
 )
 
 // Observer hears of changes to processes.
@@ -40,11 +40,11 @@ type Table struct {
 	observer Observer
 	reader   reader
 
-	byPID    map[int32]*Process
-	ended    []*Process // oldest first, until their grace is over
-	pastJITs []*Process // oldest first
-	outside  Process
-	lastKey  store.ProcessKey
+	byPID      map[int32]*Process
+	ended      []*Process // oldest first, until their grace is over
+	exitedJITs []*Process // oldest first
+	outside    Process
+	lastKey    store.ProcessKey
 	// trustedFrom is the end of the latest gap in the records. Mappings not known in full since then are in doubt.
 	trustedFrom Time
 	due         []reading // by time
@@ -65,7 +65,7 @@ func (t *Table) Outside() *Process { return &t.outside }
 func (t *Table) Find(pid int32) *Process { return t.byPID[pid] }
 
 // Tracked reports whether the process's mappings are known.
-func (t *Table) Tracked(p *Process) bool { return p.wholeFrom >= t.trustedFrom }
+func (t *Table) Tracked(p *Process) bool { return p.mappingsKnownAt >= t.trustedFrom }
 
 // Distrust says that records may be missing up to the given time.
 func (t *Table) Distrust(until Time) { t.trustedFrom = max(t.trustedFrom, until) }
@@ -99,8 +99,8 @@ func (t *Table) end(p *Process, at Time) {
 	t.observer.Changed(&p.Process)
 }
 
-// stranger adds a process of which only the PID is known.
-func (t *Table) stranger(pid int32, at Time) *Process {
+// addUnknown adds a process of which only the PID is known.
+func (t *Table) addUnknown(pid int32, at Time) *Process {
 	p := &Process{
 		Process: store.Process{PID: pid, Name: store.UnknownName, Private: true},
 		Code:    t.resolver.NewProcess(resolve.PID(pid), 0),
@@ -114,12 +114,12 @@ func (t *Table) stranger(pid int32, at Time) *Process {
 func (t *Table) Sampled(pid int32, at Time) *Process {
 	p := t.byPID[pid]
 	if p == nil {
-		p = t.stranger(pid, at)
+		p = t.addUnknown(pid, at)
 	}
 	p.sampled = true
 	// An owner can change, so it is asked again now and then.
 	pause := Time(30 * time.Second)
-	if !t.Tracked(p) || p.misread {
+	if !t.Tracked(p) || p.readFailed {
 		pause = Time(100 * time.Millisecond)
 	}
 	if !p.reading && (p.readAt == 0 || at-p.readAt > pause) {
@@ -147,19 +147,19 @@ func (t *Table) Forget(now Time, budget int) int {
 			delete(t.byPID, p.PID)
 		}
 		if p.sampled && p.Code.JIT() != nil {
-			t.pastJITs = append(t.pastJITs, p)
+			t.exitedJITs = append(t.exitedJITs, p)
 		}
 	}
 	t.ended = slices.Delete(t.ended, 0, expired)
-	first, bytes := len(t.pastJITs), 0
-	for ; first > max(len(t.pastJITs)-maxPastJITs, 0); first-- {
-		size := t.pastJITs[first-1].Code.JIT().Bytes()
+	first, bytes := len(t.exitedJITs), 0
+	for ; first > max(len(t.exitedJITs)-maxExitedJITs, 0); first-- {
+		size := t.exitedJITs[first-1].Code.JIT().Bytes()
 		if bytes+size > budget {
 			break
 		}
 		bytes += size
 	}
-	t.pastJITs = slices.Delete(t.pastJITs, 0, first)
+	t.exitedJITs = slices.Delete(t.exitedJITs, 0, first)
 	return bytes
 }
 
@@ -167,7 +167,7 @@ func (t *Table) Forget(now Time, budget int) int {
 // PID, the newest comes last.
 func (t *Table) All() iter.Seq[*Process] {
 	return func(yield func(*Process) bool) {
-		for _, p := range slices.Concat(t.pastJITs, t.ended) {
+		for _, p := range slices.Concat(t.exitedJITs, t.ended) {
 			if !yield(p) {
 				return
 			}

@@ -11,7 +11,7 @@ import (
 	"github.com/proffs/proffs/resolve"
 )
 
-// birthTolerance covers the gap between a start time in /proc, in ticks, and the fork record.
+// birthTolerance is how far a start time in /proc, which is in ticks, may be from the time of the fork record.
 const birthTolerance = Time(200 * time.Millisecond)
 
 // Collect takes in the readings that have been finished. Advance then applies each at its time.
@@ -44,14 +44,14 @@ func (t *Table) apply(r *reading) {
 	p := t.byPID[r.pid]
 	if r.process != nil {
 		r.process.reading = false
-		defer t.settleOwners(r.process, r.to)
+		defer t.resolveOwners(r.process, r.to)
 		if r.process != p || (r.gone && p.End != 0) {
 			return
 		}
 	}
 	switch {
 	case p != nil && (Time(p.Start) >= r.from || Time(p.End) >= r.from) && r.process == nil:
-		return // records have overtaken the reading
+		return // the records already show a later state than the reading does
 	case r.gone:
 		if p != nil {
 			t.end(p, r.to)
@@ -59,7 +59,7 @@ func (t *Table) apply(r *reading) {
 		return
 	case r.failed:
 		if r.process != nil {
-			r.process.misread = true
+			r.process.readFailed = true
 		}
 		return
 	case p == nil || (r.layout && !t.Tracked(p) && !p.isSameAs(r)):
@@ -70,38 +70,38 @@ func (t *Table) apply(r *reading) {
 		}
 		t.add(p, r.from)
 	}
-	t.learn(p, r)
+	t.update(p, r)
 }
 
-// isSameAs reports whether a process that was out of sight is the one that /proc shows, with no exec or reuse between.
+// isSameAs reports whether a process that has gone untracked is the one that /proc shows, with no exec or reuse between.
 func (p *Process) isSameAs(r *reading) bool {
 	sameBirth := p.born == 0 || max(p.born-r.born, r.born-p.born) < birthTolerance
 	return sameBirth && (p.Program == "" || p.Program == r.exe) && (p.End == 0 || Time(p.End) >= r.from)
 }
 
-func (t *Table) learn(p *Process, r *reading) {
-	p.misread = false
-	if r.hasMemory || r.uid == 0 { // without, nothing tells whether its user may inspect it
+func (t *Table) update(p *Process, r *reading) {
+	p.readFailed = false
+	if r.hasMemory || r.uid == 0 { // for a task with no memory, /proc does not tell whether its user may inspect it
 		p.setOwner(r.uid, r.private)
 	}
 	p.NSPID = r.nsPID
 	p.Parent, p.born = cmp.Or(p.Parent, r.ppid), cmp.Or(p.born, r.born)
 	p.Start, p.Cmdline = cmp.Or(p.Start, store.Time(r.born)), cmp.Or(r.arguments, p.Cmdline)
 	if r.layout && !t.Tracked(p) && p.End == 0 {
-		p.Name, p.Program, p.unmapped = r.name, r.exe, false
+		p.Name, p.Program, p.inExec = r.name, r.exe, false
 		if p.threadsChangedAt < r.from { // the list is whole, so any others exited unseen
 			clear(p.threads)
 		}
 		maps.Copy(p.threads, r.threads)
 		if r.hasMappings {
 			p.Code.Adopt(r.mappings, resolve.Time(r.from))
-			p.wholeFrom = r.from
+			p.mappingsKnownAt = r.from
 		}
 	}
 	t.observer.Changed(&p.Process)
 }
 
-// Sweep looks for processes that have ended unseen: out of every counter's reach, or in a gap of the records.
+// Sweep looks for processes whose exit was not recorded, because no counter covered them or records were lost.
 func (t *Table) Sweep() {
 	var live []int32
 	for pid, p := range t.byPID {
@@ -116,7 +116,7 @@ func (t *Table) Sweep() {
 // be called from any goroutine.
 func (t *Table) Scan(pids []int32) { t.reader.add(scan(pids)...) }
 
-// Rescan is Scan, and then Distrust of all other processes, with no moment between at which these are in doubt too.
+// Rescan is Scan together with Distrust. Both take effect at one moment, so the given processes stay trusted throughout.
 func (t *Table) Rescan(pids []int32) {
 	from := perf.Now()
 	readings := scan(pids)
