@@ -53,6 +53,7 @@ func ExampleCollector() {
 		func() error { return c.Save("monday", true) },
 		func() error { return c.Reset() },
 		func() error { return c.Delete("faults") },
+		func() error { return c.Sessions().Delete("sunday") },
 	} {
 		if err := command(); err != nil {
 			log.Print(err)
@@ -60,6 +61,18 @@ func ExampleCollector() {
 		}
 	}
 	fmt.Println(c.Counters(), c.Settings(), c.Memory(), c.SessionDir(), c.DebugDirs(), len(c.Events()))
+	fmt.Println(c.Sessions().List())
+}
+
+func ExampleIsTracepoint() {
+	listed := collector.Field{Key: "tracepoint", Value: "sched:sched_switch"} // as Collector.Events gives it
+	fmt.Println(collector.IsTracepoint(listed))
+	// Output: true
+}
+
+func ExampleSamplesEveryOccurrence() {
+	fmt.Println(collector.SamplesEveryOccurrence("wait"), collector.SamplesEveryOccurrence("cpu-clock"))
+	// Output: true false
 }
 
 // Push all samples to an OpenTelemetry receiver.

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/proffs/proffs/collector"
 	"github.com/proffs/proffs/fs"
@@ -31,7 +32,11 @@ func ExampleTree_Mount() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	<-mount.Done() // until `umount /prof`, or mount.Unmount
+	select {
+	case <-mount.Done(): // after `umount /prof`
+	case <-time.After(time.Hour):
+		log.Print(mount.Unmount())
+	}
 }
 
 func ExampleOverSessions() {

@@ -32,7 +32,8 @@ func ExampleWatch() {
 	step := p.Step(&jit.Cursor{Time: sampled, PC: 0x1010})
 	fmt.Println(step.Name.Frames[0].Method, step.Unwind == jit.ByFramePointer)
 	fmt.Println(p.Names(0x1800, sampled, sampled)[0].Name.Frames[0].Method)
-	fmt.Println(p.Report().Source)
+	_, claimed := p.Claim(&jit.Cursor{Time: sampled, PC: 0x400000}) // a perf map leaves the frames in files native
+	fmt.Println(p.Report().Source, claimed)
 	for _, region := range p.Code() {
 		fmt.Printf("%#x %d %s\n", region.Address, region.Size, region.Method)
 	}
@@ -42,7 +43,7 @@ func ExampleWatch() {
 	// Output:
 	// checkout true
 	// [unknown]
-	// perfmap
+	// perfmap false
 	// 0x1000 64 checkout
 	// load checkout
 }

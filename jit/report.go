@@ -45,6 +45,8 @@ func (p *Process) Report() Report {
 }
 
 // Calm reports whether samples can wait some tenths of a second for Step, at little risk to their names.
+//
+// Deprecated: plumbing between proffs's own packages.
 func (p *Process) Calm() bool {
 	calm := false
 	for _, source := range p.found.Load().sources {
@@ -74,6 +76,8 @@ func (p *Process) Loads() []Load {
 }
 
 // Bytes estimates the memory held.
+//
+// Deprecated: plumbing between proffs's own packages.
 func (p *Process) Bytes() int {
 	total := 0
 	for _, source := range p.found.Load().sources {

@@ -101,7 +101,7 @@ func ExampleResolver_AddKernelCode() {
 	var stack resolve.Stack
 	r.NewProcess(100, 0).Resolve(&resolve.Sample{InKernel: true, IP: address + 8}, &stack)
 	place := stack.Sites[0].Place()
-	fmt.Println(place.Image, place.Frames[0].Method, stack.Sites[0] == r.KernelSite("bpf_prog_filter"))
+	fmt.Println(place.Image, place.Frames[0].Method, stack.Sites[0].Key() == r.KernelSite("bpf_prog_filter").Key())
 	// Output: [kernel] bpf_prog_filter true
 }
 

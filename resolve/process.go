@@ -96,6 +96,8 @@ func (p *Process) Defer(sample *Sample, done func(*Stack)) {
 
 // Refresh has the process's runtime read again, so that late records name their samples. It returns a function that
 // reports when the next Deliver will have them, or nil if there is nothing to wait for.
+//
+// Deprecated: plumbing between proffs's own packages.
 func (p *Process) Refresh() (finished func() bool) {
 	return p.resolver.queue.Refresh(p.worker, p.space)
 }
@@ -105,15 +107,21 @@ func (p *Process) Exit() { p.resolver.queue.Exit(p.worker, p.space) }
 
 // JIT returns the process's runtime, or nil if none has been seen. It may be called from any goroutine, and only
 // Report, Code, Loads and Bytes may be used.
+//
+// Deprecated: plumbing between proffs's own packages.
 func (p *Process) JIT() *jit.Process { return p.code.Follower.Process() }
 
 // Calm reports whether the process has a runtime whose code can wait some tenths of a second to be named.
+//
+// Deprecated: plumbing between proffs's own packages.
 func (p *Process) Calm() bool { return p.code.Follower.CanWait() }
 
 // HasRuntime reports whether the process has shown a sign of one, whether or not it may be read.
 func (p *Process) HasRuntime() bool { return p.worker.HasRuntime() }
 
 // JITProblem says why the process's runtime is no longer read, or is "". It may be called from any goroutine.
+//
+// Deprecated: plumbing between proffs's own packages.
 func (p *Process) JITProblem() string {
 	if p.code.Follower.TooLarge() {
 		return sites.JITTooLargeHint

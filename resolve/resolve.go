@@ -123,4 +123,6 @@ func (r *Resolver) AddKernelCode(address, size uint64, name string) {
 func (r *Resolver) RemoveKernelCode(address uint64) { r.kernel.Remove(address) }
 
 // DoubtKernelCode says that records of such code have been missed, so that the kernel's names are read again.
+//
+// Deprecated: plumbing between proffs's own packages.
 func (r *Resolver) DoubtKernelCode() { r.kernel.MarkStale() }

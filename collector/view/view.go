@@ -42,6 +42,8 @@ type timeRange struct{ from, to store.Time }
 
 // Of returns the view of all samples of a snapshot. It is for the collector, which alone has those; others get their
 // views from its profiles.
+//
+// Deprecated: plumbing between proffs's own packages.
 func Of(snapshot *store.Snapshot) View { return View{snapshot: snapshot} }
 
 // with appends without touching the views that share list.

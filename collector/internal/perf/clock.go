@@ -12,7 +12,7 @@ import (
 type Time = jit.Time
 
 // Now reads the clock that stamps records.
-func Now() Time { return Time(jit.Now()) }
+func Now() Time { return jit.Now() }
 
 // fromKernelClock converts a record's time, which is the machine's whatever time namespace we are in.
 func fromKernelClock(raw uint64) Time { return Time(raw) + namespaceOffset }

@@ -50,7 +50,7 @@ func (t *Table) apply(r *reading) {
 		}
 	}
 	switch {
-	case p != nil && (Time(p.Start) >= r.from || Time(p.End) >= r.from) && r.process == nil:
+	case p != nil && (p.Start >= r.from || p.End >= r.from) && r.process == nil:
 		return // the records already show a later state than the reading does
 	case r.gone:
 		if p != nil {
@@ -64,8 +64,8 @@ func (t *Table) apply(r *reading) {
 		return
 	case p == nil || (r.layout && !t.Tracked(p) && !p.isSameAs(r)):
 		p = &Process{
-			Process: store.Process{PID: r.pid, Parent: r.ppid, Name: r.name, Start: store.Time(r.born)},
-			Code:    t.resolver.NewProcess(resolve.PID(r.pid), resolve.Time(r.born)),
+			Process: store.Process{PID: r.pid, Parent: r.ppid, Name: r.name, Start: r.born},
+			Code:    t.resolver.NewProcess(resolve.PID(r.pid), r.born),
 			threads: map[int32]string{},
 		}
 		t.add(p, r.from)
@@ -76,7 +76,7 @@ func (t *Table) apply(r *reading) {
 // isSameAs reports whether a process that has gone untracked is the one that /proc shows, with no exec or reuse between.
 func (p *Process) isSameAs(r *reading) bool {
 	sameBirth := p.born == 0 || max(p.born-r.born, r.born-p.born) < birthTolerance
-	return sameBirth && (p.Program == "" || p.Program == r.exe) && (p.End == 0 || Time(p.End) >= r.from)
+	return sameBirth && (p.Program == "" || p.Program == r.exe) && (p.End == 0 || p.End >= r.from)
 }
 
 func (t *Table) update(p *Process, r *reading) {
@@ -86,7 +86,7 @@ func (t *Table) update(p *Process, r *reading) {
 	}
 	p.NSPID = r.nsPID
 	p.Parent, p.born = cmp.Or(p.Parent, r.ppid), cmp.Or(p.born, r.born)
-	p.Start, p.Cmdline = cmp.Or(p.Start, store.Time(r.born)), cmp.Or(r.arguments, p.Cmdline)
+	p.Start, p.Cmdline = cmp.Or(p.Start, r.born), cmp.Or(r.arguments, p.Cmdline)
 	if r.layout && !t.Tracked(p) && p.End == 0 {
 		p.Name, p.Program, p.inExec = r.name, r.exe, false
 		if p.threadsChangedAt < r.from { // the list is whole, so any others exited unseen
@@ -94,7 +94,7 @@ func (t *Table) update(p *Process, r *reading) {
 		}
 		maps.Copy(p.threads, r.threads)
 		if r.hasMappings {
-			p.Code.Adopt(r.mappings, resolve.Time(r.from))
+			p.Code.Adopt(r.mappings, r.from)
 			p.mappingsKnownAt = r.from
 		}
 	}

@@ -73,7 +73,7 @@ func Describe(pid int32) (store.Process, bool) {
 	r := readings[0]
 	return store.Process{
 		PID: pid, Parent: r.ppid, NSPID: r.nsPID, Name: r.name, Program: r.exe, Cmdline: r.arguments,
-		UID: r.uid, Private: r.private, Start: store.Time(r.born),
+		UID: r.uid, Private: r.private, Start: r.born,
 	}, true
 }
 

@@ -29,13 +29,13 @@ func (t *Table) Fork(task perf.Task, at Time) {
 	case known != nil && known.forked && known.End == 0 && known.Parent == task.ParentPID && at-known.born < repeatWindow:
 	default:
 		child := &Process{
-			Process: store.Process{PID: task.PID, Parent: task.ParentPID, Name: name, Start: store.Time(at), Private: true},
+			Process: store.Process{PID: task.PID, Parent: task.ParentPID, Name: name, Start: at, Private: true},
 			threads: map[int32]string{task.TID: name}, born: at, forked: true, owner: t.ownershipFrom(parent),
 		}
 		if parent == nil {
-			child.Code = t.resolver.NewProcess(resolve.PID(task.PID), resolve.Time(at))
+			child.Code = t.resolver.NewProcess(resolve.PID(task.PID), at)
 		} else {
-			child.Code = parent.Code.Fork(resolve.PID(task.PID), resolve.Time(at))
+			child.Code = parent.Code.Fork(resolve.PID(task.PID), at)
 			child.Program, child.Cmdline, child.UID = parent.Program, parent.Cmdline, parent.UID
 			child.mappingsKnownAt = parent.mappingsKnownAt
 		}
@@ -61,8 +61,8 @@ func (t *Table) Comm(comm perf.Comm, at Time) {
 
 func (t *Table) exec(old *Process, comm perf.Comm, at Time) {
 	p := &Process{
-		Process: store.Process{PID: comm.PID, Name: comm.Name, Start: store.Time(at), Private: true},
-		Code:    t.resolver.NewProcess(resolve.PID(comm.PID), resolve.Time(at)),
+		Process: store.Process{PID: comm.PID, Name: comm.Name, Start: at, Private: true},
+		Code:    t.resolver.NewProcess(resolve.PID(comm.PID), at),
 		threads: map[int32]string{comm.TID: comm.Name}, inExec: true, mappingsKnownAt: at,
 	}
 	if old != nil && old.End == 0 {
@@ -84,14 +84,14 @@ func (t *Table) Map(m perf.Mmap, at Time) {
 	if p.inExec { // the kernel maps the program before its loader
 		p.inExec, p.Program = false, strings.TrimSuffix(m.Path, " (deleted)")
 		if p.owner.privileged { // since this record has come, some counter still tracks it
-			p.mappingsKnownAt = Time(p.Start)
+			p.mappingsKnownAt = p.Start
 		}
 		t.observer.Changed(&p.Process)
 	}
 	p.Code.Map(resolve.Mapping{
 		Start: m.Start, End: m.Start + m.Length, Offset: m.Offset,
 		Path: m.Path, BuildID: m.BuildID, Device: m.Device, Inode: m.Inode,
-	}, resolve.Time(at))
+	}, at)
 }
 
 // Exit applies a thread's exit record. A process ends with its last thread.

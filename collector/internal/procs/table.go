@@ -93,7 +93,7 @@ func (t *Table) end(p *Process, at Time) {
 	if p.End != 0 {
 		return
 	}
-	p.End = store.Time(at)
+	p.End = at
 	p.Code.Exit()
 	t.ended = append(t.ended, p)
 	t.observer.Changed(&p.Process)
@@ -138,7 +138,7 @@ func (t *Table) ask(p *Process, at Time) {
 func (t *Table) Forget(now Time, budget int) int {
 	expired := 0
 	for _, p := range t.ended {
-		if now-Time(p.End) < grace {
+		if now-p.End < grace {
 			break
 		}
 		expired++

@@ -86,7 +86,7 @@ func (s *eventSet) attachThreads(r request) error {
 		if try == attachTries || !slices.ContainsFunc(threads, isNew) {
 			return nil
 		}
-		s.close()
+		s.closeEvents()
 	}
 }
 
@@ -108,7 +108,7 @@ func (s *eventSet) openToFit(r request, target perf.Target) error {
 		default:
 			return err
 		}
-		s.close()
+		s.closeEvents()
 	}
 }
 
@@ -127,7 +127,7 @@ func (s *eventSet) openOnce(r request, target perf.Target, trackerBytes int) (er
 	return s.events.KeepUprobe(r.sources[0], target)
 }
 
-func (s *eventSet) close() {
+func (s *eventSet) closeEvents() {
 	for _, events := range []*perf.Events{s.events, s.tracker} {
 		if events != nil {
 			events.Close()

@@ -43,7 +43,7 @@ func (s *Sampler) openOn(cpus []int) (*eventSet, error) {
 		err = sampler.CheckDescriptors()
 	}
 	if err != nil {
-		more.close()
+		more.closeEvents()
 		if refusal.CauseOf(err) != refusal.NoProcess {
 			return nil, s.driver.explainOpen(err, s.def)
 		}

@@ -46,7 +46,7 @@ func (s *Sampler) Stop() {
 
 // Close implements sampler.Sampler.
 func (s *Sampler) Close() {
-	s.eventSet.close()
+	s.closeEvents()
 	if s.probe.remove == nil {
 		return
 	}
