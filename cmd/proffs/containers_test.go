@@ -237,7 +237,7 @@ func TestProgramsInAContainerHaveTheSameNames(t *testing.T) {
 					t.Errorf("%s differs; inside:\n%s\noutside:\n%s", method, inside, outside)
 				}
 			}
-			row := m.Rows("cgroup/" + box.element() + "/process/" + name + "/processes").Rows[0]
+			row := m.Rows("cgroup/" + box.element() + "/process/" + name + "/processes").Top()
 			if got := m.Status(row.Path + "/status")["ns_pid"]; got != "1" || row.PID == 1 {
 				t.Errorf("process %d has the ns_pid %q, want 1", row.PID, got)
 			}

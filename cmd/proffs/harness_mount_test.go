@@ -149,6 +149,16 @@ func (m *Mount) Rows(path string) Table {
 type Table struct {
 	Notes []string
 	Rows  []Row
+	t     testing.TB
+}
+
+// Top is the first row. An empty table fails the test, where an index would panic and end all tests.
+func (table Table) Top() Row {
+	table.t.Helper()
+	if len(table.Rows) == 0 {
+		table.t.Fatalf("the table has no rows:\n%s", table)
+	}
+	return table.Rows[0]
 }
 
 // Row has the columns of all the tables of a view, and of jit/PID/code and loads. Those that its table lacks are zero.
@@ -186,7 +196,7 @@ func (r Row) Label() string {
 // ParseTable decodes a JSON twin.
 func ParseTable(t testing.TB, text string) Table {
 	t.Helper()
-	var table Table
+	table := Table{t: t}
 	if err := json.Unmarshal([]byte(text), &table); err != nil {
 		t.Fatalf("%v in:\n%s", err, text)
 	}

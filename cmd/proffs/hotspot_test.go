@@ -53,7 +53,7 @@ func wantJavaSplit(t *testing.T, m *Mount, jvm *Child) {
 	view := awaitJavaSamples(t, m, jvm.PID, 2500)
 	methods := m.Rows(view + "methods")
 	wantSplit(t, methods, "Split.heavy", "Split.light")
-	if TotalShare(methods, "Split.main") < 95 || methods.Rows[0].Image != "[jit]" {
+	if TotalShare(methods, "Split.main") < 95 || methods.Top().Image != "[jit]" {
 		t.Errorf("want generated code under main:\n%s", methods)
 	}
 	if tiers := m.Rows(view + "tiers"); Share(tiers, "optimized") < 80 {

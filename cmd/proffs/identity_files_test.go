@@ -183,7 +183,7 @@ func TestDamagedBinaries(t *testing.T) {
 			Must(t, err)
 			Must(t, os.WriteFile(program, damage(file), 0))
 			methods := RunRows(t, 0, "--", program)
-			if top := methods.Rows[0]; top.Method != "[unknown]" || top.Image != filepath.Base(program) || len(methods.Notes) == 0 {
+			if top := methods.Top(); top.Method != "[unknown]" || top.Image != filepath.Base(program) || len(methods.Notes) == 0 {
 				t.Errorf("want [unknown] in that image, and a note\n%s", methods)
 			}
 		})

@@ -18,7 +18,7 @@ func TestAChildThatOutlivesItsParent(t *testing.T) {
 	shell.finish()
 	child := strings.Fields(shell.Output())[1]
 	wantMostly(t, m.Rows("process/"+child+"/methods"), "inherited")
-	if top := m.Rows("processes").Rows[0]; fmt.Sprint(top.PID) != child || top.Name != "lifetimes" || top.Pct < 85 {
+	if top := m.Rows("processes").Top(); fmt.Sprint(top.PID) != child || top.Name != "lifetimes" || top.Pct < 85 {
 		t.Errorf("want the child %s first\n%s", child, m.Rows("processes"))
 	}
 }

@@ -39,8 +39,8 @@ func wantNameless(t testing.TB, m *Mount) {
 
 func awaitRenaming(t testing.TB, m *Mount, h hotline) {
 	t.Helper()
-	Eventually(t, "the samples are renamed", func() bool { return m.Rows("methods").Rows[0].Method == "mix" })
-	if top := settledRows(t, m, "lines").Rows[0]; top.Line != h.hottest(t) || top.Pct < 60 {
+	Eventually(t, "the samples are renamed", func() bool { return m.Rows("methods").Top().Method == "mix" })
+	if top := settledRows(t, m, "lines").Top(); top.Line != h.hottest(t) || top.Pct < 60 {
 		t.Errorf("want most samples at %s, got %+v", h.hottest(t), top)
 	}
 	if methods := settledRows(t, m, "methods"); TotalShare(methods, "crunch") < 85 || strings.Contains(strings.Join(methods.Notes, "\n"), hotlineBuildID) {
@@ -80,7 +80,7 @@ func TestLinesOutliveTheirBinary(t *testing.T) {
 		run.Int("samples")
 		time.Sleep(wait)
 		h.build(t, "gcc", "-O1")
-		if top := settledRows(t, run.Mount, "lines").Rows[0]; top.Line != h.hottest(t) || top.Pct < 60 {
+		if top := settledRows(t, run.Mount, "lines").Top(); top.Line != h.hottest(t) || top.Pct < 60 {
 			return fmt.Errorf("want most samples at %s, got %+v", h.hottest(t), top)
 		}
 		return nil
@@ -182,7 +182,7 @@ func TestSlowDebuginfodIsAskedOnceAndHoldsUpNoRead(t *testing.T) {
 	}
 	letAnswer()
 	saver.Wait()
-	if methods := run.Rows("sessions/waited/methods"); methods.Rows[0].Method != "mix" || requests.Load() != 1 {
+	if methods := run.Rows("sessions/waited/methods"); methods.Top().Method != "mix" || requests.Load() != 1 {
 		t.Errorf("after %d requests, the session has:\n%s", requests.Load(), methods)
 	}
 }

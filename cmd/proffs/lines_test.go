@@ -110,10 +110,10 @@ func TestHottestLineAndInlinedFunctionAreTrue(t *testing.T) {
 			h := buildHotline(t, "gcc", flags...)
 			s := RunSaved(t, 0, "--", h.program, "600")
 			lines, methods := s.Rows("lines"), s.Rows("methods")
-			if top := lines.Rows[0]; top.Line != h.hottest(t) || top.Method != "mix" || top.Pct < 60 || top.Pct > 88 {
+			if top := lines.Top(); top.Line != h.hottest(t) || top.Method != "mix" || top.Pct < 60 || top.Pct > 88 {
 				t.Errorf("want about 75%% at %s, got %+v", h.hottest(t), top)
 			}
-			if methods.Rows[0].Method != "mix" || methods.Rows[1].Method != "stir" || Share(methods, "crunch") > 5 || TotalShare(methods, "crunch") < 85 {
+			if methods.Top().Method != "mix" || methods.Rows[1].Method != "stir" || Share(methods, "crunch") > 5 || TotalShare(methods, "crunch") < 85 {
 				t.Errorf("want mix and stir under crunch:\n%s", methods)
 			}
 			if stacks := s.Read("stacks"); !strings.Contains(stacks, ";main;crunch;blend;mix ") {
@@ -158,11 +158,11 @@ func TestInlineOffShowsPhysicalFunctions(t *testing.T) {
 		t.Errorf("want crunch alone:\n%s", methods)
 	}
 	call := fmt.Sprintf("%s:%d", h.source, markedLine(t, h.source, "// calls blend"))
-	if top := settledRows(t, m, "lines").Rows[0]; top.Line != call || top.Method != "crunch" {
+	if top := settledRows(t, m, "lines").Top(); top.Line != call || top.Method != "crunch" {
 		t.Errorf("want crunch's own line %s, got %+v", call, top)
 	}
 	m.Ctl("set inline=on")
-	if methods := settledRows(t, m, "methods"); methods.Rows[0].Method != "mix" {
+	if methods := settledRows(t, m, "methods"); methods.Top().Method != "mix" {
 		t.Errorf("the same samples should now be in mix:\n%s", methods)
 	}
 }
@@ -173,7 +173,7 @@ func TestSlowerFunctionIsFirstInVs(t *testing.T) {
 	after := RunSaved(t, 0, "--hz", "1999", "--", BuildWorkload(t, "gcc", "native/regression.c", "-O2", "-DPARSE_PERCENT=120"))
 	toolOutput(t, "cp", before.Dir+"/run.proffs", after.Dir+"/before.proffs")
 	table := after.Rows("vs/before/methods")
-	if first := table.Rows[0]; first.Method != "parse" || first.DeltaPct < 2 || first.DeltaPct > 5.5 {
+	if first := table.Top(); first.Method != "parse" || first.DeltaPct < 2 || first.DeltaPct > 5.5 {
 		t.Errorf("want parse, about 3.6 points up:\n%s", after.Read("vs/before/methods"))
 	}
 	if graph := after.Read("vs/before/flame.svg"); !strings.Contains(graph, "<svg") || !strings.Contains(graph, "parse") {
@@ -199,7 +199,7 @@ func TestJavaLinesAreShownWithoutText(t *testing.T) {
 	classes, source := JavaClasses(t), WorkloadPath(t, "java/Split.java")
 	s := RunSaved(t, 0, "--", need.Program(t, "java"), "-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints", "-cp", classes, "Split", "0.5")
 	loop := markedLine(t, source, "for (int i = 0; i < rounds")
-	top := s.Rows("lines").Rows[0]
+	top := s.Rows("lines").Top()
 	if top.Method != "Split.heavy" || top.Line != fmt.Sprint("Split.java:", loop) && top.Line != fmt.Sprint("Split.java:", loop+1) {
 		t.Errorf("want the loop of heavy, got %+v", top)
 	}
@@ -216,7 +216,7 @@ func TestJitdumpGivesLinesAndSource(t *testing.T) {
 	script := WorkloadPath(t, "jit/hotline.js")
 	s := RunSaved(t, 0, "--", need.Program(t, "node"), "--perf-prof", script, "0.7")
 	want := fmt.Sprintf("%s:%d", script, markedLine(t, script, "// hottest"))
-	if top := s.Rows("method/mix/lines").Rows[0]; top.Line != want {
+	if top := s.Rows("method/mix/lines").Top(); top.Line != want {
 		t.Errorf("want %s, got %+v", want, top)
 	}
 	readListing(t, s, "method/mix/source").wantHottest("// hottest")

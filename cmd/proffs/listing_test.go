@@ -230,7 +230,7 @@ func TestAsmOfStrippedAndKernelCode(t *testing.T) {
 	}
 
 	s := RunSaved(t, 0, "--", "dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=3000")
-	method := s.Rows("tier/kernel/methods").Rows[0].Path
+	method := s.Rows("tier/kernel/methods").Top().Path
 	readListing(t, s, method+"/asm").wantNote("kernel's code")
 	readListing(t, s, method+"/source").wantNote("in the kernel")
 }

@@ -213,7 +213,7 @@ func TestFoldedHistoryStillAddsUp(t *testing.T) {
 			}
 		}
 		after := m.Rows(view + "methods")
-		if top := after.Rows[0]; top.Method != "mix" || top.Samples != before.Rows[0].Samples || !strings.Contains(strings.Join(after.Notes, "\n"), "folded") {
+		if top := after.Top(); top.Method != "mix" || top.Samples != before.Top().Samples || !strings.Contains(strings.Join(after.Notes, "\n"), "folded") {
 			t.Errorf("before folding:\n%safter:\n%s", before, after)
 		}
 		if timeline := m.Read(view + "timeline"); !strings.Contains(timeline, "[other]") {

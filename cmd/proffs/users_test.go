@@ -140,7 +140,7 @@ func TestAUserLearnsNothingOfOthers(t *testing.T) {
 	}
 
 	// Another's name answers as one that does not exist.
-	jitPID := fmt.Sprint(m.Rows("process/secretjit/processes").Rows[0].PID)
+	jitPID := fmt.Sprint(m.Rows("process/secretjit/processes").Top().PID)
 	for there, absent := range map[string]string{
 		"process/" + jitPID: "process/4194303", "thread/" + jitPID: "thread/4194303", "jit/" + jitPID: "jit/4194303",
 		"process/" + fmt.Sprint(l.PID): "process/4194302", "process/secret": "process/sacred", "image/secret": "image/sacred",

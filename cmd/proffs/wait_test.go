@@ -260,7 +260,7 @@ func TestRunWaits(t *testing.T) {
 	// Each child spins until the shell sleeps, which on a busy machine may stand in the run queue for a while.
 	const nap = `(until read -r _ _ state _ </proc/$$/stat && [ $state = S ]; do :; done; exec sleep 0.2); `
 	states := RunRows(t, 0, "--event", "wait", "--", "sh", "-c", nap+nap+"exit")
-	if len(states.Rows) == 0 || states.Rows[0].Method != "[sleep]" || states.Rows[0].Samples < 760 {
+	if states.Top().Method != "[sleep]" || states.Top().Samples < 760 {
 		t.Errorf("a shell and its children did not each sleep for 400 ms:\n%s", states)
 	}
 }

@@ -23,7 +23,7 @@ const libc = "libc.so.6"
 
 // startCat returns the memory of a running cat, and an address in the code of its glibc.
 func startCat(t *testing.T) (memory *remote.Memory, text uint64) {
-	cat := exec.Command("cat")
+	cat := exec.Command("/bin/cat")
 	in, err := cat.StdinPipe()
 	must(t, err)
 	out, err := cat.StdoutPipe()

@@ -23,7 +23,7 @@ import (
 // a file and makes its directory.
 func shell(t testing.TB, script string, env ...string) string {
 	t.Helper()
-	cmd := exec.Command("sh", "-ec", `put() { mkdir -p "$(dirname "$2")"; cp "$1" "$2"; }; `+script)
+	cmd := exec.Command("/bin/sh", "-ec", `PATH=$PATH:/usr/bin:/bin; put() { mkdir -p "$(dirname "$2")"; cp "$1" "$2"; }; `+script)
 	cmd.Dir, cmd.Env = t.TempDir(), append(os.Environ(), env...)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%s: %v\n%s", script, err, out)
