@@ -58,7 +58,7 @@ func loadTiny(data []byte) (*Table, error) {
 
 func TestInlineTree(t *testing.T) {
 	fn, _ := must(loadTiny(tinyProgram(3)))(t).Lookup(tinyText + 20)
-	if want := []Frame{{"main.g[...]", "f.go", 10}, {"main.f", "f.go", 7}}; !slices.Equal(fn.Frames, want) {
+	if want := []Frame{{Function: "main.g[...]", File: "f.go", Line: 10}, {Function: "main.f", File: "f.go", Line: 7}}; !slices.Equal(inTraceback(fn.Frames), want) {
 		t.Errorf("got %v, want %v", fn.Frames, want)
 	}
 	if fn, ok := must(loadTiny(tinyProgram(20)))(t).Lookup(tinyText + 20); ok {

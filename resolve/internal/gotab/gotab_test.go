@@ -67,12 +67,20 @@ func ask(t testing.TB, path string) (r report) {
 func (t *Table) entryOf(tb testing.TB, name string) uint64 {
 	tb.Helper()
 	for _, fn := range t.functions {
-		if n, _ := t.name(fn.name); n == name {
+		if n, _ := stringAt(t.funcnametab, fn.name); n == name {
 			return t.text + uint64(fn.entry)
 		}
 	}
 	tb.Fatalf("no function %s", name)
 	return 0
+}
+
+// inTraceback keeps what runtime.Frame shows.
+func inTraceback(frames []Frame) (shown []Frame) {
+	for _, f := range frames {
+		shown = append(shown, Frame{Function: f.Function, File: f.File, Line: f.Line})
+	}
+	return shown
 }
 
 func TestAgreesWithTheRuntime(t *testing.T) {
@@ -106,7 +114,7 @@ func TestAgreesWithTheRuntime(t *testing.T) {
 			var stack []Frame
 			for _, pc := range want.Calls {
 				fn, _ := table.Lookup(pc - bias)
-				stack = append(stack, fn.Frames...)
+				stack = append(stack, inTraceback(fn.Frames)...)
 			}
 			if !slices.Equal(stack, want.Stack) || len(stack) < len(want.Calls)+2 {
 				t.Errorf("%d calls give\n%v, want\n%v", len(want.Calls), stack, want.Stack)
@@ -118,13 +126,13 @@ func TestAgreesWithTheRuntime(t *testing.T) {
 			for _, w := range want.Sweep {
 				got, ok := table.Lookup(w.PC - bias)
 				if w.Frame.Function == "" { // the runtime takes the first name's offset, 0, for none
-					w.Frame.Function, _ = table.name(0)
+					w.Frame.Function, _ = stringAt(table.funcnametab, 0)
 				}
 				if w.Frame.File == "?" { // padding
 					if ok {
 						t.Fatalf("%#x is in padding, but gives %v", w.PC-bias, got)
 					}
-				} else if !ok || got.Start != w.Entry-bias || got.Frames[0] != w.Frame {
+				} else if !ok || got.Start != w.Entry-bias || inTraceback(got.Frames)[0] != w.Frame {
 					t.Fatalf("%#x gives %v, want %v", w.PC-bias, got, w)
 				}
 			}
@@ -228,10 +236,10 @@ func TestDamagedProgram(t *testing.T) {
 	}
 
 	table := must(damaged(moduleAt+moduleFirstGoFunc*wordSize, make([]byte, (moduleWords-moduleFirstGoFunc)*wordSize)))(t)
-	if fn, _ := table.Lookup(want.Calls[1]); !slices.Equal(fn.Frames, []Frame{{Function: "main.(*T).Run"}}) {
+	if fn, _ := table.Lookup(want.Calls[1]); !slices.Equal(inTraceback(fn.Frames), []Frame{{Function: "main.(*T).Run"}}) {
 		t.Errorf("without inline trees, an inlined call gives %v", fn.Frames)
 	}
-	if fn, _ := table.Lookup(want.Calls[0]); !slices.Equal(fn.Frames, want.Stack[:1]) {
+	if fn, _ := table.Lookup(want.Calls[0]); !slices.Equal(inTraceback(fn.Frames), want.Stack[:1]) {
 		t.Errorf("without inline trees, a plain call gives %v", fn.Frames)
 	}
 }

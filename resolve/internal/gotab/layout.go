@@ -7,6 +7,8 @@ type layout struct {
 	funcBytes uint64 // of _func, which ends in funcID, flag, a pad and nfuncdata
 
 	callBytes, callName, callParentPC uint64 // of inlinedCall: its size, nameOff and parentPc
+
+	funcStartLine, callStartLine uint64 // of startLine in each; 0 before Go 1.20, which has none
 }
 
 func layoutOf(magic uint32) (layout, bool) {
@@ -14,7 +16,7 @@ func layoutOf(magic uint32) (layout, bool) {
 	case 0xfffffff0: // Go 1.18 and 1.19
 		return layout{funcBytes: 40, callBytes: 20, callName: 12, callParentPC: 16}, true
 	case 0xfffffff1: // from Go 1.20
-		return layout{funcBytes: 44, callBytes: 16, callName: 4, callParentPC: 8}, true
+		return layout{funcBytes: 44, callBytes: 16, callName: 4, callParentPC: 8, funcStartLine: 36, callStartLine: 12}, true
 	}
 	return layout{}, false
 }
@@ -35,6 +37,9 @@ func (l layout) function(data []byte) (function, bool) {
 		entry: field(0), name: field(4), pcsp: field(16), pcfile: field(20), pcln: field(24), cuOffset: field(32),
 		flags: data[l.funcBytes-3],
 	}
+	if l.funcStartLine != 0 {
+		fn.startLine = field(l.funcStartLine)
+	}
 	if tables > inlineIndexTable && others > inlineTreeData {
 		if tree := field(l.funcBytes + 4*(tables+inlineTreeData)); tree != noOffset {
 			fn.inlineTree, fn.inlineIndexes = tree, field(l.funcBytes+4*inlineIndexTable)
@@ -44,13 +49,18 @@ func (l layout) function(data []byte) (function, bool) {
 }
 
 type inlinedCall struct {
-	name     uint32
-	parentPC uint32 // an instruction at the call's position, from the function's entry
+	startLine uint32
+	name      uint32
+	parentPC  uint32 // an instruction at the call's position, from the function's entry
 }
 
 func (l layout) inlinedCall(trees []byte, tree uint32, index int32) (inlinedCall, bool) {
 	at := uint64(tree) + uint64(index)*l.callBytes
 	name, haveName := uint32At(trees, at+l.callName)
 	parentPC, haveSite := uint32At(trees, at+l.callParentPC)
-	return inlinedCall{name, parentPC}, haveName && haveSite
+	call := inlinedCall{name: name, parentPC: parentPC}
+	if l.callStartLine != 0 {
+		call.startLine, _ = uint32At(trees, at+l.callStartLine)
+	}
+	return call, haveName && haveSite
 }

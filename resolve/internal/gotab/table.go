@@ -20,8 +20,11 @@ import (
 
 // A Frame is a position in the source. File is empty if it is not known.
 type Frame struct {
-	Function, File string
+	Function, File string // Function is as in tracebacks, with "[...]" for type arguments
 	Line           int32
+	// These two are as in Go's own profiles, which is what `go build -pgo` matches.
+	SymbolName string // Function with its shapes, as in main.Max[go.shape.int]
+	StartLine  int32  // of the func keyword; 0 before Go 1.20
 }
 
 // A Func describes the function that holds an address, and its frame at that address.
@@ -50,7 +53,7 @@ type Table struct {
 
 // A function is what is kept of the runtime's _func.
 type function struct {
-	entry, name, cuOffset uint32
+	entry, name, cuOffset, startLine uint32
 	// Offsets into pctab; 0 is none.
 	pcsp, pcfile, pcln, inlineIndexes uint32
 	inlineTree                        uint32 // offset into inlineTrees
@@ -120,22 +123,21 @@ func (t *Table) maxSize(i int) uint64 {
 func (t *Table) frames(fn *function, pc uint64, d *pcvalueDecoder) ([]Frame, bool) {
 	var frames []Frame
 	for text := 0; len(frames) < maxInlineDepth && text < maxTextBytes; {
-		call, inlined := inlinedCall{name: fn.name}, false
+		call, inlined := inlinedCall{name: fn.name, startLine: fn.startLine}, false
 		if index, ok := d.value(fn.inlineIndexes, pc); ok && index >= 0 {
 			if t.inlineTrees == nil {
 				// The position here is in a callee that cannot be named.
-				name, ok := t.name(fn.name)
-				return []Frame{{Function: name}}, ok
+				frame, ok := t.frameOf(call)
+				return []Frame{frame}, ok
 			}
 			if call, inlined = t.layout.inlinedCall(t.inlineTrees, fn.inlineTree, index); !inlined {
 				return nil, false
 			}
 		}
-		name, ok := t.name(call.name)
+		frame, ok := t.frameOf(call)
 		if !ok {
 			return nil, false
 		}
-		frame := Frame{Function: name}
 		if file, ok := t.file(fn, pc, d); ok {
 			line, _ := d.value(fn.pcln, pc)
 			frame.File, frame.Line = file, max(line, 0)
@@ -144,18 +146,19 @@ func (t *Table) frames(fn *function, pc uint64, d *pcvalueDecoder) ([]Frame, boo
 		if !inlined {
 			return frames, !d.exhausted()
 		}
-		pc, text = uint64(call.parentPC), text+len(frame.Function)+len(frame.File)
+		pc, text = uint64(call.parentPC), text+len(frame.SymbolName)+len(frame.File)
 	}
 	return nil, false
 }
 
-// name returns a function's name as tracebacks do, with "[...]" for type arguments.
-func (t *Table) name(offset uint32) (string, bool) {
-	name, ok := stringAt(t.funcnametab, offset)
+// frameOf returns a frame of the called function, with no position yet.
+func (t *Table) frameOf(call inlinedCall) (Frame, bool) {
+	name, ok := stringAt(t.funcnametab, call.name)
+	frame := Frame{Function: name, SymbolName: name, StartLine: max(int32(call.startLine), 0)}
 	if open, closing := strings.IndexByte(name, '['), strings.LastIndexByte(name, ']'); 0 <= open && open < closing {
-		name = name[:open] + "[...]" + name[closing+1:]
+		frame.Function = name[:open] + "[...]" + name[closing+1:]
 	}
-	return name, ok && name != ""
+	return frame, ok && name != ""
 }
 
 func (t *Table) file(fn *function, pc uint64, d *pcvalueDecoder) (string, bool) {

@@ -19,6 +19,7 @@ const (
 	atRanges
 	atCallFile
 	atCallLine
+	atDeclLine
 	atLineTable
 	atCompDir
 	atAddrBase
@@ -49,6 +50,8 @@ func slotOf(attr dwarf.Attr) slot {
 		return atCallFile
 	case dwarf.AttrCallLine:
 		return atCallLine
+	case dwarf.AttrDeclLine:
+		return atDeclLine
 	case dwarf.AttrStmtList:
 		return atLineTable
 	case dwarf.AttrCompDir:

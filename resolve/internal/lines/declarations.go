@@ -12,6 +12,7 @@ type declaration struct {
 	read          bool
 	kind          kind
 	external      bool
+	line          int32 // DW_AT_decl_line, or 0
 	name, linkage *lazyString
 	origin        *declaration // stays unread if it is in a missing dwz file
 	parent        *declaration // kept only where it is needed to qualify name
@@ -23,6 +24,16 @@ type declaration struct {
 // maxReferences bounds a chain of references. From an inlined call to its abstract function and on to that
 // function's declaration takes two. LTO adds one, and each function that encloses a local class adds as many again.
 const maxReferences = 16
+
+// startLine returns the first line along the chain of references, so a definition's comes before its declaration's.
+func (d *declaration) startLine() int32 {
+	for i := 0; d != nil && i < maxReferences; i, d = i+1, d.origin {
+		if d.line > 0 {
+			return d.line
+		}
+	}
+	return 0
+}
 
 // target returns where a reference leads. The file is nil if it is missing, or the reference is a type signature.
 func (u *unit) target(v *value) (*debugFile, uint64) {
@@ -55,6 +66,7 @@ func (u *unit) declare(path []entry) *declaration {
 		return d
 	}
 	d.read, d.kind, d.external = true, e.kind, e.at[atExternal].number != 0
+	d.line = int32(e.at[atDeclLine].number)
 	d.name, d.linkage = u.requestString(&e.at[atName]), u.requestString(&e.at[atLinkageName])
 	switch file, offset := u.target(&e.at[atOrigin]); {
 	case d.linkage != nil:

@@ -47,8 +47,8 @@ func (g generated) probes(n int) (vaddrs []uint64, frames [][]Frame) {
 		file := fmt.Sprintf("/src/unit%06d.c", function/g.functions)
 		vaddrs = append(vaddrs, uint64(codeStart+function*functionSize+functionSize/2))
 		frames = append(frames, []Frame{
-			{generatedName("inner", g.inlinedInto(function)), file, int32(function%g.functions + 1)},
-			{generatedName("outer", function), file, int32(function)},
+			{generatedName("inner", g.inlinedInto(function)), file, int32(function%g.functions + 1), 0},
+			{generatedName("outer", function), file, int32(function), 0},
 		})
 	}
 	return vaddrs, frames

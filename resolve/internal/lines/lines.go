@@ -26,6 +26,7 @@ import (
 type Frame struct {
 	Function, File string
 	Line           int32
+	StartLine      int32 // where the function is declared
 }
 
 // Options are optional inputs that make a lookup more complete or faster. The zero value works.
@@ -181,7 +182,7 @@ func (s *search) frames(p *query) []Frame {
 	s.chargeMemory((p.scope.depth + 1) * int(unsafe.Sizeof(at)))
 	frames := make([]Frame, 0, p.scope.depth+1)
 	for sc := p.scope; sc != nil; sc = sc.caller {
-		at.Function = s.functionName(sc)
+		at.Function, at.StartLine = s.functionName(sc), sc.function.startLine()
 		if at.Function != "" || sc.caller == nil {
 			frames = append(frames, at)
 		}

@@ -119,7 +119,7 @@ func TestKnownFramesInAnyOrder(t *testing.T) {
 	program := build(t, "gcc -O2 -g -shared digest.c")
 	vaddrs := instructions(t, program)
 	dir, _ := filepath.Abs("testdata")
-	want := []Frame{{"rotate", dir + "/include/mix.h", 4}, {"mix", dir + "/include/mix.h", 8}, {"digest", dir + "/digest.c", 6}}
+	want := []Frame{{"rotate", dir + "/include/mix.h", 4, 3}, {"mix", dir + "/include/mix.h", 8, 7}, {"digest", dir + "/digest.c", 6, 3}}
 	i := slices.IndexFunc(lookup(t, Options{}, program, vaddrs), func(got []Frame) bool { return slices.Equal(got, want) })
 	if i < 0 {
 		t.Fatalf("no instruction has the frames %v", want)
@@ -233,7 +233,10 @@ func TestDwz(t *testing.T) {
 					if j == len(stack)-1 && frame.Function == "" {
 						frame.Function = want[i][len(want[i])-1].Function
 					}
-					if !slices.Contains(want[i], frame) {
+					same := func(w Frame) bool {
+						return w.Function == frame.Function && w.File == frame.File && w.Line == frame.Line
+					}
+					if !slices.ContainsFunc(want[i], same) {
 						t.Fatalf("%#x without the alt file: %v is not among %v", vaddrs[i], frame, want[i])
 					}
 				}

@@ -29,6 +29,19 @@ func Demangle(linkageName string) string {
 	return shorten(linkageName)
 }
 
+// signature is Demangle with a C++ function's parameters, unless they make the name too long.
+func signature(linkageName string) string {
+	name := Demangle(linkageName)
+	mangled, _, _ := strings.Cut(linkageName, "@")
+	if _, isRust := legacyRust(mangled); isRust || !strings.HasPrefix(mangled, "_Z") || name == shorten(linkageName) {
+		return name
+	}
+	if parameters := cxxParameters(mangled); len(name)+len(parameters) <= maxName {
+		return name + parameters
+	}
+	return name
+}
+
 func isMangled(name string) bool {
 	return strings.HasPrefix(name, "_Z") || strings.HasPrefix(name, "_R")
 }

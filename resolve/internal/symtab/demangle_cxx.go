@@ -23,6 +23,56 @@ func demangleCxx(mangled string) (string, bool) {
 	if err != nil {
 		return "", false
 	}
+	tree, name, ok := simplifiedText(tree)
+	if ok {
+		return name, name != ""
+	}
+	name = demangle.ASTToString(tree, demangle.MaxLength(printLimit), demangle.NoEnclosingParams, demangle.NoTemplateParams)
+	return name, name != ""
+}
+
+// cxxParameters returns what follows the name in a signature, such as "(int) const", or "" if that is unknown.
+func cxxParameters(mangled string) (parameters string) {
+	defer func() {
+		if recover() != nil { // the library panics on some malformed names
+			parameters = ""
+		}
+	}()
+	tree, err := demangle.ToAST(mangled, demangle.NoABITags, demangle.NoClones)
+	if err != nil {
+		return ""
+	}
+	for {
+		switch n := tree.(type) {
+		case *demangle.Special: // a thunk
+			tree = n.Val
+		case *demangle.Constraint:
+			tree = n.Name
+		case *demangle.EnableIf:
+			tree = n.Type
+		case *demangle.Typed:
+			if _, parameters, ok := simplifiedText(withoutReturnType(n.Type)); ok {
+				return parameters
+			}
+			return ""
+		default:
+			return ""
+		}
+	}
+}
+
+func withoutReturnType(function demangle.AST) demangle.AST {
+	switch n := function.(type) {
+	case *demangle.MethodWithQualifiers:
+		return &demangle.MethodWithQualifiers{Method: withoutReturnType(n.Method), Qualifiers: n.Qualifiers, RefQualifier: n.RefQualifier}
+	case *demangle.FunctionType:
+		return &demangle.FunctionType{Args: n.Args}
+	}
+	return function
+}
+
+// simplifiedText applies simplifyNode to a tree, and prints it unless it is too large.
+func simplifiedText(tree demangle.AST) (simplified demangle.AST, printed string, ok bool) {
 	nodes := 0
 	tooBig := func(demangle.AST) bool { nodes++; return nodes > maxNodes }
 	plain := tree.Copy(func(node demangle.AST) demangle.AST {
@@ -34,14 +84,14 @@ func demangleCxx(mangled string) (string, bool) {
 	if plain != nil {
 		tree = plain
 	}
-	if nodes <= maxNodes {
-		if name := text(tree); len(name) <= maxName {
-			// Twice, since the matches in "> > >" overlap.
-			return strings.ReplaceAll(strings.ReplaceAll(name, "> >", ">>"), "> >", ">>"), name != ""
-		}
+	if nodes > maxNodes {
+		return tree, "", false
 	}
-	name := demangle.ASTToString(tree, demangle.MaxLength(printLimit), demangle.NoEnclosingParams, demangle.NoTemplateParams)
-	return name, name != ""
+	if printed = text(tree); len(printed) > maxName {
+		return tree, "", false
+	}
+	// Twice, since the matches in "> > >" overlap.
+	return tree, strings.ReplaceAll(strings.ReplaceAll(printed, "> >", ">>"), "> >", ">>"), true
 }
 
 func text(node demangle.AST) string {

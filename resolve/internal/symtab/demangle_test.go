@@ -47,6 +47,27 @@ func TestDemangle(t *testing.T) {
 	}
 }
 
+func TestSignature(t *testing.T) {
+	for mangled, want := range map[string]string{
+		"malloc":                                  "malloc",
+		"_Zebra":                                  "_Zebra",
+		"_Z1fi":                                   "f(int)",
+		"_Z1fd.cold":                              "f(double)",
+		"_Z3maxIiET_S0_S0_":                       "max<int>(int, int)",
+		"_Znwm@@GLIBCXX_3.4":                      "operator new(unsigned long)",
+		"_ZNKR4shop4Cart5labelB5cxx11Ev":          "shop::Cart::label() const &",
+		"_Z3sumRKSt6vectorIiSaIiEEPFviE":          "sum(std::vector<int> const&, void (*)(int))",
+		"_ZThn8_N4shop4Cart5totalEi":              "non-virtual thunk to shop::Cart::total(int)",
+		"_ZZNK4Cart5totalEiENKUlvE_clEv":          "Cart::total::{lambda()#1}::operator()() const",
+		"_ZN4cart4Cart5total17h0123456789abcdefE": "cart::Cart::total",
+		"_RNvMCs1234_4cartNtB2_4Cart5total":       "cart::Cart::total",
+	} {
+		if got := signature(mangled); got != want {
+			t.Errorf("%s is %q, want %q", mangled, got, want)
+		}
+	}
+}
+
 func TestTrimClone(t *testing.T) {
 	for _, suffix := range []string{"", ".cold", ".cold.12", ".isra.0", ".constprop.0.isra.0", ".part.0.cold", ".llvm.1234567", ".lto_priv.0", ".__uniq.77.llvm.8"} {
 		if got := TrimClone("md5" + suffix); got != "md5" {
@@ -84,19 +105,24 @@ func TestDemangleIsBounded(t *testing.T) {
 		t.Errorf("a name of exponential size is %.80q", got)
 	}
 	for name, mangled := range map[string]string{
-		"long":              strings.Repeat("é", 1<<20),
-		"deep":              "_Z1fI" + strings.Repeat("P", 4000) + "iEv",
-		"deep Rust":         "_RINvC1a1f" + strings.Repeat("R", 4000) + "hE",
-		"conversions":       "_Z" + strings.Repeat("N1AcvT_I", 60) + "i" + strings.Repeat("EE", 60) + "v",
-		"conversion to big": "_ZN1Acv1BI" + doubling(2) + "EEv",
-		"pack of big":       "_Z1fIDp1BI" + doubling(2) + "EEv",
-		"big in lambda":     "_ZZ1fvENUl1BI" + doubling(1) + "EE_clEv",
-		"nested packs":      "_ZZ1fIJiiiiiiiiEEv" + strings.Repeat("Dp1AIT_", 40) + strings.Repeat("E", 40) + "E1g",
-		"Rust lifetimes":    "_RINvC1a1fFGzzzzzzzz_EuE",
+		"long":                      strings.Repeat("é", 1<<20),
+		"deep":                      "_Z1fI" + strings.Repeat("P", 4000) + "iEv",
+		"deep Rust":                 "_RINvC1a1f" + strings.Repeat("R", 4000) + "hE",
+		"conversions":               "_Z" + strings.Repeat("N1AcvT_I", 60) + "i" + strings.Repeat("EE", 60) + "v",
+		"conversion to big":         "_ZN1Acv1BI" + doubling(2) + "EEv",
+		"pack of big":               "_Z1fIDp1BI" + doubling(2) + "EEv",
+		"big in lambda":             "_ZZ1fvENUl1BI" + doubling(1) + "EE_clEv",
+		"nested packs":              "_ZZ1fIJiiiiiiiiEEv" + strings.Repeat("Dp1AIT_", 40) + strings.Repeat("E", 40) + "E1g",
+		"big parameters":            "_Z1f" + doubling(0),
+		"conversions in parameters": "_Z1f" + strings.Repeat("N1AcvT_I", 60) + "i" + strings.Repeat("EE", 60),
+		"Rust lifetimes":            "_RINvC1a1fFGzzzzzzzz_EuE",
 	} {
 		t.Run(name, func(t *testing.T) {
 			if got := Demangle(mangled); got == "" || len(got) > maxName {
 				t.Errorf("got %d bytes", len(got))
+			}
+			if got := signature(mangled); got == "" || len(got) > maxName {
+				t.Errorf("the signature has %d bytes", len(got))
 			}
 		})
 	}
@@ -109,6 +135,9 @@ func FuzzDemangle(f *testing.F) {
 	f.Fuzz(func(t *testing.T, mangled string) {
 		if got := Demangle(mangled); len(got) > maxName || got == "" && mangled != "" && len(mangled) <= maxName {
 			t.Errorf("got %q", got)
+		}
+		if got := signature(mangled); len(got) > maxName || !strings.HasPrefix(got, Demangle(mangled)) {
+			t.Errorf("the signature is %q", got)
 		}
 	})
 }

@@ -112,6 +112,7 @@ func TestLanguages(t *testing.T) {
 		{"g++", `"$SRC/cart.cc" -o prog`, []string{
 			"std::vector<int>::push_back", "std::map<std::string, int>::operator[]", "shop::Cart::label", "shop::Cart::Cart",
 			"shop::Cart::total<long>", "shop::Cart::total<long>::{lambda()#1}::operator()", "operator new@plt",
+			"std::vector<int>::push_back(int const&)", "shop::Cart::total<long>(long)", "operator new(unsigned long)@plt",
 		}},
 		{"rustc", `"$SRC/cart.rs" -o prog`, rust},
 		{"rustc", `-C symbol-mangling-version=v0 "$SRC/cart.rs" -o prog`, rust},
@@ -123,7 +124,7 @@ func TestLanguages(t *testing.T) {
 			names := map[string]bool{}
 			for _, e := range append(table.stubs, table.functions...) {
 				s, _ := table.Lookup(e.start)
-				names[s.Name] = true
+				names[s.Name], names[s.Signature()] = true, true
 				if isMangled(s.Name) {
 					t.Errorf("%s is still mangled", s.Name)
 				}

@@ -21,6 +21,22 @@ type Symbol struct {
 	Name        string // the text to show
 	Start, Size uint64
 	Stub        bool // a PLT entry, named "name@plt"
+
+	// linkage starts with the mangled name. It is part of Table.names, so a
+	// Symbol keeps those alive, though its Name and Signature do not.
+	linkage string
+}
+
+// Signature returns the name with the parameters and qualifiers that tell C++
+// overloads apart, as in "Cart::total(int) const". Other languages' symbols
+// record none, so there it is Name. It demangles on every call.
+func (s Symbol) Signature() string {
+	mangled, _, _ := strings.Cut(s.linkage, "\x00")
+	name := strings.Clone(signature(mangled))
+	if s.Stub {
+		name += "@plt"
+	}
+	return name
 }
 
 // A Table finds the symbol at an address. It is safe for concurrent use.
@@ -94,7 +110,7 @@ func (t *Table) symbol(e *extent, stub bool) Symbol {
 		t.demangledNames[e] = name
 		t.demangledBytes += len(name)
 	}
-	return Symbol{Name: name, Start: e.start, Size: uint64(e.size), Stub: stub}
+	return Symbol{Name: name, Start: e.start, Size: uint64(e.size), Stub: stub, linkage: t.names[e.name:]}
 }
 
 // Stripped reports whether only exported names are known.
