@@ -140,9 +140,10 @@ func (s Sync) Names(detail resolve.Detail, timeout time.Duration) (complete bool
 	return complete
 }
 
-// AllNames is Samples and then Names, in full detail and with the timeout of a save.
+// AllNames is Samples and then Names, in full detail and with the timeout of a save. Command lines are read again too.
 func (s Sync) AllNames() (complete bool) {
 	deadline := time.Now().Add(saveTimeout)
+	s.Do(func() { s.pipeline.Processes.Reread(s.pipeline.Applied) })
 	s.Samples(saveTimeout)
 	return s.Names(resolve.Lines, max(time.Until(deadline), DetailTimeout))
 }

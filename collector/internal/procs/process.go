@@ -22,11 +22,12 @@ type Process struct {
 
 	threadsChangedAt Time // by the latest record of a start or an exit
 
-	sampled    bool
-	reading    bool
-	readFailed bool // the latest reading failed
-	readAt     Time // when /proc was last asked
-	owner      ownership
+	sampled     bool
+	reading     bool
+	readFailed  bool // the latest reading failed
+	readAt      Time // when /proc was last asked
+	firstReadAt Time
+	owner       ownership
 }
 
 // exitedThread remembers the thread that exited last, for its final samples.

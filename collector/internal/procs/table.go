@@ -9,6 +9,7 @@
 package procs
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"time"
@@ -117,8 +118,8 @@ func (t *Table) Sampled(pid int32, at Time) *Process {
 		p = t.addUnknown(pid, at)
 	}
 	p.sampled = true
-	// An owner can change, so it is asked again now and then.
-	pause := Time(30 * time.Second)
+	// An owner or a title can change, mostly soon after the start, so /proc is read again at growing intervals.
+	pause := min(max(p.readAt-p.firstReadAt, Time(time.Second)), Time(30*time.Second))
 	if !t.Tracked(p) || p.readFailed {
 		pause = Time(100 * time.Millisecond)
 	}
@@ -128,8 +129,17 @@ func (t *Table) Sampled(pid int32, at Time) *Process {
 	return p
 }
 
+// Reread has /proc read again for the live processes that have samples. No record tells of a new title.
+func (t *Table) Reread(at Time) {
+	for _, p := range t.byPID {
+		if p.sampled && p.End == 0 && !p.reading && t.Tracked(p) {
+			t.ask(p, at)
+		}
+	}
+}
+
 func (t *Table) ask(p *Process, at Time) {
-	p.reading, p.readAt = true, at
+	p.reading, p.readAt, p.firstReadAt = true, at, cmp.Or(p.firstReadAt, at)
 	t.reader.start(request{process: p, pid: p.PID, layout: !t.Tracked(p), cmdline: true})
 }
 

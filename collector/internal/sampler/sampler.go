@@ -26,8 +26,8 @@ const WriteLag = time.Millisecond
 type Driver interface {
 	// Open returns a stopped sampler, or a refusal. It may block.
 	Open(Definition, *ingest.Sink) (Sampler, error)
-	// Notes says what a reader should know about a counter that has these statistics and took so many samples.
-	Notes(d Definition, stats Stats, taken uint64) []string
+	// Notes says what a reader should know about a counter that has these statistics.
+	Notes(d Definition, stats Stats) []string
 }
 
 // Sampler is the kernel's side of one counter.

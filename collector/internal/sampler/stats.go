@@ -8,6 +8,10 @@ type Stats struct {
 	Throttled        uint64 // how often the kernel held the rate down
 	Overflows        uint64 // how often a buffer was found to have been full
 	PrivilegedExecs  uint64 // at each, the kernel took its inherited events from a process
+
+	// Due is how many samples the count calls for, and Arrived how many of those came or were lost. Both stay 0 while
+	// the two cannot be compared. A change of options opens another sampler, so each rate has its own share in them.
+	Due, Arrived uint64
 }
 
 // Plus adds two sets of totals.
@@ -20,5 +24,6 @@ func (s Stats) combine(t Stats, op func(a, b uint64) uint64) Stats {
 	return Stats{
 		op(s.Count, t.Count), op(s.Enabled, t.Enabled), op(s.Running, t.Running), op(s.Lost, t.Lost),
 		op(s.Throttled, t.Throttled), op(s.Overflows, t.Overflows), op(s.PrivilegedExecs, t.PrivilegedExecs),
+		op(s.Due, t.Due), op(s.Arrived, t.Arrived),
 	}
 }

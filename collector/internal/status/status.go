@@ -86,7 +86,7 @@ func notes(k engine.Snapshot, namesComplete bool) (notes []string) {
 	if k.Problems != nil {
 		notes = append(notes, k.Problems()...)
 	}
-	notes = append(notes, k.Driver.Notes(k.Definition, k.Stats, k.Taken)...)
+	notes = append(notes, k.Driver.Notes(k.Definition, k.Stats)...)
 	if !namesComplete {
 		notes = append(notes, "debug information is still being read, so some names, inlined functions and lines are missing; read again")
 	}

@@ -76,7 +76,7 @@ func (s *Sampler) Next() (perf.Time, bool) {
 
 func (*Sampler) Lose() { panic("a record could not be applied") }
 
-func (*Sampler) Notes(sampler.Definition, sampler.Stats, uint64) []string { return nil }
+func (*Sampler) Notes(sampler.Definition, sampler.Stats) []string { return nil }
 
 func (*Sampler) Start()                             {}
 func (*Sampler) Stop()                              {}

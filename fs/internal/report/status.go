@@ -1,9 +1,11 @@
 package report
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/proffs/proffs/collector"
+	"github.com/proffs/proffs/collector/view"
 	"github.com/proffs/proffs/fs/internal/text"
 )
 
@@ -29,11 +31,22 @@ func Status(profile collector.Profile) []collector.Field {
 	)
 }
 
+// isSameRun reports whether the live holder of a PID is the process that a counter knows. A stopped counter sees neither
+// an exec nor a new holder. /proc gives the time of the fork, in ticks, where the counter may have that of an exec.
+func isSameRun(known, live view.ProcessInfo) bool {
+	return live.Program == known.Program && live.Start.Before(known.Start.Add(time.Second/4))
+}
+
 func processStatus(q *query) ([]byte, error) {
 	id := q.path.process()
 	info, ok := q.view.ProcessInfo(id.pid, id.back)
-	if !ok && id.back == 0 {
-		info, ok = q.Process(id.pid)
+	if id.back == 0 && info.End.IsZero() {
+		live, found := q.Process(id.pid)
+		if !ok {
+			info, ok = live, found
+		} else if found && isSameRun(info, live) { // it may have rewritten its title since it was last sampled
+			info.Cmdline = cmp.Or(live.Cmdline, info.Cmdline)
+		}
 	}
 	var b []byte
 	add := func(key, value string) { b = text.AppendField(b, key, value) }

@@ -8,7 +8,7 @@ import (
 )
 
 // Notes implements sampler.Driver.
-func (d *Driver) Notes(def sampler.Definition, stats sampler.Stats, taken uint64) []string {
+func (d *Driver) Notes(def sampler.Definition, stats sampler.Stats) []string {
 	var notes []string
 	add := func(format string, args ...any) { notes = append(notes, fmt.Sprintf(format, args...)) }
 	if stats.PrivilegedExecs > 0 {
@@ -27,7 +27,7 @@ func (d *Driver) Notes(def sampler.Definition, stats sampler.Stats, taken uint64
 	if def.Event.Kind == event.Hardware && stats.Running < stats.Enabled/100*99 && !perThread && len(def.Event.Encodings) == 1 {
 		add("the event had a hardware counter for only %d%% of the time; run fewer counters at once", 100*stats.Running/stats.Enabled)
 	}
-	if missed := unsampledPercent(def, stats, taken); missed > 0 && (perThread || !d.Features.WholeMachine) {
+	if missed := unsampledPercent(stats); missed > 0 {
 		cause := "threads that ran for less than one period; raise hz, or use cgroup="
 		if !d.Features.Kernel {
 			cause = "the kernel, which only root may sample, or to threads that ran for less than one period"
@@ -37,16 +37,17 @@ func (d *Driver) Notes(def sampler.Definition, stats sampler.Stats, taken uint64
 	return notes
 }
 
-// unsampledPercent compares a clock's count with its samples. With inherited events each thread has a timer of its
-// own, so one that is shorter than the period is never sampled. It returns 0 if the difference is small.
-func unsampledPercent(def sampler.Definition, stats sampler.Stats, taken uint64) uint64 {
-	const leastExpected, leastPercent = 20, 20
-	if o := def.Options; def.Event.Kind != event.Clock || o.CountOnly || leavesModeOut(o) || stats.Throttled > 0 {
+// mayMissShortThreads reports whether the sampler is a clock with a timer for each thread, as inherited events have. A
+// thread that is shorter than the period is then counted, but never sampled.
+func (s *Sampler) mayMissShortThreads() bool {
+	return s.def.Event.Kind == event.Clock && s.tracker != nil && !s.tracksAll && !leavesModeOut(s.def.Options)
+}
+
+// unsampledPercent returns 0 if the difference is small.
+func unsampledPercent(stats sampler.Stats) uint64 {
+	const leastDue, leastPercent = 20, 20
+	if stats.Throttled > 0 || stats.Due < leastDue || stats.Arrived > stats.Due*(100-leastPercent)/100 {
 		return 0
 	}
-	expected, got := stats.Count/uint64(def.Interval()), taken+stats.Lost
-	if expected < leastExpected || got > expected*(100-leastPercent)/100 {
-		return 0
-	}
-	return 100 * (expected - got) / expected
+	return 100 * (stats.Due - stats.Arrived) / stats.Due
 }

@@ -27,6 +27,7 @@ type Sampler struct {
 	uncovered atomic.Pointer[[]int] // CPUs that have come online, where the events could not be opened
 
 	stats       sampler.Stats // those that the kernel does not keep
+	samples     uint64        // decoded
 	lostRecords uint64        // by PERF_RECORD_LOST
 	decoded     decoded
 }
@@ -95,10 +96,14 @@ func (s *Sampler) Stats() (sampler.Stats, error) {
 		// A thread has an event for each CPU, and all of them are enabled while it runs on any one.
 		counts.Enabled = max(counts.Enabled/uint64(len(s.cpus)), counts.Running)
 	}
-	return s.stats.Plus(sampler.Stats{
+	stats := s.stats.Plus(sampler.Stats{
 		Count: counts.Count, Enabled: counts.Enabled, Running: counts.Running,
 		Lost: max(counts.Lost, s.lostRecords), // kernels before 6.0 tell only through records
-	}), err
+	})
+	if s.mayMissShortThreads() {
+		stats.Due, stats.Arrived = counts.Count/uint64(s.def.Interval()), s.samples+stats.Lost
+	}
+	return stats, err
 }
 
 // Info implements sampler.Sampler.

@@ -75,6 +75,7 @@ func (s *Sampler) applySample(record perf.Record) {
 		s.lostRecords++
 		return
 	}
+	s.samples++
 	if from, ok := s.pipeline.OriginOf(raw); ok {
 		s.decoded.stack = resolve.Sample{
 			Time: raw.Time, IP: raw.IP, InKernel: raw.InKernel, InGuest: raw.InGuest,

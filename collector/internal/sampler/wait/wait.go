@@ -37,10 +37,10 @@ func (d Driver) Open(def sampler.Definition, sink *ingest.Sink) (sampler.Sampler
 }
 
 // Notes implements sampler.Driver.
-func (d Driver) Notes(def sampler.Definition, stats sampler.Stats, taken uint64) []string {
+func (d Driver) Notes(def sampler.Definition, stats sampler.Stats) []string {
 	lost := stats.Lost
 	stats.Lost = 0 // they are not samples here
-	notes := d.Rings.Notes(def, stats, taken)
+	notes := d.Rings.Notes(def, stats)
 	if lost > 0 {
 		notes = append(notes, fmt.Sprintf("%d records of switches were lost, so some waiting is missing; lower stack-bytes, or raise ring", lost))
 	}
