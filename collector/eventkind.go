@@ -9,5 +9,5 @@ func IsTracepoint(listed Field) bool { return listed.Key == event.Tracepoint.Str
 // tracepoint, a probe or wait does. It is false for a name that is no event on this machine.
 func SamplesEveryOccurrence(name string) bool {
 	e, err := event.Host().Parse(name)
-	return err == nil && (e.Kind == event.Tracepoint || e.Kind == event.Uprobe || e.Kind == event.Kprobe || e.Kind == event.Wait)
+	return err == nil && e.Kind.Traits().DefaultHz == 0
 }

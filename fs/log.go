@@ -9,7 +9,7 @@ const logBytes = 64 << 10
 
 // Log keeps the newest 64 KiB of lines written to it. The zero value is ready, and safe for concurrent use.
 type Log struct {
-	mu   sync.Mutex
+	mu   sync.Mutex // guards the fields below
 	text []byte
 }
 

@@ -33,7 +33,7 @@ const (
 type Lister struct {
 	debugDirs []string
 
-	mu    sync.Mutex
+	mu    sync.Mutex               // guards the fields below
 	slots map[uint32]chan struct{} // by reader, so that one user's hung files hold up nobody else
 }
 

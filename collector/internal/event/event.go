@@ -12,24 +12,6 @@ import (
 	"os"
 )
 
-// Kind is the family of an event. It decides a counter's default options.
-type Kind uint8
-
-// The kinds. Hardware covers cache events, raw codes and every PMU's own events.
-const (
-	Clock Kind = iota
-	Software
-	Hardware
-	Tracepoint
-	Uprobe
-	Kprobe
-	Wait
-)
-
-func (k Kind) String() string {
-	return [...]string{"clock", "software", "hardware", "tracepoint", "uprobe", "kprobe", "wait"}[k]
-}
-
 // Encoding holds the fields of struct perf_event_attr that choose an event.
 type Encoding struct {
 	Type                     uint32

@@ -42,17 +42,18 @@ func (m *Machine) checkProbes(kind Kind) error {
 // It may be called again, and if it never succeeds a later SweepProbes takes the probe.
 func (m *Machine) Install(e Event, binary *os.File) (installed Event, remove func() error, err error) {
 	var locations []string
-	switch e.Kind {
-	case Uprobe:
+	kind := Uprobe
+	switch traits := e.Kind.Traits(); {
+	case traits.ProbesFile:
 		if locations, err = uprobeLocations(e, binary); err != nil {
 			return Event{}, nil, err
 		}
-	case Kprobe:
-		locations = []string{e.Symbol}
+	case traits.ProbesKernel:
+		kind, locations = Kprobe, []string{e.Symbol}
 	default:
 		return e, func() error { return nil }, nil
 	}
-	if err := m.checkProbes(e.Kind); err != nil {
+	if err := m.checkProbes(kind); err != nil {
 		return Event{}, nil, err
 	}
 	tracefs, err := m.openTracefs()
@@ -67,9 +68,9 @@ func (m *Machine) Install(e Event, binary *os.File) (installed Event, remove fun
 	release := sync.OnceFunc(func() { holder.Close() })
 	remove = func() error {
 		defer release()
-		return m.removeProbe(e.Kind, probe)
+		return m.removeProbe(kind, probe)
 	}
-	if e.Encodings, err = m.define(tracefs, e, probe, locations); err != nil {
+	if e.Encodings, err = m.define(tracefs, kind, e, probe, locations); err != nil {
 		_ = remove() // the first error is the one to report, and SweepProbes removes what is left
 		return Event{}, nil, err
 	}
@@ -77,14 +78,14 @@ func (m *Machine) Install(e Event, binary *os.File) (installed Event, remove fun
 }
 
 // define adds a probe at each location under the same name, which makes them one tracepoint.
-func (m *Machine) define(tracefs *os.Root, e Event, probe string, locations []string) ([]Encoding, error) {
+func (m *Machine) define(tracefs *os.Root, kind Kind, e Event, probe string, locations []string) ([]Encoding, error) {
 	for _, location := range locations {
-		err := writeProbeCommand(tracefs, e.Kind, fmt.Sprintf("p:%s %s", probe, location))
+		err := writeProbeCommand(tracefs, kind, fmt.Sprintf("p:%s %s", probe, location))
 		switch {
 		case err == nil:
 		case errors.Is(err, fs.ErrPermission), errors.Is(err, unix.EROFS):
 			return nil, refuseTracefs(err)
-		case e.Kind == Kprobe:
+		case kind == Kprobe:
 			return nil, m.refuseKprobe(e.Symbol, err)
 		default:
 			return nil, refusal.New(refusal.Failed, "the kernel refused %q: %w; %s/error_log may say why", e.Name, err, tracefsMountPoint)

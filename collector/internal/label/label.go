@@ -33,7 +33,7 @@ type Definition struct {
 	PerThread bool
 
 	Attribute      string                    // the key in the OTLP export
-	AttributeValue func(value string) string // "" leaves a resource's attribute out
+	AttributeValue func(value string) string // required; "" leaves a resource's attribute out
 }
 
 var table = [Count]Definition{

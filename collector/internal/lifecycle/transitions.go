@@ -186,8 +186,9 @@ func (t transitions) rescan(trackers []sampler.Tracker) {
 	t.sync.Pipeline().Processes.Rescan(slices.Compact(slices.Sorted(slices.Values(pids))))
 }
 
+// closeIfProbe takes a stopped probe out of the kernel.
 func (t transitions) closeIfProbe(k *engine.Counter) {
-	if k.State().Definition.IsProbe() {
+	if k.State().Definition.Event.Kind.Traits().IsProbe() {
 		t.closeSampler(k)
 	}
 }

@@ -127,17 +127,10 @@ func (o Counter) rates() int {
 }
 
 func defaultRate(kind event.Kind) (hz, period int64) {
-	switch kind {
-	case event.Clock, event.Hardware:
-		return 99, 0
-	case event.Software:
-		return 999, 0
+	if hz := kind.Traits().DefaultHz; hz != 0 {
+		return hz, 0
 	}
 	return 0, 1
-}
-
-func isTraced(kind event.Kind) bool {
-	return kind == event.Tracepoint || kind == event.Uprobe || kind == event.Kprobe
 }
 
 func (o Counter) check(kind event.Kind) error {
@@ -148,7 +141,7 @@ func (o Counter) check(kind event.Kind) error {
 		return invalid("pid and cgroup exclude each other; give one")
 	case o.Kernel == Off && o.User == Off:
 		return invalid("kernel=off with user=off leaves nothing to count; drop one")
-	case o.Filter != "" && !isTraced(kind):
+	case o.Filter != "" && !kind.Traits().Traced:
 		return invalid("filter is for tracepoints; to choose processes use pid=, cgroup= or image=")
 	case kind == event.Clock && o.Period != 0 && o.Period < minClockPeriod:
 		return invalid("a clock's period is in nanoseconds, and at least %d; or use hz=", minClockPeriod)
@@ -163,7 +156,7 @@ func (o Counter) check(kind event.Kind) error {
 // Effective fills in what has not been given.
 func (o Counter) Effective(kind event.Kind) Counter {
 	stackBytes := int64(32 << 10)
-	if isTraced(kind) {
+	if kind.Traits().Traced {
 		stackBytes = 8 << 10
 	}
 	o.Kernel, o.User, o.Stacks = cmp.Or(o.Kernel, On), cmp.Or(o.User, On), cmp.Or(o.Stacks, Auto)

@@ -13,7 +13,7 @@ import (
 // Family is some processes and their descendants. It remembers those that it has seen or heard of, since /proc
 // forgets whose child an orphan was. It is safe for concurrent use.
 type Family struct {
-	mu      sync.Mutex
+	mu      sync.Mutex     // guards the fields below
 	born    map[int32]Time // which tells a member from a later holder of its PID
 	pruneAt int
 }

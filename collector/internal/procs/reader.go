@@ -27,7 +27,7 @@ type request struct {
 type reader struct {
 	slots chan struct{}
 
-	mu       sync.Mutex
+	mu       sync.Mutex // guards the fields below
 	inFlight map[*request]Time
 	finished []reading
 }

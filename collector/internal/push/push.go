@@ -48,8 +48,8 @@ type Sender struct {
 	closing, done chan struct{}
 	abort         context.CancelFunc
 
-	mu            sync.Mutex
-	queue         []payload // oldest first, without the one that is being posted
+	mu            sync.Mutex // guards the fields below
+	queue         []payload  // oldest first, without the one that is being posted
 	limit         int
 	status        Status
 	loggedAt      time.Time

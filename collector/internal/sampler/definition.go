@@ -22,12 +22,6 @@ type Definition struct {
 // Effective returns the options with their defaults filled in.
 func (d Definition) Effective() option.Counter { return d.Options.Effective(d.Event.Kind) }
 
-// IsProbe reports whether the event pins a file or patches the kernel while it is open, so that a stopped counter
-// should close it.
-func (d Definition) IsProbe() bool {
-	return d.Event.Kind == event.Uprobe || d.Event.Kind == event.Kprobe
-}
-
 // Interval is the time between the samples of a busy CPU, or 0 if that depends on the program.
 func (d Definition) Interval() time.Duration {
 	switch o := d.Options; {

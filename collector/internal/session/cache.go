@@ -30,8 +30,8 @@ func identityOf(info fs.FileInfo) identity {
 
 // cache holds the sessions read lately, as every file opened below one asks for it again.
 type cache struct {
-	mu      sync.Mutex
-	entries []*cached // latest first
+	mu      sync.Mutex // guards the fields below
+	entries []*cached  // latest first
 	idle    *time.Timer
 }
 

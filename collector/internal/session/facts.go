@@ -3,7 +3,6 @@ package session
 import (
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/proffs/proffs/collector/internal/event"
 )
@@ -34,13 +33,8 @@ func (c *Counter) Lost() uint64 {
 	return lost
 }
 
-// PublicEvent returns the event's name without the target of a probe, which can be another user's file or a kernel address.
-func (c *Counter) PublicEvent() string {
-	if kind, _, _ := strings.Cut(c.Event, ":"); kind == event.Uprobe.String() || kind == event.Kprobe.String() {
-		return kind
-	}
-	return c.Event
-}
+// PublicEvent returns the event's name as any user may see it.
+func (c *Counter) PublicEvent() string { return event.WithoutTarget(c.Event) }
 
 // PublicStatus returns the status lines that say nothing of any user's processes. A new key is left out until it is
 // listed here.

@@ -28,7 +28,7 @@ const (
 type Set struct {
 	loading sync.Mutex // one load at a time, so that each knows how much memory is left
 
-	mu   sync.Mutex
+	mu   sync.Mutex // guards the fields below
 	open map[string]entry
 }
 

@@ -29,7 +29,7 @@ type File struct {
 
 	pending atomic.Bool // partial is not empty; readable while a write holds mu
 
-	mu      sync.Mutex
+	mu      sync.Mutex // guards the fields below
 	partial []byte
 	err     error
 }

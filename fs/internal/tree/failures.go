@@ -16,7 +16,7 @@ const (
 
 // failures keeps each user's latest failure, for the file `error`.
 type failures struct {
-	mu     sync.Mutex
+	mu     sync.Mutex // guards the fields below
 	latest map[account]string
 }
 

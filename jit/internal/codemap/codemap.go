@@ -65,7 +65,7 @@ type Map struct {
 	ambiguous   atomic.Int64
 
 	// mu is held to change the fields below, and to read them from other goroutines. It is never held during I/O.
-	mu     sync.Mutex
+	mu     sync.Mutex           // guards the fields below
 	index  *regions.Index[Code] // nil before Begin, and after Discard or Close
 	status code.Status
 	loads  []code.Load // oldest first; Method is still the runtime's symbol

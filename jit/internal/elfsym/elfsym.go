@@ -5,9 +5,6 @@
 //
 // A symbol's value is taken as an offset from the file's first mapping. That holds for a shared library, and not for an
 // executable that is linked at a fixed address.
-//
-// Exported symbols come from the process's memory, so they are found even if the file has been replaced. The others
-// come from the .symtab of the file, where it has one and is still the one that is mapped.
 package elfsym
 
 import (

@@ -33,7 +33,7 @@ var filesystems = registry{served: map[uint64]int{}, busy: map[uint64]inFlight{}
 
 // registry is keyed by device number. mu guards both maps, and is never held during a call.
 type registry struct {
-	mu     sync.Mutex
+	mu     sync.Mutex // guards the fields below
 	served map[uint64]int
 	busy   map[uint64]inFlight
 }

@@ -18,7 +18,7 @@ type sharedState struct {
 	cached   atomic.Int64 // bytes in the caches
 	mayDefer atomic.Bool
 
-	mu      sync.Mutex
+	mu      sync.Mutex // guards the fields below
 	status  code.Status
 	regions map[uint64]code.Region
 	loads   []code.Load

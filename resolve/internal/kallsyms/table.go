@@ -27,9 +27,9 @@ type Table struct {
 	proc     string
 	bpfSizes func() map[uint64]uint64
 
-	mu        sync.RWMutex
-	functions []function // by start
-	names     string     // each ends in a newline
+	mu        sync.RWMutex // guards the fields below
+	functions []function   // by start
+	names     string       // each ends in a newline
 	modules   map[string]module
 	dynamic   []dynamicSymbol // by start, disjoint
 }

@@ -5,7 +5,6 @@ import (
 	"os"
 	"slices"
 
-	"github.com/proffs/proffs/collector/internal/event"
 	"github.com/proffs/proffs/collector/internal/perf"
 	"github.com/proffs/proffs/collector/internal/procs"
 	"github.com/proffs/proffs/collector/internal/sampler"
@@ -121,7 +120,7 @@ func (s *eventSet) openOnce(r request, target perf.Target, trackerBytes int) (er
 			return err
 		}
 	}
-	if s.events, err = perf.Open(r.sources, r.sampling, target, features); err != nil || r.def.Event.Kind != event.Uprobe || len(r.sources) == 0 {
+	if s.events, err = perf.Open(r.sources, r.sampling, target, features); err != nil || !r.def.Event.Kind.Traits().ProbesFile || len(r.sources) == 0 {
 		return err
 	}
 	return s.events.KeepUprobe(r.sources[0], target)

@@ -23,7 +23,7 @@ type installation struct {
 func install(machine *event.Machine, d sampler.Definition) (installation, error) {
 	done, err := foreign.Within(installTimeout, func() (done installation, err error) {
 		var binary *os.File
-		if d.Event.Kind == event.Uprobe {
+		if d.Event.Kind.Traits().ProbesFile {
 			if binary, err = d.By.Open(d.Event.Path); err != nil {
 				return done, err
 			}

@@ -68,14 +68,11 @@ func checkPrivilege(d sampler.Definition, features perf.Features) error {
 func isSystemCall(e event.Event) bool { return strings.HasPrefix(e.Name, "syscalls:") }
 
 func happensInKernel(e event.Event) bool {
-	switch e.Kind {
-	case event.Wait, event.Kprobe, event.Tracepoint:
-		return true
-	case event.Software:
-		config := e.Encodings[0].Config
-		return config == unix.PERF_COUNT_SW_CONTEXT_SWITCHES || config == unix.PERF_COUNT_SW_CPU_MIGRATIONS || e.Name == "cgroup-switches"
+	if e.Kind != event.Software {
+		return e.Kind.Traits().InKernel
 	}
-	return false
+	config := e.Encodings[0].Config
+	return config == unix.PERF_COUNT_SW_CONTEXT_SWITCHES || config == unix.PERF_COUNT_SW_CPU_MIGRATIONS || e.Name == "cgroup-switches"
 }
 
 // explainOpen turns the errno of perf_event_open into a cause and a next step.
@@ -101,7 +98,7 @@ func (d *Driver) explainOpen(err error, def sampler.Definition) error {
 		return refusal.New(refusal.Denied, "this user may not count %s; %s", name, PrivilegeHint(-1))
 	case errors.Is(err, unix.EBUSY):
 		return refusal.New(refusal.Busy, "another profiler has the counters for %s to itself; stop it, or use cpu-clock", name)
-	case errors.Is(err, unix.EINTR) && def.Event.Kind == event.Uprobe:
+	case errors.Is(err, unix.EINTR) && def.Event.Kind.Traits().ProbesFile:
 		return refusal.New(refusal.Busy, "the probe of %s has been enabled in tracefs, and cannot serve both; disable it there", name)
 	case errors.Is(err, unix.ENOSYS):
 		return refusal.New(refusal.Unsupported, "this kernel cannot copy stacks; give the option stacks=fp")

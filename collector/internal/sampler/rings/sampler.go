@@ -34,7 +34,8 @@ type Sampler struct {
 
 // Start implements sampler.Sampler.
 func (s *Sampler) Start() {
-	if s.running = true; s.def.Launcher == 0 { // otherwise the command's exec enables the events
+	s.running = true
+	if s.def.Launcher == 0 { // otherwise the command's exec enables the events
 		s.events.Enable()
 	}
 }
@@ -64,13 +65,13 @@ func (*Sampler) Flush(perf.Time) {}
 
 // Tick implements sampler.Sampler.
 func (s *Sampler) Tick(now time.Time, idle bool) time.Duration {
-	if s.tracker == nil {
+	if s.tracker == nil { // it only counts, so it has no rings
 		return sampler.Forever
 	}
 	sleep := s.fill.pollInterval(s.ringCapacity(), now)
 	s.driver.poller.Watch(s.events, sleep == sampler.Forever)
 	s.driver.poller.Watch(s.tracker, idle)
-	// Records that were too fresh for the last drain may have used up their wake-up.
+	// The last drain left the newest records in their rings, and no further wake-up comes for those.
 	if s.tracker.Unread() {
 		sleep = min(sleep, pace.NewCode)
 	}
@@ -110,7 +111,7 @@ func (s *Sampler) Stats() (sampler.Stats, error) {
 func (s *Sampler) Info() sampler.Info {
 	info := sampler.Info{Problems: s.problems}
 	if s.tracker != nil {
-		info.Tracker, info.Bytes = tracker{s}, s.events.Bytes()+s.tracker.Bytes()
+		info.Tracker, info.Bytes = processTracker{s}, s.events.Bytes()+s.tracker.Bytes()
 	}
 	return info
 }
@@ -126,10 +127,10 @@ func (s *Sampler) problems() (notes []string) {
 	return notes
 }
 
-// tracker implements sampler.Tracker.
-type tracker struct{ s *Sampler }
+// processTracker implements sampler.Tracker.
+type processTracker struct{ s *Sampler }
 
-func (t tracker) Enable() {
+func (t processTracker) Enable() {
 	if !t.s.sampling.NoKernel {
 		t.s.pipeline.Resolver.ReadKernelNames()
 	}
@@ -138,6 +139,6 @@ func (t tracker) Enable() {
 	}
 }
 
-func (t tracker) Disable()         { t.s.tracker.Disable() }
-func (t tracker) Members() []int32 { return t.s.members() }
-func (t tracker) TracksAll() bool  { return t.s.tracksAll }
+func (t processTracker) Disable()         { t.s.tracker.Disable() }
+func (t processTracker) Members() []int32 { return t.s.members() }
+func (t processTracker) TracksAll() bool  { return t.s.tracksAll }
