@@ -238,3 +238,19 @@ func TestAReaderOfASlowReportCanBeEnded(t *testing.T) {
 	c.expectEnd("exit status 100")
 	m.expect(`cat error samples`, "100\n")
 }
+
+func TestAResetDoesNotOvertakeAnInterruptedSave(t *testing.T) {
+	m := mountSlow(t)
+	saver := m.start("echo save slow >ctl")
+	<-m.begun
+	saver.signal(syscall.SIGKILL)
+	saver.expectEnd("signal: killed")
+	m.start("echo stop >ctl").expectEnd("exit status 0")
+	resetter := m.start("echo reset >ctl")
+	resetter.awaitWrite()
+	if calls := fmt.Sprint(m.collector.Calls()); strings.Contains(calls, "Reset") {
+		t.Errorf("the reset came first: %s", calls)
+	}
+	m.finish <- nil
+	resetter.expectEnd("exit status 0")
+}

@@ -1,6 +1,7 @@
 package cgroups
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -101,4 +102,21 @@ func FuzzPathsStayInTheMount(f *testing.F) {
 			t.Errorf("%q leads to %q", path, dir)
 		}
 	})
+}
+
+func TestAThousandNewCgroupsAtOnceAllGetTheirPaths(t *testing.T) {
+	names, lookups := NewNames(Hierarchy{}), map[uint64]*Lookup{}
+	for id := range uint64(1000) {
+		names.Announce(id, fmt.Sprint("/", id))
+		_, lookups[id] = names.Path(id, -1)
+	}
+	for id, lookup := range lookups {
+		path := Unknown
+		for done := lookup == nil; !done; runtime.Gosched() {
+			path, done = lookup.Path()
+		}
+		if path != fmt.Sprint("/", id) {
+			t.Fatalf("cgroup %d is %s", id, path)
+		}
+	}
 }

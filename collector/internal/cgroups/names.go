@@ -19,9 +19,9 @@ const (
 	Unknown = label.Unknown
 
 	maxNames = 1 << 14
-	// maxLookups bounds the threads that a blocked cgroup filesystem can hold.
-	maxLookups = 256
-	walkPause  = time.Second
+	// maxSearches bounds the threads that a blocked cgroup filesystem can hold. Further searches wait their turn.
+	maxSearches = 8
+	walkPause   = time.Second
 )
 
 // Names remembers the paths of cgroups, also after their removal. It is for one goroutine at a time, and never blocks.
@@ -35,6 +35,7 @@ type Names struct {
 	paths     map[uint64]string
 	announced map[uint64]string
 	lookups   map[uint64]*Lookup
+	searches  chan struct{}        // a slot for each that is running
 	walk      atomic.Pointer[walk] // the latest
 }
 
@@ -60,6 +61,7 @@ func NewNames(h Hierarchy) *Names {
 	return &Names{
 		hierarchy: h, Membership: readMembership,
 		paths: h.allPaths(0), announced: map[uint64]string{}, lookups: map[uint64]*Lookup{},
+		searches: make(chan struct{}, maxSearches),
 	}
 }
 
@@ -89,7 +91,7 @@ func (n *Names) Path(id uint64, pid int32) (string, *Lookup) {
 		return path, nil
 	}
 	lookup := n.lookups[id]
-	if lookup == nil && len(n.lookups) < maxLookups {
+	if lookup == nil && len(n.lookups) < maxNames {
 		lookup = &Lookup{}
 		n.lookups[id] = lookup
 		go n.search(lookup, id, pid, n.announced[id])
@@ -119,6 +121,8 @@ func (n *Names) Collect() {
 // search tries the process's present cgroup, then the announced path, and last a walk of the whole hierarchy.
 func (n *Names) search(l *Lookup, id uint64, pid int32, announced string) {
 	defer l.done.Store(true)
+	n.searches <- struct{}{}
+	defer func() { <-n.searches }()
 	l.path = Unknown
 	path, found, err := n.Membership(pid)
 	mounted := n.hierarchy.mount != ""

@@ -50,8 +50,9 @@ type Engine struct {
 
 // New returns an engine with no counters. Without a Loop, it drains only through a Sync.
 func New(config Config) *Engine {
-	e := &Engine{wake: make(chan struct{}, 1), counters: map[string]*Counter{}, guard: guard.Limited{Log: config.Log}}
-	e.pipeline = ingest.New(ingest.Config{DebugDirs: config.DebugDirs, Log: config.Log, Hierarchy: config.Hierarchy, Recordings: e.recordings})
+	log := newNonBlockingLog(config.Log)
+	e := &Engine{wake: make(chan struct{}, 1), counters: map[string]*Counter{}, guard: guard.Limited{Log: log}}
+	e.pipeline = ingest.New(ingest.Config{DebugDirs: config.DebugDirs, Log: log, Hierarchy: config.Hierarchy, Recordings: e.recordings})
 	e.SetSettings(config.Settings)
 	return e
 }

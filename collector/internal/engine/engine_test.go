@@ -1,9 +1,12 @@
 package engine
 
 import (
+	"bufio"
+	"io"
 	"log/slog"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -199,5 +202,15 @@ func TestAPanicOfAReaderReleasesTheLock(t *testing.T) {
 		if fake.Sample(perf.Sample{PID: pid}, 1); read(e, "k").Summary().Samples != before+1 {
 			t.Errorf("no sample is stored after the panic in %s", name)
 		}
+	}
+}
+
+func TestALogThatNobodyReadsHoldsNothingUp(t *testing.T) {
+	unread, log := io.Pipe()
+	e := Sync{New(Config{Log: slog.New(slog.NewTextHandler(log, nil))})}
+	defer e.Close()
+	e.DoAfterDrain(func() { panic("broken") }) // it would hang here
+	if line := must(bufio.NewReader(unread).ReadString('\n')); !strings.Contains(line, "panic=broken") {
+		t.Errorf("the log has %q", line)
 	}
 }

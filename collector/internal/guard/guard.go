@@ -16,8 +16,8 @@ func Recover(log *slog.Logger) {
 	}
 }
 
-// Limited is for work under a lock, where a fault may come with every sample. It logs at most once a minute, and does
-// not wait for the log. It is for one goroutine at a time.
+// Limited is for work in which a fault may come with every sample. It logs at most once a minute, and is for one
+// goroutine at a time.
 type Limited struct {
 	Log      *slog.Logger
 	loggedAt time.Time
@@ -29,9 +29,8 @@ func (g *Limited) Recover(failed func()) {
 	if reason == nil {
 		return
 	}
-	if now := time.Now(); now.Sub(g.loggedAt) >= time.Minute {
-		g.loggedAt = now
-		go g.Log.Error(message, "panic", reason, "stack", string(debug.Stack()))
+	if g.isDue() {
+		g.Log.Error(message, "panic", reason, "stack", string(debug.Stack()))
 	}
 	if failed != nil {
 		failed()
@@ -40,5 +39,15 @@ func (g *Limited) Recover(failed func()) {
 
 // Report logs a panic that a counter's store has turned into an error.
 func (g *Limited) Report(counter string, err error) {
-	go g.Log.Error(message, "counter", counter, "panic", err)
+	if g.isDue() {
+		g.Log.Error(message, "counter", counter, "panic", err)
+	}
+}
+
+func (g *Limited) isDue() bool {
+	due := time.Since(g.loggedAt) >= time.Minute
+	if due {
+		g.loggedAt = time.Now()
+	}
+	return due
 }

@@ -38,7 +38,7 @@ func (s *Store) HoldRebuild(target int, release <-chan struct{}) {
 // TrimToFit trims as the engine does: again, once the rebuild that an overfull store needs has finished.
 func (s *Store) TrimToFit(before Time, budget int) error {
 	err := s.Trim(before, budget)
-	for tries := 0; s.Bytes() > max(budget, MinBudget) && tries < 2; tries++ {
+	for tries := 0; s.Bytes() > max(budget, MinBudget) && tries < 4; tries++ {
 		s.AwaitRebuild()
 		err = errors.Join(err, s.Trim(before, budget))
 	}

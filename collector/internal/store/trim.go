@@ -20,7 +20,7 @@ func (s *Store) Trim(before Time, budget int) (err error) {
 	if _, finished := s.Rebuilding(); finished {
 		err = s.adoptRebuild()
 	}
-	if s.rebuilding != nil {
+	if s.rebuilding != nil || err != nil { // after a failure, the next call is soon enough to try again
 		return err
 	}
 	history, nearlyFull := &s.tables.History, budget-budget/8

@@ -65,7 +65,7 @@ func commands() []command {
 			root: form{"NAME EVENT [OPTION...]", 2, many, newCounter}},
 		{verb: "set", help: "change settings; KEY= restores a default", queue: counterQueue,
 			root: form{"KEY=VALUE...", 1, many, setSettings}, counter: form{"OPTION...", 1, many, setOptions}},
-		{verb: "save", help: "copy all counters to sessions/NAME", root: form{"NAME [replace]", 1, 2, save}},
+		{verb: "save", help: "copy all counters to sessions/NAME", queue: saveQueue, root: form{"NAME [replace]", 1, 2, save}},
 		{verb: "aot", help: "open a Leyden AOT map as aot/NAME", queue: mapQueue, root: form{"NAME PATH", 2, 2, openMap}},
 		{verb: "delete", help: "remove a counter, sessions/NAME or aot/NAME", queue: deleteQueue, root: form{"NAME", 1, 1, remove}},
 		{verb: "shutdown", help: "save the session previous, and unmount even if busy", root: form{"", 0, 0, shutdown}},
@@ -111,6 +111,7 @@ func Usages() []Usage {
 type Command struct {
 	run   func() error
 	queue queue
+	after queue // whose commands must finish before it enters its own
 }
 
 // Parse finds a line's command, and checks the number of its words.
@@ -143,6 +144,9 @@ func (t Target) Parse(line string) (Command, error) {
 	parsed := Command{run: func() error { return f.run(t, args) }}
 	if c.queue != nil {
 		parsed.queue = c.queue(t.Queues, args)
+	}
+	if dropsSamples(c.verb, args) {
+		parsed.after = t.Queues.saves
 	}
 	return parsed, nil
 }

@@ -94,7 +94,7 @@ func (f *File) run(ctx context.Context, line string) {
 	if command.run == nil {
 		return
 	}
-	if !command.queue.enter(ctx) {
+	if !command.after.pass(ctx) || !command.queue.enter(ctx) {
 		f.fail(line, fmt.Errorf("%w before this command began; neither it nor any later line was run", ErrInterrupted))
 		return
 	}

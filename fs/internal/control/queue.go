@@ -1,13 +1,20 @@
 package control
 
-import "context"
+import (
+	"context"
+	"slices"
+	"strings"
+)
 
 // Queues is where the commands of all ctl files wait for one another. The collector changes its counters one command at
 // a time, and maps load one at a time, but a command that waited for their locks could not be withdrawn.
-type Queues struct{ counters, maps queue }
+// Saves have a queue of their own, so that they hold up only the commands that would take their samples away.
+type Queues struct{ counters, maps, saves queue }
 
 // NewQueues returns empty queues.
-func NewQueues() Queues { return Queues{counters: make(queue, 1), maps: make(queue, 1)} }
+func NewQueues() Queues {
+	return Queues{counters: make(queue, 1), maps: make(queue, 1), saves: make(queue, 1)}
+}
 
 // queue admits one command at a time. A nil queue admits all.
 type queue chan struct{}
@@ -28,6 +35,15 @@ func (q queue) enter(ctx context.Context) bool {
 	return false
 }
 
+// pass waits until the commands ahead have finished, and reports false if ctx is canceled first.
+func (q queue) pass(ctx context.Context) bool {
+	entered := q.enter(ctx)
+	if entered {
+		q.leave()
+	}
+	return entered
+}
+
 func (q queue) leave() {
 	if q != nil {
 		<-q
@@ -35,6 +51,8 @@ func (q queue) leave() {
 }
 
 func counterQueue(q Queues, _ []string) queue { return q.counters }
+
+func saveQueue(q Queues, _ []string) queue { return q.saves }
 
 func mapQueue(q Queues, _ []string) queue { return q.maps }
 
@@ -44,4 +62,11 @@ func deleteQueue(q Queues, args []string) queue {
 		return nil
 	}
 	return q.counters
+}
+
+// dropsSamples reports whether a command must let a save finish first. A save whose writer was interrupted takes its
+// snapshot later, when that user may have gone on to a reset.
+func dropsSamples(verb string, args []string) bool {
+	isReplace := func(word string) bool { return strings.HasPrefix(strings.ToLower(word), "replace") }
+	return verb == "reset" || verb == "delete" || verb == "new" && slices.ContainsFunc(args, isReplace)
 }

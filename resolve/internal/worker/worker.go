@@ -150,7 +150,9 @@ func (w *Worker) finish(k *walk) {
 	if !d.taken.CompareAndSwap(false, true) {
 		return
 	}
-	w.runner.noteProgress()
+	if len(w.suspended) == 0 { // or an earlier sample still waits for its file, however many overtake it
+		w.runner.noteProgress()
+	}
 	w.backlog.recycle(d)
 	w.outbox.Post(func() {
 		w.markDelivered(d)

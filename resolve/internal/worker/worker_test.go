@@ -107,3 +107,21 @@ func TestOnlyAStuckWorkersSamplesExpire(t *testing.T) {
 		}
 	})
 }
+
+func TestSamplesThatOvertakeASuspendedOneAreNoProgress(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q, gate := newTestQueue(t), make(chan struct{})
+		defer close(gate)
+		w, finished := newGatedWorker(q, gate), 0
+		for at := range jit.Time(2) {
+			q.Defer(w, nil, &unwind.Sample{Time: at}, func(*unwind.Stack) { finished++ })
+		}
+		// With no Deliver the worker's goroutine has not started, so the test can act for it.
+		w.suspended = []*walk{{deferred: q.waiting[0].deferred}}
+		time.Sleep(3 * time.Second)
+		w.finish(&walk{deferred: q.waiting[1].deferred, walker: unwind.Walker{Stack: new(unwind.Stack)}})
+		if q.Expire(0, 3*time.Second); finished != 1 {
+			t.Error("the suspended sample still waits")
+		}
+	})
+}
