@@ -172,6 +172,7 @@ func TestBoundsAndFlags(t *testing.T) {
 			"runtime.goexit.abi0": {true, false}, "runtime.systemstack.abi0": {false, true}, "runtime.main": {false, false},
 		}[s.Name]; ok {
 			checked++
+			fn, _ = table.Lookup(s.Value + s.Size*2/3)
 			if got := [2]bool{fn.Top, fn.SwitchesStack}; got != want {
 				t.Errorf("%s: Top and SwitchesStack are %v, want %v", s.Name, got, want)
 			}

@@ -56,6 +56,7 @@ func load(im image) (*Table, error) {
 		return nil, errors.New("the code is not where the table says")
 	}
 	t.loadInlineTrees(im, m)
+	t.readCode(im)
 	return t, nil
 }
 

@@ -33,7 +33,11 @@ type Func struct {
 	Frames        []Frame // innermost inlined call first, the function itself last
 	SPDelta       uint64  // how far the stack pointer has moved down since entry
 	Top           bool    // it is the first on its stack, and has no caller
-	SwitchesStack bool    // it writes the stack pointer or has popped its return address: SPDelta may not lead to its caller
+	SwitchesStack bool    // it may have set the stack pointer or popped its return address: SPDelta may not lead to its caller
+	Frameless     bool    // with SwitchesStack: nor does the frame pointer
+	// Morebuf is for runtime.newstack. If it is not 0, the word that far above the stack pointer is the return address of
+	// the function that called morestack.
+	Morebuf uint64
 }
 
 // A Table is immutable, and holds nothing of the file that it came from.
@@ -49,6 +53,9 @@ type Table struct {
 	filetab     []byte // file names
 	pctab       []byte // PC-value tables: see pcvalueDecoder
 	inlineTrees []byte // nil if they were not found
+
+	switches map[uint32]stackSwitch // by entry
+	morebuf  morebufCopy
 }
 
 // A function is what is kept of the runtime's _func.
@@ -75,16 +82,12 @@ const (
 // C code, in padding, or in a function whose entry is corrupt. For a return
 // address, look up the address before it.
 func (t *Table) Lookup(vaddr uint64) (Func, bool) {
-	if vaddr < t.text || vaddr-t.text >= uint64(t.end) {
-		return Func{}, false
-	}
-	offset := uint32(vaddr - t.text)
-	i := sort.Search(len(t.functions), func(i int) bool { return t.functions[i].entry > offset }) - 1
+	i := t.index(vaddr)
 	if i < 0 {
 		return Func{}, false
 	}
 	fn, d := &t.functions[i], t.newDecoder()
-	pc := uint64(offset - fn.entry)
+	pc := vaddr - t.text - uint64(fn.entry)
 
 	// The table of SP deltas covers exactly the function's instructions.
 	spDelta, size := int32(-1), uint64(0)
@@ -101,12 +104,29 @@ func (t *Table) Lookup(vaddr uint64) (Func, bool) {
 	if !ok {
 		return Func{}, false
 	}
-	return Func{
+	f := Func{
 		Start: t.text + uint64(fn.entry), Size: min(size, t.maxSize(i)), Frames: frames,
-		SPDelta:       uint64(max(spDelta, 0)),
-		Top:           fn.flags&flagTopFrame != 0,
-		SwitchesStack: fn.flags&flagSPWrite != 0 || spDelta < 0,
-	}, true
+		SPDelta: uint64(max(spDelta, 0)),
+		Top:     fn.flags&flagTopFrame != 0,
+	}
+	switch {
+	case spDelta < 0:
+		f.SwitchesStack, f.Frameless = true, true
+	case fn.flags&flagSPWrite != 0:
+		f.SwitchesStack, f.Frameless = t.switched(fn, pc, spDelta)
+	case fn.entry == t.morebuf.entry && pc < uint64(len(t.morebuf.valid)) && t.morebuf.valid[pc] && t.morebuf.offset < f.SPDelta:
+		f.Morebuf = t.morebuf.offset
+	}
+	return f, true
+}
+
+// index returns the last function that starts at or before an address of the code, or -1.
+func (t *Table) index(vaddr uint64) int {
+	if vaddr < t.text || vaddr-t.text >= uint64(t.end) {
+		return -1
+	}
+	offset := uint32(vaddr - t.text)
+	return sort.Search(len(t.functions), func(i int) bool { return t.functions[i].entry > offset }) - 1
 }
 
 // maxSize is the distance from function i to the next.

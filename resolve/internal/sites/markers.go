@@ -8,7 +8,7 @@ const JITTooLargeHint = "the names of this JIT's code outgrew their share of mem
 
 // Markers are the [unknown] sites that stand for code in no image, each with its own cause.
 type Markers struct {
-	Unmapped, Untracked, JITOff, JITTooLarge, JITLate, UnreadParked *Site
+	Unmapped, Untracked, JITOff, JITTooLarge, JITLate, UnreadParked, GoGrowing *Site
 }
 
 // NewMarkers makes the markers.
@@ -22,6 +22,8 @@ func NewMarkers(r *Registry) *Markers {
 			"the kernel dropped records of what was mapped where; names resume once /proc has been read again"),
 		UnreadParked: site(Unknown, Native,
 			"a thread that was asleep already shows its stack only to root, or with CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH"),
+		GoGrowing: site(Unknown, Native,
+			"a Go function was growing its stack, and as it was called through a pointer, the sample does not say which"),
 		JITOff:      site(AnonImage, JIT, "JIT code is not named while jit=off; write 'set jit=on' to ctl"),
 		JITTooLarge: site(AnonImage, JIT, JITTooLargeHint),
 		JITLate:     site(AnonImage, JIT, "the runtime could not be read in time to name its code"),

@@ -4,7 +4,6 @@ package steps
 import (
 	"github.com/proffs/proffs/resolve/internal/arch"
 	"github.com/proffs/proffs/resolve/internal/cfi"
-	"github.com/proffs/proffs/resolve/internal/gotab"
 	"github.com/proffs/proffs/resolve/internal/symtab"
 )
 
@@ -22,6 +21,8 @@ type Steps struct {
 	Root                 bool // nothing called it
 	Injected             bool // a signal handler made it seem called, so its return address is an interrupted PC
 	KeepsFramePointer    bool // while it makes a call
+
+	Go *GoFrame // nil outside Go code
 }
 
 // Shape is what a function's instructions tell of its frame at one address, where tables and registers do not.
@@ -80,20 +81,4 @@ func Native(a *arch.Arch, table *cfi.Table, entry, address uint64, symbol symtab
 		}
 	}
 	return s
-}
-
-// Go is for an address that Go's pclntab covers.
-func Go(a *arch.Arch, function gotab.Func) Steps {
-	if function.Top {
-		return Steps{Root: true}
-	}
-	if function.SwitchesStack {
-		rule := cfi.FramePointerRule(a)
-		return Steps{Interrupted: rule, Calling: rule, RootIfNoFramePointer: true, SwitchesStack: true, KeepsFramePointer: true}
-	}
-	hasFrame := function.SPDelta > 0
-	rule := cfi.FixedRule(a, function.SPDelta, hasFrame)
-	name := function.Frames[len(function.Frames)-1].Function
-	injected := name == "runtime.asyncPreempt" || name == "runtime.sigpanic" || name == "runtime.debugCallV2"
-	return Steps{Interrupted: rule, Calling: rule, KeepsFramePointer: hasFrame, Injected: injected}
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/proffs/proffs/resolve/internal/cfi"
+	"github.com/proffs/proffs/resolve/internal/steps"
 )
 
 // walkChain names the frames that the kernel found by frame pointers. Such a chain ends silently at the first
@@ -22,6 +23,10 @@ func (w *Walker) walkChain(chain []uint64) Ending {
 			return reached
 		case s.Root:
 			return Whole
+		case goRoleOf(w.site) == steps.GoLeavesGoroutine:
+			return w.endAtScheduler()
+		case goRoleOf(w.site) == steps.GoSignalEntry:
+			return Truncated // the chain lacks the interrupted function
 		}
 		frames := w.site.Place().Frames
 		switch frames[len(frames)-1].Method {
@@ -35,7 +40,10 @@ func (w *Walker) walkChain(chain []uint64) Ending {
 // leaveCopy goes on beyond the copied bytes with the kernel's chain. That is right only from a frame that is on the
 // chain, and only for as long as each function keeps a frame pointer.
 func (w *Walker) leaveCopy() Ending {
-	callers := w.callersInChain()
+	return w.followChain(w.callersInChain())
+}
+
+func (w *Walker) followChain(callers []uint64) Ending {
 	w.exact, w.bytes, w.regs = false, cfi.Stack{}, cfi.Regs{}
 	for _, pc := range callers {
 		s, end := w.visit(pc, false)

@@ -38,6 +38,9 @@ func (w *Walker) unwind() Ending {
 
 // step moves the registers to the caller.
 func (w *Walker) step(s *steps.Steps) Ending {
+	if s.Go != nil {
+		return w.stepGo(s)
+	}
 	rule := s.Calling
 	if w.exact {
 		rule = s.Interrupted
