@@ -29,7 +29,7 @@ func ExampleWatch() {
 	sampled := jit.Now()
 	p.Refresh([]jit.Mapping{{Start: 0x1000, End: 0x2000}}, false)
 
-	step := p.Step(&jit.Cursor{Time: sampled, PC: 0x1010})
+	step := p.Step(&jit.Cursor{Time: sampled, PC: 0x1010, SP: 0x7000, FP: 0x7000, StackBase: 0x7000, Stack: make([]byte, 16)})
 	fmt.Println(step.Name.Frames[0].Method, step.Unwind == jit.ByFramePointer)
 	fmt.Println(p.Names(0x1800, sampled, sampled)[0].Name.Frames[0].Method)
 	_, claimed := p.Claim(&jit.Cursor{Time: sampled, PC: 0x400000}) // a perf map leaves the frames in files native

@@ -73,6 +73,7 @@ const (
 	ByTable        = code.ByTable
 	Stepped        = code.Stepped
 	Stuck          = code.Stuck
+	Outermost      = code.Outermost
 )
 
 // Now reads the clock of samples.

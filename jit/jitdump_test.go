@@ -157,8 +157,8 @@ func TestDumpLinesAndUnwinding(t *testing.T) {
 	if diff := cmp.Diff(&UnwindTable{EHFrame: []byte("frame"), Address: 0x3018}, step.Table); diff != "" || step.Unwind != ByTable {
 		t.Error(step.Unwind, diff)
 	}
-	if r.step(0x2000, t0).Unwind != ByFramePointer || r.step(0x5000, t0).Unwind != ByFramePointer {
-		t.Error("code with no table of its own is not unwound by frame pointer")
+	if r.step(0x2000, t0).Unwind == ByTable || r.step(0x5000, t0).Unwind == ByTable {
+		t.Error("code with no table of its own is unwound by one")
 	}
 }
 

@@ -1,11 +1,13 @@
 package jit
 
 import (
+	"cmp"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/proffs/proffs/jit/internal/code"
+	"github.com/proffs/proffs/jit/internal/codemap"
 	"github.com/proffs/proffs/jit/internal/frame"
 	"github.com/proffs/proffs/jit/internal/jitsym"
 )
@@ -121,24 +123,32 @@ func (p *Process) Step(c *Cursor) Step {
 	found := p.found.Load()
 	provisional := false
 	for _, source := range found.sources {
-		step, ok := source.Step(c)
+		step, function, ok := stepIn(source, c)
 		provisional = provisional || step.Provisional
 		if ok {
 			step.Provisional = provisional
-			if step.Unwind == ByFramePointer && c.Exact {
-				step.Unwind = p.readFrame(c)
+			if step.Unwind == ByFramePointer {
+				step.Unwind = p.readFrame(c, function, found.host.Kind)
 			}
 			return step
 		}
 		p.missed = true
 	}
 	// A file may yet appear, for as long as the process lives.
-	step := Step{Name: p.unknown, Provisional: !p.exited}
-	// A forked CPython returns through its parent's trampolines, which have no frame pointer and are not in its own map.
-	if c.Exact || found.host.Kind == jitsym.CPython {
-		step.Unwind = p.readFrame(c)
+	return Step{Name: p.unknown, Provisional: !p.exited, Unwind: p.readFrame(c, codemap.Function{}, found.host.Kind)}
+}
+
+// announcingSource is a source whose runtime tells where each function starts and ends.
+type announcingSource interface {
+	StepIn(*Cursor) (Step, codemap.Function, bool)
+}
+
+func stepIn(source code.Source, c *Cursor) (Step, codemap.Function, bool) {
+	if announcing, ok := source.(announcingSource); ok {
+		return announcing.StepIn(c)
 	}
-	return step
+	step, ok := source.Step(c)
+	return step, codemap.Function{}, ok
 }
 
 // Claim offers the runtimes a frame in a file of which MayClaim is true. It returns false if the frame stays native.
@@ -154,11 +164,17 @@ func (p *Process) Claim(c *Cursor) (Claim, bool) {
 	return Claim{}, false
 }
 
-func (p *Process) readFrame(c *Cursor) Unwind {
-	if p.frames == nil {
+// readFrame is for a frame that no source can step over.
+func (p *Process) readFrame(c *Cursor, f codemap.Function, host jitsym.Kind) Unwind {
+	switch kind := cmp.Or(f.Kind, host); {
+	case kind == jitsym.V8 && !c.Exact && !f.JustEntered(c.PC): // it makes no other call without a frame
 		return ByFramePointer
+	case p.frames == nil:
+		return Stuck
+	case kind == jitsym.LuaJIT:
+		return p.frames.StepLuaTrace(c, f.Function, p.seen)
 	}
-	return p.frames.Step(c, p.seen)
+	return p.frames.Step(c, f.Function, p.seen)
 }
 
 // Names tells what is now known to have been at an address during [from, to]. The first span starts at from.

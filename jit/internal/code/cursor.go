@@ -34,9 +34,10 @@ type Unwind uint8
 // The ways to unwind.
 const (
 	ByFramePointer Unwind = iota // the cursor is unchanged; follow the frame pointer
-	ByTable                      // the cursor is unchanged; use Step.Table, and the frame pointer where it has no rule
+	ByTable                      // the cursor is unchanged; use Step.Table
 	Stepped                      // the source has set the cursor's PC, SP and FP to the caller's
 	Stuck                        // the caller cannot be known, so the stack is cut here
+	Outermost                    // the frame has no caller
 )
 
 // UnwindTable is an .eh_frame that a runtime gave for a region. It is immutable.

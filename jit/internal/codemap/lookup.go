@@ -17,6 +17,7 @@ type nameKey struct {
 type cachedName struct {
 	name *code.Name
 	kind jitsym.Kind
+	root bool
 }
 
 // at finds what was at an address at a time, going back through the address's history from r. It returns the region, or
@@ -63,7 +64,7 @@ func (m *Map) name(r *Region, addr uint64) cachedName {
 		if key.line > 0 {
 			symbol.File, symbol.Line = key.file, key.line
 		}
-		n = cachedName{&code.Name{Frames: []code.Frame{symbol.Frame}, Tier: symbol.Tier}, symbol.Kind}
+		n = cachedName{&code.Name{Frames: []code.Frame{symbol.Frame}, Tier: symbol.Tier}, symbol.Kind, symbol.Root}
 		if len(m.names) == maxNames {
 			clear(m.names)
 		}
@@ -74,8 +75,20 @@ func (m *Map) name(r *Region, addr uint64) cachedName {
 
 // Step implements code.Source.
 func (m *Map) Step(cursor *code.Cursor) (code.Step, bool) {
+	step, _, ok := m.StepIn(cursor)
+	return step, ok
+}
+
+// Function is the announced code that a frame is in. The zero value is none.
+type Function struct {
+	frame.Function
+	Kind jitsym.Kind
+}
+
+// StepIn is Step, and also returns the frame's function. Here ByFramePointer means only that the map knows no other way.
+func (m *Map) StepIn(cursor *code.Cursor) (code.Step, Function, bool) {
 	if m.index == nil {
-		return code.Step{}, false
+		return code.Step{}, Function{}, false
 	}
 	addr := cursor.PC
 	if !cursor.Exact {
@@ -88,7 +101,7 @@ func (m *Map) Step(cursor *code.Cursor) (code.Step, bool) {
 		step.Name = mark
 	}
 	if r == nil {
-		return step, mark != nil
+		return step, Function{}, mark != nil
 	}
 	n := m.name(r, addr)
 	step.Name = n.name
@@ -100,7 +113,10 @@ func (m *Map) Step(cursor *code.Cursor) (code.Step, bool) {
 	if detail := r.Value.Detail; step.Unwind == code.ByFramePointer && detail != nil && detail.Table != nil {
 		step.Unwind, step.Table = code.ByTable, detail.Table
 	}
-	return step, true
+	if n.root {
+		step.Unwind = code.Outermost
+	}
+	return step, Function{frame.Function{Start: r.Start, End: r.End, Loaded: r.Latest}, n.kind}, true
 }
 
 // Names implements code.Source. A span has a nil Name where nothing is known.

@@ -1,7 +1,8 @@
-// Package frame steps over generated frames that the frame pointer does not describe.
+// Package frame steps over generated frames that have no unwind table.
 //
-// Until a function has pushed its frame pointer, and after it has popped it, that register is still the caller's, and
-// following it would silently skip the caller. The instructions at the PC show when that is so.
+// Until a function has set its frame pointer, and after it has restored it, that register is still the caller's, and
+// following it would silently skip the caller. So it is followed only on evidence: the instructions from the PC on, or
+// a frame that has no return address under the frame pointer. With neither, the stack is cut.
 package frame
 
 import (
@@ -14,15 +15,19 @@ import (
 )
 
 const (
-	lookAhead  = 96   // bytes of code examined
-	maxLayouts = 2048 // remembered by a Reader
+	windowBytes = 256  // of code, read at a time
+	maxLayouts  = 8192 // remembered by a Reader
 )
 
 // layout says where the return address is at one instruction.
 type layout struct {
-	known   bool   // otherwise the frame pointer is the best guide
-	above   uint64 // bytes between SP and the return address
+	known   bool   // it is at a fixed distance from SP
+	above   uint64 // that distance
 	savedFP bool   // the caller's frame pointer is just below the return address, and not in its register
+
+	framed bool // instead, the frame pointer is the function's own
+	// leavesStack is for code that gives neither answer and loads another SP. It may have popped its return address.
+	leavesStack bool
 }
 
 func (s layout) step(c *code.Cursor) code.Unwind {
@@ -41,19 +46,46 @@ func (s layout) step(c *code.Cursor) code.Unwind {
 	return code.Stepped
 }
 
+// Function is the piece of code that a runtime has announced around a PC. The zero value is none.
+type Function struct {
+	Start, End uint64
+	Loaded     code.Time // tells it from others that have had its address
+}
+
+// JustEntered reports whether a PC is in the function's first few instructions. Those may call other code to set up its
+// frame, as V8's baseline code does, so what follows the call says nothing of them.
+func (f Function) JustEntered(pc uint64) bool {
+	const entryBytes = 32
+	return pc-f.Start <= entryBytes && f != (Function{})
+}
+
+// A position is a PC, and for a return address the function that it is in.
+type position struct {
+	pc       uint64
+	exact    bool
+	function Function
+}
+
+type remembered struct {
+	layout
+	text uint64 // the hash of the first bytes, as an address may be reused
+}
+
 // Reader steps over frames by reading the code of a process. The code is read some milliseconds after the sample. If it
 // has been freed by then, the layout last seen at that address is used.
 type Reader struct {
-	memory *remote.Memory
-	seed   maphash.Seed
-	byText map[uint64]layout // by the hash of the code, as an address may be reused
-	byPC   map[uint64]layout
-	text   [lookAhead]byte
+	memory  *remote.Memory
+	seed    maphash.Seed
+	layouts map[position]remembered
+
+	buffer      [windowBytes]byte
+	window      []byte // of buffer
+	windowStart uint64
 }
 
 // NewReader returns a reader for a process. It does no I/O.
 func NewReader(pid code.PID) *Reader {
-	return &Reader{memory: remote.Of(int(pid)), seed: maphash.MakeSeed(), byText: map[uint64]layout{}, byPC: map[uint64]layout{}}
+	return &Reader{memory: remote.Of(int(pid)), seed: maphash.MakeSeed(), layouts: map[position]remembered{}}
 }
 
 // Exited stops the reading of memory, which is no longer this process's.
@@ -61,30 +93,88 @@ func (r *Reader) Exited() {
 	r.memory.Abandon()
 }
 
-// Step moves the cursor to the caller if the code at its PC shows where that is, and the caller is in one of the
-// executable mappings. Otherwise the result is ByFramePointer.
-func (r *Reader) Step(c *code.Cursor, maps []code.Mapping) code.Unwind {
-	s := r.layoutAt(c.PC)
-	caller, ok := c.Word(c.SP + s.above)
-	if !s.known || ok && !slices.ContainsFunc(maps, func(m code.Mapping) bool { return m.Start < caller && caller <= m.End }) {
+// Step moves the cursor to the caller, or returns ByFramePointer if that is seen to lead there. maps are the executable
+// mappings.
+func (r *Reader) Step(c *code.Cursor, f Function, maps []code.Mapping) code.Unwind {
+	if !readsCode || !c.Exact && skipsNothing(c, maps) {
 		return code.ByFramePointer
 	}
-	return s.step(c)
+	s := r.layoutAt(c.PC, c.Exact, f)
+	switch caller, copied := c.Word(c.SP + s.above); {
+	case s.framed && (!f.JustEntered(c.PC) || r.startsWithPrologue(f)), s.known && s.savedFP && c.FP == c.SP+s.above-8:
+		return code.ByFramePointer
+	case s.known && copied && isCode(caller, maps):
+		return s.step(c)
+	case c.Exact && !s.leavesStack && skipsNothing(c, maps):
+		return code.ByFramePointer
+	case !c.Exact && (!s.known || s.savedFP) && r.startsWithPrologue(f):
+		return code.ByFramePointer
+	}
+	return code.Stuck
 }
 
-func (r *Reader) layoutAt(pc uint64) layout {
-	text, err := r.memory.ReadSome(pc, r.text[:])
-	if err != nil || erased(text) {
-		return r.byPC[pc]
+// skipsNothing reports whether no word from SP up to the frame pointer can be a return address.
+func skipsNothing(c *code.Cursor, maps []code.Mapping) bool {
+	if _, copied := c.Word(c.FP); !copied || c.FP < c.SP {
+		return false
 	}
-	key := maphash.Bytes(r.seed, text)
-	s, ok := r.byText[key]
+	for at := c.SP; at < c.FP; at += 8 {
+		if word, copied := c.Word(at); !copied || isCode(word, maps) {
+			return false
+		}
+	}
+	return true
+}
+
+func isCode(returnAddress uint64, maps []code.Mapping) bool {
+	return slices.ContainsFunc(maps, func(m code.Mapping) bool { return m.Start < returnAddress && returnAddress <= m.End })
+}
+
+func (r *Reader) startsWithPrologue(f Function) bool {
+	if f == (Function{}) {
+		return false
+	}
+	at := position{pc: f.Start, exact: true, function: f}
+	known, ok := r.layouts[at]
 	if !ok {
-		s = layoutAt(text, 0)
-		remember(r.byText, key, s)
+		r.window = nil
+		known.framed = isPrologue(r.text(f.Start))
+		r.remember(at, known)
 	}
-	remember(r.byPC, pc, s)
-	return s
+	return known.framed
+}
+
+// layoutAt reads the code again for each interrupted PC, but only once for a call in a known function.
+func (r *Reader) layoutAt(pc uint64, exact bool, f Function) layout {
+	at := position{pc: pc, exact: exact}
+	if !exact {
+		at.function = f
+	}
+	known, ok := r.layouts[at]
+	if ok && at.function != (Function{}) {
+		return known.layout
+	}
+	r.window = nil
+	text := r.text(pc)
+	if len(text) == 0 || erased(text) {
+		return known.layout
+	}
+	if hash := maphash.Bytes(r.seed, text); !ok || hash != known.text {
+		known = remembered{explore(r.text, pc, exact), hash}
+		r.remember(at, known)
+	}
+	return known.layout
+}
+
+// text returns the code from an address on: a whole instruction at least, or nothing if it cannot be read.
+func (r *Reader) text(address uint64) []byte {
+	const maxInstructionBytes = 15
+	if offset := address - r.windowStart; offset < uint64(len(r.window)) && len(r.window)-int(offset) >= maxInstructionBytes {
+		return r.window[offset:]
+	}
+	r.windowStart = address
+	r.window, _ = r.memory.ReadSome(address, r.buffer[:])
+	return r.window
 }
 
 // erased recognises what runtimes fill freed code with: x86's breakpoint, or zeros.
@@ -92,11 +182,11 @@ func erased(text []byte) bool {
 	return bytes.HasPrefix(text, []byte{0xcc}) || bytes.HasPrefix(text, []byte{0, 0})
 }
 
-func remember(layouts map[uint64]layout, key uint64, s layout) {
-	if len(layouts) == maxLayouts {
-		clear(layouts)
+func (r *Reader) remember(at position, known remembered) {
+	if len(r.layouts) == maxLayouts {
+		clear(r.layouts)
 	}
-	layouts[key] = s
+	r.layouts[at] = known
 }
 
 // At tells from the instructions at an offset how many bytes lie between SP and the return address, and whether the last eight of
@@ -104,6 +194,10 @@ func remember(layouts map[uint64]layout, key uint64, s layout) {
 func At(function []byte, offset int) (frameBytes uint64, savedFP, known bool) {
 	s := layoutAt(function, offset)
 	return s.above, s.savedFP, s.known
+}
+
+func layoutAt(function []byte, offset int) layout {
+	return explore(func(at uint64) []byte { return function[min(at, uint64(len(function))):] }, uint64(offset), true)
 }
 
 // PythonTrampoline steps over one of CPython's trampolines, given its size and the offset of the cursor's PC in it. It

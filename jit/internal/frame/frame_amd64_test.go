@@ -26,15 +26,18 @@ func TestReaderFollowsChangingCode(t *testing.T) {
 		{"a return", "c3", 0x1234, code.Stepped},
 		{"a return to no code", "c3", 0x9999, code.ByFramePointer},
 		{"erased since", "cc", 0x1234, code.Stepped},
-		{"other code", "ffd0", 0x1234, code.ByFramePointer},
+		{"a jump to anywhere, over a return address", "ffe0", 0x1234, code.Stuck},
+		{"a jump to anywhere, over data", "ffe0", 0x9999, code.ByFramePointer},
+		{"a move to another stack", "488b23ffe0", 0x9999, code.Stuck},
+		{"a frame with an old return address in it", "c9c3", 0x1234, code.ByFramePointer},
 	} {
 		copy(text, decode(t, c.text))
 		cursor := code.Cursor{
-			PC: uint64(uintptr(unsafe.Pointer(&text[0]))), SP: 0x7000, FP: 0x7100,
-			Stack: binary.LittleEndian.AppendUint64(nil, c.top), StackBase: 0x7000,
+			PC: uint64(uintptr(unsafe.Pointer(&text[0]))), Exact: true, SP: 0x7000, FP: 0x7008,
+			Stack: append(binary.LittleEndian.AppendUint64(nil, c.top), make([]byte, 16)...), StackBase: 0x7000,
 		}
-		got := r.Step(&cursor, maps)
-		if got != c.want || got == code.Stepped && (cursor.PC != c.top || cursor.SP != 0x7008 || cursor.FP != 0x7100) {
+		got := r.Step(&cursor, Function{}, maps)
+		if got != c.want || got == code.Stepped && (cursor.PC != c.top || cursor.SP != 0x7008 || cursor.FP != 0x7008) {
 			t.Errorf("%s: unwind %d, cursor %+v", c.what, got, cursor)
 		}
 	}

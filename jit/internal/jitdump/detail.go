@@ -19,6 +19,8 @@ const (
 	entryFields = 16 // code_addr, line and discriminator; the file's name follows
 	// lineBias is what V8 and LLVM add to the addresses of lines: the ELF header that perf once put before the code.
 	lineBias = 64
+	// maxLineLead is how far before its code a line may start. Erlang puts a function's first at the header before it.
+	maxLineLead = 128
 	// sameFile stands for the file of the entry before.
 	sameFile = "\xff"
 )
@@ -46,11 +48,12 @@ func (p *replay) detailOf(load record, debug, unwinding []byte) *codemap.Detail 
 // function's first byte, so its first line is at exactly the bias. A line at a smaller offset shows that this dump's
 // writer adds none.
 func (p *replay) linesOf(debug []byte, load record) []codemap.Line {
-	lines, _ := parseLines(debug, load.start, load.end, 0)
+	entries, _ := parseEntries(debug, 0)
+	lines, _ := linesWithin(entries, load.start, load.end)
 	if p.unbiased = p.unbiased || len(lines) > 0 && lines[0].Offset < lineBias; p.unbiased {
 		return lines
 	}
-	if biased, _ := parseLines(debug, load.start+lineBias, load.end+lineBias, 0); len(biased) > 0 && biased[0].Offset == 0 {
+	if biased, _ := linesWithin(entries, load.start+lineBias, load.end+lineBias); len(biased) > 0 && biased[0].Offset == 0 {
 		return biased
 	}
 	return lines
@@ -85,34 +88,62 @@ func isScriptName(name string) bool {
 	return name != "" && utf8.ValidString(name) && !strings.ContainsFunc(name, unicode.IsControl)
 }
 
-// parseLines reads a debug record, whose addresses must lie within [start, end]. Names end at a NUL, or have nameLength
-// bytes before it if that is not 0.
+// parseLines reads a debug record whose layout is in doubt, so all its addresses must lie within [start, end].
 func parseLines(body []byte, start, end uint64, nameLength int) ([]codemap.Line, bool) {
+	entries, ok := parseEntries(body, nameLength)
+	if lines, all := linesWithin(entries, start, end); ok && all {
+		return lines, true
+	}
+	return nil, false
+}
+
+// lineEntry gives the line of the code from an address on.
+type lineEntry struct {
+	address uint64
+	number  int32
+	file    string
+}
+
+// parseEntries reads a debug record, in order of address. Names end at a NUL, or have nameLength bytes before it if that
+// is not 0.
+func parseEntries(body []byte, nameLength int) ([]lineEntry, bool) {
 	if len(body) < debugFields {
 		return nil, false
 	}
-	var lines []codemap.Line
+	var entries []lineEntry
 	var file string
 	count, body := order.Uint64(body[8:]), body[debugFields:]
 	for range count {
 		if len(body) <= entryFields+nameLength {
 			return nil, false
 		}
-		addr, number, rest := order.Uint64(body), int32(order.Uint32(body[8:])), body[entryFields:]
+		rest := body[entryFields:]
 		length := cmp.Or(nameLength, bytes.IndexByte(rest, 0))
-		if length < 0 || length > codemap.MaxSymbol || rest[length] != 0 || addr < start || addr > end || addr-start > math.MaxUint32 {
+		if length < 0 || length > codemap.MaxSymbol || rest[length] != 0 {
 			return nil, false
 		}
 		if name := rest[:length]; string(name) != sameFile && string(name) != file {
 			file = string(name)
 		}
-		lines = append(lines, codemap.Line{Offset: uint32(addr - start), Number: number, File: file})
+		entries = append(entries, lineEntry{order.Uint64(body), int32(order.Uint32(body[8:])), file})
 		body = rest[length+1:]
 	}
-	slices.SortStableFunc(lines, func(a, b codemap.Line) int { return cmp.Compare(a.Offset, b.Offset) })
+	slices.SortStableFunc(entries, func(a, b lineEntry) int { return cmp.Compare(a.address, b.address) })
+	return entries, true
+}
+
+// linesWithin returns the lines of the code in [start, end], and whether all the entries lie there.
+func linesWithin(entries []lineEntry, start, end uint64) (lines []codemap.Line, all bool) {
+	all = true
+	for _, e := range entries {
+		within := start <= e.address && e.address <= end && e.address-start <= math.MaxUint32
+		if all = all && within; within || e.address < start && start-e.address <= maxLineLead {
+			lines = append(lines, codemap.Line{Offset: uint32(max(e.address, start) - start), Number: e.number, File: e.file})
+		}
+	}
 	// Runtimes give an entry for each column, and a line is enough.
 	lines = slices.CompactFunc(lines, func(a, b codemap.Line) bool { return a.Number == b.Number && a.File == b.File })
-	return slices.Clone(lines), true
+	return slices.Clone(lines), all
 }
 
 // parseTable reads unwinding_size, eh_frame_hdr_size and mapped_size, then an .eh_frame and its header. The specification

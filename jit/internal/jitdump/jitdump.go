@@ -57,6 +57,7 @@ type source struct {
 	file     *procfile.File
 	offset   int64 // of the next record; 0 until the header has been read
 	replay   replay
+	lead     code.Time // see replay
 	searched code.Time
 	mapped   int // dumps among the mappings at that search
 	ended    bool
@@ -119,6 +120,7 @@ func (s *source) find(maps []code.Mapping) {
 	}
 	for _, m := range dumps {
 		if writer, _ := writerOf(m); writer == s.process.InnerPID {
+			s.lead = s.process.ClockLead()
 			var err error
 			if s.file, err = s.process.OpenMapped(m); err != nil {
 				s.AddProblem(err)
@@ -191,7 +193,7 @@ func (s *source) readHeader(snapshot procfile.Snapshot) error {
 		return nil
 	}
 	s.offset = h.size
-	s.replay = replay{regions: s.Map, path: s.file.Path, started: s.process.Start() - minDisorder, untimed: h.archClock}
+	s.replay = replay{regions: s.Map, path: s.file.Path, started: s.process.Start() - minDisorder, untimed: h.archClock, lead: s.lead}
 	if h.archClock {
 		s.AddProblem(fmt.Errorf("the times in %s are by the CPU's own clock, so code at a reused address is [ambiguous]", s.file.Path))
 	}

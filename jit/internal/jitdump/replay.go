@@ -24,6 +24,7 @@ type replay struct {
 	regions  *codemap.Map
 	path     string
 	started  code.Time // no record of this process is older
+	lead     code.Time // of its clock over ours, in a time namespace
 	untimed  bool      // its clock is not that of samples
 	unbiased bool      // its lines are known to have true addresses
 
@@ -96,7 +97,7 @@ func (p *replay) take(rec record, seen code.Time) (change, bool) {
 		return c, false
 	}
 	p.closed = false
-	t := code.Time(rec.timestamp)
+	t := code.Time(rec.timestamp) - p.lead
 	if !p.untimed && (t < p.started || t > seen) {
 		p.untimed = true
 		p.regions.AddProblem(fmt.Errorf("the times in %s are not by CLOCK_MONOTONIC, so code at a reused address is [ambiguous]", p.path))

@@ -1,5 +1,5 @@
-// Package jitsym knows the conventions of the runtimes that write perf maps and jitdumps: how to recognise Node and
-// CPython, which flags make them write one, and how they spell their symbols.
+// Package jitsym knows the conventions of the runtimes that write perf maps and jitdumps: how to recognise Node,
+// CPython and LuaJIT, which flags make them write one, and how they spell their symbols.
 package jitsym
 
 import (
@@ -19,6 +19,7 @@ const (
 	Other Kind = iota
 	V8
 	CPython
+	LuaJIT
 )
 
 // Runtime is the language runtime of a process.
@@ -32,6 +33,7 @@ const (
 	nodeHint = "start node with --perf-basic-prof (or --perf-prof, which adds lines) and " +
 		"--interpreted-frames-native-stack to see JavaScript functions"
 	pythonHint = "start python with -X perf, or with PYTHONPERFSUPPORT=1, to see Python functions"
+	luaHint    = "use a LuaJIT that was built with LUAJIT_USE_PERFTOOLS, or write /tmp/perf-PID.map from jit.attach, to see its traces"
 )
 
 // Recognise tells a runtime by the file name of its program or library.
@@ -39,6 +41,9 @@ func Recognise(m code.Mapping) (Runtime, bool) {
 	file := path.Base(strings.TrimSuffix(m.Path, " (deleted)"))
 	if file == "node" || file == "nodejs" || strings.HasPrefix(file, "libnode.so") {
 		return Runtime{Kind: V8, Name: "node", Hint: nodeHint}, true
+	}
+	if name := strings.TrimPrefix(file, "lib"); name == "luajit" || strings.HasPrefix(name, "luajit-") {
+		return Runtime{Kind: LuaJIT, Name: "luajit", Hint: luaHint}, true
 	}
 	if version, ok := strings.CutPrefix(strings.TrimPrefix(file, "lib"), "python"); ok {
 		return python(version)

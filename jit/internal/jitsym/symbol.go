@@ -16,9 +16,10 @@ type Symbol struct {
 	code.Frame
 	Tier code.Tier
 	Kind Kind
+	Root bool // a stack starts with it
 }
 
-// Parse reads a name as V8 or CPython spells it. Any other is taken whole as the method's name.
+// Parse reads a name as V8, CPython, Erlang or LuaJIT spells it. Any other is taken whole as the method's name.
 func Parse(name string) Symbol {
 	prefix, rest, _ := strings.Cut(name, ":")
 	switch {
@@ -42,10 +43,16 @@ func Parse(name string) Symbol {
 	case prefix == "RegExp", prefix == "RegExp.>", prefix == "RegExp.<":
 		return Symbol{Frame: code.Frame{Method: "/" + strings.TrimPrefix(rest, " src: ") + "/"}, Kind: V8}
 	}
-	return Symbol{Frame: code.Frame{Method: name}}
+	if luaTrace.MatchString(name) {
+		return Symbol{Frame: code.Frame{Method: name}, Kind: LuaJIT}
+	}
+	// Erlang announces the bytes before a function apart. Calls enter there, and a process returns to just after them.
+	name = strings.TrimSuffix(name, "-CodeInfoPrologue")
+	return Symbol{Frame: code.Frame{Method: name}, Root: strings.HasSuffix(name, "erts_beamasm:normal_exit/0")}
 }
 
 var (
+	luaTrace = regexp.MustCompile(`^TRACE_\d+::`)
 	tierMark = regexp.MustCompile(`^(?:[~^]|o?[+*]'?)`)
 	// scriptStart finds where a script's name begins. It is needed because both "get size" and "/my app/t.js" hold spaces.
 	scriptStart = regexp.MustCompile(` (?:/|node:|[a-z][a-z+.-]*://)`)

@@ -71,6 +71,9 @@ func (c *Code) Step(cursor *jit.Cursor) (site *sites.Site, leave steps.Steps, st
 		leave = c.stepsByTable(step.Table, address)
 	case jit.ByFramePointer:
 		leave = steps.ByFramePointer(arch.Host)
+		leave.SwitchesStack = true // it may have moved to another stack to call C, as Erlang's code does
+	case jit.Outermost:
+		leave.Root = true
 	}
 	return site, leave, step.Unwind == jit.Stepped
 }
@@ -92,7 +95,7 @@ func (c *Code) stepsByTable(given *jit.UnwindTable, address uint64) steps.Steps 
 		if len(c.tables) >= maxSites {
 			clear(c.tables)
 		}
-		table, _ = cfi.Parse(arch.Host, given.EHFrame, given.Address) // a bad table is as good as none
+		table, _ = cfi.Parse(arch.Host, given.EHFrame, given.Address) // a bad table has no rules
 		c.tables[given] = table
 	}
 	if table != nil {
@@ -100,7 +103,7 @@ func (c *Code) stepsByTable(given *jit.UnwindTable, address uint64) steps.Steps 
 			return steps.ByRule(rule)
 		}
 	}
-	return steps.ByFramePointer(arch.Host)
+	return steps.Steps{} // code that comes with a table need not keep a frame pointer
 }
 
 // revise asks again about every provisional site, now that more records have come.

@@ -225,7 +225,13 @@ func TestGeneratedFramesWithNoRuntime(t *testing.T) {
 	onEachArch(t, func(m *machine) {
 		m.start()
 		m.callGenerated("a", true)
+		locals := m.regs[m.arch.SP]
 		m.call("native")
+		m.runtimeState = RuntimeOff
+		m.expect(m.sample(all), "native [off] ...") // any of its locals could be its return address
+		for i := range uint64(4) {
+			m.memory[locals+i*m.arch.WordSize] = garbage
+		}
 		for state, want := range map[RuntimeState]string{
 			RuntimeNotYet: "blocked", RuntimeLate: "native [late] ...",
 			RuntimeOff: "native [off] _start", RuntimeTooLarge: "native [large] _start",

@@ -46,7 +46,7 @@ func (w *Walker) visit(pc uint64, resumable bool) (steps.Steps, Ending) {
 
 func (w *Walker) visitGenerated(pc uint64) (steps.Steps, Ending) {
 	source, state := w.Code.Runtime()
-	leave := steps.ByFramePointer(w.Arch)
+	var leave steps.Steps
 	switch state {
 	case RuntimeNotYet:
 		return steps.Steps{}, Blocked
@@ -54,9 +54,9 @@ func (w *Walker) visitGenerated(pc uint64) (steps.Steps, Ending) {
 		w.push(w.Markers.JITLate)
 		return steps.Steps{}, Truncated
 	case RuntimeOff:
-		w.site = w.Markers.JITOff
+		w.site, leave = w.Markers.JITOff, w.stepsWithoutRuntime()
 	case RuntimeTooLarge:
-		w.site = w.Markers.JITTooLarge
+		w.site, leave = w.Markers.JITTooLarge, w.stepsWithoutRuntime()
 	case RuntimeReady:
 		var stepped bool
 		cursor := w.fillCursor(source.Cursor(), pc, w.stepCarry)
@@ -64,6 +64,21 @@ func (w *Walker) visitGenerated(pc uint64) (steps.Steps, Ending) {
 		w.stepCarry = w.readCursor(cursor, stepped)
 	}
 	return leave, w.push(w.site)
+}
+
+// stepsWithoutRuntime follows the frame pointer of generated code that cannot be read, unless a word under it could be
+// the frame's return address.
+func (w *Walker) stepsWithoutRuntime() steps.Steps {
+	a := w.Arch
+	if !w.regs.Has(a.FP) {
+		return steps.Steps{}
+	}
+	for at := w.regs.Value[a.SP]; at != w.regs.Value[a.FP]; at += a.WordSize {
+		if word, copied := w.bytes.Word(a, at); !copied || w.Code.Mapped(word&a.CodeAddressMask-1) {
+			return steps.Steps{}
+		}
+	}
+	return steps.ByFramePointer(a)
 }
 
 // visitClaimable pushes what the runtime has in place of a native frame. If it cannot be asked, the native frame is
