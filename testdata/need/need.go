@@ -68,9 +68,3 @@ func JDK(t testing.TB, version, program string) string {
 	That(t, err == nil && len(paths) > 0, pattern)
 	return paths[0]
 }
-
-// Time is for tests that need only Go, but take too long for the short tier.
-func Time(t testing.TB) {
-	t.Helper()
-	That(t, true, "several seconds")
-}
