@@ -1,10 +1,6 @@
 package symtab
 
-import (
-	"strings"
-
-	"github.com/ianlancetaylor/demangle"
-)
+import "strings"
 
 const (
 	// maxMangled bounds the demangler's time, which grows faster than its input.
@@ -33,7 +29,7 @@ func Demangle(linkageName string) string {
 func signature(linkageName string) string {
 	name := Demangle(linkageName)
 	mangled, _, _ := strings.Cut(linkageName, "@")
-	if _, isRust := legacyRust(mangled); isRust || !strings.HasPrefix(mangled, "_Z") || name == shorten(linkageName) {
+	if name == shorten(linkageName) || isRust(mangled) {
 		return name
 	}
 	if parameters := cxxParameters(mangled); len(name)+len(parameters) <= maxName {
@@ -53,60 +49,20 @@ func demangled(mangled string) (name string, ok bool) {
 			name, ok = "", false
 		}
 	}()
-	if path, isLegacy := legacyRust(mangled); isLegacy {
-		mangled = path
-	} else if !strings.HasPrefix(mangled, "_R") {
-		return demangleCxx(mangled)
+	if isRust(mangled) {
+		return demangleRust(mangled)
 	}
-	name, err := demangle.ToString(mangled, demangle.NoParams, demangle.MaxLength(printLimit))
-	if err == nil && len(name) > maxName {
-		name, err = demangle.ToString(mangled, demangle.NoParams, demangle.MaxLength(printLimit), demangle.NoTemplateParams)
-	}
-	return unwrapInherentImpl(name), err == nil && name != ""
+	return demangleCxx(mangled)
 }
 
-// legacyRust recognises Rust's older scheme, a C++ nested name whose last part
-// is a hash, and returns it without any suffix.
-func legacyRust(mangled string) (string, bool) {
-	const hashLen = len("17h0123456789abcdefE")
-	if end := strings.LastIndex(mangled, "E."); end > 0 {
-		mangled = mangled[:end+1]
-	}
-	if !strings.HasPrefix(mangled, "_ZN") || !strings.HasSuffix(mangled, "E") || len(mangled) < hashLen {
-		return "", false
-	}
-	hash, ok := strings.CutPrefix(mangled[len(mangled)-hashLen:], "17h")
-	return mangled, ok && strings.TrimLeft(hash, "0123456789abcdef") == "E"
-}
+func shorten(name string) string { return shortenTo(name, maxName) }
 
-// unwrapInherentImpl turns <shop::Cart>::total into shop::Cart::total, so that
-// a method has one name under both of Rust's schemes.
-func unwrapInherentImpl(name string) string {
-	if len(name) < 2 || name[0] != '<' || strings.ContainsRune("<[(&*!", rune(name[1])) {
-		return name
-	}
-	depth := 0
-	for i := range len(name) {
-		switch c := name[i]; {
-		case c == '<':
-			depth++
-		case c == ' ' && depth == 1: // "T as Trait", "dyn Trait"
-			return name
-		case c == '>' && name[i-1] != '-':
-			if depth--; depth == 0 {
-				return name[1:i] + name[i+1:]
-			}
-		}
-	}
-	return name
-}
-
-func shorten(name string) string {
+func shortenTo(name string, limit int) string {
 	const mark = "..."
-	if len(name) <= maxName {
+	if len(name) <= limit {
 		return name
 	}
-	return strings.ToValidUTF8(name[:maxName-len(mark)], "") + mark
+	return strings.ToValidUTF8(name[:limit-len(mark)], "") + mark
 }
 
 // TrimClone removes the suffixes that compilers give to the parts and

@@ -36,6 +36,10 @@ func demangleCases() map[string]string {
 		"_RNvMCs1234_4cartNtB2_4Cart5total":                "cart::Cart::total",
 		"_RNvCs1234_4cart4main.llvm.123":                   "cart::main",
 		"_RNvMCs1234_4coreSh3len":                          "<[u8]>::len",
+		"_RNCNCNvC1a1f00":                                  "a::f::{closure#0}::{closure#0}",
+		"_ZN1a8_private17h0000000000000000E":               "a::_private",
+		"_ZN1a15gr$uf6$$udf$e.x17h0123456789abcdefE":       "a::größe.x",
+		"_ZN1a12_$LT$$u0$..b17h0123456789abcdefE":          "a::<$u0$..b",
 	}
 }
 
@@ -115,6 +119,7 @@ func TestDemangleIsBounded(t *testing.T) {
 		"nested packs":              "_ZZ1fIJiiiiiiiiEEv" + strings.Repeat("Dp1AIT_", 40) + strings.Repeat("E", 40) + "E1g",
 		"big parameters":            "_Z1f" + doubling(0),
 		"conversions in parameters": "_Z1f" + strings.Repeat("N1AcvT_I", 60) + "i" + strings.Repeat("EE", 60),
+		"Rust cycle":                "_RNvB_1a",
 		"Rust lifetimes":            "_RINvC1a1fFGzzzzzzzz_EuE",
 	} {
 		t.Run(name, func(t *testing.T) {

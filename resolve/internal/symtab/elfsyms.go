@@ -24,7 +24,7 @@ type rawSymbol struct {
 	value, size uint64
 	name        uint32
 	section     elf.SectionIndex
-	info        uint8
+	info, other uint8
 }
 
 func (s *elfSymbols) symbolSize() int {
@@ -37,9 +37,9 @@ func (s *elfSymbols) symbolSize() int {
 func (s *elfSymbols) symbol(i int) rawSymbol {
 	b := s.symbols[i*s.symbolSize():]
 	if s.file.Class == elf.ELFCLASS32 {
-		return rawSymbol{name: u32(b), value: uint64(u32(b[4:])), size: uint64(u32(b[8:])), info: b[12], section: elf.SectionIndex(u16(b[14:]))}
+		return rawSymbol{name: u32(b), value: uint64(u32(b[4:])), size: uint64(u32(b[8:])), info: b[12], other: b[13], section: elf.SectionIndex(u16(b[14:]))}
 	}
-	return rawSymbol{name: u32(b), info: b[4], section: elf.SectionIndex(u16(b[6:])), value: u64(b[8:]), size: u64(b[16:])}
+	return rawSymbol{name: u32(b), info: b[4], other: b[5], section: elf.SectionIndex(u16(b[6:])), value: u64(b[8:]), size: u64(b[16:])}
 }
 
 // nameOf returns the name of symbol i, or nil if there is no such symbol.
@@ -54,6 +54,26 @@ func (s *elfSymbols) nameOf(i uint32) []byte {
 func (s *elfSymbols) hasHiddenVersion(i int) bool {
 	const hidden = 0x8000
 	return 2*i+2 <= len(s.versions) && u16(s.versions[2*i:])&hidden != 0
+}
+
+// hasVersion reports whether symbol i has a named version.
+func (s *elfSymbols) hasVersion(i int) bool {
+	const global = 1 // VER_NDX_GLOBAL
+	return 2*i+2 <= len(s.versions) && u16(s.versions[2*i:]) > global
+}
+
+// staticCount returns how many symbols come before the globals that the linker made
+// local. GNU ld lists those last, after a file symbol with no name.
+func (s *elfSymbols) staticCount() int {
+	for i := s.count - 1; i >= 0; i-- {
+		if elf.ST_TYPE(s.symbol(i).info) == elf.STT_FILE {
+			if len(s.nameOf(uint32(i))) == 0 {
+				return i
+			}
+			break
+		}
+	}
+	return s.count
 }
 
 // codeSection returns the executable section that holds sym, or nil.

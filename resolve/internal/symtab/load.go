@@ -21,9 +21,16 @@ type candidate struct {
 	// unsized marks a symbol of size 0. Its size field holds the bytes left in its section.
 	unsized       bool
 	hiddenVersion bool // from .gnu.version; in .symtab the name tells, as name@VERSION
+	versioned     bool // from .gnu.version
+	static        bool // local in the source, not merely hidden by the linker
 }
 
 func (c candidate) end() uint64 { return c.start + uint64(c.size) }
+
+type span struct {
+	start uint64
+	size  uint32
+}
 
 type loader struct {
 	file       *elf.File
@@ -31,6 +38,10 @@ type loader struct {
 	tables     []*elfSymbols
 	candidates []candidate
 	hasLocals  bool // some table has local symbols of code, so the file is not stripped
+
+	mayFoldGlobals bool
+	shared         map[span][]byte // see sharedNames
+	sharedBytes    int
 }
 
 // Load reads the symbols of f and of its separate debug file, which may be nil.
@@ -48,10 +59,11 @@ func Load(f, debug *elf.File) (*Table, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading symbols: %w", err)
 	}
-	l := &loader{file: f, isGo: f.Section(".go.buildinfo") != nil}
+	l := &loader{file: f, isGo: f.Section(".go.buildinfo") != nil, shared: map[span][]byte{}}
+	l.mayFoldGlobals = mayFoldGlobals(f) || mayFoldGlobals(debug)
 	l.add(dynamic)
 	l.add(own)
-	t := &Table{demangledNames: map[*extent]string{}}
+	t := &Table{demangledNames: map[*extent]demangledName{}}
 	t.skipped = l.addDebugSymbols(debug)
 	t.stripped = !l.hasLocals
 
@@ -95,6 +107,7 @@ func (l *loader) add(s *elfSymbols) {
 		return
 	}
 	l.candidates = slices.Grow(l.candidates, s.count)
+	statics := s.staticCount()
 	for i := range s.count {
 		sym := s.symbol(i)
 		kind := elf.ST_TYPE(sym.info)
@@ -102,7 +115,8 @@ func (l *loader) add(s *elfSymbols) {
 		if sym.section == elf.SHN_UNDEF || sym.size > math.MaxUint32 || uint64(sym.name) >= uint64(len(s.strings)) {
 			continue
 		}
-		c := candidate{start: sym.value, size: uint32(sym.size), name: sym.name, table: uint8(len(l.tables)), info: sym.info, hiddenVersion: s.hasHiddenVersion(i)}
+		c := candidate{start: sym.value, size: uint32(sym.size), name: sym.name, table: uint8(len(l.tables)), info: sym.info, hiddenVersion: s.hasHiddenVersion(i), versioned: s.hasVersion(i)}
+		c.static = i < statics && elf.ST_BIND(sym.info) == elf.STB_LOCAL && elf.ST_VISIBILITY(sym.other) == elf.STV_DEFAULT
 		if section := s.codeSection(sym); section != nil {
 			remaining := min(section.Size-(sym.value-section.Addr), math.MaxUint32)
 			if sym.size > remaining {
@@ -140,10 +154,15 @@ func (l *loader) functions() []candidate {
 	kept := all[:0]
 	var covered uint64 // where the sized symbols so far end
 	for i := 0; i < len(all); {
-		best := all[i]
+		best, first := all[i], i
 		for i++; i < len(all) && inTableOrder(all[i], best) == 0; i++ {
 			if l.compareAliases(all[i], best) < 0 {
 				best = all[i]
+			}
+		}
+		if names := l.sharedNames(all[first:i]); names != nil {
+			if l.sharedBytes += len(names); l.sharedBytes <= maxRead {
+				l.shared[span{best.start, best.size}] = names
 			}
 		}
 		if best.unsized {
@@ -183,6 +202,14 @@ func falseFirst(a, b bool) int {
 	return -1
 }
 
+// namesOf returns a function's linkage name, or those of all the functions that share its code.
+func (l *loader) namesOf(c candidate) []byte {
+	if names, ok := l.shared[span{c.start, c.size}]; ok {
+		return names
+	}
+	return l.nameOf(c)
+}
+
 // pack fills t with copies of exactly what lookups need.
 func (l *loader) pack(t *Table, functions []candidate, stubs []stub) error {
 	// Linkers merge names with a common suffix, so the copies may outgrow the string tables.
@@ -192,12 +219,12 @@ func (l *loader) pack(t *Table, functions []candidate, stubs []stub) error {
 	}
 	size := 0
 	for _, c := range functions {
-		size += len(l.nameOf(c)) + 1
+		size += len(l.namesOf(c)) + 1
 	}
 	for _, s := range stubs {
 		size += len(s.name) + 1
 	}
-	if size > limit {
+	if size = max(size, l.sharedBytes); size > limit {
 		return fmt.Errorf("symbol names of %d bytes are over the limit of %d", size, limit)
 	}
 	var names strings.Builder
@@ -210,7 +237,7 @@ func (l *loader) pack(t *Table, functions []candidate, stubs []stub) error {
 	}
 	t.functions = make([]extent, 0, len(functions))
 	for _, c := range functions {
-		if name := l.nameOf(c); len(name) > 0 {
+		if name := l.namesOf(c); len(name) > 0 {
 			t.functions = append(t.functions, newExtent(c.start, c.size, name))
 		}
 	}

@@ -152,13 +152,18 @@ func compilerFile(t testing.TB, flag string) *elf.File {
 	return f
 }
 
-func TestAliasesInLibc(t *testing.T) {
-	t.Parallel()
-	libc := compilerFile(t, "-print-file-name=libc.so.6")
+func libcWithDebugFile(t *testing.T) (libc, debug *elf.File) {
+	libc = compilerFile(t, "-print-file-name=libc.so.6")
 	id := BuildID(libc)
 	debug, err := elf.Open("/usr/lib/debug/.build-id/" + id[:2] + "/" + id[2:] + ".debug")
 	need.That(t, err == nil, "libc6-dbg")
-	defer debug.Close()
+	t.Cleanup(func() { debug.Close() })
+	return libc, debug
+}
+
+func TestAliasesInLibc(t *testing.T) {
+	t.Parallel()
+	libc, debug := libcWithDebugFile(t)
 	names := map[string]string{}
 	for _, name := range strings.Fields("malloc free calloc realloc read write puts printf fwrite strchr memcmp lseek clock_gettime pthread_mutex_lock") {
 		names[name] = name

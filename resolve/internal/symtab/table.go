@@ -21,8 +21,11 @@ type Symbol struct {
 	Name        string // the text to show
 	Start, Size uint64
 	Stub        bool // a PLT entry, named "name@plt"
+	// Shared code belongs to several source functions, through identical code folding. Name
+	// is then "a|b", unless they have one name. DWARF describes only one of them.
+	Shared bool
 
-	// linkage starts with the mangled name. It is part of Table.names, so a
+	// linkage starts with the mangled names. It is part of Table.names, so a
 	// Symbol keeps those alive, though its Name and Signature do not.
 	linkage string
 }
@@ -32,7 +35,7 @@ type Symbol struct {
 // record none, so there it is Name. It demangles on every call.
 func (s Symbol) Signature() string {
 	mangled, _, _ := strings.Cut(s.linkage, "\x00")
-	name := strings.Clone(signature(mangled))
+	name := strings.Clone(joinNames(mangled, signature))
 	if s.Stub {
 		name += "@plt"
 	}
@@ -51,8 +54,13 @@ type Table struct {
 	skipped   error
 
 	mu             sync.Mutex
-	demangledNames map[*extent]string
+	demangledNames map[*extent]demangledName
 	demangledBytes int
+}
+
+type demangledName struct {
+	text   string
+	shared bool
 }
 
 type extent struct {
@@ -102,15 +110,16 @@ func (t *Table) symbol(e *extent, stub bool) Symbol {
 	defer t.mu.Unlock()
 	name, ok := t.demangledNames[e]
 	if !ok {
+		linkage := t.linkageName(e)
 		// A copy, so that a name kept by the caller does not keep t.names alive.
-		name = strings.Clone(Demangle(t.linkageName(e)))
+		name = demangledName{strings.Clone(joinNames(linkage, Demangle)), areSeveralFunctions(linkage)}
 		if stub {
-			name += "@plt"
+			name.text += "@plt"
 		}
 		t.demangledNames[e] = name
-		t.demangledBytes += len(name)
+		t.demangledBytes += len(name.text)
 	}
-	return Symbol{Name: name, Start: e.start, Size: uint64(e.size), Stub: stub, linkage: t.names[e.name:]}
+	return Symbol{Name: name.text, Shared: name.shared, Start: e.start, Size: uint64(e.size), Stub: stub, linkage: t.names[e.name:]}
 }
 
 // Stripped reports whether only exported names are known.
@@ -121,7 +130,7 @@ func (t *Table) Skipped() error { return t.skipped }
 
 // Bytes estimates the memory that the table holds.
 func (t *Table) Bytes() int {
-	const mapEntry = 40
+	const mapEntry = 48
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return (cap(t.functions)+cap(t.stubs))*int(unsafe.Sizeof(extent{})) + len(t.names) +
