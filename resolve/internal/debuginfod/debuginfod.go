@@ -26,12 +26,15 @@ var ErrNotFound = errors.New("no debuginfod server has it")
 const (
 	defaultTimeoutSeconds = 90
 	defaultMaxSize        = 2 << 30
+	defaultRetryLimit     = 2
 )
 
 // Client is safe for concurrent use, also beside other processes that use the cache.
 type Client struct {
-	servers []string
-	cache   cache
+	servers     []string // URLs with no slash at the end
+	cache       cache
+	headersFile string
+	retryLimit  int64
 	// Zero means no limit.
 	timeout, maxTime time.Duration
 	maxSize          int64
@@ -40,9 +43,7 @@ type Client struct {
 
 // FromEnvironment returns nil unless DEBUGINFOD_URLS names a server. It creates no file.
 func FromEnvironment() *Client {
-	// Words such as ima:enforcing, which Fedora puts around its server, are elfutils' policy for signatures.
-	isPolicy := func(word string) bool { return strings.HasPrefix(word, "ima:") }
-	c := &Client{servers: slices.DeleteFunc(strings.Fields(os.Getenv("DEBUGINFOD_URLS")), isPolicy)}
+	c := &Client{servers: parseServers(os.Getenv("DEBUGINFOD_URLS")), headersFile: os.Getenv("DEBUGINFOD_HEADERS_FILE")}
 	if len(c.servers) == 0 {
 		return nil
 	}
@@ -50,7 +51,24 @@ func FromEnvironment() *Client {
 	c.timeout = time.Duration(c.number("DEBUGINFOD_TIMEOUT", "seconds", defaultTimeoutSeconds)) * time.Second
 	c.maxTime = time.Duration(c.number("DEBUGINFOD_MAXTIME", "seconds", 0)) * time.Second
 	c.maxSize = c.number("DEBUGINFOD_MAXSIZE", "bytes", defaultMaxSize)
+	c.retryLimit = c.number("DEBUGINFOD_RETRY_LIMIT", "retries", defaultRetryLimit)
 	return c
+}
+
+func parseServers(list string) (servers []string) {
+	for server := range strings.FieldsSeq(list) {
+		// Words such as ima:enforcing, which Fedora puts around its server, are elfutils' policy for signatures.
+		if strings.HasPrefix(server, "ima:") {
+			continue
+		}
+		if !strings.Contains(server, "://") && !strings.HasPrefix(server, "file:/") {
+			server = "http://" + server // as curl, and so elfutils, takes it
+		}
+		if server = strings.TrimSuffix(server, "/"); !slices.Contains(servers, server) {
+			servers = append(servers, server)
+		}
+	}
+	return servers
 }
 
 func (c *Client) number(variable, unit string, fallback int64) int64 {
@@ -128,23 +146,11 @@ func (c *Client) get(ctx context.Context, a artifact) (*os.File, error) {
 		return nil, ErrNotFound
 	}
 	c.cache.clean()
-	var failures []error
-	for _, server := range c.servers {
-		file, err := c.fetch(ctx, server, a)
-		switch {
-		case err == nil:
-			return file, nil
-		case ctx.Err() != nil:
-			return nil, ctx.Err()
-		case !errors.Is(err, ErrNotFound):
-			failures = append(failures, err)
-		}
+	file, err := c.fetch(ctx, a)
+	if errors.Is(err, ErrNotFound) {
+		c.cache.recordMiss(a)
 	}
-	if len(failures) > 0 {
-		return nil, errors.Join(failures...)
-	}
-	c.cache.recordMiss(a)
-	return nil, ErrNotFound
+	return file, err
 }
 
 func checkBuildID(file *os.File, want string) error {

@@ -71,7 +71,7 @@ func debugFile(t *testing.T, id string) []byte {
 
 // client has an empty cache, and the defaults but for the given NAME=VALUE settings.
 func client(t *testing.T, urls string, settings ...string) *Client {
-	defaults := []string{"URLS=" + urls, "CACHE_PATH=" + t.TempDir(), "TIMEOUT=", "MAXTIME=", "MAXSIZE="}
+	defaults := []string{"URLS=" + urls, "CACHE_PATH=" + t.TempDir(), "TIMEOUT=", "MAXTIME=", "MAXSIZE=", "RETRY_LIMIT=", "HEADERS_FILE="}
 	for _, setting := range append(defaults, settings...) {
 		name, value, _ := strings.Cut(setting, "=")
 		t.Setenv("DEBUGINFOD_"+name, value)
@@ -135,7 +135,7 @@ func TestBadAnswersLeaveNothingInTheCache(t *testing.T) {
 			_, _ = w.Write(good)
 		}},
 	} {
-		client := client(t, strings.Replace(serve(t, c.handler), "//", "//user:secret@", 1), c.setting)
+		client := client(t, strings.Replace(serve(t, c.handler), "//", "//user:secret@", 1), c.setting, "RETRY_LIMIT=0")
 		_, err := client.Debuginfo(t.Context(), testID)
 		if err == nil || !strings.Contains(err.Error(), c.complaint) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("want %q and no password, got %v", c.complaint, err)

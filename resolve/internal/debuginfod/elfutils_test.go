@@ -102,6 +102,9 @@ func TestWithElfutils(t *testing.T) {
 			t.Errorf("debuginfod-find on an unknown build: %s", out)
 		}
 	}
+	if _, err := client(t, realServer, "MAXSIZE=100").Debuginfo(t.Context(), testID); err == nil || !strings.Contains(err.Error(), "raise DEBUGINFOD_MAXSIZE") {
+		t.Errorf("with a small limit: %v", err)
+	}
 	ours := client(t, realServer)
 	fetchBoth(ours)
 	theirs := client(t, realServer)

@@ -1,95 +1,164 @@
 package debuginfod
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"net/url"
 	"os"
 	"strings"
+	"sync"
 	"time"
 )
 
-// progressBytes is how much a server must send in each DEBUGINFOD_TIMEOUT, as for elfutils.
-const progressBytes = 100 << 10
+const (
+	// progressBytes is how much a server must send in each DEBUGINFOD_TIMEOUT, as for elfutils.
+	progressBytes = 100 << 10
+	// slowDownload is how long those bytes may take before another server's download starts beside this one.
+	slowDownload = time.Second
+)
 
-// fetch asks one server, and puts its answer in the cache.
-func (c *Client) fetch(ctx context.Context, server string, a artifact) (*os.File, error) {
-	if !strings.Contains(server, "://") {
-		server = "http://" + server // as curl, and so elfutils, takes it
+// A query asks all the servers for one artifact.
+type query struct {
+	*Client
+	artifact artifact
+	header   http.Header
+	// downloading has room for one server, so that several do not send the whole of one large file.
+	downloading chan struct{}
+}
+
+// transientError is a failure of the network or the server, which is worth a retry.
+type transientError struct{ error }
+
+func (e transientError) Unwrap() error { return e.error }
+
+// fetch asks all the servers at once, and returns the first good answer, which is then in the cache.
+func (c *Client) fetch(ctx context.Context, a artifact) (*os.File, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	header, headerErr := c.requestHeader()
+	q := &query{c, a, header, make(chan struct{}, 1)}
+	type answer struct {
+		file *os.File
+		err  error
 	}
+	answers := make(chan answer)
+	for _, server := range c.servers {
+		go func() {
+			file, err := q.askWithRetries(ctx, server)
+			select {
+			case answers <- answer{file, err}:
+			case <-ctx.Done():
+				if err == nil {
+					file.Close()
+				}
+			}
+		}()
+	}
+	failures := headerErr // as for elfutils, it matters only if no server answers without those headers
+	for range c.servers {
+		select {
+		case got := <-answers:
+			if got.err == nil {
+				return got.file, nil
+			} else if !errors.Is(got.err, ErrNotFound) {
+				failures = errors.Join(failures, got.err)
+			}
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	return nil, cmp.Or(ctx.Err(), failures, ErrNotFound)
+}
+
+func (q *query) askWithRetries(ctx context.Context, server string) (*os.File, error) {
 	base, err := url.Parse(server)
 	if err != nil {
 		return nil, fmt.Errorf("DEBUGINFOD_URLS has an entry that is not a URL: %w", errors.Unwrap(err))
 	}
+	if q.maxTime > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, q.maxTime, fmt.Errorf("the download took over %v; raise DEBUGINFOD_MAXTIME", q.maxTime))
+		defer cancel()
+	}
+	for retries := q.retryLimit; ; retries-- {
+		file, err := q.ask(ctx, server)
+		if err == nil {
+			return file, nil
+		}
+		if _, transient := errors.AsType[transientError](err); !transient || retries == 0 || ctx.Err() != nil {
+			return nil, fmt.Errorf("debuginfod server %s: %w", base.Redacted(), cmp.Or(context.Cause(ctx), err))
+		}
+	}
+}
+
+// ask makes one request, and puts its answer in the cache.
+func (q *query) ask(ctx context.Context, server string) (file *os.File, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	after := func(limit time.Duration, complaint string) *time.Timer {
-		timer := time.AfterFunc(orForever(limit), func() { cancel(fmt.Errorf(complaint, limit)) })
-		context.AfterFunc(ctx, func() { timer.Stop() })
-		return timer
-	}
-	after(c.maxTime, "the download took over %v; raise DEBUGINFOD_MAXTIME")
-	stalled := after(c.timeout, "it sent under 100 KB in %v; raise DEBUGINFOD_TIMEOUT")
-	address := strings.TrimRight(server, "/") + "/buildid/" + a.buildID + "/" + a.urlPath
-	file, err := c.download(ctx, address, a, func() { stalled.Reset(orForever(c.timeout)) })
-	if err != nil {
-		if ctx.Err() != nil {
-			err = context.Cause(ctx)
+	defer func() {
+		if err != nil {
+			err = cmp.Or(context.Cause(ctx), err)
 		}
-		return nil, fmt.Errorf("debuginfod server %s: %w", base.Redacted(), err)
-	}
-	return file, nil
-}
-
-func orForever(limit time.Duration) time.Duration {
-	if limit <= 0 {
-		return 1<<63 - 1
-	}
-	return limit
-}
-
-func (c *Client) download(ctx context.Context, address string, a artifact, progressed func()) (*os.File, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	}()
+	timeout := cmp.Or(q.timeout, math.MaxInt64)
+	stalled := time.AfterFunc(timeout, func() {
+		cancel(transientError{fmt.Errorf("it sent under 100 KB in %v; raise DEBUGINFOD_TIMEOUT", timeout)})
+	})
+	defer stalled.Stop()
+	body, err := q.open(ctx, strings.Join([]string{server, "buildid", q.artifact.buildID, q.artifact.urlPath}, "/"))
 	if err != nil {
 		return nil, err
 	}
-	request.Header.Set("User-Agent", "proffs")
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return nil, errors.Unwrap(err) // without the long URL
-	}
-	defer response.Body.Close()
-	switch {
-	case response.StatusCode == http.StatusNotFound:
-		return nil, ErrNotFound
-	case response.StatusCode != http.StatusOK:
-		return nil, fmt.Errorf("it answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))
-	}
-	if err := c.checkSize(response.ContentLength); err != nil {
-		return nil, err
-	}
-	return c.cache.store(a, func(file io.Writer) error {
-		for size := int64(0); ; progressed() {
-			n, err := io.CopyN(file, response.Body, progressBytes)
+	defer body.Close()
+
+	return q.cache.store(q.artifact, func(to io.Writer) error {
+		var size int64
+		copyChunk := func() (more bool, err error) {
+			n, err := io.CopyN(to, body, progressBytes)
 			size += n
-			if tooBig := c.checkSize(size); tooBig != nil {
-				return tooBig
-			}
 			if errors.Is(err, io.EOF) {
-				return nil
+				return false, q.checkSize(size)
 			} else if err != nil {
-				return err
+				return false, transientError{err}
 			}
+			err = cmp.Or(q.checkSize(size), ctx.Err())
+			return err == nil, err
 		}
+		more, err := copyChunk()
+		if !more {
+			return err
+		}
+		stalled.Stop() // waiting for our turn is not the server's fault
+		select {
+		case q.downloading <- struct{}{}:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		release := sync.OnceFunc(func() { <-q.downloading })
+		defer release()
+		slow := time.AfterFunc(slowDownload, release)
+		defer slow.Stop()
+		for more {
+			stalled.Reset(timeout)
+			slow.Reset(slowDownload)
+			more, err = copyChunk()
+		}
+		return err
 	})
 }
 
 func (c *Client) checkSize(size int64) error {
 	if c.maxSize > 0 && size > c.maxSize {
-		return fmt.Errorf("the file is over %d bytes; raise DEBUGINFOD_MAXSIZE", c.maxSize)
+		return c.tooLarge()
 	}
 	return nil
+}
+
+func (c *Client) tooLarge() error {
+	return fmt.Errorf("the file is over %d bytes; raise DEBUGINFOD_MAXSIZE", c.maxSize)
 }
