@@ -12,6 +12,7 @@ import (
 	"hash/crc32"
 	"io"
 	"io/fs"
+	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -67,19 +68,35 @@ func (d Finder) FindNamed(path string, access Access, matches func(*elf.File) bo
 }
 
 func (d Finder) first(paths []string, access Access, matches func(*os.File) bool) (*os.File, bool) {
-	for _, open := range []func(string) (*os.File, error){access.openInside, func(candidate string) (*os.File, error) {
-		return d.openOutside(candidate, access)
-	}} {
-		for _, candidate := range paths {
-			if file, err := open(candidate); err == nil {
-				if matches(file) {
-					return file, true
-				}
-				file.Close()
+	for found := range d.openEach(paths, access) {
+		if found.err == nil {
+			if matches(found.file) {
+				return found.file, true
 			}
+			found.file.Close()
 		}
 	}
 	return nil, false
+}
+
+type openResult struct {
+	path string
+	file *os.File
+	err  error
+}
+
+// openEach tries each path in the process's filesystem, and then each in ours. The caller closes the files.
+func (d Finder) openEach(paths []string, access Access) iter.Seq[openResult] {
+	outside := func(path string) (*os.File, error) { return d.openOutside(path, access) }
+	return func(yield func(openResult) bool) {
+		for _, open := range []func(string) (*os.File, error){access.openInside, outside} {
+			for _, path := range paths {
+				if file, err := open(path); !yield(openResult{path, file, err}) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // openInside refuses a third party's file. A user can put any file at any path in a mount namespace of

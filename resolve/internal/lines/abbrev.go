@@ -25,10 +25,20 @@ const (
 	atAddrBase
 	atStrOffsetsBase
 	atRnglistsBase
+	atDwoName
+	atDwoID
+	atSplitRangesBase
 	slotCount
 )
 
-const attrMIPSLinkageName dwarf.Attr = 0x2007
+// Vendors' attributes. GNU's are those of split DWARF before version 5.
+const (
+	attrMIPSLinkageName dwarf.Attr = 0x2007
+	attrGNUDwoName      dwarf.Attr = 0x2130
+	attrGNUDwoID        dwarf.Attr = 0x2131
+	attrGNURangesBase   dwarf.Attr = 0x2132
+	attrGNUAddrBase     dwarf.Attr = 0x2133
+)
 
 func slotOf(attr dwarf.Attr) slot {
 	switch attr {
@@ -56,12 +66,18 @@ func slotOf(attr dwarf.Attr) slot {
 		return atLineTable
 	case dwarf.AttrCompDir:
 		return atCompDir
-	case dwarf.AttrAddrBase:
+	case dwarf.AttrAddrBase, attrGNUAddrBase:
 		return atAddrBase
 	case dwarf.AttrStrOffsetsBase:
 		return atStrOffsetsBase
 	case dwarf.AttrRnglistsBase:
 		return atRnglistsBase
+	case dwarf.AttrDwoName, attrGNUDwoName:
+		return atDwoName
+	case attrGNUDwoID:
+		return atDwoID
+	case attrGNURangesBase:
+		return atSplitRangesBase
 	}
 	return ignored
 }

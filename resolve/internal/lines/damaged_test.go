@@ -71,7 +71,7 @@ func TestHostileFilesAreRefused(t *testing.T) {
 		}
 	}
 	frames, err := lookupIn(t, sections(refersTo(unitHeadSize)))
-	if err != nil || !slices.Equal(frames[0], []Frame{{"", "/src/unit000000.c", 1, 0}}) {
+	if err != nil || !slices.Equal(frames[0], []Frame{{File: "/src/unit000000.c", Line: 1}}) {
 		t.Errorf("a function that is its own origin: %v, %v", frames, err)
 	}
 }

@@ -41,7 +41,7 @@ func (u *unit) target(v *value) (*debugFile, uint64) {
 	case unitReference:
 		return u.file, u.offset + v.number
 	case fileReference:
-		return u.file, v.number
+		return u.file, u.infoBase + v.number
 	case altReference:
 		return u.file.alt, v.number
 	}

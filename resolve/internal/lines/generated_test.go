@@ -47,8 +47,8 @@ func (g generated) probes(n int) (vaddrs []uint64, frames [][]Frame) {
 		file := fmt.Sprintf("/src/unit%06d.c", function/g.functions)
 		vaddrs = append(vaddrs, uint64(codeStart+function*functionSize+functionSize/2))
 		frames = append(frames, []Frame{
-			{generatedName("inner", g.inlinedInto(function)), file, int32(function%g.functions + 1), 0},
-			{generatedName("outer", function), file, int32(function), 0},
+			{Function: generatedName("inner", g.inlinedInto(function)), File: file, Line: int32(function%g.functions + 1)},
+			{Function: generatedName("outer", function), File: file, Line: int32(function)},
 		})
 	}
 	return vaddrs, frames
@@ -172,7 +172,7 @@ func (w *elfWriter) at(offset int64, values ...any) {
 	}
 }
 
-func (w *elfWriter) section(name string, assignRow func(io.Writer)) {
+func (w *elfWriter) section(name string, fill func(io.Writer)) {
 	const elfHeaderSize, compressionHeaderSize = 64, 24
 	start := max(w.end, elfHeaderSize)
 	header := elf.Section64{Name: uint32(len(w.names)), Type: uint32(elf.SHT_PROGBITS), Off: uint64(start)}
@@ -183,10 +183,10 @@ func (w *elfWriter) section(name string, assignRow func(io.Writer)) {
 		_, _ = stored.Write(make([]byte, compressionHeaderSize))
 		z, _ := zlib.NewWriterLevel(stored, zlib.BestSpeed)
 		content.Writer = z
-		assignRow(content)
+		fill(content)
 		z.Close()
 	} else {
-		assignRow(content)
+		fill(content)
 	}
 	if err := buffered.Flush(); err != nil { // the first error of any write
 		w.t.Fatal(err)

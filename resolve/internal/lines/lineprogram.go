@@ -12,6 +12,9 @@ type lineTable struct {
 	compDir *lazyString // may be nil
 	queries queries
 	files   map[uint64]*sourceFile // the indexes in use; nil until read, or if the table has no such file
+
+	dwoName  *lazyString // nil unless the unit is a skeleton
+	splitErr *SplitError
 }
 
 // lineProgram is the header of a line table.

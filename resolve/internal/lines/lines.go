@@ -6,8 +6,9 @@
 //
 //  1. scopes.go finds the compilation units that cover them, and the functions and inlined calls around each;
 //  2. declarations.go follows DW_AT_abstract_origin and DW_AT_specification to the entries that have the names;
-//  3. lineprogram.go runs the line programs of the same units;
-//  4. strings.go reads the strings that the earlier steps requested, in file order.
+//  3. split.go does both again in the .dwo or .dwp files of -gsplit-dwarf;
+//  4. lineprogram.go runs the line programs of the same units;
+//  5. strings.go reads the strings that the earlier steps requested, in file order.
 //
 // The file is untrusted: budget.go bounds the time and memory that it can cost.
 package lines
@@ -19,6 +20,8 @@ import (
 	"slices"
 	"strings"
 	"unsafe"
+
+	"github.com/proffs/proffs/resolve/internal/symtab"
 )
 
 // Frame is a function and the line that it is executing or calling from.
@@ -27,6 +30,10 @@ type Frame struct {
 	Function, File string
 	Line           int32
 	StartLine      int32 // where the function is declared
+	// Shared is set on the only frame of code that several functions share. Function is then "a|b".
+	Shared bool
+	// NoInlines is set on the outermost frame if the unit's .dwo file could not be used.
+	NoInlines *SplitError
 }
 
 // Options are optional inputs that make a lookup more complete or faster. The zero value works.
@@ -37,6 +44,8 @@ type Options struct {
 	// Symbol names the function at an address. GCC records no linkage name for lambdas and other local
 	// C++ functions; with Symbol, those that also exist out of line get the name of their symbol.
 	Symbol func(vaddr uint64) (name string, ok bool)
+	// Split finds the files of -gsplit-dwarf. Without it, such code has lines but no inlined calls.
+	Split SplitFiles
 	// Cache keeps decompressed sections between lookups. With it, Version must identify the file's content.
 	Cache   *Cache
 	Version string
@@ -65,7 +74,7 @@ func (o Options) Lookup(ctx context.Context, f *elf.File, vaddrs []uint64) (_ []
 // Prepare decompresses whole sections into the Cache, as far as it has room, so that later lookups are fast.
 func (o Options) Prepare(ctx context.Context, f *elf.File) (err error) {
 	defer catch(&err)
-	file := newDebugFile(sectionSource{f, o.Cache, o.Version}, newBudget(ctx, 0))
+	file := newDebugFile(sectionSource{f, o.Cache, o.Version}, "", newBudget(ctx, 0))
 	for _, s := range []*section{file.info, file.abbrev, file.line, file.rnglists, file.ranges, file.str.section} {
 		if s.cached != nil && s.size > 0 {
 			s.checkContext()
@@ -98,6 +107,9 @@ type search struct {
 	queries queries
 	tables  []*lineTable
 	sources []*sourceFile
+
+	skeletons    []*lineTable // the units whose entries are in .dwo or .dwp files
+	linkedByGold bool
 }
 
 // query is one address to look up, and the results so far.
@@ -108,6 +120,8 @@ type query struct {
 	file   uint64 // an index into the line table's files
 	line   int32
 	table  *lineTable // of the unit that covers it
+
+	sharers []*declaration // see folded.go
 }
 
 // queries are sorted by address.
@@ -144,15 +158,20 @@ func (o Options) search(ctx context.Context, f *elf.File, vaddrs []uint64) *sear
 			s.queries = append(s.queries, &query{vaddr: vaddr})
 		}
 	}
-	s.main = newDebugFile(sectionSource{f, o.Cache, o.Version}, s.budget)
+	s.main = newDebugFile(sectionSource{f, o.Cache, o.Version}, "", s.budget)
 	files := []*debugFile{s.main}
 	if link, ok := AltLink(f); ok && o.Alt != nil && link.Matches(o.Alt) {
-		s.main.alt = newDebugFile(sectionSource{o.Alt, o.Cache, o.Version + altSuffix}, s.budget)
+		s.main.alt = newDebugFile(sectionSource{o.Alt, o.Cache, o.Version + altSuffix}, "", s.budget)
 		files = append(files, s.main.alt)
 	}
+	s.linkedByGold = symtab.LinkedByGold(f)
 	s.findScopes()
 	for _, file := range files {
 		file.readDeclarations()
+	}
+	if len(s.skeletons) > 0 && o.Split != nil {
+		s.main.readStrings()
+		s.readSplitUnits(o.Split)
 	}
 	s.readTables()
 	for _, file := range files {
@@ -169,6 +188,9 @@ func (s *search) isCode(vaddr uint64) bool {
 }
 
 func (s *search) frames(p *query) []Frame {
+	if name, ok := s.sharedName(p); ok {
+		return []Frame{{Function: name, Shared: true}}
+	}
 	if p.scope == nil && !p.hasRow {
 		return nil
 	}
@@ -177,6 +199,7 @@ func (s *search) frames(p *query) []Frame {
 		at = Frame{File: s.path(p.table.files[p.file]), Line: p.line}
 	}
 	if p.scope == nil {
+		at.NoInlines = p.table.splitErr
 		return []Frame{at}
 	}
 	s.chargeMemory((p.scope.depth + 1) * int(unsafe.Sizeof(at)))
@@ -188,5 +211,6 @@ func (s *search) frames(p *query) []Frame {
 		}
 		at = Frame{File: s.path(p.table.files[sc.callFile]), Line: sc.callLine}
 	}
+	frames[len(frames)-1].NoInlines = p.table.splitErr
 	return frames
 }

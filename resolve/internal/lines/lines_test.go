@@ -119,7 +119,11 @@ func TestKnownFramesInAnyOrder(t *testing.T) {
 	program := build(t, "gcc -O2 -g -shared digest.c")
 	vaddrs := instructions(t, program)
 	dir, _ := filepath.Abs("testdata")
-	want := []Frame{{"rotate", dir + "/include/mix.h", 4, 3}, {"mix", dir + "/include/mix.h", 8, 7}, {"digest", dir + "/digest.c", 6, 3}}
+	want := []Frame{
+		{Function: "rotate", File: dir + "/include/mix.h", Line: 4, StartLine: 3},
+		{Function: "mix", File: dir + "/include/mix.h", Line: 8, StartLine: 7},
+		{Function: "digest", File: dir + "/digest.c", Line: 6, StartLine: 3},
+	}
 	i := slices.IndexFunc(lookup(t, Options{}, program, vaddrs), func(got []Frame) bool { return slices.Equal(got, want) })
 	if i < 0 {
 		t.Fatalf("no instruction has the frames %v", want)

@@ -22,7 +22,7 @@ func (s *search) ranges(u *unit, e *entry) iter.Seq2[uint64, uint64] {
 		case e.has(atRanges) && u.version >= 5:
 			s.readRangeList(u, e.at[atRanges], kept)
 		case e.has(atRanges):
-			s.readRangeListV4(u, e.at[atRanges].number, kept)
+			s.readRangeListV4(u, u.rangesBase+e.at[atRanges].number, kept)
 		case e.has(atLowPC) && e.has(atHighPC):
 			low, high := u.address(e.at[atLowPC]), u.address(e.at[atHighPC])
 			if e.at[atHighPC].class == constant {
@@ -46,7 +46,7 @@ func (u *unit) indexedAddress(index uint64) uint64 {
 }
 
 func (s *search) readRangeList(u *unit, list value, yield func(low, high uint64) bool) {
-	r, offset := u.file.rnglists, list.number
+	r, offset := u.file.rnglists, u.rangesBase+list.number
 	if list.class == rangeListIndex {
 		r.seek(u.rnglistsBase + list.number*uint64(u.offsetSize))
 		offset = u.rnglistsBase + r.uint(u.offsetSize)

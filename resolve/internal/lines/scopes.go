@@ -18,7 +18,7 @@ type scope struct {
 // findScopes assigns each query to the first unit that covers it.
 func (s *search) findScopes() {
 	covers := s.readAranges()
-	for left := len(s.queries); left > 0; {
+	for left := len(s.queries); left > 0 || s.linkedByGold; {
 		u := s.main.nextUnit()
 		if u == nil {
 			return
@@ -26,27 +26,33 @@ func (s *search) findScopes() {
 		if covered, listed := covers[u.offset]; listed && !covered {
 			continue
 		}
-		left -= s.searchUnit(u)
+		if table := s.searchUnit(u, nil); table != nil {
+			left -= len(table.queries)
+		}
 		s.main.readDeclarationsInUnit(u)
 	}
 }
 
-// searchUnit returns how many queries the unit covers.
-func (s *search) searchUnit(u *unit) int {
-	var table *lineTable
+// searchUnit finds the scopes of the queries that u covers, and returns their table, or nil if there are none.
+// A split unit is given the table of its skeleton, and any other nil.
+func (s *search) searchUnit(u *unit, table *lineTable) *lineTable {
 	var scopes []*scope
 	copies := map[uint64]uint64{} // the offset of an abstract function to the address of a physical copy
 	for path := range u.entries() {
 		e := &path[len(path)-1]
 		if len(path) == 1 {
-			if table = s.assignQueries(u, e); table == nil {
-				return 0
+			if !u.isSplit {
+				table = s.assignQueries(u, e)
+			}
+			if table == nil {
+				return nil
 			}
 			continue
 		}
 		if e.kind == functionKind {
 			e.scope = nil
 			s.recordOutOfLineCopy(u, e, copies)
+			s.recordSharers(u, path)
 		} else if e.kind != inlinedKind || e.scope == nil {
 			continue
 		}
@@ -54,31 +60,31 @@ func (s *search) searchUnit(u *unit) int {
 			scopes = append(scopes, e.scope)
 		}
 	}
-	if table == nil {
-		return 0
-	}
 	for _, sc := range scopes {
 		if origin := sc.function.origin; sc.caller != nil && origin != nil && origin.file == u.file {
 			sc.outOfLine = copies[origin.offset]
 		}
 	}
-	return len(table.queries)
+	return table
 }
 
-// assignQueries gives the unit the queries in its ranges that no earlier unit took. It returns nil if there are none.
+// assignQueries gives the unit the queries in its ranges that no earlier unit took. It returns nil if
+// the unit need not be searched.
 func (s *search) assignQueries(u *unit, root *entry) *lineTable {
 	var t *lineTable
 	for low, high := range s.ranges(u, root) {
 		within := s.queries.within(low, high)
 		s.chargeWork(len(within))
 		for _, p := range within {
-			if p.table != nil {
+			if p.table != nil && !s.wantsSharers(p) {
 				continue
 			}
 			if t == nil {
 				t = &lineTable{unit: u, offset: root.at[atLineTable].number, files: map[uint64]*sourceFile{}}
 			}
-			p.table, t.queries = t, append(t.queries, p)
+			if p.table == nil {
+				p.table, t.queries = t, append(t.queries, p)
+			}
 		}
 	}
 	if t == nil {
@@ -86,7 +92,10 @@ func (s *search) assignQueries(u *unit, root *entry) *lineTable {
 	}
 	slices.SortFunc(t.queries, func(a, b *query) int { return cmp.Compare(a.vaddr, b.vaddr) })
 	t.compDir = u.requestString(&root.at[atCompDir])
-	if root.has(atLineTable) {
+	if t.dwoName = u.requestString(&root.at[atDwoName]); t.dwoName != nil {
+		s.skeletons = append(s.skeletons, t)
+	}
+	if root.has(atLineTable) && len(t.queries) > 0 {
 		s.tables = append(s.tables, t)
 	}
 	return t

@@ -61,8 +61,11 @@ type sectionSource struct {
 
 // openSection treats a missing section as an empty one. The window applies if it is compressed.
 func openSection(f sectionSource, name string, window int, b *budget) *section {
+	return newSection(f, name, findSection(f.file, name), window, b)
+}
+
+func newSection(f sectionSource, name string, found *elf.Section, window int, b *budget) *section {
 	s := &section{budget: b, name: ".debug_" + name}
-	found := findSection(f.file, name)
 	if found == nil {
 		return s
 	}

@@ -8,6 +8,14 @@ import (
 // lazyString is a string that readStrings fills in later. It stays empty if it is in a missing dwz file.
 type lazyString struct{ value string }
 
+// String returns "" for nil.
+func (s *lazyString) String() string {
+	if s == nil {
+		return ""
+	}
+	return s.value
+}
+
 // stringSection is a section, and the offsets in it that have been requested.
 type stringSection struct {
 	*section
@@ -69,10 +77,11 @@ func (f *debugFile) readStrings() {
 	}
 }
 
-// visit calls read at each requested offset, in order.
+// visit calls read at each requested offset, in order, and then forgets them.
 func (s stringSection) visit(read func(*stringRequest)) {
 	for _, offset := range slices.Sorted(maps.Keys(s.wanted)) {
 		s.seek(offset)
 		read(s.wanted[offset])
 	}
+	clear(s.wanted)
 }

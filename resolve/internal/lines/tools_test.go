@@ -102,7 +102,7 @@ func addr2line(t testing.TB, tool, program string, vaddrs []uint64) (frames [][]
 		position := positionPattern.FindStringSubmatch(lines[1])
 		line, _ := strconv.Atoi(position[2]) // "?" is 0
 		last := &frames[len(frames)-1]
-		*last, lines = append(*last, Frame{lines[0], filepath.Clean(position[1]), int32(line), 0}), lines[2:]
+		*last, lines = append(*last, Frame{Function: lines[0], File: filepath.Clean(position[1]), Line: int32(line)}), lines[2:]
 	}
 	if len(frames) != len(vaddrs) {
 		t.Fatalf("%s answered %d of %d addresses", tool, len(frames), len(vaddrs))

@@ -22,21 +22,23 @@ type debugFile struct {
 	postponed    []*declaration // left for the next pass
 }
 
-func newDebugFile(f sectionSource, b *budget) *debugFile {
-	// A unit may be read several times, so the first four windows should hold all of one unit's data.
-	const perUnit = 8 << 20
+// unitWindow should hold all of one unit's data in a section, since a unit may be read several times.
+const unitWindow = 8 << 20
+
+// newDebugFile opens the sections whose names end in suffix: "" or ".dwo".
+func newDebugFile(f sectionSource, suffix string, b *budget) *debugFile {
 	return &debugFile{
 		budget:       b,
 		source:       f,
-		info:         openSection(f, "info", perUnit, b),
-		abbrev:       openSection(f, "abbrev", perUnit, b),
-		ranges:       openSection(f, "ranges", perUnit, b),
-		rnglists:     openSection(f, "rnglists", perUnit, b),
-		addr:         openSection(f, "addr", perUnit/2, b),
-		line:         openSection(f, "line", perUnit/8, b),
-		str:          newStringSection(openSection(f, "str", maxString+sequentialWindow, b)),
-		lineStr:      newStringSection(openSection(f, "line_str", maxString+sequentialWindow, b)),
-		strOffsets:   newStringSection(openSection(f, "str_offsets", sequentialWindow, b)),
+		info:         openSection(f, "info"+suffix, unitWindow, b),
+		abbrev:       openSection(f, "abbrev"+suffix, unitWindow, b),
+		ranges:       openSection(f, "ranges"+suffix, unitWindow, b),
+		rnglists:     openSection(f, "rnglists"+suffix, unitWindow, b),
+		addr:         openSection(f, "addr"+suffix, unitWindow/2, b),
+		line:         openSection(f, "line"+suffix, unitWindow/8, b),
+		str:          newStringSection(openSection(f, "str"+suffix, maxString+sequentialWindow, b)),
+		lineStr:      newStringSection(openSection(f, "line_str"+suffix, maxString+sequentialWindow, b)),
+		strOffsets:   newStringSection(openSection(f, "str_offsets"+suffix, sequentialWindow, b)),
 		abbrevTables: map[abbrevKey]*abbrevTable{},
 		declarations: map[uint64]*declaration{},
 	}
@@ -48,9 +50,14 @@ type unit struct {
 	file                    *debugFile
 	offset, firstEntry, end uint64
 	abbrevOffset            uint64
-	// From the unit's root entry.
+	isTypeUnit, isSplit     bool
+	dwoID                   uint64 // of a skeleton or split unit
+	// From the unit's root entry, or for a split unit from joinSkeleton.
 	lowPC                                  value
 	addrBase, strOffsetsBase, rnglistsBase uint64
+	infoBase                               uint64 // in a package, added to a DW_FORM_ref_addr
+	rangesBase                             uint64 // added to the offset of a range list
+	splitRangesBase                        uint64 // in a skeleton before DWARF 5, the split unit's rangesBase
 }
 
 // Unit types whose headers have more fields.
@@ -63,13 +70,20 @@ const (
 
 // nextUnit reads the header of the first unit not yet known. It returns nil after the last.
 func (f *debugFile) nextUnit() *unit {
-	s, u := f.info, &unit{file: f}
+	var offset uint64
 	if len(f.units) > 0 {
-		u.offset = f.units[len(f.units)-1].end
+		offset = f.units[len(f.units)-1].end
 	}
-	if u.offset == s.size {
+	if offset == f.info.size {
 		return nil
 	}
+	u := f.readUnitHeader(offset)
+	f.units = append(f.units, u)
+	return u
+}
+
+func (f *debugFile) readUnitHeader(offset uint64) *unit {
+	s, u := f.info, &unit{file: f, offset: offset}
 	s.seek(u.offset)
 	u.end, u.offsetSize = s.length()
 	switch u.version = uint16(s.uint(2)); u.version {
@@ -80,8 +94,9 @@ func (f *debugFile) nextUnit() *unit {
 		u.addressSize, u.abbrevOffset = s.byte(), s.uint(u.offsetSize)
 		switch kind {
 		case unitSkeleton, unitSplitCompile:
-			s.skip(8)
+			u.dwoID = s.uint(8)
 		case unitType, unitSplitType:
+			u.isTypeUnit = true
 			s.skip(8 + uint64(u.offsetSize))
 		}
 	default:
@@ -92,7 +107,6 @@ func (f *debugFile) nextUnit() *unit {
 		fail("the unit at %#x has a damaged header", u.offset)
 	}
 	f.chargeMemory(recordBytes)
-	f.units = append(f.units, u)
 	return u
 }
 
@@ -179,6 +193,13 @@ func (u *unit) readAttributes(a *abbrev, e *entry) {
 }
 
 func (u *unit) readBases(root *entry) {
+	if u.isSplit {
+		return
+	}
+	if root.has(atDwoID) {
+		u.dwoID = root.at[atDwoID].number
+	}
+	u.splitRangesBase = root.at[atSplitRangesBase].number
 	u.lowPC = value{class: root.at[atLowPC].class, number: root.at[atLowPC].number}
 	u.addrBase = root.at[atAddrBase].number
 	u.strOffsetsBase = root.at[atStrOffsetsBase].number
