@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/proffs/proffs/resolve/internal/symtab"
 )
 
 type memoryFile []byte
@@ -34,7 +36,7 @@ func lookupIn(t *testing.T, sections map[string][]byte) ([][]Frame, error) {
 	for i := range uint64(32) {
 		vaddrs = append(vaddrs, codeStart+i*8)
 	}
-	return Options{Symbol: func(uint64) (string, bool) { return "symbol", true }}.Lookup(t.Context(), f, vaddrs)
+	return Options{Symbol: func(uint64) (symtab.Symbol, bool) { return symtab.Symbol{Name: "symbol"}, true }}.Lookup(t.Context(), f, vaddrs)
 }
 
 func TestHostileFilesAreRefused(t *testing.T) {

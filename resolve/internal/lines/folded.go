@@ -30,8 +30,18 @@ func (s *search) recordSharers(u *unit, path []entry) {
 	}
 }
 
-// sharedName returns "a|b" if different functions cover q and one is static. The symbols tell of all other folding.
+// sharedName returns "a|b" if q is in code that several functions share. DWARF's lines and inlined calls there are
+// those of only one of them.
 func (s *search) sharedName(q *query) (string, bool) {
+	if name, ok := s.foldedStatics(q); ok || s.symbol == nil {
+		return name, ok
+	}
+	symbol, _ := s.symbol(q.vaddr)
+	return symbol.Name, symbol.Shared
+}
+
+// foldedStatics finds the different functions that cover q, if one is static. The symbols tell of all other folding.
+func (s *search) foldedStatics(q *query) (string, bool) {
 	if len(q.sharers) < 2 {
 		return "", false
 	}

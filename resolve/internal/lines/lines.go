@@ -41,9 +41,9 @@ type Options struct {
 	// Alt is the dwz file that AltLink names; any other file is ignored. Without it, an inlined
 	// call whose name is in that file is left out, and counts as a line of its caller.
 	Alt *elf.File
-	// Symbol names the function at an address. GCC records no linkage name for lambdas and other local
-	// C++ functions; with Symbol, those that also exist out of line get the name of their symbol.
-	Symbol func(vaddr uint64) (name string, ok bool)
+	// Symbol finds the function at an address. Its Shared code gets one frame, with no line. It also names the inlined
+	// lambdas and other local C++ functions that exist out of line too, for which GCC records no linkage name.
+	Symbol func(vaddr uint64) (symtab.Symbol, bool)
 	// Split finds the files of -gsplit-dwarf. Without it, such code has lines but no inlined calls.
 	Split SplitFiles
 	// Cache keeps decompressed sections between lookups. With it, Version must identify the file's content.
@@ -102,7 +102,7 @@ func (o Options) Stamps(ctx context.Context, f *elf.File, vaddrs []uint64) (_ ma
 type search struct {
 	*budget
 	main    *debugFile
-	symbol  func(uint64) (string, bool)
+	symbol  func(uint64) (symtab.Symbol, bool)
 	code    []*elf.Section
 	queries queries
 	tables  []*lineTable

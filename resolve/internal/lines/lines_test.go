@@ -173,17 +173,17 @@ func TestInlinedNamesAreThoseOfSymbols(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			symbol := func(vaddr uint64) (string, bool) { s, ok := symbols.Lookup(vaddr); return s.Name, ok }
 			vaddrs := instructions(t, program)
 			frames := lookup(t, Options{}, program, vaddrs)
 			unaided, _ := functions(frames)
-			aided, _ := functions(lookup(t, Options{Symbol: symbol}, program, vaddrs))
+			aided, _ := functions(lookup(t, Options{Symbol: symbols.Lookup}, program, vaddrs))
 			checked := map[string]bool{}
 			for i, stack := range frames {
 				if len(stack) != 1 || !strings.HasSuffix(stack[0].File, "shop.cc") || stack[0].Line > 38 || stack[0].Function == "main" {
 					continue
 				}
-				name, ok := symbol(vaddrs[i])
+				symbol, ok := symbols.Lookup(vaddrs[i])
+				name := symbol.Name
 				if !ok || stack[0].Line == 0 || checked[name] {
 					continue
 				}

@@ -17,8 +17,8 @@ func (s *search) functionName(sc *scope) string {
 	if d.linkage == nil && d.name != nil && name != "" && sc.outOfLine != 0 && strings.ContainsAny(name, ":<") {
 		// Identical functions may have been folded into one, so the symbol must look like ours.
 		base, _, _ := strings.Cut(d.name.value, "<")
-		if symbol, ok := s.symbol(sc.outOfLine); ok && strings.Contains(symbol, base) {
-			return symbol
+		if symbol, ok := s.symbol(sc.outOfLine); ok && !symbol.Shared && strings.Contains(symbol.Name, base) {
+			return symbol.Name
 		}
 	}
 	return name
