@@ -49,15 +49,18 @@ func (x *index) candidates(vaddr uint64) iter.Seq[uint64] {
 
 // scan indexes the section by reading the head of each record, up to the first
 // whose length is wrong. An empty record ends .eh_frame, whatever follows it,
-// but is only padding in .debug_frame.
-func (s *section) scan() {
+// but is only padding in .debug_frame. It reports whether it read the whole section
+// and found every FDE's CIE.
+func (s *section) scan() (sound bool) {
 	var (
 		x         index
 		c         cie
 		cieOffset uint64
 		haveCIE   bool
 	)
+	sound, end := true, uint64(0)
 	for rec, ok := s.record(0); ok; rec, ok = s.record(rec.next) {
+		end = rec.next
 		if !rec.isCIE && !rec.isFDE && !s.debug {
 			break
 		}
@@ -67,6 +70,7 @@ func (s *section) scan() {
 		if !haveCIE || rec.cieOffset != cieOffset {
 			cieOffset = rec.cieOffset
 			if c, haveCIE = s.cie(cieOffset); !haveCIE {
+				sound = false
 				continue
 			}
 		}
@@ -82,6 +86,7 @@ func (s *section) scan() {
 	}
 	slices.SortFunc(x.entries, byStart)
 	s.index = x
+	return sound && end == uint64(len(s.data))
 }
 
 // A header is .eh_frame_hdr.

@@ -1,6 +1,7 @@
 package cfi
 
 import (
+	"cmp"
 	"debug/elf"
 	"errors"
 	"fmt"
@@ -11,20 +12,41 @@ import (
 
 const maxSectionBytes = 128 << 20
 
-var errTooLarge = fmt.Errorf("over the limit of %d MiB", maxSectionBytes>>20)
+// ErrTooLarge is wrapped by the error for a section that is not read because of its size.
+var ErrTooLarge = fmt.Errorf("over the limit of %d MiB", maxSectionBytes>>20)
 
-// Load copies f's .eh_frame, found by its section or through PT_GNU_EH_FRAME,
-// and its .debug_frame, which serves for the code that .eh_frame leaves out.
-// It runs no frame program. A file that has neither is an error.
-func Load(a *arch.Arch, f *elf.File) (*Table, error) {
+// A DamageError says why some of a file's unwind rules cannot be used.
+type DamageError struct{ error }
+
+func (e DamageError) Unwrap() error { return e.error }
+
+// Load is LoadWithDebugFile for a file that has none.
+func Load(a *arch.Arch, f *elf.File) (*Table, error) { return LoadWithDebugFile(a, f, nil) }
+
+// LoadWithDebugFile copies f's .eh_frame, found by its section or through
+// PT_GNU_EH_FRAME. For the code which that leaves out, it adds the .debug_frame
+// of f or of its debug file, and then .sframe. It runs no frame program. A file
+// with no rules is an error: a DamageError if it should have had some.
+func LoadWithDebugFile(a *arch.Arch, f, debugFile *elf.File) (*Table, error) {
 	if f.Machine != a.Machine || f.Class != a.Class || f.Data != elf.ELFDATA2LSB {
 		return nil, fmt.Errorf("cannot unwind %v %v code", f.Class, f.Machine)
 	}
 	eh, ehErr := loadEHFrame(a, f)
 	debug, debugErr := loadDebugFrame(a, f)
-	t, err := newTable(eh, debug)
-	if cause := errors.Join(ehErr, debugErr); err != nil && cause != nil {
-		return nil, cause
+	if debug.data == nil && debugErr == nil && debugFile != nil {
+		if debug, debugErr = loadDebugFrame(a, debugFile); debugErr != nil {
+			debugErr = fmt.Errorf("its debug file's %w", debugErr)
+		}
+	}
+	simple, sframeErr := loadSFrame(a, f)
+	t, err := newTable(simple, eh, debug)
+	damage := cmp.Or(ehErr, debugErr, sframeErr)
+	switch {
+	case damage == nil:
+	case err != nil:
+		err = DamageError{damage}
+	default:
+		t.damage = DamageError{damage}
 	}
 	return t, err
 }
@@ -78,7 +100,9 @@ func loadDebugFrame(a *arch.Arch, f *elf.File) (section, error) {
 		return section{}, fmt.Errorf(".debug_frame: %w", err)
 	}
 	s := section{arch: a, data: data, debug: true}
-	s.scan()
+	if !s.scan() {
+		return s, errors.New(".debug_frame: it has malformed records")
+	}
 	return s, nil
 }
 
@@ -87,7 +111,7 @@ func readSection(s *elf.Section) ([]byte, error) {
 	case s.Flags&elf.SHF_COMPRESSED == 0:
 		return read(s, 0, s.Size)
 	case s.Size > maxSectionBytes:
-		return nil, errTooLarge
+		return nil, ErrTooLarge
 	}
 	return s.Data()
 }
@@ -108,7 +132,7 @@ func read(from io.ReaderAt, offset, size uint64) ([]byte, error) {
 		return nil, nil
 	}
 	if size > maxSectionBytes {
-		return nil, errTooLarge
+		return nil, ErrTooLarge
 	}
 	if n, err := from.ReadAt(make([]byte, 1), int64(offset+size-1)); n == 0 {
 		return nil, fmt.Errorf("the file is cut short: %w", err)

@@ -15,21 +15,23 @@ var errNoTables = errors.New("no usable unwind tables")
 // A Table holds the call frame information of one image. It is safe for
 // concurrent use.
 type Table struct {
-	sections []section // the first that describes an address wins
+	sections []section      // the first that describes an address wins
+	sframe   *sframeSection // for what they leave out; may be nil
+	damage   error
 
 	mu        sync.Mutex // guards the rest
 	rules     map[string]*Rule
 	ruleBytes int
 }
 
-func newTable(sections ...section) (*Table, error) {
-	t := &Table{rules: map[string]*Rule{}}
+func newTable(simple *sframeSection, sections ...section) (*Table, error) {
+	t := &Table{sframe: simple, rules: map[string]*Rule{}}
 	for _, s := range sections {
 		if len(s.data) > 0 && len(s.index.entries) > 0 {
 			t.sections = append(t.sections, s)
 		}
 	}
-	if len(t.sections) == 0 {
+	if len(t.sections) == 0 && simple == nil {
 		return nil, errNoTables
 	}
 	return t, nil
@@ -39,11 +41,11 @@ func newTable(sections ...section) (*Table, error) {
 // record, such as a jitdump's .eh_frame_hdr, is ignored.
 func Parse(a *arch.Arch, ehFrame []byte, vaddr uint64) (*Table, error) {
 	if len(ehFrame) > maxSectionBytes {
-		return nil, fmt.Errorf(".eh_frame: %w", errTooLarge)
+		return nil, fmt.Errorf(".eh_frame: %w", ErrTooLarge)
 	}
 	s := section{arch: a, data: bytes.Clone(ehFrame), vaddr: vaddr}
 	s.scan()
-	return newTable(s)
+	return newTable(nil, s)
 }
 
 // Rule returns the rule in force at an ELF virtual address. There is none if
@@ -74,14 +76,20 @@ func (t *Table) runTo(in *interpreter, vaddr uint64) bool {
 			return in.runTo(&c, &f, vaddr)
 		}
 	}
-	return false
+	return t.sframe != nil && t.sframe.readRow(&in.row, &in.cie, vaddr)
 }
+
+// Damage returns a DamageError if one of the file's sections could not be used, or not all of it.
+func (t *Table) Damage() error { return t.damage }
 
 // Bytes returns the memory held, which grows a little with each distinct rule.
 func (t *Table) Bytes() int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	size := t.ruleBytes
+	if t.sframe != nil {
+		size += t.sframe.Bytes()
+	}
 	for _, s := range t.sections {
 		size += cap(s.data) + cap(s.index.entries)*entryBytes
 	}
