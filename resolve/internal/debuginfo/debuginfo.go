@@ -1,4 +1,5 @@
-// Package debuginfo finds the files that hold a binary's DWARF: its separate debug file, and that one's dwz file.
+// Package debuginfo finds the files that hold a binary's DWARF: its separate debug file, that one's dwz file, and
+// the .dwo or .dwp files of split DWARF.
 package debuginfo
 
 import (
@@ -45,10 +46,12 @@ func (l Locator) Find(b *elffile.File, path, buildID string) *elffile.File {
 	} else {
 		file, found = l.finder.FindByID(buildID)
 	}
-	if !found {
-		return l.cached(buildID)
+	var debug *elffile.File
+	if found {
+		debug = elffile.Parse(file)
+	} else {
+		debug = l.cached(buildID)
 	}
-	debug := elffile.Parse(file)
 	if debug != nil && b != nil {
 		debug.Access = b.Access
 	}
@@ -101,15 +104,10 @@ func (l Locator) FindSoon(b *elffile.File, path string) *elffile.File {
 	return debug
 }
 
-// LookupOptions prepares to read the DWARF of source. Its symbols may be nil. The caller calls release afterwards.
-func (l Locator) LookupOptions(source *elffile.File, symbols *symtab.Table) (options lines.Options, release func()) {
-	options.Symbol = func(address uint64) (string, bool) {
-		if symbols == nil {
-			return "", false
-		}
-		symbol, ok := symbols.Lookup(address)
-		return symbol.Name, ok
-	}
+// LookupOptions prepares to read source, which has the DWARF of the binary at path. symbol may be nil. The caller calls
+// release afterwards.
+func (l Locator) LookupOptions(source *elffile.File, path string, symbol func(uint64) (symtab.Symbol, bool)) (options lines.Options, release func()) {
+	options.Symbol, options.Split = symbol, l.finder.SplitFiles(path, source.Access)
 	alt := l.findAltFile(source)
 	if alt != nil {
 		options.Alt = alt.File

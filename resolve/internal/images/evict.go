@@ -97,11 +97,12 @@ func evict(loaded *loadedSet, now time.Time, budget int) (total int, unloaded bo
 func dropSites(im *Image) {
 	im.mu.Lock()
 	defer im.mu.Unlock()
-	im.sites, im.withoutLines = sites.Table{}, nil
+	im.sites, im.withoutLines, im.withoutInlines = sites.Table{}, nil, nil
 }
 
 func unload(im *Image) {
 	im.mu.Lock()
 	defer im.mu.Unlock()
 	im.tables, im.failure, im.sites, im.withoutLines, im.unnamed = nil, nil, sites.Table{}, nil, false
+	im.withoutInlines = nil
 }

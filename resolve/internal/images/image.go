@@ -33,19 +33,20 @@ type Image struct {
 	private   atomic.Pointer[privateUse] // nil unless the file that was read is trusted for one mapping only
 	lastUser  atomic.Pointer[foreign.User]
 
-	mu           sync.Mutex // guards the rest
-	tables       *tables.Tables
-	failure      error // why there are no tables
-	sites        sites.Table
-	used         bool // since lastUsed
-	lastUsed     time.Time
-	mapper       elffile.Mapper // through which the file was last looked for
-	triedAt      time.Time
-	loading      chan struct{} // non-nil during a load, and closed after it
-	withoutLines []*sites.Site // those not yet looked up in DWARF
-	unnamed      bool          // some site has no name
-	hint         string        // the tables' WhyUnnamed, which most sites of a stripped file share; "" until needed
-	panicked     bool          // in a lookup in the tables
+	mu             sync.Mutex // guards the rest
+	tables         *tables.Tables
+	failure        error // why there are no tables
+	sites          sites.Table
+	used           bool // since lastUsed
+	lastUsed       time.Time
+	mapper         elffile.Mapper // through which the file was last looked for
+	triedAt        time.Time
+	loading        chan struct{} // non-nil during a load, and closed after it
+	withoutLines   []*sites.Site // those not yet looked up in DWARF
+	withoutInlines []*sites.Site // those whose .dwo file could not be used
+	unnamed        bool          // some site has no name
+	hint           string        // the tables' WhyUnnamed, which most sites of a stripped file share; "" until needed
+	panicked       bool          // in a lookup in the tables
 }
 
 // privateUse keeps an image to the mapping that it was read through. Anyone can copy a build id, and in a namespace
@@ -146,6 +147,24 @@ func (im *Image) ReturnWithoutLines(taken []*sites.Site, t *tables.Tables) {
 	}
 }
 
+// KeepWithoutInlines remembers taken sites whose .dwo file could not be used, unless the image has other tables by now.
+func (im *Image) KeepWithoutInlines(taken []*sites.Site, t *tables.Tables) {
+	im.mu.Lock()
+	defer im.mu.Unlock()
+	if im.tables == t {
+		im.withoutInlines = append(im.withoutInlines, taken...)
+	}
+}
+
+// RetryWithoutInlines makes those sites count as not yet looked up, and reports whether there were any.
+func (im *Image) RetryWithoutInlines() bool {
+	im.mu.Lock()
+	defer im.mu.Unlock()
+	retried := len(im.withoutInlines) > 0
+	im.withoutLines, im.withoutInlines = append(im.withoutLines, im.withoutInlines...), nil
+	return retried
+}
+
 // loadedSite returns nil unless the image, or its canonical one, has its tables.
 func (im *Image) loadedSite(offset uint64, m *elffile.Mapper) *sites.Site {
 	if canonical := im.canonical.Load(); canonical != nil {
@@ -219,6 +238,7 @@ func (im *Image) install(t *tables.Tables, failure error) {
 		return
 	}
 	im.tables, im.failure, im.withoutLines, im.unnamed, im.hint = t, failure, nil, false, ""
+	im.withoutInlines = nil
 	var renamed []*sites.Site
 	var places []*sites.Place
 	for offset, old := range im.sites.All() {

@@ -165,6 +165,7 @@ func (l *Listing) addFrames(ctx context.Context, d *disassembler) error {
 		return nil
 	}
 	return l.readDWARF(ctx, func(ctx context.Context, options lines.Options, source *elffile.File) error {
+		options.Symbol = d.Symbol
 		for batch := range slices.Chunk(withoutLines, debuginfo.MaxBatch) {
 			addresses := make([]uint64, len(batch))
 			for i, instruction := range batch {

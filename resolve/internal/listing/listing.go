@@ -189,7 +189,7 @@ func (l *Listing) readDWARF(ctx context.Context, read func(context.Context, line
 	if source == nil || !lines.Has(source.File) || l.dwarfFailed != nil {
 		return l.dwarfFailed
 	}
-	options, release := l.locator.LookupOptions(source, nil)
+	options, release := l.locator.LookupOptions(source, l.build.Image, nil)
 	defer release()
 	ctx, cancel := context.WithTimeout(ctx, dwarfTimeout)
 	defer cancel()

@@ -65,6 +65,9 @@ func (r *Refiner) Improve(withLines bool) []Pending {
 			pending = append(pending, Pending{loading, time.Since(began) > readerRetryPause})
 		}
 		im.mu.Lock()
+		if withLines && im.running == nil && time.Now().After(im.splitRetryDue) && im.RetryWithoutInlines() {
+			im.hints = nil
+		}
 		status := im.Status()
 		lacking := status.LacksDebugFile(withLines)
 		search := lacking && time.Since(im.searchedAt) >= pause

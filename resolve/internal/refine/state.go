@@ -28,6 +28,8 @@ type state struct {
 	cacheKey      string         // under which its inflated DWARF was last cached
 	withoutLines  int            // how many sites lacked lines at the last background scan
 	warned        bool
+	hints         map[string]string // see lineHints; only the running pass uses its entries
+	splitRetryDue time.Time         // before this, missing .dwo files are not looked for again
 }
 
 // pass is one visit to an image: it opens the file, may search for its debug file, and may give its new sites lines.

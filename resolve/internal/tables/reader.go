@@ -2,6 +2,7 @@ package tables
 
 import (
 	"debug/elf"
+	"errors"
 	"maps"
 	"sync"
 	"time"
@@ -108,7 +109,7 @@ func (r *Reader) read(b, debug *elffile.File) (*Tables, error) {
 	// Each table is of use without the others, and without an unwind table there are still frame pointers.
 	t.Symbols, t.damage = symtab.Load(b.File, debugELF)
 	t.Go, _ = gotab.Load(b.File)
-	t.Unwind, _ = cfi.Load(arch.Host, b.File)
+	t.loadUnwind(arch.Host, b.File, debugELF)
 	if err := b.ReadError(); err != nil {
 		return nil, err
 	}
@@ -121,6 +122,16 @@ func (r *Reader) read(b, debug *elffile.File) (*Tables, error) {
 	return t, nil
 }
 
+func (t *Tables) loadUnwind(a *arch.Arch, f, debug *elf.File) {
+	var err error
+	if t.Unwind, err = cfi.LoadWithDebugFile(a, f, debug); err == nil {
+		err = t.Unwind.Damage()
+	}
+	if _, damaged := errors.AsType[cfi.DamageError](err); damaged {
+		t.unwindDamage = err
+	}
+}
+
 func (t *Tables) noteDebugFile(debug *elffile.File) {
 	if t.HasDebugFile = true; lines.Has(debug.File) {
 		t.DWARF, t.LargeDWARF = SeparateDWARF, debuginfo.HasLargeDWARF(debug)
@@ -128,7 +139,7 @@ func (t *Tables) noteDebugFile(debug *elffile.File) {
 }
 
 // WithDebugFile returns a binary's tables now that its debug file has been found. If b is nil, as when the binary is
-// gone, they keep the old symbols, and DWARF names the rest.
+// gone, they keep the old symbols, and the debug file's name the rest.
 func (r *Reader) WithDebugFile(old *Tables, b, debug *elffile.File) *Tables {
 	if b != nil {
 		if t, err := r.read(b, debug); err == nil {
@@ -138,6 +149,7 @@ func (r *Reader) WithDebugFile(old *Tables, b, debug *elffile.File) *Tables {
 	}
 	t := *old
 	t.noteDebugFile(debug)
+	t.debugSymbols, _ = symtab.Load(debug.File, nil) // without them, DWARF still gives names
 	return &t
 }
 

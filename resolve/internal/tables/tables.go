@@ -4,12 +4,14 @@ package tables
 
 import (
 	"debug/elf"
+	"errors"
 	"fmt"
 
 	"github.com/proffs/proffs/resolve/internal/arch"
 	"github.com/proffs/proffs/resolve/internal/cfi"
 	"github.com/proffs/proffs/resolve/internal/gotab"
 	"github.com/proffs/proffs/resolve/internal/procmaps"
+	"github.com/proffs/proffs/resolve/internal/sframe"
 	"github.com/proffs/proffs/resolve/internal/sites"
 	"github.com/proffs/proffs/resolve/internal/steps"
 	"github.com/proffs/proffs/resolve/internal/symtab"
@@ -43,6 +45,9 @@ type Tables struct {
 	version string // see elffile.File.Version
 	entry   uint64
 	damage  error // why there are no symbols
+
+	unwindDamage error         // why some code has no unwind rule
+	debugSymbols *symtab.Table // those of a debug file that came after the binary was gone; may be nil
 }
 
 // Bytes returns the memory held, which is 0 if t is nil.
@@ -53,6 +58,9 @@ func (t *Tables) Bytes() int {
 	}
 	if t.Symbols != nil {
 		total += t.Symbols.Bytes()
+	}
+	if t.debugSymbols != nil {
+		total += t.debugSymbols.Bytes()
 	}
 	if t.Go != nil {
 		total += t.Go.Bytes()
@@ -75,10 +83,15 @@ func (t *Tables) Address(offset uint64) (uint64, bool) {
 
 // Symbol returns the ELF symbol that covers an address.
 func (t *Tables) Symbol(address uint64) (symtab.Symbol, bool) {
-	if t.Symbols == nil {
-		return symtab.Symbol{}, false
+	for _, table := range []*symtab.Table{t.debugSymbols, t.Symbols} {
+		if table == nil {
+			continue
+		}
+		if symbol, ok := table.Lookup(address); ok {
+			return symbol, true
+		}
 	}
-	return t.Symbols.Lookup(address)
+	return symtab.Symbol{}, false
 }
 
 // Describe names a file offset, and says how to unwind from it. For code that merely has no symbol it gives no
@@ -108,7 +121,28 @@ func (t *Tables) Describe(path string, offset uint64) (*sites.Place, steps.Steps
 	} else {
 		place.Frames = sites.UnknownFrames()
 	}
+	if place.Hint = t.WhyNoRule(path, address); place.Hint != "" && !named {
+		place.Hint += "; also, " + t.WhyUnnamed(path)
+	}
 	return place, steps.Native(arch.Host, t.Unwind, t.entry, address, symbol)
+}
+
+// WhyNoRule returns "" unless an address has no unwind rule, and a section that might hold it could not be used.
+func (t *Tables) WhyNoRule(path string, address uint64) string {
+	if t.unwindDamage == nil {
+		return ""
+	}
+	if t.Unwind != nil {
+		if _, ok := t.Unwind.Rule(address); ok {
+			return ""
+		}
+	}
+	if errors.Is(t.unwindDamage, sframe.ErrUnsupported) || errors.Is(t.unwindDamage, cfi.ErrTooLarge) {
+		return fmt.Sprintf("%s has unwind rules that are not read (%v), so its stacks may be [truncated]; "+
+			"build it with frame pointers", path, t.unwindDamage)
+	}
+	return fmt.Sprintf("%s has damaged unwind rules (%v), so its stacks may be [truncated]; "+
+		"rebuild or reinstall that file", path, t.unwindDamage)
 }
 
 // WhyUnnamed explains why some code has no symbol, and what would give it one.
