@@ -58,7 +58,8 @@ var (
 	scriptStart = regexp.MustCompile(` (?:/|node:|[a-z][a-z+.-]*://)`)
 )
 
-// javaScript reads MARK NAME " " SCRIPT ":" LINE ":" COLUMN, of which WebAssembly has only the name.
+// javaScript reads MARK NAME " " SCRIPT ":" LINE ":" COLUMN, of which Node 18 leaves out the column, and
+// WebAssembly has only the name.
 func javaScript(text string) Symbol {
 	symbol := Symbol{Kind: V8}
 	mark := tierMark.FindString(text)
@@ -74,9 +75,11 @@ func javaScript(text string) Symbol {
 	text = text[len(mark):]
 	symbol.Method = text
 
-	located, _, hasColumn := cutNumber(text)
-	located, line, hasLine := cutNumber(located)
-	if space := strings.LastIndexByte(located, ' '); hasColumn && hasLine && space >= 0 {
+	located, line, hasLine := cutNumber(text)
+	if rest, number, hasColumn := cutNumber(located); hasColumn {
+		located, line = rest, number
+	}
+	if space := strings.LastIndexByte(located, ' '); hasLine && space >= 0 {
 		if at := scriptStart.FindStringIndex(located); at != nil {
 			space = at[0]
 		}

@@ -20,6 +20,8 @@ func TestParse(t *testing.T) {
 		{"JS:o*open file:///my%20app/m.mjs:3:1", "open", "/my app/m.mjs", 3, code.Optimized},
 		{"JS:open /t.js:3:1", "open", "/t.js", 3, code.Untiered},
 		{"LazyCompile:*Cart.total /t.js:3:1", "Cart.total", "/t.js", 3, code.Optimized},
+		{"LazyCompile:*hot [eval]:2", "hot", "[eval]", 2, code.Optimized},
+		{"Script:~ /path/t.js:1", "(anonymous)@t.js:1", "/path/t.js", 1, code.Interpreted},
 		{"JS:~f :1:9", "f", "", 1, code.Interpreted},
 		{"JS:add-0-liftoff", "add-0-liftoff", "", 0, code.Untiered},
 		{"Builtin:ArrayForEach", "ArrayForEach", "", 0, code.Untiered},
