@@ -142,12 +142,15 @@ func TestDumpLinesAndUnwinding(t *testing.T) {
 		load(t0, 0x1000, 0x11, "A") + load(t0, 0x2000, 8, "bare") + move(t0+1, 0x1000, 0x3000, 0x11) +
 		record(2, t0, uint64(0x4000), uint64(2), entry(0x4040, 3, noise), entry(0x4044, 4, noise)) +
 		load(t0, 0x4000, 8, "JS:*f /t.js:2:1") +
+		record(2, t0, uint64(0x4100), uint64(3), entry(0x4140, 3, noise), entry(0x4142, 4, "\xff"), entry(0x4144, 5, "\xff")) +
+		load(t0, 0x4100, 8, "LazyCompile:*g /t.js:2") +
 		record(2, t0, uint64(0x5000), uint64(1<<60)) + record(4, t0, uint64(1<<60), uint64(0), uint64(0)) +
 		load(t0, 0x5000, 8, "bad detail"))
 	r.refresh()
 	for addr, want := range map[uint64]Frame{
 		0x3000: {Method: "A"}, 0x3004: {Method: "A", File: "a.toy", Line: 7}, 0x300b: {Method: "A", File: "a.toy", Line: 8},
 		0x3010: {Method: "A", File: "b.toy", Line: 2}, 0x4005: {Method: "f", File: "/t.js", Line: 4}, 0x5000: {Method: "bad detail"},
+		0x4105: {Method: "g", File: "/t.js", Line: 5},
 	} {
 		if got := r.step(addr, t0+1).Name.Frames[0]; got != want {
 			t.Errorf("at %#x: %+v, want %+v", addr, got, want)

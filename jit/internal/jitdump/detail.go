@@ -59,7 +59,7 @@ func (p *replay) linesOf(debug []byte, load record) []codemap.Line {
 	return lines
 }
 
-// v8Lines works around the V8 of Node 20, which writes garbage in place of a script's name. The garbage is as long as
+// v8Lines works around the V8 of Node 18 and 20, which writes garbage in place of a script's name. The garbage is as long as
 // the name, so the entries can still be read if they are all of the function's own script.
 func v8Lines(debug []byte, load record, script string) []codemap.Line {
 	if debug == nil {
@@ -113,7 +113,12 @@ func parseEntries(body []byte, nameLength int) ([]lineEntry, bool) {
 	var entries []lineEntry
 	var file string
 	count, body := order.Uint64(body[8:]), body[debugFields:]
-	for range count {
+	// Node 18 names the script only in the first entry, and has sameFile in the others.
+	namedOnce := count > uint64(len(body)/(entryFields+nameLength+1))
+	for i := range count {
+		if namedOnce && i > 0 {
+			nameLength = 0
+		}
 		if len(body) <= entryFields+nameLength {
 			return nil, false
 		}
