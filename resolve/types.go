@@ -27,6 +27,10 @@ type (
 	Site = sites.Site
 	// Place is the name of a site. It is immutable.
 	Place = sites.Place
+	// FunctionInfo describes the physical function of a place.
+	FunctionInfo = sites.FunctionInfo
+	// Declaration is what a compiler needs in order to find a frame's function in a profile.
+	Declaration = sites.Declaration
 	// Frame is one method at one source line.
 	Frame = sites.Frame
 	// Tier is the kind of code at a place. Session files hold these numbers.

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/proffs/proffs/resolve/internal/arch"
+	"github.com/proffs/proffs/resolve/internal/cfi"
 	"github.com/proffs/proffs/resolve/internal/debuginfo"
 	"github.com/proffs/proffs/resolve/internal/disasm"
 	"github.com/proffs/proffs/resolve/internal/elffile"
@@ -27,7 +29,7 @@ const (
 type Function struct {
 	Name         string
 	Instructions []Instruction
-	Partial      bool // it has no symbol or is too long, so these are only the sampled instructions
+	Partial      bool // its bounds are not known or it is too long, so these are only the sampled instructions
 }
 
 // Instruction is one instruction, and its innermost frame if that is known.
@@ -57,6 +59,7 @@ func (l *Listing) Disassemble(ctx context.Context, sampled, calls []uint64) (Dis
 	}
 	d.Symbols, _ = symtab.Load(d.file, debug) // without these, sampled instructions can still be decoded
 	d.Go, _ = gotab.Load(d.file)
+	d.Unwind, _ = cfi.Load(arch.Host, d.file)
 
 	exact := make(map[uint64]bool, len(sampled))
 	for _, address := range sampled {
@@ -95,6 +98,11 @@ func (d *disassembler) cover(address uint64, exact bool) error {
 		return nil
 	}
 	symbol := d.function(address)
+	if symbol.Name == "" {
+		if symbol = d.Unnamed(address); symbol.Size > 0 {
+			symbol.Name = fmt.Sprintf("%s at %#x", sites.Unknown, symbol.Start)
+		}
+	}
 	f := Function{Name: symbol.Name, Partial: symbol.Size == 0 || symbol.Size > d.room || symbol.Start < d.covered}
 	start, size := symbol.Start, symbol.Size
 	switch {

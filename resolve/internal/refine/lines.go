@@ -132,12 +132,18 @@ func (r *lineReader) warnOnce(im image, err error) {
 // The exception is shared code, whose symbol may be that of only one of its functions.
 func withLines(place sites.Place, found []lines.Frame) *sites.Place {
 	frames := make([]sites.Frame, len(found))
+	var function sites.FunctionInfo
+	if place.Function != nil {
+		function = *place.Function
+	}
+	function.Declarations = make([]sites.Declaration, len(found))
 	for i, f := range found {
 		frames[i] = sites.Frame{Method: f.Function, File: f.File, Line: f.Line}
+		function.Declarations[i].StartLine = f.StartLine
 	}
 	if physical := &frames[len(frames)-1]; !sites.Unnamed(&place) && !found[0].Shared || physical.Method == "" {
 		physical.Method = place.Frames[len(place.Frames)-1].Method
 	}
-	place.Frames = frames
+	place.Frames, place.Function = frames, &function
 	return &place
 }

@@ -52,6 +52,21 @@ type Place struct {
 	Tier    Tier
 	Frames  []Frame // innermost inlined function first, the physical one last; never empty
 	Hint    string  // why it has no name, and the next step
+
+	Function *FunctionInfo // nil for kernel and generated code, and where nothing is known
+}
+
+// FunctionInfo describes the physical function of a place. It is immutable, and places may share one.
+type FunctionInfo struct {
+	Offset       uint64        // where it starts, as the ELF file numbers it; 0 if not known
+	Signature    string        // its name with its parameters; "" if the symbol records none
+	Declarations []Declaration // one for each of the place's frames, or none
+}
+
+// Declaration is what a compiler needs in order to find a frame's function in a profile.
+type Declaration struct {
+	Symbol    string // the full name of an instance of a generic Go function; otherwise ""
+	StartLine int32  // 0 if not known
 }
 
 // Unnamed reports whether a place's method is Unknown.

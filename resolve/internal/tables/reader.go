@@ -98,6 +98,7 @@ func (r *Reader) read(b, debug *elffile.File) (*Tables, error) {
 			t.Segments = append(t.Segments, segment.ProgHeader)
 		}
 	}
+	t.functions = new(functionCache)
 	var debugELF *elf.File
 	switch {
 	case debug != nil:

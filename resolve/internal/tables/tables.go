@@ -42,6 +42,8 @@ type Tables struct {
 	LargeDWARF   bool
 	HasDebugFile bool
 
+	functions *functionCache
+
 	version string // see elffile.File.Version
 	entry   uint64
 	damage  error // why there are no symbols
@@ -62,6 +64,7 @@ func (t *Tables) Bytes() int {
 	if t.debugSymbols != nil {
 		total += t.debugSymbols.Bytes()
 	}
+	total += t.functions.size()
 	if t.Go != nil {
 		total += t.Go.Bytes()
 	}
@@ -109,6 +112,7 @@ func (t *Tables) Describe(path string, offset uint64) (*sites.Place, steps.Steps
 			for _, f := range function.Frames {
 				place.Frames = append(place.Frames, sites.Frame{Method: f.Function, File: f.File, Line: f.Line})
 			}
+			place.Function = goFunctionInfo(function)
 			return place, steps.Go(arch.Host, function)
 		}
 	}
@@ -117,9 +121,9 @@ func (t *Tables) Describe(path string, offset uint64) (*sites.Place, steps.Steps
 		symbol, named = t.trampolineAfter(address)
 	}
 	if named {
-		place.Frames = []sites.Frame{{Method: symbol.Name}}
+		place.Frames, place.Function = []sites.Frame{{Method: symbol.Name}}, t.functions.describe(symbol)
 	} else {
-		place.Frames = sites.UnknownFrames()
+		place.Frames, place.Function = sites.UnknownFrames(), t.functions.describe(t.Unnamed(address))
 	}
 	if place.Hint = t.WhyNoRule(path, address); place.Hint != "" && !named {
 		place.Hint += "; also, " + t.WhyUnnamed(path)
