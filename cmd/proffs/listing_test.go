@@ -223,7 +223,7 @@ func TestAsmKnowsABinaryWithNoBuildID(t *testing.T) {
 
 func TestAsmOfStrippedAndKernelCode(t *testing.T) {
 	t.Parallel()
-	h := buildHotline(t, "gcc", "-s")
+	h := buildHotline(t, "gcc", "-s", "-fno-asynchronous-unwind-tables") // so nothing says where its functions start
 	stripped := readListing(t, RunSaved(t, 0, "--", h.program, "200"), "image/hotline/method/[unknown]/asm")
 	if stripped.wantNote("only its sampled instructions"); !regexp.MustCompile(`\b(add|i?mul|shr|lea)`).MatchString(stripped.text) {
 		t.Errorf("want the sampled instructions:\n%s", stripped.text)

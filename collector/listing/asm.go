@@ -23,7 +23,7 @@ func (l *Lister) Asm(request Request) []Section {
 		for _, row := range sampled {
 			switch {
 			case row.Address == 0:
-			case row.Samples > 0:
+			case row.Samples > 0 && !b.cut:
 				exact = append(exact, row.Address)
 			default:
 				calls = append(calls, row.Address)
@@ -60,7 +60,7 @@ func withInstructions(image string, functions []resolve.Function, sampled []Row)
 	for _, f := range functions {
 		section := Section{Title: f.Name + " in " + image}
 		if f.Partial {
-			section.Notes = []string{section.Title + " has no symbol or is too long to list, so only its sampled instructions are shown"}
+			section.Notes = []string{section.Title + " has no known bounds or is too long to list, so only its sampled instructions are shown"}
 		}
 		var end uint64
 		for _, i := range f.Instructions {
@@ -76,11 +76,14 @@ func withInstructions(image string, functions []resolve.Function, sampled []Row)
 		}
 		sections = append(sections, section)
 	}
-	slices.SortStableFunc(sections, func(a, b Section) int { return cmp.Compare(b.total(), a.total()) })
+	slices.SortStableFunc(sections, func(a, b Section) int {
+		x, y := a.sum(), b.sum()
+		return cmp.Or(cmp.Compare(y.Total, x.Total), cmp.Compare(y.Samples, x.Samples))
+	})
 	if unmatched = append(unmatched, sampled...); len(unmatched) > 0 {
 		sections = append(sections, Section{
 			Title: "elsewhere in " + image, Rows: unmatched,
-			Notes: []string{"some samples in " + image + " have no instruction: their address was folded away, or is a call in code with no symbol"},
+			Notes: []string{"some samples in " + image + " have no instruction: their address was folded away, or is a call in a function that is not listed whole"},
 		})
 	}
 	return sections
@@ -93,9 +96,9 @@ func (r *Row) add(sampled Row) {
 	}
 }
 
-func (s Section) total() (total uint64) {
+func (s Section) sum() (sum Row) {
 	for _, row := range s.Rows {
-		total += row.Total
+		sum.add(row)
 	}
-	return total
+	return sum
 }

@@ -55,8 +55,17 @@ func (l *Lister) slotsOf(reader collector.Caller) chan struct{} {
 type Request struct {
 	View   view.View // not filtered by the method, since its callees' samples count towards its totals
 	Method view.Match
+	Offset uint64           // if Method is nil, what is listed is the function that starts here, with all that is inlined in it
 	Reader collector.Caller // with whose rights files are opened
 	Fetch  bool             // debuginfod may be asked
+}
+
+// samples returns those that have the method or function anywhere on their stack.
+func (r Request) samples() view.View {
+	if r.Method == nil {
+		return r.View.UnderFunction(r.Offset)
+	}
+	return r.View.Under(r.Method)
 }
 
 // Section is one source file or one function of a listing.
@@ -96,7 +105,7 @@ func (l *Lister) list(request Request, builds []*sampledBuild, list listFunc) []
 		case <-ctx.Done():
 			return
 		}
-		processes := request.View.Under(request.Method).Processes()
+		processes := request.samples().Processes()
 		slices.SortFunc(processes, func(a, b view.ProcessRow) int {
 			return cmp.Or(cmp.Compare(b.Samples, a.Samples), cmp.Compare(a.PID, b.PID))
 		})

@@ -23,6 +23,7 @@ type sampledBuild struct {
 	total     uint64
 	positions map[position]*hits
 	pids      map[int32]bool
+	cut       bool // see view.Trace.Cut
 }
 
 type hits struct {
@@ -36,19 +37,35 @@ func (t *hits) row(at position) Row {
 	return Row{Weight: t.Weight, Total: t.total, Address: at.address, File: at.file, Line: at.line}
 }
 
+// matcher returns the test for the frames that are listed.
+func (r Request) matcher() func(*view.TraceFrame) bool {
+	if r.Method == nil {
+		return func(frame *view.TraceFrame) bool { return frame.Offset != 0 && frame.Offset == r.Offset }
+	}
+	matches := map[string]bool{}
+	return func(frame *view.TraceFrame) bool {
+		matched, asked := matches[frame.Method]
+		if !asked {
+			matched = r.Method(frame.Method)
+			matches[frame.Method] = matched
+		}
+		return matched
+	}
+}
+
+// sampledIn reports whether a sample was taken in a listed frame, given the frames inside that.
+func (r Request) sampledIn(inner []view.TraceFrame) bool {
+	return len(inner) == 0 || r.Method == nil && !slices.ContainsFunc(inner, func(f view.TraceFrame) bool { return !f.Inlined })
+}
+
 // sampledBuilds returns the builds in which the method has samples, the one with most first.
 func sampledBuilds(request Request, positionOf func(view.TraceFrame) position) []*sampledBuild {
-	builds, matches := map[[2]string]*sampledBuild{}, map[string]bool{}
+	builds, matches := map[[2]string]*sampledBuild{}, request.matcher()
 	count := 0
-	for trace := range request.View.Under(request.Method).Traces() {
+	for trace := range request.samples().Traces() {
 		count++
 		for i, frame := range trace.Frames {
-			matched, asked := matches[frame.Method]
-			if !asked {
-				matched = request.Method(frame.Method)
-				matches[frame.Method] = matched
-			}
-			if !matched {
+			if !matches(&frame) {
 				continue
 			}
 			key := [2]string{frame.Image, cmp.Or(frame.BuildID, frame.Hash)}
@@ -57,7 +74,7 @@ func sampledBuilds(request Request, positionOf func(view.TraceFrame) position) [
 				b = &sampledBuild{image: key[0], id: key[1], positions: map[position]*hits{}, pids: map[int32]bool{}}
 				builds[key] = b
 			}
-			b.pids[trace.PID] = true
+			b.pids[trace.PID], b.cut = true, trace.Cut
 			t := b.positions[positionOf(frame)]
 			if t == nil {
 				t = &hits{addresses: map[uint64]bool{}}
@@ -67,7 +84,7 @@ func sampledBuilds(request Request, positionOf func(view.TraceFrame) position) [
 			if t.trace != count {
 				t.trace, t.total, b.total = count, t.total+trace.Samples, b.total+trace.Samples
 			}
-			if i == len(trace.Frames)-1 {
+			if request.sampledIn(trace.Frames[i+1:]) {
 				t.Samples, t.Value = t.Samples+trace.Samples, t.Value+trace.Value
 			}
 		}

@@ -190,3 +190,35 @@ func ExampleView_Traces() {
 	// total shop.c:12 inlined=false
 	// price cart.h:7 inlined=true
 }
+
+func ExampleView_Functions() {
+	session, err := collector.OpenSessions("../../testdata/sessions").Open("v1-functions")
+	if err != nil {
+		log.Fatal(err)
+	}
+	v := session.Profiles[0].View
+	for _, row := range v.Method(named("f")).Functions() {
+		fmt.Printf("%#x %s %d\n", row.Offset, row.Signature, v.Function(row.Offset).Summary().Samples)
+	}
+	const mainMain = 0x47a000
+	_, callees := v.UnderFunction(mainMain).FunctionCalls(mainMain)
+	fmt.Println(callees[0].Method)
+	// Output:
+	// 0x1100 f(int) 8
+	// 0x1200 f(double) 2
+	// main.Max[...]
+}
+
+func ExampleView_Own() {
+	shop := saved().Program(named("shop"))
+	for _, v := range []view.View{shop, shop.Own(), shop.From(named("total"))} {
+		for _, row := range v.Lines() {
+			fmt.Print(row.Method, "=", row.Samples, ";")
+		}
+		fmt.Println()
+	}
+	// Output:
+	// price=5;clear_page=3;
+	// main=3;price=5;
+	// total=5;
+}

@@ -55,6 +55,10 @@ func newFrames(s *store.Snapshot, hideKernel bool) *frames {
 
 func (f *frames) methodCount() int { return f.Methods.Len() + markers }
 
+func (f *frames) marker(marker int) frameCode {
+	return [markers]frameCode{f.truncated, f.other, f.kernel}[marker]
+}
+
 func (f *frames) names(id store.MethodID) (image, method string) {
 	if marker := int(id) - f.Methods.Len(); marker >= 0 {
 		name := [markers]string{TruncatedName, OtherName, KernelName}[marker]
@@ -71,7 +75,12 @@ func (f *frames) hidden(l *store.LocationEntry) bool {
 		return false
 	}
 	_, method := f.names(f.Frames.At(l.First).Method)
-	return method != "[sleep]" && method != "[disk]" && method != "[runnable]"
+	return !isWaitState(method)
+}
+
+// isWaitState reports whether a name is that of the innermost frame of a wait, which says why the thread was off the CPU.
+func isWaitState(method string) bool {
+	return method == "[sleep]" || method == "[disk]" || method == "[runnable]"
 }
 
 // innermost returns the first of a location's frames that is shown.

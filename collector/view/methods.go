@@ -95,8 +95,12 @@ func (v View) Tiers() []TierRow {
 	return tiers.rows
 }
 
-// Lines returns a row for each source line that samples were taken on.
+// Lines returns a row for each source line that samples were taken on. A wait counts on the line where its thread left
+// the CPU: that of the program's own code if it is known, or else the innermost that is.
 func (v View) Lines() []LineRow {
+	if v.hasWaits() {
+		v = v.withCut(cut{kind: atWaitingLine})
+	}
 	q := v.query()
 	f, leaves := q.frames(), q.byLeaf()
 	type line struct {

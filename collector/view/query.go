@@ -69,6 +69,7 @@ type query struct {
 	taskVerdicts, stackVerdicts []verdict // the second is nil if no filter asks about stacks
 	stackFilter                 *stackFilter
 	named                       *frames
+	withoutOwnFrame             []bool // by stack; nil unless the view has been through Own
 
 	kept   []store.Row // scratch
 	unseen uint64      // the samples whose verdict was undecidable; set by a scan
@@ -96,9 +97,10 @@ func (v View) query() *query {
 		id, found := v.findProcess(name)
 		q.selected = append(q.selected, selectedProcess{id, found})
 	}
-	if len(v.images)+len(v.methods)+len(v.under)+len(v.tiers) > 0 {
+	if v.filters()+len(v.cuts) > 0 {
 		q.stackVerdicts = make([]verdict, q.Stacks.Len())
-		q.stackFilter = newStackFilter(v, q.frames())
+		earlier := q.applyCuts()
+		q.stackFilter = newStackFilter(v.stackSelection, q.frames(), earlier)
 	}
 	return q
 }

@@ -57,6 +57,9 @@ type Summary struct {
 	Folded    uint64 // older than the history: their time, CPU and thread id are gone
 	Other     uint64 // folded further: their callers, or their whole stack, are [other]
 	Unseen    uint64 // not in the view, but might belong: folding dropped what a filter selects by
+	NotOwn    uint64 // that Own has left whole, as their stack has no frame of the program's own
+
+	NoOffsets bool // the samples are from a session that is too old to hold offsets, signatures and start lines
 
 	Hints []Hint // most samples first
 
@@ -110,6 +113,17 @@ type MethodRow struct {
 	Weight
 	Total         Weight
 	Image, Method string
+	Other         bool
+}
+
+// FunctionRow is the samples taken in one physical function, with all that is inlined in it. It is the view
+// ImagePath(Image).Function(Offset) or, if Offset is 0, ImagePath(Image).Method(Method).
+type FunctionRow struct {
+	Weight
+	Image, Method string
+	Offset        uint64 // where it starts, as the ELF file numbers it; 0 in the kernel, in generated code, and if not known
+	Signature     string // Method, with its parameters if they are known
+	NoView        bool   // that view has other samples than the row, as when two builds of an image have the offset
 	Other         bool
 }
 
@@ -182,6 +196,9 @@ type TraceFrame struct {
 	BuildID       string
 	Hash          string // stands in for the build id of a file that has none
 	Inlined       bool
+	Offset        uint64 // as in a FunctionRow; 0 if Inlined
+	StartLine     int32  // of the function; 0 if not known
+	Symbol        string // the full name of an instance of a generic Go function; otherwise ""
 }
 
 // Trace is the samples that have the same process, thread, labels and addresses.
@@ -192,6 +209,7 @@ type Trace struct {
 	Frames                  []TraceFrame // outermost first; the iterator reuses the slice, so clone it to keep or change it
 	SameFrames              bool         // as the trace before has; if false, they may still be
 	Labels                  []string     // indexed by Label, so Thread and Cgroup are here too; reused as Frames is
+	Cut                     bool         // the view drops inner frames, so the last Address may be within a call instruction
 }
 
 // ProcessInfo is what is known of one process.

@@ -37,25 +37,45 @@ func (m *methodMatcher) ask(id store.MethodID) verdict {
 // stackFilter is the filters of a view that ask about stacks.
 type stackFilter struct {
 	frames    *frames
+	earlier   []verdict // by stack, of the filters before a cut; nil if there is none
 	tiers     []Tier
+	functions []uint64
 	innermost *methodMatcher
 	anywhere  []underFilter
 }
 
-func newStackFilter(v View, f *frames) *stackFilter {
-	filter := &stackFilter{frames: f, tiers: v.tiers, innermost: f.matcher(memoize(v.images...), memoize(v.methods...))}
-	for _, match := range v.under {
-		filter.anywhere = append(filter.anywhere, underFilter{methods: f.matcher(nil, memoize(match)), nodes: make([]verdict, f.Nodes.Len())})
+func newStackFilter(by stackSelection, f *frames, earlier []verdict) *stackFilter {
+	filter := &stackFilter{
+		frames: f, earlier: earlier, tiers: by.tiers, functions: by.functions, innermost: f.matcher(memoize(by.images...), memoize(by.methods...)),
+	}
+	under := func(match Match, offset uint64) {
+		filter.anywhere = append(filter.anywhere, underFilter{methods: f.matcher(nil, memoize(match)), offset: offset, nodes: make([]verdict, f.Nodes.Len())})
+	}
+	for _, match := range by.under {
+		under(match, 0)
+	}
+	for _, offset := range by.underFunctions {
+		under(namedAsOffset(offset), offset)
 	}
 	return filter
 }
 
 func (s *stackFilter) evaluate(stack store.StackID) verdict {
-	leaf := s.frames.site(s.frames.Leaf(stack)).innermost
+	combined := accepted
+	if s.earlier != nil {
+		if combined = s.earlier[stack]; combined == rejected {
+			return rejected
+		}
+	}
+	location := s.frames.Leaf(stack)
+	leaf := s.frames.site(location).innermost
 	if slices.ContainsFunc(s.tiers, func(t Tier) bool { return t != leaf.tier() }) {
 		return rejected
 	}
-	combined := s.innermost.evaluate(leaf)
+	combined = min(combined, s.innermost.evaluate(leaf))
+	for _, offset := range s.functions {
+		combined = min(combined, s.frames.startsAt(location, offset))
+	}
 	for i := 0; i < len(s.anywhere) && combined != rejected; i++ {
 		combined = min(combined, s.anywhere[i].evaluate(s.frames.Stacks.At(stack).Node))
 	}
@@ -76,6 +96,7 @@ func (s *stackFilter) evaluateAll(stacks []verdict) {
 // underFilter looks for a method anywhere on a stack. It evaluates each node once, as stacks share their callers.
 type underFilter struct {
 	methods *methodMatcher
+	offset  uint64 // of a function that matches too, unless 0
 	nodes   []verdict
 	path    []store.NodeID
 }
@@ -87,7 +108,7 @@ func (u *underFilter) evaluate(id store.NodeID) verdict {
 	}
 	best := u.known(id)
 	for _, id := range slices.Backward(u.path) {
-		best = max(best, u.evaluateSite(f.site(f.Nodes.At(id).Location)))
+		best = max(best, u.evaluateLocation(f.Nodes.At(id).Location))
 		u.nodes[id] = best
 	}
 	return best
@@ -96,8 +117,8 @@ func (u *underFilter) evaluate(id store.NodeID) verdict {
 func (u *underFilter) evaluateAll() {
 	f := u.methods.frames
 	locations := make([]verdict, len(f.sites))
-	for id, s := range f.sites {
-		locations[id] = u.evaluateSite(s)
+	for id := range locations {
+		locations[id] = u.evaluateLocation(store.LocationID(id))
 	}
 	for id := range store.NodeID(len(u.nodes)) {
 		if node := f.Nodes.At(id); node.Parent.IsRoot() {
@@ -121,8 +142,12 @@ func (u *underFilter) known(id store.NodeID) verdict {
 	return u.nodes[id]
 }
 
-func (u *underFilter) evaluateSite(s site) verdict {
+func (u *underFilter) evaluateLocation(id store.LocationID) verdict {
+	s := u.methods.frames.site(id)
 	best := u.methods.evaluate(s.innermost)
+	if u.offset != 0 {
+		best = max(best, u.methods.frames.startsAt(id, u.offset))
+	}
 	for _, code := range u.methods.frames.outer(s) {
 		best = max(best, u.methods.evaluate(code))
 	}

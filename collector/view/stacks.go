@@ -58,7 +58,7 @@ func (v View) Traces() iter.Seq[Trace] {
 			task := q.Tasks.At(group.task)
 			p := q.process(task.Process)
 			labels = q.Labels(task)
-			if !yield(Trace{group.Weight, p.PID, task.TID, q.text(p.Name), labels[label.Thread], labels[label.Cgroup], frames, same, labels[:]}) {
+			if !yield(Trace{group.Weight, p.PID, task.TID, q.text(p.Name), labels[label.Thread], labels[label.Cgroup], frames, same, labels[:], len(v.cuts) > 0}) {
 				return
 			}
 		}
@@ -108,12 +108,12 @@ func (q *query) byTaskAndStack(yield func(taskAndStack) bool) {
 	}
 }
 
-// stacksShown counts the rows of each stack. Stacks that differ only in hidden frames must not show as several
-// traces, so if any are hidden it also says which stack stands for each.
+// stacksShown counts the rows of each stack. Stacks that differ only in hidden or dropped frames must not show as several
+// traces, so if there may be any it also says which stack stands for each.
 func (q *query) stacksShown() (shownAs []store.StackID, rowsOf []uint32) {
 	rowsOf = make([]uint32, q.Stacks.Len())
 	q.scan(func(row *store.Row, _ bool) { rowsOf[row.Stack]++ })
-	if !q.frames().hideKernel {
+	if !q.frames().hideKernel && len(q.cuts) == 0 {
 		return nil, rowsOf
 	}
 	shownAs = make([]store.StackID, len(rowsOf))
@@ -152,7 +152,7 @@ func (f *frames) steps(stack store.StackID, buffer []step) []step {
 
 func (f *frames) appendTraceFrames(frames []TraceFrame, s step) []TraceFrame {
 	if marker := int(s) - f.Locations.Len(); marker >= 0 {
-		code := [markers]frameCode{f.truncated, f.other, f.kernel}[marker]
+		code := f.marker(marker)
 		image, method := f.names(code.method())
 		return append(frames, TraceFrame{Method: method, Image: image, Tier: code.tier()})
 	}
@@ -161,10 +161,15 @@ func (f *frames) appendTraceFrames(frames []TraceFrame, s step) []TraceFrame {
 	if store.IsContentHash(buildID) {
 		buildID, hash = "", buildID
 	}
+	offset := f.Offset(l)
 	for outer := range l.Physical() - f.innermost(l) + 1 {
 		frame := f.Frames.At(l.Physical() - outer)
 		image, method := f.names(frame.Method)
-		frames = append(frames, TraceFrame{method, image, l.Tier, f.Texts.At(frame.File), frame.Line, l.Address, buildID, hash, outer > 0})
+		declared := f.Declaration(frame)
+		frames = append(frames, TraceFrame{
+			method, image, l.Tier, f.Texts.At(frame.File), frame.Line, l.Address, buildID, hash, outer > 0, offset, declared.StartLine, declared.Symbol,
+		})
+		offset = 0
 	}
 	return frames
 }

@@ -10,7 +10,7 @@ import (
 // Summary counts the view's samples, and says what is missing from them.
 func (v View) Summary() Summary {
 	q := v.query()
-	s := Summary{HistoryFrom: v.wallTime(q.historyFrom()), Since: v.wallTime(q.Since), End: v.wallTime(q.End)}
+	s := Summary{HistoryFrom: v.wallTime(q.historyFrom()), Since: v.wallTime(q.Since), End: v.wallTime(q.End), NoOffsets: q.NoFunctions}
 	f := q.frames()
 	hints := make(map[string]uint64)
 	tasks, leaves := newTally[store.TaskID](q.Tasks.Len()), newTally[store.LocationID](q.Locations.Len())
@@ -26,6 +26,11 @@ func (v View) Summary() Summary {
 			}
 			if incomplete[row.Stack/64]&(1<<(row.Stack%64)) != 0 {
 				leaves.add(q.Leaf(row.Stack), weightOf(row))
+			}
+		}
+		for i := 0; q.withoutOwnFrame != nil && i < len(rows); i++ {
+			if q.withoutOwnFrame[rows[i].Stack] {
+				s.NotOwn += rows[i].Count()
 			}
 		}
 		if s.add(run); folded {

@@ -1,6 +1,7 @@
 // Package view answers questions about a set of samples, in the same way for a live counter and a saved one.
 //
 // A [View] is a small immutable value. Filtering it runs no query, and each filter intersects with those before.
+// Their order does not matter, except that those after [View.Own] or [View.From] see the stacks that it has shortened.
 // The methods that return rows scan the samples on the caller's goroutine. Rows come in no stated order and, except
 // for callers and callees, add up to the [Summary]: what a table cannot attribute is its one row marked Other.
 package view
@@ -20,13 +21,25 @@ type View struct {
 	snapshot *store.Snapshot
 	viewers  []uint32
 
-	processes              []processName
-	threads, cpus          []int32
-	tiers                  []Tier
-	timeRanges             []timeRange
-	programs               []Match
-	labels                 []labelFilter
-	images, methods, under []Match
+	processes     []processName
+	threads, cpus []int32
+	timeRanges    []timeRange
+	programs      []Match
+	labels        []labelFilter
+
+	cuts           []cut
+	stackSelection // of the stacks as the last cut leaves them
+}
+
+// stackSelection is the filters that ask about stacks.
+type stackSelection struct {
+	tiers                     []Tier
+	images, methods, under    []Match
+	functions, underFunctions []uint64
+}
+
+func (s *stackSelection) filters() int {
+	return len(s.tiers) + len(s.images) + len(s.methods) + len(s.under) + len(s.functions) + len(s.underFunctions)
 }
 
 // Match selects names. A query asks it once for each distinct name, and only about names that the viewer may see.

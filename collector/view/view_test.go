@@ -73,13 +73,14 @@ func TestAUserLearnsNothingOfOthers(t *testing.T) {
 	var offered []string
 	note := func(name string) bool { offered = append(offered, name); return true }
 	summary := v.Program(note).ThreadName(note).Cgroup(note).ImagePath(note).Method(note).Under(note).Summary()
+	v.Under(note).From(note).Method(note).Summary()
 	slices.Sort(offered)
 	expect(t, slices.Compact(offered), "[/mine [kernel] f mine]")
 	expect(t, []any{summary.Weight, summary.Hints, summary.HistoryFrom.Unix(), v.CPU(0).Summary().Unseen}, "[{2 20} [] 6 0]")
 	expect(t, v.Processes(), "[{{2 20} 7 0 mine false}]")
 	expect(t, v.Timeline(), "[{{0 0} 6 false} {{0 0} 7 false} {{2 20} 8 false}]")
 	frames := []view.TraceFrame{{Method: "f", Image: "/bin/f", Tier: view.Native}, {Method: "[kernel]", Image: "[kernel]", Tier: view.Kernel}}
-	expect(t, slices.Collect(v.Traces()), fmt.Sprintf("[{{2 20} 7 7 mine mine /mine %v false %s}]", frames, label.Values{label.Thread: "mine", label.Cgroup: "/mine"}))
+	expect(t, slices.Collect(v.Traces()), fmt.Sprintf("[{{2 20} 7 7 mine mine /mine %v false %s false}]", frames, label.Values{label.Thread: "mine", label.Cgroup: "/mine"}))
 	if _, ok := v.ProcessInfo(8, 0); ok {
 		t.Error("a private process is described")
 	}

@@ -81,7 +81,7 @@ func (d *decoder) record(number protowire.Number, payload []byte) {
 		d.session.Status = append(d.session.Status, d.statusLine(payload))
 	case number == counterRecord:
 		d.counter(payload)
-	case number > historyRecord: // from a later release
+	case number > functionsRecord: // from a later release
 	case d.tables == nil:
 		d.fail("a table precedes the first counter")
 	case number == textsRecord:
@@ -155,7 +155,7 @@ func (d *decoder) statusLine(message []byte) (line Field) {
 func (d *decoder) counter(message []byte) {
 	d.endCounter()
 	d.weigh(counterWeight)
-	c := Counter{Samples: &store.Snapshot{}}
+	c := Counter{Samples: &store.Snapshot{Moment: store.Moment{NoFunctions: true}}}
 	for f := range d.fields(message) {
 		switch f.number {
 		case nameField:
@@ -179,6 +179,8 @@ func (d *decoder) counter(message []byte) {
 			c.Samples.WallOffset = protowire.DecodeZigZag(d.number(f))
 		case inlineField:
 			c.Samples.Inline = protowire.DecodeBool(d.number(f))
+		case hasFunctionsField:
+			c.Samples.NoFunctions = !protowire.DecodeBool(d.number(f))
 		}
 	}
 	if problem := nameProblem(c.Name); problem != "" {
@@ -216,6 +218,9 @@ func (d *decoder) block(table protowire.Number, message []byte) {
 	}
 	for table == tasksRecord && len(packed) > d.taskColumns && packed[len(packed)-1] == nil {
 		packed, values = packed[:len(packed)-1], values[:len(values)-1] // a label that is newer than the file
+	}
+	if table == framesRecord && packed[frameFunctionColumn] == nil {
+		packed = packed[:frameFunctionColumn] // its value stays 0, which is store.NoFunction
 	}
 	d.weigh(int(entries) * entryWeight)
 	for ; entries > 0 && d.err == nil; entries-- {

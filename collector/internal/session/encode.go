@@ -65,6 +65,7 @@ func (e *encoder) counter(c *Counter) {
 	b = appendNumber(b, endField, protowire.EncodeZigZag(int64(c.Samples.End)))
 	b = appendNumber(b, wallOffsetField, protowire.EncodeZigZag(c.Samples.WallOffset))
 	b = appendNumber(b, inlineField, protowire.EncodeBool(c.Samples.Inline))
+	b = appendNumber(b, hasFunctionsField, protowire.EncodeBool(!c.Samples.NoFunctions))
 	e.weight += counterWeight
 	e.record(counterRecord, b, len(c.Status)+len(c.Notes))
 }
@@ -84,10 +85,13 @@ func (e *encoder) stacks(t *store.Tables) {
 	for m := range t.Methods.All {
 		e.entry(methodsRecord, uint64(m.Image), uint64(m.Name))
 	}
+	for f := range t.Functions.All {
+		e.entry(functionsRecord, f.Offset, uint64(f.Signature), protowire.EncodeBool(f.WholeSignature), uint64(f.Symbol), unsigned(f.StartLine))
+	}
 	for l := range t.Locations.All {
 		for id := l.First; id <= l.Physical(); id++ {
 			f := t.Frames.At(id)
-			e.entry(framesRecord, uint64(f.Method), uint64(f.File), unsigned(f.Line))
+			e.entry(framesRecord, uint64(f.Method), uint64(f.File), unsigned(f.Line), uint64(f.Function))
 		}
 	}
 	for l := range t.Locations.All {

@@ -43,9 +43,14 @@ func (d *decoder) entry(table protowire.Number, v []uint64) {
 	switch table {
 	case methodsRecord:
 		t.Methods.Append(store.MethodEntry{Image: d.text(v[0]), Name: d.text(v[1])})
+	case functionsRecord:
+		t.Functions.Append(store.FunctionEntry{
+			Offset: v[0], Signature: d.text(v[1]), WholeSignature: d.flag(v[2]), Symbol: d.text(v[3]), StartLine: int32(d.word(v[4])),
+		})
 	case framesRecord:
+		function := store.FunctionRef(d.index(v[frameFunctionColumn], t.Functions.Len()+1, "function"))
 		method := store.MethodID(d.index(v[0], t.Methods.Len(), "method"))
-		t.Frames.Append(store.FrameEntry{Method: method, File: d.text(v[1]), Line: int32(d.word(v[2]))})
+		t.Frames.Append(store.FrameEntry{Method: method, File: d.text(v[1]), Line: int32(d.word(v[2])), Function: function})
 	case locationsRecord:
 		t.Locations.Append(d.location(v))
 	case nodesRecord:

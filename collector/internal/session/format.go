@@ -55,6 +55,7 @@ const (
 	tasksRecord
 	totalsRecord
 	historyRecord
+	functionsRecord
 )
 
 // The fields of a status line.
@@ -75,6 +76,7 @@ const (
 	endField
 	wallOffsetField
 	inlineField
+	hasFunctionsField
 )
 
 // The fields of a block of a table: its number of entries, and then one field for each column. Texts have one field.
@@ -98,8 +100,10 @@ func columns(record protowire.Number) []coding {
 	switch record {
 	case methodsRecord: // image, name
 		return []coding{plain, delta}
-	case framesRecord: // method, file, line
-		return []coding{delta, plain, plain}
+	case functionsRecord: // offset, signature, whole signature, symbol, start line
+		return []coding{delta, plain, plain, plain, plain}
+	case framesRecord: // method, file, line, function
+		return []coding{delta, plain, plain, delta}
 	case locationsRecord: // frames, address, build id, hint, tier, detail
 		return []coding{plain, delta, plain, plain, plain, plain}
 	case nodesRecord: // parent, location
@@ -118,6 +122,9 @@ func columns(record protowire.Number) []coding {
 
 // roots is the number of values of a node's parent that name a root: whole, truncated and other, in that order.
 const roots = 3
+
+// frameFunctionColumn is the one column of the frames that older files lack.
+const frameFunctionColumn = 3
 
 // A task's labels are its last columns, in the order of package label. Every file has the thread's name and the cgroup.
 // A later label's column is skipped by older readers, and is absent from older files.

@@ -130,7 +130,7 @@ func queryAll(t *testing.T, body []byte) {
 	all := func(string) bool { return true }
 	for _, c := range s.Counters {
 		whole := view.Of(c.Samples)
-		for _, v := range []view.View{whole, whole.SeenBy(1000).Under(all), whole.Process(40, 0).Last(1e9)} {
+		for _, v := range []view.View{whole, whole.SeenBy(1000).Under(all), whole.Process(40, 0).Last(1e9), whole.Own().From(all).UnderFunction(0x1100)} {
 			var sum uint64
 			for _, row := range v.Methods() {
 				sum += row.Samples
@@ -138,25 +138,28 @@ func queryAll(t *testing.T, body []byte) {
 			if want := v.Summary().Samples; sum != want {
 				t.Fatalf("methods add up to %d of %d", sum, want)
 			}
-			_ = []any{v.Processes(), v.Programs(), v.Threads(), v.CPUs(), v.Cgroups(), v.Images(), v.Tiers(), v.Lines()}
+			_ = []any{v.Processes(), v.Programs(), v.Threads(), v.CPUs(), v.Cgroups(), v.Images(), v.Tiers(), v.Lines(), v.Functions()}
+			v.FunctionCalls(0x1100)
 			_ = []any{v.Addresses(), v.Callers(all), v.Last(1e10).Timeline(), v.CallTree(nil), slices.Collect(v.Traces())}
 		}
 	}
 }
 
 func TestDamageBehindTheChecksumCannotCrashAQuery(t *testing.T) {
-	body := bodyOf(sample(t))
-	for i := range body {
-		for _, value := range []byte{0, 0x7f, body[i] + 1, body[i] - 1} {
-			damaged := slices.Clone(body)
-			damaged[i] = value
-			queryAll(t, damaged)
+	for _, body := range [][]byte{bodyOf(sample(t)), bodyOf(functionsSample(t))} {
+		for i := range body {
+			for _, value := range []byte{0, 0x7f, body[i] + 1, body[i] - 1} {
+				damaged := slices.Clone(body)
+				damaged[i] = value
+				queryAll(t, damaged)
+			}
 		}
 	}
 }
 
 func FuzzBody(f *testing.F) {
 	f.Add(bodyOf(sample(f)))
+	f.Add(bodyOf(functionsSample(f)))
 	f.Fuzz(queryAll)
 }
 

@@ -3,6 +3,7 @@ package store
 // leaf is what remains of a stack that has been cut to its innermost method.
 type leaf struct {
 	innermost, physical MethodID
+	function            FunctionRef // of the physical frame
 	hint                TextID
 	tier                Tier
 	detail              Detail
@@ -13,11 +14,12 @@ func (s *shrinker) leafOf(stack StackID) leaf {
 	if l.Detail == TierOnly {
 		return s.otherLeaf(l.Tier)
 	}
-	return leaf{s.Frames.At(l.First).Method, s.Frames.At(l.Physical()).Method, l.Hint, l.Tier, MethodOnly}
+	physical := s.Frames.At(l.Physical())
+	return leaf{s.Frames.At(l.First).Method, physical.Method, physical.Function, l.Hint, l.Tier, MethodOnly}
 }
 
 func (s *shrinker) otherLeaf(tier Tier) leaf {
-	return leaf{s.otherMethod, s.otherMethod, s.none, tier, TierOnly}
+	return leaf{s.otherMethod, s.otherMethod, NoFunction, s.none, tier, TierOnly}
 }
 
 // stackOf returns the stack "[other];method", or "[other]" for a leaf that has only its tier.
@@ -26,11 +28,12 @@ func (s *shrinker) stackOf(l leaf) StackID {
 		return id
 	}
 	location := LocationEntry{BuildID: s.none, Hint: l.hint, Frames: 1, Tier: l.tier, Detail: l.detail}
-	location.First = s.Frames.Append(FrameEntry{Method: l.innermost, File: s.none})
+	location.First = FrameID(s.Frames.Len())
 	if l.physical != l.innermost {
-		s.Frames.Append(FrameEntry{Method: l.physical, File: s.none})
+		s.Frames.Append(FrameEntry{Method: l.innermost, File: s.none})
 		location.Frames++
 	}
+	s.Frames.Append(FrameEntry{Method: l.physical, File: s.none, Function: l.function})
 	root := OtherRoot
 	if l.detail == TierOnly {
 		root = WholeRoot
@@ -64,24 +67,27 @@ func (s *shrinker) withoutImage(l leaf) leaf {
 		}
 		return s.imageless[name]
 	}
-	return leaf{strip(l.innermost), strip(l.physical), s.none, l.tier, MethodOnly}
+	return leaf{strip(l.innermost), strip(l.physical), NoFunction, s.none, l.tier, MethodOnly}
 }
 
-// sampleCounts is the number of folded samples that each method, process and label value has.
+// sampleCounts is the number of folded samples that each method, function, process and label value has.
 type sampleCounts struct {
 	methods, methodNames, processes, texts []uint64
+	functions                              []uint64 // by FunctionRef
 	total                                  uint64
 }
 
 func (s *shrinker) countSamples(tables ...*Table[TotalID, Row]) *sampleCounts {
 	r := &sampleCounts{
 		methods: make([]uint64, s.Methods.Len()), processes: make([]uint64, s.Processes.Len()), texts: make([]uint64, s.Texts.Len()),
-		methodNames: make([]uint64, s.Texts.Len()),
+		methodNames: make([]uint64, s.Texts.Len()), functions: make([]uint64, s.Functions.Len()+1),
 	}
 	for _, rows := range tables {
 		for row := range rows.All {
 			task, count := s.Tasks.At(row.Task), row.Count()
-			r.methods[s.leafOf(row.Stack).innermost] += count
+			l := s.leafOf(row.Stack)
+			r.methods[l.innermost] += count
+			r.functions[l.function] += count
 			r.processes[task.Process] += count
 			for _, id := range task.Labels {
 				r.texts[id] += count
@@ -100,6 +106,7 @@ func (s *shrinker) countSamples(tables ...*Table[TotalID, Row]) *sampleCounts {
 // A method that is rare in each image but common in all, as in a program that is built again and again, keeps its name.
 func (s *shrinker) rareToOther(r *sampleCounts, minSamples uint64, kept *marks) func(*Task, *StackID) {
 	const favourLiving = 16 // a live process counts this many times, since people look it up by PID
+	const favourNames = 4   // a function needs this many times the samples to keep its offset, since names matter more
 	mergeRare := s.merger(func(id ProcessID, p *ProcessEntry) (group, bool) {
 		samples := r.processes[id]
 		if p.Merged == 0 && p.End == 0 {
@@ -120,6 +127,9 @@ func (s *shrinker) rareToOther(r *sampleCounts, minSamples uint64, kept *marks) 
 			} else {
 				*stack = s.stackOf(s.withoutImage(l))
 			}
+		} else if l.function != NoFunction && r.functions[l.function]/favourNames < minSamples {
+			l.function = NoFunction
+			*stack = s.stackOf(l)
 		}
 	}
 }

@@ -7,6 +7,7 @@ func compact(m *marks) *Store {
 	next := &s.tables
 	s.texts.reserve(m.texts.len)
 	s.methods.reserve(m.methods.len)
+	s.functions.reserve(m.functions.len)
 	s.locations.reserve(m.locations.len)
 	s.nodes.reserve(m.indexedNodes)
 	s.stacks.reserve(m.stacks.len)
@@ -19,11 +20,20 @@ func compact(m *marks) *Store {
 		method := old.Methods.At(id)
 		return intern(&next.Methods, &s.methods, MethodEntry{texts[method.Image], texts[method.Name]})
 	})
+	functions := move(&m.functions, func(id FunctionID, _ []FunctionID) FunctionID {
+		function := *old.Functions.At(id)
+		function.Signature, function.Symbol = texts[function.Signature], texts[function.Symbol]
+		return intern(&next.Functions, &s.functions, function)
+	})
 	locations := move(&m.locations, func(id LocationID, _ []LocationID) LocationID {
 		location, first := *old.Locations.At(id), FrameID(next.Frames.Len())
 		for id := location.First; id <= location.Physical(); id++ {
-			frame := old.Frames.At(id)
-			next.Frames.Append(FrameEntry{methods[frame.Method], texts[frame.File], frame.Line})
+			frame := *old.Frames.At(id)
+			if frame.Function != NoFunction {
+				frame.Function = functions[frame.Function.ID()].Ref()
+			}
+			frame.Method, frame.File = methods[frame.Method], texts[frame.File]
+			next.Frames.Append(frame)
 		}
 		location.First, location.BuildID, location.Hint = first, texts[location.BuildID], texts[location.Hint]
 		return s.appendLocation(location)

@@ -10,6 +10,7 @@ import (
 const (
 	textCost     = int(unsafe.Sizeof(textSpan{})) + indexEntryBytes
 	methodCost   = int(unsafe.Sizeof(MethodEntry{})) + indexEntryBytes
+	functionCost = int(unsafe.Sizeof(FunctionEntry{})) + indexEntryBytes
 	frameCost    = int(unsafe.Sizeof(FrameEntry{}))
 	locationCost = int(unsafe.Sizeof(LocationEntry{})) + indexEntryBytes
 	nodeCost     = int(unsafe.Sizeof(Node{}))
@@ -51,6 +52,7 @@ type marks struct {
 	bytes     int
 	texts     set[TextID]
 	methods   set[MethodID]
+	functions set[FunctionID]
 	locations set[LocationID]
 	nodes     set[NodeID]
 	stacks    set[StackID]
@@ -62,7 +64,7 @@ type marks struct {
 
 func (m *marks) clone() *marks {
 	return &marks{
-		m.tables, m.bytes, m.texts.clone(), m.methods.clone(), m.locations.clone(), m.nodes.clone(),
+		m.tables, m.bytes, m.texts.clone(), m.methods.clone(), m.functions.clone(), m.locations.clone(), m.nodes.clone(),
 		m.stacks.clone(), m.processes.clone(), m.tasks.clone(), m.indexedNodes,
 	}
 }
@@ -120,6 +122,11 @@ func (m *marks) location(id LocationID) {
 			method := m.tables.Methods.At(frame.Method)
 			m.bytes += methodCost
 			m.text(method.Image, method.Name)
+		}
+		if frame.Function != NoFunction && m.functions.add(frame.Function.ID()) {
+			function := m.tables.Functions.At(frame.Function.ID())
+			m.bytes += functionCost
+			m.text(function.Signature, function.Symbol)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/proffs/proffs/collector/internal/label"
+	"github.com/proffs/proffs/collector/internal/owncode"
 	"github.com/proffs/proffs/collector/internal/store"
 	"github.com/proffs/proffs/collector/testdata/fakeview"
 	"github.com/proffs/proffs/collector/view"
@@ -28,6 +30,9 @@ func (a answers) count(samples uint64, row ...any) {
 }
 
 func is(name string) view.Match { return func(other string) bool { return other == name } }
+
+// calledOffset is the function whose callers and callees are asked for.
+const calledOffset = 16
 
 // ask collects a view's answers. A row that comes twice shows as an extra one.
 func ask(v view.View) answers {
@@ -79,6 +84,16 @@ func ask(v view.View) answers {
 		row(r.Weight, "method", r.Image, r.Method)
 		row(r.Total, "total", r.Image, r.Method)
 	}
+	for _, r := range v.Functions() {
+		row(r.Weight, "function", r.Image, r.Offset, r.Method, r.Signature)
+	}
+	callers, callees := v.FunctionCalls(calledOffset)
+	for _, r := range callers {
+		row(r.Weight, "function caller", r.Image, r.Method)
+	}
+	for _, r := range callees {
+		row(r.Weight, "function callee", r.Image, r.Method)
+	}
 	for _, r := range v.Lines() {
 		row(r.Weight, "line", r.File, r.Line, r.Method)
 	}
@@ -107,6 +122,9 @@ type model struct {
 	viewer   int // a uid, or -1
 	from, to int64
 	filters  []func(*fact, []view.TraceFrame) bool
+
+	cuts       map[int]func([]view.TraceFrame) int // how many frames to keep, after the filter with that index
+	inFunction bool                                // the view has been narrowed to calledOffset since the last cut
 }
 
 func (m *model) sees(p *store.Process) bool {
@@ -126,34 +144,84 @@ func marker(name string, tier view.Tier) view.TraceFrame {
 	return view.TraceFrame{Method: name, Image: name, Tier: tier}
 }
 
-func (m *model) frames(f *fact) (frames []view.TraceFrame, hint string) {
+func (m *model) frames(f *fact) (frames []view.TraceFrame, hints map[int]string) {
+	hints = map[int]string{} // by the number of frames up to there
 	if f.Truncated {
 		frames = append(frames, marker("[truncated]", view.NoTier))
 	}
 	if f.Process.Outside {
-		return append(frames, marker("[outside]", view.NoTier)), ""
+		return append(frames, marker("[outside]", view.NoTier)), nil
 	} else if len(f.keys) == 0 {
-		return append(frames, marker("[unknown]", view.NoTier)), ""
+		return append(frames, marker("[unknown]", view.NoTier)), nil
 	}
 	for _, key := range slices.Backward(f.keys) {
 		l := m.locations[key]
 		if kernel := marker("[kernel]", view.Kernel); l.Tier == store.Kernel && m.viewer >= 0 {
-			if hint = ""; len(frames) == 0 || frames[len(frames)-1] != kernel {
+			if len(frames) == 0 || frames[len(frames)-1] != kernel {
 				frames = append(frames, kernel)
 			}
 			continue
 		}
-		hint = l.Hint
 		for i, frame := range slices.Backward(l.Frames) {
 			if inlined := i < len(l.Frames)-1; m.Inline || !inlined {
-				frames = append(frames, view.TraceFrame{
+				shown := view.TraceFrame{
 					Method: frame.Method, Image: l.Image, Tier: l.Tier, File: frame.File, Line: frame.Line,
 					Address: l.Address, BuildID: l.BuildID, Inlined: inlined,
-				})
+				}
+				if l.Function != nil && !inlined {
+					shown.Offset = l.Function.Offset
+				}
+				if l.Function != nil && l.Function.Declarations != nil {
+					shown.Symbol, shown.StartLine = l.Function.Declarations[i].Symbol, l.Function.Declarations[i].StartLine
+				}
+				frames = append(frames, shown)
+				hints[len(frames)] = l.Hint
 			}
 		}
 	}
-	return frames, hint
+	return frames, hints
+}
+
+// selected returns a sample's frames as the view has them, or nil if it is not in the view.
+func (m *model) selected(f *fact) (frames []view.TraceFrame, hint string) {
+	frames, hints := m.frames(f)
+	for i, keep := range m.filters {
+		if !keep(f, frames) {
+			return nil, ""
+		}
+		if cut := m.cuts[i]; cut != nil {
+			frames = frames[:cut(frames)]
+		}
+	}
+	return frames, hints[len(frames)]
+}
+
+// cutAt adds a cut at the innermost frame that passes a test, which gets the frames up to there.
+func (m *model) cutAt(required bool, test func(outer []view.TraceFrame, frame view.TraceFrame) bool) {
+	find := func(frames []view.TraceFrame) int {
+		for i, frame := range slices.Backward(frames) {
+			if frame.Method != "[truncated]" && test(frames[:i], frame) {
+				return i + 1
+			}
+		}
+		return 0
+	}
+	if m.cuts == nil {
+		m.cuts = map[int]func([]view.TraceFrame) int{}
+	}
+	m.cuts[len(m.filters)], m.inFunction = func(frames []view.TraceFrame) int { return cmp.Or(find(frames), len(frames)) }, false
+	m.filters = append(m.filters, func(_ *fact, frames []view.TraceFrame) bool { return !required || find(frames) > 0 })
+}
+
+func classOf(f view.TraceFrame) owncode.Class {
+	return owncode.Classify(owncode.Frame{Image: f.Image, Method: f.Method, File: f.File, Tier: f.Tier})
+}
+
+func physicalOf(frames []view.TraceFrame) view.TraceFrame {
+	for frames[len(frames)-1].Inlined {
+		frames = frames[:len(frames)-1]
+	}
+	return frames[len(frames)-1]
 }
 
 // narrow applies one random filter to both the model and v.
@@ -170,7 +238,26 @@ func (m *model) narrow(v view.View) view.View {
 	example := pick(m.world, m.facts...)
 	frames, _ := m.frames(&example)
 	leaf := frames[len(frames)-1]
-	switch m.IntN(13) {
+	switch m.IntN(19) {
+	case 13:
+		offset := cmp.Or(physicalOf(frames).Offset, calledOffset)
+		m.filters = append(m.filters, func(_ *fact, frames []view.TraceFrame) bool { return physicalOf(frames).Offset == offset })
+		m.inFunction = m.inFunction || offset == calledOffset
+		return v.Function(offset)
+	case 14:
+		m.filters = append(m.filters, func(_ *fact, frames []view.TraceFrame) bool {
+			return slices.ContainsFunc(frames, func(f view.TraceFrame) bool { return f.Offset == 32 })
+		})
+		return v.UnderFunction(32)
+	case 15, 16:
+		name := pick(m.world, frames...).Method
+		m.cutAt(true, func(_ []view.TraceFrame, f view.TraceFrame) bool { return f.Method == name })
+		return v.From(is(name))
+	case 17, 18:
+		m.cutAt(false, func(outer []view.TraceFrame, f view.TraceFrame) bool {
+			return classOf(f).IsOwn(slices.ContainsFunc(outer, func(f view.TraceFrame) bool { return classOf(f).InRuntime }))
+		})
+		return v.Own()
 	case 0:
 		pid, back := example.Process.PID, m.back(example.Process)
 		keep(func(f *fact, _ view.TraceFrame) bool { return f.Process.PID == pid && m.back(f.Process) == back })
@@ -234,8 +321,8 @@ func (m *model) answers() answers {
 		if f.folded {
 			historyFrom = max(historyFrom, f.Time+1)
 		}
-		frames, hint := m.frames(&f)
-		if slices.ContainsFunc(m.filters, func(keep func(*fact, []view.TraceFrame) bool) bool { return !keep(&f, frames) }) {
+		frames, hint := m.selected(&f)
+		if frames == nil {
 			continue
 		}
 		if !counted[f.Process] {
@@ -244,6 +331,7 @@ func (m *model) answers() answers {
 		}
 		m.addTask(a, f, frames)
 		addStack(a, view.Weight{Samples: f.Count, Value: f.Value}, frames)
+		m.addFunctions(a, view.Weight{Samples: f.Count, Value: f.Value}, frames)
 		for _, text := range []string{hint, f.Process.Hint} {
 			if text != "" {
 				a.count(f.Count, "hint", text)
@@ -275,6 +363,30 @@ func (m *model) addTask(a answers, f fact, frames []view.TraceFrame) {
 		a.add(w, "second", unixNano(f.Time)/1e9)
 	}
 	a.add(w, "trace", p.PID, f.TID, p.Name, f.Labels[label.Thread], f.Labels[label.Cgroup], frames)
+}
+
+func (m *model) addFunctions(a answers, w view.Weight, frames []view.TraceFrame) {
+	physical := physicalOf(frames)
+	a.add(w, "function", physical.Image, physical.Offset, physical.Method, signatureOf(physical.Method, physical.Offset))
+	once := make(map[[3]string]bool)
+	for i, frame := range frames {
+		if frame.Offset != calledOffset || m.inFunction && frame.Image != physical.Image {
+			continue
+		}
+		for table, next := range map[string]int{"function caller": i - 1, "function callee": i + 1} {
+			if next < 0 || next == len(frames) {
+				continue
+			}
+			other := frames[next]
+			if other.Method == "[unknown]" && other.Offset != 0 {
+				other.Method = fmt.Sprintf("%#x", other.Offset)
+			}
+			once[[3]string{table, other.Image, other.Method}] = true
+		}
+	}
+	for row := range once {
+		a.add(w, row[0], row[1], row[2])
+	}
 }
 
 func addStack(a answers, w view.Weight, frames []view.TraceFrame) {

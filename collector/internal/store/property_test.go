@@ -120,6 +120,13 @@ func checkRows(t *testing.T, v view.View) {
 	for _, r := range v.Methods() {
 		row("methods", r.Weight, v.ImagePath(is(r.Image)).Method(is(r.Method)), true)
 	}
+	for _, r := range v.Functions() {
+		own := v.ImagePath(is(r.Image)).Function(r.Offset)
+		if r.Offset == 0 {
+			own = v.ImagePath(is(r.Image)).Method(is(r.Method))
+		}
+		row("functions", r.Weight, own, !r.NoView)
+	}
 	for _, r := range v.CPUs() {
 		row("cpus", r.Weight, v.CPU(r.CPU), !r.Other)
 	}
@@ -150,7 +157,7 @@ func checkRows(t *testing.T, v view.View) {
 			t.Fatalf("%s adds up to %v, want %v", table, sum, all)
 		}
 	}
-	if all.Samples > 0 && len(sums) != 13 {
+	if all.Samples > 0 && len(sums) != 14 {
 		t.Fatalf("only these tables have rows: %v", sums)
 	}
 }

@@ -56,13 +56,20 @@ const (
 // Frame is a function at a location, inlined or physical.
 type Frame = resolve.Frame
 
+// FunctionInfo describes the physical function at a location.
+type FunctionInfo = resolve.FunctionInfo
+
+// Declaration describes the function of one frame.
+type Declaration = resolve.Declaration
+
 // Location is a place in code.
 type Location struct {
 	Image, BuildID string // a full path, or a pseudo-image such as [kernel]
 	Address        uint64 // ELF virtual address, process address for JIT code, 0 for the kernel
 	Tier           Tier
-	Frames         []Frame // innermost inline first, the physical function last
-	Hint           string  // why it is nameless, and the next step
+	Frames         []Frame       // innermost inline first, the physical function last
+	Hint           string        // why it is nameless, and the next step
+	Function       *FunctionInfo // may be nil
 }
 
 // IsContentHash reports whether a location's BuildID is a digest of a file that has no build id.
@@ -108,7 +115,8 @@ type Span struct {
 
 // Moment says when a snapshot is taken and how to show it.
 type Moment struct {
-	Since, End Time
-	WallOffset int64 // Unix nanoseconds = Time + WallOffset
-	Inline     bool  // false shows physical functions only
+	Since, End  Time
+	WallOffset  int64 // Unix nanoseconds = Time + WallOffset
+	Inline      bool  // false shows physical functions only
+	NoFunctions bool  // it is from a session that was saved before the table of functions existed
 }

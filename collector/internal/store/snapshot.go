@@ -10,6 +10,7 @@ import (
 type (
 	TextID     uint32
 	MethodID   uint32
+	FunctionID uint32
 	FrameID    uint32
 	LocationID uint32
 	NodeID     uint32
@@ -29,6 +30,7 @@ type Snapshot struct {
 type Tables struct {
 	Texts     Texts
 	Methods   Table[MethodID, MethodEntry]
+	Functions Table[FunctionID, FunctionEntry]
 	Frames    Table[FrameID, FrameEntry]
 	Locations Table[LocationID, LocationEntry]
 	Nodes     Table[NodeID, Node]
@@ -41,16 +43,26 @@ type Tables struct {
 
 // Bytes returns the memory that the tables hold, shared or not.
 func (t *Tables) Bytes() int {
-	return t.Texts.Bytes() + t.Methods.Bytes() + t.Frames.Bytes() + t.Locations.Bytes() + t.Nodes.Bytes() +
-		t.Stacks.Bytes() + t.Processes.Bytes() + t.Tasks.Bytes() + t.Totals.Bytes() + t.History.bytes()
+	return t.Texts.Bytes() + t.Methods.Bytes() + t.Functions.Bytes() + t.Frames.Bytes() + t.Locations.Bytes() +
+		t.Nodes.Bytes() + t.Stacks.Bytes() + t.Processes.Bytes() + t.Tasks.Bytes() + t.Totals.Bytes() + t.History.bytes()
 }
 
 func (t *Tables) share() Tables {
 	return Tables{
-		t.Texts.share(), t.Methods.share(), t.Frames.share(), t.Locations.share(), t.Nodes.share(),
+		t.Texts.share(), t.Methods.share(), t.Functions.share(), t.Frames.share(), t.Locations.share(), t.Nodes.share(),
 		t.Stacks.share(), t.Processes.share(), t.Tasks.share(), t.Totals.share(), t.History.share(),
 	}
 }
+
+// Fork returns a copy whose locations, nodes and stacks may be added to and changed. It does not write to s.
+func (s *Snapshot) Fork() *Snapshot {
+	fork := *s
+	fork.Locations, fork.Nodes, fork.Stacks = s.Locations.fork(), s.Nodes.fork(), s.Stacks.fork()
+	return &fork
+}
+
+// MoveStack makes a stack of a fork end at another node.
+func (t *Tables) MoveStack(id StackID, to NodeID) { t.Stacks.edit(id).Node = to }
 
 // Leaf returns the innermost location of a stack.
 func (t *Tables) Leaf(id StackID) LocationID { return t.Nodes.At(t.Stacks.At(id).Node).Location }
@@ -62,9 +74,10 @@ func (m MethodEntry) hash() uint32 { return hashWord(pair(m.Image, m.Name)) }
 
 // FrameEntry is a Frame.
 type FrameEntry struct {
-	Method MethodID
-	File   TextID
-	Line   int32
+	Method   MethodID
+	File     TextID
+	Line     int32
+	Function FunctionRef
 }
 
 // Detail is how much folding has left of a location. Session files hold these numbers.
@@ -73,7 +86,7 @@ type Detail uint8
 // The levels of detail.
 const (
 	Exact      Detail = iota
-	MethodOnly        // no address, build id or line
+	MethodOnly        // no address, build id or line, but it may keep its physical function
 	TierOnly          // the method is [other]
 )
 

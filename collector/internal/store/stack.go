@@ -122,20 +122,20 @@ func (s *Store) appendLocation(entry LocationEntry) LocationID {
 
 func (s *Store) locationEntry(key Key, l Location) LocationEntry {
 	frames := l.Frames
-	switch {
-	case len(frames) == 0:
+	if len(frames) == 0 {
 		frames = []Frame{{Method: UnknownName}}
-	case len(frames) > MaxInline:
-		frames = append(slices.Clone(frames[:MaxInline-1]), frames[len(frames)-1])
 	}
 	entry := LocationEntry{
 		key: key, Address: l.Address, BuildID: s.text(l.BuildID), Hint: s.text(l.Hint),
-		First: FrameID(s.tables.Frames.Len()), Frames: uint8(len(frames)), Tier: min(l.Tier, NoTier),
+		First: FrameID(s.tables.Frames.Len()), Frames: uint8(min(len(frames), MaxInline)), Tier: min(l.Tier, NoTier),
 	}
 	image := s.text(l.Image)
-	for _, frame := range frames {
+	for i, frame := range frames {
+		if i >= MaxInline-1 && i < len(frames)-1 {
+			continue // the physical function is always kept
+		}
 		method := intern(&s.tables.Methods, &s.methods, MethodEntry{image, s.text(frame.Method)})
-		s.tables.Frames.Append(FrameEntry{method, s.text(frame.File), frame.Line})
+		s.tables.Frames.Append(FrameEntry{method, s.text(frame.File), frame.Line, s.function(l.Function, frames, i)})
 	}
 	return entry
 }
@@ -168,5 +168,6 @@ func (t *Tables) location(id LocationID) Location {
 		l.Image = t.Texts.At(method.Image)
 		l.Frames = append(l.Frames, Frame{Method: t.Texts.At(method.Name), File: t.Texts.At(frame.File), Line: frame.Line})
 	}
+	l.Function = t.functionInfo(entry)
 	return l
 }

@@ -17,6 +17,7 @@ type Store struct {
 
 	texts     index[TextID]
 	methods   index[MethodID]
+	functions index[FunctionID]
 	locations index[LocationID] // by Key
 	nodes     index[NodeID]
 	stacks    index[StackID]   // by the keys of all frames
@@ -87,8 +88,8 @@ func (s *Store) Succeed(p *Process) {
 
 // Bytes returns the memory held, without what only snapshots or a rebuild in progress hold.
 func (s *Store) Bytes() int {
-	return int(unsafe.Sizeof(*s)) + s.tables.Bytes() + s.texts.bytes() + s.methods.bytes() + s.locations.bytes() +
-		s.nodes.bytes() + s.stacks.bytes() + s.processes.bytes() + s.pids.bytes() + s.tasks.bytes() + s.totals.bytes()
+	return int(unsafe.Sizeof(*s)) + s.tables.Bytes() + s.texts.bytes() + s.methods.bytes() + s.functions.bytes() +
+		s.locations.bytes() + s.nodes.bytes() + s.stacks.bytes() + s.processes.bytes() + s.pids.bytes() + s.tasks.bytes() + s.totals.bytes()
 }
 
 // Snapshot returns the samples so far. It copies no row or stack.

@@ -68,6 +68,11 @@ func (t *Table[ID, T]) own(page int) {
 // share returns a copy-on-write copy.
 func (t *Table[ID, T]) share() Table[ID, T] {
 	clear(t.owned)
+	return t.fork()
+}
+
+// fork is share for a table that will never be written to again.
+func (t *Table[ID, T]) fork() Table[ID, T] {
 	return Table[ID, T]{pages: slices.Clone(t.pages), len: t.len}
 }
 

@@ -74,7 +74,19 @@ func (w *world) newLocation() store.Location {
 	case 2:
 		l.Frames, l.Hint = []store.Frame{{Method: pick(w, "[unknown]", "[ambiguous]")}}, "about "+l.Image
 	}
+	if l.Tier != store.Kernel && w.IntN(4) > 0 {
+		l.Function = &store.FunctionInfo{Offset: 16 * w.Uint64N(4)}
+		l.Function.Signature = signatureOf(l.Frames[len(l.Frames)-1].Method, l.Function.Offset)
+		for range len(l.Frames) * w.IntN(2) {
+			l.Function.Declarations = append(l.Function.Declarations, store.Declaration{Symbol: pick(w, "", "f[int]"), StartLine: w.Int32N(2)})
+		}
+	}
 	return l
+}
+
+// signatureOf gives signatures that start with the name, and others.
+func signatureOf(method string, offset uint64) string {
+	return [...]string{method, method, method + "(int)", "a(int)|b(int)"}[offset/16]
 }
 
 func (w *world) spawn(pid int32) {

@@ -29,6 +29,8 @@ type Frame struct {
 	File          string
 	Line          int32
 	Hint          string
+	Offset        uint64
+	Signature     string
 }
 
 // Sample is Count samples of 10 ms each.
@@ -93,5 +95,8 @@ func (s stack) Key(i int) store.Key {
 
 func (s stack) Location(i int) store.Location {
 	f := s.frames[len(s.frames)-1-i]
-	return store.Location{Image: f.Image, Tier: f.Tier, Hint: f.Hint, Frames: []store.Frame{{Method: f.Method, File: f.File, Line: f.Line}}}
+	return store.Location{
+		Image: f.Image, Tier: f.Tier, Hint: f.Hint, Frames: []store.Frame{{Method: f.Method, File: f.File, Line: f.Line}},
+		Function: &store.FunctionInfo{Offset: f.Offset, Signature: f.Signature},
+	}
 }

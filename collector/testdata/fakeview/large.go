@@ -22,7 +22,8 @@ func (p callPath) Location(i int) store.Location {
 	if key%4 == 0 {
 		frames = append([]store.Frame{{Method: fmt.Sprint("inlined", key%500), File: "vector", Line: int32(key % 500)}}, frames...)
 	}
-	return store.Location{Image: fmt.Sprint("/lib/", key/8%20), Address: uint64(key), Tier: store.Native, Frames: frames}
+	function := &store.FunctionInfo{Offset: 8 + uint64(key)&^7, Signature: fmt.Sprint(frames[len(frames)-1].Method, "(Type", key/8%1000, " const&)")}
+	return store.Location{Image: fmt.Sprint("/lib/", key/8%20), Address: 8 + uint64(key), Tier: store.Native, Frames: frames, Function: function}
 }
 
 // Hour returns an hour of unfolded samples, ten to a stack and in no order, so that caches help as little as they can.
