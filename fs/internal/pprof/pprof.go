@@ -67,7 +67,10 @@ func Write(w io.Writer, p Profile) error {
 
 type (
 	image    struct{ path, buildID string }
-	function struct{ method, file string }
+	function struct {
+		method, symbol, file string
+		startLine            int32
+	}
 )
 
 // encoder numbers each entry, and writes it at its first use.
@@ -149,7 +152,8 @@ func (e *encoder) labelsOf(t *view.Trace) message {
 func (e *encoder) location(frames []view.TraceFrame) uint64 {
 	e.place = e.place[:0].number(locationMapping, e.mapping(image{frames[0].Image, frames[0].BuildID})).number(locationAddress, frames[0].Address)
 	for i := len(frames) - 1; i >= 0; i-- {
-		e.line = e.line[:0].number(lineFunction, e.function(function{frames[i].Method, frames[i].File})).number(lineNumber, uint64(frames[i].Line))
+		f := &frames[i]
+		e.line = e.line[:0].number(lineFunction, e.function(function{f.Method, f.Symbol, f.File, f.StartLine})).number(lineNumber, uint64(f.Line))
 		e.place = e.place.bytes(locationLine, e.line)
 	}
 	id := e.locations[string(e.place)]
@@ -183,10 +187,18 @@ func (e *encoder) mapping(i image) uint64 {
 }
 
 // function has no system name. Were it the same as the name, pprof would strip template arguments from the name.
+//
+// "go build -pgo" finds a call by its line's distance from the start line, and a generic function by its symbol, whose
+// backslashes must stay as they are.
 func (e *encoder) function(f function) uint64 {
 	id, isNew := idOf(e.functions, f)
 	if isNew {
-		e.emit(profileFunction, message(nil).number(functionID, id).number(functionName, e.name(f.method)).number(functionFile, e.name(f.file)))
+		name := text.Escape(f.symbol, "")
+		if name == "" {
+			name = text.Escape(f.method, `\`)
+		}
+		e.emit(profileFunction, message(nil).number(functionID, id).number(functionName, e.text(name)).
+			number(functionFile, e.name(f.file)).number(functionStartLine, uint64(f.startLine)))
 	}
 	return id
 }

@@ -28,7 +28,7 @@ const (
 	locationID, locationMapping, locationAddress, locationLine = 1, 2, 3, 4
 	lineFunction, lineNumber                                   = 1, 2
 
-	functionID, functionName, functionFile = 1, 2, 4
+	functionID, functionName, functionFile, functionStartLine = 1, 2, 4, 5
 )
 
 // message is the encoded fields of a protocol buffer.
