@@ -1,7 +1,9 @@
 package tree
 
 import (
+	"cmp"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -41,15 +43,20 @@ func namedCollection(cost access.Cost, names func(access.User) ([]string, error)
 	})
 }
 
-// mistypedName marks a failed lookup as a person's mistake, which is recorded in `error`. Programs look for absent
-// files all the time, and that must not replace the reason for a real failure.
+// mistypedName marks a failed lookup for which the name that was meant is known.
 type mistypedName struct{ error }
 
 func (s mistypedName) Unwrap() error { return s.error }
 
-// isToolLookup reports names such as .git, HEAD and go.mod, which prompts and editors look for wherever they are.
+// projectFile matches the files by which prompts, editors and version managers know a project.
+var projectFile = regexp.MustCompile(`^(HEAD|CVS|_darcs|_FOSSIL_|node_modules|tags|TAGS|go\.(mod|work)|` +
+	`(GNUm|M|m)akefile|(Gem|Rake|Pip|Docker|Just|Vagrant)file|CMakeLists\.txt|requirements\.txt|setup\.(py|cfg)|pom\.xml|mix\.exs|` +
+	`(package|package-lock|composer|deno|global|tsconfig|jsconfig|compile_commands)\.json|.*\.(toml|ya?ml|lock|gradle|kts|sbt|ini))$`)
+
+// isToolLookup reports names such as .git, HEAD and go.mod, which programs look for wherever they are. That must not replace
+// the reason for a person's failure in `error`, and FUSE does not say whether a lookup is for a stat or an open.
 func isToolLookup(name string) bool {
-	return strings.Contains(name, ".") || name != strings.ToLower(name)
+	return strings.HasPrefix(name, ".") || projectFile.MatchString(name)
 }
 
 // notFound suggests the nearest names, or else lists the choices. Those in unlisted are only suggested.
@@ -58,11 +65,21 @@ func notFound(what, name string, choices []string, unlisted ...string) error {
 	if hint == "" {
 		return refusal.New(refusal.NotFound, "no %s %q%s", what, name, listChoices(choices))
 	}
-	err := refusal.New(refusal.NotFound, "no %s %q%s", what, name, hint)
-	if strings.HasPrefix(name, ".") || name == "HEAD" {
-		return err
+	return mistypedName{refusal.New(refusal.NotFound, "no %s %q%s", what, name, hint)}
+}
+
+// asComparison makes vs/SESSION blame the session for a name that it lacks, if there is no such session. That is the mistake
+// in a path such as vs/time/1-2.
+func (t *Tree) asComparison(dir Node, session string) Node {
+	find := dir.child
+	dir.child = func(user access.User, name string) (Node, error) {
+		node, err := find(user, name)
+		if err != nil {
+			err = cmp.Or(t.findSession(session), err)
+		}
+		return node, err
 	}
-	return mistypedName{err}
+	return dir
 }
 
 // asView makes a view's directory say where a name that it lacks can be found.
@@ -74,10 +91,10 @@ func asView(dir Node, at report.Path) Node {
 			return node, err
 		}
 		if place := at.Elsewhere(name); place != "" {
-			return Node{}, mistypedName{refusal.New(refusal.NotFound, "this view has no %s; read %s", name, place)}
+			return Node{}, refusal.New(refusal.NotFound, "this view has no %s; read %s", name, place)
 		}
 		if _, mistyped := errors.AsType[mistypedName](err); !mistyped && !isToolLookup(name) && at.TakesPath() {
-			return Node{}, mistypedName{refusal.New(refusal.NotFound, "no file or directory %q; write each / of a name as %%2F, as in %s%%2F%[1]s", name, at)}
+			return Node{}, refusal.New(refusal.NotFound, "no file or directory %q; write each / of a name as %%2F, as in %s%%2F%[1]s", name, at)
 		}
 		return Node{}, err
 	}

@@ -93,7 +93,7 @@ func (t *Tree) Root() Node { return t.root }
 func (t *Tree) Lookup(by access.Caller, dir Node, name string) (Node, error) {
 	user := t.daemon.Controllers.Identify(by)
 	node, err := dir.lookup(user, name)
-	if _, mistyped := errors.AsType[mistypedName](err); mistyped || err != nil && refusal.CauseOf(err) != refusal.NotFound {
+	if err != nil && (refusal.CauseOf(err) != refusal.NotFound || !isToolLookup(name)) {
 		t.failures.record(user, path.Join(dir.Path, name), err)
 	}
 	return node, err
