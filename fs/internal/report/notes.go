@@ -29,6 +29,11 @@ func (q *query) notesWith(whyEmpty func() string) []string {
 	if s.Samples == 0 && !q.Profile.CountOnly { // that has a note of its own
 		notes = append(notes, whyEmpty())
 	}
+	for _, step := range q.path.steps {
+		if step.notes != nil {
+			notes = appendNew(notes, step.notes(q)...)
+		}
+	}
 	if !q.showsNames {
 		s.Hints = nil
 	}
@@ -49,6 +54,15 @@ func (q *query) notesWith(whyEmpty func() string) []string {
 	if s.Unseen > 0 {
 		notes = append(notes, fmt.Sprintf("%s left out that may belong here: folding dropped what this path selects by; "+
 			"the history is whole from %s", count(s.Unseen), history))
+	}
+	return notes
+}
+
+func appendNew(notes []string, more ...string) []string {
+	for _, note := range more {
+		if !slices.Contains(notes, note) {
+			notes = append(notes, note)
+		}
 	}
 	return notes
 }
@@ -75,6 +89,18 @@ func (q *query) whyEmpty() string {
 	return "no samples"
 }
 
+// didYouMean ends a note with the steps of a kind that have these names, if there are any.
+func didYouMean(kind string, names []string) string {
+	if len(names) == 0 {
+		return ""
+	}
+	steps := make([]string, len(names))
+	for i, name := range names {
+		steps[i] = kind + "/" + pathname.Encode(name)
+	}
+	return "; did you mean " + strings.Join(steps, " or ") + "?"
+}
+
 // advice says what to try when a step selects nothing from the whole counter.
 func (q *query) advice(s step) string {
 	switch {
@@ -85,16 +111,17 @@ func (q *query) advice(s step) string {
 		if _, known := q.view.ProcessInfo(s.process.pid, s.process.back+1); known {
 			return "; the process that had this PID before, or before an exec, is process/" + processElement(s.process.pid, s.process.back+1)
 		}
+	case s.code != nil && s.code.method == nil:
+		return q.offsetAdvice(s.code.offset)
+	case s.cuts:
+		return q.prefixAdvice(s.name)
 	case s.names != nil:
 		names := s.names(q.Profile.View)
-		if s.callers != nil && slices.ContainsFunc(names, s.callers) {
+		if s.code != nil && slices.ContainsFunc(names, s.code.method) {
 			return "; it is only seen calling other methods: try under/" + s.element
 		}
 		if near := refusal.Near(s.name, names); len(near) > 0 {
-			for i, name := range near {
-				near[i] = s.kind + "/" + pathname.Encode(name)
-			}
-			return "; did you mean " + strings.Join(near, " or ") + "?"
+			return didYouMean(s.kind, near)
 		}
 	}
 	return "; the tables of the view above list what has some"

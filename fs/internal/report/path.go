@@ -3,6 +3,7 @@
 package report
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -17,7 +18,7 @@ const maxSteps = 32
 // Path is the steps from a counter's top view to a filtered one. It is a value, and holds no samples.
 type Path struct{ steps []step }
 
-// step is one KIND/ELEMENT pair, such as process/java. Besides filtering, it may give the view more files.
+// step is one KIND/ELEMENT pair, such as process/java, or a KIND that takes no element. Besides filtering, it may give the view more files.
 type step struct {
 	kind    string
 	element string // as written
@@ -30,11 +31,19 @@ type step struct {
 	names   func(view.View) []string
 	slashes bool // those names can have slashes
 
-	base          string     // adds the comparisons
-	process       *processID // adds status
-	callers       view.Match // adds callers
-	callees       view.Match // adds callees
-	listingMethod view.Match // adds source and asm
+	notes func(*query) []string // for every report below it; may be nil
+	cuts  bool                  // it drops the inner frames of stacks
+
+	base    string     // adds the comparisons
+	process *processID // adds status
+	code    *code      // adds callers, and either callees or source and asm
+}
+
+// code is the method or function that a step selects by.
+type code struct {
+	method view.Match // nil for a function
+	offset uint64
+	under  bool // it may be anywhere on the stack
 }
 
 type processID struct {
@@ -42,7 +51,7 @@ type processID struct {
 	back int
 }
 
-func (s step) String() string { return s.kind + "/" + s.element }
+func (s step) String() string { return path.Join(s.kind, s.element) }
 
 // Top reports whether the path is a counter's whole view.
 func (p Path) Top() bool { return len(p.steps) == 0 }
@@ -94,11 +103,30 @@ func (p Path) last(test func(step) bool) step {
 func (p Path) process() *processID {
 	return p.last(func(s step) bool { return s.process != nil }).process
 }
-func (p Path) callers() view.Match {
-	return p.last(func(s step) bool { return s.callers != nil }).callers
+
+// codeStep returns the index of the latest step that selects by code and passes the test, or -1.
+func (p Path) codeStep(test func(*code) bool) int {
+	for i, s := range slices.Backward(p.steps) {
+		if s.code != nil && test(s.code) {
+			return i
+		}
+	}
+	return -1
 }
-func (p Path) callees() view.Match {
-	return p.last(func(s step) bool { return s.callees != nil }).callees
+
+// These say which step the files callers, callees, and source and asm are about.
+func (p Path) callersStep() int { return p.codeStep(func(*code) bool { return true }) }
+func (p Path) calleesStep() int { return p.codeStep(func(c *code) bool { return c.under }) }
+func (p Path) listingStep() int { return p.codeStep(func(c *code) bool { return !c.under }) }
+
+// cutAfter returns the first step after step i that drops inner frames, or "".
+func (p Path) cutAfter(i int) string {
+	for _, s := range p.steps[i+1:] {
+		if s.cuts {
+			return s.String()
+		}
+	}
+	return ""
 }
 
 func (p Path) need() collector.Need {

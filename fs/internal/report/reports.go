@@ -27,9 +27,9 @@ type availability struct {
 func reports() []report {
 	var (
 		inProcess = &availability{"process/PID", func(p Path) bool { return p.process() != nil }}
-		onMethod  = &availability{"under/METHOD", func(p Path) bool { return p.callers() != nil }}
+		onMethod  = &availability{"under/METHOD", func(p Path) bool { return p.callersStep() >= 0 }}
 		inMethod  = &availability{"method/NAME", func(p Path) bool { return p.listingStep() >= 0 }}
-		onStack   = &availability{"under/METHOD", func(p Path) bool { return p.callees() != nil }}
+		onStack   = &availability{"under/METHOD", func(p Path) bool { return p.calleesStep() >= 0 }}
 	)
 	return slices.Concat([]report{
 		{name: "samples", content: samples},
@@ -39,6 +39,7 @@ func reports() []report {
 		{name: "threads", table: ranked(threadRows, number("pid"), number("tid"), text.Name("name"))},
 		{name: "images", table: ranked(imageRows, text.Name("image"))},
 		{name: "methods", table: methods, need: collector.Methods},
+		{name: "functions", table: functions, need: collector.Methods},
 		{name: "cpus", table: ranked(cpuRows, number("cpu"))},
 	}, labelReports(), []report{
 		{name: "tiers", table: ranked(tierRows, text.Name("tier"))},

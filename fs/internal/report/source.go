@@ -17,22 +17,13 @@ type Files struct {
 	Fetch  bool // debuginfod may be asked
 }
 
-// listingStep returns the index of the step that names the method of source and asm, or -1.
-func (p Path) listingStep() int {
-	for i, s := range slices.Backward(p.steps) {
-		if s.listingMethod != nil {
-			return i
-		}
-	}
-	return -1
-}
-
 func (q *query) listingRequest() listing.Request {
 	i := q.path.listingStep()
-	others := Path{slices.Delete(slices.Clone(q.path.steps), i, i+1)}
-	return listing.Request{
-		View: others.apply(q.Profile.View), Method: q.path.steps[i].listingMethod, Reader: q.Files.Reader, Fetch: q.Files.Fetch,
+	listed, v := q.path.steps[i].code, q.view
+	if q.path.cutAfter(i) == "" { // otherwise its callees' samples would count as its own
+		v = Path{slices.Delete(slices.Clone(q.path.steps), i, i+1)}.apply(q.Profile.View)
 	}
+	return listing.Request{View: v, Method: listed.method, Offset: listed.offset, Reader: q.Files.Reader, Fetch: q.Files.Fetch}
 }
 
 func source(q *query) ([]byte, error) {
@@ -51,12 +42,11 @@ func (q *query) listing(sections []listing.Section, header string, body func(lis
 		}
 		return "no samples were taken in the method itself; total counts those in what it calls or has inlined"
 	})
+	if cut := q.path.cutAfter(q.path.listingStep()); cut != "" && len(sections) == 0 && q.summary.Samples > 0 {
+		notes = append(notes, droppedBy(cut))
+	}
 	for _, section := range sections {
-		for _, note := range section.Notes {
-			if !slices.Contains(notes, note) {
-				notes = append(notes, note)
-			}
-		}
+		notes = appendNew(notes, section.Notes...)
 	}
 	var b []byte
 	for _, note := range notes {

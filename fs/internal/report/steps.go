@@ -17,7 +17,7 @@ import (
 )
 
 // StepKind is a directory of a view, such as process or last. Each of its subdirectories is one step of a path, and
-// a view itself.
+// a view itself. A kind with no Syntax, such as own, takes no element: its directory is the step.
 type StepKind struct {
 	Name, Syntax string
 	parse        func(element string, name pathname.Pattern) (step, error) // an element as written, and decoded
@@ -33,7 +33,10 @@ func StepKinds() []StepKind {
 		{Name: "thread", Syntax: "TID|NAME", parse: byThread, rows: threadRows},
 		{Name: "image", Syntax: "NAME", parse: byImage, rows: imageRows},
 		{Name: "method", Syntax: "NAME", parse: byMethod, rows: methodRows, need: collector.Methods},
+		{Name: "function", Syntax: "0xOFFSET", parse: byFunction, rows: functionRows, need: collector.Methods},
 		{Name: "under", Syntax: "METHOD", parse: byStack, need: collector.Methods},
+		{Name: "own", parse: ownFrames, need: collector.Lines},
+		{Name: "from", Syntax: "PREFIX", parse: fromPrefix, need: collector.Methods},
 		{Name: "cpu", Syntax: "N", parse: byCPU, rows: cpuRows},
 	}, labelSteps(), []StepKind{
 		{Name: "subtree", Syntax: "PATH", parse: bySubtree},
@@ -85,14 +88,6 @@ func byName(name pathname.Pattern, filter func(view.View, view.Match) view.View,
 	return step{filter: func(v view.View) view.View { return filter(v, name.Match) }, name: string(name), names: names, slashes: true}
 }
 
-// byTaskName also matches the name cut to 15 bytes, which is all that the kernel keeps of a thread's.
-func byTaskName(name pathname.Pattern, filter func(view.View, view.Match) view.View, names func(view.View) []string) step {
-	const commBytes = 15
-	cut := string(name[:min(len(name), commBytes)])
-	match := func(task string) bool { return task == cut || name.Match(task) }
-	return step{filter: func(v view.View) view.View { return filter(v, match) }, name: cut, names: names}
-}
-
 // lastCells returns the names in a table's last column.
 func lastCells(rows func(view.View) []row) func(view.View) []string {
 	return func(v view.View) []string {
@@ -107,7 +102,7 @@ func lastCells(rows func(view.View) []row) func(view.View) []string {
 func byProcess(element string, name pathname.Pattern) (step, error) {
 	parts := processIDSyntax.FindStringSubmatch(element)
 	if parts == nil {
-		return byTaskName(name, view.View.Program, lastCells(programRows)), nil
+		return byTaskName(name, view.View.Program, lastCells(programRows), matchedProcesses), nil
 	}
 	pid, err := parseID(parts[1])
 	if err != nil {
@@ -127,7 +122,7 @@ func byProcess(element string, name pathname.Pattern) (step, error) {
 
 func byThread(element string, name pathname.Pattern) (step, error) {
 	if !idSyntax.MatchString(element) {
-		return byTaskName(name, view.View.ThreadName, lastCells(threadRows)), nil
+		return byTaskName(name, view.View.ThreadName, lastCells(threadRows), matchedThreads), nil
 	}
 	tid, err := parseID(element)
 	return step{filter: func(v view.View) view.View { return v.Thread(tid) }}, err
@@ -150,13 +145,16 @@ func imageBaseNames(v view.View) []string {
 
 func byMethod(_ string, name pathname.Pattern) (step, error) {
 	s := byName(name, view.View.Method, lastCells(methodRows))
-	s.callers, s.listingMethod = name.Match, name.Match
+	s.code = &code{method: name.Match}
 	return s, nil
 }
 
-func byStack(_ string, name pathname.Pattern) (step, error) {
+func byStack(element string, name pathname.Pattern) (step, error) {
+	if offset, ok := parseOffset(element); ok && strings.HasPrefix(strings.ToLower(element), "0x") {
+		return step{filter: func(v view.View) view.View { return v.UnderFunction(offset) }, code: &code{offset: offset, under: true}, notes: noOffsetsNote}, nil
+	}
 	s := byName(name, view.View.Under, lastCells(methodRows))
-	s.callers, s.callees = name.Match, name.Match
+	s.code = &code{method: name.Match, under: true}
 	return s, nil
 }
 

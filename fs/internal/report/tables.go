@@ -1,13 +1,16 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
-	"path"
+	"slices"
 	"strings"
 
 	"github.com/proffs/proffs/collector/view"
 	"github.com/proffs/proffs/fs/internal/text"
 )
+
+const waitEvent = "wait"
 
 func number(name string) text.Column { return text.Number(name, 8) }
 
@@ -65,7 +68,13 @@ func methods(q *query) (text.Table, error) {
 	table := q.newTable(append([]text.Column{number("total"), percentage("total_pct")}, names...)...)
 	table.Rows = make([]text.Row, len(rows))
 	var self, total weightCells
-	for i, at := range heaviestFirst(names, rows) {
+	order := heaviestFirst(names, rows)
+	if q.Profile.Event == waitEvent { // all its samples are in [sleep] and the like, so every other method ties
+		slices.SortStableFunc(order, func(a, b int32) int {
+			return cmp.Or(cmp.Compare(found[b].Value, found[a].Value), cmp.Compare(found[b].Total.Value, found[a].Total.Value))
+		})
+	}
+	for i, at := range order {
 		self.set(q, found[at].Weight)
 		total.set(q, found[at].Total)
 		table.Rows[i] = rows[at].line(self.samples, self.pct, total.samples, total.pct)
@@ -112,23 +121,4 @@ func lines(q *query) (text.Table, error) {
 			"the JVM starts with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints", count(unlinedJava)))
 	}
 	return table, nil
-}
-
-func callers(q *query) (text.Table, error) {
-	return q.calls(q.view.Callers(q.path.callers()), "nothing calls it in these samples: it is the outermost frame, or the counter has stacks=off"), nil
-}
-
-func callees(q *query) (text.Table, error) {
-	return q.calls(q.view.Callees(q.path.callees()), "it calls nothing in these samples: all were taken in the method itself"), nil
-}
-
-func (q *query) calls(found []view.CallRow, whyNone string) text.Table {
-	rows := rowsOf(found, func(c view.CallRow) row {
-		return row{Weight: c.Weight, cells: []string{path.Base(c.Image), c.Method}}
-	})
-	table := q.rank(rows, text.Name("image"), text.Name("method"))
-	if len(rows) == 0 && q.summary.Samples > 0 {
-		table.Notes = append(table.Notes, whyNone)
-	}
-	return table
 }

@@ -17,6 +17,7 @@ func (t Table) JSON() []byte {
 	}
 	b = append(b, `], "rows": [`...)
 	hasValue := slices.ContainsFunc(t.Columns, func(c Column) bool { return c.Name == "value" })
+	t.Columns = slices.Concat(t.Columns, t.JSONColumns)
 	for n, row := range t.Rows {
 		if n > 0 {
 			b = append(b, ',')

@@ -40,10 +40,11 @@ func Decimal(x float64) string {
 
 // Table is a report before layout.
 type Table struct {
-	Notes    []string
-	Columns  []Column
-	Rows     []Row
-	Weighted bool // rows are sets of samples, and have a Value and a Path
+	Notes       []string
+	Columns     []Column
+	JSONColumns []Column // follow the others, in the JSON form only
+	Rows        []Row
+	Weighted    bool // rows are sets of samples, and have a Value and a Path
 }
 
 // Row is one line of a table.
@@ -94,7 +95,7 @@ func (t Table) Text() []byte {
 	b = append(make([]byte, 0, len(b)+len(t.Rows)*(len(b)-before)+overflow), b...)
 	line := make([]string, len(t.Columns))
 	for _, row := range t.Rows {
-		for i, cell := range row.Cells {
+		for i, cell := range row.Cells[:len(line)] {
 			line[i] = t.escape(i, cell)
 		}
 		b = t.appendLine(b, line, widths)

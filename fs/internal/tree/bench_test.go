@@ -2,10 +2,10 @@ package tree
 
 import (
 	"bytes"
-	"path"
 	"runtime/debug"
 	"runtime/metrics"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -61,10 +61,10 @@ func BenchmarkFirstRead(b *testing.B) {
 		return content
 	}
 	for _, name := range []string{
-		"samples", "processes", "programs", "threads", "images", "methods", "methods.json", "cpus", "cgroups", "tiers", "timeline", "lines",
-		"under/inlined0/callers", "under/inlined0/callees", "stacks", "flame.svg", "pprof",
+		"samples", "processes", "programs", "threads", "images", "methods", "methods.json", "functions", "cpus", "cgroups", "tiers", "timeline", "lines",
+		"under/inlined0/callers", "under/inlined0/callees", "own/methods", "stacks", "flame.svg", "pprof",
 	} {
-		b.Run(path.Base(name), func(b *testing.B) {
+		b.Run(strings.ReplaceAll(strings.TrimPrefix(name, "under/inlined0/"), "/", "-"), func(b *testing.B) {
 			atBothSizes(b, func(size int) []byte { return read(b, size, name) })
 		})
 	}

@@ -98,18 +98,29 @@ func (t *Tree) viewMembers(c counter, at report.Path) []member {
 }
 
 func (t *Tree) stepDir(c counter, at report.Path, stepKind report.StepKind, members func(counter, report.Path) []member) Node {
-	names := func(user access.User) ([]string, error) {
-		return stepKind.List(at, func(need collector.Need) (report.Source, error) { return t.source(user, c, need) })
-	}
-	return collection(access.Query, names, func(_ access.User, element string) (Node, error) {
+	child := func(_ access.User, element string) (Node, error) {
 		longer, err := at.Append(stepKind, element)
 		if err != nil {
 			return Node{}, err
 		}
 		dir := asView(directory(func() []member { return members(c, longer) }), longer)
 		dir.Private = longer.Base() != "" // it shows a session
+		if stepKind.Compares {
+			dir = t.asComparison(dir, longer.Base())
+		}
 		return dir, nil
-	})
+	}
+	if stepKind.Syntax == "" {
+		dir, err := child(access.User{}, "")
+		if err != nil { // the path is too long
+			return collection(access.Light, func(access.User) ([]string, error) { return nil, err }, func(access.User, string) (Node, error) { return Node{}, err })
+		}
+		return dir
+	}
+	names := func(user access.User) ([]string, error) {
+		return stepKind.List(at, func(need collector.Need) (report.Source, error) { return t.source(user, c, need) })
+	}
+	return collection(access.Query, names, child)
 }
 
 func (t *Tree) source(user access.User, c counter, need collector.Need) (report.Source, error) {

@@ -34,7 +34,8 @@ func help(access.User) ([]byte, error) {
 	}
 	b := appendWrapped([]byte(helpFiles+"\n"), "Reports", report.Usages())
 	b = appendWrapped(b, "Narrow", kinds)
-	b = append(b, "          Paths combine in any order. Write / in a name as %2F. Each table has\n          a twin, such as methods.json.\n\n"...)
+	b = append(b, "          Steps combine; own/ and from/ drop inner frames for those after them.\n"+
+		"          Write / in a name as %2F. Each table has a twin, such as methods.json.\n\n"...)
 	for _, usage := range control.Usages() {
 		b = fmt.Appendf(b, "%-27s %s\n", usage.Syntax, usage.Help)
 		if usage.CounterSyntax != "" {

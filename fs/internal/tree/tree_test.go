@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -102,33 +101,34 @@ func TestGolden(t *testing.T) {
 		{"folded", fake.Folded(), `threads cpus cpus.json timeline last/4s/programs`},
 		{"hostile", fake.Hostile(), `processes methods methods.json stacks process method`},
 	} {
-		t.Run(c.name, func(t *testing.T) {
-			files := over(fake.With(c.view))
-			var got string
-			for _, name := range strings.Fields(c.paths) {
-				got += "== " + name + "\n" + show(files, root, name)
-			}
-			golden := filepath.Join("testdata", c.name+".txt")
-			if *update {
-				if err := os.WriteFile(golden, []byte(got), 0o644); err != nil {
-					t.Fatal(err)
-				}
-			}
-			want, err := os.ReadFile(golden)
-			if err != nil {
-				t.Fatal(err)
-			}
-			if diff := cmp.Diff(string(want), got); diff != "" {
-				t.Errorf("%s differs; if that is meant, run with -update (-want +got):\n%s", golden, diff)
-			}
-		})
+		t.Run(c.name, func(t *testing.T) { expectGolden(t, over(fake.With(c.view)), c.name, c.paths) })
+	}
+}
+
+func expectGolden(t *testing.T, files *Tree, golden, paths string) {
+	t.Helper()
+	var got string
+	for name := range strings.FieldsSeq(paths) {
+		got += "== " + name + "\n" + show(files, root, name)
+	}
+	if golden = "testdata/" + golden + ".txt"; *update {
+		if err := os.WriteFile(golden, []byte(got), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	want, err := os.ReadFile(golden)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(string(want), got); diff != "" {
+		t.Errorf("%s differs; if that is meant, run with -update (-want +got):\n%s", golden, diff)
 	}
 }
 
 func TestRowsAddUpAndOpenAsTheirOwnViews(t *testing.T) {
-	for _, v := range []view.View{fake.Machine(), fake.Folded(), fake.Hostile()} {
+	for _, v := range []view.View{fake.Machine(), fake.Folded(), fake.Hostile(), shop()} {
 		files := over(fake.With(v))
-		for _, table := range strings.Fields("processes programs threads images methods cpus cgroups tiers timeline lines") {
+		for _, table := range strings.Fields("processes programs threads images methods functions cpus cgroups tiers timeline lines") {
 			var twin struct {
 				Rows []struct {
 					Samples, Value uint64
@@ -283,7 +283,8 @@ func FuzzPath(f *testing.F) {
 	for _, seed := range []string{"process/100~1/under/ma%69n/callers", "time/1-2/last/3s/timeline", "vs/before/image/%2Fa/methods.json", "subtree/a/tier/jit/cpu/1/lines", "jit/2000/code", "thread/%00/stacks",
 		"methods", "processes", "programs.json", "threads", "cpus", "tiers", "cgroup/%2F/flame.svg", "pprof", "method/multiply/source",
 		"method/multiply/asm", "under/main/callees", "vs/before/flame.svg", "vs/before/images", "sessions/%62efore/process/100/status",
-		"counters/default/status", "jit/2000/loads", "aot/a/vs/b/kinds", "image/usr/bin/callers"} {
+		"counters/default/status", "jit/2000/loads", "aot/a/vs/b/kinds", "image/usr/bin/callers",
+		"function/0x10/own/callers", "under/0x10/callees", "from/m/own/functions.json"} {
 		f.Add(seed)
 	}
 	files := over(fake.With(fake.Machine()))

@@ -1,0 +1,112 @@
+package report
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/proffs/proffs/collector/view"
+	"github.com/proffs/proffs/fs/internal/pathname"
+	"github.com/proffs/proffs/fs/internal/text"
+)
+
+const noOffset = "-"
+
+func formatOffset(offset uint64) string { return "0x" + strconv.FormatUint(offset, 16) }
+
+// parseOffset also reads an address as nm and objdump print it, with no 0x. A word such as "add" is not taken for one.
+func parseOffset(s string) (uint64, bool) {
+	offset, err := strconv.ParseUint(strings.TrimPrefix(strings.ToLower(s), "0x"), 16, 64)
+	return offset, err == nil && strings.ContainsAny(s, "0123456789")
+}
+
+func functionRow(f view.FunctionRow) row {
+	r := row{Weight: f.Weight, cells: []string{path.Base(f.Image), noOffset, f.Method}, path: atMethod(f.Image, f.Method)}
+	if f.Offset != 0 {
+		r.cells[1] = formatOffset(f.Offset)
+		r.path = func() string { return "image/" + pathname.Encode(f.Image) + "/function/" + formatOffset(f.Offset) }
+	}
+	if f.NoView {
+		r.path = nil
+	}
+	return r
+}
+
+func functionRows(v view.View) []row { return rowsOf(v.Functions(), functionRow) }
+
+func functions(q *query) (text.Table, error) {
+	found := q.view.Functions()
+	rows, names := rowsOf(found, functionRow), []text.Column{text.Name("image"), text.Name("offset"), text.Name("method")}
+	table := q.newTable(names...)
+	table.JSONColumns = []text.Column{text.Name("signature")}
+	table.Rows = make([]text.Row, len(rows))
+	var (
+		m        weightCells
+		unplaced uint64
+	)
+	for i, at := range heaviestFirst(names, rows) {
+		f := &found[at]
+		m.set(q, f.Weight)
+		table.Rows[i] = rows[at].textRow(slices.Concat([]string{m.samples, m.pct}, rows[at].cells, []string{f.Signature}))
+		if f.Offset == 0 && (strings.HasPrefix(f.Image, "/") || f.Image == "[vdso]") {
+			unplaced += f.Samples
+		}
+	}
+	if q.summary.NoOffsets {
+		table.Notes = appendNew(table.Notes, noOffsetsNote(q)...)
+	} else if unplaced > 0 {
+		table.Notes = append(table.Notes, fmt.Sprintf("no offset is known for %s in native code: no symbol or unwind table covers it, "+
+			"its file could not be read, or folding dropped the offset", count(unplaced)))
+	}
+	return table, nil
+}
+
+func noOffsetsNote(q *query) []string {
+	if !q.summary.NoOffsets {
+		return nil
+	}
+	return []string{"this session was saved by a release that kept no offsets or signatures, " +
+		"so functions that have one name, or none, cannot be told apart; record it again"}
+}
+
+func byFunction(element string, name pathname.Pattern) (step, error) {
+	offset, ok := parseOffset(string(name))
+	if !ok {
+		return step{}, malformed(element, "an offset from the file functions, as in function/0x4f2a10; for a name, use method/NAME")
+	}
+	return step{
+		filter: func(v view.View) view.View { return v.Function(offset) },
+		code:   &code{offset: offset},
+		notes:  func(q *query) []string { return append(noOffsetsNote(q), q.sharedOffsetNote(offset)...) },
+	}, nil
+}
+
+// sharedOffsetNote says so if the view has several functions that start at an offset.
+func (q *query) sharedOffsetNote(offset uint64) []string {
+	const most = 3
+	var names []string
+	for _, f := range q.view.Functions() {
+		if f.Offset == offset {
+			names = append(names, f.Method+" in "+f.Image)
+		}
+	}
+	if len(names) < 2 {
+		return nil
+	}
+	slices.Sort(names)
+	list := strings.Join(names[:min(len(names), most)], ", ")
+	if len(names) > most {
+		list += ", ..."
+	}
+	return []string{fmt.Sprintf("%d functions start at %s: %s; choose one with image/NAME or process/PID", len(names), formatOffset(offset), list)}
+}
+
+// offsetAdvice is for an offset that selects nothing from the whole counter.
+func (q *query) offsetAdvice(offset uint64) string {
+	if q.Profile.View.UnderFunction(offset).Summary().Samples > 0 {
+		return "; it is only seen calling other functions: try under/" + formatOffset(offset)
+	}
+	return "; an offset is where a function starts, and the file functions lists those that have samples"
+}

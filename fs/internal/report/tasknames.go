@@ -1,0 +1,60 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/proffs/proffs/collector/view"
+	"github.com/proffs/proffs/fs/internal/pathname"
+)
+
+// byTaskName also matches the name cut to 15 bytes, which is all that the kernel keeps of a thread's.
+// matched describes the tasks of a view.
+func byTaskName(name pathname.Pattern, filter func(view.View, view.Match) view.View, names func(view.View) []string, matched func(view.View) string) step {
+	const commBytes = 15
+	cut := string(name[:min(len(name), commBytes)])
+	match := func(task string) bool { return task == cut || name.Match(task) }
+	s := step{filter: func(v view.View) view.View { return filter(v, match) }, name: cut, names: names}
+	if len(name) > commBytes {
+		s.notes = func(q *query) []string {
+			v := filter(q.view, func(task string) bool { return task == cut })
+			if v.Summary().Samples == 0 {
+				return nil
+			}
+			return []string{fmt.Sprintf("the kernel keeps only %d bytes of a name, so %q was cut to %q, which matches %s", commBytes, string(name), cut, matched(v))}
+		}
+	}
+	return s
+}
+
+func matchedThreads(v view.View) string {
+	return listTasks("thread", "threads", "TID", threadRows(v))
+}
+
+func matchedProcesses(v view.View) string {
+	return listTasks("process", "processes", "PID", processRows(v))
+}
+
+// listTasks gives the views of the rows that have most samples.
+func listTasks(one, many, id string, rows []row) string {
+	const most = 5
+	rows = slices.DeleteFunc(rows, func(r row) bool { return r.other })
+	slices.SortFunc(rows, func(a, b row) int {
+		return cmp.Or(cmp.Compare(b.Value, a.Value), cmp.Compare(a.ownView(), b.ownView()))
+	})
+	var views []string
+	for _, r := range rows[:min(len(rows), most)] {
+		views = append(views, r.ownView())
+	}
+	switch {
+	case len(rows) == 0:
+		return "every " + one + " whose name starts so"
+	case len(rows) == 1:
+		return views[0] + ", whatever the rest of its name"
+	case len(rows) > most:
+		views = append(views, "...")
+	}
+	return fmt.Sprintf("%d %s: %s; choose one by its %s", len(rows), many, strings.Join(views, ", "), id)
+}

@@ -1,0 +1,9 @@
+// Spends its time in Node's own modules and V8's builtins, called from render.
+const { inspect } = require('util');
+
+function render(cart) {
+  const start = process.cpuUsage().user;
+  while (process.cpuUsage().user < start + 400000) inspect(cart);
+}
+
+render(Array.from({ length: 50 }, (_, price) => ({ price })));
