@@ -8,5 +8,8 @@ func (t *Table) Bounds(vaddr uint64) (start, size uint64, ok bool) {
 			return f.start, f.size, true
 		}
 	}
+	if t.sframe != nil {
+		return t.sframe.Bounds(vaddr)
+	}
 	return 0, 0, false
 }

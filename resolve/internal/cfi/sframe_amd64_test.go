@@ -60,6 +60,11 @@ func TestSFrameAgreesWithEHFrame(t *testing.T) {
 					continue
 				}
 				checked++
+				for _, table := range []*Table{got, want} {
+					if start, size, ok := table.Bounds(s.Value + s.Size/2); s.Size > 0 && (!ok || start != s.Value || size != s.Size) {
+						t.Errorf("%s has the bounds %#x+%d, want %#x+%d", s.Name, start, size, s.Value, s.Size)
+					}
+				}
 				for vaddr := s.Value; vaddr < s.Value+max(s.Size, 1); vaddr++ {
 					w, _ := want.Rule(vaddr)
 					if g, ok := got.Rule(vaddr); !ok || !stepsAlike(g, w) {

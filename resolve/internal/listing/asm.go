@@ -59,7 +59,7 @@ func (l *Listing) Disassemble(ctx context.Context, sampled, calls []uint64) (Dis
 	}
 	d.Symbols, _ = symtab.Load(d.file, debug) // without these, sampled instructions can still be decoded
 	d.Go, _ = gotab.Load(d.file)
-	d.Unwind, _ = cfi.Load(arch.Host, d.file)
+	d.Unwind, _ = cfi.LoadWithDebugFile(arch.Host, d.file, debug)
 
 	exact := make(map[uint64]bool, len(sampled))
 	for _, address := range sampled {

@@ -143,6 +143,8 @@ func withLines(place sites.Place, found []lines.Frame) *sites.Place {
 	}
 	if physical := &frames[len(frames)-1]; !sites.Unnamed(&place) && !found[0].Shared || physical.Method == "" {
 		physical.Method = place.Frames[len(place.Frames)-1].Method
+	} else if physical.Method != place.Frames[len(place.Frames)-1].Method {
+		function.Signature = "" // that of the symbol which has lost its name
 	}
 	place.Frames, place.Function = frames, &function
 	return &place

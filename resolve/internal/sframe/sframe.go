@@ -160,11 +160,10 @@ func (h header) readFDE(fde, rows []byte) (function, bool) {
 
 // Row returns the rules at an ELF virtual address.
 func (t *Table) Row(vaddr uint64) (found Row, ok bool) {
-	i := sort.Search(len(t.functions), func(i int) bool { return t.functions[i].start > vaddr }) - 1
-	if i < 0 || vaddr-t.functions[i].start >= uint64(t.functions[i].size) {
+	f := t.find(vaddr)
+	if f == nil {
 		return Row{}, false
 	}
-	f := &t.functions[i]
 	offset, rows := uint32(vaddr-f.start), t.data[f.rowsAt:]
 	if f.blockSize != 0 {
 		offset %= uint32(f.blockSize)
@@ -177,6 +176,22 @@ func (t *Table) Row(vaddr uint64) (found Row, ok bool) {
 		found, ok, rows = row, true, rest
 	}
 	return found, ok
+}
+
+// Bounds returns the function that holds an address.
+func (t *Table) Bounds(vaddr uint64) (start, size uint64, ok bool) {
+	if f := t.find(vaddr); f != nil {
+		return f.start, uint64(f.size), true
+	}
+	return 0, 0, false
+}
+
+func (t *Table) find(vaddr uint64) *function {
+	i := sort.Search(len(t.functions), func(i int) bool { return t.functions[i].start > vaddr }) - 1
+	if i < 0 || vaddr-t.functions[i].start >= uint64(t.functions[i].size) {
+		return nil
+	}
+	return &t.functions[i]
 }
 
 // Bytes returns the memory held.

@@ -151,6 +151,7 @@ func (r *Reader) WithDebugFile(old *Tables, b, debug *elffile.File) *Tables {
 	t := *old
 	t.noteDebugFile(debug)
 	t.debugSymbols, _ = symtab.Load(debug.File, nil) // without them, DWARF still gives names
+	t.functions = new(functionCache)
 	return &t
 }
 
