@@ -70,9 +70,10 @@ func source(inst x86asm.Inst) (x86asm.Reg, int64) {
 	to, _ := inst.Args[0].(x86asm.Reg)
 	switch from := inst.Args[1].(type) {
 	case x86asm.Imm:
-		if inst.Op == x86asm.ADD {
+		switch inst.Op {
+		case x86asm.ADD:
 			return to, int64(from)
-		} else if inst.Op == x86asm.SUB {
+		case x86asm.SUB:
 			return to, -int64(from)
 		}
 	case x86asm.Reg:

@@ -36,9 +36,13 @@ func TestReaderFollowsChangingCode(t *testing.T) {
 			PC: uint64(uintptr(unsafe.Pointer(&text[0]))), Exact: true, SP: 0x7000, FP: 0x7008,
 			Stack: append(binary.LittleEndian.AppendUint64(nil, c.top), make([]byte, 16)...), StackBase: 0x7000,
 		}
+		start := cursor
 		got := r.Step(&cursor, Function{}, maps)
 		if got != c.want || got == code.Stepped && (cursor.PC != c.top || cursor.SP != 0x7008 || cursor.FP != 0x7008) {
 			t.Errorf("%s: unwind %d, cursor %+v", c.what, got, cursor)
+		}
+		if allocations := testing.AllocsPerRun(10, func() { cursor = start; r.Step(&cursor, Function{}, maps) }); allocations > 0 {
+			t.Errorf("%s: %v allocations for code seen before", c.what, allocations)
 		}
 	}
 }

@@ -1,11 +1,13 @@
-%% Each function has one caller, and none is called last, so every stack is a part of main, checkout, price, tax.
+%% Each function has one caller but itself. It says "done", and waits for a line.
 -module(cart).
 -export([main/0]).
 
 main() ->
     {Start, _} = statistics(runtime),
-    Total = until(Start + 600, 0),
-    halt(Total band 0).
+    until(Start + 600, 0),
+    io:put_chars("done\n"),
+    io:get_line(""),
+    halt().
 
 until(End, Total) ->
     case statistics(runtime) of
@@ -18,7 +20,11 @@ checkout(N, Sum) -> checkout(N - 1, (Sum + price(N)) band 16#ffff).
 
 price(N) ->
     Net = N * 3,
-    Net + tax(Net) + erlang:phash2(N, 7).
+    Net + tax(Net) + erlang:phash2(N, 7) + items(10, 0).
+
+%% A tail call leaves the frame before it jumps.
+items(0, Sum) -> Sum;
+items(N, Sum) -> items(N - 1, Sum + N).
 
 tax(Net) ->
     Rate = rate(Net),

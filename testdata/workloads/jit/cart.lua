@@ -1,13 +1,15 @@
 -- Spends its time in LuaJIT's traces, half of it under string.gsub's C code, and writes their perf map.
+-- Then it says "done", and waits for a line.
 local ffi, util = require("ffi"), require("jit.util")
 ffi.cdef("int getpid(void);")
 
+local phase = "plain"
 local map = assert(io.open("/tmp/perf-" .. ffi.C.getpid() .. ".map", "w"))
 map:setvbuf("line")
 jit.attach(function(what, trace)
   if what ~= "stop" then return end
   local code, address = util.tracemc(trace)
-  map:write(("%x %x TRACE_%d::cart.lua\n"):format(address, #code, trace))
+  map:write(("%x %x TRACE_%d::%s\n"):format(address, #code, trace, phase))
 end, "trace")
 
 local function plain()
@@ -36,4 +38,8 @@ local function spin(work)
 end
 
 spin(plain)
+phase = "spilling"
 string.gsub("x", "x", function() spin(spilling) end)
+print("done")
+io.stdout:flush()
+io.read()

@@ -6,8 +6,9 @@
 // sample's address tells which function really ran, whatever name it is given. The program logs each use as it ends:
 // "NAME LOOP_ADDRESS". The dump is buffered, as real ones are. alpha keeps a frame pointer; the others have no frame.
 //
-// With TOYJIT_TABLE set, each function is instead a frame with no frame pointer that calls called_back, and the dump has
-// its unwinding table. With TOYJIT_HEADLESS set, the main thread exits first.
+// With TOYJIT_CALLS set, each function is instead a frame with no frame pointer that calls called_back. So it is with
+// TOYJIT_TABLE, and the dump has its unwinding table. With TOYJIT_HEADLESS set, the main thread exits first. With TOYJIT_WAIT set, it says
+// "done" and waits for a line before it exits.
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <stdint.h>
@@ -119,9 +120,10 @@ int main(int argc, char **argv) {
 		int f = use % 3;
 		unsigned char *entry = code + SPACING * f;
 		memset(code, 0xcc, SIZE);
-		if (getenv("TOYJIT_TABLE")) {
+		if (getenv("TOYJIT_TABLE") || getenv("TOYJIT_CALLS")) {
 			memcpy(entry, "\x48\x83\xec\x18\xff\xd6\x48\x83\xc4\x18\xc3", 11);
-			record_table(file, SPACING * f);
+			if (getenv("TOYJIT_TABLE"))
+				record_table(file, SPACING * f);
 		} else if (f == 0) // push rbp; mov rbp, rsp; 1: dec rdi; jnz 1b; mov rsp, rbp; pop rbp; ret
 			memcpy(entry, "\x55\x48\x89\xe5\x48\xff\xcf\x75\xfb\x48\x89\xec\x5d\xc3", 14);
 		else // 1: dec rdi; jnz 1b; ret
@@ -136,6 +138,11 @@ int main(int argc, char **argv) {
 		}
 		drive(entry, atoi(argv[3 + f]));
 		printf("%s %p\n", names[f], entry);
+	}
+	if (getenv("TOYJIT_WAIT")) {
+		puts("done");
+		fflush(stdout);
+		getchar();
 	}
 	return 0;
 }
