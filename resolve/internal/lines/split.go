@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"iter"
 	"path"
+	"slices"
 )
 
 // With -gsplit-dwarf, a binary keeps only a skeleton of each unit: its address ranges and line table. The functions
@@ -71,6 +72,9 @@ func (s *search) readSplitUnits(files SplitFiles) {
 		}
 		if t.splitErr = r.readFromObject(t); t.splitErr != nil && !errors.Is(packageErr, fs.ErrNotExist) {
 			t.splitErr = packageErr
+		}
+		if slices.ContainsFunc(t.queries, func(q *query) bool { return q.scope != nil }) {
+			t.splitErr = nil // the skeleton has the inlined calls itself
 		}
 	}
 	// All the units of a package share its strings, so those are read in one pass.

@@ -159,6 +159,16 @@ func TestUnusableSplitFileCostsOnlyItsInlines(t *testing.T) {
 	}
 }
 
+func TestSkeletonWithInlinedCallsNeedsNoOtherFile(t *testing.T) {
+	t.Parallel()
+	p := buildSplit(t, "clang -gdwarf-5 -O2 -fsplit-dwarf-inlining main.c digest.c", "true")
+	frames := p.lookup(t, nil)
+	lacking := slices.ContainsFunc(slices.Concat(frames...), func(f Frame) bool { return f.NoInlines != nil })
+	if inlined, _ := functions(frames); lacking || !inlined["mix"] {
+		t.Errorf("NoInlines is set: %v; inlined: %v", lacking, inlined)
+	}
+}
+
 func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)

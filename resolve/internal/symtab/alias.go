@@ -33,7 +33,7 @@ func (l *loader) compareAliases(a, b candidate) int {
 
 // hasHiddenVersion recognises name@VERSION, as against the default name@@VERSION.
 func (l *loader) hasHiddenVersion(c candidate) bool {
-	return c.hiddenVersion || bytes.Count(cString(l.tables[c.table].strings, c.name), []byte("@")) == 1
+	return c.hiddenVersion || bytes.Count(l.rawName(c), []byte("@")) == 1
 }
 
 // kindRank puts an indirect function before its resolver, whose address it has,
@@ -42,9 +42,11 @@ func kindRank(c candidate) int {
 	return slices.Index([]elf.SymType{elf.STT_GNU_IFUNC, elf.STT_FUNC, elf.STT_NOTYPE, elf.STT_OBJECT}, elf.ST_TYPE(c.info))
 }
 
+func (l *loader) rawName(c candidate) []byte { return cString(l.tables[c.table].strings, c.name) }
+
 // nameOf returns a linkage name without its version or clone suffix.
 func (l *loader) nameOf(c candidate) []byte {
-	name := cString(l.tables[c.table].strings, c.name)
+	name := l.rawName(c)
 	if l.isGo {
 		return bytes.TrimSuffix(name, []byte(".abi0"))
 	}

@@ -60,6 +60,9 @@ func (l *loader) sharedNames(symbols []candidate) []byte {
 	if len(symbols) < 2 || symbols[0].unsized {
 		return nil
 	}
+	if len(symbols) == 2 && bytes.Equal(l.rawName(symbols[0]), l.rawName(symbols[1])) { // in .dynsym and .symtab
+		return nil
+	}
 	sharers := l.distinctFunctions(symbols)
 	if len(sharers) < 2 {
 		return nil
@@ -92,7 +95,9 @@ func (l *loader) distinctFunctions(symbols []candidate) []sharer {
 		if order := bytes.Compare(a.name, b.name); order != 0 {
 			return order
 		}
-		return cmp.Or(l.compareAliases(a.candidate, b.candidate), falseFirst(!a.versioned, !b.versioned))
+		// The first is kept: an exported symbol before a local one, and the default version before the others.
+		return cmp.Or(falseFirst(a.static, b.static), falseFirst(l.hasHiddenVersion(a.candidate), l.hasHiddenVersion(b.candidate)),
+			falseFirst(!a.versioned, !b.versioned), cmp.Compare(a.info, b.info))
 	})
 	return slices.CompactFunc(sharers, func(a, b sharer) bool { return bytes.Equal(a.name, b.name) })
 }
