@@ -37,7 +37,7 @@ func TestAHangingServerCostsNothing(t *testing.T) {
 
 // sharedTempDir is a TempDir in which a cancelled download may still be at work when the test ends.
 func sharedTempDir(t *testing.T) string {
-	dir, err := os.MkdirTemp("", "debuginfod")
+	dir, err := os.MkdirTemp("", "debuginfod") //nolint:usetesting // TempDir fails if a file appears while it is removed
 	if err != nil {
 		t.Fatal(err)
 	}
