@@ -14,6 +14,7 @@ func (v View) Summary() Summary {
 	f := q.frames()
 	hints := make(map[string]uint64)
 	tasks, leaves := newTally[store.TaskID](q.Tasks.Len()), newTally[store.LocationID](q.Locations.Len())
+	cut := make(map[store.StackID]uint64)
 	incomplete := q.incompleteStacks()
 	q.scanRuns(func(rows []store.Row, folded bool) {
 		var run Weight
@@ -23,6 +24,7 @@ func (v View) Summary() Summary {
 			tasks.weights[row.Task].add(weightOf(row))
 			if row.Truncated() {
 				s.Truncated += row.Count()
+				cut[row.Stack] += row.Count()
 			}
 			if incomplete[row.Stack/64]&(1<<(row.Stack%64)) != 0 {
 				leaves.add(q.Leaf(row.Stack), weightOf(row))
@@ -53,6 +55,11 @@ func (v View) Summary() Summary {
 			hints[hint] += weight.Samples
 		}
 	}
+	for stack, samples := range cut {
+		if hint := q.whyTruncated(stack); hint != "" {
+			hints[hint] += samples
+		}
+	}
 	processHints := make(map[string]uint64)
 	for task, weight := range tasks.inOrder().all {
 		if hint := q.text(q.process(q.Tasks.At(task).Process).Hint); hint != "" {
@@ -67,6 +74,20 @@ func (v View) Summary() Summary {
 	}
 	slices.SortFunc(s.Hints, func(a, b Hint) int { return cmp.Or(cmp.Compare(b.Samples, a.Samples), cmp.Compare(a.Text, b.Text)) })
 	return s
+}
+
+// whyTruncated returns the hint of a stack's outermost frame, if that is only a marker for callers that are not known.
+func (q *query) whyTruncated(stack store.StackID) string {
+	leaf := q.Stacks.At(stack).Node
+	outermost := leaf
+	for !q.Nodes.At(outermost).Parent.IsRoot() {
+		outermost = q.Nodes.At(outermost).Parent
+	}
+	id, f := q.Nodes.At(outermost).Location, q.frames()
+	if image, _ := f.names(f.site(id).innermost.method()); outermost == leaf || image != UnknownName {
+		return ""
+	}
+	return q.text(q.Locations.At(id).Hint)
 }
 
 // incompleteStacks has a bit for each stack whose innermost frame is nameless, folded or has a hint. Every report

@@ -2,6 +2,7 @@ package perf
 
 import (
 	"math/bits"
+	"runtime"
 
 	"golang.org/x/sys/unix"
 )
@@ -50,7 +51,7 @@ type Sample struct {
 
 	KernelChain []uint64 // innermost first
 	UserChain   []uint64 // as the kernel found it by frame pointers
-	Registers   []uint64 // in the order of the mask's bits; empty for kernel threads and 32-bit programs
+	Registers   []uint64 // in the order of the mask's bits; only the first nine of 32-bit x86; empty for kernel threads
 	Stack       []byte   // from the user stack pointer up
 }
 
@@ -72,8 +73,12 @@ func (r Record) Sample(l Layout, s *Sample) bool {
 	}
 	if l.Registers != 0 {
 		if abi := f.u64(); abi != unix.PERF_SAMPLE_REGS_ABI_NONE {
-			if registers := f.words(uint64(bits.OnesCount64(l.Registers))); abi == unix.PERF_SAMPLE_REGS_ABI_64 {
+			const i386Registers = 9 // AX to IP
+			switch registers := f.words(uint64(bits.OnesCount64(l.Registers))); {
+			case abi == unix.PERF_SAMPLE_REGS_ABI_64:
 				s.Registers = registers
+			case runtime.GOARCH == "amd64" && len(registers) >= i386Registers:
+				s.Registers = registers[:i386Registers]
 			}
 		}
 	}

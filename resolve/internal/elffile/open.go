@@ -27,7 +27,9 @@ type Mapper struct {
 // path as the process sees it; then, since the process may be gone, by its path as we see it, or as its ancestors in
 // a container do. It keeps in lastUser the user of the latest process that was found with the file mapped.
 func Open(id Identity, m Mapper, lastUser *atomic.Pointer[foreign.User]) (*File, error) {
-	if id.Path == procmaps.VDSO {
+	if id.Compat {
+		return openCompatVDSO(m.PID)
+	} else if id.Path == procmaps.VDSO {
 		return OpenVDSO()
 	}
 	mapper := inspect(m.PID)

@@ -2,7 +2,11 @@ package elffile
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"encoding/binary"
 	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 
 	"github.com/proffs/proffs/jit"
@@ -11,12 +15,27 @@ import (
 )
 
 // OpenVDSO copies our own vdso, which is the one that every 64-bit process has.
-func OpenVDSO() (*File, error) {
-	maps, err := procmaps.Read(jit.PID(os.Getpid()))
+func OpenVDSO() (*File, error) { return copyVDSO(jit.PID(os.Getpid()), "/proc/self/mem") }
+
+// openCompatVDSO copies the vdso of a 32-bit process.
+func openCompatVDSO(pid jit.PID) (*File, error) {
+	f, err := copyVDSO(pid, fmt.Sprintf("/proc/%d/mem", pid))
+	switch {
+	case errors.Is(err, fs.ErrPermission):
+		return nil, errDenied
+	case err != nil && !IsTransient(err):
+		return nil, errors.New("that of a 32-bit program is read from the process, which had exited")
+	}
+	return f, err
+}
+
+func copyVDSO(pid jit.PID, memoryPath string) (*File, error) {
+	const maxBytes = 1 << 20
+	maps, err := procmaps.Read(pid)
 	if err != nil {
 		return nil, err
 	}
-	memory, err := os.Open("/proc/self/mem")
+	memory, err := os.Open(memoryPath)
 	if err != nil {
 		return nil, err
 	}
@@ -25,7 +44,7 @@ func OpenVDSO() (*File, error) {
 		if m.Path != procmaps.VDSO {
 			continue
 		}
-		copied := make([]byte, m.End-m.Start)
+		copied := make([]byte, min(m.End-m.Start, maxBytes))
 		if _, err := memory.ReadAt(copied, int64(m.Start)); err != nil {
 			return nil, err
 		}
@@ -33,7 +52,10 @@ func OpenVDSO() (*File, error) {
 		if err != nil {
 			return nil, &CorruptError{err}
 		}
+		// A process can write to its vdso, so only equal bytes may share their tables.
+		digest := sha256.Sum256(copied)
 		c := Content{BuildID: symtab.BuildID(parsed), size: int64(len(copied))}
+		c.device, c.inode = binary.LittleEndian.Uint64(digest[:]), binary.LittleEndian.Uint64(digest[8:])
 		return &File{File: parsed, Closer: parsed, Content: c}, nil
 	}
 	return nil, errors.New("proffs itself has no vdso to read")

@@ -26,6 +26,8 @@ type Identity struct {
 	// These are for a file with no build id. It can be rewritten in place, so each mmap of it is checked afresh.
 	Device, Inode uint64
 	MappedAt      jit.Time
+
+	Compat bool // it is the vdso of a 32-bit process, which is not ours
 }
 
 // verify returns errGone if the file is not the one that was mapped.

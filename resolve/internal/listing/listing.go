@@ -83,7 +83,7 @@ func (l *Listing) findBinary() (*elffile.File, error) {
 	case image == procmaps.VDSO:
 		b, err := elffile.OpenVDSO()
 		if err == nil && b.Version() != l.build.ID {
-			return nil, errors.New("the vdso that was sampled belongs to another kernel than this one")
+			return nil, errors.New("the vdso that was sampled belongs to another kernel than this one, or to a 32-bit program")
 		}
 		return b, err
 	case !strings.HasPrefix(image, "/") || l.build.ID == "":

@@ -1,62 +1,54 @@
 package lookup
 
 import (
-	"github.com/proffs/proffs/jit"
-	"github.com/proffs/proffs/resolve/internal/arch"
-	"github.com/proffs/proffs/resolve/internal/cfi"
-	"github.com/proffs/proffs/resolve/internal/disasm"
 	"github.com/proffs/proffs/resolve/internal/elffile"
-	"github.com/proffs/proffs/resolve/internal/space"
+	"github.com/proffs/proffs/resolve/internal/images"
+	"github.com/proffs/proffs/resolve/internal/sites"
 	"github.com/proffs/proffs/resolve/internal/steps"
 	"github.com/proffs/proffs/resolve/internal/unwind"
 )
 
-const (
-	maxFunctionBytes = 256 << 10
-	unnamedBytes     = 256 // read from the PC on, where no symbol bounds the function
-)
+// Shape implements unwind.Code. Each part is read once for each site.
+func (v *View) Shape(site *sites.Site, pc uint64, exact bool, parts steps.Parts) (*steps.Shape, unwind.Ending) {
+	cached := sites.ShapeOf(site)
+	shape := cached.Load()
+	if shape != nil && shape.Exact == exact && shape.Parts&parts == parts {
+		return shape, unwind.Continue
+	}
+	switch v.Mode {
+	case images.NoWait:
+		return nil, unwind.Blocked
+	case images.BestEffort:
+		return nil, unwind.Truncated
+	}
+	if shape == nil || shape.Exact != exact {
+		shape = &steps.Shape{Exact: exact}
+	}
+	if shape = v.readShape(*shape, pc, parts); shape == nil {
+		return nil, unwind.Truncated
+	}
+	cached.Store(shape)
+	return shape, unwind.Continue
+}
 
-// readShape reads the function that holds pc from its file. It blocks, and returns nil after a transient failure.
-func readShape(s space.Space, mapper elffile.Mapper, pc uint64, exact bool) *steps.Shape {
-	shape, inside := &steps.Shape{}, unwind.CallSite(pc, exact)
-	m := s.Find(inside)
+// readShape blocks. It returns nil if the file cannot be read through this process just now.
+func (v *View) readShape(shape steps.Shape, pc uint64, parts steps.Parts) *steps.Shape {
+	inside := unwind.CallSite(pc, shape.Exact)
+	m := v.space.Find(inside)
 	if m == nil || m.Image == nil {
-		return shape
+		return nil
 	}
 	im := m.Image.ForMapping(m.Since)
 	t := im.Tables()
-	if t == nil {
-		return shape
+	if t == nil || t.Shapes == nil {
+		return nil
 	}
 	address, inCode := t.Address(inside - m.Start + m.Offset)
-	function, named := t.Symbol(address)
-	if named = named && function.Size <= maxFunctionBytes; !named {
-		function.Start, function.Size = address, unnamedBytes
+	if !inCode {
+		return nil
 	}
+	mapper := v.mapper
 	mapper.Address, mapper.MappedAt = inside, m.Since
-	b, err := im.Open(mapper)
-	if elffile.IsTransient(err) {
-		return nil
-	} else if err != nil {
-		return shape
-	}
-	defer b.Close()
-	for _, segment := range b.Progs {
-		if !inCode || function.Start < segment.Vaddr || function.Start-segment.Vaddr >= segment.Filesz {
-			continue
-		}
-		code, offset := make([]byte, function.Size), int(address-function.Start+pc-inside)
-		read, _ := segment.ReadAt(code, int64(function.Start-segment.Vaddr)) // code that is cut short only tells less
-		if frameBytes, savedFP, known := jit.FrameAt(code[:read], offset); known {
-			shape.Frameless = cfi.FixedRule(arch.Host, frameBytes, savedFP)
-		}
-		if named && read == len(code) {
-			shape.Depth, shape.HasDepth = disasm.FrameDepth(b.Machine, code, offset)
-		}
-		break
-	}
-	if b.ReadError() != nil {
-		return nil
-	}
-	return shape
+	read, _ := t.Shapes.Read(shape, address+pc-inside, parts, func() (*elffile.File, error) { return im.Open(mapper) })
+	return read
 }

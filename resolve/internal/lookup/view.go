@@ -11,7 +11,6 @@ import (
 	"github.com/proffs/proffs/resolve/internal/kernel"
 	"github.com/proffs/proffs/resolve/internal/sites"
 	"github.com/proffs/proffs/resolve/internal/space"
-	"github.com/proffs/proffs/resolve/internal/steps"
 	"github.com/proffs/proffs/resolve/internal/unwind"
 )
 
@@ -48,7 +47,19 @@ func (v *View) Reset(p *Process, s space.Space, at jit.Time, mode images.WaitMod
 
 // Walker returns a walker for a sample of this view.
 func (v *View) Walker(sample *unwind.Sample, stack *unwind.Stack) unwind.Walker {
-	return unwind.Walker{Arch: arch.Host, Code: v, Markers: v.process.Markers, Sample: sample, Stack: stack}
+	a := arch.Host
+	if a == arch.AMD64 && v.is32Bit(sample) {
+		a = arch.I386
+	}
+	return unwind.Walker{Arch: a, Code: v, Markers: v.process.Markers, Sample: sample, Stack: stack}
+}
+
+// is32Bit goes by the sample's registers, or for a thread that was found asleep, by where the process has its vdso.
+func (v *View) is32Bit(sample *unwind.Sample) bool {
+	if sample.Parked != nil {
+		return len(v.space) > 0 && v.space[len(v.space)-1].End <= 1<<32 && sample.Parked.SP < 1<<32
+	}
+	return len(sample.Registers) == len(arch.I386.PerfOrder)
 }
 
 // KernelReady implements unwind.Code. Even BestEffort waits, since kallsyms comes from memory and cannot hang.
@@ -100,23 +111,4 @@ func (v *View) Runtime() (unwind.Runtime, unwind.RuntimeState) {
 		return nil, unwind.RuntimeLate
 	}
 	return nil, unwind.RuntimeNotYet
-}
-
-// Shape implements unwind.Code. It reads the code once for each site.
-func (v *View) Shape(site *sites.Site, pc uint64, exact bool) (*steps.Shape, unwind.Ending) {
-	cached := sites.ShapeOf(site)
-	shape := cached.Load()
-	switch {
-	case shape != nil:
-	case v.Mode == images.NoWait:
-		return nil, unwind.Blocked
-	case v.Mode == images.BestEffort:
-		return nil, unwind.Truncated
-	default:
-		if shape = readShape(v.space, v.mapper, pc, exact); shape == nil {
-			return nil, unwind.Truncated
-		}
-		cached.Store(shape)
-	}
-	return shape, unwind.Continue
 }

@@ -9,6 +9,8 @@ const JITTooLargeHint = "the names of this JIT's code outgrew their share of mem
 // Markers are the [unknown] sites that stand for code in no image, each with its own cause.
 type Markers struct {
 	Unmapped, Untracked, JITOff, JITTooLarge, JITLate, UnreadParked, GoGrowing *Site
+	// OtherStack stands for the callers of code that a signal interrupted on a stack that was not copied.
+	OtherStack *Site
 }
 
 // NewMarkers makes the markers.
@@ -24,6 +26,8 @@ func NewMarkers(r *Registry) *Markers {
 			"a thread that was asleep already shows its stack only to root, or with CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH"),
 		GoGrowing: site(Unknown, Native,
 			"a Go function was growing its stack, and as it was called through a pointer, the sample does not say which"),
+		OtherStack: site(Unknown, Native, "a signal handler ran on a stack of its own (sigaltstack), and a sample copies only "+
+			"the stack in use; the interrupted code's callers are found only if all of it keeps frame pointers"),
 		JITOff:      site(AnonImage, JIT, "JIT code is not named while jit=off; write 'set jit=on' to ctl"),
 		JITTooLarge: site(AnonImage, JIT, JITTooLargeHint),
 		JITLate:     site(AnonImage, JIT, "the runtime could not be read in time to name its code"),

@@ -24,8 +24,10 @@ func NewMapping(cache *images.Cache, m procmaps.Mapping, at jit.Time) Mapping {
 	mapped := Mapping{Start: m.Start, End: m.End, Offset: m.Offset, Since: at}
 	path := procmaps.TrimDeleted(m.Path)
 	switch {
-	case path == procmaps.VDSO && m.Start >= 1<<32: // a 32-bit process has another vdso than ours
+	case path == procmaps.VDSO && m.Start >= 1<<32:
 		mapped.Image, mapped.Offset = cache.Find(elffile.Identity{Path: path}), 0
+	case path == procmaps.VDSO:
+		mapped.Image, mapped.Offset = cache.Find(elffile.Identity{Path: path, MappedAt: at, Compat: true}), 0
 	case !procmaps.IsAnonymous(path):
 		id := elffile.Identity{Path: path, BuildID: m.BuildID, Device: m.Device, Inode: m.Inode}
 		if m.BuildID == "" {

@@ -1,4 +1,4 @@
-// Package steps chooses the unwind rules for one address: from DWARF CFI, from Go's tables, or by frame pointer.
+// Package steps chooses the unwind rules for one address: from DWARF CFI, from Go's tables, or from its instructions.
 package steps
 
 import (
@@ -11,35 +11,31 @@ import (
 type Steps struct {
 	// Interrupted is for a frame that was stopped at the address, and Calling for one that made a call there.
 	Interrupted, Calling *cfi.Rule
-	// Assumed means that no table covers the address, so the rules only assume a frame pointer.
+	// Assumed is for generated code whose rules only assume a frame pointer.
 	Assumed bool
-	// MayBeFrameless means that an interrupted frame may not have set its frame pointer; its Shape tells.
-	MayBeFrameless bool
-	// RootIfNoFramePointer is for code that ends a stack by clearing the frame pointer.
-	RootIfNoFramePointer bool
-	SwitchesStack        bool
-	Root                 bool // nothing called it
-	Injected             bool // a signal handler made it seem called, so its return address is an interrupted PC
-	KeepsFramePointer    bool // while it makes a call
+	Source  Source
+	// Raises marks the function that delivers an exception. See cfi.Rule.Raises.
+	Raises            bool
+	SwitchesStack     bool
+	Root              bool // nothing called it
+	Injected          bool // a signal handler made it seem called, so its return address is an interrupted PC
+	KeepsFramePointer bool // while it makes a call
 
 	Go *GoFrame // nil outside Go code
 }
 
-// Shape is what a function's instructions tell of its frame at one address, where tables and registers do not.
-type Shape struct {
-	// Frameless is the rule for a frame stopped before its prologue set the frame pointer, or after its epilogue
-	// restored it. It is nil elsewhere.
-	Frameless *cfi.Rule
-	// Depth is how far the frame pointer is above the stack pointer.
-	Depth    uint64
-	HasDepth bool
-}
+// Source says where the rules of an address come from.
+type Source uint8
+
+// The sources.
+const (
+	Convention   Source = iota // a runtime, or Go's tables
+	Table                      // the unwind table of an ELF file
+	Instructions               // there are no rules: the frame's Shape has to tell
+)
 
 // ContextRoot is where glibc's makecontext has a coroutine return to.
 const ContextRoot = "__start_context"
-
-// entryBytes covers the loader's start-up code, which has no unwind table.
-const entryBytes = 256
 
 // ByFramePointer is for code of which nothing is known.
 func ByFramePointer(a *arch.Arch) Steps {
@@ -52,33 +48,26 @@ func ByRule(rule *cfi.Rule) Steps {
 	return Steps{Interrupted: rule, Calling: rule, KeepsFramePointer: rule.KeepsFramePointer()}
 }
 
-// Native is for an address in an ELF file with the given entry point. The table may be nil, and the symbol zero.
-func Native(a *arch.Arch, table *cfi.Table, entry, address uint64, symbol symtab.Symbol) Steps {
+// Native is for an address in an ELF file. The table may be nil, and the symbol zero.
+func Native(table *cfi.Table, address uint64, symbol symtab.Symbol) Steps {
 	if symbol.Name == ContextRoot {
 		return Steps{Root: true}
 	}
-	if table != nil {
+	// glibc's table for swapcontext does not know that it switches stacks.
+	if table != nil && symbol.Name != "swapcontext" {
 		if rule, ok := table.Rule(address); ok {
-			return ByRule(rule)
+			return byTable(rule)
 		}
-		// A thread that is in rt_sigreturn has its PC just past the end of the signal trampoline.
-		if rule, ok := table.Rule(address - 1); ok && rule.Signal() && address != symbol.Start {
-			return ByRule(rule)
-		}
-	}
-	s := ByFramePointer(a)
-	s.RootIfNoFramePointer = address-entry < entryBytes
-	if symbol.Stub || (symbol.Name != "" && address == symbol.Start) {
-		s.Interrupted = cfi.FixedRule(a, 0, false)
-	} else {
-		s.MayBeFrameless = true
-	}
-	if table != nil && symbol.Name == "" {
-		// No call returns to the first byte of a function. Such a return address was written by code like
-		// makecontext, and has no frame to go with it.
-		if _, ok := table.Rule(address + 1); ok {
-			s.Calling, s.KeepsFramePointer = nil, false
+		// A return address is looked up a byte early, and not every signal trampoline's table allows for that.
+		if rule, ok := table.Rule(address + 1); ok && rule.Signal() {
+			return byTable(rule)
 		}
 	}
+	return Steps{Source: Instructions}
+}
+
+func byTable(rule *cfi.Rule) Steps {
+	s := ByRule(rule)
+	s.Source, s.Raises = Table, rule.Raises()
 	return s
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/proffs/proffs/resolve/internal/elffile"
 	"github.com/proffs/proffs/resolve/internal/gotab"
 	"github.com/proffs/proffs/resolve/internal/lines"
+	"github.com/proffs/proffs/resolve/internal/shapes"
 	"github.com/proffs/proffs/resolve/internal/symtab"
 )
 
@@ -92,7 +93,7 @@ func (r *Reader) awaitSameContent(c elffile.Content) (done func()) {
 
 // read fails only if the binary could not be read whole and unchanged. The debug file may be nil.
 func (r *Reader) read(b, debug *elffile.File) (*Tables, error) {
-	t := &Tables{BuildID: b.Content.BuildID, version: b.Version(), Owner: b.Content.Owner, entry: b.Entry}
+	t := &Tables{BuildID: b.Content.BuildID, version: b.Version(), Owner: b.Content.Owner}
 	for _, segment := range b.Progs {
 		if segment.Type == elf.PT_LOAD && segment.Flags&elf.PF_X != 0 {
 			t.Segments = append(t.Segments, segment.ProgHeader)
@@ -110,7 +111,9 @@ func (r *Reader) read(b, debug *elffile.File) (*Tables, error) {
 	// Each table is of use without the others, and without an unwind table there are still frame pointers.
 	t.Symbols, t.damage = symtab.Load(b.File, debugELF)
 	t.Go, _ = gotab.Load(b.File)
-	t.loadUnwind(arch.Host, b.File, debugELF)
+	a := arch.Of(b.Machine, b.Class)
+	t.loadUnwind(a, b.File, debugELF)
+	t.Shapes = shapes.NewReader(a, t.Segments, t.Symbols, b.Entry)
 	if err := b.ReadError(); err != nil {
 		return nil, err
 	}

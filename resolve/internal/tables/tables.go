@@ -6,12 +6,14 @@ import (
 	"debug/elf"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/proffs/proffs/resolve/internal/arch"
 	"github.com/proffs/proffs/resolve/internal/cfi"
 	"github.com/proffs/proffs/resolve/internal/gotab"
 	"github.com/proffs/proffs/resolve/internal/procmaps"
 	"github.com/proffs/proffs/resolve/internal/sframe"
+	"github.com/proffs/proffs/resolve/internal/shapes"
 	"github.com/proffs/proffs/resolve/internal/sites"
 	"github.com/proffs/proffs/resolve/internal/steps"
 	"github.com/proffs/proffs/resolve/internal/symtab"
@@ -38,6 +40,8 @@ type Tables struct {
 	Go      *gotab.Table
 	Unwind  *cfi.Table
 
+	Shapes *shapes.Reader // reads the code, where those do not say enough
+
 	DWARF        DWARFSource
 	LargeDWARF   bool
 	HasDebugFile bool
@@ -45,8 +49,7 @@ type Tables struct {
 	functions *functionCache
 
 	version string // see elffile.File.Version
-	entry   uint64
-	damage  error // why there are no symbols
+	damage  error  // why there are no symbols
 
 	unwindDamage error         // why some code has no unwind rule
 	debugSymbols *symtab.Table // those of a debug file that came after the binary was gone; may be nil
@@ -70,6 +73,9 @@ func (t *Tables) Bytes() int {
 	}
 	if t.Unwind != nil {
 		total += t.Unwind.Bytes()
+	}
+	if t.Shapes != nil {
+		total += t.Shapes.Bytes()
 	}
 	return total
 }
@@ -128,7 +134,7 @@ func (t *Tables) Describe(path string, offset uint64) (*sites.Place, steps.Steps
 	if place.Hint = t.WhyNoRule(path, address); place.Hint != "" && !named {
 		place.Hint += "; also, " + t.WhyUnnamed(path)
 	}
-	return place, steps.Native(arch.Host, t.Unwind, t.entry, address, symbol)
+	return place, steps.Native(t.Unwind, address, symbol)
 }
 
 // WhyNoRule returns "" unless an address has no unwind rule, and a section that might hold it could not be used.
@@ -171,7 +177,7 @@ func (t *Tables) WhyUnnamed(path string) string {
 // made a call. A return address is looked up one byte early, which for these is outside the function.
 func (t *Tables) trampolineAfter(address uint64) (symtab.Symbol, bool) {
 	next, ok := t.Symbol(address + 1)
-	if ok && (next.Name == "__restore_rt" || next.Name == steps.ContextRoot) {
+	if ok && (next.Name == "__restore_rt" || strings.HasSuffix(next.Name, "_sigreturn") || next.Name == steps.ContextRoot) {
 		return next, true
 	}
 	return symtab.Symbol{}, false

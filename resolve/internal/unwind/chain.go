@@ -40,6 +40,9 @@ func (w *Walker) walkChain(chain []uint64) Ending {
 // leaveCopy goes on beyond the copied bytes with the kernel's chain. That is right only from a frame that is on the
 // chain, and only for as long as each function keeps a frame pointer.
 func (w *Walker) leaveCopy() Ending {
+	if !w.regs.Has(w.Arch.FP) {
+		return Truncated
+	}
 	return w.followChain(w.callersInChain())
 }
 
@@ -50,8 +53,17 @@ func (w *Walker) followChain(callers []uint64) Ending {
 		switch {
 		case end != Continue:
 			return end
-		case s.Root:
+		case s.Root, s.Source == steps.Table && s.Calling.Outermost():
 			return Whole
+		case s.Source == steps.Instructions:
+			switch shape, end := w.Code.Shape(w.site, pc, false, steps.AllLayouts); {
+			case end != Continue:
+				return end
+			case shape.Root:
+				return Whole
+			case shape.FramePointerRule() == nil:
+				return Truncated
+			}
 		case !s.KeepsFramePointer:
 			return Truncated
 		}

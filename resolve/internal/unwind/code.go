@@ -25,7 +25,7 @@ type Code interface {
 	UserAt(address uint64, resumable bool) (*sites.Site, Kind)
 	Mapped(address uint64) bool
 	// Shape examines the instructions around pc, whose site is given. With no shape, it says how the walk ends.
-	Shape(site *sites.Site, pc uint64, exact bool) (*steps.Shape, Ending)
+	Shape(site *sites.Site, pc uint64, exact bool, parts steps.Parts) (*steps.Shape, Ending)
 
 	// Runtime is called only for Generated and Claimable code. The Runtime is nil unless the state is RuntimeReady.
 	Runtime() (Runtime, RuntimeState)

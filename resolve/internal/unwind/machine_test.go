@@ -2,7 +2,6 @@ package unwind
 
 import (
 	"cmp"
-	"debug/elf"
 	"encoding/binary"
 	"fmt"
 	"slices"
@@ -18,18 +17,14 @@ import (
 	"github.com/proffs/proffs/resolve/internal/symtab"
 )
 
-// i386 is not supported yet. It is here to show that nothing assumes a word of eight bytes.
-var i386 = &arch.Arch{
-	Machine: elf.EM_386, Class: elf.ELFCLASS32, WordSize: 4, SP: 4, FP: 5, PC: 8, Registers: 9,
-	CalleeSaved: 1<<3 | 7<<5, CodeAddressMask: 1<<32 - 1, PerfOrder: []uint8{0, 3, 1, 2, 6, 7, 5, 4, 8},
-}
-
 const (
 	codeBase     = 0x10000
 	functionSize = 0x100
 	stackTop     = 0x70000000
 	linkRegister = 30 // arm64's
 	garbage      = 0xbad
+
+	interruptEntry = 99 // in the kernel
 )
 
 // function is one made-up function, with one frame on the stack.
@@ -41,6 +36,16 @@ type function struct {
 	frameBytes uint64
 	claim      *Claim
 }
+
+// callee is what a made-up call leads to.
+type callee struct {
+	open    bool
+	imports string
+}
+
+func (c callee) Open() bool               { return c.open }
+func (c callee) Reaches(uint64) bool      { return false }
+func (c callee) Imports(name string) bool { return name == c.imports }
 
 // machine is a made-up thread, and the Code and Runtime of its process. A test calls functions on it, outermost
 // first, which write their frames as real prologues would, and then takes a sample.
@@ -68,7 +73,7 @@ func newMachine(t *testing.T, a *arch.Arch) *machine {
 }
 
 func onEachArch(t *testing.T, test func(*machine)) {
-	for _, a := range append([]*arch.Arch{i386}, arch.All...) {
+	for _, a := range arch.All {
 		t.Run(a.Machine.String(), func(t *testing.T) { test(newMachine(t, a)) })
 	}
 }
@@ -89,7 +94,7 @@ func (m *machine) at(address uint64) *function {
 // enter adds a function, and puts the PC at its first byte, where taking it for a return address names its neighbour.
 func (m *machine) enter(name string, leave steps.Steps) *function {
 	m.regs[m.arch.PC] = m.nextStart()
-	f := &function{site: m.named(name, leave), shape: &steps.Shape{}}
+	f := &function{site: m.named(name, leave), shape: &steps.Shape{Callee: callee{open: true}}}
 	m.functions = append(m.functions, f)
 	return f
 }
@@ -145,8 +150,8 @@ func (m *machine) enterWithTable(name, augmentation string, returnColumn byte, p
 	if err != nil {
 		m.Fatal(err)
 	}
-	leave := steps.Native(m.arch, table, 0, start, symtab.Symbol{Name: name, Start: start})
-	if leave.Assumed {
+	leave := steps.Native(table, start, symtab.Symbol{Name: name, Start: start})
+	if leave.Source != steps.Table {
 		m.Fatalf("the table has no rule for %s", name)
 	}
 	return m.enter(name, leave)
@@ -174,9 +179,11 @@ func (m *machine) call(name string) *function { return m.callWithTable(name, fal
 func (m *machine) callFramed(name string) *function { return m.callWithTable(name, true, 3) }
 
 // callBare enters one with a frame pointer and no table.
-func (m *machine) callBare(name string) {
+func (m *machine) callBare(name string) *function {
 	m.pushFrame(true, 3)
-	m.enter(name, steps.Native(m.arch, nil, 0, m.nextStart()+1, symtab.Symbol{Name: name, Start: m.nextStart()}))
+	f := m.enter(name, steps.Native(nil, m.nextStart(), symtab.Symbol{}))
+	f.shape.Rules = []*cfi.Rule{cfi.FramePointerRule(m.arch)}
+	return f
 }
 
 // callLeaf enters one that has no frame. On arm64 its return address stays in the link register.
@@ -248,7 +255,7 @@ func (m *machine) walker(s *Sample) *Walker {
 func (m *machine) text(stack *Stack) string {
 	markers := map[*sites.Site]string{
 		m.markers.Unmapped: "[unmapped]", m.markers.Untracked: "[untracked]", m.markers.UnreadParked: "[unread]",
-		m.markers.JITOff: "[off]", m.markers.JITTooLarge: "[large]", m.markers.JITLate: "[late]",
+		m.markers.OtherStack: "[other stack]", m.markers.JITOff: "[off]", m.markers.JITTooLarge: "[large]", m.markers.JITLate: "[late]",
 	}
 	var names []string
 	for _, site := range stack.Sites {
@@ -278,6 +285,9 @@ func (m *machine) expect(s *Sample, want string) {
 func (m *machine) KernelReady() bool { return !m.kernelUnread }
 
 func (m *machine) KernelAt(address uint64) *sites.Site {
+	if address == interruptEntry {
+		return m.KernelFunction("asm_sysvec_apic_timer_interrupt")
+	}
 	return m.KernelFunction(fmt.Sprint("k", address))
 }
 
@@ -292,7 +302,7 @@ func (m *machine) UserAt(address uint64, _ bool) (*sites.Site, Kind) {
 	return nil, Unmapped
 }
 
-func (m *machine) Shape(_ *sites.Site, pc uint64, exact bool) (*steps.Shape, Ending) {
+func (m *machine) Shape(_ *sites.Site, pc uint64, exact bool, _ steps.Parts) (*steps.Shape, Ending) {
 	if shape := m.at(CallSite(pc, exact)).shape; shape != nil {
 		return shape, Continue
 	}

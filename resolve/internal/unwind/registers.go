@@ -6,34 +6,73 @@ import (
 )
 
 func (w *Walker) walkRegisters() Ending {
-	w.exact = true
+	w.exact, w.leftBySignal = true, false
+	w.doubt.started, w.doubt.lost, w.doubt.from = false, false, 0
 	w.bytes = cfi.Stack{Base: w.regs.Value[w.Arch.SP], Bytes: w.Sample.Stack}
 	return w.unwind()
 }
 
 // unwind goes from the present registers to the end of the stack.
 func (w *Walker) unwind() Ending {
-	a := w.Arch
-	followedFP := false // the last step followed a frame pointer, from a frame that was making a call
 	for {
-		pc, sp, wasExact := w.regs.Value[a.PC], w.regs.Value[a.SP], w.exact
+		end := w.unwindOnce()
+		if end != Blocked && w.doubtTables() {
+			continue
+		}
+		if end == Truncated && w.leftBySignal {
+			w.push(w.Markers.OtherStack)
+		}
+		return end
+	}
+}
+
+// noteSignal is called with the registers of the code that a signal interrupted. The kernel puts the signal's frame
+// right under that code's, so a stack pointer that is far from the handler's is on another stack.
+func (w *Walker) noteSignal(handlerSP uint64) {
+	const maxSignalFrame = 16 << 10 // with the state of AMX
+	sp := w.regs.Value[w.Arch.SP]
+	_, copied := w.bytes.Word(w.Arch, sp)
+	w.exact, w.leftBySignal = true, !copied && sp-handlerSP > maxSignalFrame
+}
+
+func (w *Walker) unwindOnce() Ending {
+	a := w.Arch
+	for {
+		pc, sp, before := w.regs.Value[a.PC], w.regs.Value[a.SP], w.progress()
 		s, end := w.visit(pc, true)
 		if end != Continue {
+			w.doubt.lost = end == Truncated && !w.Code.Mapped(CallSite(pc, w.exact))
 			return end
 		}
 		if w.regs.Value[a.PC] != pc || w.regs.Value[a.SP] != sp {
-			w.exact, followedFP = false, false // the runtime has stepped over its own frame
+			w.exact, w.doubt.started = false, false // the runtime has stepped over its own frame
 			continue
 		}
-		// A chain of frame pointers ends in zero, but so may a register that was never a frame pointer.
-		if s.Root || (s.RootIfNoFramePointer || s.Assumed && followedFP) && w.regs.Has(a.FP) && w.regs.Value[a.FP] == 0 {
+		if s.Root {
 			return Whole
 		}
+		w.noteFrame(&s, before)
 		if end := w.step(&s); end != Continue {
+			if end == Blocked {
+				w.rewind(before) // Resume visits the frame again
+			}
 			return end
 		}
-		followedFP = s.Assumed && !wasExact // an interrupted frame may have left the register as it found it
 	}
+}
+
+// progress is how far a walk has come, apart from its registers.
+type progress struct {
+	frames, dropped       int
+	stepCarry, claimCarry uint64
+}
+
+func (w *Walker) progress() progress {
+	return progress{len(w.Stack.Sites), w.dropped, w.stepCarry, w.claimCarry}
+}
+
+func (w *Walker) rewind(p progress) {
+	w.Stack.Sites, w.dropped, w.stepCarry, w.claimCarry = w.Stack.Sites[:p.frames], p.dropped, p.stepCarry, p.claimCarry
 }
 
 // step moves the registers to the caller.
@@ -41,57 +80,65 @@ func (w *Walker) step(s *steps.Steps) Ending {
 	if s.Go != nil {
 		return w.stepGo(s)
 	}
+	if s.Source == steps.Instructions {
+		return w.stepByInstructions()
+	}
 	rule := s.Calling
 	if w.exact {
 		rule = s.Interrupted
 	}
-	if rule == nil {
+	if rule == nil || rule.Arch() != w.Arch {
 		return Truncated
 	}
-	if w.Sample.Parked != nil && !w.regs.Has(w.Arch.FP) && rule.KeepsFramePointer() {
+	if !w.regs.Has(w.Arch.FP) && rule.KeepsFramePointer() {
 		if end := w.recoverFramePointer(); end != Continue {
 			return end
 		}
 	}
-	if w.exact && s.MayBeFrameless {
-		if stepped, end := w.stepFrameless(); stepped || end != Continue {
-			return end
+	var outcome cfi.Outcome
+	var end Ending
+	switch {
+	case s.Raises:
+		return w.stepOutOfRaise(rule)
+	case s.Assumed:
+		outcome, end = w.tryRule(rule, conventional)
+	case s.Source == steps.Table && w.doubts(rule):
+		outcome, end = w.stepByDoubtedTable(rule)
+	default:
+		sp := w.regs.Value[w.Arch.SP]
+		if outcome = rule.Step(&w.regs, w.bytes); outcome == cfi.Caller && rule.Signal() {
+			w.noteSignal(sp)
+		} else if outcome == cfi.Caller {
+			w.exact = false
 		}
 	}
-	switch rule.Step(&w.regs, w.bytes) {
-	case cfi.Caller:
-		w.exact = rule.Signal() || s.Injected
-		return Continue
-	case cfi.Outermost:
+	if end != Continue || outcome == cfi.Caller {
+		return end
+	}
+	w.doubt.lost = outcome != cfi.OutOfStack && !rule.Outermost()
+	if outcome == cfi.Outermost {
 		return Whole
+	}
+	if addend, ok := rule.CFAInRedZone(); ok && outcome == cfi.OutOfStack {
+		return w.searchForCFA(rule, addend)
 	}
 	// Only code that switches stacks has its caller's frame anywhere but above its own.
 	isAbove := w.regs.Value[w.Arch.FP] >= w.regs.Value[w.Arch.SP] || s.SwitchesStack
-	if isAbove && s.KeepsFramePointer && (!w.exact || rule.KeepsFramePointer()) {
+	refuted := s.Assumed && outcome == cfi.Broken && w.regs.Value[w.Arch.FP] >= w.regs.Value[w.Arch.SP] // by its return address
+	if isAbove && !refuted && s.KeepsFramePointer && (!w.exact || rule.KeepsFramePointer()) {
 		return w.leaveCopy()
 	}
 	return Truncated
 }
 
-// stepFrameless leaves an interrupted frame that has no table, if its code shows that it has not set the frame
-// pointer. Following that register would skip the caller.
-func (w *Walker) stepFrameless() (stepped bool, end Ending) {
-	shape, end := w.Code.Shape(w.site, w.regs.Value[w.Arch.PC], w.exact)
-	if end != Continue || shape.Frameless == nil {
-		return false, end
-	}
-	caller := w.regs
-	if shape.Frameless.Step(&caller, w.bytes) != cfi.Caller || !w.Code.Mapped(caller.Value[w.Arch.PC]-1) {
-		return false, Continue
-	}
-	w.regs, w.exact = caller, false
-	return true, Continue
+func (w *Walker) shape(parts steps.Parts) (*steps.Shape, Ending) {
+	return w.Code.Shape(w.site, w.regs.Value[w.Arch.PC], w.exact, parts)
 }
 
-// recoverFramePointer is for a parked thread, whose frame pointer /proc does not give, when no callee has saved it.
+// recoverFramePointer is for a frame pointer that no callee has saved, in a parked thread or under an exception.
 // The function's code tells where it points. A search of the stack would not: it holds the frames of earlier calls.
 func (w *Walker) recoverFramePointer() Ending {
-	shape, end := w.Code.Shape(w.site, w.regs.Value[w.Arch.PC], w.exact)
+	shape, end := w.shape(steps.AllLayouts)
 	if end != Continue {
 		return end
 	}
@@ -100,4 +147,26 @@ func (w *Walker) recoverFramePointer() Ending {
 	}
 	w.regs.Set(w.Arch.FP, w.regs.Value[w.Arch.SP]+shape.Depth)
 	return Continue
+}
+
+// stepOutOfRaise leaves the function that delivers an exception. At its end it replaces the registers that it has
+// saved with those of the frame that catches, and then its return address, so that its table would skip the frames in
+// between. Last of all it overwrites a return address further out.
+func (w *Walker) stepOutOfRaise(rule *cfi.Rule) Ending {
+	shape, end := w.shape(steps.Layout)
+	caller := w.regs
+	switch {
+	case end != Continue:
+		return end
+	case shape.Abandoned && w.exact, rule.Step(&caller, w.bytes) != cfi.Caller:
+		return Truncated
+	case !shape.Abandoned:
+		w.regs, w.exact = caller, false
+		return Continue
+	}
+	caller.Known &^= w.Arch.CalleeSaved
+	if outcome, end := w.tryCaller(&caller, guessed); end != Continue || outcome == cfi.Caller {
+		return end
+	}
+	return Truncated
 }

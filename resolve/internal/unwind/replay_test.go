@@ -24,34 +24,97 @@ func TestFramesWithTables(t *testing.T) {
 	})
 }
 
-func TestFramePointersEndAtZero(t *testing.T) {
+func TestAZeroFramePointerIsNoRoot(t *testing.T) {
 	onEachArch(t, func(m *machine) {
-		m.enter("entry", steps.ByFramePointer(m.arch))
+		entry := m.enter("entry", steps.Native(nil, 0, symtab.Symbol{}))
 		m.callBare("outer")
-		m.expect(m.sample(all), "outer entry ...") // an interrupted frame may have saved a zero that was no frame pointer
 		m.callBare("inner")
+		m.expect(m.sample(all), "inner outer entry ...")
+		entry.shape.Root = true
 		m.expect(m.sample(all), "inner outer entry")
+		m.expect(m.sample(1), "inner outer entry")
 	})
 }
 
-func TestTheLoadersEntryIsARoot(t *testing.T) {
-	onEachArch(t, func(m *machine) {
-		m.enter("ld", steps.Native(m.arch, nil, codeBase, codeBase+functionSize-1, symtab.Symbol{}))
-		m.call("main")
-		m.expect(m.sample(all), "main ld")
-	})
-}
-
-func TestAFunctionBeforeItsPrologueKeepsItsCaller(t *testing.T) {
+func TestAStepWithNoTableNeedsACallThatProvesIt(t *testing.T) {
 	onEachArch(t, func(m *machine) {
 		m.start()
-		m.callFramed("caller")
+		m.callFramed("main")
+		caller := m.callFramed("caller")
 		m.push(m.returnAddress())
-		f := m.enter("early", steps.Native(m.arch, nil, 0, m.nextStart(), symtab.Symbol{}))
-		f.shape = &steps.Shape{Frameless: cfi.FixedRule(m.arch, 0, false)}
-		m.expect(m.sample(all), "early caller _start")
+		f := m.enter("bare", steps.Native(nil, 0, symtab.Symbol{}))
+		frameless := []*cfi.Rule{cfi.FixedRule(m.arch, 0, false)}
+		const whole, cut = "bare caller main _start", "bare ..."
+		for _, c := range []struct {
+			shape steps.Shape
+			call  steps.Callee
+			want  string
+		}{
+			{steps.Shape{Rules: frameless}, callee{open: true}, whole},
+			{steps.Shape{Rules: frameless}, callee{imports: "other"}, cut},
+			{steps.Shape{Rules: frameless}, nil, cut},
+			{steps.Shape{Guesses: frameless}, callee{open: true}, cut},
+			{steps.Shape{Guesses: frameless}, callee{open: true, imports: "bare"}, whole},
+			{steps.Shape{}, callee{open: true, imports: "bare"}, cut}, // the frame pointer would skip the caller
+		} {
+			f.shape, caller.shape.Callee = &c.shape, c.call
+			m.expect(m.sample(all), c.want)
+		}
 		f.shape = nil
 		m.expect(m.sample(all), "blocked")
+	})
+}
+
+func TestAWrongTableGivesWayToTheInstructions(t *testing.T) {
+	for _, pushed := range []uint64{0, garbage} {
+		onEachArch(t, func(m *machine) {
+			m.start()
+			m.call("main")
+			m.push(m.returnAddress(), pushed)
+			f := m.enterWithTable("by_hand", "zR", m.returnColumn(), cfaDefCFA, m.arch.SP, byte(m.arch.WordSize), cfaOffset|m.returnColumn(), 1)
+			f.shape.Rules = []*cfi.Rule{cfi.FixedRule(m.arch, m.arch.WordSize, false)}
+			m.expect(m.sample(all), "by_hand main _start")
+		})
+	}
+}
+
+func TestRightTablesNeedNoInstructions(t *testing.T) {
+	onEachArch(t, func(m *machine) {
+		m.start()
+		m.call("main")
+		m.callFramed("framed")
+		m.call("work")
+		for _, f := range m.functions {
+			f.shape = nil // which would block the walk
+		}
+		m.expect(m.sample(all), "work framed main _start")
+		m.expect(m.sample(6), "work framed ...")
+	})
+}
+
+func TestAHandlerOnAStackOfItsOwn(t *testing.T) {
+	for want, keepsFP := range map[string]bool{
+		"handler __restore_rt interrupted main _start":       true,
+		"handler __restore_rt interrupted [other stack] ...": false,
+	} {
+		onEachArch(t, func(m *machine) {
+			m.start()
+			m.callFramed("main")
+			m.callWithTable("interrupted", keepsFP, 3)
+			sp := m.regs[m.arch.SP]
+			m.regs[m.arch.SP] -= 1 << 20
+			m.signal()
+			m.memory[m.regs[m.arch.SP]] = sp
+			m.callFramed("handler")
+			m.expect(m.sample(16), want)
+		})
+	}
+}
+
+func TestAnInterruptedKernelFrameIsExact(t *testing.T) {
+	onEachArch(t, func(m *machine) {
+		s := &Sample{InKernel: true, KernelChain: []uint64{10, 20, interruptEntry + 1, 30, 40}, Depth: 10}
+		m.expect(s, "k10 k19 asm_sysvec_apic_timer_interrupt k30 k39")
 	})
 }
 
@@ -256,7 +319,7 @@ func TestClaimedFrames(t *testing.T) {
 		if want := []uint64{0, 1, 2, 3, 4}; !slices.Equal(m.carries, want) {
 			m.Errorf("the runtime was given the carries %v, want %v", m.carries, want)
 		}
-		m.expect(m.sample(0), claimed+" ...") // beyond the copy, a root that only its table marks is not recognised
+		m.expect(m.sample(0), claimed)
 		s := m.sample(0)
 		s.Registers = nil
 		m.expect(s, claimed)

@@ -11,7 +11,7 @@ type Sample struct {
 
 	KernelChain []uint64 // innermost first
 	UserChain   []uint64 // as the kernel found it by frame pointers
-	Registers   []uint64 // the user registers of RegisterMask
+	Registers   []uint64 // the user registers of RegisterMask; of 32-bit x86 code, only the first nine
 	Stack       []byte   // copied from the user stack pointer up
 
 	// Parked is set instead of the chains and registers for a thread that was found asleep.

@@ -1,6 +1,9 @@
 package unwind
 
 import (
+	"math"
+	"strings"
+
 	"github.com/proffs/proffs/resolve/internal/arch"
 	"github.com/proffs/proffs/resolve/internal/cfi"
 	"github.com/proffs/proffs/resolve/internal/sites"
@@ -20,9 +23,11 @@ type Walker struct {
 	exact bool        // the PC was interrupted, so it is no return address
 	site  *sites.Site // of the code at the PC, even if a runtime has replaced the frame
 
-	stepCarry  uint64 // jit.Cursor.Carry, between adjacent frames of generated code
-	claimCarry uint64 // the same, between all the frames that are offered to a runtime
-	dropped    int    // frames that a runtime has removed
+	stepCarry    uint64 // jit.Cursor.Carry, between adjacent frames of generated code
+	claimCarry   uint64 // the same, between all the frames that are offered to a runtime
+	dropped      int    // frames that a runtime has removed
+	leftBySignal bool   // a signal frame has led to a stack that was not copied
+	doubt        doubt
 }
 
 // Walk fills Stack from the innermost frame. It returns false if it was blocked.
@@ -38,7 +43,7 @@ func (w *Walker) Walk() bool {
 	case len(s.Registers) > 0:
 		w.regs.Known = 0
 		for i, value := range s.Registers {
-			w.regs.Set(w.Arch.PerfOrder[i], value)
+			w.regs.Set(w.Arch.PerfOrder[i], value&(math.MaxUint64>>(64-8*w.Arch.WordSize)))
 		}
 		end = w.walkRegisters()
 	case len(s.UserChain) > 0:
@@ -71,12 +76,24 @@ func (w *Walker) walkKernel() Ending {
 	case len(s.KernelChain) == 0:
 		return w.push(w.Code.KernelAt(s.IP))
 	}
-	for i, address := range s.KernelChain {
-		if end := w.push(w.Code.KernelAt(CallSite(address, i == 0))); end != Continue {
+	exact := true
+	for _, address := range s.KernelChain {
+		site := w.Code.KernelAt(CallSite(address, exact))
+		if end := w.push(site); end != Continue {
 			return end
 		}
+		exact = entersInterrupt(site.Place().Frames[0].Method)
 	}
 	return Continue
+}
+
+// entersInterrupt knows the kernel's entry points for interrupts and exceptions. The address that follows one in a
+// chain is that of the interrupted instruction, which may be the first of its function.
+func entersInterrupt(function string) bool {
+	if entry, ok := strings.CutPrefix(function, "asm_"); ok { // x86's idtentry.h
+		return strings.HasPrefix(entry, "sysvec_") || strings.HasPrefix(entry, "exc_") || strings.HasSuffix(entry, "_interrupt")
+	}
+	return strings.HasPrefix(function, "el1h_64_") && !strings.HasSuffix(function, "_handler") // arm64's entry.S
 }
 
 // walkParked starts from the two registers that /proc gives.
