@@ -25,7 +25,7 @@ define compile
 $(2) CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags '-X main.release=$(VERSION)' -o $(1)/proffs ./cmd/proffs
 endef
 
-.PHONY: build install uninstall package demo test-short test test-fresh test-all test-downloads lint bench prerequisites clean
+.PHONY: build install uninstall package demo test-short test test-fresh test-unwinder test-all test-downloads lint bench prerequisites clean
 
 build:
 	$(call compile,bin)
@@ -72,7 +72,11 @@ test-downloads: $(NFPM)
 test-fresh:
 	.ci/fresh $(FRESH)
 
-test-all: test
+# The unwinder against a shadow stack, for ten times as long as in `make test`.
+test-unwinder: prerequisites
+	go test ./resolve/internal/singlestep -v -timeout 60m -instructions 11000000
+
+test-all: test test-unwinder
 	.ci/fresh
 
 lint:
