@@ -27,6 +27,7 @@ func resolveSelf(r *resolve.Resolver, address uint64) *resolve.Site {
 	p := r.NewProcess(pid, 0)
 	defer p.Exit()
 	p.Adopt(mappings, jit.Now())
+	p.SetOwner(uint32(os.Getuid())) // who will see the names
 
 	var stack resolve.Stack
 	sample := &resolve.Sample{Time: jit.Now(), IP: address}
@@ -132,7 +133,7 @@ func ExampleLister() {
 	defer r.Close()
 	place := resolveSelf(r, uint64(reflect.ValueOf(checkout).Pointer())).Place()
 
-	l := resolve.Lister{Opener: ownRights{}}.Open(resolve.Build{Image: place.Image, ID: place.BuildID})
+	l := resolve.Lister{Opener: ownRights{}}.Open(resolve.Build{Image: place.Image, ID: place.BuildID, Digest: place.Digest})
 	defer l.Close()
 	asm, err := l.Disassemble(context.Background(), []uint64{place.Address}, nil)
 	if err != nil {

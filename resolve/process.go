@@ -6,6 +6,7 @@ import (
 	"github.com/proffs/proffs/resolve/internal/images"
 	"github.com/proffs/proffs/resolve/internal/lookup"
 	"github.com/proffs/proffs/resolve/internal/procmaps"
+	"github.com/proffs/proffs/resolve/internal/rights"
 	"github.com/proffs/proffs/resolve/internal/sites"
 	"github.com/proffs/proffs/resolve/internal/space"
 	"github.com/proffs/proffs/resolve/internal/worker"
@@ -41,7 +42,8 @@ func (r *Resolver) NewProcess(pid PID, start Time) *Process {
 	})
 	p.code = lookup.Process{
 		PID: pid, Ancestors: (*[6]PID)(&p.Ancestors), Follower: follower,
-		Images: r.images, Kernel: r.kernel, Markers: r.markers,
+		User:   rights.NewProcess(pid, (*[6]PID)(&p.Ancestors)),
+		Copies: r.copies, Images: r.images, Kernel: r.kernel, Markers: r.markers,
 	}
 	p.worker = r.queue.NewWorker(&p.code)
 	return p
@@ -51,18 +53,30 @@ func (r *Resolver) NewProcess(pid PID, start Time) *Process {
 func (p *Process) Fork(pid PID, at Time) *Process {
 	child := p.resolver.NewProcess(pid, at)
 	child.space = p.space
+	child.code.Moves.Inherit(&p.code.Moves)
 	return child
 }
 
 // Map records an mmap made at the given time.
 func (p *Process) Map(m Mapping, at Time) {
 	mapped := space.NewMapping(p.resolver.images, m, at)
-	if old := p.space.Find(m.Start); mapped.Image == nil && old != nil && old.Image == nil && old.End >= m.End {
-		return // a JIT toggling the protection of its own memory, which some do for each function
+	if mapped.Image == nil {
+		if p.space.HasFileCode(m.Start, m.End) {
+			mapped.Copy = new(space.Copy)
+		} else if old := p.space.Find(m.Start); old != nil && old.End >= m.End {
+			return // a JIT toggling the protection of its own memory, which some do for each function
+		} else {
+			p.code.Moves.Made(mapped)
+		}
 	}
+	p.space.NoteReplaced(mapped, p.code.PID)
 	p.space = p.space.With(mapped)
 	p.detectRuntime(&mapped)
 }
+
+// SetOwner says which user will see the process's samples, so that they get no name from a file that is closed to that
+// user. It returns false if some already have one, and must then be hidden from the user.
+func (p *Process) SetOwner(uid uint32) (allowed bool) { return p.code.User.SetOwner(uid) }
 
 // Adopt replaces the mappings with those that /proc showed, in order of address, to a read that began at the given
 // time. Mappings recorded since then are newer, and stay.

@@ -28,6 +28,7 @@ import (
 	"github.com/proffs/proffs/resolve/internal/refine"
 	"github.com/proffs/proffs/resolve/internal/sites"
 	"github.com/proffs/proffs/resolve/internal/tables"
+	"github.com/proffs/proffs/resolve/internal/textcopy"
 	"github.com/proffs/proffs/resolve/internal/worker"
 )
 
@@ -44,6 +45,7 @@ type Resolver struct {
 	markers  *sites.Markers
 	kernel   *kernel.Names
 	images   *images.Cache
+	copies   *textcopy.Finder
 	refiner  *refine.Refiner
 	runtimes *generated.Runtimes
 	queue    *worker.Queue
@@ -58,19 +60,24 @@ func New(config Config) *Resolver {
 	locator := debuginfo.NewLocator(config.DebugDirs)
 	reader := tables.NewReader(locator)
 	cache := images.NewCache(registry, reader, log)
+	runtimes := &generated.Runtimes{Registry: registry, Outbox: out, Log: log}
 	return &Resolver{
 		cancel:   cancel,
 		markers:  sites.NewMarkers(registry),
 		kernel:   kernel.New(registry, log),
 		images:   cache,
 		refiner:  refine.New(ctx, log, registry, locator, reader, cache),
-		runtimes: &generated.Runtimes{Registry: registry, Outbox: out, Log: log},
+		copies:   textcopy.NewFinder(cache, &runtimes.Off),
+		runtimes: runtimes,
 		queue:    worker.NewQueue(ctx, log, out),
 	}
 }
 
 // Close ends the background work. Processes should be given their Exit first.
-func (r *Resolver) Close() { r.cancel() }
+func (r *Resolver) Close() {
+	r.cancel()
+	r.images.Close()
+}
 
 // SetJIT allows or forbids reading the memory and the JIT files of processes.
 func (r *Resolver) SetJIT(on bool) { r.runtimes.Off.Store(!on) }

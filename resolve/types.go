@@ -14,7 +14,8 @@ type (
 	// PID is a process id in our own namespace.
 	PID = jit.PID
 
-	// Mapping is an executable mapping, as the kernel reports it. A file has either a BuildID, or a Device and an Inode.
+	// Mapping is an executable mapping, as the kernel reports it. A file has either a Device and an Inode, or a
+	// BuildID, which is weaker: two files can claim one.
 	Mapping = procmaps.Mapping
 	// Sample is what the kernel recorded of one moment. With no chains and no registers, only IP is named.
 	Sample = unwind.Sample

@@ -43,6 +43,16 @@ func TestAJITTooLargeForMemoryCostsOnlyItsOwnNames(t *testing.T) {
 	if TotalShare(methods(small), "hot") == 0 {
 		t.Errorf("want the other runtime named\n%s", methods(small))
 	}
+
+	// As the note advises.
+	m.Ctl("set memory=1G")
+	Eventually(t, "the large map is read", func() bool {
+		m.Ctl("set jit=off")
+		methods(large)
+		m.Ctl("set jit=on")
+		methods(large)
+		return strings.Contains(m.Read(fmt.Sprintf("jit/%d/code", large.PID)), "generated_function_number_")
+	})
 }
 
 func TestRingsLargerThanMemoryAreRefused(t *testing.T) {

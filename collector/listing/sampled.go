@@ -17,9 +17,15 @@ type position struct {
 	line    int32
 }
 
+// buildKey tells one build of an image from another.
+type buildKey struct {
+	image, id string
+	digest    uint64
+}
+
 // sampledBuild is where a method has samples in one build of one image.
 type sampledBuild struct {
-	image, id string
+	buildKey
 	total     uint64
 	positions map[position]*hits
 	pids      map[int32]bool
@@ -60,7 +66,7 @@ func (r Request) sampledIn(inner []view.TraceFrame) bool {
 
 // sampledBuilds returns the builds in which the method has samples, the one with most first.
 func sampledBuilds(request Request, positionOf func(view.TraceFrame) position) []*sampledBuild {
-	builds, matches := map[[2]string]*sampledBuild{}, request.matcher()
+	builds, matches := map[buildKey]*sampledBuild{}, request.matcher()
 	count := 0
 	for trace := range request.samples().Traces() {
 		count++
@@ -68,10 +74,10 @@ func sampledBuilds(request Request, positionOf func(view.TraceFrame) position) [
 			if !matches(&frame) {
 				continue
 			}
-			key := [2]string{frame.Image, cmp.Or(frame.BuildID, frame.Hash)}
+			key := buildKey{frame.Image, cmp.Or(frame.BuildID, frame.Hash), frame.Digest}
 			b := builds[key]
 			if b == nil {
-				b = &sampledBuild{image: key[0], id: key[1], positions: map[position]*hits{}, pids: map[int32]bool{}}
+				b = &sampledBuild{buildKey: key, positions: map[position]*hits{}, pids: map[int32]bool{}}
 				builds[key] = b
 			}
 			b.pids[trace.PID], b.cut = true, trace.Cut
@@ -90,13 +96,13 @@ func sampledBuilds(request Request, positionOf func(view.TraceFrame) position) [
 		}
 	}
 	return slices.SortedFunc(maps.Values(builds), func(a, b *sampledBuild) int {
-		return cmp.Or(cmp.Compare(b.total, a.total), cmp.Compare(a.image, b.image), cmp.Compare(a.id, b.id))
+		return cmp.Or(cmp.Compare(b.total, a.total), cmp.Compare(a.image, b.image), cmp.Compare(a.id, b.id), cmp.Compare(a.digest, b.digest))
 	})
 }
 
 // describe adds what the view knows of the processes that ran a build.
 func (b *sampledBuild) describe(v view.View, processes []view.ProcessRow) resolve.Build {
-	build := resolve.Build{Image: b.image, ID: b.id}
+	build := resolve.Build{Image: b.image, ID: b.id, Digest: b.digest}
 	const maxProcesses = 64 // each ProcessInfo scans all processes
 	asked := 0
 	for _, row := range processes {

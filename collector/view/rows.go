@@ -195,6 +195,7 @@ type TraceFrame struct {
 	Address       uint64
 	BuildID       string
 	Hash          string // stands in for the build id of a file that has none
+	Digest        uint64 // tells apart two files that claim one build id; 0 if not known
 	Inlined       bool
 	Offset        uint64 // as in a FunctionRow; 0 if Inlined
 	StartLine     int32  // of the function; 0 if not known

@@ -167,7 +167,8 @@ func (f *frames) appendTraceFrames(frames []TraceFrame, s step) []TraceFrame {
 		image, method := f.names(frame.Method)
 		declared := f.Declaration(frame)
 		frames = append(frames, TraceFrame{
-			method, image, l.Tier, f.Texts.At(frame.File), frame.Line, l.Address, buildID, hash, outer > 0, offset, declared.StartLine, declared.Symbol,
+			method, image, l.Tier, f.Texts.At(frame.File), frame.Line, l.Address, buildID, hash, l.Digest, outer > 0,
+			offset, declared.StartLine, declared.Symbol,
 		})
 		offset = 0
 	}

@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"debug/elf"
-	"encoding/hex"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -55,10 +53,6 @@ func newChurn(t testing.TB, memory string, ownsProcess bool) *churn {
 			h.code = m
 		}
 	}
-	binary := must(elf.Open(h.code.Path))
-	defer binary.Close()
-	const noteHeaderBytes = 16
-	h.code.BuildID = hex.EncodeToString(must(binary.Section(".note.gnu.build-id").Data())[noteHeaderBytes:])
 	return h
 }
 
@@ -75,7 +69,7 @@ func (h *churn) run(lasting time.Duration) {
 	p.Processes.Comm(perf.Comm{PID: pid, TID: pid, Name: fmt.Sprint("job", h.random.IntN(50)), Exec: true}, h.now)
 	p.Processes.Map(perf.Mmap{
 		PID: pid, Start: h.code.Start, Length: h.code.End - h.code.Start, Offset: h.code.Offset,
-		Path: path.String() + h.code.Path, BuildID: h.code.BuildID,
+		Path: path.String() + h.code.Path, Device: h.code.Device, Inode: h.code.Inode,
 	}, h.now)
 	hasJIT := h.random.IntN(20) == 0
 	if hasJIT {

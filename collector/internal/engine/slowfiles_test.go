@@ -54,7 +54,7 @@ func TestAReadThatTimesOutExpiresOnlyTheStuckProcess(t *testing.T) {
 	runIn := func(process int32, path string) {
 		const start = 1 << 32
 		fake.Write(func(at perf.Time) {
-			e.pipeline.Processes.Map(perf.Mmap{PID: process, Start: start, Length: 4096, Path: path, BuildID: "01"}, at)
+			e.pipeline.Processes.Map(perf.Mmap{PID: process, Start: start, Length: 4096, Path: path, Inode: 1}, at)
 		})
 		fake.Sample(perf.Sample{PID: process, IP: start}, 1)
 	}

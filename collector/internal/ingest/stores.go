@@ -34,7 +34,7 @@ func locationOf(site *resolve.Site) store.Location {
 	place := site.Place()
 	return store.Location{
 		Image: place.Image, BuildID: place.BuildID, Address: place.Address, Tier: place.Tier, Frames: place.Frames, Hint: place.Hint,
-		Function: place.Function,
+		Digest: place.Digest, Function: place.Function,
 	}
 }
 

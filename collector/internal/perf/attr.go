@@ -11,7 +11,6 @@ import (
 const (
 	bitKsymbol = 1 << 29
 	bitCgroup  = 1 << 32
-	bitBuildID = 1 << 34
 )
 
 // Source is an event on the CPUs that can count it. A hybrid CPU has one for each kind of core.
@@ -35,8 +34,6 @@ type Sampling struct {
 type Features struct {
 	WholeMachine, Kernel bool // privileges
 	Cgroups              bool // samples can carry their cgroup: Linux 5.7
-	buildIDs             bool // mmap records can carry one: Linux 5.12
-	buildIDLeaks         bool // asking for them may corrupt the records of other profilers: see buildIDFlagLeaks
 	lostCounts           bool // an event can be asked how many records it lost: Linux 6.0
 	noSwap               bool // relatives can be kept from swapping their inherited events: Linux 6.12
 }
@@ -61,8 +58,6 @@ func Probe(cpu int) (Features, error) {
 		WholeMachine: try(-1, asIs) == nil,
 		Kernel:       try(self, func(a *unix.PerfEventAttr) { a.Bits &^= unix.PerfBitExcludeKernel }) == nil,
 		Cgroups:      try(self, func(a *unix.PerfEventAttr) { a.Sample_type |= unix.PERF_SAMPLE_CGROUP }) == nil,
-		buildIDs:     try(self, func(a *unix.PerfEventAttr) { a.Bits |= bitBuildID }) == nil,
-		buildIDLeaks: buildIDFlagLeaks(),
 		lostCounts:   try(self, func(a *unix.PerfEventAttr) { a.Read_format = unix.PERF_FORMAT_LOST }) == nil,
 		noSwap: try(self, func(a *unix.PerfEventAttr) {
 			a.Bits |= unix.PerfBitInherit
@@ -103,14 +98,13 @@ func (s Sampling) attr(source Source, features Features) unix.PerfEventAttr {
 
 func (s Sampling) takesSamples() bool { return s.Hz != 0 || s.Period != 0 }
 
-// trackerAttr asks for the records that tell what code is where, and nothing else.
+// trackerAttr asks for the records that tell what code is where, and nothing else. It asks for no build ids: they
+// would take the place of the inode, and two files can claim one.
 func trackerAttr(target Target, features Features) unix.PerfEventAttr {
-	// A command that we start is ours to profile. Any other process may be another profiler's too.
-	buildIDs := features.buildIDs && (target.FromExec || !features.buildIDLeaks)
 	attr := baseAttr(unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_DUMMY)
 	attr.Bits |= unix.PerfBitExcludeKernel | unix.PerfBitMmap | unix.PerfBitMmap2 | unix.PerfBitComm |
 		unix.PerfBitCommExec | unix.PerfBitTask |
-		flag(features.Kernel, bitKsymbol) | flag(features.Cgroups, bitCgroup) | flag(buildIDs, bitBuildID)
+		flag(features.Kernel, bitKsymbol) | flag(features.Cgroups, bitCgroup)
 	// On a switch between relatives the kernel swaps all their events, and with them the progress towards the next
 	// sample, which then ends with each short-lived child. An inherited event that would sample its count forbids that.
 	attr.Sample_type |= flag(features.noSwap && target.Threads != nil, unix.PERF_SAMPLE_READ)

@@ -4,37 +4,7 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/proffs/proffs/testdata/need"
 )
-
-func TestTheTrialOfBuildIDsGetsAnAnswer(t *testing.T) {
-	features, err := Probe(0)
-	need.That(t, err == nil && features.buildIDs, "perf events with build ids")
-	// A sound kernel flags the record of the event that asked, and a faulty one the next event's too.
-	if flagged, err := tryBuildID(); err != nil || flagged != 1 && flagged != 2 {
-		t.Errorf("%d records have a build id: %v", flagged, err)
-	} else if stray := buildIDFlagLeaks(); stray != (flagged == 2) {
-		t.Errorf("%d records have a build id, yet stray is %t", flagged, stray)
-	}
-}
-
-func TestBuildIDsAreNotAskedForWhereTheyHarmOthers(t *testing.T) {
-	for name, c := range map[string]struct {
-		target      Target
-		stray, want bool
-	}{
-		"a sound kernel":      {Target{}, false, true},
-		"the whole machine":   {Target{}, true, false},
-		"someone's processes": {Target{Threads: []int32{7}}, true, false},
-		"our own command":     {Target{Threads: []int32{7}, FromExec: true}, true, true},
-	} {
-		attr := trackerAttr(c.target, Features{buildIDs: true, buildIDLeaks: c.stray})
-		if got := attr.Bits&bitBuildID != 0; got != c.want {
-			t.Errorf("%s: asks %t, want %t", name, got, c.want)
-		}
-	}
-}
 
 func TestAGuestsAddressIsNotTheHosts(t *testing.T) {
 	for mode, guest := range map[uint16]bool{

@@ -7,7 +7,6 @@ package perf
 import (
 	"bytes"
 	"encoding/binary"
-	"encoding/hex"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -87,12 +86,12 @@ func (f *fields) text() string {
 	return string(text)
 }
 
-// Mmap is PERF_RECORD_MMAP2. It has either a build id or a device and an inode.
+// Mmap is PERF_RECORD_MMAP2.
 type Mmap struct {
 	PID                   int32
 	Start, Length, Offset uint64
-	BuildID               string
 	Device, Inode         uint64
+	Generation            uint64 // of the inode
 	Path                  string
 }
 
@@ -107,12 +106,9 @@ func (r Record) Mmap() (Mmap, bool) {
 	if f.short {
 		return Mmap{}, false
 	}
-	if r.misc()&unix.PERF_RECORD_MISC_MMAP_BUILD_ID != 0 {
-		m.BuildID = hex.EncodeToString(identity.rest[4:][:min(identity.rest[0], 20)])
-	} else {
-		m.Device = unix.Mkdev(uint32(identity.i32()), uint32(identity.i32()))
-		m.Inode = identity.u64()
-	}
+	// We ask for no build ids. Many kernels flag our records as having one when another profiler has asked.
+	m.Device = unix.Mkdev(uint32(identity.i32()), uint32(identity.i32()))
+	m.Inode, m.Generation = identity.u64(), identity.u64()
 	m.Path = f.text()
 	return m, true
 }

@@ -11,7 +11,7 @@ type ownership struct {
 	origin     *Process   // nil once it is of no more use
 	dependents []*Process // that wait for this process's reading
 	known      bool
-	// changed says that the process has been seen with two uids. Neither user may see the other's part.
+	// changed says that the process has been seen with two uids, here or by the resolver. Neither user may see the other's part.
 	changed bool
 	// privileged says that it came from the exec of a setuid program, or of one with capabilities.
 	privileged bool
@@ -29,6 +29,7 @@ func (t *Table) ownershipFrom(origin *Process) ownership {
 func (p *Process) setOwner(uid uint32, private bool) {
 	o := &p.owner
 	o.changed = o.changed || (o.known && uid != p.UID)
+	o.changed = o.changed || !private && !p.Code.SetOwner(uid)
 	p.UID, p.Private = uid, private || o.changed || o.privileged
 	o.known, o.origin = true, nil
 }

@@ -90,7 +90,7 @@ func (t *Table) Map(m perf.Mmap, at Time) {
 	}
 	p.Code.Map(resolve.Mapping{
 		Start: m.Start, End: m.Start + m.Length, Offset: m.Offset,
-		Path: m.Path, BuildID: m.BuildID, Device: m.Device, Inode: m.Inode,
+		Path: m.Path, Device: m.Device, Inode: m.Inode, Generation: m.Generation,
 	}, at)
 }
 

@@ -216,6 +216,9 @@ func (d *decoder) block(table protowire.Number, message []byte) {
 			packed[i] = d.bytes(f)
 		}
 	}
+	if table == locationsRecord && packed[locationDigestColumn] == nil {
+		packed = packed[:locationDigestColumn] // its value stays 0
+	}
 	for table == tasksRecord && len(packed) > d.taskColumns && packed[len(packed)-1] == nil {
 		packed, values = packed[:len(packed)-1], values[:len(values)-1] // a label that is newer than the file
 	}

@@ -95,7 +95,7 @@ func (e *encoder) stacks(t *store.Tables) {
 		}
 	}
 	for l := range t.Locations.All {
-		e.entry(locationsRecord, uint64(l.Frames), l.Address, uint64(l.BuildID), uint64(l.Hint), uint64(l.Tier), uint64(l.Detail))
+		e.entry(locationsRecord, uint64(l.Frames), l.Address, uint64(l.BuildID), uint64(l.Hint), uint64(l.Tier), uint64(l.Detail), l.Digest)
 	}
 	for n := range t.Nodes.All {
 		parent := uint64(n.Parent) + roots

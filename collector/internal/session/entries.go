@@ -82,6 +82,7 @@ func (d *decoder) location(v []uint64) store.LocationEntry {
 		First: store.FrameID(first), Frames: uint8(frames), Address: v[1], BuildID: d.text(v[2]), Hint: d.text(v[3]),
 		Tier:   store.Tier(d.index(v[4], int(store.NoTier)+1, "tier")),
 		Detail: store.Detail(d.index(v[5], int(store.TierOnly)+1, "detail")),
+		Digest: v[locationDigestColumn],
 	}
 }
 

@@ -104,8 +104,8 @@ func columns(record protowire.Number) []coding {
 		return []coding{delta, plain, plain, plain, plain}
 	case framesRecord: // method, file, line, function
 		return []coding{delta, plain, plain, delta}
-	case locationsRecord: // frames, address, build id, hint, tier, detail
-		return []coding{plain, delta, plain, plain, plain, plain}
+	case locationsRecord: // frames, address, build id, hint, tier, detail, digest
+		return []coding{plain, delta, plain, plain, plain, plain, delta}
 	case nodesRecord: // parent, location
 		return []coding{delta, plain}
 	case stacksRecord: // node
@@ -119,6 +119,9 @@ func columns(record protowire.Number) []coding {
 	}
 	return nil
 }
+
+// locationDigestColumn is the one column of the locations that older files lack.
+const locationDigestColumn = 6
 
 // roots is the number of values of a node's parent that name a root: whole, truncated and other, in that order.
 const roots = 3

@@ -166,7 +166,7 @@ func (m *model) frames(f *fact) (frames []view.TraceFrame, hints map[int]string)
 			if inlined := i < len(l.Frames)-1; m.Inline || !inlined {
 				shown := view.TraceFrame{
 					Method: frame.Method, Image: l.Image, Tier: l.Tier, File: frame.File, Line: frame.Line,
-					Address: l.Address, BuildID: l.BuildID, Inlined: inlined,
+					Address: l.Address, BuildID: l.BuildID, Digest: l.Digest, Inlined: inlined,
 				}
 				if l.Function != nil && !inlined {
 					shown.Offset = l.Function.Offset

@@ -65,6 +65,7 @@ type Declaration = resolve.Declaration
 // Location is a place in code.
 type Location struct {
 	Image, BuildID string // a full path, or a pseudo-image such as [kernel]
+	Digest         uint64 // tells apart two files that claim one BuildID; 0 if not known
 	Address        uint64 // ELF virtual address, process address for JIT code, 0 for the kernel
 	Tier           Tier
 	Frames         []Frame       // innermost inline first, the physical function last

@@ -92,13 +92,13 @@ const (
 
 // LocationEntry is a Location. Its frames, at least one, are consecutive from First, innermost first.
 type LocationEntry struct {
-	key           Key // of an Exact location in a live store
-	Address       uint64
-	BuildID, Hint TextID
-	First         FrameID
-	Frames        uint8
-	Tier          Tier
-	Detail        Detail
+	key             Key // of an Exact location in a live store
+	Address, Digest uint64
+	BuildID, Hint   TextID
+	First           FrameID
+	Frames          uint8
+	Tier            Tier
+	Detail          Detail
 }
 
 // Physical returns the outermost frame, which is not inlined.

@@ -126,7 +126,7 @@ func (s *Store) locationEntry(key Key, l Location) LocationEntry {
 		frames = []Frame{{Method: UnknownName}}
 	}
 	entry := LocationEntry{
-		key: key, Address: l.Address, BuildID: s.text(l.BuildID), Hint: s.text(l.Hint),
+		key: key, Address: l.Address, Digest: l.Digest, BuildID: s.text(l.BuildID), Hint: s.text(l.Hint),
 		First: FrameID(s.tables.Frames.Len()), Frames: uint8(min(len(frames), MaxInline)), Tier: min(l.Tier, NoTier),
 	}
 	image := s.text(l.Image)
@@ -161,7 +161,7 @@ func (s *storedStack) Location(i int) Location { return s.tables.location(s.loca
 
 func (t *Tables) location(id LocationID) Location {
 	entry := t.Locations.At(id)
-	l := Location{BuildID: t.Texts.At(entry.BuildID), Address: entry.Address, Tier: entry.Tier, Hint: t.Texts.At(entry.Hint)}
+	l := Location{BuildID: t.Texts.At(entry.BuildID), Digest: entry.Digest, Address: entry.Address, Tier: entry.Tier, Hint: t.Texts.At(entry.Hint)}
 	for id := entry.First; id <= entry.Physical(); id++ {
 		frame := t.Frames.At(id)
 		method := t.Methods.At(frame.Method)

@@ -62,7 +62,8 @@ func pick[T any](w *world, choices ...T) T { return choices[w.IntN(len(choices))
 func (w *world) newLocation() store.Location {
 	l := store.Location{
 		Image: pick(w, "/bin/a", "/usr/bin/a", "/lib/b c.so", "[jit]"), BuildID: pick(w, "", "ab12"), Address: w.Uint64N(64),
-		Tier: store.Native + store.Tier(w.IntN(5)),
+		Digest: w.Uint64N(2) << 63,
+		Tier:   store.Native + store.Tier(w.IntN(5)),
 	}
 	for range 1 + w.IntN(3)*w.IntN(2) {
 		l.Frames = append(l.Frames, store.Frame{Method: fmt.Sprint("f", w.IntN(w.variety)), File: pick(w, "", "x.c", "y.c"), Line: w.Int32N(3)})

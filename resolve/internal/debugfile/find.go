@@ -3,7 +3,7 @@
 //
 // It looks where GDB does: in .build-id trees, then under the name in the
 // binary's .gnu_debuglink section. A file counts only if it is shown to belong
-// to the binary, by its build id or by the link's checksum.
+// to the binary: by its build id or the link's checksum, and by all else that both have.
 package debugfile
 
 import (
@@ -38,21 +38,24 @@ type Finder struct {
 type Access struct {
 	Inside  func(path string) (*os.File, error) // in the process's root
 	Outside func(path string) (*os.File, error) // in our own
+	System  func(path string) (*os.File, error) // in our own debug directories, and debuginfod's cache
 	Owner   uint32                              // of the binary
 }
 
-// Find opens the debug file of f, which its process knows as path. It searches the process's filesystem, and then
-// ours. Only our own debug directories are searched with our own rights.
-func (d Finder) Find(f *elf.File, path string, access Access) (*os.File, bool) {
-	want := identity{buildID: symtab.BuildID(f)}
-	want.link, want.crc = debugLink(f)
-	return d.first(d.candidatePaths(want, path), access, want.matches)
-}
-
-// FindByID is Find for a binary that is gone.
-func (d Finder) FindByID(buildID string) (*os.File, bool) {
-	want := identity{buildID: buildID}
-	return d.first(d.candidatePaths(want, ""), Access{}, want.matches)
+// Find opens the debug file of a binary, which its process knows as path. It searches the process's filesystem, and
+// then ours.
+func (d Finder) Find(want Target, path string, access Access) (*os.File, bool) {
+	linked := d.linkedPaths(want, path)
+	file, found := d.first(d.idPaths(want), access, want.matches)
+	if !found {
+		return d.first(linked, access, want.matches)
+	}
+	// Builds that differ only in their names can share an id and a layout. Then the link's checksum alone tells.
+	if surer, found := d.first(linked, access, func(f *os.File) bool { return want.matches(f) && want.hasChecksum(f) }); found {
+		file.Close()
+		return surer, true
+	}
+	return file, true
 }
 
 // FindNamed is Find for a path that a debug file gives, such as that of its dwz file.
@@ -119,23 +122,17 @@ func (a Access) openInside(candidate string) (*os.File, error) {
 func (d Finder) openOutside(candidate string, access Access) (*os.File, error) {
 	clean := filepath.Clean(candidate)
 	contains := func(dir string) bool { return strings.HasPrefix(clean, filepath.Clean(dir)+"/") }
-	switch {
-	case slices.ContainsFunc(d.dirs(), contains):
-		return OpenRegular("", clean)
-	case access.Outside == nil:
+	open := access.Outside
+	if slices.ContainsFunc(d.dirs(), contains) {
+		open, candidate = access.System, clean
+	}
+	if open == nil {
 		return nil, fs.ErrNotExist
 	}
-	return access.Outside(candidate)
+	return open(candidate)
 }
 
 func (d Finder) dirs() []string { return append(slices.Clone(d.Dirs), systemDir) }
-
-// identity is the build id and .gnu_debuglink of a binary, which its debug file must match. Any part may be missing.
-type identity struct {
-	buildID string
-	link    string
-	crc     uint32
-}
 
 // debugLink reads .gnu_debuglink: a file name, padding to four bytes, and a CRC.
 func debugLink(f *elf.File) (name string, crc uint32) {
@@ -153,20 +150,22 @@ func debugLink(f *elf.File) (name string, crc uint32) {
 	return string(link), f.ByteOrder.Uint32(data[crcAt:])
 }
 
-func (d Finder) candidatePaths(want identity, path string) []string {
-	dirs := d.dirs()
-	var paths []string
-	if id := want.buildID; len(id) > 2 {
-		for _, dir := range dirs {
+func (d Finder) idPaths(want Target) (paths []string) {
+	if id := want.BuildID; len(id) > 2 {
+		for _, dir := range d.dirs() {
 			paths = append(paths, filepath.Join(dir, ".build-id", id[:2], id[2:]+".debug"))
 		}
 	}
+	return paths
+}
+
+func (d Finder) linkedPaths(want Target, path string) (paths []string) {
 	if want.link == "" {
-		return paths
+		return nil
 	}
 	binaryDir := filepath.Dir(filepath.Join("/", path))
 	linkDirs := []string{binaryDir, filepath.Join(binaryDir, ".debug")}
-	for _, dir := range dirs {
+	for _, dir := range d.dirs() {
 		linkDirs = append(linkDirs, filepath.Join(dir, binaryDir), dir)
 		// A package may know as /lib what the kernel reports as /usr/lib.
 		if merged, ok := strings.CutPrefix(binaryDir, "/usr/"); ok {
@@ -182,7 +181,7 @@ func (d Finder) candidatePaths(want identity, path string) []string {
 	return paths
 }
 
-func (want identity) matches(file *os.File) bool {
+func (t Target) matches(file *os.File) bool {
 	reader, err := foreign.NewReader(file)
 	if err != nil {
 		return false
@@ -194,14 +193,22 @@ func (want identity) matches(file *os.File) bool {
 	if debug.SectionByType(elf.SHT_SYMTAB) == nil && debug.Section(".debug_info") == nil && debug.Section(".zdebug_info") == nil {
 		return false
 	}
-	if id := symtab.BuildID(debug); id != "" && want.buildID != "" {
-		return id == want.buildID
+	if id := symtab.BuildID(debug); id != "" && t.BuildID != "" {
+		return id == t.BuildID && t.Fits(debug)
+	}
+	return t.hasChecksum(file)
+}
+
+func (t Target) hasChecksum(file *os.File) bool {
+	reader, err := foreign.NewReader(file)
+	if err != nil {
+		return false
 	}
 	info, err := reader.Stat()
-	if err != nil || want.link == "" || info.Size() > maxChecksummed {
+	if err != nil || t.link == "" || info.Size() > maxChecksummed {
 		return false
 	}
 	sum := crc32.NewIEEE()
 	_, err = io.Copy(sum, io.NewSectionReader(reader, 0, info.Size()))
-	return err == nil && sum.Sum32() == want.crc
+	return err == nil && sum.Sum32() == t.crc
 }

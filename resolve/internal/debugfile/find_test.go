@@ -47,6 +47,8 @@ func programs(t testing.TB) string {
 			gcc -g -DNAME=ours -Wl,--build-id=$2 "$SOURCE" -o prog; objcopy --only-keep-debug prog right
 			cp right prog.debug; objcopy -S --add-gnu-debuglink=prog.debug prog; cd ..
 		}
+		twin() { gcc -g -Wl,--build-id=0xabcdef0123456789 "$SOURCE" -o twin "$@"; objcopy --only-keep-debug twin; }
+		twin -DNAME=ours -O2; mv twin optimized; twin -DNAME=mine; mv twin renamed
 		make id 0xabcdef0123456789 0x1111111111111111; make crc none none`, "SOURCE="+source)
 }
 
@@ -62,6 +64,8 @@ func TestFind(t *testing.T) {
 		{"build id in our debug_dirs", "id", "put $B/right dirs" + byID, true},
 		{"another build", "id", "put $B/wrong dirs" + byID + "; put $B/wrong root/usr/bin/prog.debug", false},
 		{"another build, then the right one", "id", "put $B/wrong root/usr/lib/debug" + byID + "; put $B/right dirs" + byID, true},
+		{"other code with its build id", "id", "put $B/../optimized dirs" + byID, false},
+		{"other names with its build id, and the link", "id", "put $B/../renamed dirs" + byID + "; put $B/right root/usr/bin/prog.debug", true},
 		{"the stripped program itself", "id", "put $B/prog dirs" + byID, false},
 		{"truncated", "id", "head -c 900 $B/right >cut; put cut dirs" + byID, false},
 		{"link beside it", "crc", "put $B/right root/usr/bin/prog.debug", true},
@@ -83,7 +87,7 @@ func TestFind(t *testing.T) {
 				t.Fatal(err)
 			}
 			defer f.Close()
-			file, found := Finder{Dirs: []string{dir + "/dirs"}}.Find(f, "/usr/bin/prog", accessOf(foreign.User{}, dir+"/root"))
+			file, found := Finder{Dirs: []string{dir + "/dirs"}}.Find(TargetOf(f), "/usr/bin/prog", accessOf(foreign.User{}, dir+"/root"))
 			if found != c.found {
 				t.Fatalf("found = %v", found)
 			}
@@ -98,10 +102,32 @@ func TestFind(t *testing.T) {
 	}
 }
 
+func TestFitsComparesWhatBothFilesHave(t *testing.T) {
+	need.Programs(t, "gcc", "objcopy")
+	dir := shell(t, `
+		build() { echo "int $2(void) { return $3; } int main(void) { return $2(); }" | gcc -xc -o $1 -; }
+		build program ours 1; build renamed mine 1; build patched ours 2
+		objcopy --only-keep-debug program right; objcopy --only-keep-debug renamed`)
+	open := func(name string) *elf.File {
+		f, err := elf.Open(dir + "/" + name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { f.Close() })
+		return f
+	}
+	for name, want := range map[string]bool{"program": true, "right": true, "renamed": false, "patched": false} {
+		if got := TargetOf(open("program")).Fits(open(name)); got != want {
+			t.Errorf("%s fits: %v", name, got)
+		}
+	}
+}
+
 func accessOf(user foreign.User, root string) Access {
 	return Access{
 		Inside:  func(path string) (*os.File, error) { return OpenAs(user, root, path) },
 		Outside: func(path string) (*os.File, error) { return OpenAs(user, "", path) },
+		System:  func(path string) (*os.File, error) { return OpenAs(user, "", path) },
 		Owner:   uint32(os.Geteuid()),
 	}
 }
@@ -121,10 +147,10 @@ func TestAProcessesRootLendsNoClosedFile(t *testing.T) {
 		"chmod 700 $D":                          false,
 		"chmod 750 $D; chgrp 61002 $D":          true,
 		"chown 61001 $D/prog.debug":             false, // the program is root's
-		"mkdir -m 700 dirs; mv $D/prog.* dirs/": true,
+		"mkdir -m 700 dirs; mv $D/prog.* dirs/": false,
 	} {
 		dir := shell(t, "umask 22; put $B/right $D/prog.debug; chmod 644 $D/*; "+script, "B="+from, "D=root/usr/lib/debug")
-		file, found := Finder{Dirs: []string{dir + "/dirs"}}.Find(f, "/usr/bin/prog", accessOf(user, dir+"/root"))
+		file, found := Finder{Dirs: []string{dir + "/dirs"}}.Find(TargetOf(f), "/usr/bin/prog", accessOf(user, dir+"/root"))
 		if found {
 			file.Close()
 		}
@@ -134,10 +160,10 @@ func TestAProcessesRootLendsNoClosedFile(t *testing.T) {
 	}
 }
 
-func TestANamedFileIsOursToOpenOnlyWithinOurDirectories(t *testing.T) {
+func TestANamedFileCountsAsTheSystemsOnlyWithinOurDirectories(t *testing.T) {
 	dir := shell(t, "put $B/right dirs/alt; put $B/right dirs2/alt", "B="+filepath.Join(programs(t), "id"))
 	for path, want := range map[string]bool{"/dirs/alt": true, "/dirs2/alt": false, "/dirs/../dirs2/alt": false} {
-		file, found := Finder{Dirs: []string{dir + "/dirs/"}}.FindNamed(dir+path, Access{}, func(*elf.File) bool { return true })
+		file, found := Finder{Dirs: []string{dir + "/dirs/"}}.FindNamed(dir+path, Access{System: os.Open}, func(*elf.File) bool { return true })
 		if found {
 			file.Close()
 		}
@@ -184,6 +210,7 @@ func FuzzDebugLink(f *testing.F) {
 	f.Add(program)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if file, err := symtab.Open(bytes.NewReader(data)); err == nil {
+			TargetOf(file).Fits(file)
 			if name, _ := debugLink(file); strings.ContainsAny(name, "/\x00") {
 				t.Errorf("the link %q is not a plain name", name)
 			}

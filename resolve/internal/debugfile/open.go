@@ -17,6 +17,19 @@ import (
 // may be one of /proc's magic links, such as /proc/PID/exe.
 func OpenRegular(root, path string) (*os.File, error) { return OpenAs(foreign.User{}, root, path) }
 
+// Locate is OpenRegular for an O_PATH descriptor of any kind of file, which does not open it.
+func Locate(root, path string) (int, error) {
+	if root == "" {
+		return foreign.Locate(path)
+	}
+	dir, err := foreign.Locate(root)
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(dir)
+	return foreign.LocateIn(dir, path)
+}
+
 // OpenAs is OpenRegular with a user's rights over all that lies below the root.
 func OpenAs(user foreign.User, root, path string) (file *os.File, err error) {
 	if root == "" {

@@ -37,43 +37,60 @@ func NewLocator(dirs []string) Locator {
 	return Locator{debugfile.Finder{Dirs: dirs}, debuginfod.FromEnvironment()}
 }
 
-// Find returns a elffile.File's separate debug file, or nil. If b is nil, as when it is gone, only the build id is used.
-func (l Locator) Find(b *elffile.File, path, buildID string) *elffile.File {
-	var file *os.File
-	var found bool
-	if b != nil {
-		file, found = l.finder.Find(b.File, path, b.Access)
-	} else {
-		file, found = l.finder.FindByID(buildID)
+// TargetOf returns what a binary's debug file must match.
+func TargetOf(b *elffile.File) debugfile.Target {
+	if b.Info == nil { // the vdso
+		return debugfile.TargetOf(b.File).IgnoringCode()
 	}
-	var debug *elffile.File
-	if found {
-		debug = elffile.Parse(file)
-	} else {
-		debug = l.cached(buildID)
+	return debugfile.TargetOf(b.File)
+}
+
+// Find returns the separate debug file of the binary at a path, or nil. The binary may be gone.
+func (l Locator) Find(want debugfile.Target, path string, access debugfile.Access) *elffile.File {
+	if file, found := l.finder.Find(want, path, access); found {
+		return parse(file, access)
 	}
-	if debug != nil && b != nil {
-		debug.Access = b.Access
+	debug := l.cached(want.BuildID, access)
+	if debug != nil && !want.Fits(debug.File) {
+		debug.Close()
+		return nil
 	}
 	return debug
 }
 
-func (l Locator) cached(buildID string) *elffile.File {
-	if l.Servers == nil {
+func parse(file *os.File, access debugfile.Access) *elffile.File {
+	debug := elffile.Parse(file)
+	if debug != nil {
+		debug.Access = access
+	}
+	return debug
+}
+
+// cached returns a file of debuginfod's cache, if the user could read it there or ask a server for it.
+func (l Locator) cached(buildID string, access debugfile.Access) *elffile.File {
+	if l.Servers == nil || access.System == nil {
 		return nil
 	}
 	file, found := l.Servers.Cached(buildID)
 	if !found {
 		return nil
 	}
-	return elffile.Parse(file)
+	if !l.Servers.IsPublic(buildID) {
+		theirs, err := access.System(file.Name())
+		if err != nil {
+			file.Close()
+			return nil
+		}
+		theirs.Close()
+	}
+	return parse(file, access)
 }
 
 // findAltFile returns the file into which dwz moved part of a debug file, or nil.
 func (l Locator) findAltFile(debug *elffile.File) *elffile.File {
 	link, needed := lines.AltLink(debug.File)
-	file, isFile := debug.Closer.(*os.File)
-	if !needed || !isFile {
+	file := debug.OSFile()
+	if !needed || file == nil {
 		return nil
 	}
 	path := link.Path
@@ -83,7 +100,7 @@ func (l Locator) findAltFile(debug *elffile.File) *elffile.File {
 	if file, found := l.finder.FindNamed(path, debug.Access, link.Matches); found {
 		return elffile.Parse(file)
 	}
-	return l.cached(link.ID)
+	return l.cached(link.ID, debug.Access)
 }
 
 // HasLargeDWARF reports whether reading a file's DWARF takes much time and memory.
@@ -97,10 +114,21 @@ func HasLargeDWARF(b *elffile.File) bool {
 	return size >= largeDWARF
 }
 
-// FindSoon is Find, but returns nil if the search hangs.
-func (l Locator) FindSoon(b *elffile.File, path string) *elffile.File {
-	find := func() (*elffile.File, error) { return l.Find(b, path, b.Content.BuildID), nil }
-	debug, _ := foreign.Within(searchTimeout, find, (*elffile.File).Close)
+// FindSoon is Find for a binary that is being loaded, and returns nil if it has DWARF of its own or the search hangs.
+// It also tries the dwz file, so that if that is closed to some users, no two come to share names before it is known.
+func (l Locator) FindSoon(b *elffile.File, want debugfile.Target, path string) *elffile.File {
+	own := lines.Has(b.File)
+	if _, needsAlt := lines.AltLink(b.File); own && !needsAlt {
+		return nil
+	}
+	debug, _ := foreign.Within(searchTimeout, func() (debug *elffile.File, _ error) {
+		if own {
+			l.findAltFile(b).Close()
+		} else if debug = l.Find(want, path, b.Access); debug != nil {
+			l.findAltFile(debug).Close()
+		}
+		return debug, nil
+	}, (*elffile.File).Close)
 	return debug
 }
 

@@ -88,6 +88,7 @@ func (q *query) askWithRetries(ctx context.Context, server string) (*os.File, er
 	for retries := q.retryLimit; ; retries-- {
 		file, err := q.ask(ctx, server)
 		if err == nil {
+			q.noteAnswer(server, q.artifact)
 			return file, nil
 		}
 		if _, transient := errors.AsType[transientError](err); !transient || retries == 0 || ctx.Err() != nil {

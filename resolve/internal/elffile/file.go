@@ -3,10 +3,11 @@
 package elffile
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"debug/elf"
-	"errors"
 	"fmt"
+	"hash/maphash"
 	"io"
 	"io/fs"
 	"os"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/proffs/proffs/jit/foreign"
 	"github.com/proffs/proffs/resolve/internal/debugfile"
+	"github.com/proffs/proffs/resolve/internal/embedded"
 	"github.com/proffs/proffs/resolve/internal/symtab"
 )
 
@@ -22,61 +24,68 @@ import (
 type File struct {
 	*elf.File
 	io.Closer
-	Content Content
+	Content Content          // whole only after Hasher.Identify
 	Access  debugfile.Access // to the files that it names
+	Root    string           // of the process through which it was opened; "" if it was not
 
-	// Both are nil for the vdso, which is no file.
-	Info   fs.FileInfo // as of the open
-	reader *foreign.Reader
+	bytes io.ReaderAt // of the whole file, of which the ELF may be a member
+
+	// These are zero for the vdso, which is no file.
+	Info     fs.FileInfo // as of the open
+	openedAt time.Time
+	file     *os.File
+	reader   *foreign.Reader
 }
 
-// Content identifies the bytes of a file. A stripped copy shares a build id with its original, but not a size.
-type Content struct {
-	BuildID string
-	Owner   uint32 // anyone can copy a build id, so one user's file must not name another's
-
-	size          int64
-	device, inode uint64
-	changed       syscall.Timespec
+// newFile describes an open file, and does not parse it yet.
+func newFile(file *os.File) (*File, error) {
+	reader, err := foreign.NewReader(file)
+	if err != nil {
+		return nil, err
+	}
+	f := &File{Closer: file, file: file, bytes: reader, reader: reader, openedAt: time.Now()}
+	f.Info, err = reader.Stat()
+	return f, err
 }
 
-var (
-	errGone    = errors.New("it was deleted or replaced, and no process that had it mapped could give it to us")
-	errDenied  = errors.New("permission to read it was denied; run proffs as root")
-	errChanged = errors.New("it was rewritten while it was being read")
-)
+func (f *File) stat() *syscall.Stat_t { return f.Info.Sys().(*syscall.Stat_t) }
 
-// CorruptError is a file that cannot be parsed as it is now.
-type CorruptError struct{ cause error }
-
-func (e *CorruptError) Error() string {
-	return fmt.Sprintf("it is not a whole ELF file (%v); reinstall it", e.cause)
+func (f *File) parse(member embedded.Member) (err error) {
+	if f.File, err = member.Open(f.reader); err == nil {
+		f.Content = Content{BuildID: symtab.BuildID(f.File), Owner: f.stat().Uid, Member: member}
+	}
+	return err
 }
-
-// IsTransient reports whether a failure to read a file says nothing of the file, so that a retry may succeed.
-func IsTransient(err error) bool { return foreign.Passing(err) || errors.Is(err, errChanged) }
 
 // Parse takes over an open file. It closes the file and returns nil if that is not ELF.
 func Parse(file *os.File) *File {
-	f := &File{Closer: file}
-	var err error
-	if f.reader, err = foreign.NewReader(file); err == nil {
-		f.Info, err = f.reader.Stat()
-	}
-	if err == nil {
-		f.File, err = symtab.Open(f.reader)
-	}
-	if err != nil {
+	f, err := newFile(file)
+	if err != nil || f.parse(embedded.Member{}) != nil {
 		file.Close()
 		return nil
 	}
 	return f
 }
 
-// Identify sets the Content of a file that came from Parse, as far as Version and Access need it.
-func (f *File) Identify() {
-	f.Content = Content{BuildID: symtab.BuildID(f.File), size: f.Info.Size(), Owner: f.Info.Sys().(*syscall.Stat_t).Uid}
+// ParseBuild is Parse for a file that must hold a certain build: in a member with that suffix, unless that is "".
+func ParseBuild(file *os.File, suffix, version string, digest Digest) *File {
+	if f, err := newFile(file); err == nil {
+		members := []embedded.Member{{}}
+		if suffix != "" {
+			members = embedded.Named(f.reader, f.Info.Size(), suffix)
+		}
+		for _, member := range members {
+			if f.parse(member) == nil && f.Version() == version && (digest == 0 || sumsOf(f, maphash.MakeSeed()).digest.Agrees(digest)) {
+				return f
+			}
+		}
+	}
+	file.Close()
+	return nil
 }
+
+// OSFile returns nil for the vdso.
+func (f *File) OSFile() *os.File { return f.file }
 
 // Close closes the file. It does nothing if f is nil.
 func (f *File) Close() {
@@ -100,17 +109,10 @@ func (f *File) ReadError() error {
 	return nil
 }
 
-// IsAt reports whether this is the file that we see at a path. A filesystem that hangs makes it false.
-func (f *File) IsAt(path string) bool {
-	const timeout = 2 * time.Second
-	same, _ := foreign.Within(timeout, func() (bool, error) { return foreign.IsAt(path, f.Info), nil }, func(bool) {})
-	return same
-}
-
 // HashPrefix starts the Version of a file that has no build id.
 const HashPrefix = "hash:"
 
-// Version tells this build from any other, on any machine: it is the build id, or else a digest of the file's start,
+// Version names this build on any machine: it is the build id, or else a digest of the file's start,
 // where the code is.
 func (f *File) Version() string {
 	const hashed = 64 << 20
@@ -118,8 +120,9 @@ func (f *File) Version() string {
 		return f.Content.BuildID
 	}
 	sum := sha256.New()
-	fmt.Fprintln(sum, f.Content.size)
-	if _, err := io.Copy(sum, io.NewSectionReader(f.reader, 0, hashed)); err != nil {
+	size := cmp.Or(f.Content.Member.Size, f.Info.Size())
+	fmt.Fprintln(sum, size)
+	if _, err := io.Copy(sum, io.NewSectionReader(f.reader, f.Content.Member.Offset, min(size, hashed))); err != nil {
 		return ""
 	}
 	return fmt.Sprintf("%s%x", HashPrefix, sum.Sum(nil)[:16])

@@ -2,8 +2,6 @@ package elffile
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -22,7 +20,7 @@ func openCompatVDSO(pid jit.PID) (*File, error) {
 	f, err := copyVDSO(pid, fmt.Sprintf("/proc/%d/mem", pid))
 	switch {
 	case errors.Is(err, fs.ErrPermission):
-		return nil, errDenied
+		return nil, deniedError(os.Geteuid())
 	case err != nil && !IsTransient(err):
 		return nil, errors.New("that of a 32-bit program is read from the process, which had exited")
 	}
@@ -50,13 +48,9 @@ func copyVDSO(pid jit.PID, memoryPath string) (*File, error) {
 		}
 		parsed, err := symtab.Open(bytes.NewReader(copied))
 		if err != nil {
-			return nil, &CorruptError{err}
+			return nil, err
 		}
-		// A process can write to its vdso, so only equal bytes may share their tables.
-		digest := sha256.Sum256(copied)
-		c := Content{BuildID: symtab.BuildID(parsed), size: int64(len(copied))}
-		c.device, c.inode = binary.LittleEndian.Uint64(digest[:]), binary.LittleEndian.Uint64(digest[8:])
-		return &File{File: parsed, Closer: parsed, Content: c}, nil
+		return &File{File: parsed, Closer: parsed, bytes: bytes.NewReader(copied), Content: Content{BuildID: symtab.BuildID(parsed)}}, nil
 	}
 	return nil, errors.New("proffs itself has no vdso to read")
 }

@@ -2,6 +2,7 @@ package elffile
 
 import (
 	"cmp"
+	"debug/elf"
 	"errors"
 	"fmt"
 	"os"
@@ -13,59 +14,75 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/proffs/proffs/jit"
-	"github.com/proffs/proffs/jit/foreign"
+	"github.com/proffs/proffs/resolve/internal/embedded"
 	"github.com/proffs/proffs/resolve/internal/procmaps"
-	"github.com/proffs/proffs/resolve/internal/symtab"
 )
 
-// Identity tells one mapped file from another.
-type Identity struct {
-	Path    string
-	BuildID string
+// clockTick is the most by which the kernel's coarse clock, and so a file's times, may be early.
+const clockTick = 10 * time.Millisecond
 
-	// These are for a file with no build id. It can be rewritten in place, so each mmap of it is checked afresh.
+// FileID is what the kernel's record tells of a mapped file. It outlasts a rewrite of the file in place.
+type FileID struct {
+	Path          string
 	Device, Inode uint64
-	MappedAt      jit.Time
-
-	Compat bool // it is the vdso of a 32-bit process, which is not ours
+	Generation    uint64 // differs when an inode number is used again; 0 if not known
+	Offset        uint64 // of the mapping, which in an archive chooses the member
+	Compat        bool   // it is the vdso of a 32-bit process, which is not ours
 }
 
-// verify returns errGone if the file is not the one that was mapped.
-func verify(file *os.File, root string, id Identity, ranAt jit.Time, viaProcess bool) (*File, error) {
-	reader, err := foreign.NewReader(file)
-	if err != nil {
-		return nil, err
+// Identity is one mapping of a file.
+type Identity struct {
+	FileID
+	BuildID  string // if set, it is checked instead of the device and inode
+	MappedAt jit.Time
+}
+
+// isMapped reports whether this is the mapped inode, with the bytes that it had when its code ran.
+func (f *File) isMapped(id Identity, ranAt jit.Time, r route) bool {
+	switch {
+	case id.BuildID == "" && !isMappedInode(f.file, r.root, f.stat(), id, r.viaProcess):
+		return false
+	case procmaps.IsMemfd(id.Path):
+		return true
+	case r.isMapping():
+		// Deleting or renaming a file moves its ctime too, and a program runs on through both.
+		return !isAfter(f.stat().Mtim, ranAt) && !isAfter(f.bornAt(), ranAt)
 	}
-	info, err := reader.Stat()
-	if IsTransient(err) {
-		return nil, errors.Unwrap(err)
-	} else if err != nil {
-		return nil, errGone
+	return f.UnchangedSince(id, ranAt)
+}
+
+// UnchangedSince reports whether the file has been left alone since a mapping's code ran. It goes by the ctime, since
+// cp -p and tar set the mtime back.
+func (f *File) UnchangedSince(id Identity, ranAt jit.Time) bool {
+	return !isAfter(f.stat().Ctim, max(id.MappedAt, ranAt-jit.Time(clockTick)))
+}
+
+// bornAt is zero if the filesystem does not keep it.
+func (f *File) bornAt() syscall.Timespec {
+	var stat unix.Statx_t
+	err := unix.Statx(int(f.file.Fd()), "", unix.AT_EMPTY_PATH|unix.AT_STATX_DONT_SYNC, unix.STATX_BTIME, &stat)
+	if err != nil || stat.Mask&unix.STATX_BTIME == 0 {
+		return syscall.Timespec{}
 	}
-	f := &File{Closer: file, reader: reader, Info: info}
-	stat := info.Sys().(*syscall.Stat_t)
-	if id.BuildID == "" && (!isMappedInode(file, root, stat, id, viaProcess) || writtenSince(stat, ranAt) && !procmaps.IsMemfd(id.Path)) {
-		return nil, errGone
-	}
-	parsed, err := symtab.Open(reader)
-	if err != nil {
-		if err := f.ReadError(); err != nil {
-			return nil, err
+	return syscall.Timespec{Sec: stat.Btime.Sec, Nsec: int64(stat.Btime.Nsec)}
+}
+
+// parseMapped parses the ELF file that a mapping is of: the whole file, or a member of it.
+func (f *File) parseMapped(id Identity) error {
+	err := f.parse(embedded.Member{})
+	if id.Offset > 0 && !procmaps.IsMemfd(id.Path) && (err != nil || !embedded.Maps(f.File, id.Offset, elf.PF_X)) {
+		if member, failure := embedded.At(f.reader, f.Info.Size(), int64(id.Offset)); failure == nil {
+			if err = f.parse(member); err != nil {
+				return cmp.Or(f.ReadError(), corrupt(fmt.Errorf("its member %s is not a whole ELF file (%w)", member.Suffix[2:], err)))
+			}
+		} else if err != nil && !errors.Is(failure, embedded.ErrNone) {
+			return cmp.Or(f.ReadError(), corrupt(failure))
 		}
-		if id.BuildID != "" && (!viaProcess || !hasPath(file, id.Path)) {
-			return nil, errGone
-		}
-		return nil, &CorruptError{err}
 	}
-	c := Content{BuildID: symtab.BuildID(parsed), size: stat.Size, Owner: stat.Uid}
-	if id.BuildID != "" && c.BuildID != id.BuildID {
-		return nil, cmp.Or(f.ReadError(), errGone)
+	if err != nil {
+		return cmp.Or(f.ReadError(), whyNotELF(f.reader, err))
 	}
-	if c.BuildID == "" {
-		c.device, c.inode, c.changed = stat.Dev, stat.Ino, stat.Ctim
-	}
-	f.File, f.Content = parsed, c
-	return f, nil
+	return nil
 }
 
 func isMappedInode(file *os.File, root string, stat *syscall.Stat_t, id Identity, viaProcess bool) bool {
@@ -73,11 +90,12 @@ func isMappedInode(file *os.File, root string, stat *syscall.Stat_t, id Identity
 	return stat.Ino == id.Inode && (stat.Dev == id.Device || viaProcess && hasPath(file, id.Path) || isMountOf(file, root, id.Device))
 }
 
-func writtenSince(stat *syscall.Stat_t, at jit.Time) bool {
-	age := time.Duration(jit.Now() - at) // read first, so that a pause here makes the run seem later, never earlier
-	ran := time.Now().Add(-age)
-	written := time.Unix(stat.Mtim.Unix())
-	return written.After(ran) && !written.After(time.Now()) // a time in the future is a wrong clock, not a later write
+// isAfter reports whether one of a file's times is after a moment.
+func isAfter(stamp syscall.Timespec, at jit.Time) bool {
+	age := time.Duration(jit.Now() - at) // read first, so that a pause here makes the moment seem later, never earlier
+	moment := time.Now().Add(-age)
+	stamped := time.Unix(stamp.Unix())
+	return stamped.After(moment) && !stamped.After(time.Now()) // a time in the future is a wrong clock, not a later write
 }
 
 func hasPath(file *os.File, path string) bool {

@@ -5,14 +5,12 @@ package images
 import (
 	"errors"
 	"log/slog"
-	"maps"
 	"time"
-	"weak"
 
-	"github.com/proffs/proffs/jit"
 	"github.com/proffs/proffs/resolve/internal/elffile"
 	"github.com/proffs/proffs/resolve/internal/panics"
 	"github.com/proffs/proffs/resolve/internal/procmaps"
+	"github.com/proffs/proffs/resolve/internal/rights"
 	"github.com/proffs/proffs/resolve/internal/sites"
 	"github.com/proffs/proffs/resolve/internal/tables"
 )
@@ -35,61 +33,67 @@ const (
 	BestEffort                 // go on without it: the frame has no name yet, and the stack ends there
 )
 
-// Cache holds the images. One lives while a mapping points to it, or while it is loaded.
-// Find is for one goroutine at a time; the other methods are for any.
+// Cache holds the images. One lives while a mapping points to it, or while it is loaded. Any goroutine may use it.
 type Cache struct {
 	registry *sites.Registry
 	reader   *tables.Reader
 	log      *slog.Logger
+	hasher   *elffile.Hasher
 	loaded   loadedSet
-
-	byIdentity map[elffile.Identity]weak.Pointer[Image]
-	pruneAt    int // size of byIdentity at which its dead entries are dropped
+	known    *knownFiles
+	vdso     *Image
 }
 
 // NewCache returns an empty cache.
 func NewCache(registry *sites.Registry, reader *tables.Reader, log *slog.Logger) *Cache {
-	return &Cache{
-		registry: registry, reader: reader, log: log,
-		loaded:     loadedSet{images: map[*Image]struct{}{}, canonical: map[fileKey]*Image{}},
-		byIdentity: map[elffile.Identity]weak.Pointer[Image]{},
+	c := &Cache{
+		registry: registry, reader: reader, log: log, hasher: elffile.NewHasher(), known: newKnownFiles(),
+		loaded: loadedSet{images: map[*Image]struct{}{}, canonical: map[fileKey]*Image{}},
 	}
+	c.vdso = c.newImage(elffile.Identity{FileID: elffile.FileID{Path: procmaps.VDSO}}, new(rights.Audience))
+	return c
 }
 
-// Find returns the image with an identity. It does no I/O: the file is read when a sample first needs it.
+// Close stops watching files.
+func (c *Cache) Close() { c.known.close() }
+
+// Find returns the image for a mapping. It does no I/O: which file that is, is settled when a sample first needs it.
 func (c *Cache) Find(id elffile.Identity) *Image {
-	if known := c.byIdentity[id].Value(); known != nil && known.private.Load() == nil {
-		return known
+	if id.Path == procmaps.VDSO && !id.Compat {
+		return c.vdso
 	}
-	if len(c.byIdentity) >= c.pruneAt {
-		maps.DeleteFunc(c.byIdentity, func(_ elffile.Identity, im weak.Pointer[Image]) bool { return im.Value() == nil })
-		c.pruneAt = 2*len(c.byIdentity) + 1024
-	}
-	fresh := &Image{id: id, memfd: id.BuildID == "" && procmaps.IsMemfd(id.Path), registry: c.registry, log: c.log}
-	c.byIdentity[id] = weak.Make(fresh)
-	return fresh
+	return c.newImage(id, new(rights.Audience))
+}
+
+func (c *Cache) newImage(id elffile.Identity, audience *rights.Audience) *Image {
+	return &Image{id: id, memfd: procmaps.IsMemfd(id.Path), cache: c, audience: audience}
 }
 
 // Site returns the site at a file offset. It returns nil if the file must be read first and the mode is NoWait.
-func (c *Cache) Site(im *Image, offset uint64, m *elffile.Mapper, mode WaitMode) *sites.Site {
-	for im = im.ForMapping(m.MappedAt); ; {
-		site := im.loadedSite(offset, m)
+func (c *Cache) Site(mapped *Image, offset uint64, m *elffile.Mapper, mode WaitMode) *sites.Site {
+	for {
+		im := mapped.For(m.User)
+		site, holder := im.loadedSite(offset, m)
 		if site == nil {
-			site = c.siteAfterLoad(im, offset, m, mode)
+			site, holder = c.siteAfterLoad(im, offset, m, mode)
 		}
-		own := im.ForMapping(m.MappedAt) // the load may have made the image private to another mapping
-		if own == im {
+		if holder == nil || site != nil && holder.audience.Join(m.User) { // the load may have shown that its names are another user's
 			return site
 		}
-		im = own
 	}
 }
 
-func (c *Cache) siteAfterLoad(im *Image, offset uint64, m *elffile.Mapper, mode WaitMode) *sites.Site {
+// siteAfterLoad returns no holder if it may not wait, and a holder with no site if it must be asked again.
+func (c *Cache) siteAfterLoad(im *Image, offset uint64, m *elffile.Mapper, mode WaitMode) (site *sites.Site, holder *Image) {
+	if known := c.known.byWatch(im.id, im.audience.Key()); known != nil && im.link(known, false) {
+		if site, holder := im.loadedSite(offset, m); site != nil {
+			return site, holder
+		}
+	}
 	if loading, deadline := c.loadIfDue(im, *m); loading != nil && time.Now().Before(deadline) {
 		switch mode {
 		case NoWait:
-			return nil
+			return nil, nil
 		case Wait:
 			select {
 			case <-loading:
@@ -97,12 +101,15 @@ func (c *Cache) siteAfterLoad(im *Image, offset uint64, m *elffile.Mapper, mode 
 			}
 		}
 	}
-	if site := im.loadedSite(offset, m); site != nil {
-		return site
+	if site, holder := im.loadedSite(offset, m); site != nil {
+		return site, holder
 	}
 	im.mu.Lock()
 	defer im.mu.Unlock()
-	return im.lockedSite(offset, &im.mapper)
+	if im.canonical.Load() != nil { // the load has ended just now
+		return nil, im
+	}
+	return im.lockedSite(offset, &im.mapper), im
 }
 
 // loadIfDue starts to read the file, unless that has just failed. It returns the load that is under way, if any, and
@@ -110,9 +117,8 @@ func (c *Cache) siteAfterLoad(im *Image, offset uint64, m *elffile.Mapper, mode 
 func (c *Cache) loadIfDue(im *Image, m elffile.Mapper) (loading <-chan struct{}, deadline time.Time) {
 	im.mu.Lock()
 	defer im.mu.Unlock()
-	// A damaged file whose build id the kernel could read may be one that was being copied over, so it is retried.
-	_, damaged := errors.AsType[*elffile.CorruptError](im.failure)
-	permanent := damaged && im.id.BuildID == "" || errors.Is(im.failure, errPanicked)
+	_, damaged := errors.AsType[*elffile.FormatError](im.failure)
+	permanent := damaged || errors.Is(im.failure, errPanicked)
 	pause := RetryPause
 	if m.PID != im.mapper.PID {
 		pause = otherMapperPause
@@ -140,42 +146,66 @@ func (c *Cache) Retry(im *Image, pause time.Duration) (loading <-chan struct{}, 
 
 // startLoad reads the file in the background. im.mu is held.
 func (c *Cache) startLoad(im *Image, m elffile.Mapper) {
-	im.canonical.Store(nil) // that one has been unloaded, and only our own identity is sure to lead to our file
+	im.canonical.Store(nil) // that one has been unloaded
 	im.loading, im.triedAt, im.mapper = make(chan struct{}), time.Now(), m
 	go func(done chan struct{}) {
 		defer close(done)
-		t, err := c.load(im, m)
-		if err != nil || !c.useCanonical(im, t) {
-			im.install(t, err)
+		if err := c.load(im, m); err != nil {
+			im.install(nil, err)
 			c.loaded.add(im)
 		}
 	}(im.loading)
 }
 
-func (c *Cache) load(im *Image, m elffile.Mapper) (t *tables.Tables, err error) {
-	defer panics.Recover(c.log, im.id.Path, func() { t, err = nil, errPanicked })
-	b, err := im.Open(m) // before any wait, while the process is still there
+// load gives im its tables or a canonical image, unless it fails.
+func (c *Cache) load(im *Image, m elffile.Mapper) (err error) {
+	defer panics.Recover(c.log, im.id.Path, func() { err = errPanicked })
+	audience := im.audience.Key() // which the search for a debug file may narrow
+	b, err := im.Open(m)          // before any wait, while the process is still there
+	if err != nil {
+		return err
+	}
+	defer b.Close()
+	isOriginal := im.content.Load() == nil // and not a copy that stands in for it
+	holder := c.known.byStamp(im.id.Path, b, audience)
+	if holder == nil || !im.link(holder, true) {
+		if holder, err = c.read(im, b); err != nil {
+			return err
+		}
+	}
+	if isOriginal {
+		c.known.add(im.id, b, audience, holder)
+		c.rescue(im.id, b, holder)
+	}
+	return nil
+}
+
+// read makes the tables of b, or finds those of a copy. It returns the image that has them.
+func (c *Cache) read(im *Image, b *elffile.File) (holder *Image, err error) {
+	if err := c.hasher.Identify(b); err != nil {
+		return nil, err
+	}
+	t, err := c.reader.Load(b, im.id.Path)
 	if err != nil {
 		return nil, err
 	}
-	defer b.Close()
-	if b.Content.Owner != 0 && !b.IsAt(im.id.Path) { // a user's file that only this process may see there
-		im.private.CompareAndSwap(nil, &privateUse{mappedAt: m.MappedAt, others: map[jit.Time]*Image{}})
-	}
-	return c.reader.Load(b, im.id.Path)
+	return c.loaded.settle(im, t), nil
 }
 
-// useCanonical ends im's load by pointing it at an earlier image of the same file, if there is one.
-func (c *Cache) useCanonical(im *Image, t *tables.Tables) bool {
-	canonical := c.loaded.canonicalFor(im, t)
-	im.mu.Lock()
-	defer im.mu.Unlock()
-	if canonical == nil || im.sites.Len() > 0 { // sites of its own need renaming
-		return false
+// rescue names the earlier mappings of a file that were gone before it could be opened, as in a brief container.
+func (c *Cache) rescue(id elffile.Identity, b *elffile.File, holder *Image) {
+	t := holder.Status().Tables
+	if t == nil || id.BuildID != "" || holder.audience.Key() != (rights.Key{}) {
+		return
 	}
-	im.canonical.Store(canonical)
-	im.loading, im.failure = nil, nil
-	return true
+	for _, im := range c.loaded.ofFile(id.FileID) {
+		im.mu.Lock()
+		missed := im.tables == nil && im.loading == nil && im.content.Load() == nil && b.UnchangedSince(im.id, im.mapper.RanAt)
+		im.mu.Unlock()
+		if missed {
+			c.Install(im, t)
+		}
+	}
 }
 
 // Install gives an image better tables, and renames its sites.
@@ -191,6 +221,7 @@ func (c *Cache) Loaded() []*Image { return c.loaded.all() }
 // remain. It returns the bytes that do.
 func (c *Cache) Evict(now time.Time, budget int) int {
 	remaining, unloaded := evict(&c.loaded, now, budget)
+	c.known.expire(c.loaded.has)
 	if unloaded {
 		c.reader.Prune()
 	}

@@ -4,15 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/proffs/proffs/jit"
-	"github.com/proffs/proffs/jit/foreign"
+	"github.com/proffs/proffs/resolve/internal/debugfile"
 	"github.com/proffs/proffs/resolve/internal/elffile"
 	"github.com/proffs/proffs/resolve/internal/panics"
+	"github.com/proffs/proffs/resolve/internal/rights"
 	"github.com/proffs/proffs/resolve/internal/sites"
 	"github.com/proffs/proffs/resolve/internal/steps"
 	"github.com/proffs/proffs/resolve/internal/tables"
@@ -20,18 +19,17 @@ import (
 
 var errPanicked = errors.New("reading it failed through a fault in proffs; please report it, with the file log")
 
-// Image is a mapped file, and the sites that have been seen in it. Any goroutine may use it.
+// Image is one mapping of a file, and the sites that have been seen in it. Any goroutine may use it.
 type Image struct {
 	id       elffile.Identity
-	memfd    bool // it is a memfd with no build id, so it may be a JIT's buffer
-	registry *sites.Registry
-	log      *slog.Logger
+	memfd    bool // it is a memfd, so it may be a JIT's buffer
+	cache    *Cache
+	audience *rights.Audience // of its sites
 
-	// canonical, if set, is an earlier image of the same file, whose tables and sites serve for this one. So a file
-	// has one set of sites however many identities it was mapped under.
+	// canonical, if set, is an earlier image of the same bytes, whose tables and sites serve for this one. So a file
+	// has one set of sites however often it is mapped.
 	canonical atomic.Pointer[Image]
-	private   atomic.Pointer[privateUse] // nil unless the file that was read is trusted for one mapping only
-	lastUser  atomic.Pointer[foreign.User]
+	content   atomic.Pointer[elffile.Content] // nil until the file has been read, and then never changed
 
 	mu             sync.Mutex // guards the rest
 	tables         *tables.Tables
@@ -41,21 +39,13 @@ type Image struct {
 	lastUsed       time.Time
 	mapper         elffile.Mapper // through which the file was last looked for
 	triedAt        time.Time
-	loading        chan struct{} // non-nil during a load, and closed after it
-	withoutLines   []*sites.Site // those not yet looked up in DWARF
-	withoutInlines []*sites.Site // those whose .dwo file could not be used
-	unnamed        bool          // some site has no name
-	hint           string        // the tables' WhyUnnamed, which most sites of a stripped file share; "" until needed
-	panicked       bool          // in a lookup in the tables
-}
-
-// privateUse keeps an image to the mapping that it was read through. Anyone can copy a build id, and in a namespace
-// of their own put the copy at any path, so every other mapping has its file opened afresh.
-type privateUse struct {
-	mappedAt jit.Time
-
-	mu     sync.Mutex          // guards others
-	others map[jit.Time]*Image // for the mappings that were given the image before it became private
+	loading        chan struct{}     // non-nil during a load, and closed after it
+	withoutLines   []*sites.Site     // those not yet looked up in DWARF
+	withoutInlines []*sites.Site     // those whose .dwo file could not be used
+	unnamed        bool              // some site has no name
+	hint           string            // the tables' WhyUnnamed, which most sites of a stripped file share; "" until needed
+	panicked       bool              // in a lookup in the tables
+	byUser         map[uint32]*Image // for the users whom its audience, or the canonical image's, excludes
 }
 
 // Path returns the path that the file was mapped under.
@@ -75,25 +65,38 @@ func (im *Image) Generated() bool {
 }
 
 // Open opens the file. It blocks.
-func (im *Image) Open(m elffile.Mapper) (*elffile.File, error) {
-	return elffile.Open(im.id, m, &im.lastUser)
+func (im *Image) Open(m elffile.Mapper) (b *elffile.File, err error) {
+	if content := im.content.Load(); content != nil {
+		b, err = im.cache.hasher.Reopen(im.id.FileID, *content, m)
+	} else {
+		b, err = elffile.Open(im.id, m)
+	}
+	if err == nil {
+		b.Access = im.audience.Access(m.User, b.Root, b.Content.Owner)
+	}
+	return b, err
 }
 
-// ForMapping returns the image that names the mapping made at that time, which is im unless that is private.
-func (im *Image) ForMapping(at jit.Time) *Image {
-	if p := im.private.Load(); p != nil && p.mappedAt != at {
-		return p.other(im, at)
-	}
-	return im
+// AccessWithoutFile returns the means to open the files that a binary names, once it is gone.
+func (im *Image) AccessWithoutFile(m elffile.Mapper, t *tables.Tables) debugfile.Access {
+	return im.audience.Access(m.User, "", t.Content.Owner)
 }
 
-func (p *privateUse) other(im *Image, at jit.Time) *Image {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.others[at] == nil {
-		p.others[at] = &Image{id: im.id, memfd: im.memfd, registry: im.registry, log: im.log}
+// For returns the image that names the mapping for a process, which is im unless its names are another user's.
+func (im *Image) For(p *rights.Process) *Image {
+	if !cmp.Or(im.canonical.Load(), im).audience.Excludes(p) {
+		return im
 	}
-	return p.others[at]
+	user := p.User()
+	im.mu.Lock()
+	defer im.mu.Unlock()
+	if im.byUser[user.UID] == nil {
+		if im.byUser == nil {
+			im.byUser = map[uint32]*Image{}
+		}
+		im.byUser[user.UID] = im.cache.newImage(im.id, rights.Only(user))
+	}
+	return im.byUser[user.UID]
 }
 
 // Tables returns nil unless the image, or its canonical one, is loaded.
@@ -123,6 +126,9 @@ func (im *Image) lockedStatus() Status {
 // LacksDebugFile reports whether a debug file would add names or, if forLines is set, source lines.
 func (s Status) LacksDebugFile(forLines bool) bool {
 	t := s.Tables
+	if t != nil && s.Unnamed && t.HasDamagedDebugFile() {
+		return true
+	}
 	if t == nil || t.HasDebugFile || t.DWARF != tables.NoDWARF {
 		return false
 	}
@@ -165,24 +171,22 @@ func (im *Image) RetryWithoutInlines() bool {
 	return retried
 }
 
-// loadedSite returns nil unless the image, or its canonical one, has its tables.
-func (im *Image) loadedSite(offset uint64, m *elffile.Mapper) *sites.Site {
-	if canonical := im.canonical.Load(); canonical != nil {
-		im = canonical
-	}
+// loadedSite returns nil unless the image, or its canonical one, has its tables. The holder is whichever has the site.
+func (im *Image) loadedSite(offset uint64, m *elffile.Mapper) (site *sites.Site, holder *Image) {
+	im = cmp.Or(im.canonical.Load(), im)
 	im.mu.Lock()
 	defer im.mu.Unlock()
 	if im.tables == nil {
-		return nil
+		return nil, nil
 	}
-	return im.lockedSite(offset, m)
+	return im.lockedSite(offset, m), im
 }
 
 func (im *Image) lockedSite(offset uint64, m *elffile.Mapper) *sites.Site {
 	im.used = true
 	site := im.sites.Get(offset)
 	if site == nil {
-		site = im.registry.New(im.describe(offset))
+		site = im.cache.registry.New(im.describe(offset))
 		im.remember(offset, site)
 		im.mapper = *m
 	}
@@ -198,7 +202,7 @@ func (im *Image) describe(offset uint64) (place *sites.Place, leave steps.Steps)
 	case im.tables == nil:
 		return unreadPlace(im.id, im.failure), steps.Steps{}
 	}
-	defer panics.Recover(im.log, path, func() {
+	defer panics.Recover(im.cache.log, path, func() {
 		im.panicked, place, leave = true, unreadPlace(im.id, errPanicked), steps.Steps{}
 	})
 	place, leave = im.tables.Describe(path, offset)
@@ -229,6 +233,21 @@ func (im *Image) remember(offset uint64, site *sites.Site) {
 	}
 }
 
+// link makes a loaded image of the same bytes im's canonical one. It refuses if im has sites of its own, which need
+// renaming, or a load that the caller is not about to end.
+func (im *Image) link(canonical *Image, endsLoad bool) bool {
+	t := canonical.Status().Tables
+	im.mu.Lock()
+	defer im.mu.Unlock()
+	if t == nil || canonical == im || im.tables != nil || im.sites.Len() > 0 || im.loading != nil && !endsLoad {
+		return false
+	}
+	im.content.CompareAndSwap(nil, canonical.content.Load())
+	im.canonical.Store(canonical)
+	im.loading, im.failure = nil, nil
+	return true
+}
+
 // install ends a load with new tables, or the reason that there are none, and renames the sites made before.
 func (im *Image) install(t *tables.Tables, failure error) {
 	im.mu.Lock()
@@ -236,6 +255,9 @@ func (im *Image) install(t *tables.Tables, failure error) {
 	im.loading = nil
 	if failure != nil && im.failure != nil && failure.Error() == im.failure.Error() {
 		return
+	}
+	if t != nil {
+		im.content.CompareAndSwap(nil, new(t.Content))
 	}
 	im.tables, im.failure, im.withoutLines, im.unnamed, im.hint = t, failure, nil, false, ""
 	im.withoutInlines = nil
@@ -246,5 +268,5 @@ func (im *Image) install(t *tables.Tables, failure error) {
 		im.remember(offset, sites.Successor(old, place, leave))
 		renamed, places = append(renamed, old), append(places, place)
 	}
-	im.registry.Rename(renamed, places)
+	im.cache.registry.Rename(renamed, places)
 }

@@ -27,10 +27,9 @@ func newTestCache(log io.Writer) *Cache {
 
 func TestEvictionFreesTheTablesThatADebugFileReplaced(t *testing.T) {
 	c := newTestCache(io.Discard)
-	im, stripped := c.Find(elffile.Identity{Path: "/program", BuildID: "ab"}), &tables.Tables{}
+	im, stripped := c.Find(elffile.Identity{FileID: elffile.FileID{Path: "/program"}}), &tables.Tables{}
 	first := weak.Make(stripped)
-	c.useCanonical(im, stripped)
-	c.Install(im, stripped)
+	c.loaded.settle(im, stripped)
 	c.Install(im, &tables.Tables{HasDebugFile: true})
 	c.Evict(time.Now(), 0)
 	if runtime.GC(); first.Value() != nil {
@@ -71,7 +70,7 @@ func TestAPanicInATableCostsThatFile(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		im := c.Find(elffile.Identity{Path: path, BuildID: "ab"})
+		im := c.Find(elffile.Identity{FileID: elffile.FileID{Path: path}})
 		c.Install(im, &tables.Tables{Segments: []elf.ProgHeader{{Vaddr: file.Entry, Filesz: 0x1000}}, Unwind: table})
 		return im
 	}

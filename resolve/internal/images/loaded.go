@@ -5,20 +5,23 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/proffs/proffs/resolve/internal/elffile"
+	"github.com/proffs/proffs/resolve/internal/rights"
 	"github.com/proffs/proffs/resolve/internal/tables"
 )
 
 // loadedSet keeps the loaded images alive.
 type loadedSet struct {
-	mu        sync.Mutex // guards the two maps
+	mu        sync.Mutex // guards the two maps; it is taken before an Image's
 	images    map[*Image]struct{}
 	canonical map[fileKey]*Image
 }
 
-// fileKey is equal for images that turned out to be the same bytes at the same path.
+// fileKey is equal for images that turned out to be the same bytes at the same path, for the same users.
 type fileKey struct {
-	path   string
-	tables *tables.Tables
+	path     string
+	tables   *tables.Tables
+	audience rights.Key
 }
 
 func (s *loadedSet) add(im *Image) {
@@ -40,17 +43,41 @@ func (s *loadedSet) all() []*Image {
 	return slices.Collect(maps.Keys(s.images))
 }
 
-// canonicalFor returns an earlier image of the same file as im. If there is none, im becomes the canonical one.
-func (s *loadedSet) canonicalFor(im *Image, t *tables.Tables) *Image {
+func (s *loadedSet) has(im *Image) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	key := fileKey{im.id.Path, t}
-	if first := s.canonical[key]; first != nil && first != im {
+	_, loaded := s.images[im]
+	return loaded
+}
+
+func (s *loadedSet) ofFile(id elffile.FileID) (found []*Image) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for im := range s.images {
+		if im.id.FileID == id {
+			found = append(found, im)
+		}
+	}
+	return found
+}
+
+// settle ends im's load by linking it to an earlier image with the same tables, or else by giving it the tables. It
+// returns the image that has them.
+func (s *loadedSet) settle(im *Image, t *tables.Tables) *Image {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	key := fileKey{im.id.Path, t, im.audience.Key()}
+	first := s.canonical[key]
+	if first != nil && im.link(first, true) {
 		return first
 	}
-	s.dropCanonical(im)
-	s.canonical[key] = im
-	return nil
+	im.install(t, nil)
+	s.images[im] = struct{}{}
+	if first == nil {
+		s.dropCanonical(im)
+		s.canonical[key] = im
+	}
+	return im
 }
 
 // dropCanonical searches by value, since a debug file may have given im other tables than its key has. s.mu is held.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"time"
 
@@ -42,6 +43,7 @@ type Lister struct {
 // Build is the code of one image as it was sampled.
 type Build struct {
 	Image, ID string    // as in a Place
+	Digest    uint64    // the same; if it is 0, any file with that ID is taken for the build
 	PIDs      []int32   // processes that ran it and are still running
 	Started   time.Time // of the first process that ran it; zero if not known
 }
@@ -53,6 +55,8 @@ type Listing struct {
 	build   Build
 	binary  *elffile.File // nil if it was not found
 	missing error         // why not
+	// path and member are the parts of the image's name. There is a member only in an archive.
+	path, member string
 
 	debug    *elffile.File
 	searched bool
@@ -85,37 +89,52 @@ func (l *Listing) findBinary() (*elffile.File, error) {
 		if err == nil && b.Version() != l.build.ID {
 			return nil, errors.New("the vdso that was sampled belongs to another kernel than this one, or to a 32-bit program")
 		}
+		if err == nil {
+			b.Access.System = l.lister.Opener.Open
+		}
 		return b, err
 	case !strings.HasPrefix(image, "/") || l.build.ID == "":
 		return nil, fmt.Errorf("%s could not be read when it was sampled, so its addresses are not known", image)
 	}
-	b, failure := l.check(l.lister.Opener.Open(image))
-	for _, pid := range l.build.PIDs {
-		if b == nil {
-			b = l.findThrough(pid)
-		}
+	b, failure := l.findAt(image, "")
+	if at := memberPattern.FindStringIndex(image); b == nil && at != nil {
+		b, failure = l.findAt(image[:at[0]], image[at[0]:])
 	}
 	if b == nil {
 		return nil, fmt.Errorf("%w; put the build that was sampled (%s) there, or read this while it runs", failure, l.build.ID)
 	}
 	opener := l.lister.Opener
-	b.Access = debugfile.Access{Outside: opener.Open, Owner: b.Content.Owner}
+	b.Access = debugfile.Access{System: opener.Open, Outside: opener.Open, Owner: b.Content.Owner}
 	if len(l.build.PIDs) > 0 {
 		b.Access.Inside = func(path string) (*os.File, error) { return opener.OpenThrough(l.build.PIDs[0], "root", path) }
 	}
 	return b, nil
 }
 
+// memberPattern finds where an archive's path ends in an image's name. See embedded.Member.
+var memberPattern = regexp.MustCompile(`!/|!0x[0-9a-f]+$`)
+
+func (l *Listing) findAt(path, member string) (*elffile.File, error) {
+	l.path, l.member = path, member
+	b, failure := l.check(l.lister.Opener.Open(path))
+	for _, pid := range l.build.PIDs {
+		if b == nil {
+			b = l.findThrough(pid)
+		}
+	}
+	return b, failure
+}
+
 // findThrough asks a process for a binary that is in its container, or has been deleted or replaced.
 func (l *Listing) findThrough(pid int32) *elffile.File {
 	opener := l.lister.Opener
-	if b, err := l.check(opener.OpenThrough(pid, "root", l.build.Image)); err == nil {
+	if b, err := l.check(opener.OpenThrough(pid, "root", l.path)); err == nil {
 		return b
 	}
 	links := []string{"exe"}
 	maps, _ := procmaps.Read(jit.PID(pid)) // it may have exited
 	for _, m := range maps {
-		if procmaps.TrimDeleted(m.Path) == l.build.Image {
+		if procmaps.TrimDeleted(m.Path) == l.path {
 			links = append(links, fmt.Sprintf("map_files/%x-%x", m.Start, m.End))
 		}
 	}
@@ -133,12 +152,8 @@ func (l *Listing) check(file *os.File, err error) (*elffile.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if b := elffile.Parse(file); b != nil {
-		b.Identify()
-		if b.Version() == l.build.ID {
-			return b, nil
-		}
-		b.Close()
+	if b := elffile.ParseBuild(file, l.member, l.build.ID, elffile.Digest(l.build.Digest)); b != nil {
+		return b, nil
 	}
 	return nil, fmt.Errorf("%s has been rebuilt or replaced since it was sampled", l.build.Image)
 }
@@ -149,12 +164,16 @@ func (l *Listing) debugFile(ctx context.Context) *elffile.File {
 		return l.debug
 	}
 	l.searched = true
-	buildID := l.binary.Content.BuildID
-	l.debug = l.locator.Find(l.binary, l.build.Image, buildID)
+	want, access := debuginfo.TargetOf(l.binary), l.binary.Access
+	l.debug = l.locator.Find(want, l.path, access)
 	if l.debug == nil && l.mayFetch() {
-		file, err := l.askServers(ctx, func(ctx context.Context) (*os.File, error) { return l.locator.Servers.Debuginfo(ctx, buildID) })
+		file, err := l.askServers(ctx, func(ctx context.Context) (*os.File, error) { return l.locator.Servers.Debuginfo(ctx, want.BuildID) })
 		if err == nil { // else the listing shows that it has no lines
 			l.debug = elffile.Parse(file)
+		}
+		if l.debug != nil && !want.Fits(l.debug.File) {
+			l.debug.Close()
+			l.debug, l.serversFailed = nil, errors.New("what it has for that build id belongs to other code")
 		}
 	}
 	return l.debug
@@ -189,7 +208,7 @@ func (l *Listing) readDWARF(ctx context.Context, read func(context.Context, line
 	if source == nil || !lines.Has(source.File) || l.dwarfFailed != nil {
 		return l.dwarfFailed
 	}
-	options, release := l.locator.LookupOptions(source, l.build.Image, nil)
+	options, release := l.locator.LookupOptions(source, l.path, nil)
 	defer release()
 	ctx, cancel := context.WithTimeout(ctx, dwarfTimeout)
 	defer cancel()

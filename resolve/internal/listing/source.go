@@ -80,6 +80,7 @@ func (l *Listing) openSource(name string) (*os.File, error) {
 }
 
 func (l *Listing) fetchSource(ctx context.Context, name string) (Source, error) {
+	l.debugFile(ctx) // which shows if the servers know another build by that id
 	file, err := l.askServers(ctx, func(ctx context.Context) (*os.File, error) { return l.locator.Servers.Source(ctx, l.build.ID, name) })
 	if err != nil {
 		return Source{}, err

@@ -31,11 +31,11 @@ func (v *View) GoCall(site *sites.Site, pc uint64) (*gotab.Call, unwind.Ending) 
 // readGoCall blocks. It returns nil if the file cannot be read through this process just now.
 func (v *View) readGoCall(pc uint64) *gotab.Call {
 	inside := pc - 1
-	m := v.space.Find(inside)
+	m, _ := v.mappingAt(inside)
 	if m == nil || m.Image == nil {
 		return nil
 	}
-	im := m.Image.ForMapping(m.Since)
+	im := m.Image.For(v.mapper.User)
 	t := im.Tables()
 	if t == nil || t.Go == nil {
 		return nil
@@ -44,9 +44,7 @@ func (v *View) readGoCall(pc uint64) *gotab.Call {
 	if !inCode {
 		return nil
 	}
-	mapper := v.mapper
-	mapper.Address, mapper.MappedAt = inside, m.Since
-	file, err := im.Open(mapper)
+	file, err := im.Open(v.mapper)
 	if err != nil {
 		return nil
 	}

@@ -34,11 +34,11 @@ func (v *View) Shape(site *sites.Site, pc uint64, exact bool, parts steps.Parts)
 // readShape blocks. It returns nil if the file cannot be read through this process just now.
 func (v *View) readShape(shape steps.Shape, pc uint64, parts steps.Parts) *steps.Shape {
 	inside := unwind.CallSite(pc, shape.Exact)
-	m := v.space.Find(inside)
+	m, _ := v.mappingAt(inside)
 	if m == nil || m.Image == nil {
 		return nil
 	}
-	im := m.Image.ForMapping(m.Since)
+	im := m.Image.For(v.mapper.User)
 	t := im.Tables()
 	if t == nil || t.Shapes == nil {
 		return nil
@@ -47,8 +47,6 @@ func (v *View) readShape(shape steps.Shape, pc uint64, parts steps.Parts) *steps
 	if !inCode {
 		return nil
 	}
-	mapper := v.mapper
-	mapper.Address, mapper.MappedAt = inside, m.Since
-	read, _ := t.Shapes.Read(shape, address+pc-inside, parts, func() (*elffile.File, error) { return im.Open(mapper) })
+	read, _ := t.Shapes.Read(shape, address+pc-inside, parts, func() (*elffile.File, error) { return im.Open(v.mapper) })
 	return read
 }

@@ -3,25 +3,32 @@
 package lookup
 
 import (
+	"cmp"
+
 	"github.com/proffs/proffs/jit"
 	"github.com/proffs/proffs/resolve/internal/arch"
 	"github.com/proffs/proffs/resolve/internal/elffile"
 	"github.com/proffs/proffs/resolve/internal/generated"
 	"github.com/proffs/proffs/resolve/internal/images"
 	"github.com/proffs/proffs/resolve/internal/kernel"
+	"github.com/proffs/proffs/resolve/internal/rights"
 	"github.com/proffs/proffs/resolve/internal/sites"
 	"github.com/proffs/proffs/resolve/internal/space"
+	"github.com/proffs/proffs/resolve/internal/textcopy"
 	"github.com/proffs/proffs/resolve/internal/unwind"
 )
 
-// Process is where the code of one process is looked up. It does not change.
+// Process is where the code of one process is looked up.
 type Process struct {
 	PID       jit.PID
 	Ancestors *[6]jit.PID // set before the first sample
 	Follower  *generated.Follower
+	User      *rights.Process
+	Moves     textcopy.Moves
 
 	// These are shared by all processes.
 	Images  *images.Cache
+	Copies  *textcopy.Finder
 	Kernel  *kernel.Names
 	Markers *sites.Markers
 }
@@ -42,7 +49,7 @@ type View struct {
 // Reset makes v the view of a process that had the given mappings at the given time.
 func (v *View) Reset(p *Process, s space.Space, at jit.Time, mode images.WaitMode) {
 	v.Mode, v.Code, v.Suspend, v.process, v.space = mode, nil, false, p, s
-	v.mapper = elffile.Mapper{PID: p.PID, RanAt: at, Ancestors: *p.Ancestors}
+	v.mapper = elffile.Mapper{PID: p.PID, RanAt: at, Ancestors: *p.Ancestors, User: p.User}
 }
 
 // Walker returns a walker for a sample of this view.
@@ -76,8 +83,10 @@ func (v *View) Mapped(address uint64) bool { return v.space.Find(address) != nil
 
 // UserAt implements unwind.Code.
 func (v *View) UserAt(address uint64, resumable bool) (*sites.Site, unwind.Kind) {
-	m := v.space.Find(address)
+	m, ready := v.mappingAt(address)
 	switch {
+	case !ready:
+		return nil, unwind.NotLoaded
 	case m == nil:
 		return nil, unwind.Unmapped
 	case m.Image == nil || m.Image.MayBeGenerated() && m.Image.Generated():
@@ -87,7 +96,6 @@ func (v *View) UserAt(address uint64, resumable bool) (*sites.Site, unwind.Kind)
 	if resumable && v.Suspend {
 		mode = images.NoWait
 	}
-	v.mapper.Address, v.mapper.MappedAt = address, m.Since
 	site := v.process.Images.Site(m.Image, address-m.Start+m.Offset, &v.mapper, mode)
 	switch {
 	case site == nil:
@@ -98,6 +106,31 @@ func (v *View) UserAt(address uint64, resumable bool) (*sites.Site, unwind.Kind)
 		return site, unwind.Claimable
 	}
 	return site, unwind.Native
+}
+
+// mappingAt returns the mapping that names an address, or nil, and points v.mapper at it. For a copy of a file's code
+// that is the file's. It is not ready if it must read the process first, and may not wait.
+func (v *View) mappingAt(address uint64) (m *space.Mapping, ready bool) {
+	v.mapper.Address = address
+	if m = v.space.Find(address); m != nil && m.Image != nil {
+		moves := &v.process.Moves
+		if moves.Due(v.mapper.RanAt) && v.Mode != images.BestEffort {
+			if v.Mode == images.NoWait {
+				return nil, false
+			}
+			moves.Look(v.process.PID, v.space)
+		}
+		m = cmp.Or(moves.Over(m, address, v.mapper.RanAt), m)
+	}
+	if m == nil || m.Copy == nil {
+		return m, true
+	}
+	original, ready := v.process.Copies.Original(m, &v.mapper, v.Mode)
+	if original == nil {
+		return m, ready
+	}
+	v.mapper.Address = original.Via
+	return &original.Mapping, true
 }
 
 // Runtime implements unwind.Code.

@@ -16,12 +16,20 @@ import (
 	"github.com/proffs/proffs/jit"
 )
 
-// Mapping is an executable mapping, as the kernel reports it. A file has either a BuildID, or a Device and an Inode.
+// Mapping is an executable mapping, as the kernel reports it. A file has either a Device and an Inode, or a BuildID,
+// which is weaker: two files can claim one.
 type Mapping struct {
 	Start, End, Offset uint64
 	Path               string
 	BuildID            string
 	Device, Inode      uint64
+	Generation         uint64 // of the inode; 0 if not known
+}
+
+// Region is a mapping of any kind.
+type Region struct {
+	Mapping
+	Writable bool
 }
 
 // VDSO is the path of the vdso's mapping.
@@ -41,27 +49,39 @@ func IsMemfd(path string) bool { return strings.HasPrefix(path, "/memfd:") }
 
 // Read returns a process's executable mappings, from /proc. It may block, and may be called from any goroutine.
 func Read(pid jit.PID) ([]Mapping, error) {
+	regions, err := read(pid, true)
+	var found []Mapping
+	for _, r := range regions {
+		found = append(found, r.Mapping)
+	}
+	return found, err
+}
+
+// ReadAll is Read for the mappings of data too.
+func ReadAll(pid jit.PID) ([]Region, error) { return read(pid, false) }
+
+func read(pid jit.PID, onlyCode bool) ([]Region, error) {
 	file, err := os.Open(fmt.Sprintf("/proc/%d/maps", pid))
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	return parseMappings(file)
+	return parseMappings(file, onlyCode)
 }
 
-func parseMappings(text io.Reader) ([]Mapping, error) {
-	var found []Mapping
+func parseMappings(text io.Reader, onlyCode bool) ([]Region, error) {
+	var found []Region
 	scanner := bufio.NewScanner(text)
 	for scanner.Scan() {
 		addresses, rest, _ := bytes.Cut(scanner.Bytes(), []byte(" "))
-		if len(rest) < 5 || rest[2] != 'x' {
+		if len(rest) < 5 || onlyCode && rest[2] != 'x' {
 			continue
 		}
 		m, err := parseMapping(string(addresses), string(rest[5:]))
 		if err != nil {
 			return nil, fmt.Errorf("mapping %q: %w", scanner.Text(), err)
 		}
-		found = append(found, m)
+		found = append(found, Region{m, rest[1] == 'w'})
 	}
 	return found, scanner.Err()
 }

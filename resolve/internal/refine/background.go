@@ -28,7 +28,7 @@ func (b *background) visit(im image) {
 	status := im.Status()
 	t := status.Tables
 	if status.LacksDebugFile(false) {
-		b.downloads.start(im, t.BuildID)
+		b.downloads.start(im, t.Content.BuildID)
 	}
 	wanted := status.WithoutLines > 0 && im.running == nil && im.failedMapper != status.Mapper
 	due := now.After(im.lookupDue)

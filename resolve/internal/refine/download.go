@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"os"
 	"sync"
 	"time"
 
@@ -61,11 +62,9 @@ func (d *downloader) start(im image, buildID string) {
 	go func() {
 		defer close(done)
 		<-local.done
-		if im.Status().LacksDebugFile(true) && d.fetch(im.Path(), buildID) {
-			im.mu.Lock()
-			fetched := d.passes.request(im, true, true)
-			im.mu.Unlock()
-			<-fetched.done
+		// The second is for a user who may not read what the first has put in the cache, or found there.
+		if d.improve(im, buildID, d.servers.Debuginfo) && !d.servers.IsPublic(buildID) {
+			d.improve(im, buildID, d.servers.PublicDebuginfo)
 		}
 		im.mu.Lock()
 		defer im.mu.Unlock()
@@ -74,15 +73,30 @@ func (d *downloader) start(im image, buildID string) {
 	}()
 }
 
+// getter asks servers for the debug file with a build id.
+type getter func(ctx context.Context, buildID string) (*os.File, error)
+
+// improve downloads an image's debug file, unless it has one, and waits for a pass over that. It reports whether it did.
+func (d *downloader) improve(im image, buildID string, get getter) bool {
+	if !im.Status().LacksDebugFile(true) || !d.fetch(im.Path(), buildID, get) {
+		return false
+	}
+	im.mu.Lock()
+	fetched := d.passes.request(im, true, true)
+	im.mu.Unlock()
+	<-fetched.done
+	return true
+}
+
 // fetch reports whether the cache now has a build's debug file. It also brings the part that dwz moved out of that.
-func (d *downloader) fetch(path, buildID string) bool {
+func (d *downloader) fetch(path, buildID string, get getter) bool {
 	defer panics.Recover(d.log, path, nil)
 	d.count(+1)
 	defer d.count(-1)
 	d.slots <- struct{}{}
 	defer func() { <-d.slots }()
 
-	file, err := d.servers.Debuginfo(d.ctx, buildID)
+	file, err := get(d.ctx, buildID)
 	if err != nil {
 		if !errors.Is(err, debuginfod.ErrNotFound) && d.ctx.Err() == nil {
 			d.log.Warn("debuginfod gave no debug file", "image", path, "error", err)
@@ -92,7 +106,7 @@ func (d *downloader) fetch(path, buildID string) bool {
 	defer file.Close()
 	if debug, err := symtab.Open(file); err == nil {
 		if link, needed := lines.AltLink(debug); needed {
-			if alt, err := d.servers.Debuginfo(d.ctx, link.ID); err == nil { // without it, fewer inlined calls have names
+			if alt, err := get(d.ctx, link.ID); err == nil { // without it, fewer inlined calls have names
 				alt.Close()
 			}
 		}

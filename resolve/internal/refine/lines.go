@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/proffs/proffs/resolve/internal/debuginfo"
@@ -40,9 +39,8 @@ func (r *lineReader) addLines(im image, source *elffile.File, background bool) {
 	hints := im.lineHints()
 	var withoutInlines []*sites.Site
 	began := time.Now()
-	if info := source.Info; info != nil {
-		stat := info.Sys().(*syscall.Stat_t)
-		options.Cache, options.Version = &r.inflated, fmt.Sprint(stat.Dev, stat.Ino, stat.Size, stat.Ctim)
+	if source.Info != nil {
+		options.Cache, options.Version = &r.inflated, fmt.Sprint(source.Stamp())
 		im.mu.Lock()
 		im.cacheKey, im.withoutLines = options.Version, 0
 		im.mu.Unlock()

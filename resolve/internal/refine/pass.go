@@ -65,12 +65,13 @@ func (p *passes) run(im image, asked *pass) {
 
 	b, _ := im.Open(status.Mapper) // without the binary, its build id may still find a debug file
 	defer b.Close()
-	if b != nil && b.Content.Owner != t.Owner { // another user's file, with the same path and build id
-		b = nil
+	access := im.AccessWithoutFile(status.Mapper, t)
+	if b != nil {
+		access = b.Access
 	}
 	source := b
 	if t.DWARF != tables.OwnDWARF {
-		source = p.locator.Find(b, im.Path(), t.BuildID)
+		source = p.locator.Find(t.Target, im.Path(), access)
 		defer source.Close()
 	}
 	if source == nil {
@@ -79,7 +80,7 @@ func (p *passes) run(im image, asked *pass) {
 		im.mu.Unlock()
 		return
 	}
-	if search {
+	if search && (!t.HasDebugFile || source.Stamp() != t.DebugStamp) {
 		p.cache.Install(im.Image, p.reader.WithDebugFile(t, b, source))
 	}
 	if asked.lines {

@@ -76,7 +76,7 @@ func (r *Refiner) Improve(withLines bool) []Pending {
 			pending = append(pending, Pending{done, time.Since(im.running.asked) > overduePass})
 		}
 		if lacking {
-			r.downloads.start(im, status.Tables.BuildID)
+			r.downloads.start(im, status.Tables.Content.BuildID)
 		}
 		if done := im.download.done; done != nil {
 			pending = append(pending, Pending{done, r.downloads.slow()})

@@ -48,6 +48,7 @@ type Frame = jit.Frame
 type Place struct {
 	Image   string // a full path, or a pseudo-image such as [kernel]
 	BuildID string // for a file that has none, "hash:" and a digest of its bytes
+	Digest  uint64 // of the code, which tells apart two files that claim one BuildID; 0 where there is no file
 	Address uint64 // as the ELF file numbers it, or the process for generated code; 0 in the kernel
 	Tier    Tier
 	Frames  []Frame // innermost inlined function first, the physical one last; never empty

@@ -15,6 +15,7 @@ import (
 type Mapping struct {
 	Start, End, Offset uint64
 	Image              *images.Image // nil for anonymous memory
+	Copy               *Copy         // set for anonymous memory that may be a copy of a file's code
 	Since              jit.Time
 	Claimable          bool // a runtime may have frames of its own in this file
 }
@@ -24,16 +25,11 @@ func NewMapping(cache *images.Cache, m procmaps.Mapping, at jit.Time) Mapping {
 	mapped := Mapping{Start: m.Start, End: m.End, Offset: m.Offset, Since: at}
 	path := procmaps.TrimDeleted(m.Path)
 	switch {
-	case path == procmaps.VDSO && m.Start >= 1<<32:
-		mapped.Image, mapped.Offset = cache.Find(elffile.Identity{Path: path}), 0
 	case path == procmaps.VDSO:
-		mapped.Image, mapped.Offset = cache.Find(elffile.Identity{Path: path, MappedAt: at, Compat: true}), 0
+		mapped.Image, mapped.Offset = cache.Find(elffile.Identity{FileID: elffile.FileID{Path: path, Compat: m.Start < 1<<32}}), 0
 	case !procmaps.IsAnonymous(path):
-		id := elffile.Identity{Path: path, BuildID: m.BuildID, Device: m.Device, Inode: m.Inode}
-		if m.BuildID == "" {
-			id.MappedAt = at
-		}
-		mapped.Image = cache.Find(id)
+		file := elffile.FileID{Path: path, Device: m.Device, Inode: m.Inode, Generation: m.Generation, Offset: m.Offset}
+		mapped.Image = cache.Find(elffile.Identity{FileID: file, BuildID: m.BuildID, MappedAt: at})
 		mapped.Claimable = jit.MayClaim(mapped.ForJIT())
 	}
 	return mapped
@@ -67,10 +63,24 @@ func (s Space) Find(addr uint64) *Mapping {
 	return nil
 }
 
+// Overlapping returns the mappings that have an address in a range.
+func (s Space) Overlapping(start, end uint64) Space {
+	first, after := s.bounds(start, end)
+	return s[first:after]
+}
+
+func (s Space) bounds(start, end uint64) (first, after int) {
+	return sort.Search(len(s), func(i int) bool { return s[i].End > start }), sort.Search(len(s), func(i int) bool { return s[i].Start >= end })
+}
+
+// HasFileCode reports whether a range overlaps a file's code, or what may be a copy of that.
+func (s Space) HasFileCode(start, end uint64) bool {
+	return slices.ContainsFunc(s.Overlapping(start, end), func(m Mapping) bool { return m.Image != nil || m.Copy.mayMatch() })
+}
+
 // With returns the space after an mmap, which replaces whatever it overlaps.
 func (s Space) With(m Mapping) Space {
-	first := sort.Search(len(s), func(i int) bool { return s[i].End > m.Start })
-	after := sort.Search(len(s), func(i int) bool { return s[i].Start >= m.End })
+	first, after := s.bounds(m.Start, m.End)
 	var below, above Space
 	if first < after && s[first].Start < m.Start {
 		below = Space{s[first]}
@@ -95,6 +105,9 @@ func (s Space) Reread(cache *images.Cache, listed []procmaps.Mapping, readFrom j
 	fresh := make(Space, 0, len(listed))
 	for _, m := range listed {
 		mapped := NewMapping(cache, m, readFrom)
+		if mapped.Image == nil { // nothing tells what was there before
+			mapped.Copy = new(Copy)
+		}
 		if len(fresh) > 0 && mapped.Start < fresh[len(fresh)-1].End {
 			fresh = fresh.With(mapped) // the file is read in pieces, between which the process goes on
 		} else {

@@ -17,6 +17,9 @@ const (
 	maxInflated = 64 << 20
 )
 
+// ErrTooLarge is a table that may be sound, but is past a limit.
+var ErrTooLarge = errors.New("over the limit")
+
 // Open is elf.NewFile for untrusted files. It first refuses section names that
 // would make that function take gigabytes: compressed, or many and long.
 func Open(r io.ReaderAt) (f *elf.File, err error) {
@@ -123,13 +126,13 @@ func readAt(r io.ReaderAt, offset, size uint64) ([]byte, error) {
 	if size == 0 {
 		return nil, nil
 	}
-	if size > maxRead {
-		return nil, fmt.Errorf("%d bytes are over the limit of %d", size, maxRead)
-	}
 	if size > small {
 		if _, err := readAt(r, offset+size-1, 1); err != nil {
 			return nil, err
 		}
+	}
+	if size > maxRead {
+		return nil, fmt.Errorf("%d bytes are %w of %d", size, ErrTooLarge, maxRead)
 	}
 	data := make([]byte, size)
 	if n, err := r.ReadAt(data, int64(offset)); n < len(data) {
@@ -153,7 +156,7 @@ func readSection(s *elf.Section) (data []byte, err error) {
 func inflate(r io.Reader) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(r, maxInflated+1))
 	if len(data) > maxInflated {
-		return nil, fmt.Errorf("it expands past the limit of %d bytes", maxInflated)
+		return nil, fmt.Errorf("expanded, it is %w of %d bytes", ErrTooLarge, maxInflated)
 	}
 	return data, err
 }

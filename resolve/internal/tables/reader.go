@@ -10,6 +10,7 @@ import (
 
 	"github.com/proffs/proffs/resolve/internal/arch"
 	"github.com/proffs/proffs/resolve/internal/cfi"
+	"github.com/proffs/proffs/resolve/internal/debugfile"
 	"github.com/proffs/proffs/resolve/internal/debuginfo"
 	"github.com/proffs/proffs/resolve/internal/elffile"
 	"github.com/proffs/proffs/resolve/internal/gotab"
@@ -30,8 +31,14 @@ type Reader struct {
 	slots   chan struct{}
 
 	mu        sync.Mutex // guards the two maps
-	byContent map[elffile.Content]weak.Pointer[Tables]
-	reading   map[elffile.Content]chan struct{} // closed when that read is over
+	byContent map[source]weak.Pointer[Tables]
+	reading   map[source]chan struct{} // closed when that read is over
+}
+
+// source is the files that tables are made from. Who could not open a debug file must not get its names from another.
+type source struct {
+	binary elffile.Content
+	debug  elffile.Stamp
 }
 
 // NewReader returns a Reader.
@@ -39,16 +46,20 @@ func NewReader(locator debuginfo.Locator) *Reader {
 	return &Reader{
 		locator:   locator,
 		slots:     make(chan struct{}, maxConcurrentReads),
-		byContent: map[elffile.Content]weak.Pointer[Tables]{},
-		reading:   map[elffile.Content]chan struct{}{},
+		byContent: map[source]weak.Pointer[Tables]{},
+		reading:   map[source]chan struct{}{},
 	}
 }
 
 // Load returns the tables of a binary, with those of its debug file if one is found soon. It blocks.
 func (r *Reader) Load(b *elffile.File, path string) (*Tables, error) {
-	defer r.awaitSameContent(b.Content)()
+	target := debuginfo.TargetOf(b)
+	debug := r.locator.FindSoon(b, target, path)
+	defer debug.Close()
+	from := source{b.Content, debug.Stamp()}
+	defer r.awaitSameContent(from)()
 	r.mu.Lock()
-	shared := r.byContent[b.Content].Value()
+	shared := r.byContent[from].Value()
 	r.mu.Unlock()
 	if shared != nil {
 		return shared, nil
@@ -58,17 +69,12 @@ func (r *Reader) Load(b *elffile.File, path string) (*Tables, error) {
 		defer func() { <-r.slots }()
 	case <-time.After(waitTimeout):
 	}
-	var debug *elffile.File
-	if !lines.Has(b.File) {
-		debug = r.locator.FindSoon(b, path)
-		defer debug.Close()
-	}
-	return r.read(b, debug)
+	return r.read(b, debug, target)
 }
 
 // awaitSameContent waits a while for a load of the same file by another path, so that the tables are made once.
 // The caller calls done when its own load is over.
-func (r *Reader) awaitSameContent(c elffile.Content) (done func()) {
+func (r *Reader) awaitSameContent(c source) (done func()) {
 	r.mu.Lock()
 	over, underWay := r.reading[c]
 	if !underWay {
@@ -92,11 +98,13 @@ func (r *Reader) awaitSameContent(c elffile.Content) (done func()) {
 }
 
 // read fails only if the binary could not be read whole and unchanged. The debug file may be nil.
-func (r *Reader) read(b, debug *elffile.File) (*Tables, error) {
-	t := &Tables{BuildID: b.Content.BuildID, version: b.Version(), Owner: b.Content.Owner}
+func (r *Reader) read(b, debug *elffile.File, target debugfile.Target) (*Tables, error) {
+	t := &Tables{Content: b.Content, Target: target, version: b.Version()}
 	for _, segment := range b.Progs {
 		if segment.Type == elf.PT_LOAD && segment.Flags&elf.PF_X != 0 {
-			t.Segments = append(t.Segments, segment.ProgHeader)
+			header := segment.ProgHeader
+			header.Off += uint64(b.Content.Member.Offset)
+			t.Segments = append(t.Segments, header)
 		}
 	}
 	t.functions = new(functionCache)
@@ -118,11 +126,11 @@ func (r *Reader) read(b, debug *elffile.File) (*Tables, error) {
 		return nil, err
 	}
 	if debug.ReadError() != nil {
-		return r.read(b, nil)
+		return r.read(b, nil, target)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.byContent[b.Content] = weak.Make(t)
+	r.byContent[source{b.Content, debug.Stamp()}] = weak.Make(t)
 	return t, nil
 }
 
@@ -137,7 +145,8 @@ func (t *Tables) loadUnwind(a *arch.Arch, f, debug *elf.File) {
 }
 
 func (t *Tables) noteDebugFile(debug *elffile.File) {
-	if t.HasDebugFile = true; lines.Has(debug.File) {
+	t.HasDebugFile, t.DebugStamp = true, debug.Stamp()
+	if lines.Has(debug.File) {
 		t.DWARF, t.LargeDWARF = SeparateDWARF, debuginfo.HasLargeDWARF(debug)
 	}
 }
@@ -146,7 +155,7 @@ func (t *Tables) noteDebugFile(debug *elffile.File) {
 // gone, they keep the old symbols, and the debug file's name the rest.
 func (r *Reader) WithDebugFile(old *Tables, b, debug *elffile.File) *Tables {
 	if b != nil {
-		if t, err := r.read(b, debug); err == nil {
+		if t, err := r.read(b, debug, old.Target); err == nil {
 			return t
 		}
 		return old
@@ -162,5 +171,5 @@ func (r *Reader) WithDebugFile(old *Tables, b, debug *elffile.File) *Tables {
 func (r *Reader) Prune() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	maps.DeleteFunc(r.byContent, func(_ elffile.Content, t weak.Pointer[Tables]) bool { return t.Value() == nil })
+	maps.DeleteFunc(r.byContent, func(_ source, t weak.Pointer[Tables]) bool { return t.Value() == nil })
 }

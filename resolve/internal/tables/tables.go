@@ -10,6 +10,8 @@ import (
 
 	"github.com/proffs/proffs/resolve/internal/arch"
 	"github.com/proffs/proffs/resolve/internal/cfi"
+	"github.com/proffs/proffs/resolve/internal/debugfile"
+	"github.com/proffs/proffs/resolve/internal/elffile"
 	"github.com/proffs/proffs/resolve/internal/gotab"
 	"github.com/proffs/proffs/resolve/internal/procmaps"
 	"github.com/proffs/proffs/resolve/internal/sframe"
@@ -31,9 +33,9 @@ const (
 
 // Tables is what naming and unwinding need of a binary. It is immutable.
 type Tables struct {
-	BuildID  string
-	Owner    uint32           // of the file
-	Segments []elf.ProgHeader // the executable ones
+	Content  elffile.Content
+	Target   debugfile.Target // what its debug file must match
+	Segments []elf.ProgHeader // the executable ones, with their offsets in the mapped file
 
 	// Each of these three may be nil.
 	Symbols *symtab.Table
@@ -45,6 +47,7 @@ type Tables struct {
 	DWARF        DWARFSource
 	LargeDWARF   bool
 	HasDebugFile bool
+	DebugStamp   elffile.Stamp
 
 	functions *functionCache
 
@@ -106,7 +109,8 @@ func (t *Tables) Symbol(address uint64) (symtab.Symbol, bool) {
 // Describe names a file offset, and says how to unwind from it. For code that merely has no symbol it gives no
 // hint; WhyUnnamed does.
 func (t *Tables) Describe(path string, offset uint64) (*sites.Place, steps.Steps) {
-	place := &sites.Place{Image: path, BuildID: t.version, Tier: sites.Native}
+	path = t.imageName(path)
+	place := &sites.Place{Image: path, BuildID: t.version, Digest: uint64(t.Content.Digest), Tier: sites.Native}
 	address, inCode := t.Address(offset)
 	if !inCode {
 		place.Frames, place.Hint = sites.UnknownFrames(), path+" ran code outside its code segments"
@@ -147,6 +151,7 @@ func (t *Tables) WhyNoRule(path string, address uint64) string {
 			return ""
 		}
 	}
+	path = t.imageName(path)
 	if errors.Is(t.unwindDamage, sframe.ErrUnsupported) || errors.Is(t.unwindDamage, cfi.ErrTooLarge) {
 		return fmt.Sprintf("%s has unwind rules that are not read (%v), so its stacks may be [truncated]; "+
 			"build it with frame pointers", path, t.unwindDamage)
@@ -155,18 +160,36 @@ func (t *Tables) WhyNoRule(path string, address uint64) string {
 		"rebuild or reinstall that file", path, t.unwindDamage)
 }
 
+// imageName is the file's path, followed in an archive by the member's.
+func (t *Tables) imageName(path string) string { return path + t.Content.Member.Suffix }
+
+// HasDamagedDebugFile reports whether a sound copy of the debug file would give more names.
+func (t *Tables) HasDamagedDebugFile() bool {
+	return t.HasDebugFile && t.Symbols != nil && t.Symbols.Skipped() != nil
+}
+
 // WhyUnnamed explains why some code has no symbol, and what would give it one.
 func (t *Tables) WhyUnnamed(path string) string {
+	path = t.imageName(path)
 	switch {
+	case errors.Is(t.damage, symtab.ErrTooLarge):
+		return fmt.Sprintf("%s has more symbols than proffs reads (%v)", path, t.damage)
 	case t.Symbols == nil:
-		return fmt.Sprintf("%s has damaged symbols (%v); reinstall it", path, t.damage)
-	case t.Symbols.Skipped() != nil:
+		return fmt.Sprintf("%s has damaged symbols (%v); reinstall it, and start the program again", path, t.damage)
+	case errors.Is(t.Symbols.Skipped(), symtab.ErrTooLarge):
+		return fmt.Sprintf("%s has more debug symbols than proffs reads (%v)", path, t.Symbols.Skipped())
+	case t.HasDamagedDebugFile():
 		return fmt.Sprintf("%s has a damaged debug file (%v); reinstall that", path, t.Symbols.Skipped())
+	case t.Symbols.Skipped() != nil:
+		return fmt.Sprintf("%s has damaged symbols (%v); reinstall it, and start the program again", path, t.Symbols.Skipped())
+	case t.HasDebugFile && t.Symbols.Stripped():
+		return path + " is stripped, and its debug file has no symbol for some of its code"
 	case path == procmaps.VDSO:
 		return "the vdso names only its entry points; the kernel's debug package has the rest"
-	case t.Symbols.Stripped() && t.BuildID != "":
-		return fmt.Sprintf("%s is stripped; install its debug file (a -dbgsym or -debuginfo package, build id %s), "+
-			"or set debug_dirs or DEBUGINFOD_URLS; if it is your own, run it unstripped", path, t.BuildID)
+	case t.Symbols.Stripped() && t.Content.BuildID != "":
+		return fmt.Sprintf("%s is stripped; install its debug file (a -dbgsym or -debuginfo package, build id %s) "+
+			"where the program's user may read it, or set debug_dirs or DEBUGINFOD_URLS; if it is your own, run it unstripped",
+			path, t.Content.BuildID)
 	case t.Symbols.Stripped():
 		return path + " is stripped and has no build id to find a debug file by; run an unstripped copy"
 	}

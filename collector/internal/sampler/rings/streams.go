@@ -107,7 +107,7 @@ func (r *trackerStream) Apply() {
 	case unix.PERF_RECORD_MMAP2:
 		if m, ok := record.Mmap(); ok {
 			p.Processes.Map(m, at)
-			p.Activity.NewCode = p.Activity.NewCode || m.PID > 0 && (m.Inode != 0 || m.BuildID != "")
+			p.Activity.NewCode = p.Activity.NewCode || m.PID > 0 && m.Inode != 0
 		}
 	case unix.PERF_RECORD_COMM:
 		if comm, ok := record.Comm(); ok {
