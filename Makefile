@@ -83,6 +83,7 @@ lint:
 	.ci/lint
 
 bench: prerequisites
+	@.ci/install postgresql redis-server
 	go mod download
 	$(AS_ROOT) go run ./cmd/proffs/internal/bench
 

@@ -27,7 +27,7 @@ type scenario struct {
 // daemonScenarios measure a proffs binary.
 func daemonScenarios() []scenario {
 	return []scenario{
-		{"methods", compareMethods}, {"stacks", compareStacks}, {"slowdown", slowdown},
+		{"methods", compareMethods}, {"stacks", compareStacks}, {"whole", wholeStacks}, {"slowdown", slowdown},
 		{"idle", idle}, {"busy", busy}, {"javac", javac}, {"flood", flood},
 	}
 }
