@@ -97,7 +97,7 @@ func TestUsersAtTheSameTime(t *testing.T) {
 	})
 	alice := m.as(fake.Alice)
 	alice.expect(`{ cat ctl log counters/default/count vs/before/methods; ls sessions; echo stop >ctl; } 2>&1 | grep -c 'Permission denied'`, "6\n")
-	alice.expect(`test -w ctl || test -r log || test -e jit/2000 || ls jit; grep -c sudo error`, "150\n1\n")
+	alice.expect(`test -w ctl || test -r log || grep -c sudo error; test -e jit/2000 || ls jit`, "1\n150\n")
 	m.as(61004, controlGroup).expect(`test -w ctl && echo start >ctl`, "")
 	m.expect(`cat error`, "")
 	if calls := fmt.Sprint(c.Calls()); calls != "[Start[]]" {

@@ -66,7 +66,7 @@ func TestGoroutinesFramesFromOtherStacks(t *testing.T) {
 			const grows = `;runtime.morestack;runtime.newstack;runtime.copystack`
 			wantOfStacks(t, stacks, `runtime.copystack`,
 				`^\[truncated\];(main.deep;main.deep|main.pongs;main.ping|main.ping;\[unknown\])`+grows, 95)
-			wantOfStacks(t, stacks, `main.deep;runtime.morestack`, `^\[truncated\];main.deep;main.deep;runtime.morestack`, 100)
+			wantOfStacks(t, stacks, `main.deep;runtime.morestack;`, `^\[truncated\];main.deep;main.deep;runtime.morestack`, 100)
 			wantOfStacks(t, stacks, `main.ping;\[unknown\]`, `^\[truncated\];main.ping;\[unknown\];runtime.morestack`, 100)
 			wantOfStacks(t, stacks, `^runtime.m(call|orestack)`, `;runtime.(schedule|goexit0|stopm|wakep)\b`, 100)
 			wantNoStack(t, stacks, `;runtime.mcall;runtime.gosched_m;runtime.goschedImpl;runtime.schedule`)

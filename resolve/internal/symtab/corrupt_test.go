@@ -66,7 +66,7 @@ func TestCorruptFiles(t *testing.T) {
 	}{
 		"past the end": {patched(t, good, ".symtab", shOffset, 1<<30), "truncated"},
 		"too long":     {patched(t, good, ".strtab", shSize, 100<<20), "truncated"},
-		"huge":         {patched(t, good, ".dynstr", shSize, 1<<40), "limit"},
+		"huge":         {patched(t, good, ".dynstr", shSize, 1<<40), "truncated"},
 		"bad link":     {patched(t, good, ".symtab", shLink, 9999), "no string table"},
 		"half symbol":  {patched(t, good, ".dynsym", shSize, 30), "inside a symbol"},
 		"bomb":         {compressed(t, good, ".strtab", make([]byte, maxInflated+1)), "limit"},

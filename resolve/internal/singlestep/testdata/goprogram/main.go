@@ -14,7 +14,8 @@ import (
 	"strconv"
 )
 
-var sink int
+// Sink keeps results from being optimized away.
+var Sink int
 
 func init() { runtime.LockOSThread() }
 
@@ -23,7 +24,7 @@ func init() { runtime.LockOSThread() }
 //go:noinline
 func grows() {
 	var frame [100 << 10]byte
-	sink = bytes.IndexByte(frame[:], 1)
+	Sink = bytes.IndexByte(frame[:], 1)
 }
 
 //go:noinline
@@ -42,9 +43,9 @@ func turn(random *rand.Rand, counts map[int]int) {
 	case 2:
 		counts[n]++
 	case 3:
-		sink = int(crc32.ChecksumIEEE(make([]byte, n)))
+		Sink = int(crc32.ChecksumIEEE(make([]byte, n)))
 	case 4:
-		sink = os.Getpid()
+		Sink = os.Getpid()
 	case 5:
 		if n < 10 {
 			recovers(n)
@@ -62,7 +63,7 @@ func run(random *rand.Rand) {
 func main() {
 	debug.SetGCPercent(-1)
 	grows()
-	sink = int(crc32.ChecksumIEEE(nil)) // builds its tables
+	Sink = int(crc32.ChecksumIEEE(nil)) // builds its tables
 	seed, _ := strconv.ParseUint(os.Args[1], 10, 64)
 	run(rand.New(rand.NewPCG(seed, 0)))
 }
