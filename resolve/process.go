@@ -19,6 +19,7 @@ type Process struct {
 	code     lookup.Process
 	view     lookup.View // kept here so that Resolve allocates nothing
 	worker   *worker.Worker
+	sampled  bool
 
 	// Ancestors is set before the first sample, if at all.
 	Ancestors Ancestors
@@ -42,7 +43,7 @@ func (r *Resolver) NewProcess(pid PID, start Time) *Process {
 	})
 	p.code = lookup.Process{
 		PID: pid, Ancestors: (*[6]PID)(&p.Ancestors), Follower: follower,
-		User:   rights.NewProcess(pid, (*[6]PID)(&p.Ancestors)),
+		User:   rights.NewProcess(pid),
 		Copies: r.copies, Images: r.images, Kernel: r.kernel, Markers: r.markers,
 	}
 	p.worker = r.queue.NewWorker(&p.code)
@@ -95,8 +96,17 @@ func (p *Process) detectRuntime(m *space.Mapping) {
 	}
 }
 
+// noteSample hands on the ancestors, which are final by the first sample.
+func (p *Process) noteSample() {
+	if !p.sampled {
+		p.sampled = true
+		p.code.User.SetAncestors(p.Ancestors)
+	}
+}
+
 // Resolve unwinds a sample into stack, reusing its memory. It returns false if the sample needs Defer.
 func (p *Process) Resolve(sample *Sample, stack *Stack) bool {
+	p.noteSample()
 	p.view.Reset(&p.code, p.space, sample.Time, images.NoWait)
 	walker := p.view.Walker(sample, stack)
 	return walker.Walk()
@@ -105,6 +115,7 @@ func (p *Process) Resolve(sample *Sample, stack *Stack) bool {
 // Defer takes a sample that Resolve could not finish. It copies what it needs, and calls done from a later Deliver or
 // Expire, or at once if too much is waiting. The Stack is valid only during the call.
 func (p *Process) Defer(sample *Sample, done func(*Stack)) {
+	p.noteSample()
 	p.resolver.queue.Defer(p.worker, p.space, sample, done)
 }
 

@@ -4,11 +4,15 @@ import (
 	"math/bits"
 	"os"
 	"path/filepath"
+	"reflect"
+	"runtime"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
+	"weak"
 
+	"github.com/proffs/proffs/jit"
 	"github.com/proffs/proffs/resolve/internal/arch"
 )
 
@@ -49,4 +53,26 @@ func TestExpireStalledSparesOtherProcesses(t *testing.T) {
 			t.Errorf("finished: %v", finished)
 		}
 	})
+}
+
+// An image remembers who last ran it, and lives much longer.
+func TestALoadedImageDoesNotHoldAnExitedProcess(t *testing.T) {
+	r := New(Config{})
+	defer r.Close()
+	p := r.NewProcess(PID(os.Getpid()), 0)
+	p.Adopt(must(ReadMappings(PID(os.Getpid()))), jit.Now())
+	sample := &Sample{Time: jit.Now(), IP: uint64(reflect.ValueOf(New).Pointer())}
+	for p.Defer(sample, func(*Stack) {}); r.Waiting(sample.Time); time.Sleep(time.Millisecond) {
+		r.Deliver()
+	}
+	p.Exit()
+	exited := weak.Make(p)
+	for deadline := time.Now().Add(10 * time.Second); exited.Value() != nil; runtime.GC() {
+		if r.Deliver(); time.Now().After(deadline) {
+			t.Fatal("the process is still held")
+		}
+	}
+	if len(r.images.Loaded()) == 0 {
+		t.Error("no image is loaded")
+	}
 }

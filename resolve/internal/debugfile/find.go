@@ -51,11 +51,19 @@ func (d Finder) Find(want Target, path string, access Access) (*os.File, bool) {
 		return d.first(linked, access, want.matches)
 	}
 	// Builds that differ only in their names can share an id and a layout. Then the link's checksum alone tells.
-	if surer, found := d.first(linked, access, func(f *os.File) bool { return want.matches(f) && want.hasChecksum(f) }); found {
+	// Most often the link leads to the same file, which need not be read whole for that.
+	isSurer := func(f *os.File) bool { return !sameFile(f, file) && want.matches(f) && want.hasChecksum(f) }
+	if surer, found := d.first(linked, access, isSurer); found {
 		file.Close()
 		return surer, true
 	}
 	return file, true
+}
+
+func sameFile(a, b *os.File) bool {
+	x, errX := foreign.Stat(int(a.Fd()))
+	y, errY := foreign.Stat(int(b.Fd()))
+	return errX == nil && errY == nil && x.Dev == y.Dev && x.Ino == y.Ino
 }
 
 // FindNamed is Find for a path that a debug file gives, such as that of its dwz file.

@@ -102,6 +102,33 @@ func TestFind(t *testing.T) {
 	}
 }
 
+// Fedora's packages have both names for one file, which may be gigabytes, and is looked for at each pass for lines.
+func TestOneFileUnderTwoNamesIsNotReadWhole(t *testing.T) {
+	const size = 8 << 20
+	dir := shell(t, `put $B/right dirs/prog.debug; truncate -s $SIZE dirs/prog.debug
+		mkdir -p dirs/.build-id/ab; ln -s ../../prog.debug dirs/.build-id/ab/cdef0123456789.debug; cp $B/prog .`,
+		"B="+filepath.Join(programs(t), "id"), "SIZE="+strconv.Itoa(size))
+	f, err := elf.Open(dir + "/prog")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer f.Close()
+	bytesRead := func() int {
+		counts, err := os.ReadFile("/proc/self/io")
+		if err != nil {
+			t.Fatal(err)
+		}
+		n, _ := strconv.Atoi(strings.Fields(string(counts))[1])
+		return n
+	}
+	before := bytesRead()
+	file, found := Finder{Dirs: []string{dir + "/dirs"}}.Find(TargetOf(f), "/usr/bin/prog", Access{System: os.Open})
+	defer file.Close()
+	if read := bytesRead() - before; !found || read >= size {
+		t.Errorf("found = %v, after %d bytes", found, read)
+	}
+}
+
 func TestFitsComparesWhatBothFilesHave(t *testing.T) {
 	need.Programs(t, "gcc", "objcopy")
 	dir := shell(t, `

@@ -256,6 +256,7 @@ func (im *Image) install(t *tables.Tables, failure error) {
 	if failure != nil && im.failure != nil && failure.Error() == im.failure.Error() {
 		return
 	}
+	im.canonical.Store(nil) // an image that had both could never load again
 	if t != nil {
 		im.content.CompareAndSwap(nil, new(t.Content))
 	}

@@ -38,6 +38,28 @@ func TestEvictionFreesTheTablesThatADebugFileReplaced(t *testing.T) {
 	runtime.KeepAlive(c)
 }
 
+// A search for a debug file can end after its image has been evicted, and then linked to another.
+func TestLateTablesReplaceALink(t *testing.T) {
+	c := newTestCache(io.Discard)
+	defer c.Close()
+	id, shared := elffile.Identity{FileID: elffile.FileID{Path: "/program"}}, &tables.Tables{}
+	first, im := c.Find(id), c.Find(id)
+	c.loaded.settle(first, shared)
+	c.loaded.settle(im, shared)
+	c.Install(im, &tables.Tables{HasDebugFile: true})
+	unload(first)
+	found := make(chan *sites.Site, 1)
+	go func() { found <- c.Site(im, 0, &elffile.Mapper{}, NoWait) }()
+	select {
+	case site := <-found:
+		if site == nil {
+			t.Error("the image has no site")
+		}
+	case <-time.After(10 * time.Second):
+		t.Fatal("the lookup does not end")
+	}
+}
+
 func TestEvictionSparesSmallImagesThatAwaitLines(t *testing.T) {
 	const budget = 1000 * sites.Bytes
 	for _, idle := range []time.Duration{0, time.Minute} {

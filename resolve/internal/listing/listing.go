@@ -171,7 +171,11 @@ func (l *Listing) debugFile(ctx context.Context) *elffile.File {
 		if err == nil { // else the listing shows that it has no lines
 			l.debug = elffile.Parse(file)
 		}
-		if l.debug != nil && !want.Fits(l.debug.File) {
+		switch {
+		case l.debug == nil:
+		case want.Fits(l.debug.File):
+			l.debug.Access = access
+		default:
 			l.debug.Close()
 			l.debug, l.serversFailed = nil, errors.New("what it has for that build id belongs to other code")
 		}

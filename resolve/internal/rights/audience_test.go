@@ -4,7 +4,6 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/proffs/proffs/jit"
 	"github.com/proffs/proffs/jit/foreign"
 )
 
@@ -21,7 +20,7 @@ func TestNoVisibleProcessHasAnotherUsersNames(t *testing.T) {
 		}
 		var processes [4]process
 		for i := range processes {
-			processes[i] = process{Process: NewProcess(0, new([6]jit.PID)), owner: random.Uint32N(3)}
+			processes[i] = process{Process: NewProcess(0), owner: random.Uint32N(3)}
 			processes[i].user = &foreign.User{UID: random.Uint32N(3)}
 		}
 		var a Audience

@@ -15,19 +15,24 @@ import (
 
 // Process is the user of one profiled process. Any goroutine may use it. A nil one runs as nobody.
 type Process struct {
-	pid       jit.PID
-	ancestors *[6]jit.PID
+	pid jit.PID
 
-	mu       sync.Mutex // guards the rest; it is taken before an Audience's
-	owner    uint32
-	hasOwner bool
-	user     *foreign.User // nil until a closed file makes it matter
-	joined   []*Audience   // before it had an owner
+	mu        sync.Mutex // guards the rest; it is taken before an Audience's
+	ancestors [6]jit.PID
+	owner     uint32
+	hasOwner  bool
+	user      *foreign.User // nil until a closed file makes it matter
+	joined    []*Audience   // before it had an owner
 }
 
 // NewProcess returns a process whose owner is not known yet.
-func NewProcess(pid jit.PID, ancestors *[6]jit.PID) *Process {
-	return &Process{pid: pid, ancestors: ancestors}
+func NewProcess(pid jit.PID) *Process { return &Process{pid: pid} }
+
+// SetAncestors takes a copy. Images keep a Process long after its exit, so it must not point into a larger value.
+func (p *Process) SetAncestors(ancestors [6]jit.PID) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.ancestors = ancestors
 }
 
 // SetOwner says who will see the process's samples. It returns false if they already have names that are not for

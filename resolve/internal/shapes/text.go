@@ -81,7 +81,7 @@ func (t *text) read(segment elf.ProgHeader, offset uint64) []byte {
 	}
 	var chunk []byte
 	for _, p := range t.file.Progs {
-		if p.ProgHeader == segment {
+		if p.Type == elf.PT_LOAD && p.Vaddr == segment.Vaddr && p.Filesz == segment.Filesz { // in an archive the offsets differ
 			chunk = make([]byte, min(chunkBytes+overlap, segment.Filesz-offset))
 			n, _ := p.ReadAt(chunk, int64(offset)) // a file that is cut short only tells less
 			chunk = chunk[:n]
