@@ -84,10 +84,10 @@ func TestUnwindRulesOutsideEHFrame(t *testing.T) {
 	runWithTwins(t, `
 		whole() {
 			exits 0 proffs run --report under/hot/stacks -- "$1"
-			has ';main;work;hot' stderr
+			has ';main;(needs_table;)?work;hot' stderr
 			lacks 'truncated|damaged' stderr
 		}
-		cc='gcc -O1 -fomit-frame-pointer -fno-ipa-icf twins.c'
+		cc='gcc -O1 -fomit-frame-pointer -fno-ipa-icf -DNEEDS_TABLE twins.c'
 		$cc -g -fno-asynchronous-unwind-tables -o separate
 		objcopy --only-keep-debug --compress-debug-sections separate separate.debug
 		objcopy --strip-all --add-gnu-debuglink=separate.debug separate
@@ -97,14 +97,28 @@ func TestUnwindRulesOutsideEHFrame(t *testing.T) {
 		objcopy -R .eh_frame -R .eh_frame_hdr both sframe
 		whole ./sframe
 
-		# damage FILE SECTION overwrites the start of the section.
+		# damage FILE SECTION [BYTES] overwrites the start of the section.
 		damage() {
-			printf '\376\377\377\177' | dd of="$1" bs=1 seek=$((0x$(objdump -h "$1" | awk -v name="$2" '$2 == name { print $6 }'))) conv=notrunc status=none
+			printf "${3:-\376\377\377\177}" | dd of="$1" bs=1 seek=$((0x$(objdump -h "$1" | awk -v name="$2" '$2 == name { print $6 }'))) conv=notrunc status=none
 		}
 		cp sframe broken && damage broken .sframe
 		exits 0 proffs run -- ./broken
 		within "$(pct hot stderr)" 50 100
-		has '^# .*broken has damaged unwind rules \(.sframe: it has no SFrame header\)' stderr
+		has '^# .*broken has damaged unwind rules \(.sframe: it has no SFrame header\).*rebuild or reinstall' stderr
+		cp sframe broken
+		whole ./broken
+
+		for pointer in omit no-omit; do
+			$cc -f$pointer-frame-pointer -Wa,--gsframe -o $pointer
+			objcopy -R .eh_frame -R .eh_frame_hdr $pointer && damage $pointer .sframe '\342\336\11'
+		done
+		exits 0 proffs run --report under/hot/stacks -- ./omit
+		lacks ';main;' stderr
+		exits 0 proffs run -- ./omit
+		has '^# .*omit has unwind rules that are not read .*version 9.*build it with frame pointers' stderr
+		exits 0 proffs run --report under/hot/stacks -- ./no-omit
+		has '^_start;.*;main;(needs_table;)?work;hot' stderr
+
 		damage both .sframe
 		whole ./both
 		objcopy --decompress-debug-sections separate.debug && damage separate.debug .debug_frame

@@ -80,6 +80,17 @@ func TestLibrariesInsideAnotherFile(t *testing.T) {
 	}
 }
 
+func TestALibraryWithNoTableInsideAZip(t *testing.T) {
+	t.Parallel()
+	library, err := os.ReadFile(buildC(t, "packed.c", "-DNAME=alpha", "-fno-asynchronous-unwind-tables", "-shared", "-nostdlib", "-Wl,-e,entry"))
+	Must(t, err)
+	archive, offsets := alignedZip(t, library)
+	path := OpenDir(t) + "/app.zip"
+	Must(t, os.WriteFile(path, archive, 0o644))
+	session := RunSaved(t, 0, "--", buildC(t, "packed.c"), path, fmt.Sprint(offsets[0]))
+	wantStacks(t, session.Read("method/alpha/stacks"), "^_start;.*;main;drive;entry;alpha(;|$)")
+}
+
 func TestADamagedZipCostsItsOwnNames(t *testing.T) {
 	t.Parallel()
 	loader, path := buildC(t, "packed.c"), OpenDir(t)+"/app.zip"

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/proffs/proffs/resolve/internal/sframe"
 	"github.com/proffs/proffs/testdata/need"
 )
 
@@ -97,6 +98,27 @@ func checkPLT(t *testing.T, table *Table, f *elf.File) {
 			t.Fatalf(".plt+%d: %+v", offset, rule)
 		}
 	}
+}
+
+// FuzzSFrame steps by whatever rows package sframe accepts.
+func FuzzSFrame(f *testing.F) {
+	image := readFile(f, compile(f, "gcc", "-shared", "-fPIC", "-nostdlib", "-Wa,--gsframe", "testdata/frames.c"))
+	file, err := elf.NewFile(bytes.NewReader(image))
+	if err != nil {
+		f.Fatal(err)
+	}
+	s, text := file.Section(".sframe"), file.Section(".text")
+	f.Add(image[s.Offset : s.Offset+s.Size])
+	f.Fuzz(func(t *testing.T, data []byte) {
+		rows, err := sframe.Parse(data, s.Addr, elf.EM_X86_64)
+		if err != nil {
+			return
+		}
+		table := &Table{sframe: &sframeSection{rows, amd64}, rules: map[string]*Rule{}}
+		for offset := range min(text.Size, 256) {
+			exerciseAt(t, table, text.Addr+offset)
+		}
+	})
 }
 
 func TestRulesInADebugFile(t *testing.T) {

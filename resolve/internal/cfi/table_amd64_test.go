@@ -185,23 +185,26 @@ func TestEqualRulesShareAPointer(t *testing.T) {
 
 // exercise steps by the rules at the start of each function.
 func exercise(t *testing.T, table *Table) {
-	from := values{SP: stackBase, FP: stackBase + 8, PC: 1, rbx: 3}.regs()
-	stack := stackOf(1, stackBase+24, 3, 4, 5, 6)
 	for _, s := range table.sections {
 		for _, e := range s.index.entries[:min(16, len(s.index.entries))] {
 			for _, into := range []uint64{0, 1, 17, 90} {
-				rule, ok := table.Rule(s.index.base + uint64(e.start) + into)
-				if !ok {
-					continue
-				}
-				regs := from
-				if outcome := rule.Step(&regs, stack); outcome != Caller && regs != from {
-					t.Fatalf("%v changed the registers", outcome)
-				} else if regs.Known&(1<<SP) == 0 || regs.Known&(1<<PC) == 0 {
-					t.Fatal("the caller has no SP or PC")
-				}
+				exerciseAt(t, table, s.index.base+uint64(e.start)+into)
 			}
 		}
+	}
+}
+
+func exerciseAt(t *testing.T, table *Table, vaddr uint64) {
+	rule, ok := table.Rule(vaddr)
+	if !ok {
+		return
+	}
+	from := values{SP: stackBase, FP: stackBase + 8, PC: 1, rbx: 3}.regs()
+	regs := from
+	if outcome := rule.Step(&regs, stackOf(1, stackBase+24, 3, 4, 5, 6)); outcome != Caller && regs != from {
+		t.Fatalf("%v changed the registers", outcome)
+	} else if regs.Known&(1<<SP) == 0 || regs.Known&(1<<PC) == 0 {
+		t.Fatal("the caller has no SP or PC")
 	}
 }
 

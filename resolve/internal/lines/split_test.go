@@ -192,6 +192,31 @@ func TestSeededDamageToAPackage(t *testing.T) {
 	}
 }
 
+// Whatever a .dwo or .dwp file holds, the lookup succeeds, and every address keeps a frame.
+func FuzzSplitFile(f *testing.F) {
+	programs := []splitProgram{
+		buildSplit(f, "gcc -gdwarf-4 -O2 main.c digest.c", "dwp"),
+		buildSplit(f, "clang -gdwarf-5 -O2 main.c digest.c", "llvm-dwp"),
+	}
+	var wants [][][]Frame
+	for i, p := range programs {
+		wants = append(wants, p.lookup(f, p.objects))
+		f.Add(uint8(i), false, p.objects["digest.dwo"])
+		f.Add(uint8(i), true, p.packaged["program.dwp"])
+	}
+	f.Fuzz(func(t *testing.T, which uint8, packaged bool, data []byte) {
+		i, name := int(which)%len(programs), "digest.dwo"
+		if packaged {
+			name = "program.dwp"
+		}
+		for at, got := range programs[i].lookup(t, map[string][]byte{name: data}) {
+			if want := wants[i][at]; len(want) > 0 && len(got) == 0 {
+				t.Fatalf("%v was lost", want)
+			}
+		}
+	})
+}
+
 func FuzzUnitIndex(f *testing.F) {
 	const id, other = 0x0000000100000001, 0x0000000300000005 // they want one slot
 	for _, version := range []uint32{2, 5} {

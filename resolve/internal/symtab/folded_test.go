@@ -62,6 +62,8 @@ func TestFoldedMangledNames(t *testing.T) {
 		"g++ -fuse-ld=bfd" + cxx:                                          methods,
 		rustc + "; gcc -shared folded.o -o lib.so":                        rust,
 		rustc + "-Csymbol-mangling-version=v0; gcc -shared *.o -o lib.so": rust,
+		// As the note on folded code advises.
+		"env RUSTC_BOOTSTRAP=1 " + rustc + "-Zmerge-functions=disabled; gcc -shared *.o -o lib.so": {{"folded::hot", "folded::hot", false}},
 	} {
 		got := signatures(load(t, open(t, build(t, script, strings.Fields(script)[0], "ld.lld", "ld.gold"), "lib.so"), nil))
 		for _, f := range want {

@@ -143,7 +143,7 @@ type trial struct {
 	framed    bool   // it starts by setting up a frame pointer
 	refuted   bool
 	dispatch  []*state // at indirect jumps that may stay in the function
-	atCalls   []*state // one for each depth of stack
+	atCalls   []*state // the first, and one with another depth of stack
 }
 
 func (a *Analyzer) enterAt(q Query, c candidate) entered {
@@ -191,7 +191,10 @@ func (t *trial) enterCases(c candidate) {
 		return
 	}
 	for _, address := range c.cases() {
-		s := first.fork(address)
+		if t.steps < 0 {
+			return
+		}
+		s := t.fork(first, address)
 		s.assumed = 0 // so that the entry of another function refutes it
 		t.ready = append(t.ready, s)
 	}
@@ -214,7 +217,7 @@ func (t *trial) watch(s *state, in instruction) bool {
 		}
 		t.returned = true
 	case in.op == opCall && onEntryStack:
-		if !slices.ContainsFunc(t.atCalls, func(other *state) bool { return other.registers[SP] == sp }) {
+		if len(t.atCalls) == 0 || len(t.atCalls) == 1 && t.atCalls[0].registers[SP] != sp {
 			t.atCalls = append(t.atCalls, s.fork(s.pc))
 		}
 		// Compilers leave the stack unaligned only for a callee that they can see.

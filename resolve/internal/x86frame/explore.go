@@ -112,7 +112,7 @@ func (e *explorer) follow(s *state) {
 func (e *explorer) branch(s *state, in instruction, target uint64) *state {
 	backward, compared := target <= s.pc, s.hasSPEquals
 	s.hasSPEquals = false
-	taken := s.fork(target)
+	taken := e.fork(s, target)
 	s.pc += uint64(in.size)
 	switch { // a loop that probes a large frame ends when the stack pointer has come to its bottom
 	case compared && in.op == opBranchIfEqual:
@@ -125,6 +125,13 @@ func (e *explorer) branch(s *state, in instruction, target uint64) *state {
 	}
 	e.ready = append(e.ready, taken)
 	return s
+}
+
+// fork charges a new path by its size, so that the budget bounds memory too.
+func (e *explorer) fork(s *state, pc uint64) *state {
+	const storesPerStep = 8
+	e.steps -= 1 + len(s.stores)/storesPerStep
+	return s.fork(pc)
 }
 
 // arrive reports whether s is the first at its instruction.

@@ -141,8 +141,7 @@ func (a *Analyzer) begin() {
 	a.steps = maxSteps
 	if len(a.returns)+len(a.callees) > maxCachedCallees {
 		clear(a.returns)
-		clear(a.callees)
-		a.calleeBytes = 0
+		clear(a.callees) // calleeBytes stays, since those who asked keep them
 	}
 }
 

@@ -3,6 +3,7 @@ package x86frame
 import (
 	"encoding/hex"
 	"fmt"
+	"runtime"
 	"strings"
 	"testing"
 )
@@ -177,6 +178,25 @@ func TestWorkIsBounded(t *testing.T) {
 		image := &counted{code: repeated}
 		if f := New(image, 64, 0).Frame(query); len(f.Layouts) > 0 && f.Layouts[0].Certain || image.reads > 8*maxSteps {
 			t.Errorf("%s for ever: %s, after %d reads", text, summary(f), image.reads)
+		}
+	}
+}
+
+func TestMemoryIsBounded(t *testing.T) {
+	const push, branch, jumpRAX, ret = "50", "7400", "ffe0", "c3"
+	fullFrame := strings.Repeat(push, maxStores)
+	for name, text := range map[string]string{
+		"branches in a full frame": "|" + fullFrame + strings.Repeat(branch, maxSteps),
+		// Each jump may start a function, whose cases are all the later ones. The last case refutes it.
+		"cases": strings.Repeat(jumpRAX, 4<<10) + "58 58" + ret + "7400 |" + spin,
+	} {
+		image, query := assemble(t, text)
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		New(image, 64, 0).Frame(query)
+		runtime.ReadMemStats(&after)
+		if allocated := (after.TotalAlloc - before.TotalAlloc) >> 20; allocated > 200 {
+			t.Errorf("%s: %d MiB were allocated", name, allocated)
 		}
 	}
 }

@@ -19,6 +19,17 @@ __attribute__((noinline)) void work(int which) {
 	}
 }
 
+#if defined NEEDS_TABLE && defined __x86_64__
+// Its instructions do not tell the size of its frame, so only a table or a frame pointer leads to its caller.
+long frame_bytes = 16;
+__attribute__((noinline)) void needs_table(int which) {
+	__asm__ volatile("sub frame_bytes(%%rip), %%rsp; .cfi_adjust_cfa_offset 16" ::: "memory");
+	work(which);
+	__asm__ volatile("add frame_bytes(%%rip), %%rsp; .cfi_adjust_cfa_offset -16" ::: "memory");
+}
+#define work needs_table
+#endif
+
 int main(int argc, char **argv) {
 	work(argc);
 	NO_TAIL_CALL();
