@@ -14,7 +14,7 @@ export PATH := $(PROFFS_TEST_TOOLS)/rust/bin:$(PROFFS_TEST_TOOLS)/golangci-lint/
 
 # sudo resets the environment; the tests need the same Go, compilers and downloaded modules.
 ifneq ($(shell id -u),0)
-AS_ROOT = sudo env "PATH=$$PATH:/usr/sbin:/sbin" "CI=$$CI" "PROFFS_TEST_TOOLS=$$PROFFS_TEST_TOOLS" \
+AS_ROOT = sudo env "PATH=$$PATH:/usr/sbin:/sbin" "CI=$$CI" "PROFFS_TEST_TOOLS=$$PROFFS_TEST_TOOLS" "PROFFS_TEST_ALL=$$PROFFS_TEST_ALL" \
 	"RUSTUP_HOME=$${RUSTUP_HOME:-$$HOME/.rustup}" "GOMODCACHE=$$(go env GOMODCACHE)" GOFLAGS=-buildvcs=false
 endif
 
@@ -76,6 +76,7 @@ test-fresh:
 test-unwinder: prerequisites
 	go test ./resolve/internal/singlestep -v -timeout 60m -instructions 11000000
 
+test-all: export PROFFS_TEST_ALL = 1
 test-all: test test-unwinder
 	.ci/fresh
 

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/proffs/proffs/collector/internal/bpf"
 	"github.com/proffs/proffs/collector/internal/cgroups"
 	"github.com/proffs/proffs/collector/internal/engine"
 	"github.com/proffs/proffs/collector/internal/event"
@@ -67,11 +68,14 @@ func Open(config Config) (*Collector, error) {
 	if c.features, err = rings.Probe(c.machine); err != nil {
 		return nil, err
 	}
-	hierarchy := cgroups.Find()
-	e := engine.New(engine.Config{Settings: settings, DebugDirs: config.DebugDirs, Hierarchy: hierarchy, Log: config.Log})
+	hierarchy, kernel := cgroups.Find(), bpf.NewKernel()
+	e := engine.New(engine.Config{
+		Settings: settings, DebugDirs: config.DebugDirs, Hierarchy: hierarchy, Log: config.Log, Capturer: kernel.Walkers,
+	})
 	c.engine = engine.Sync{Engine: e}
 	perfRings, err := rings.NewDriver(rings.Config{
-		Host: c.engine, Machine: c.machine, Features: c.features, Hierarchy: hierarchy, Log: config.Log, OwnsProcess: config.OwnsProcess,
+		Host: c.engine, Machine: c.machine, Features: c.features, Hierarchy: hierarchy, BPF: kernel,
+		Log: config.Log, OwnsProcess: config.OwnsProcess,
 	})
 	if err != nil {
 		e.Close()
@@ -91,6 +95,7 @@ func Open(config Config) (*Collector, error) {
 		loop.Stop()
 		perfRings.Close()
 		e.Close()
+		kernel.Close()
 	})
 	return c, nil
 }

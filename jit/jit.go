@@ -1,14 +1,15 @@
 // Package jit tells what code a runtime had at an address at a time, and how to step over its frame.
 //
 // A caller passes each executable mapping to Detect, and calls Watch for a process in which one fires. The Process that
-// it gets joins that process's sources of names: HotSpot's own tables, a jitdump, a perf map. Nothing here runs by
+// it gets joins that process's sources of names: a runtime's own tables, a jitdump, a perf map. Nothing here runs by
 // itself. There is no goroutine and no timer, so a process that is not sampled costs no CPU.
 //
 // A runtime may buffer its records, so a name can be provisional. When Refresh reports that records came late, the
 // caller asks Names about the provisional addresses and renames the samples that it still holds.
 //
-// Step is for addresses in no file. A runtime may also have frames in a file, as an interpreter does in its C loop:
-// MayClaim tells which files, and Claim replaces the native frames there.
+// Step is for addresses in no file. A runtime may also have frames in a file: MayClaim tells which files, and Claim
+// names them. An interpreter's frames are not on the stack at all. Its BPF walker copies them at the sample, and Splice
+// puts them among the native ones.
 //
 // A new runtime is one package that implements code.Runtime, or code.ClaimingRuntime, and one entry in runtimes.
 package jit
@@ -17,6 +18,7 @@ import (
 	"slices"
 
 	"github.com/proffs/proffs/jit/internal/code"
+	"github.com/proffs/proffs/jit/internal/cpython"
 	"github.com/proffs/proffs/jit/internal/frame"
 	"github.com/proffs/proffs/jit/internal/hotspot"
 	"github.com/proffs/proffs/jit/internal/jitdump"
@@ -53,6 +55,20 @@ type (
 	Step = code.Step
 	// Claim is what a runtime puts in the place of one native frame.
 	Claim = code.Claim
+	// NativeStack is the user frames of a sample, and what a walker wrote at it.
+	NativeStack = code.NativeStack
+	// NativeFrame is one frame that the unwinder found.
+	NativeFrame = code.NativeFrame
+	// Spliced is the frames that take the place of a NativeStack's.
+	Spliced = code.Spliced
+	// SplicedFrame is one of those.
+	SplicedFrame = code.SplicedFrame
+	// Walker is a BPF program that reads a runtime's frames at the moment of a sample.
+	Walker = code.Walker
+	// Capturer runs walkers.
+	Capturer = code.Capturer
+	// Attachment is a walker at work on one process.
+	Attachment = code.Attachment
 	// Unwind says how to reach a frame's caller.
 	Unwind = code.Unwind
 	// UnwindTable is an .eh_frame that a runtime gave for a region.
@@ -80,7 +96,12 @@ const (
 func Now() Time { return code.Now() }
 
 // runtimes lists the sources of names, the most trusted first.
-var runtimes = []code.Runtime{hotspot.Runtime{}, jitdump.Runtime{}, perfmap.Runtime{}}
+var runtimes = []code.Runtime{
+	hotspot.Runtime{},
+	cpython.Runtime{},
+	jitdump.Runtime{},
+	perfmap.Runtime{},
+}
 
 // Detect reports whether an executable mapping makes its process worth a Watch. It does no I/O.
 func Detect(m Mapping) bool {

@@ -12,9 +12,9 @@ import (
 	"github.com/proffs/proffs/jit/internal/jitsym"
 )
 
-// Process is the generated code of one process. Refresh, Step, Claim, Names and Close may block, and are called by one
-// goroutine at a time. Report, Code, Loads and Bytes may be called from any goroutine, after Close too, and never wait
-// for I/O.
+// Process is the generated code of one process. Refresh, Step, Claim, Splice, Names and Close may block, and are called
+// by one goroutine at a time. Report, Code, Loads and Bytes may be called from any goroutine, after Close too, and never
+// wait for I/O.
 type Process struct {
 	target   Target
 	runtimes []code.Runtime
@@ -66,8 +66,9 @@ func (p *Process) Refresh(maps []Mapping, exited bool) (late bool, again time.Du
 		p.exited = true
 		p.frames.Exited()
 	}
-	for i, source := range p.found.Load().sources {
-		if i == 1 && !p.missed && p.Calm() {
+	sources := p.found.Load().sources
+	for i, source := range sources {
+		if _, onlySplices := sources[0].(code.Splicer); i == 1 && !onlySplices && !p.missed && p.Calm() {
 			break // the most trusted source has named every frame, so the others' files need not be read
 		}
 		changed, soon := source.Refresh(maps, p.exited)
@@ -162,6 +163,20 @@ func (p *Process) Claim(c *Cursor) (Claim, bool) {
 		}
 	}
 	return Claim{}, false
+}
+
+// Splice puts the frames that a walker captured among a sample's native ones. It returns false if the stack stays as it is.
+//
+// Deprecated: plumbing between proffs's own packages.
+func (p *Process) Splice(stack *NativeStack) (Spliced, bool) {
+	for _, source := range p.found.Load().sources {
+		if splicer, ok := source.(code.Splicer); ok {
+			if spliced, done := splicer.Splice(stack); done {
+				return spliced, true
+			}
+		}
+	}
+	return Spliced{}, false
 }
 
 // readFrame is for a frame that no source can step over.

@@ -3,6 +3,7 @@ package jit
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/proffs/proffs/jit/internal/code"
 )
@@ -12,11 +13,12 @@ const noSource = "none"
 // Report is what is known of a process's runtime.
 type Report struct {
 	Runtime   string // such as "hotspot 21.0.4", "node" or "python 3.13"; "unknown" if nothing tells
-	Source    string // the most trusted that gives names: "hotspot", "jitdump" or "perfmap"; else "none"
+	Version   string // such as "3.13.5"; "unknown" if nothing tells
+	Source    string // the most trusted that gives names, such as "hotspot", "cpython", "jitdump" or "perfmap"; else "none"
 	Regions   int
 	Reused    int      // regions that took the address of an earlier one
 	Ambiguous int      // frames named [ambiguous]
-	Hint      string   // for a Node or Python with no source, the flag to add
+	Hint      string   // for a known runtime with no source, what would give it one
 	Problems  []string // what was ignored or failed, and why
 }
 
@@ -24,12 +26,13 @@ type Report struct {
 func (p *Process) Report() Report {
 	found := p.found.Load()
 	var r Report
+	var hint string
 	for _, source := range found.sources {
 		status := source.Status()
 		if r.Source == "" {
 			r.Source, r.Regions, r.Reused = status.Source, status.Regions, status.Reused
 		}
-		r.Runtime = cmp.Or(r.Runtime, status.Runtime)
+		r.Runtime, r.Version, hint = cmp.Or(r.Runtime, status.Runtime), cmp.Or(r.Version, status.Version), cmp.Or(hint, status.Hint)
 		r.Ambiguous += status.Ambiguous
 		for _, problem := range status.Problems {
 			if !slices.Contains(r.Problems, problem) {
@@ -38,8 +41,14 @@ func (p *Process) Report() Report {
 		}
 	}
 	r.Runtime = cmp.Or(r.Runtime, found.host.Name, "unknown")
-	if r.Source == "" {
-		r.Source, r.Hint = noSource, found.host.Hint
+	_, inName, _ := strings.Cut(r.Runtime, " ")
+	r.Version = cmp.Or(r.Version, inName, "unknown")
+	if r.Source != "" {
+		return r
+	}
+	r.Source, r.Hint = noSource, cmp.Or(hint, found.host.Hint)
+	if hint != "" && found.host.Hint != "" {
+		r.Hint += "; without that, " + found.host.Hint
 	}
 	return r
 }

@@ -36,7 +36,7 @@ func ReadMappings(pid PID) ([]Mapping, error) { return procmaps.Read(pid) }
 // NewProcess returns a process with nothing mapped.
 func (r *Resolver) NewProcess(pid PID, start Time) *Process {
 	p := &Process{resolver: r}
-	follower := generated.NewFollower(r.runtimes, jit.Target{PID: pid, Start: start}, func(hint string) {
+	follower := generated.NewFollower(r.runtimes, jit.Target{PID: pid, Start: start, Capturer: r.runtimes.Capturer}, func(hint string) {
 		if p.OnHint != nil {
 			p.OnHint(hint)
 		}

@@ -20,6 +20,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/proffs/proffs/jit"
 	"github.com/proffs/proffs/resolve/internal/debuginfo"
 	"github.com/proffs/proffs/resolve/internal/generated"
 	"github.com/proffs/proffs/resolve/internal/images"
@@ -37,6 +38,7 @@ type Config struct {
 	DebugDirs []string     // searched for debug files, beside /usr/lib/debug
 	Log       *slog.Logger // nil logs nothing
 	Changes   Changes      // may be nil
+	Capturer  jit.Capturer // runs the walkers of interpreters; may be nil
 }
 
 // Resolver names and unwinds the samples of all processes.
@@ -60,7 +62,7 @@ func New(config Config) *Resolver {
 	locator := debuginfo.NewLocator(config.DebugDirs)
 	reader := tables.NewReader(locator)
 	cache := images.NewCache(registry, reader, log)
-	runtimes := &generated.Runtimes{Registry: registry, Outbox: out, Log: log}
+	runtimes := &generated.Runtimes{Registry: registry, Outbox: out, Log: log, Capturer: config.Capturer}
 	return &Resolver{
 		cancel:   cancel,
 		markers:  sites.NewMarkers(registry),
@@ -80,7 +82,12 @@ func (r *Resolver) Close() {
 }
 
 // SetJIT allows or forbids reading the memory and the JIT files of processes.
-func (r *Resolver) SetJIT(on bool) { r.runtimes.Off.Store(!on) }
+func (r *Resolver) SetJIT(on bool) {
+	r.runtimes.Off.Store(!on)
+	if capturer := r.runtimes.Capturer; capturer != nil {
+		capturer.Enable(on)
+	}
+}
 
 // Deliver starts work on the samples deferred since the last call, and hands over what has been finished: deferred
 // samples to their callbacks, and late names to Changes.

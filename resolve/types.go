@@ -19,6 +19,8 @@ type (
 	Mapping = procmaps.Mapping
 	// Sample is what the kernel recorded of one moment. With no chains and no registers, only IP is named.
 	Sample = unwind.Sample
+	// Goroutine is the stack of the goroutine for which Go's runtime was working.
+	Goroutine = unwind.Goroutine
 	// Parked is what /proc tells of a sleeping thread.
 	Parked = unwind.Parked
 

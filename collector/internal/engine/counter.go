@@ -25,6 +25,7 @@ type Counter struct {
 	engine  *Engine
 	def     sampler.Definition
 	sampler sampler.Sampler // nil while a probe is stopped
+	capture sampler.Capture // of the latest sampler
 	sink    ingest.Sink
 	running bool
 	budget  int // for its store, in bytes
@@ -85,7 +86,7 @@ func (k *Counter) Define(def sampler.Definition, images ingest.ImageFilter) {
 
 // Attach has the engine read a sampler's streams.
 func (k *Counter) Attach(s sampler.Sampler) {
-	k.engine.Do(func() { k.sampler = s })
+	k.engine.Do(func() { k.sampler, k.capture = s, s.Info().Capture })
 	k.engine.Wake() // so that the loop watches its buffers, which fill while /proc is still being read
 }
 

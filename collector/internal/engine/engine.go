@@ -21,6 +21,7 @@ import (
 	"github.com/proffs/proffs/collector/internal/perf"
 	"github.com/proffs/proffs/collector/internal/sampler"
 	"github.com/proffs/proffs/collector/refusal"
+	"github.com/proffs/proffs/jit"
 )
 
 // DefaultCounter is the name of the counter that a mount starts with.
@@ -32,6 +33,7 @@ type Config struct {
 	DebugDirs []string
 	Hierarchy cgroups.Hierarchy
 	Log       *slog.Logger
+	Capturer  jit.Capturer // may be nil
 }
 
 // Engine is a set of counters, and the reading of their records.
@@ -52,7 +54,9 @@ type Engine struct {
 func New(config Config) *Engine {
 	log := newNonBlockingLog(config.Log)
 	e := &Engine{wake: make(chan struct{}, 1), counters: map[string]*Counter{}, guard: guard.Limited{Log: log}}
-	e.pipeline = ingest.New(ingest.Config{DebugDirs: config.DebugDirs, Log: log, Hierarchy: config.Hierarchy, Recordings: e.recordings})
+	e.pipeline = ingest.New(ingest.Config{
+		DebugDirs: config.DebugDirs, Log: log, Hierarchy: config.Hierarchy, Capturer: config.Capturer, Recordings: e.recordings,
+	})
 	e.SetSettings(config.Settings)
 	return e
 }

@@ -13,6 +13,7 @@ type Snapshot struct {
 	Name       string
 	Driver     sampler.Driver
 	Definition sampler.Definition
+	Capture    sampler.Capture
 	Running    bool
 	Problems   func() []string // see sampler.Info; nil unless it is running
 
@@ -42,7 +43,8 @@ func (k *Counter) snapshot() (Snapshot, error) {
 	}
 	e, r := k.engine, k.sink.Recording
 	s := Snapshot{
-		Name: k.Name, Driver: k.Driver, Definition: k.def, Running: k.running, Ran: r.Ran, Stored: r.Stored, Taken: r.Taken, Stats: stats,
+		Name: k.Name, Driver: k.Driver, Definition: k.def, Capture: k.capture,
+		Running: k.running, Ran: r.Ran, Stored: r.Stored, Taken: r.Taken, Stats: stats,
 	}
 	moment := store.Moment{Since: r.Since, End: r.StoppedAt, WallOffset: r.WallOffset, Inline: e.settings.Inline == option.On}
 	if k.running {

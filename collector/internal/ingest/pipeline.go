@@ -17,6 +17,7 @@ import (
 	"github.com/proffs/proffs/collector/internal/perf"
 	"github.com/proffs/proffs/collector/internal/procs"
 	"github.com/proffs/proffs/collector/internal/store"
+	"github.com/proffs/proffs/jit"
 	"github.com/proffs/proffs/resolve"
 )
 
@@ -49,6 +50,7 @@ type Config struct {
 	DebugDirs []string
 	Log       *slog.Logger
 	Hierarchy cgroups.Hierarchy
+	Capturer  jit.Capturer
 	// Recordings yields all that anybody may still read. They are told of names and facts that come late.
 	Recordings iter.Seq[*Recording]
 }
@@ -59,7 +61,7 @@ func New(config Config) *Pipeline {
 		Cgroups: cgroups.NewNames(config.Hierarchy), Clock: WallClock{Now: time.Now}, seesAll: procs.SeesAll(), lastExit: map[int32]int32{},
 	}
 	updates := lateUpdates{config.Recordings, &p.unlabelled}
-	p.Resolver = resolve.New(resolve.Config{DebugDirs: config.DebugDirs, Log: config.Log, Changes: updates})
+	p.Resolver = resolve.New(resolve.Config{DebugDirs: config.DebugDirs, Log: config.Log, Changes: updates, Capturer: config.Capturer})
 	p.Processes = procs.NewTable(p.Resolver, updates)
 	return p
 }

@@ -18,7 +18,19 @@ const (
 	NoStacks      Stacks = "off"
 )
 
+// BPF says whether a BPF program captures the live stack and the frames of interpreters.
+type BPF string
+
+// The values of bpf=.
 const (
+	BPFAuto BPF = "auto"
+	BPFOn   BPF = "on"
+	BPFOff  BPF = "off"
+)
+
+const (
+	// MaxLiveStackBytes is the most of a stack that is copied with BPF.
+	MaxLiveStackBytes = 1 << 20
 	// MaxStackBytes is the kernel's limit on sample_stack_user: a multiple of 8 below the 16-bit size of a record.
 	MaxStackBytes = 65528
 	// minClockPeriod is the shortest period that the kernel's timers keep, in nanoseconds.
@@ -37,6 +49,7 @@ type Counter struct {
 	Images       []string
 	Kernel, User Switch
 	Stacks       Stacks
+	BPF          BPF
 	StackBytes   int64
 	Depth        int64
 	RingBytes    int64
@@ -61,7 +74,8 @@ func counterTable() table[Counter] {
 		field(Usage{"kernel", "kernel=off", "leave out the kernel"}, func(o *c) *Switch { return &o.Kernel }, onOff()),
 		field(Usage{"user", "user=off", "leave out user code"}, func(o *c) *Switch { return &o.User }, onOff()),
 		field(Usage{"stacks", "stacks=auto|fp|off", "unwind tables, frame pointers alone, or no callers"}, func(o *c) *Stacks { return &o.Stacks }, choice(Auto, framePointers, NoStacks)),
-		field(Usage{"stack-bytes", "stack-bytes=32K", "how much of the stack each sample copies"}, func(o *c) *int64 { return &o.StackBytes }, size(64, 64<<10)),
+		field(Usage{"bpf", "bpf=auto|on|off", "with BPF, copy only the live stack, and see into interpreters"}, func(o *c) *BPF { return &o.BPF }, autoOnOff()),
+		field(Usage{"stack-bytes", "stack-bytes=32K", "the most of the stack that a sample copies"}, func(o *c) *int64 { return &o.StackBytes }, size(64, MaxLiveStackBytes)),
 		field(Usage{"depth", "depth=N", "the most frames kept of a stack"}, func(o *c) *int64 { return &o.Depth }, number(8192)),
 		field(Usage{"ring", "ring=SIZE", "each CPU's buffer for samples"}, func(o *c) *int64 { return &o.RingBytes }, size(4<<10, 1<<30)),
 		field(Usage{"filter", "filter=EXPR", "a tracepoint's filter"}, func(o *c) *string { return &o.Filter }, text()),
@@ -153,14 +167,14 @@ func (o Counter) check(kind event.Kind) error {
 	return nil
 }
 
-// Effective fills in what has not been given.
+// Effective fills in what has not been given. stack-bytes gets its default without BPF.
 func (o Counter) Effective(kind event.Kind) Counter {
 	stackBytes := int64(32 << 10)
 	if kind.Traits().Traced {
 		stackBytes = 8 << 10
 	}
 	o.Kernel, o.User, o.Stacks = cmp.Or(o.Kernel, On), cmp.Or(o.User, On), cmp.Or(o.Stacks, Auto)
-	o.StackBytes, o.Depth = cmp.Or(o.StackBytes, stackBytes), cmp.Or(o.Depth, DefaultDepth)
+	o.BPF, o.StackBytes, o.Depth = cmp.Or(o.BPF, BPFAuto), cmp.Or(o.StackBytes, stackBytes), cmp.Or(o.Depth, DefaultDepth)
 	return o
 }
 
@@ -191,5 +205,5 @@ func (o Counter) Same(kind event.Kind, other Counter) bool {
 // SameEvents reports whether the kernel's events for the two would be the same, so that they need no reopening.
 func (o Counter) SameEvents(kind event.Kind, other Counter) bool {
 	o.Images, o.Depth, o.For = other.Images, other.Depth, other.For
-	return o.Same(kind, other)
+	return o.Same(kind, other) && o.StackBytes == other.StackBytes // whose default depends on BPF
 }

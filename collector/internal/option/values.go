@@ -118,6 +118,16 @@ func flag() codec[bool] {
 	}
 }
 
+func autoOnOff() codec[BPF] {
+	plain := choice(BPFAuto, BPFOn, BPFOff)
+	return codec[BPF]{func(text string) (BPF, error) {
+		if position, err := onOff().parse(text); err == nil {
+			text = onOff().print(position)
+		}
+		return plain.parse(text)
+	}, plain.print}
+}
+
 func choice[V ~string](choices ...V) codec[V] {
 	return codec[V]{
 		parse: func(text string) (V, error) {

@@ -28,13 +28,14 @@ type Sampling struct {
 	Switches         bool // also record each arrival on a CPU and departure from it
 	Filter           string
 	RingBytes        int
+	Program          Program // may be nil
 }
 
 // Features is what this kernel offers and allows us.
 type Features struct {
 	WholeMachine, Kernel bool // privileges
 	Cgroups              bool // samples can carry their cgroup: Linux 5.7
-	lostCounts           bool // an event can be asked how many records it lost: Linux 6.0
+	LostCounts           bool // an event can be asked how many records it lost: Linux 6.0
 	noSwap               bool // relatives can be kept from swapping their inherited events: Linux 6.12
 }
 
@@ -58,7 +59,7 @@ func Probe(cpu int) (Features, error) {
 		WholeMachine: try(-1, asIs) == nil,
 		Kernel:       try(self, func(a *unix.PerfEventAttr) { a.Bits &^= unix.PerfBitExcludeKernel }) == nil,
 		Cgroups:      try(self, func(a *unix.PerfEventAttr) { a.Sample_type |= unix.PERF_SAMPLE_CGROUP }) == nil,
-		lostCounts:   try(self, func(a *unix.PerfEventAttr) { a.Read_format = unix.PERF_FORMAT_LOST }) == nil,
+		LostCounts:   try(self, func(a *unix.PerfEventAttr) { a.Read_format = unix.PERF_FORMAT_LOST }) == nil,
 		noSwap: try(self, func(a *unix.PerfEventAttr) {
 			a.Bits |= unix.PerfBitInherit
 			a.Sample_type |= unix.PERF_SAMPLE_READ
@@ -77,11 +78,15 @@ func baseAttr(eventType uint32, config uint64) unix.PerfEventAttr {
 	}
 }
 
+// readFormat is that of Counts.
+func readFormat(features Features) uint64 {
+	return unix.PERF_FORMAT_TOTAL_TIME_ENABLED | unix.PERF_FORMAT_TOTAL_TIME_RUNNING | flag(features.LostCounts, unix.PERF_FORMAT_LOST)
+}
+
 func (s Sampling) attr(source Source, features Features) unix.PerfEventAttr {
 	attr := baseAttr(source.Type, source.Config)
 	attr.Ext1, attr.Ext2 = source.Config1, source.Config2
-	attr.Read_format = unix.PERF_FORMAT_TOTAL_TIME_ENABLED | unix.PERF_FORMAT_TOTAL_TIME_RUNNING |
-		flag(features.lostCounts, unix.PERF_FORMAT_LOST)
+	attr.Read_format = readFormat(features)
 	attr.Bits |= flag(s.NoKernel, unix.PerfBitExcludeKernel|unix.PerfBitExcludeHv|unix.PerfBitExcludeCallchainKernel) |
 		flag(s.NoUser, unix.PerfBitExcludeUser)
 	if !s.takesSamples() {
@@ -94,6 +99,23 @@ func (s Sampling) attr(source Source, features Features) unix.PerfEventAttr {
 		// Only software events honour this bit, and some hardware refuses it.
 		flag(source.Type == unix.PERF_TYPE_SOFTWARE, unix.PerfBitExcludeIdle)
 	return attr
+}
+
+// SampleBytes estimates what a sample takes of its ring.
+func (s Sampling) SampleBytes() int {
+	const typicalLiveStack = 8 << 10
+	if s.Program == nil {
+		return s.Layout.TypicalBytes()
+	}
+	return s.Layout.TypicalBytes() + min(s.Program.GrantedBytes(), typicalLiveStack)
+}
+
+// LargestBytes is what a sample may take however busy its ring is.
+func (s Sampling) LargestBytes() int {
+	if s.Program == nil {
+		return s.Layout.TypicalBytes()
+	}
+	return s.Layout.TypicalBytes() + s.Program.GrantedBytes()
 }
 
 func (s Sampling) takesSamples() bool { return s.Hz != 0 || s.Period != 0 }

@@ -26,6 +26,7 @@ type Target struct {
 // Events is one event, opened disabled for every thread and CPU of a target, with a ring for each CPU.
 type Events struct {
 	fds     []int
+	sinks   []int // the events through which a Program writes
 	rings   []*Ring
 	watched bool    // by a Poller
 	idle    *Events // never enabled: see KeepUprobe; mostly nil
@@ -53,7 +54,10 @@ func Open(sources []Source, sampling Sampling, target Target, features Features)
 			var ring *Ring
 			var err error
 			if sampling.takesSamples() {
-				ring, err = events.addRing(cpu, sampling.RingBytes, 2*sampling.Layout.TypicalBytes(), sampleWakeDivisor)
+				ring, err = events.addRing(cpu, sampling.RingBytes, 2*sampling.LargestBytes(), sampleWakeDivisor)
+			}
+			if err == nil && sampling.Program != nil {
+				err = events.addSink(sampling.Program, cpu, ring, features)
 			}
 			if err == nil {
 				err = events.openOn(cpu, attr, sampling.Filter, target, ring)
@@ -63,6 +67,10 @@ func Open(sources []Source, sampling Sampling, target Target, features Features)
 				return nil, err
 			}
 		}
+	}
+	if err := events.attach(sampling.Program); err != nil {
+		events.Close()
+		return nil, err
 	}
 	return events, nil
 }
@@ -133,7 +141,8 @@ func (e *Events) openOne(attr *unix.PerfEventAttr, pid, cpu, flags int, filter s
 // Merge takes over the same event on other CPUs.
 func (e *Events) Merge(other *Events) {
 	e.fds, e.rings = append(e.fds, other.fds...), append(e.rings, other.rings...)
-	other.fds, other.rings = nil, nil
+	e.sinks = append(e.sinks, other.sinks...)
+	other.fds, other.sinks, other.rings = nil, nil, nil
 }
 
 // Rings returns the rings, one a CPU.
@@ -186,9 +195,11 @@ type Counts struct {
 }
 
 // Read sums the counts of all the events since they were opened.
-func (e *Events) Read() (Counts, error) {
+func (e *Events) Read() (Counts, error) { return sumCounts(e.fds) }
+
+func sumCounts(fds []int) (Counts, error) {
 	var sum Counts
-	for _, fd := range e.fds {
+	for _, fd := range fds {
 		var raw [32]byte
 		if _, err := unix.Read(fd, raw[:]); err != nil {
 			return Counts{}, fmt.Errorf("reading a count from the kernel: %w", err)
@@ -204,11 +215,11 @@ func (e *Events) Close() {
 	if e.idle != nil {
 		e.idle.Close()
 	}
-	for _, fd := range e.fds {
+	for _, fd := range slices.Concat(e.fds, e.sinks) {
 		unix.Close(fd)
 	}
 	for _, ring := range e.rings {
 		ring.close()
 	}
-	e.fds, e.rings = nil, nil
+	e.fds, e.sinks, e.rings = nil, nil, nil
 }

@@ -21,7 +21,9 @@ type Ring struct {
 	data    []byte
 
 	head, tail uint64 // what the reader has seen written, and has consumed
-	next       Record // at tail, once peeked
+	hasSide    bool   // a Program writes to it
+	side       uint64 // the bytes of the side records between tail and next
+	next       Record // once peeked
 	scratch    []byte // for a record that wraps
 	lastTime   Time   // of the latest record consumed
 	filled     bool   // it may have had no room for a record
@@ -66,7 +68,10 @@ func (r *Ring) close() {
 // Poll looks for new records, and returns the oldest that has not been consumed, or nil.
 func (r *Ring) Poll() Record {
 	r.loadHead()
-	return r.peek()
+	if r.peek() == nil && r.hasSide {
+		r.dropStaleSide()
+	}
+	return r.next
 }
 
 // Next consumes the record that Poll or Next returned last, and gives its bytes back to the kernel. It returns the one
@@ -77,30 +82,39 @@ func (r *Ring) Next() Record {
 	return r.peek()
 }
 
-// peek returns the oldest unconsumed record among those written before head was read.
+// peek returns the oldest unconsumed record among those written before head was read, side records apart.
 func (r *Ring) peek() Record {
-	if r.next != nil || r.tail >= r.head {
-		return r.next
-	}
-	start := int(r.tail % uint64(len(r.data)))
-	size := int(binary.NativeEndian.Uint16(r.data[start+6:]))
-	if size < minRecordBytes || uint64(size) > r.head-r.tail {
-		r.tail = r.head // not a record that we asked for, and nothing tells where the next one starts
-		return nil
-	}
-	if wrapped := start + size - len(r.data); wrapped > 0 {
-		r.scratch = append(append(r.scratch[:0], r.data[start:]...), r.data[:wrapped]...)
-		r.next = r.scratch
-	} else {
-		r.next = r.data[start : start+size]
+	for r.next == nil && r.tail+r.side < r.head {
+		at := r.tail + r.side
+		size := uint64(binary.NativeEndian.Uint16(r.from(at)[6:]))
+		switch {
+		case size < minRecordBytes || size > r.head-at:
+			r.tail, r.side = r.head, 0 // not a record that we asked for, and nothing tells where the next one starts
+		case r.hasSide && r.passSide(at, size):
+		default:
+			r.next = r.view(at, size, &r.scratch)
+		}
 	}
 	return r.next
 }
 
+// from returns the bytes from a position to the end of the buffer. An aligned word is never split there.
+func (r *Ring) from(position uint64) []byte { return r.data[position%uint64(len(r.data)):] }
+
+// view returns bytes in place, or if they wrap, a copy in scratch.
+func (r *Ring) view(position, size uint64, scratch *[]byte) []byte {
+	first := r.from(position)
+	if size <= uint64(len(first)) {
+		return first[:size]
+	}
+	*scratch = append(append((*scratch)[:0], first...), r.data[:size-uint64(len(first))]...)
+	return *scratch
+}
+
 func (r *Ring) consume() {
 	r.lastTime = r.next.Time()
-	r.tail += uint64(len(r.next))
-	r.next = nil
+	r.tail += r.side + uint64(len(r.next))
+	r.next, r.side = nil, 0
 	clear(r.scratch) // it may hold a copied stack
 	r.scratch = r.scratch[:0]
 }

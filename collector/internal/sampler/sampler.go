@@ -72,8 +72,16 @@ type Stream interface {
 type Info struct {
 	Tracker Tracker // nil if it takes no samples
 	Bytes   int     // of its buffers in the kernel
+	Capture Capture
 	// Problems, if set, says what keeps a running sampler from covering its target. It needs no lock, and may block.
 	Problems func() []string
+}
+
+// Capture says how a sampler gets its stacks.
+type Capture struct {
+	BPF        bool
+	Reason     string // why BPF is off
+	StackBytes int64  // the most that a sample copies
 }
 
 // Tracker reports the forks, execs and mmaps without which samples cannot be named. It is enabled before its sampler

@@ -45,8 +45,14 @@ func lines(k engine.Snapshot, features perf.Features) []session.Field {
 	if !features.Kernel {
 		options.Kernel = option.Off
 	}
+	if options.BPF, options.StackBytes = option.BPFOff, k.Capture.StackBytes; k.Capture.BPF {
+		options.BPF = option.BPFOn
+	}
 	status := []session.Field{{Key: "state", Value: state}, {Key: "event", Value: def.Event.Name}, {Key: "unit", Value: def.Event.Unit}}
 	status = append(status, Fields(options.Assignments())...)
+	if !k.Capture.BPF {
+		status = append(status, session.Field{Key: "bpf_reason", Value: k.Capture.Reason})
+	}
 	return append(status,
 		session.Field{Key: "scope", Value: scope(def, features)},
 		Number("since", uint64(time.Unix(0, int64(k.Samples.Since)+k.Samples.WallOffset).Unix())),

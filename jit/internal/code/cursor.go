@@ -14,6 +14,8 @@ type Cursor struct {
 	// Stack is the copied stack, whose first byte was at StackBase. It holds secrets and must not be kept.
 	Stack     []byte
 	StackBase uint64
+	// Walked is what the process's walker wrote at the sample, if it has one. It must not be kept.
+	Walked []byte
 	// Carry is for a source to pass a word from one frame to the next. For Step it is 0 on entry from native code; for
 	// Claim, see Claimer.
 	Carry uint64

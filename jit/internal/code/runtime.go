@@ -6,6 +6,8 @@ import "time"
 type Target struct {
 	PID   PID
 	Start Time // its fork, or its latest exec where that was seen
+	// Capturer runs BPF walkers. If it is nil, only the sources that need none give names.
+	Capturer Capturer
 }
 
 // Mapping is an executable mapping of a process.
@@ -47,7 +49,9 @@ type Source interface {
 // Status is what a source has to say about itself.
 type Status struct {
 	Runtime   string // such as "hotspot 21.0.4"; empty if the source cannot tell
-	Source    string // "hotspot", "jitdump" or "perfmap"; empty while it gives no names
+	Version   string // such as "3.13.5", if it says more than Runtime
+	Source    string // such as "hotspot" or "perfmap"; empty while it gives no names
+	Hint      string // why it gives none
 	Regions   int
 	Reused    int      // regions that took the address of an earlier one
 	Ambiguous int      // frames named [ambiguous]

@@ -1,10 +1,7 @@
-// Package elfsym finds the addresses of a runtime's global variables in a shared library that a process has loaded.
+// Package elfsym finds the addresses of a runtime's variables and functions in a program or library that a process has loaded.
 //
 // Exported symbols come from .dynsym in the process's memory, so they are found even if the file has been replaced. The
 // others come from the .symtab of the file, if it has one and is still the one that is mapped.
-//
-// A symbol's value is taken as an offset from the file's first mapping. That holds for a shared library, and not for an
-// executable that is linked at a fixed address.
 package elfsym
 
 import (
@@ -33,6 +30,7 @@ type Library struct {
 	name       string // of the file, for errors
 	memory     *remote.Memory
 	start, end uint64 // the mapping of the start of the file
+	bias       uint64 // from the file's addresses to the process's
 	path       string
 	head       []byte // the first page, as it is in memory
 }
@@ -58,10 +56,14 @@ func Find(memory *remote.Memory, name string, text uint64) (*Library, error) {
 		}
 		path := line[strings.IndexByte(line, '/'):]
 		if offset == 0 {
-			lib.start, lib.end, lib.path = start, end, path
+			lib.start, lib.end, lib.bias, lib.path = start, end, start, path
 		}
 		if start <= text && text < end && path == lib.path {
-			return lib, memory.Read(remote.Span{Address: lib.start, Into: lib.head})
+			err := memory.Read(remote.Span{Address: lib.start, Into: lib.head})
+			if elf.Type(binary.LittleEndian.Uint16(lib.head[elf.EI_NIDENT:])) == elf.ET_EXEC {
+				lib.bias = 0
+			}
+			return lib, err
 		}
 	}
 	if err := lines.Err(); err != nil {
@@ -77,24 +79,25 @@ func (l *Library) Exported(prefix string) (Symbols, error) {
 	if err != nil {
 		return nil, err
 	}
-	// glibc rewrites the addresses in PT_DYNAMIC to absolute ones, and musl leaves them as offsets.
-	address := func(tag elf.DynTag) uint64 {
-		if tags[tag] < l.start {
-			return l.start + tags[tag]
-		}
-		return tags[tag]
-	}
 	names := make([]byte, min(tags[elf.DT_STRSZ], maxNames))
-	if err := l.memory.Read(remote.Span{Address: address(elf.DT_STRTAB), Into: names}); err != nil {
+	if err := l.memory.Read(remote.Span{Address: l.absolute(tags[elf.DT_STRTAB]), Into: names}); err != nil {
 		return nil, err
 	}
 	// PT_DYNAMIC does not give the length of .dynsym, so this reads past its end. The first match of a name wins, so
 	// what follows the table cannot replace a true entry.
-	table, err := l.memory.ReadSome(address(elf.DT_SYMTAB), make([]byte, maxSymbols*elf.Sym64Size))
+	table, err := l.memory.ReadSome(l.absolute(tags[elf.DT_SYMTAB]), make([]byte, maxSymbols*elf.Sym64Size))
 	if err != nil {
 		return nil, err
 	}
 	return l.relocate(scan(table, names, func(name []byte) bool { return bytes.HasPrefix(name, []byte(prefix)) })), nil
+}
+
+// absolute is for an address in PT_DYNAMIC. glibc rewrites those to absolute ones, and musl leaves them as they are.
+func (l *Library) absolute(address uint64) uint64 {
+	if address < l.start {
+		return l.bias + address
+	}
+	return address
 }
 
 func (l *Library) dynamicTags() (map[elf.DynTag]uint64, error) {
@@ -119,7 +122,7 @@ func (l *Library) dynamicTags() (map[elf.DynTag]uint64, error) {
 			continue
 		}
 		raw := make([]byte, min(segment.Memsz, 4096))
-		if err := l.memory.Read(remote.Span{Address: l.start + segment.Vaddr, Into: raw}); err != nil {
+		if err := l.memory.Read(remote.Span{Address: l.bias + segment.Vaddr, Into: raw}); err != nil {
 			return nil, err
 		}
 		tags := map[elf.DynTag]uint64{}
@@ -153,7 +156,7 @@ func scan(table, names []byte, want func(name []byte) bool) Symbols {
 func (l *Library) relocate(offsets Symbols) Symbols {
 	addresses := make(Symbols, len(offsets))
 	for name, offset := range offsets {
-		addresses[name] = l.start + offset
+		addresses[name] = l.bias + offset
 	}
 	return addresses
 }

@@ -3,7 +3,6 @@
 package jitsym
 
 import (
-	"fmt"
 	"path"
 	"strconv"
 	"strings"
@@ -66,7 +65,7 @@ func python(version string) (Runtime, bool) {
 	}
 	host := Runtime{Kind: CPython, Name: "python " + version, Hint: pythonHint}
 	if major < 3 || major == 3 && minor < 12 {
-		host.Hint = fmt.Sprintf("python %s cannot name Python functions: use 3.12 or later, with -X perf", version)
+		host.Hint = "use python 3.12 or later, with -X perf, to see Python functions"
 	}
 	return host, true
 }

@@ -23,7 +23,7 @@ type Code struct {
 	tables      map[*jit.UnwindTable]*cfi.Table
 
 	cursor  unwind.Cursor
-	claimed []*sites.Site // backs the last Claim
+	claimed []*sites.Site // backs the last Claim or Splice
 }
 
 type siteKey struct {
@@ -87,6 +87,20 @@ func (c *Code) Claim(cursor *jit.Cursor) (unwind.Claim, bool) {
 		c.claimed = append(c.claimed, c.site(siteKey{address, name}))
 	}
 	return unwind.Claim{Sites: c.claimed, KeepNative: claim.KeepNative, Stepped: claim.Stepped}, ok
+}
+
+// Splice implements unwind.Runtime.
+func (c *Code) Splice(stack *jit.NativeStack, native []*sites.Site) (spliced []*sites.Site, whole, ok bool) {
+	result, ok := c.runtime.Splice(stack)
+	c.claimed = c.claimed[:0]
+	for _, frame := range result.Frames {
+		if frame.Name == nil {
+			c.claimed = append(c.claimed, native[frame.Native])
+		} else {
+			c.claimed = append(c.claimed, c.site(siteKey{name: frame.Name}))
+		}
+	}
+	return c.claimed, result.Whole, ok
 }
 
 func (c *Code) stepsByTable(given *jit.UnwindTable, address uint64) steps.Steps {

@@ -20,6 +20,7 @@ type Runtimes struct {
 	Registry *sites.Registry
 	Outbox   *outbox.Outbox
 	Log      *slog.Logger
+	Capturer jit.Capturer // may be nil
 	Budget   Budget
 	Off      atomic.Bool // no process's memory or JIT files may be read
 }

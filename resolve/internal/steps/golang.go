@@ -27,6 +27,7 @@ const (
 	GoOrdinary        GoRole = iota
 	GoScheduler              // under mcall or morestack, it runs once the thread has let go of the goroutine
 	GoLeavesGoroutine        // mcall or morestack, once on the thread's own stack: the goroutine may move, or run elsewhere
+	GoRedirects              // under mcall, it changes where the thread's goroutine will go on
 	GoCallsC                 // asmcgocall
 	GoCalledFromC            // cgocallback, once on the goroutine's stack
 	GoLinkedTwice            // crosscall2, which sets the frame pointer twice: the chain has a word above it that is no caller
@@ -69,6 +70,8 @@ func goRole(name string, function gotab.Func) GoRole {
 	switch name {
 	case "runtime.schedule", "runtime.goexit0", "runtime.stopm", "runtime.wakep":
 		return GoScheduler
+	case "runtime.recovery", "runtime.coroswitch_m":
+		return GoRedirects
 	case "crosscall2":
 		const bothFrames = 8 + 48 + 24 // the assembler's, the host's registers, and the arguments
 		if function.SPDelta == bothFrames {

@@ -17,7 +17,7 @@ func (w *Walker) walkChain(chain []uint64) Ending {
 		switch {
 		case end == Blocked:
 			return Blocked
-		case end != Continue && len(w.Stack.Sites) >= w.Sample.Depth:
+		case end != Continue && len(w.Stack.Sites) >= w.depth:
 			return Truncated
 		case end != Continue:
 			return reached

@@ -27,7 +27,8 @@ type Code interface {
 	// Shape examines the instructions around pc, whose site is given. With no shape, it says how the walk ends.
 	Shape(site *sites.Site, pc uint64, exact bool, parts steps.Parts) (*steps.Shape, Ending)
 
-	// Runtime is called only for Generated and Claimable code. The Runtime is nil unless the state is RuntimeReady.
+	// Runtime is called only for Generated and Claimable code, and for a sample that a walker wrote to.
+	// The Runtime is nil unless the state is RuntimeReady.
 	Runtime() (Runtime, RuntimeState)
 }
 
@@ -74,12 +75,16 @@ type Runtime interface {
 	Step(*jit.Cursor) (site *sites.Site, leave steps.Steps, stepped bool)
 	// Claim offers it a frame of Claimable code. The result is valid until the next call.
 	Claim(*jit.Cursor) (Claim, bool)
+	// Splice has it put the frames that its walker captured among the native ones, whose sites are given. The result is
+	// valid until the next call.
+	Splice(stack *jit.NativeStack, native []*sites.Site) (spliced []*sites.Site, whole, ok bool)
 }
 
-// Cursor is a jit.Cursor with room for its registers.
+// Cursor is a jit.Cursor with room for its registers, and for the frames that are given to Splice.
 type Cursor struct {
 	jit.Cursor
 	registers [arch.MaxRegisters]uint64
+	native    jit.NativeStack
 }
 
 // Claim is a jit.Claim whose names have become sites.

@@ -11,7 +11,8 @@ import (
 )
 
 // Go runs a goroutine on a stack of its own, its runtime and C code on the thread's, and signal handlers on a third. A
-// sample has a copy of only one, and the kernel's chain of frame pointers. See runtime/asm_amd64.s.
+// sample has a copy of the one in use, and the kernel's chain of frame pointers. With BPF, one that is on the thread's
+// stack has its goroutine's too. See runtime/asm_amd64.s.
 
 // GoCode is a Code that can read the instructions of Go programs.
 type GoCode interface {
@@ -28,7 +29,7 @@ func (w *Walker) stepGo(s *steps.Steps) Ending {
 	a, frame := w.Arch, s.Go
 	switch frame.Role {
 	case steps.GoLeavesGoroutine:
-		return w.endAtScheduler()
+		return w.stepToGoroutine()
 	case steps.GoCallsC:
 		return w.stepOutOfC(s.Calling)
 	case steps.GoCalledFromC:
@@ -51,7 +52,10 @@ func (w *Walker) stepGo(s *steps.Steps) Ending {
 	if s.Calling == nil {
 		return Truncated
 	}
-	if frame.Morebuf != 0 && !w.inScheduler() {
+	if frame.Switched && s.KeepsFramePointer {
+		w.moveToGoroutine(w.regs.Value[a.FP])
+	}
+	if frame.Morebuf != 0 && len(w.Sample.Goroutine.Stack) == 0 && !w.inScheduler() {
 		return w.stepOutOfNewstack(s)
 	}
 	if s.Calling.Step(&w.regs, w.bytes) == cfi.Caller {
@@ -88,6 +92,30 @@ func (w *Walker) endAtScheduler() Ending {
 		return Whole
 	}
 	return Truncated
+}
+
+// stepToGoroutine leaves mcall or morestack, for the goroutine that called it.
+func (w *Walker) stepToGoroutine() Ending {
+	g := &w.Sample.Goroutine
+	redirected := slices.ContainsFunc(w.Stack.Sites, func(site *sites.Site) bool { return goRoleOf(site) == steps.GoRedirects })
+	if w.inScheduler() || redirected || !w.moveToGoroutine(g.SP) {
+		return w.endAtScheduler()
+	}
+	w.regs, w.exact = cfi.Regs{}, false
+	w.regs.Set(w.Arch.PC, g.PC)
+	w.regs.Set(w.Arch.SP, g.SP)
+	return Continue
+}
+
+// moveToGoroutine goes on in the copy of the goroutine's stack, if that has an address and the walk is not there yet.
+func (w *Walker) moveToGoroutine(sp uint64) bool {
+	copied := cfi.Stack{Base: w.Sample.Goroutine.StackBase, Bytes: w.Sample.Goroutine.Stack}
+	if _, ok := copied.Word(w.Arch, sp); !ok || w.bytes.Base == copied.Base {
+		return false
+	}
+	w.bytes, w.doubt.started = copied, false
+	w.regs.Set(w.Arch.SP, sp)
+	return true
 }
 
 // stepOutOfNewstack ends a walk with the two frames of a goroutine that newstack knows: the function that called

@@ -14,12 +14,23 @@ type Sample struct {
 	Registers   []uint64 // the user registers of RegisterMask; of 32-bit x86 code, only the first nine
 	Stack       []byte   // copied from the user stack pointer up
 
+	// These two come only from BPF.
+	Goroutine Goroutine
+	Walked    []byte // what the walker of the process's runtime wrote
+
 	// Parked is set instead of the chains and registers for a thread that was found asleep.
 	Parked *Parked
 
 	Depth int // the most frames to keep
 	// Untracked says that records were lost, so that the process's mappings cannot be trusted.
 	Untracked bool
+}
+
+// Goroutine is the stack of the goroutine for which Go's runtime was working, on the thread's own stack.
+type Goroutine struct {
+	PC, SP    uint64 // as the runtime saved them when it left that stack
+	StackBase uint64
+	Stack     []byte // empty if there is none
 }
 
 // Parked is what /proc tells of a sleeping thread.

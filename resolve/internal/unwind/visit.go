@@ -11,8 +11,11 @@ import (
 const maxDropped = 1 << 16
 
 func (w *Walker) push(site *sites.Site) Ending {
-	if len(w.Stack.Sites) >= max(w.Sample.Depth, 1) {
+	if len(w.Stack.Sites) >= w.depth {
 		return Truncated
+	}
+	if w.splicing {
+		w.notePosition()
 	}
 	w.Stack.Sites = append(w.Stack.Sites, site)
 	return Continue
@@ -22,8 +25,9 @@ func (w *Walker) push(site *sites.Site) Ending {
 // moves the registers instead.
 func (w *Walker) visit(pc uint64, resumable bool) (steps.Steps, Ending) {
 	marker := w.Markers.Untracked
+	w.callSite, w.frameSP = CallSite(pc, w.exact), w.regs.Value[w.Arch.SP]
 	if !w.Sample.Untracked {
-		site, kind := w.Code.UserAt(CallSite(pc, w.exact), resumable)
+		site, kind := w.Code.UserAt(w.callSite, resumable)
 		switch kind {
 		case Native:
 			w.site, w.stepCarry = site, 0
@@ -112,7 +116,7 @@ func (w *Walker) visitClaimable(pc uint64) Ending {
 func (w *Walker) fillCursor(c *Cursor, pc, carry uint64) *jit.Cursor {
 	c.Cursor = jit.Cursor{
 		Time: w.Sample.Time, PC: pc, SP: w.regs.Value[w.Arch.SP], FP: w.regs.Value[w.Arch.FP], Exact: w.exact,
-		Stack: w.bytes.Bytes, StackBase: w.bytes.Base, Carry: carry,
+		Stack: w.bytes.Bytes, StackBase: w.bytes.Base, Walked: w.Sample.Walked, Carry: carry,
 	}
 	if w.exact && w.regs.Known != 0 {
 		c.registers = w.regs.Value
@@ -123,7 +127,7 @@ func (w *Walker) fillCursor(c *Cursor, pc, carry uint64) *jit.Cursor {
 
 // readCursor takes the caller's registers from a runtime that has stepped, unless the walk has no registers.
 func (w *Walker) readCursor(c *jit.Cursor, stepped bool) (carry uint64) {
-	c.Stack = nil // it holds secrets
+	c.Stack, c.Walked = nil, nil // they hold secrets
 	if stepped && w.regs.Known != 0 {
 		w.regs = cfi.Regs{}
 		w.regs.Set(w.Arch.PC, c.PC)

@@ -28,6 +28,13 @@ type Walker struct {
 	dropped      int    // frames that a runtime has removed
 	leftBySignal bool   // a signal frame has led to a stack that was not copied
 	doubt        doubt
+	depth        int // the most frames to push
+
+	// For a sample that has an interpreter's frames.
+	splicing          bool
+	firstUser         int // in Stack.Sites
+	callSite, frameSP uint64
+	positions         []position // of the user frames
 }
 
 // Walk fills Stack from the innermost frame. It returns false if it was blocked.
@@ -35,7 +42,11 @@ func (w *Walker) Walk() bool {
 	s := w.Sample
 	w.Stack.Sites = w.Stack.Sites[:0]
 	w.stepCarry, w.claimCarry, w.dropped = 0, 0, 0
+	w.depth, w.splicing = max(s.Depth, 1), false
 	end := w.walkKernel()
+	if end == Continue {
+		end = w.beginUser()
+	}
 	switch {
 	case end != Continue:
 	case s.Parked != nil:
@@ -53,13 +64,16 @@ func (w *Walker) Walk() bool {
 			end = Whole // no callers were asked for
 		}
 	}
-	w.Stack.Truncated = end == Truncated
-	return end != Blocked
+	return w.finish(end)
 }
 
 // Resume goes on with a walk that was blocked by NotLoaded at a resumable frame. It returns false if it still is.
-func (w *Walker) Resume() bool {
-	end := w.unwind()
+func (w *Walker) Resume() bool { return w.finish(w.unwind()) }
+
+func (w *Walker) finish(end Ending) bool {
+	if w.splicing && end != Blocked {
+		end = w.splice(end)
+	}
 	w.Stack.Truncated = end == Truncated
 	return end != Blocked
 }

@@ -58,7 +58,7 @@ func (q *Queue) request(w *Worker, s space.Space, change func(*batch)) {
 // Defer copies a sample for a worker. If too much is waiting, or the worker is stuck, it calls done at once.
 func (q *Queue) Defer(w *Worker, s space.Space, sample *unwind.Sample, done func(*unwind.Stack)) {
 	d := &deferred{space: s, sample: *sample, done: done}
-	if q.backlog.bytes+len(sample.Stack) > maxQueuedBytes || w.runner.stalled() {
+	if q.backlog.bytes+d.size() > maxQueuedBytes || w.runner.stalled() {
 		w.finishNow(d)
 		return
 	}

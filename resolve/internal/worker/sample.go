@@ -16,7 +16,7 @@ const maxQueuedBytes = 48 << 20
 type deferred struct {
 	sample unwind.Sample
 	space  space.Space // at the time of the sample
-	buffer *[]byte     // backs sample.Stack
+	buffer *[]byte     // backs the bytes of the sample
 	done   func(*unwind.Stack)
 
 	// taken is set by whoever finishes the sample: its worker, or Queue.Expire.
@@ -30,7 +30,9 @@ type backlog struct {
 	buffers sync.Pool
 }
 
-func (d *deferred) size() int { return 1024 + len(d.sample.Stack) }
+func (d *deferred) size() int {
+	return 1024 + len(d.sample.Stack) + len(d.sample.Goroutine.Stack) + len(d.sample.Walked)
+}
 
 // add copies what a sample points to, which is in the kernel's ring.
 func (b *backlog) add(d *deferred) {
@@ -38,10 +40,12 @@ func (b *backlog) add(d *deferred) {
 	if d.buffer, _ = b.buffers.Get().(*[]byte); d.buffer == nil {
 		d.buffer = new([]byte)
 	}
-	*d.buffer = append((*d.buffer)[:0], s.Stack...)
+	bytes := append(append(append((*d.buffer)[:0], s.Stack...), s.Goroutine.Stack...), s.Walked...)
+	stackEnd, goroutineEnd := len(s.Stack), len(s.Stack)+len(s.Goroutine.Stack)
+	*d.buffer, s.Stack, s.Goroutine.Stack, s.Walked = bytes, bytes[:stackEnd], bytes[stackEnd:goroutineEnd], bytes[goroutineEnd:]
 	words := slices.Concat(s.KernelChain, s.UserChain, s.Registers)
 	kernelEnd, userEnd := len(s.KernelChain), len(s.KernelChain)+len(s.UserChain)
-	s.Stack, s.KernelChain, s.UserChain, s.Registers = *d.buffer, words[:kernelEnd], words[kernelEnd:userEnd], words[userEnd:]
+	s.KernelChain, s.UserChain, s.Registers = words[:kernelEnd], words[kernelEnd:userEnd], words[userEnd:]
 	b.bytes += d.size()
 }
 

@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"log/slog"
 
+	"github.com/proffs/proffs/collector/internal/bpf"
 	"github.com/proffs/proffs/collector/internal/cgroups"
 	"github.com/proffs/proffs/collector/internal/event"
 	"github.com/proffs/proffs/collector/internal/ingest"
@@ -22,6 +23,7 @@ type Config struct {
 	Machine     *event.Machine
 	Features    perf.Features
 	Hierarchy   cgroups.Hierarchy
+	BPF         *bpf.Kernel // nil leaves it off
 	Log         *slog.Logger
 	OwnsProcess bool // it may raise GOMAXPROCS
 }

@@ -98,11 +98,11 @@ func (s *eventSet) openToFit(r request, target perf.Target) error {
 		switch {
 		case !errors.Is(err, perf.ErrLockedMemory):
 			return err
-		case sampling.RingBytes > max(2*trackerBytes, 4*sampling.Layout.TypicalBytes()):
+		case sampling.RingBytes > max(2*trackerBytes, 4*sampling.LargestBytes()):
 			sampling.RingBytes /= 2
 		case trackerBytes > leastTrackerBytes:
 			trackerBytes /= 2
-		case sampling.RingBytes > 2*sampling.Layout.TypicalBytes():
+		case sampling.RingBytes > 2*sampling.LargestBytes():
 			sampling.RingBytes /= 2
 		default:
 			return err

@@ -3,6 +3,7 @@ package rings
 import (
 	"slices"
 
+	"github.com/proffs/proffs/collector/internal/bpf"
 	"github.com/proffs/proffs/collector/internal/event"
 	"github.com/proffs/proffs/collector/internal/ingest"
 	"github.com/proffs/proffs/collector/internal/option"
@@ -55,7 +56,10 @@ func (s *Sampler) open() (err error) {
 		return refusal.New(refusal.OutOfRange,
 			"the rings of %d CPUs would take %d MiB, over half of the setting memory; lower ring, or raise that", len(s.cpus), rings>>20)
 	}
-	s.sampling = d.sampling(def, len(s.cpus))
+	if s.capture, err = d.newCapture(def); err != nil {
+		return err
+	}
+	s.sampling = d.sampling(def, len(s.cpus), s.capture.program)
 	_, s.sampling.Switches = s.handler.(SwitchHandler)
 	return s.eventSet.open(request{d, def, sources, s.sampling})
 }
@@ -83,7 +87,7 @@ func onCPUs(e event.Event, chosen, online []int) ([]perf.Source, error) {
 	return sources, nil
 }
 
-func (d *Driver) sampling(def sampler.Definition, cpus int) perf.Sampling {
+func (d *Driver) sampling(def sampler.Definition, cpus int, program *bpf.Program) perf.Sampling {
 	o := def.Effective()
 	s := perf.Sampling{
 		Hz: uint64(o.Hz), Period: uint64(o.Period), Filter: o.Filter,
@@ -94,7 +98,10 @@ func (d *Driver) sampling(def sampler.Definition, cpus int) perf.Sampling {
 		s.Layout.Registers = resolve.RegisterMask
 		s.Layout.StackBytes = uint32(min(o.StackBytes, option.MaxStackBytes) &^ 7)
 	}
-	s.RingBytes = sampleRingBytes(bytesPerSecond(def.Interval(), s.Layout), cpus, int(d.Host.Settings().Memory), d.Host.BufferBytes())
+	if program != nil {
+		s.Program, s.Layout.StackBytes = program, 0
+	}
+	s.RingBytes = sampleRingBytes(wantedRingBytes(def.Interval(), s), cpus, int(d.Host.Settings().Memory), d.Host.BufferBytes())
 	if o.RingBytes != 0 {
 		s.RingBytes = powerOfTwo(int(o.RingBytes))
 	}

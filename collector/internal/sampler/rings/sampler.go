@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/proffs/proffs/collector/internal/ingest"
+	"github.com/proffs/proffs/collector/internal/option"
 	"github.com/proffs/proffs/collector/internal/pace"
 	"github.com/proffs/proffs/collector/internal/perf"
 	"github.com/proffs/proffs/collector/internal/sampler"
@@ -19,6 +20,7 @@ type Sampler struct {
 	handler  Handler
 	probe    installation
 	sampling perf.Sampling
+	capture  capture
 	eventSet
 
 	running   bool
@@ -35,6 +37,7 @@ type Sampler struct {
 // Start implements sampler.Sampler.
 func (s *Sampler) Start() {
 	s.running = true
+	s.capture.setRunning(true)
 	if s.def.Launcher == 0 { // otherwise the command's exec enables the events
 		s.events.Enable()
 	}
@@ -44,11 +47,13 @@ func (s *Sampler) Start() {
 func (s *Sampler) Stop() {
 	s.running = false
 	s.events.Disable()
+	s.capture.setRunning(false)
 }
 
 // Close implements sampler.Sampler.
 func (s *Sampler) Close() {
 	s.closeEvents()
+	s.capture.close()
 	if s.probe.remove == nil {
 		return
 	}
@@ -68,7 +73,10 @@ func (s *Sampler) Tick(now time.Time, idle bool) time.Duration {
 	if s.tracker == nil { // it only counts, so it has no rings
 		return sampler.Forever
 	}
-	sleep := s.fill.pollInterval(s.ringCapacity(), now)
+	sleep := sampler.Forever
+	if !s.capture.BPF { // whose samples are too small to wake us often, and too unlike in size to be polled for
+		sleep = s.fill.pollInterval(s.ringCapacity(), now)
+	}
 	s.driver.poller.Watch(s.events, sleep == sampler.Forever)
 	s.driver.poller.Watch(s.tracker, idle)
 	// The last drain left the newest records in their rings, and no further wake-up comes for those.
@@ -97,9 +105,12 @@ func (s *Sampler) Stats() (sampler.Stats, error) {
 		// A thread has an event for each CPU, and all of them are enabled while it runs on any one.
 		counts.Enabled = max(counts.Enabled/uint64(len(s.cpus)), counts.Running)
 	}
+	lost := max(counts.Lost, s.lostRecords) // kernels before 6.0 tell only through records
+	if err == nil && s.capture.BPF && s.driver.Features.LostCounts {
+		lost, err = s.capture.lostSamples(s.events, counts)
+	}
 	stats := s.stats.Plus(sampler.Stats{
-		Count: counts.Count, Enabled: counts.Enabled, Running: counts.Running,
-		Lost: max(counts.Lost, s.lostRecords), // kernels before 6.0 tell only through records
+		Count: counts.Count, Enabled: counts.Enabled, Running: counts.Running, Lost: lost,
 	})
 	if s.mayMissShortThreads() {
 		stats.Due, stats.Arrived = counts.Count/uint64(s.def.Interval()), s.samples+stats.Lost
@@ -109,7 +120,7 @@ func (s *Sampler) Stats() (sampler.Stats, error) {
 
 // Info implements sampler.Sampler.
 func (s *Sampler) Info() sampler.Info {
-	info := sampler.Info{Problems: s.problems}
+	info := sampler.Info{Capture: s.capture.Capture, Problems: s.problems}
 	if s.tracker != nil {
 		info.Tracker, info.Bytes = processTracker{s}, s.events.Bytes()+s.tracker.Bytes()
 	}
@@ -120,6 +131,9 @@ func (s *Sampler) problems() (notes []string) {
 	if path := s.def.Options.Cgroup; path != "" && s.driver.Hierarchy.ID(path) != s.cgroupID {
 		notes = append(notes, fmt.Sprintf(
 			"the cgroup %s has been removed, and a new one of that name is not counted; delete this counter and make it again", path))
+	}
+	if s.def.Options.BPF == option.BPFOff && s.driver.BPF != nil && s.driver.BPF.Walkers.InUse() {
+		notes = append(notes, "with bpf=off this counter does not see the functions of interpreters such as Python; write 'set bpf=auto' to its ctl")
 	}
 	if cpus := s.uncovered.Load(); cpus != nil {
 		notes = append(notes, fmt.Sprintf("the CPUs %v have come online and are not counted; the file log says why", *cpus))

@@ -3,6 +3,7 @@ package rings
 import (
 	"golang.org/x/sys/unix"
 
+	"github.com/proffs/proffs/collector/internal/bpf"
 	"github.com/proffs/proffs/collector/internal/perf"
 	"github.com/proffs/proffs/resolve"
 )
@@ -54,7 +55,7 @@ func (r *sampleStream) Apply() {
 	s.fill.add(len(record))
 	switch record.Type() {
 	case unix.PERF_RECORD_SAMPLE:
-		s.applySample(record)
+		s.applySample(r.ring, record)
 	case unix.PERF_RECORD_LOST:
 		lost, _ := record.Lost()
 		s.lostRecords += lost
@@ -69,17 +70,24 @@ func (r *sampleStream) Apply() {
 	}
 }
 
-func (s *Sampler) applySample(record perf.Record) {
+func (s *Sampler) applySample(ring *perf.Ring, record perf.Record) {
 	raw := &s.decoded.raw
 	if !record.Sample(s.sampling.Layout, raw) {
-		s.lostRecords++
+		s.stats.Lost++
 		return
 	}
 	s.samples++
+	var captured bpf.Captured
+	if program := s.capture.program; program != nil {
+		captured = program.Read(ring, raw)
+		defer program.Wipe()
+		raw.Stack = captured.Stack
+	}
 	if from, ok := s.pipeline.OriginOf(raw); ok {
 		s.decoded.stack = resolve.Sample{
 			Time: raw.Time, IP: raw.IP, InKernel: raw.InKernel, InGuest: raw.InGuest,
 			KernelChain: raw.KernelChain, UserChain: raw.UserChain, Registers: raw.Registers, Stack: raw.Stack,
+			Goroutine: captured.Goroutine, Walked: captured.Walked,
 		}
 		s.handler.Sample(from, raw, &s.decoded.stack)
 	}

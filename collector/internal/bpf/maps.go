@@ -1,0 +1,93 @@
+package bpf
+
+import (
+	"fmt"
+	"unsafe"
+
+	"github.com/cilium/ebpf"
+	"golang.org/x/sys/unix"
+)
+
+// sinksPerCPU bounds the counters that have BPF at one time.
+const sinksPerCPU = 128
+
+// sharedMaps are those of capture.h, walker.h and sample.bpf.c that all programs use.
+type sharedMaps struct {
+	captures, sinks, processes, walking, known *ebpf.Map
+	// walkers has a table for each type of program, since one can call only its own type.
+	walkers map[ebpf.ProgramType]*ebpf.Map
+}
+
+const knownSlots = 1 << 16
+
+func newSharedMaps(spec *ebpf.CollectionSpec) (_ *sharedMaps, err error) {
+	create := func(spec *ebpf.MapSpec) (created *ebpf.Map) {
+		if err == nil {
+			created, err = ebpf.NewMap(spec)
+		}
+		return created
+	}
+	m := &sharedMaps{
+		captures: create(spec.Maps["captures"]), processes: create(spec.Maps["processes"]), walking: create(spec.Maps["walking"]),
+		known: create(&ebpf.MapSpec{Name: "known", Type: ebpf.Array, KeySize: 4, ValueSize: 8, MaxEntries: knownSlots, Flags: unix.BPF_F_MMAPABLE}),
+		walkers: map[ebpf.ProgramType]*ebpf.Map{
+			ebpf.PerfEvent: create(spec.Maps["walkers"]), ebpf.TracePoint: create(spec.Maps["walkers"]),
+		},
+	}
+	if err == nil {
+		m.sinks, err = newSinks()
+	}
+	if err != nil {
+		m.close()
+		return nil, err
+	}
+	return m, nil
+}
+
+// newSinks makes the system call itself, since ebpf.NewMap cuts such a map to one entry for each CPU.
+func newSinks() (*ebpf.Map, error) {
+	cpus, err := ebpf.PossibleCPU()
+	if err != nil {
+		return nil, err
+	}
+	attr := struct{ mapType, keySize, valueSize, entries uint32 }{unix.BPF_MAP_TYPE_PERF_EVENT_ARRAY, 4, 4, uint32(cpus * sinksPerCPU)}
+	fd, _, errno := unix.Syscall(unix.SYS_BPF, unix.BPF_MAP_CREATE, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr))
+	if errno != 0 {
+		return nil, fmt.Errorf("making a map of perf events: %w", errno)
+	}
+	return ebpf.NewMapFromFD(int(fd))
+}
+
+func (m *sharedMaps) close() {
+	for _, shared := range []*ebpf.Map{m.captures, m.sinks, m.processes, m.walking, m.known, m.walkers[ebpf.PerfEvent], m.walkers[ebpf.TracePoint]} {
+		shared.Close()
+	}
+}
+
+// load loads an object whose one program is to have the given type, and to use the shared maps.
+func (m *sharedMaps) load(spec *ebpf.CollectionSpec, programType ebpf.ProgramType) (*ebpf.Collection, *ebpf.Program, error) {
+	byName := map[string]*ebpf.Map{
+		"captures": m.captures, "sinks": m.sinks, "processes": m.processes, "walking": m.walking, "known": m.known,
+		"walkers": m.walkers[programType],
+	}
+	var name string
+	for name = range spec.Programs {
+		program := spec.Programs[name]
+		program.Type = programType
+		for i := range program.Instructions {
+			if shared := byName[program.Instructions[i].Reference()]; shared != nil {
+				if err := program.Instructions[i].AssociateMap(shared); err != nil {
+					return nil, nil, err
+				}
+			}
+		}
+	}
+	for name := range byName {
+		delete(spec.Maps, name)
+	}
+	collection, err := ebpf.NewCollection(spec)
+	if err != nil {
+		return nil, nil, explain(err)
+	}
+	return collection, collection.Programs[name], nil
+}

@@ -1,0 +1,190 @@
+package bpf
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"unsafe"
+
+	"github.com/cilium/ebpf"
+	"golang.org/x/sys/unix"
+
+	"github.com/proffs/proffs/collector/refusal"
+)
+
+// Config is what a counter's program does.
+type Config struct {
+	// Tracepoint says that the event is one. The kernel then runs the program for every task, so it must be told of the
+	// event's target: the tasks that have inherited events, or the cgroup with this id.
+	Tracepoint, PerTask bool
+	Cgroup              uint64
+
+	MostBytes    int // to copy of a stack whose top is known
+	BlindBytes   int // of any other stack
+	GrantedBytes int // however little budget or room is left
+}
+
+// settings is that of sample.bpf.c.
+type settings struct {
+	Offsets                             offsets
+	Cgroup                              uint64
+	PIDNamespace                        uint32
+	Scope                               scope
+	MayDrop                             uint32
+	MostBytes, BlindBytes, GrantedBytes uint32
+}
+
+type scope uint32
+
+const (
+	scopeAll scope = iota
+	scopeCgroup
+	scopeTasks
+)
+
+// The layout of struct ring.
+const ringSinkOffset, ringBytesOffset, ringReadOffset, ringStride = 0, 4, 16, 64
+
+// Program is the BPF program of one counter. It implements perf.Program.
+type Program struct {
+	kernel     *Kernel
+	config     Config
+	collection *ebpf.Collection
+	program    *ebpf.Program
+	rings      *ebpf.Memory
+	assembler  // only the engine's goroutine uses it
+
+	mu        sync.Mutex // guards the rest
+	running   bool
+	connected map[int]connection // by CPU
+}
+
+type connection struct{ sink, ringBytes uint32 }
+
+// Load returns a stopped program, or says why there can be none.
+func (k *Kernel) Load(config Config) (*Program, error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	spec, err := parse(sampleObject)
+	if err == nil {
+		err = k.prepare(spec)
+	}
+	if err == nil {
+		err = configure(spec, config, k.offsets)
+	}
+	if err != nil {
+		return nil, err
+	}
+	programType := ebpf.PerfEvent
+	if config.Tracepoint {
+		programType = ebpf.TracePoint
+	}
+	p := &Program{kernel: k, config: config, connected: map[int]connection{}}
+	if p.collection, p.program, err = k.maps.load(spec, programType); err != nil {
+		return nil, err
+	}
+	if p.rings, err = p.collection.Maps["rings"].Memory(); err == nil {
+		err = k.Walkers.serve(k.maps, programType)
+	}
+	if err != nil {
+		p.collection.Close()
+		return nil, explain(err)
+	}
+	return p, nil
+}
+
+func configure(spec *ebpf.CollectionSpec, config Config, found offsets) error {
+	var namespace unix.Stat_t
+	cpus, err := ebpf.PossibleCPU()
+	if err := errors.Join(err, unix.Stat("/proc/self/ns/pid", &namespace)); err != nil {
+		return explain(err)
+	}
+	spec.Maps["rings"].MaxEntries = uint32(cpus)
+	s := settings{
+		Offsets: found, Cgroup: config.Cgroup, PIDNamespace: uint32(namespace.Ino),
+		MostBytes: uint32(config.MostBytes), BlindBytes: uint32(config.BlindBytes), GrantedBytes: uint32(config.GrantedBytes),
+	}
+	switch {
+	case !config.Tracepoint:
+		s.MayDrop = 1
+	case config.PerTask:
+		s.Scope = scopeTasks
+	case config.Cgroup != 0:
+		s.Scope = scopeCgroup
+	}
+	return spec.Variables["settings"].Set(s)
+}
+
+// FD implements perf.Program.
+func (p *Program) FD() int { return p.program.FD() }
+
+// GrantedBytes implements perf.Program.
+func (p *Program) GrantedBytes() int { return p.config.GrantedBytes }
+
+// MostBytes implements perf.Program.
+func (p *Program) MostBytes() int { return p.config.MostBytes }
+
+// Connect implements perf.Program.
+func (p *Program) Connect(cpu, sink, ringBytes int) error {
+	k := p.kernel
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	c, again := p.connected[cpu]
+	if !again {
+		free := slices.Index(k.sinks, false)
+		if free < 0 {
+			return refusal.New(refusal.NoResources, "%d counters have BPF already; delete one, or give bpf=off", sinksPerCPU)
+		}
+		c.sink, k.sinks[free] = uint32(free), true
+	}
+	c.ringBytes = uint32(ringBytes)
+	p.connected[cpu] = c
+	if err := k.maps.sinks.Put(c.sink, uint32(sink)); err != nil {
+		return fmt.Errorf("connecting BPF to CPU %d: %w", cpu, err)
+	}
+	store(p.rings, cpu*ringStride+ringSinkOffset, c.sink)
+	p.publish(cpu)
+	return nil
+}
+
+// SetRunning is needed because a tracepoint's program runs even while its events are disabled. It does not block.
+func (p *Program) SetRunning(running bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.running = running
+	for cpu := range p.connected {
+		p.publish(cpu)
+	}
+}
+
+func (p *Program) publish(cpu int) {
+	var ringBytes uint32
+	if p.running {
+		ringBytes = p.connected[cpu].ringBytes
+	}
+	store(p.rings, cpu*ringStride+ringBytesOffset, ringBytes)
+}
+
+// Close unloads the program, whose events have been closed.
+func (p *Program) Close() {
+	k := p.kernel
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for _, c := range p.connected {
+		_ = k.maps.sinks.Delete(c.sink) // it fails only if Connect did
+		k.sinks[c.sink] = false
+	}
+	p.collection.Close()
+	k.Walkers.programs.Add(-1)
+}
+
+// store writes a number into the memory of a map, with no system call.
+func store[T uint32 | uint64](memory *ebpf.Memory, offset int, value T) {
+	var word [8]byte
+	binary.LittleEndian.PutUint64(word[:], uint64(value))
+	_, _ = memory.WriteAt(word[:unsafe.Sizeof(value)], int64(offset)) // it fails only out of bounds
+}

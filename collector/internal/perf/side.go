@@ -1,0 +1,111 @@
+package perf
+
+import (
+	"encoding/binary"
+	"errors"
+	"iter"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Program is a BPF program that runs before each sample of an event is written. It writes side records into the
+// sample's ring, through a sink: an event of its own for each CPU, since the kernel refuses it an inherited one.
+type Program interface {
+	FD() int
+	// Connect gives it the sink of a CPU.
+	Connect(cpu, sink, ringBytes int) error
+	// GrantedBytes is how much of a stack it always copies, and MostBytes how much if the ring has room.
+	GrantedBytes() int
+	MostBytes() int
+}
+
+// A side record is a PERF_RECORD_SAMPLE with raw data, which starts with a mark. A true sample has the upper half of its
+// period or of its chain's length there, whose top bit is never set.
+const (
+	rawSizeOffset = headerBytes + 32
+	markOffset    = rawSizeOffset + 4
+	sideMark      = 1 << 31 // its other bits number the records of one sample
+)
+
+func (e *Events) addSink(program Program, cpu int, ring *Ring, features Features) error {
+	attr := baseAttr(unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_BPF_OUTPUT)
+	attr.Bits &^= unix.PerfBitDisabled
+	attr.Sample, attr.Sample_type = 1, baseFields|unix.PERF_SAMPLE_RAW
+	attr.Read_format = readFormat(features)
+	fd, err := unix.PerfEventOpen(&attr, -1, cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
+	if err != nil {
+		return err
+	}
+	e.sinks, ring.hasSide = append(e.sinks, fd), true
+	if err := unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_OUTPUT, ring.fd); err != nil {
+		return err
+	}
+	return program.Connect(cpu, fd, len(ring.data))
+}
+
+// attach must come before the events are inherited.
+func (e *Events) attach(program Program) error {
+	if program == nil {
+		return nil
+	}
+	for _, fd := range e.fds {
+		// A tracepoint's program belongs to the tracepoint, so all of its events but the first find it there.
+		if err := unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_BPF, program.FD()); err != nil && !errors.Is(err, unix.EEXIST) {
+			return err
+		}
+	}
+	return nil
+}
+
+// SideLost returns how many side records have found no room, if the kernel has Features.LostCounts.
+func (e *Events) SideLost() (uint64, error) {
+	counts, err := sumCounts(e.sinks)
+	return counts.Lost, err
+}
+
+// passSide reports whether a record is a side record, and if so keeps it for the sample that follows.
+func (r *Ring) passSide(at, size uint64) bool {
+	if size < markOffset+4 || binary.NativeEndian.Uint32(r.from(at)) != unix.PERF_RECORD_SAMPLE {
+		return false
+	}
+	mark := binary.NativeEndian.Uint32(r.from(at + markOffset))
+	if mark == sideMark { // any before it have lost their sample
+		r.tail, r.side = at, 0
+	}
+	if mark >= sideMark {
+		r.side += size
+	}
+	return mark >= sideMark
+}
+
+// dropStaleSide frees side records whose sample will not come. They might leave no room for any other record.
+func (r *Ring) dropStaleSide() {
+	const patience = Time(200 * time.Millisecond)
+	if r.side != 0 && Now()-fromKernelClock(binary.NativeEndian.Uint64(r.from(r.tail+sampleTimeOffset))) > patience {
+		r.tail, r.side = r.tail+r.side, 0
+	}
+	if r.tail != r.control.Data_tail {
+		r.release()
+	}
+}
+
+// SideRecords is those that were written just before a record.
+type SideRecords []byte
+
+// Side returns the side records of the record that Poll or Next returned last. If they wrap, they are copied to scratch.
+func (r *Ring) Side(scratch *[]byte) SideRecords { return r.view(r.tail, r.side, scratch) }
+
+// All yields the thread and the raw data of each record, from its mark on.
+func (s SideRecords) All() iter.Seq2[int32, []byte] {
+	const tidOffset = headerBytes + 12
+	return func(yield func(int32, []byte) bool) {
+		for len(s) > 0 {
+			size := binary.NativeEndian.Uint16(s[6:])
+			if !yield(int32(binary.NativeEndian.Uint32(s[tidOffset:])), s[markOffset:size]) {
+				return
+			}
+			s = s[size:]
+		}
+	}
+}

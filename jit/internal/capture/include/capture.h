@@ -1,0 +1,119 @@
+// What the program on a counter's event shares with the walkers that it calls: the state of the sample in hand, and the
+// writing of side records. Those go into the sample's ring, just before the sample.
+#pragma once
+#include "bpf.h"
+
+// struct pt_regs of x86-64.
+struct registers {
+	u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, orig_ax, ip, cs, flags, sp, ss;
+};
+
+enum { PAGE_BYTES = 4096, RECORD_BYTES = 7 * PAGE_BYTES };
+
+// The parts of a capture. Each may take several records.
+enum part { PART_STACK, PART_GOROUTINE, PART_WALKED };
+
+// SIDE_MARK lies where a sample has the upper half of its period or of its chain's length.
+#define SIDE_MARK 0x80000000u
+
+// A side record, from mark on. collector/internal/bpf/capture.go reads it.
+struct record {
+	u32 unsent; // the kernel puts the size of the rest here
+	u32 mark;   // SIDE_MARK, and the record's number within its capture
+	u32 part;
+	u32 length; // of data
+	u64 offset; // of data within the part
+	u64 sp;
+	u64 written; // see struct ring
+	u64 goroutine_pc, goroutine_sp;
+	u8 data[RECORD_BYTES];
+};
+
+enum { CONFIG_BYTES = 240 };
+
+// A process that has a walker. collector/internal/bpf/walkers.go writes it.
+struct process {
+	u32 walker, unused;
+	u64 salt; // changes when the daemon forgets what it has been told
+	u8 config[CONFIG_BYTES];
+};
+
+// The state of the sample in hand. The kernel runs one of these programs at a time on a CPU.
+struct capture {
+	struct registers user;
+	u64 thread_pointer; // the base of FS, which is also what pthread_self returns
+	u32 pid, sink;
+	u32 may_drop; // the program's result decides whether the sample is taken
+	s32 failed;   // the error of a record that could not be written
+	u64 room;     // the bytes that the walker may still write
+	u64 reserved; // of that, those that are for frames and not for descriptions
+	s64 budget;   // the bytes of work that this CPU may still do beyond what every sample gets
+	u64 budget_time;
+	struct process process;
+	u64 walker_state[128];
+	struct record record;
+};
+
+struct {
+	NUMBER(type, MAP_PERCPU_ARRAY);
+	NUMBER(max_entries, 1);
+	TYPE(key, u32);
+	TYPE(value, struct capture);
+} captures SECTION(".maps");
+
+// For each ring of each counter, an event that writes to it.
+struct {
+	NUMBER(type, MAP_PERF_EVENT_ARRAY);
+	TYPE(key, u32);
+	TYPE(value, u32);
+} sinks SECTION(".maps");
+
+INLINE struct capture *this_capture(void)
+{
+	u32 only = 0;
+	return bpf_map_lookup_elem(&captures, &only);
+}
+
+// flush writes the record, and begins the next one of the same part.
+INLINE void flush(void *context, struct capture *c)
+{
+	u64 length = c->record.length;
+	if (length > RECORD_BYTES)
+		return;
+	u64 header = sizeof c->record - RECORD_BYTES - sizeof c->record.unsent;
+	if (!c->failed)
+		c->failed = bpf_perf_event_output(context, &sinks, c->sink, &c->record.mark, header + length);
+	c->record.mark++;
+	c->record.offset += length;
+	c->record.length = 0;
+}
+
+INLINE void begin_part(struct capture *c, enum part part)
+{
+	c->record.part = part;
+	c->record.offset = 0;
+	c->record.length = 0;
+}
+
+// verdict is the program's result. If the ring was full, the sample goes too: the kernel has counted one loss.
+INLINE int verdict(struct capture *c)
+{
+	enum { ENOSPC = 28 };
+	return !(c->failed == -ENOSPC && c->may_drop);
+}
+
+// is_pointer spares a read that would fault, which takes twenty times as long as one that does not.
+INLINE bool is_pointer(u64 word) { return word >= PAGE_BYTES && word >> 47 == 0; }
+
+// These return 0 if the process's memory cannot be read.
+#define DEFINE_USER_READ(type)                                        \
+	INLINE type user_##type(u64 address)                          \
+	{                                                             \
+		type value;                                           \
+		bpf_probe_read_user(&value, sizeof value, address);   \
+		return value;                                         \
+	}
+DEFINE_USER_READ(u8)
+DEFINE_USER_READ(u16)
+DEFINE_USER_READ(u32)
+DEFINE_USER_READ(u64)

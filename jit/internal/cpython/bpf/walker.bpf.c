@@ -1,0 +1,249 @@
+// Copies the Python frames of the sampled thread.
+#include "walker.h"
+
+#define TAG 0x6e6f68747970ull // "python"
+
+// What the daemon needs to place the frames. Each walk carries it, since a forked child may exit before it is probed.
+struct interpreter {
+	u64 minor, loop, cold_low, cold_entry;
+};
+
+// layout.go writes this. An offset that a version has no use for is 0.
+struct config {
+	struct interpreter interpreter;
+	u64 interpreters; // the address of the head of their list
+	u64 code_type;
+	u16 object_type, object_size;
+	u16 interpreter_next, interpreter_threads;
+	u16 thread_next, thread_id, thread_frame; // in 3.11 and 3.12, the last leads to a _PyCFrame
+	u16 cframe_frame, cframe_previous;
+	u16 frame_previous, frame_code, frame_instruction, frame_owner, frame_bytecode_copy;
+	u16 code_first_line, code_file, code_name, code_lines, code_bytecode, code_bytecode_copies;
+	u16 bytes_data, string_state, string_kind_shift, ascii_bytes, compact_bytes;
+};
+
+// walk.go reads these. The three kinds of text have characters of 1, 2 and 4 bytes.
+enum {
+	ENTRY_INTERPRETER = ENTRY_OWN,
+	ENTRY_FRAME,
+	ENTRY_LOOP, // ends the frames of one call of the C loop, and holds an address in its native frame, or 0
+	ENTRY_CORRUPT,
+	ENTRY_CODE, // begins a description: the name, the file and the table of lines follow
+	ENTRY_TEXT_1,
+	ENTRY_TEXT_2,
+	ENTRY_TEXT_4,
+	ENTRY_LINES,
+	ENTRY_DESCRIBED,
+};
+
+enum { MAX_THREADS = 4096, HASHED_WORDS = 16, MAX_TEXT_BYTES = 4096 };
+
+// A string's characters, or the contents of a bytes.
+struct text {
+	u64 address, bytes, kind;
+};
+
+struct state {
+	u64 interpreter, thread;
+	u64 frame, cframe;
+	u64 whole;
+	// Those of the frame before, which a recursion shares, and most neighbours their file.
+	u64 code, id, file, file_hash;
+	u64 words[HASHED_WORDS];
+};
+
+INLINE bool has_cframes(const struct config *config) { return config->cframe_previous != 0; }
+
+INLINE u64 innermost_frame(const struct config *config, struct state *s, u64 thread)
+{
+	u64 frame = user_u64(thread + config->thread_frame);
+	if (!has_cframes(config))
+		return frame;
+	s->cframe = frame;
+	return is_pointer(frame) ? user_u64(frame + config->cframe_frame) : 0;
+}
+
+// find_thread goes through the thread states of all interpreters. The interpreter's own pointer to the present one is
+// null while a thread has released the GIL, and its thread-specific key would take the layout of each C library.
+static long find_thread(u32 index, struct walk *w)
+{
+	const struct config *config = CONFIG(w->capture, struct config);
+	struct state *s = STATE(w->capture, struct state);
+	if (!is_pointer(s->thread)) {
+		if (!is_pointer(s->interpreter))
+			return LOOP_END;
+		s->thread = user_u64(s->interpreter + config->interpreter_threads);
+		s->interpreter = user_u64(s->interpreter + config->interpreter_next);
+		return LOOP_ON;
+	}
+	if (user_u64(s->thread + config->thread_id) == w->capture->thread_pointer) {
+		s->whole = true;
+		if ((s->frame = innermost_frame(config, s, s->thread)))
+			return LOOP_END;
+	}
+	s->thread = user_u64(s->thread + config->thread_next);
+	return LOOP_ON;
+}
+
+INLINE struct text text_of_bytes(const struct config *config, u64 object)
+{
+	return (struct text){object + config->bytes_data, user_u64(object + config->object_size), ENTRY_LINES};
+}
+
+// text_of_string returns no kind if the object cannot be a string.
+INLINE struct text text_of_string(const struct config *config, u64 object)
+{
+	enum { KIND = 7, COMPACT = 8, ASCII = 16 };
+	u32 state = user_u32(object + config->string_state) >> (config->string_kind_shift & 31);
+	u64 width = state & KIND;
+	struct text text = {object + (state & ASCII ? config->ascii_bytes : config->compact_bytes)};
+	if (!(state & COMPACT)) // an instance of a subclass of str
+		text.address = user_u64(object + config->compact_bytes);
+	text.bytes = user_u64(object + config->object_size) * width;
+	text.kind = width == 1 ? ENTRY_TEXT_1 : width == 2 ? ENTRY_TEXT_2 : width == 4 ? ENTRY_TEXT_4 : 0;
+	return text;
+}
+
+// hash_memory hashes the end of a range, where names and paths differ most.
+INLINE u64 hash_memory(struct state *s, u64 address, u64 bytes)
+{
+	u64 hash = bytes, length = MIN(bytes, sizeof s->words);
+	__builtin_memset(s->words, 0, sizeof s->words);
+	OPAQUE(length);
+	if (length <= sizeof s->words)
+		bpf_probe_read_user(s->words, length, address + bytes - length);
+#pragma unroll
+	for (int i = 0; i < HASHED_WORDS; i++)
+		hash = mix(hash, s->words[i]);
+	return hash;
+}
+
+INLINE u64 hash_text(struct state *s, struct text text) { return hash_memory(s, text.address, text.bytes); }
+
+// identify tells a code object from any other that has been at its address. From 3.12 on its fields include a serial
+// number. Before that all of them can come again, as can the addresses of its strings, so their contents count too.
+INLINE u64 identify(const struct config *config, struct state *s, u64 code)
+{
+	u64 id = mix(code, hash_memory(s, code + config->code_first_line, config->code_lines + 8 - config->code_first_line));
+	if (config->interpreter.minor >= 12)
+		return id;
+	u64 file = user_u64(code + config->code_file);
+	if (file != s->file) {
+		s->file = file;
+		s->file_hash = hash_text(s, text_of_string(config, file));
+	}
+	id = mix(id, hash_text(s, text_of_string(config, user_u64(code + config->code_name))));
+	return mix(mix(id, s->file_hash), hash_text(s, text_of_bytes(config, user_u64(code + config->code_lines))));
+}
+
+INLINE bool emit_string(struct walk *w, const struct config *config, u64 object)
+{
+	struct text text = text_of_string(config, object);
+	if (!text.kind)
+		report_absent(w, object + config->string_state);
+	return text.kind && emit_user(w, text.kind, text.address, MIN(text.bytes, MAX_TEXT_BYTES));
+}
+
+INLINE void describe(struct walk *w, const struct config *config, u64 code, u64 id)
+{
+	struct { u64 id, first_line; } head = {id, user_u32(code + config->code_first_line)};
+	if (!EMIT(w, ENTRY_CODE, head) || !emit_string(w, config, user_u64(code + config->code_name)) ||
+	    !emit_string(w, config, user_u64(code + config->code_file)))
+		return;
+	u64 table = user_u64(code + config->code_lines), object;
+	if (bpf_probe_read_user(&object, sizeof object, table + config->object_size)) {
+		report_absent(w, table + config->object_size);
+		return;
+	}
+	struct text lines = text_of_bytes(config, table);
+	enum { MAX_PIECES = 4 };
+#pragma unroll
+	for (u64 done = 0; done < MAX_PIECES * MAX_ENTRY_BYTES; done += MAX_ENTRY_BYTES) {
+		if (done >= lines.bytes || (done && w->capture->room < w->capture->reserved + MAX_ENTRY_BYTES))
+			break;
+		if (!emit_user(w, ENTRY_LINES, lines.address + done, lines.bytes - done))
+			return;
+	}
+	EMIT(w, ENTRY_DESCRIBED, id);
+}
+
+// position returns how many bytes into its bytecode a frame is.
+INLINE s64 position(const struct config *config, u64 frame, u64 code)
+{
+	if (config->interpreter.minor <= 10)
+		return (s64)(s32)user_u32(frame + config->frame_instruction) * (config->interpreter.minor == 10 ? 2 : 1);
+	u64 bytecode = code + config->code_bytecode;
+	if (config->code_bytecode_copies) { // without the GIL, each thread may have its own: a count, and then the pointers
+		u32 copy = user_u32(frame + config->frame_bytecode_copy);
+		if (copy)
+			bytecode = user_u64(user_u64(code + config->code_bytecode_copies) + 8 + 8 * (u64)copy);
+	}
+	return user_u64(frame + config->frame_instruction) - bytecode;
+}
+
+INLINE bool emit_frame(struct walk *w, const struct config *config, struct state *s, u64 frame)
+{
+	u64 code = user_u64(frame + config->frame_code) & ~7ull; // 3.14 tags it
+	if (code != s->code || !code) {
+		if (user_u64(code + config->object_type) != config->code_type) {
+			report_absent(w, frame + config->frame_code);
+			report_absent(w, code + config->object_type);
+			EMIT(w, ENTRY_CORRUPT, code);
+			return false;
+		}
+		s->code = code;
+		s->id = identify(config, s, code);
+		if (needs_description(w->capture, s->id))
+			describe(w, config, code, s->id);
+	}
+	struct { u64 id; s64 position; } entry = {s->id, position(config, frame, code)};
+	return EMIT(w, ENTRY_FRAME, entry);
+}
+
+// step_frame also finds where each call of the C loop began. Up to 3.10 that is at every frame. 3.11 flags the frame,
+// and has a _PyCFrame on the C stack. Later versions have an entry frame there, which runs no function.
+static long step_frame(u32 index, struct walk *w)
+{
+	enum { OWNED_BY_C = 3 }; // and, from 3.14, the next value too
+	const struct config *config = CONFIG(w->capture, struct config);
+	struct state *s = STATE(w->capture, struct state);
+	u64 frame = s->frame, minor = config->interpreter.minor, in_loop = 0;
+	u8 owner = config->frame_owner ? user_u8(frame + config->frame_owner) : 0; // in 3.11, is_entry
+	if (bpf_probe_read_user(&s->frame, sizeof s->frame, frame + config->frame_previous)) {
+		report_absent(w, frame + config->frame_previous);
+		EMIT(w, ENTRY_CORRUPT, frame);
+		return LOOP_END;
+	}
+	if (minor >= 12 && owner >= OWNED_BY_C)
+		in_loop = frame;
+	else if (!emit_frame(w, config, s, frame))
+		return LOOP_END;
+	if (minor == 11 && owner) {
+		in_loop = s->cframe;
+		s->cframe = user_u64(in_loop + config->cframe_previous);
+	}
+	if ((in_loop || minor <= 10) && !EMIT(w, ENTRY_LOOP, in_loop))
+		return LOOP_END;
+	s->whole = !s->frame;
+	return s->whole ? LOOP_END : LOOP_ON;
+}
+
+SECTION("perf_event") int proffs_cpython(void *context)
+{
+	struct walk w = {context, this_capture()};
+	if (!w.capture)
+		return true;
+	const struct config *config = CONFIG(w.capture, struct config);
+	struct state *s = STATE(w.capture, struct state);
+	s->thread = s->frame = s->whole = s->code = s->file = 0;
+	s->interpreter = user_u64(config->interpreters);
+	begin_walk(&w, TAG);
+	struct interpreter interpreter = config->interpreter;
+	EMIT(&w, ENTRY_INTERPRETER, interpreter);
+	bpf_loop(MAX_THREADS, find_thread, &w, 0);
+	if (s->frame) {
+		s->whole = false;
+		each_frame(&w, step_frame);
+	}
+	return end_walk(&w, s->whole);
+}
