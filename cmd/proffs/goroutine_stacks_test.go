@@ -61,9 +61,16 @@ func TestGoroutinesFramesFromOtherStacks(t *testing.T) {
 		"1.21": func(t *testing.T) string { return buildWithOldestGo(t, "native/goswitch/main.go") },
 	} {
 		t.Run(release, func(t *testing.T) {
-			stacks := RunSaved(t, 0, "--", build(t)).Read("stacks")
-
+			program := build(t)
 			const grows = `;runtime.morestack;runtime.newstack;runtime.copystack`
+			withBPF := RunSaved(t, 0, "--hz", "199", "--", program).Read("stacks")
+			wantOfStacks(t, withBPF, `runtime.copystack`,
+				`^(runtime.goexit;main.inNewGoroutine.func1|\[truncated\](;main.deep){1000})((;main.deep)+|(;main.ping|;main.pongs)+)`+grows, 95)
+			wantOfStacks(t, withBPF, `main.yields`, fromMain+`main.yields`, 100)
+			wantOfStacks(t, withBPF, `runtime.readmemstats_m`, fromMain+`main.readsStatistics;runtime.ReadMemStats;runtime.systemstack;`, 95)
+			wantNoStack(t, withBPF, `;runtime.mcall;.*runtime.schedule`)
+
+			stacks := RunSaved(t, 0, "--bpf=off", "--", program).Read("stacks")
 			wantOfStacks(t, stacks, `runtime.copystack`,
 				`^\[truncated\];(main.deep;main.deep|main.pongs;main.ping|main.ping;\[unknown\])`+grows, 95)
 			wantOfStacks(t, stacks, `main.deep;runtime.morestack;`, `^\[truncated\];main.deep;main.deep;runtime.morestack`, 100)

@@ -36,12 +36,22 @@ func EachRelease(t *testing.T, releases []Release, test func(t *testing.T, progr
 // Started is a workload that was running before the mount. It has said "ready", and waits for a line on its input.
 type Started struct {
 	*Mount
-	Child   *Child
-	release func()
+	Child *Child
+	// Release sends it that line.
+	Release func()
 }
 
 // StartThenMount mounts once the workload is ready, with a default counter at 999 Hz unless the options say otherwise.
 func StartThenMount(t *testing.T, options string, command ...string) *Started {
+	t.Helper()
+	if !strings.Contains(options, "hz") {
+		options += "\nhz = 999"
+	}
+	return StartThenMountWith(t, Setup{Options: options}, command...)
+}
+
+// StartThenMountWith is StartThenMount for any setup.
+func StartThenMountWith(t *testing.T, setup Setup, command ...string) *Started {
 	t.Helper()
 	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Dir = OpenDir(t)
@@ -49,11 +59,9 @@ func StartThenMount(t *testing.T, options string, command ...string) *Started {
 	Must(t, err)
 	child := StartChild(t, cmd)
 	child.AwaitOutput("ready")
-	if !strings.Contains(options, "hz") {
-		options += "\nhz = 999"
-	}
-	m := MountWith(t, Setup{PIDs: []int{child.PID}, Options: options})
-	m.Read(fmt.Sprintf("jit/%d/status", child.PID)) // it waits until the runtime has been looked at
+	setup.PIDs = []int{child.PID}
+	m := MountWith(t, setup)
+	_, _ = os.ReadFile(m.Path(fmt.Sprintf("jit/%d/status", child.PID))) // if it has a runtime, this waits until that has been read
 	return &Started{m, child, func() {
 		_, err := fmt.Fprintln(input)
 		Must(t, err)
@@ -62,7 +70,7 @@ func StartThenMount(t *testing.T, options string, command ...string) *Started {
 
 // Finish lets the workload run to its end.
 func (s *Started) Finish() *Started {
-	s.release()
+	s.Release()
 	s.Child.Wait()
 	return s
 }

@@ -349,19 +349,30 @@ func TestNode(t *testing.T) {
 	})
 }
 
+func runWithoutBPF(t *testing.T, command ...string) (Session, []int) {
+	t.Helper()
+	s := RunSaved(t, 0, append([]string{"--bpf=off", "--"}, command...)...)
+	var pids []int
+	for _, row := range s.Rows("processes").Rows {
+		pids = append(pids, int(row.PID))
+		removeJITFiles(t, int(row.PID))
+	}
+	return s, pids
+}
+
 func TestPython(t *testing.T) {
 	t.Parallel()
 	python, script := need.Tool(t, "python-3.13", "python3"), WorkloadPath(t, "jit/cart.py")
 	for _, option := range []string{"perf", "perf_jit"} {
 		t.Run(option, func(t *testing.T) {
-			s, _ := runRuntime(t, 0, python, "-X", option, script, "1.5")
+			s, _ := runWithoutBPF(t, python, "-X", option, script, "1.5")
 			wantSplit(t, s.Rows("methods"), "Cart.total", "Cart.tax")
 			if stacks := s.Read("stacks"); shareOfStacks(t, stacks, "spin", "_start", "<module>", "checkout") < 99 {
 				t.Errorf("stacks lack callers:\n%.4000s", stacks)
 			}
 		})
 		t.Run(option+" after a fork", func(t *testing.T) {
-			s, pids := runRuntime(t, 0, python, "-X", option, script, "1", "fork")
+			s, pids := runWithoutBPF(t, python, "-X", option, script, "1", "fork")
 			child := fmt.Sprint("process/", pids[0])
 			wantSplit(t, s.Rows(child+"/methods"), "Cart.total", "Cart.tax")
 			if stacks := s.Read(child + "/stacks"); shareOfStacks(t, stacks, "spin", "_start", "checkout") < 95 {
@@ -369,8 +380,9 @@ func TestPython(t *testing.T) {
 			}
 		})
 	}
-	t.Run("no flag", func(t *testing.T) {
-		s, _ := runRuntime(t, 0, python, script, "0.3")
-		wantNote(t, s.Rows("methods"), "-X perf")
+	t.Run("each frame once with BPF", func(t *testing.T) {
+		s, _ := runRuntime(t, 0, python, "-X", "perf", script, "0.5")
+		wantOfStacks(t, s.Read("stacks"), `@cart.py.*spin`, `^_start;.*;<module>@cart.py;checkout;Cart.t(otal|ax);spin`, 99)
+		wantNoStack(t, s.Read("stacks"), `spin;.*spin`)
 	})
 }

@@ -224,7 +224,7 @@ func TestJitdumpGivesLinesAndSource(t *testing.T) {
 
 func TestPythonSourceShowsTheFunction(t *testing.T) {
 	t.Parallel()
-	s := RunSaved(t, 0, "--", need.Tool(t, "python-3.13", "python3"), "-X", "perf", WorkloadPath(t, "jit/cart.py"), "0.4")
+	s := RunSaved(t, 0, "--bpf=off", "--", need.Tool(t, "python-3.13", "python3"), "-X", "perf", WorkloadPath(t, "jit/cart.py"), "0.4")
 	pid, _, _ := strings.Cut(s.Output, "\n")
 	defer os.Remove(filepath.Join("/tmp", "perf-"+pid+".map"))
 	listing := readListing(t, s, "method/Cart.total/source")

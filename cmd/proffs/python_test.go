@@ -40,7 +40,7 @@ func TestPythonUnderChurn(t *testing.T) {
 
 func TestPythonDeep(t *testing.T) {
 	EachRelease(t, pythons, func(t *testing.T, python string) {
-		s := StartThenMount(t, "hz = 99\nring = '32M'", python, WorkloadPath(t, "jit/shop.py"), "deep").Finish()
+		s := mountRoomy(t, python, WorkloadPath(t, "jit/shop.py"), "deep").Finish()
 		WantDeepStacks(t, s.Mount, "descend", "spin", 900)
 	})
 }

@@ -19,6 +19,7 @@ import (
 // runFlags is the command line of `proffs run`.
 type runFlags struct {
 	event, report, save string
+	bpf                 string
 	hz                  int
 	hzGiven, saving     bool
 	output, sessionDir  pathFlag
@@ -47,6 +48,7 @@ proffs exits as CMD does. Its own failures are 125, 126 (CMD cannot be run) and
 	flags.SetInterspersed(false) // what follows CMD is CMD's
 	flags.StringVar(&f.event, "event", "cpu-clock", "sample `SPEC`: page-faults, cycles, a tracepoint, uprobe:PATH:SYMBOL, wait...")
 	flags.IntVar(&f.hz, "hz", 999, "take `N` samples a second; tracepoints, probes and wait take every event unless it is given")
+	flags.StringVar(&f.bpf, "bpf", "auto", "use BPF, which sees into interpreters and deep stacks; `MODE` is auto, on or off")
 	flags.StringVar(&f.report, "report", "methods", "print the file `PATH` of the view, such as processes or under/malloc/callers")
 	flags.StringVar(&f.save, "save", "", "save the profile as the session `NAME`")
 	flags.VarP(&f.output, "output", "o", "also write `FILE`, in the format of its extension: "+extensions)
@@ -55,10 +57,11 @@ proffs exits as CMD does. Its own failures are 125, 126 (CMD cannot be run) and
 }
 
 func (f runFlags) options() []string {
-	if !f.hzGiven && collector.SamplesEveryOccurrence(f.event) {
-		return nil
+	options := []string{"bpf=" + f.bpf}
+	if f.hzGiven || !collector.SamplesEveryOccurrence(f.event) {
+		options = append(options, "hz="+strconv.Itoa(f.hz))
 	}
-	return []string{"hz=" + strconv.Itoa(f.hz)}
+	return options
 }
 
 func run(f runFlags, argv []string) error {

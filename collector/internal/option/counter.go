@@ -36,7 +36,7 @@ const (
 	// minClockPeriod is the shortest period that the kernel's timers keep, in nanoseconds.
 	minClockPeriod = 10_000
 	// DefaultDepth is the most frames kept of a stack, unless depth= says otherwise.
-	DefaultDepth = 1024
+	DefaultDepth = 4096
 )
 
 // Counter is the options of a counter. A zero member has not been given.

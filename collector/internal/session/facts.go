@@ -42,7 +42,8 @@ func (c *Counter) PublicStatus() []Field {
 	var public []Field
 	for _, field := range c.Status {
 		switch field.Key {
-		case "state", "unit", "scope", "since", "hz", "period", "count-only", "kernel", "user", "stacks", "stack-bytes", "depth", "for":
+		case "state", "unit", "scope", "since", "hz", "period", "count-only", "kernel", "user", "stacks", "stack-bytes", "depth", "for",
+			"bpf", "bpf_reason":
 			public = append(public, field)
 		case "event":
 			public = append(public, Field{field.Key, c.PublicEvent()})

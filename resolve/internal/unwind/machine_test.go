@@ -339,6 +339,22 @@ func (m *machine) stepOver(c *jit.Cursor, f *function) bool {
 	return ok
 }
 
+// Splice puts the site "script" in the place of the frame whose stack pointer is the walk's first word, and drops the
+// frames that are called "plumbing".
+func (m *machine) Splice(stack *jit.NativeStack, native []*sites.Site) (spliced []*sites.Site, whole, ok bool) {
+	for i, frame := range stack.Frames {
+		switch {
+		case m.at(frame.PC).site != native[i]:
+			m.Errorf("frame %d has the PC %#x", i, frame.PC)
+		case frame.SP == binary.LittleEndian.Uint64(stack.Walked):
+			spliced = append(spliced, m.named("script", steps.Steps{}))
+		case frame.Method != "plumbing":
+			spliced = append(spliced, native[i])
+		}
+	}
+	return spliced, stack.Whole, true
+}
+
 func (m *machine) Step(c *jit.Cursor) (*sites.Site, steps.Steps, bool) {
 	f := m.visited(c)
 	if f.frameBytes == 0 {

@@ -1,6 +1,7 @@
 package unwind
 
 import (
+	"encoding/binary"
 	"slices"
 	"testing"
 
@@ -382,5 +383,26 @@ func TestABlockedWalkResumes(t *testing.T) {
 		if outer.kind = Native; !w.Resume() || m.text(w.Stack) != "leaf inner jit outer _start" || len(m.carries) != 1 {
 			m.Errorf("%s, with the runtime asked %d times", m.text(w.Stack), len(m.carries))
 		}
+	})
+}
+
+func TestAnInterpretersFramesArePutIn(t *testing.T) {
+	onEachArch(t, func(m *machine) {
+		m.start()
+		for range 5 {
+			m.call("plumbing")
+		}
+		m.call("loop")
+		loopSP := m.regs[m.arch.SP]
+		m.call("extension")
+		sample := m.sample(all)
+		sample.Walked = binary.LittleEndian.AppendUint64(nil, loopSP)
+		m.expect(sample, "extension script _start")
+		sample.Depth = 3
+		m.expect(sample, "extension script _start")
+		sample.Depth = 2
+		m.expect(sample, "extension script ...")
+		m.runtimeState = RuntimeOff
+		m.expect(sample, "extension loop ...")
 	})
 }

@@ -132,7 +132,7 @@ func (b *bench) withProffs(r report, inline string) (got result, note string) {
 	return got, note + fmt.Sprintf("; save takes %.2f s of CPU, and %s of the session %.2f s", saving.Seconds(), r.file, time.Since(began).Seconds())
 }
 
-// perfCommand raises perf's limit of 127 frames to proffs's default depth.
+// perfCommand raises perf's limit of 127 frames to what its copy of the stack can hold.
 func (r report) perfCommand(input string) []string {
 	return slices.Concat([]string{"perf"}, r.perf, []string{"--no-inline", "--max-stack", "1024", "-i", input})
 }

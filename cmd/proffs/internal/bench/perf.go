@@ -24,7 +24,7 @@ func perfRecord(j *job, stdout *os.File, options ...string) usage {
 
 	cmd := exec.Command("perf", append([]string{
 		"record", "-q", "-e", "cpu-clock", "-F", strconv.Itoa(comparedHz), "-p", j.pid(),
-		"--call-graph", "dwarf,32768", // proffs's default stack-bytes
+		"--call-graph", "dwarf,32768", // proffs's default without BPF
 		// The reports need none of this work. Collecting build ids would read the whole recording once more.
 		"--no-buildid", "--no-buildid-cache", "--no-bpf-event", "--synth=mmap",
 		"--delay=-1", "--control", "fd:3,4", // perf acknowledges "enable" once it is sampling

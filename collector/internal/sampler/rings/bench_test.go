@@ -36,7 +36,7 @@ func BenchmarkManyCPUs(b *testing.B) {
 			onFirstCPU := def.Event.Encodings[0]
 			onFirstCPU.CPUs = []int{0}
 			def.Event.Encodings = slices.Repeat([]event.Encoding{onFirstCPU}, cpus)
-			def.Options.RingBytes = int64(driver.sampling(def, cpus).RingBytes)
+			def.Options.RingBytes = int64(driver.sampling(def, cpus, nil).RingBytes)
 			k := start(b, e, driver, def)
 			loop := engine.NewLoop(e.Engine, false)
 			go loop.Run()
