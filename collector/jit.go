@@ -68,7 +68,7 @@ func (c *Collector) JIT(pid int32) (JIT, bool) {
 		return JIT{}, false
 	}
 	described, offset := JIT{PID: pid, UID: p.UID, Private: p.Private}, c.engine.WallOffset()
-	report := jit.Report{Runtime: "unknown", Version: "unknown", Source: "none"}
+	report := jit.Report{Runtime: "unknown", Source: "none"}
 	if runtime := p.Code.JIT(); runtime != nil {
 		report = runtime.Report()
 		var sampled []view.AddressRow
@@ -95,7 +95,7 @@ func (c *Collector) JIT(pid int32) (JIT, bool) {
 func jitStatus(report jit.Report) []Field {
 	status := []Field{
 		{Key: "runtime", Value: report.Runtime},
-		{Key: "version", Value: report.Version},
+		{Key: "version", Value: cmp.Or(report.Version, "unknown")},
 		{Key: "source", Value: report.Source},
 		{Key: "regions", Value: strconv.Itoa(report.Regions)},
 		{Key: "reused", Value: strconv.Itoa(report.Reused)},

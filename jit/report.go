@@ -13,7 +13,7 @@ const noSource = "none"
 // Report is what is known of a process's runtime.
 type Report struct {
 	Runtime   string // such as "hotspot 21.0.4", "node" or "python 3.13"; "unknown" if nothing tells
-	Version   string // such as "3.13.5"; "unknown" if nothing tells
+	Version   string // such as "3.13.5"; empty if nothing tells
 	Source    string // the most trusted that gives names, such as "hotspot", "cpython", "jitdump" or "perfmap"; else "none"
 	Regions   int
 	Reused    int      // regions that took the address of an earlier one
@@ -42,7 +42,7 @@ func (p *Process) Report() Report {
 	}
 	r.Runtime = cmp.Or(r.Runtime, found.host.Name, "unknown")
 	_, inName, _ := strings.Cut(r.Runtime, " ")
-	r.Version = cmp.Or(r.Version, inName, "unknown")
+	r.Version = cmp.Or(r.Version, inName)
 	if r.Source != "" {
 		return r
 	}

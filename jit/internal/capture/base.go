@@ -73,7 +73,7 @@ func (b *Base) Refresh(maps []code.Mapping, exited bool) (late bool, again time.
 	if exited {
 		b.Memory.Abandon()
 	}
-	if b.settled || exited {
+	if b.settled || exited || b.target.Capturer == nil {
 		return false, 0
 	}
 	if changed := !slices.Equal(maps, b.probed); changed && b.failures <= retries {
@@ -99,9 +99,9 @@ func (b *Base) takeProbe(found Found, err error) (final bool) {
 	var failure string
 	unsupported, isUnsupported := errors.AsType[*UnsupportedError](err)
 	switch {
-	case err == nil && b.target.Capturer != nil:
+	case err == nil:
 		attachment = b.target.Capturer.Attach(b.target, b.runtime.Walker, found.Config)
-	case err == nil, errors.Is(err, remote.ErrGone):
+	case errors.Is(err, remote.ErrGone):
 	case isUnsupported:
 		found, failure = unsupported.Found, unsupported.Reason
 	case errors.Is(err, os.ErrPermission):

@@ -47,7 +47,7 @@ func TestAStartingProcessIsProbedAgain(t *testing.T) {
 		b.retryAt = time.Time{}
 		_, again = b.Refresh(nil, false)
 	}
-	if status := b.Status(); tries != retries || status.Hint != "not loaded" || len(status.Problems) != 1 {
+	if status := b.Status(); tries != retries+1 || status.Hint != "not loaded" || len(status.Problems) != 1 {
 		t.Errorf("%d more tries gave %+v", tries, status)
 	}
 	failure = nil
