@@ -24,7 +24,7 @@ func TestHintGivesTheFlagUntilThereIsASource(t *testing.T) {
 	for _, c := range []struct{ path, runtime, hint string }{
 		{"/usr/bin/node", "node", "--perf-basic-prof"},
 		{"/usr/bin/python3.13", "python 3.13", "-X perf"},
-		{"/usr/lib/libpython3.9.so.1.0", "python 3.9", "use 3.12 or later"},
+		{"/usr/lib/libpython3.9.so.1.0", "python 3.9", "use python 3.12 or later"},
 	} {
 		r := newRig(t)
 		r.maps = []Mapping{{Path: c.path}}

@@ -383,6 +383,6 @@ func TestPython(t *testing.T) {
 	t.Run("each frame once with BPF", func(t *testing.T) {
 		s, _ := runRuntime(t, 0, python, "-X", "perf", script, "0.5")
 		wantOfStacks(t, s.Read("stacks"), `@cart.py.*spin`, `^_start;.*;<module>@cart.py;checkout;Cart.t(otal|ax);spin`, 99)
-		wantNoStack(t, s.Read("stacks"), `spin;.*spin`)
+		wantNoStack(t, s.Read("stacks"), `;spin;(.*;)?spin\b`)
 	})
 }

@@ -28,6 +28,7 @@ type Events struct {
 	fds     []int
 	sinks   []int // the events through which a Program writes
 	rings   []*Ring
+	holders []int   // never enabled: see attach
 	watched bool    // by a Poller
 	idle    *Events // never enabled: see KeepUprobe; mostly nil
 }
@@ -68,7 +69,7 @@ func Open(sources []Source, sampling Sampling, target Target, features Features)
 			}
 		}
 	}
-	if err := events.attach(sampling.Program); err != nil {
+	if err := events.attach(sampling.Program, sources); err != nil {
 		events.Close()
 		return nil, err
 	}
@@ -141,8 +142,8 @@ func (e *Events) openOne(attr *unix.PerfEventAttr, pid, cpu, flags int, filter s
 // Merge takes over the same event on other CPUs.
 func (e *Events) Merge(other *Events) {
 	e.fds, e.rings = append(e.fds, other.fds...), append(e.rings, other.rings...)
-	e.sinks = append(e.sinks, other.sinks...)
-	other.fds, other.sinks, other.rings = nil, nil, nil
+	e.sinks, e.holders = append(e.sinks, other.sinks...), append(e.holders, other.holders...)
+	other.fds, other.sinks, other.holders, other.rings = nil, nil, nil, nil
 }
 
 // Rings returns the rings, one a CPU.
@@ -215,11 +216,11 @@ func (e *Events) Close() {
 	if e.idle != nil {
 		e.idle.Close()
 	}
-	for _, fd := range slices.Concat(e.fds, e.sinks) {
+	for _, fd := range slices.Concat(e.holders, e.fds, e.sinks) {
 		unix.Close(fd)
 	}
 	for _, ring := range e.rings {
 		ring.close()
 	}
-	e.fds, e.sinks, e.rings = nil, nil, nil
+	e.fds, e.sinks, e.holders, e.rings = nil, nil, nil, nil
 }

@@ -45,12 +45,25 @@ func (e *Events) addSink(program Program, cpu int, ring *Ring, features Features
 }
 
 // attach must come before the events are inherited.
-func (e *Events) attach(program Program) error {
-	if program == nil {
+//
+// A tracepoint's program belongs to the tracepoint, and the kernel takes it off when any event that has it is freed, as
+// an inherited one is at each exit. So an event that nothing inherits holds it.
+func (e *Events) attach(program Program, sources []Source) error {
+	if program == nil || len(e.fds) == 0 {
 		return nil
 	}
-	for _, fd := range e.fds {
-		// A tracepoint's program belongs to the tracepoint, so all of its events but the first find it there.
+	fds := e.fds
+	if source := sources[0]; source.Type == unix.PERF_TYPE_TRACEPOINT {
+		attr := baseAttr(source.Type, source.Config)
+		fd, err := unix.PerfEventOpen(&attr, -1, source.CPUs[0], -1, unix.PERF_FLAG_FD_CLOEXEC)
+		if err != nil {
+			return err
+		}
+		e.holders = append(e.holders, fd)
+		fds = e.holders
+	}
+	for _, fd := range fds {
+		// EEXIST is for a CPU that has come online, whose tracepoint has the program already.
 		if err := unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_BPF, program.FD()); err != nil && !errors.Is(err, unix.EEXIST) {
 			return err
 		}

@@ -74,7 +74,7 @@ func (s *Sampler) Tick(now time.Time, idle bool) time.Duration {
 		return sampler.Forever
 	}
 	sleep := sampler.Forever
-	if !s.capture.BPF { // whose samples are too small to wake us often, and too unlike in size to be polled for
+	if !s.capture.BPF { // whose samples are too unlike in size to be polled for
 		sleep = s.fill.pollInterval(s.ringCapacity(), now)
 	}
 	s.driver.poller.Watch(s.events, sleep == sampler.Forever)
