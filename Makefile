@@ -85,6 +85,7 @@ lint:
 
 bench: prerequisites
 	@.ci/install postgresql redis-server
+	@.ci/install --conda-forge py-spy rbspy
 	go mod download
 	$(AS_ROOT) go run ./cmd/proffs/internal/bench
 

@@ -106,8 +106,8 @@ func TestLibrariesThatTakeTurnsAtOneAddress(t *testing.T) {
 			t.Fatalf("the libraries should land at one address: %s", session.Output)
 		}
 		methods := session.Rows("methods")
-		wantNear(t, methods, "in_a", Share(methods, "in_a"), 70, 3)
-		wantNear(t, methods, "in_b", Share(methods, "in_b"), 30, 3)
+		wantNear(t, methods, "in_a", TotalShare(methods, "in_a"), 70, 3)
+		wantNear(t, methods, "in_b", TotalShare(methods, "in_b"), 30, 3)
 	})
 }
 

@@ -111,6 +111,8 @@ func frameTypeOf(runtime string) frameType {
 		return "v8js"
 	case "python":
 		return "cpython"
+	case "ruby", "php":
+		return frameType(name)
 	}
 	return ""
 }

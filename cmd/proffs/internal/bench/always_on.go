@@ -35,7 +35,7 @@ func idle(b *bench) {
 		mean += percent[len(percent)-1] / parts
 	}
 	b.row("CPU\t%.3f%% of a core; %.3f%% in the median %v", mean, median(percent), part)
-	b.row("memory\t%.1f MB, with %.1f MB of rings", d.memoryMB("VmRSS"), ringsMB(d.cmd.Process.Pid))
+	b.row("memory\t%.1f MB, with %.1f MB of rings and %.1f MB of BPF", d.memoryMB("VmRSS"), ringsMB(d.cmd.Process.Pid), bpfMB(d.cmd.Process.Pid))
 	b.row("%s", d.sampleCounts())
 }
 
@@ -49,10 +49,14 @@ func loadAllCPUs(argv ...string) (stop func()) {
 	}
 	return func() {
 		for _, cmd := range cmds {
-			check(cmd.Process.Kill())
-			_ = cmd.Wait() // the error is the kill
+			kill(cmd)
 		}
 	}
+}
+
+func kill(cmd *exec.Cmd) {
+	check(cmd.Process.Kill())
+	_ = cmd.Wait() // the error is the kill
 }
 
 // busy measures the daemon under programs that repeat a few stacks.

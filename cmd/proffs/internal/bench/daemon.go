@@ -67,18 +67,20 @@ func (d *daemon) sampleCounts() string {
 	return strings.Join(parts, ", ")
 }
 
-// cpu reads the daemon's CPU clock, which counts nanoseconds; /proc/PID/stat counts only ticks.
-func (d *daemon) cpu() time.Duration {
+func (d *daemon) cpu() time.Duration { return cpuTime(d.cmd.Process.Pid) }
+
+// cpuTime reads a process's CPU clock, which counts nanoseconds; /proc/PID/stat counts only ticks.
+func cpuTime(pid int) time.Duration {
 	const schedulerClock = 2 // the kernel's CPUCLOCK_SCHED
 	var spent unix.Timespec
-	check(unix.ClockGettime(int32(^d.cmd.Process.Pid<<3|schedulerClock), &spent))
+	check(unix.ClockGettime(int32(^pid<<3|schedulerClock), &spent))
 	return time.Duration(spent.Nano())
 }
 
-// memoryMB returns VmRSS or its peak VmHWM, plus the perf rings.
+// memoryMB returns VmRSS or its peak VmHWM, plus the perf rings and what BPF takes.
 func (d *daemon) memoryMB(key string) float64 {
 	pid := d.cmd.Process.Pid
-	return fieldMB(procFile(pid, "status"), key) + ringsMB(pid)
+	return fieldMB(procFile(pid, "status"), key) + ringsMB(pid) + bpfMB(pid)
 }
 
 func (d *daemon) unmount() {

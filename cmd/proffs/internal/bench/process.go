@@ -5,6 +5,8 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
@@ -92,5 +94,19 @@ func ringsMB(pid int) (total float64) {
 	}
 	return total
 }
+
+// bpfMB returns the kernel's memory for a process's BPF maps and programs. It counts one that is open twice only once.
+func bpfMB(pid int) (total float64) {
+	seen := map[string]bool{}
+	for _, file := range must(filepath.Glob(fmt.Sprintf("/proc/%d/fdinfo/*", pid))) {
+		info, _ := os.ReadFile(file) // it may have been closed since
+		if match := bpfObject.FindStringSubmatch(string(info)); match != nil && !seen[match[2]] {
+			seen[match[2]], total = true, total+must(strconv.ParseFloat(match[1], 64))/(1<<20)
+		}
+	}
+	return total
+}
+
+var bpfObject = regexp.MustCompile(`memlock:\s+(\d+)\n((?:map|prog)_id:\s+\d+)`)
 
 func fileMB(path string) float64 { return float64(must(os.Stat(path)).Size()) / (1 << 20) }
