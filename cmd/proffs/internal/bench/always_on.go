@@ -35,7 +35,7 @@ func idle(b *bench) {
 		mean += percent[len(percent)-1] / parts
 	}
 	b.row("CPU\t%.3f%% of a core; %.3f%% in the median %v", mean, median(percent), part)
-	b.row("memory\t%.1f MB, with %.1f MB of rings and %.1f MB of BPF", d.memoryMB("VmRSS"), ringsMB(d.cmd.Process.Pid), bpfMB(d.cmd.Process.Pid))
+	b.row("memory\t%.1f MB, with %.1f MB of rings and %.1f MB of BPF", d.memoryMB("VmRSS"), ringsMB(d.cmd.Process.Pid), bpfOf(d.cmd.Process.Pid).memoryMB)
 	b.row("%s", d.sampleCounts())
 }
 

@@ -80,7 +80,7 @@ func cpuTime(pid int) time.Duration {
 // memoryMB returns VmRSS or its peak VmHWM, plus the perf rings and what BPF takes.
 func (d *daemon) memoryMB(key string) float64 {
 	pid := d.cmd.Process.Pid
-	return fieldMB(procFile(pid, "status"), key) + ringsMB(pid) + bpfMB(pid)
+	return fieldMB(procFile(pid, "status"), key) + ringsMB(pid) + bpfOf(pid).memoryMB
 }
 
 func (d *daemon) unmount() {

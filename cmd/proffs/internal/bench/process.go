@@ -95,18 +95,25 @@ func ringsMB(pid int) (total float64) {
 	return total
 }
 
-// bpfMB returns the kernel's memory for a process's BPF maps and programs. It counts one that is open twice only once.
-func bpfMB(pid int) (total float64) {
-	seen := map[string]bool{}
+// bpfUsage is what a process's BPF maps and programs take in the kernel.
+type bpfUsage struct {
+	memoryMB float64
+	runTime  time.Duration // while the kernel is asked to measure it
+}
+
+var bpfObject = regexp.MustCompile(`memlock:\s+(\d+)\n((?:map|prog)_id:\s+\d+)\n(?:run_time_ns:\s+(\d+))?`)
+
+func bpfOf(pid int) (total bpfUsage) {
+	seen := map[string]bool{} // one may be open twice
 	for _, file := range must(filepath.Glob(fmt.Sprintf("/proc/%d/fdinfo/*", pid))) {
 		info, _ := os.ReadFile(file) // it may have been closed since
 		if match := bpfObject.FindStringSubmatch(string(info)); match != nil && !seen[match[2]] {
-			seen[match[2]], total = true, total+must(strconv.ParseFloat(match[1], 64))/(1<<20)
+			seen[match[2]] = true
+			total.memoryMB += must(strconv.ParseFloat(match[1], 64)) / (1 << 20)
+			total.runTime += time.Duration(must(strconv.Atoi("0" + match[3])))
 		}
 	}
 	return total
 }
-
-var bpfObject = regexp.MustCompile(`memlock:\s+(\d+)\n((?:map|prog)_id:\s+\d+)`)
 
 func fileMB(path string) float64 { return float64(must(os.Stat(path)).Size()) / (1 << 20) }

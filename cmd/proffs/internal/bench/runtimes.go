@@ -8,9 +8,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
+
+	"github.com/cilium/ebpf"
+	"golang.org/x/sys/unix"
 )
+
+const withoutBPF = "bpf = 'off'"
 
 // fixedWork is a program whose last argument is an amount of work, of about a millisecond a unit.
 type fixedWork struct {
@@ -20,22 +24,25 @@ type fixedWork struct {
 	peer   func(pid int, window time.Duration) []string
 }
 
-// runtimes measures the whole cost of each runtime at 99 Hz: the daemon's CPU time, and the time added to the program.
+// runtimes measures the whole cost of each runtime at 99 Hz, in percent of the program's CPU time.
 func runtimes(b *bench) {
+	timing := must(ebpf.EnableStats(unix.BPF_STATS_RUN_TIME))
+	defer timing.Close()
 	script := func(name string) string { return workloads + "steady/steady." + name }
-	b.row("\tthe daemon\tadded to the program\tboth\tthe peer's own time")
+	// A sample with no stack copy is what the kernel takes after a BPF program.
+	interrupt := map[string]float64{"": b.interruptPercent("stacks = 'fp'"), withoutBPF: b.interruptPercent(withoutBPF)}
+	b.row("\tthe daemon\tBPF\tthe interrupt\tin all\tthe peer's own time")
 	for _, w := range []fixedWork{
-		{name: "native, bpf=off", argv: []string{b.steady}, option: "bpf = 'off'"},
+		{name: "native, bpf=off", argv: []string{b.steady}, option: withoutBPF},
 		{name: "native", argv: []string{b.steady}},
 		{name: "Python", argv: []string{"/usr/bin/python3.11", script("py")}, peer: b.pySpy},
 		{name: "Node", argv: []string{"node", script("js")}},
 		{name: "Ruby", argv: []string{"/usr/bin/ruby3.1", script("rb")}, peer: b.rbSpy},
 		{name: "PHP", argv: []string{"/usr/bin/php8.2", script("php")}},
 	} {
-		daemon, peer, counts := b.ownTimes(w)
-		added := b.addedPercent(w)
-		b.row("%s\t%.2f%%\t%+.2f%% (%+.2f%% to %+.2f%%)\t%.2f%%\t%s\t%s",
-			w.name, daemon, median(added), slices.Min(added), slices.Max(added), daemon+median(added), peer, counts)
+		c := b.costOf(w)
+		b.row("%s\t%.3f%%\t%.3f%%\t%.3f%%\t%.2f%%\t%s\t%s",
+			w.name, c.daemon, c.bpf, interrupt[w.option], c.daemon+c.bpf+interrupt[w.option], c.peer, c.counts)
 	}
 }
 
@@ -61,48 +68,48 @@ func tool(name string) string {
 	return filepath.Join(cmp.Or(os.Getenv("PROFFS_TEST_TOOLS"), "/var/cache/proffs-test"), name, "bin", name)
 }
 
-// ownTimes has the daemon, at its defaults, and then the peer watch one busy copy of the program. It returns their CPU
-// time in percent of the program's.
-func (b *bench) ownTimes(w fixedWork) (daemon float64, peer, counts string) {
+// cost is in percent of the program's CPU time.
+type cost struct {
+	daemon, bpf  float64
+	peer, counts string
+}
+
+// costOf has the daemon, at its defaults, and then the peer watch one busy copy of the program.
+func (b *bench) costOf(w fixedWork) cost {
 	load := exec.Command(w.argv[0], slices.Concat(w.argv[1:], []string{endless})...)
 	check(load.Start())
 	defer kill(load)
-	window := scaled(b, window)
-	percentOfLoad := func(spend func() time.Duration) float64 {
-		before := cpuTime(load.Process.Pid)
-		spent := spend()
-		return 100 * spent.Seconds() / (cpuTime(load.Process.Pid) - before).Seconds()
+	percentSince := func(loadBefore, spent time.Duration) float64 {
+		return 100 * spent.Seconds() / (cpuTime(load.Process.Pid) - loadBefore).Seconds()
 	}
 	d := b.mount(defaultCounter(w.option))
 	time.Sleep(scaled(b, warmUp/3))
 	d.ctl("reset")
-	daemon = percentOfLoad(func() time.Duration {
-		before := d.cpu()
-		time.Sleep(window)
-		return d.cpu() - before
-	})
-	peer, counts = "-", d.sampleCounts()
+	loadBefore, daemonBefore, bpfBefore := cpuTime(load.Process.Pid), d.cpu(), bpfOf(d.cmd.Process.Pid).runTime
+	time.Sleep(scaled(b, window))
+	c := cost{
+		daemon: percentSince(loadBefore, d.cpu()-daemonBefore), bpf: percentSince(loadBefore, bpfOf(d.cmd.Process.Pid).runTime-bpfBefore),
+		peer: "-", counts: d.sampleCounts(),
+	}
 	d.unmount()
 	if w.peer != nil {
-		argv := w.peer(load.Process.Pid, window)
-		peer = fmt.Sprintf("%.2f%%", percentOfLoad(func() time.Duration { return start(exec.Command(argv[0], argv[1:]...)).wait().cpu }))
+		argv := w.peer(load.Process.Pid, scaled(b, window))
+		loadBefore = cpuTime(load.Process.Pid)
+		c.peer = fmt.Sprintf("%.2f%%", percentSince(loadBefore, start(exec.Command(argv[0], argv[1:]...)).wait().cpu))
 	}
-	return daemon, peer, counts
+	return c
 }
 
-// addedPercent works as slowdown does. At 99 Hz the added time is less than two runs differ by, so it samples a
-// hundred times as often and scales the result down.
-func (b *bench) addedPercent(w fixedWork) (percent []float64) {
-	const factor = 100
-	script := fmt.Sprint("exec taskset -c 0 ", strings.Join(w.argv, " "), " ", scaled(b, 1000))
-	for range scaled(b, 5) {
-		j := pausedJob(script)
-		j.control = pausedJob(script)
-		d := b.mount(defaultCounter(fmt.Sprint("hz = ", 99*factor), "pid = "+j.pid(), w.option))
+// interruptPercent works as slowdown does. At 99 Hz the added time is less than two runs differ by, so it is a tenth
+// of that at ten times the rate.
+func (b *bench) interruptPercent(option string) float64 {
+	var percent []float64
+	for range scaled(b, 7) {
+		j := b.pairedJob()
+		d := b.mount(defaultCounter("hz = 990", "pid = "+j.pid(), option))
 		j.run()
-		perSample := (j.cpu - j.control.cpu).Seconds() / d.number("samples")
-		percent = append(percent, 100*99*perSample)
+		percent = append(percent, j.addedPercent()/10)
 		d.unmount()
 	}
-	return percent
+	return median(percent)
 }

@@ -31,14 +31,12 @@ func slowdown(b *bench) {
 			check(os.Remove(b.perfData())) // or the kernel would write it to disk during a later run
 		}})
 	}
-	script := fmt.Sprint("exec taskset -c 0 ", b.steady, " ", scaled(b, 1000))
 	percent := make([][]float64, len(profilers))
 	for range scaled(b, 10) {
 		for i, p := range profilers {
-			j := pausedJob(script)
-			j.control = pausedJob(script)
+			j := b.pairedJob()
 			p.profile(j)
-			percent[i] = append(percent[i], 100*(j.reportedTime()/j.control.reportedTime()-1))
+			percent[i] = append(percent[i], j.addedPercent())
 		}
 	}
 	for i, p := range profilers {
@@ -46,6 +44,16 @@ func slowdown(b *bench) {
 	}
 	b.row("proffs took %.0f samples and lost %.0f", samples, lost)
 }
+
+// pairedJob is fixed work, with a copy on the same CPU as its control.
+func (b *bench) pairedJob() *job {
+	script := fmt.Sprint("exec taskset -c 0 ", b.steady, " ", scaled(b, 1000))
+	j := pausedJob(script)
+	j.control = pausedJob(script)
+	return j
+}
+
+func (j *job) addedPercent() float64 { return 100 * (j.reportedTime()/j.control.reportedTime() - 1) }
 
 // reportedTime returns the CPU time that steady.c printed, in microseconds.
 func (j *job) reportedTime() float64 {

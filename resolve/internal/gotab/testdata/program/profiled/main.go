@@ -19,7 +19,7 @@ func inlined[N int | float64](n N) {
 	}
 }
 
-type box[E any] struct{ item E }
+type box[E any] struct{}
 
 //go:noinline
 func (b *box[E]) open() {
