@@ -58,7 +58,7 @@ func TestASoundCopyGivesTheNamesThatANotePromises(t *testing.T) {
 func TestReinstallingADamagedDebugFileNamesTheSamples(t *testing.T) {
 	t.Parallel()
 	program, dir := buildClaiming(t, "alpha"), OpenDir(t)
-	debug, installed := splitDebug(t, program, "--strip-all"), byBuildID(dir, claimedID)
+	debug, installed := splitDebug(t, program, "--strip-all"), claimedDebugFile(dir)
 	Must(t, os.Rename(debug, dir+"/sound"))
 	toolOutput(t, "install", "-D", dir+"/sound", installed)
 	Must(t, os.WriteFile(installed, withSymbolsAt(t, installed, 1<<20, 2400), 0))

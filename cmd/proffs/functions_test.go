@@ -118,7 +118,7 @@ type profiled interface {
 func TestOwnFindsTheProgramsMethod(t *testing.T) {
 	t.Parallel()
 	run := func(t *testing.T, command ...string) profiled {
-		s, _ := runRuntime(t, 0, command...)
+		s := runRuntime(t, 0, command...)
 		return s
 	}
 	for language, c := range map[string]struct {

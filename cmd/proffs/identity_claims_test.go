@@ -159,7 +159,7 @@ func TestADebugFileOfOtherCodeWithTheSameBuildID(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { http.ServeFile(w, r, wrong) }))
 	t.Cleanup(server.Close)
 	dir, cache := OpenDir(t), OpenDir(t)
-	toolOutput(t, "install", "-D", wrong, byBuildID(dir, claimedID))
+	toolOutput(t, "install", "-D", wrong, claimedDebugFile(dir))
 	s := newStage(t, Setup{
 		Config: fmt.Sprintf("debug_dirs = [%q]", dir), Env: []string{"DEBUGINFOD_URLS=" + server.URL, "DEBUGINFOD_CACHE_PATH=" + cache},
 	})
@@ -170,12 +170,13 @@ func TestADebugFileOfOtherCodeWithTheSameBuildID(t *testing.T) {
 	if asm := s.Read("image/named/method/[unknown]/asm"); strings.Contains(asm, "omega") || strings.Contains(asm, "named.c") {
 		t.Errorf("asm has the other build's names or lines:\n%s", asm)
 	}
-	toolOutput(t, "install", right, byBuildID(dir, claimedID))
+	toolOutput(t, "install", right, claimedDebugFile(dir))
 	Eventually(t, "the right file names the samples", func() bool { return Share(s.Rows("image/named/methods"), "alpha") > 85 })
 }
 
-func byBuildID(dir, id string) string {
-	return fmt.Sprintf("%s/.build-id/%s/%s.debug", dir, id[:2], id[2:])
+// claimedDebugFile is where a directory keeps the debug file for claimedID.
+func claimedDebugFile(dir string) string {
+	return fmt.Sprintf("%s/.build-id/%s/%s.debug", dir, claimedID[:2], claimedID[2:])
 }
 
 func TestAsmRefusesAnotherBuildWithTheSameID(t *testing.T) {

@@ -30,15 +30,14 @@ func removeJITFiles(t *testing.T, pid int) {
 	})
 }
 
-// runRuntime profiles a command, and returns the session with the PIDs of its processes, busiest first.
-func runRuntime(t *testing.T, uid int, command ...string) (s Session, pids []int) {
+// runRuntime profiles a command, and removes the files that its runtime wrote.
+func runRuntime(t *testing.T, uid int, command ...string) Session {
 	t.Helper()
-	s = RunSaved(t, uid, append([]string{"--"}, command...)...)
+	s := RunSaved(t, uid, append([]string{"--"}, command...)...)
 	for _, row := range s.Rows("processes").Rows {
-		pids = append(pids, int(row.PID))
 		removeJITFiles(t, int(row.PID))
 	}
-	return s, pids
+	return s
 }
 
 // startHeld starts a command that waits to be released, so that it can be profiled from its start.
@@ -129,7 +128,7 @@ func shareOfStacks(t *testing.T, stacks, method string, callers ...string) float
 
 func TestToyJITWithJitdump(t *testing.T) {
 	t.Parallel()
-	s, _ := runRuntime(t, 0, buildToyJIT(t), "dump", "30", "60", "30", "10")
+	s := runRuntime(t, 0, buildToyJIT(t), "dump", "30", "60", "30", "10")
 	v, stacks := judgeToy(t, s.Read("pprof"), s.Output), s.Read("stacks")
 	for name, want := range map[string]float64{"alpha": 60, "beta": 30, "gamma": 10} {
 		if got := 100 * v.right[name] / v.of; math.Abs(got-want) > 3 {
@@ -148,13 +147,13 @@ func TestToyJITWithJitdump(t *testing.T) {
 func TestToyJITWithMap(t *testing.T) {
 	toy := buildToyJIT(t)
 	t.Run("slow reuse is named", func(t *testing.T) {
-		s, _ := runRuntime(t, 0, toy, "map", "5", "200", "200", "200")
+		s := runRuntime(t, 0, toy, "map", "5", "200", "200", "200")
 		if v := judgeToy(t, s.Read("pprof"), s.Output); v.marked > v.of/10 {
 			t.Error("fewer than 90% of the samples are named")
 		}
 	})
 	t.Run("fast reuse is never wrong", func(t *testing.T) {
-		s, _ := runRuntime(t, 0, toy, "map", "60", "18", "9", "3")
+		s := runRuntime(t, 0, toy, "map", "60", "18", "9", "3")
 		judgeToy(t, s.Read("pprof"), s.Output)
 		if notes := s.Rows("methods").Notes; !strings.Contains(strings.Join(notes, "\n"), "a perf map has no times") {
 			t.Errorf("no note explains [ambiguous]: %q", notes)
@@ -164,7 +163,7 @@ func TestToyJITWithMap(t *testing.T) {
 
 func TestJitdumpTableUnwindsAFrameWithNoFramePointer(t *testing.T) {
 	t.Parallel()
-	s, _ := runRuntime(t, 0, "env", "TOYJIT_TABLE=1", buildToyJIT(t), "dump", "1", "0", "300", "0")
+	s := runRuntime(t, 0, "env", "TOYJIT_TABLE=1", buildToyJIT(t), "dump", "1", "0", "300", "0")
 	if stacks := s.Read("stacks"); shareOfStacks(t, stacks, "called_back", "_start", "main", "drive", "beta") < 95 {
 		t.Errorf("stacks lack callers:\n%.2000s", stacks)
 	}
@@ -176,7 +175,7 @@ func TestJITWhoseMainThreadHasExited(t *testing.T) {
 	toy := buildToyJIT(t)
 	for _, source := range []string{"map", "dump"} {
 		t.Run(source, func(t *testing.T) {
-			s, _ := runRuntime(t, 0, "env", "TOYJIT_HEADLESS=1", toy, source, "1", "0", "400", "0")
+			s := runRuntime(t, 0, "env", "TOYJIT_HEADLESS=1", toy, source, "1", "0", "400", "0")
 			if stacks := s.Read("stacks"); shareOfStacks(t, stacks, "beta", "start_thread", "main", "drive") < 80 {
 				t.Errorf("want beta and its callers:\n%.2000s", stacks)
 			}
@@ -190,7 +189,7 @@ func TestJITMemoryFromFiles(t *testing.T) {
 	for _, memory := range []string{"memfd", "zero"} {
 		for _, source := range []string{"map", "dump"} {
 			t.Run(memory+"/"+source, func(t *testing.T) {
-				s, _ := runRuntime(t, 0, "env", "TOYJIT_MEMORY="+memory, toy, source, "1", "300", "0", "0")
+				s := runRuntime(t, 0, "env", "TOYJIT_MEMORY="+memory, toy, source, "1", "300", "0", "0")
 				if methods := s.Rows("image/[jit]/methods"); Share(methods, "alpha") < 70 {
 					t.Errorf("\n%s\nof\n%s", methods, s.Rows("methods"))
 				}
@@ -203,7 +202,7 @@ func TestJITWithoutPrivilege(t *testing.T) {
 	t.Parallel()
 	toy := buildToyJIT(t)
 	for _, source := range []string{"map", "dump"} {
-		if s, _ := runRuntime(t, 65534, toy, source, "1", "300", "0", "0"); Share(s.Rows("methods"), "alpha") < 70 {
+		if s := runRuntime(t, 65534, toy, source, "1", "300", "0", "0"); Share(s.Rows("methods"), "alpha") < 70 {
 			t.Errorf("%s:\n%s", source, s.Rows("methods"))
 		}
 	}
@@ -216,7 +215,7 @@ func TestJITInsideNamespaces(t *testing.T) {
 	const script = `exec 3<"$0" && mount -t tmpfs none /tmp && cd /tmp && exec /proc/self/fd/3 "$@"`
 	for _, source := range []string{"map", "dump"} {
 		t.Run(source, func(t *testing.T) {
-			s, _ := runRuntime(t, 0, unshare, "--pid", "--fork", "--mount-proc", "sh", "-c", script, toy, source, "1", "300", "300", "300")
+			s := runRuntime(t, 0, unshare, "--pid", "--fork", "--mount-proc", "sh", "-c", script, toy, source, "1", "300", "300", "300")
 			if v := judgeToy(t, s.Read("pprof"), s.Output); v.marked > v.of/5 {
 				t.Errorf("\n%s", s.Rows("methods"))
 			}
@@ -325,7 +324,7 @@ func TestNode(t *testing.T) {
 	node, script := need.Program(t, "node"), WorkloadPath(t, "jit/cart.js")
 	for _, flag := range []string{"--perf-basic-prof", "--perf-prof"} {
 		t.Run(flag, func(t *testing.T) {
-			s, _ := runRuntime(t, 0, node, flag, "--interpreted-frames-native-stack", script, "2")
+			s := runRuntime(t, 0, node, flag, "--interpreted-frames-native-stack", script, "2")
 			wantSplit(t, s.Rows("methods"), "priceCart", "taxCart")
 			if stacks := s.Read("stacks"); shareOfStacks(t, stacks, "fib", "node::Start", "(anonymous)@cart.js:1", "checkout") < 99 {
 				t.Errorf("stacks lack callers:\n%.4000s", stacks)
@@ -341,7 +340,7 @@ func TestNode(t *testing.T) {
 		})
 	}
 	t.Run("no flag", func(t *testing.T) {
-		s, _ := runRuntime(t, 0, node, script, "0.5")
+		s := runRuntime(t, 0, node, script, "0.5")
 		wantNote(t, s.Rows("methods"), "--perf-basic-prof")
 		if stacks := s.Read("image/[anon]/stacks"); shareOfStacks(t, stacks, "[unknown]", "node::Start") < 95 {
 			t.Errorf("stacks lack callers:\n%.4000s", stacks)
@@ -381,7 +380,7 @@ func TestPython(t *testing.T) {
 		})
 	}
 	t.Run("each frame once with BPF", func(t *testing.T) {
-		s, _ := runRuntime(t, 0, python, "-X", "perf", script, "0.5")
+		s := runRuntime(t, 0, python, "-X", "perf", script, "0.5")
 		wantOfStacks(t, s.Read("stacks"), `@cart.py.*spin`, `^_start;.*;<module>@cart.py;checkout;Cart.t(otal|ax);spin`, 99)
 		wantNoStack(t, s.Read("stacks"), `;spin;(.*;)?spin\b`)
 	})

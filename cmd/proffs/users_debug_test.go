@@ -58,7 +58,7 @@ func TestAClosedDebugDirectoryNamesOnlyItsReadersSamples(t *testing.T) {
 	for name, order := range map[string][]int{"root first": {0, uidAlice, uidBob}, "root last": {uidBob, uidAlice, 0}} {
 		t.Run(name, func(t *testing.T) {
 			dir := OpenDir(t)
-			toolOutput(t, "install", "-D", "-m400", fmt.Sprint("-o", uidBob), debug, byBuildID(dir, claimedID))
+			toolOutput(t, "install", "-D", "-m400", fmt.Sprint("-o", uidBob), debug, claimedDebugFile(dir))
 			u := mountForUsers(t, Setup{Config: fmt.Sprintf("debug_dirs = [%q]", dir)})
 			for _, uid := range order {
 				u.run(uid, "", program)
@@ -69,7 +69,7 @@ func TestAClosedDebugDirectoryNamesOnlyItsReadersSamples(t *testing.T) {
 			wantNear(t, methods, "root's and bob's runs", Share(methods, "secret_work"), 67, 15)
 
 			// As the note advises.
-			Must(t, os.Chmod(byBuildID(dir, claimedID), 0o644))
+			Must(t, os.Chmod(claimedDebugFile(dir), 0o644))
 			Eventually(t, "alice's samples are named", func() bool { return Share(u.Rows("image/owned/methods"), "secret_work") > 85 })
 			u.wantSecret(uidAlice, true)
 		})
@@ -83,7 +83,7 @@ func TestAClosedDebugFileThatComesLate(t *testing.T) {
 	u := mountForUsers(t, Setup{Config: fmt.Sprintf("debug_dirs = [%q]", dir)})
 	u.run(uidAlice, "", program)
 	u.run(0, "", program)
-	toolOutput(t, "install", "-D", "-m600", debug, byBuildID(dir, claimedID))
+	toolOutput(t, "install", "-D", "-m600", debug, claimedDebugFile(dir))
 	Eventually(t, "root's new runs are named", func() bool {
 		u.run(0, "", program)
 		return Share(u.Rows("methods"), "secret_work") > 0

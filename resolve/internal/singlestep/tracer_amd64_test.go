@@ -78,7 +78,7 @@ func (p *tracee) ptrace(request, tid int, address, data uintptr) {
 func (p *tracee) wait() (tid int, status unix.WaitStatus) {
 	for {
 		tid, err := unix.Wait4(-1, &status, unix.WALL|unix.WNOTHREAD, nil)
-		if err != unix.EINTR { //nolint:errorlint // a bare errno
+		if err != unix.EINTR {
 			p.must(err)
 			return tid, status
 		}

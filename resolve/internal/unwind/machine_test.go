@@ -179,11 +179,10 @@ func (m *machine) call(name string) *function { return m.callWithTable(name, fal
 func (m *machine) callFramed(name string) *function { return m.callWithTable(name, true, 3) }
 
 // callBare enters one with a frame pointer and no table.
-func (m *machine) callBare(name string) *function {
+func (m *machine) callBare(name string) {
 	m.pushFrame(true, 3)
 	f := m.enter(name, steps.Native(nil, m.nextStart(), symtab.Symbol{}))
 	f.shape.Rules = []*cfi.Rule{cfi.FramePointerRule(m.arch)}
-	return f
 }
 
 // callLeaf enters one that has no frame. On arm64 its return address stays in the link register.

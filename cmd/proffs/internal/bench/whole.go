@@ -11,8 +11,9 @@ import (
 )
 
 // rootFrame matches the frames that show a stack to be whole, whichever profiler took it. It has more than the
-// outermost ones, so a stack that perf ends just short of a stripped _start still counts.
-var rootFrame = regexp.MustCompile(`^(main|_start|_dl_start|_dl_start_user|(__)?libc_start_\w+|start_thread|(__GI_)?_*clone3?|` +
+// outermost ones, so a stack that perf ends just short of a stripped _start still counts. musl's clone has no
+// name, so worker, the thread's function in bare.c, stands for it.
+var rootFrame = regexp.MustCompile(`^(main|worker|_start|_dl_start|_dl_start_user|(__)?libc_start_\w+|start_thread|(__GI_)?_*clone3?|` +
 	`runtime\.(goexit|mstart|rt0_go|schedule))(\.abi0|@.*)?$`)
 
 // program is a workload of the scenario whole.

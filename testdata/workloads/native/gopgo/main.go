@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-var sink uint64
+var sink uint64 //nolint:unused // written so that the work is not optimized away
 
 func mix(x uint64) uint64 {
 	for range 20 {

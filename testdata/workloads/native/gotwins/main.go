@@ -3,7 +3,7 @@ package main
 
 import "syscall"
 
-var sink int
+var sink int //nolint:unused // written so that the work is not optimized away
 
 func main() {
 	for usage := (syscall.Rusage{}); usage.Utime.Nano()+usage.Stime.Nano() < 100e6; {
