@@ -23,6 +23,7 @@ import (
 	"github.com/proffs/proffs/jit/internal/hotspot"
 	"github.com/proffs/proffs/jit/internal/jitdump"
 	"github.com/proffs/proffs/jit/internal/perfmap"
+	"github.com/proffs/proffs/jit/internal/php"
 )
 
 // The types that all runtimes share.
@@ -99,6 +100,7 @@ func Now() Time { return code.Now() }
 var runtimes = []code.Runtime{
 	hotspot.Runtime{},
 	cpython.Runtime{},
+	php.Runtime{},
 	jitdump.Runtime{},
 	perfmap.Runtime{},
 }

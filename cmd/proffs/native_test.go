@@ -132,7 +132,10 @@ func TestWholeStacks(t *testing.T) {
 	} {
 		t.Run(label, func(t *testing.T) {
 			program := buildC(t, "stacks.c", strings.Fields(c.flags)...)
-			wantStacks(t, RunSaved(t, 0, "--", program, c.mode).Read("stacks"), c.want)
+			wantStacks(t, RunSaved(t, 0, "--bpf", "off", "--", program, c.mode).Read("stacks"), c.want)
+			if c.mode != "deep" { // TestDeepNativeStacks has that
+				wantStacks(t, RunSaved(t, 0, "--bpf", "on", "--", program, c.mode).Read("stacks"), c.want)
+			}
 		})
 	}
 }

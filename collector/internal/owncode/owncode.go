@@ -21,7 +21,7 @@ type Frame struct {
 
 // Class is what a frame says by itself.
 type Class struct {
-	// InRuntime means that the frame is part of HotSpot, Node or CPython, or is code that a runtime compiled from a file.
+	// InRuntime means that the frame is part of a runtime that proffs reads, or is code that a runtime compiled from a file.
 	InRuntime bool
 
 	own bool
@@ -48,12 +48,13 @@ func Classify(f Frame) Class {
 }
 
 var (
-	runtimeImage = regexp.MustCompile(`^(node|nodejs|java|python[0-9.]*[dt]?)( \(deleted\))?$|` +
+	runtimeImage = regexp.MustCompile(`^(node|nodejs|java|python[0-9.]*[dt]?|ruby[0-9.]*|(ls)?php(-fpm|-cgi)?[0-9.]*)( \(deleted\))?$|` +
+		`^(libruby|libphp|mod_php)[-0-9.]*\.so|` +
 		`^lib(node|python[0-9.]*[dt]?|jvm|java|jli|jimage|jsvml|simdsort|nio|net|extnet|zip|verify|instrument|management(_ext)?)\.so`)
 	// Languages' support libraries, which Conda, Nix and rustup keep in directories of their own.
 	supportLibrary = regexp.MustCompile(`^(ld|ld-[\w.-]+|lib(c|m|mvec|dl|rt|pthread|stdc\+\+|c\+\+|c\+\+abi|gcc_s|unwind|gomp|omp|std)(-[0-9a-f.]+)?)\.so`)
 	sharedObject   = regexp.MustCompile(`\.so(\.[^/]*| \(deleted\))?$`)
-	libraryDir     = regexp.MustCompile(`^(/usr|/usr/local)?/lib(32|64|x32)?/|/lib-dynload/`)
+	libraryDir     = regexp.MustCompile(`^(/usr|/usr/local)?/lib(32|64|x32)?/|/lib-dynload/|/lib/php/`)
 )
 
 // isSystemLibrary is false for a program in a library directory, where Debian keeps PostgreSQL and the compiler.

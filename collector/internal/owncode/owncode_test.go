@@ -27,6 +27,7 @@ func TestOwnCode(t *testing.T) {
 		generated("priceCart", "/app/cart.js"), generated("(anonymous)@cart.js:1", "/app/cart.js"), generated("parse", "/app/node_modules/qs/index.js"),
 		generated("Cart.total", "/app/cart.py"), generated("<module>", "<string>"), generated("sun.rise", "/app/sky.py"),
 		generated("get", "/usr/local/lib/python3.13/site-packages/shop/api.py"),
+		generated(`Shop\Cart::total`, "/app/vendor/shop/Cart.php"), native("/srv/phpunit", "main", ""),
 		generated("[ambiguous]", ""), {"[anon]", "[unknown]", "", store.JIT},
 	} {
 		if !Classify(f).IsOwn(true) {
@@ -59,6 +60,8 @@ func TestOtherCode(t *testing.T) {
 		native("/usr/bin/python3.12", "list_sort_impl", ""), native("/opt/py/lib/libpython3.13.so.1.0", "[unknown]", ""),
 		native("/opt/py/lib/python3.13/lib-dynload/_json.cpython-313-x86_64-linux-gnu.so", "encode", ""),
 		generated("dumps", "/opt/py/lib/python3.13/json/__init__.py"), generated("_find_and_load", "<frozen importlib._bootstrap>"),
+		native("/usr/sbin/php-fpm8.2", "zend_hash_find", ""), native("/opt/apache/libphp.so", "_emalloc", ""),
+		native("/opt/lib/php/extensions/intl.so", "zif_x", ""), generated("PDO::query", ""), generated("[compiled regex]", ""),
 	} {
 		if Classify(f).IsOwn(true) {
 			t.Errorf("%v is own", f)

@@ -5,6 +5,7 @@ package text
 import (
 	"encoding/binary"
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -18,9 +19,13 @@ func Unprintable(r rune, size int) bool {
 	return r == utf8.RuneError && size == 1 || unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
-// Escape writes unprintable characters and the ASCII characters in special as \ooo.
+// phpName matches a method in a namespace, or a function in one that starts with a capital. Escaped, it could be neither
+// read nor searched for. No digit follows its backslashes, so none can be taken for an escape.
+var phpName = regexp.MustCompile(`^(\p{Lu}[\pL\d_]*(\\[\pL_][\pL\d_]*)+|[\pL_][\pL\d_]*(\\[\pL_][\pL\d_]*)+::[\pL\d_]+)$`)
+
+// Escape writes unprintable characters and the ASCII characters in special as \ooo, except in a name of PHP's.
 func Escape(s, special string) string {
-	if printableASCII(s) && !containsByteOf(s, special) {
+	if printableASCII(s) && !containsByteOf(s, special) || strings.Contains(s, `\`) && phpName.MatchString(s) {
 		return s
 	}
 	var escaped []byte

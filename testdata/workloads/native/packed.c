@@ -20,7 +20,7 @@ static void *load(const char *path, off_t start, int shut) {
 	char *base = mmap(NULL, 1 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	for (Elf64_Phdr *p = head.segments; p < head.segments + head.file.e_phnum; p++) {
 		size_t skip = p->p_vaddr % getpagesize();
-		if (p->p_type == PT_LOAD && mmap(base + p->p_vaddr - skip, p->p_filesz + skip, PROT_READ | (p->p_flags & PF_X ? PROT_EXEC : 0),
+		if (p->p_type == PT_LOAD && p->p_filesz && mmap(base + p->p_vaddr - skip, p->p_filesz + skip, PROT_READ | (p->p_flags & PF_X ? PROT_EXEC : 0),
 				MAP_PRIVATE | MAP_FIXED, fd, start + p->p_offset - skip) == MAP_FAILED) return NULL;
 	}
 	if (shut) fchmod(fd, 0);

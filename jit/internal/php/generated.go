@@ -1,0 +1,41 @@
+package php
+
+import (
+	"slices"
+	"time"
+
+	"github.com/proffs/proffs/jit/internal/capture"
+	"github.com/proffs/proffs/jit/internal/code"
+)
+
+// Refresh implements code.Source.
+func (s *source) Refresh(maps []code.Mapping, exited bool) (late bool, again time.Duration) {
+	if len(maps) > 0 {
+		s.maps = append(s.maps[:0], maps...)
+	}
+	return s.Base.Refresh(maps, exited)
+}
+
+// mappingAt returns the zero value for an address that is not in code.
+func (s *source) mappingAt(pc uint64) (m code.Mapping) {
+	if i := slices.IndexFunc(s.maps, func(m code.Mapping) bool { return m.Start <= pc && pc < m.End }); i >= 0 {
+		m = s.maps[i]
+	}
+	return m
+}
+
+// isCompiled reports whether a frame is the code of opcache's JIT.
+func (s *source) isCompiled(frame *code.NativeFrame) bool {
+	return frame.Generated && isJITBuffer(s.mappingAt(frame.PC))
+}
+
+// Step implements code.Source. Without a walk it leaves the code of opcache's JIT to its perf map or jitdump.
+func (s *source) Step(c *code.Cursor) (code.Step, bool) {
+	switch {
+	case !isJITBuffer(s.mappingAt(c.PC)):
+		return s.stepRegex(c)
+	case capture.HasTag(c.Walked, runtime.Tag):
+		return stepCompiled(c), true
+	}
+	return code.Step{}, false
+}

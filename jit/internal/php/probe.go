@@ -1,0 +1,136 @@
+package php
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+
+	"github.com/proffs/proffs/jit/internal/capture"
+	"github.com/proffs/proffs/jit/internal/code"
+	"github.com/proffs/proffs/jit/internal/elfsym"
+	"github.com/proffs/proffs/jit/internal/remote"
+)
+
+// probe tries each file that is named like PHP, since a program may only load the library that has it.
+func probe(memory *remote.Memory, maps []code.Mapping) (capture.Found, error) {
+	var failure error
+	for _, m := range maps {
+		if !(Runtime{}).Detect(m) {
+			continue
+		}
+		exports, err := elfsym.ExportsOf(memory, m)
+		if err == nil && exports.Lookup(loopName).Address != 0 {
+			e := engine{memory: memory, exports: exports}
+			if maps[0].Path != m.Path && maps[0].Path != "" {
+				e.program, _ = elfsym.ExportsOf(memory, maps[0]) // a program that exports nothing has none of its variables
+			}
+			return e.probe()
+		} else if err == nil {
+			err = exports.Err()
+		}
+		failure = cmp.Or(failure, err)
+	}
+	return capture.Found{}, cmp.Or(failure, errors.New("this php does not export "+loopName+", so it is not PHP, or it is linked with -static"))
+}
+
+// engine is the file that has PHP's engine.
+type engine struct {
+	memory  *remote.Memory
+	exports *elfsym.Exports
+	program *elfsym.Exports // which has loaded it, or nil. The linker may have moved some of its variables there.
+}
+
+func (e *engine) variable(name string) (address uint64) {
+	if e.program != nil {
+		address = e.program.Lookup(name).Address
+	}
+	return cmp.Or(address, e.exports.Lookup(name).Address)
+}
+
+func (e *engine) function(name string) span { return span(e.exports.Lookup(name)) }
+
+func (e *engine) text(function span) ([]byte, error) {
+	const maxBytes = 256 << 10
+	text := make([]byte, min(function.Size, maxBytes))
+	return text, cmp.Or(e.exports.Err(), e.memory.Read(remote.Span{Address: function.Address, Into: text}))
+}
+
+func (e *engine) probe() (capture.Found, error) {
+	version, err := e.version()
+	if err != nil {
+		return capture.Found{}, err
+	}
+	found, minor, err := parseVersion(version)
+	if err != nil {
+		return capture.Found{}, err
+	}
+	c := config{executor: executor{
+		Loop: e.function(loopName), RunsScript: e.function("zend_execute"),
+		RunsFunction: e.function("zend_call_function"), RunsGenerator: e.function("zend_generator_resume"),
+		FramelessHandlers: e.variable("zend_flf_handlers"), FramelessFunctions: e.variable("zend_flf_functions"),
+	}}
+	globals := e.variable("executor_globals")
+	loop, loopErr := e.text(c.Loop)
+	vmKind, err := e.text(e.function("zend_vm_kind"))
+	switch err := cmp.Or(loopErr, err); {
+	case err != nil:
+		return capture.Found{}, err
+	case globals == 0:
+		return capture.Found{}, &capture.UnsupportedError{Found: found, Reason: "proffs does not read the functions of a thread-safe (ZTS) PHP"}
+	case !returnsHybrid(vmKind):
+		return capture.Found{}, &capture.UnsupportedError{Found: found,
+			Reason: "proffs reads the functions of a PHP that has the hybrid VM, as those built with GCC do, and this has another"}
+	}
+	c.loopShape = shapeOf(loop, c.Loop.Address)
+	c.functionLayout, c.CurrentFrame = layoutOf(minor)
+	c.CurrentFrame += globals
+	found.Config, err = binary.Append(nil, binary.LittleEndian, c)
+	return found, err
+}
+
+// returnsHybrid reads the code of zend_vm_kind, which returns a constant. Only the hybrid VM keeps the frame in R14 and
+// the opline in R15, and runs the JIT's code within the loop's native frame.
+func returnsHybrid(text []byte) bool {
+	const movEAX4 = "\xb8\x04\x00\x00\x00"
+	return bytes.Contains(text, []byte(movEAX4))
+}
+
+// version returns that of the module "standard". Before 8.3 no exported symbol gives PHP's own, and the module Core has the
+// engine's until PHP has started.
+func (e *engine) version() (string, error) {
+	const (
+		tableBuckets, bucketBytes = 16, 32
+		moduleName, moduleVersion = 32, 88
+		maxModules                = 256
+	)
+	registry := e.variable("module_registry")
+	r := wordReader{e.memory, e.exports.Err()}
+	buckets, used := r.word(registry+tableBuckets), uint32(r.word(registry+tableBuckets+8))
+	for i := range uint64(min(used, maxModules)) {
+		if module := r.word(buckets + i*bucketBytes); r.text(r.word(module+moduleName)) == "standard" {
+			version := r.text(r.word(module + moduleVersion))
+			return version, r.err
+		}
+	}
+	return "", cmp.Or(r.err, errors.New("this php has no standard module: it has not started, or it is a patched build"))
+}
+
+var versionText = regexp.MustCompile(`^(\d{1,2})\.(\d{1,2})\.\d[!-~]{0,40}$`)
+
+func parseVersion(version string) (found capture.Found, minor int, err error) {
+	match := versionText.FindStringSubmatch(version)
+	if match == nil {
+		return capture.Found{}, 0, &capture.UnsupportedError{Reason: fmt.Sprintf("this php has the version %.40q; it may be a patched build", version)}
+	}
+	found = capture.Found{Runtime: "php " + match[1] + "." + match[2], Version: version}
+	minor, _ = strconv.Atoi(match[2]) // it is digits
+	if match[1] != strconv.Itoa(major) || minor < oldestMinor || minor > newestMinor {
+		return capture.Found{}, 0, &capture.UnsupportedError{Found: found, Reason: fmt.Sprintf(
+			"proffs reads the functions of PHP %d.%d to %d.%d, and this is %s", major, oldestMinor, major, newestMinor, version)}
+	}
+	return found, minor, nil
+}
