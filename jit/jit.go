@@ -24,6 +24,7 @@ import (
 	"github.com/proffs/proffs/jit/internal/jitdump"
 	"github.com/proffs/proffs/jit/internal/perfmap"
 	"github.com/proffs/proffs/jit/internal/php"
+	"github.com/proffs/proffs/jit/internal/ruby"
 )
 
 // The types that all runtimes share.
@@ -100,6 +101,7 @@ func Now() Time { return code.Now() }
 var runtimes = []code.Runtime{
 	hotspot.Runtime{},
 	cpython.Runtime{},
+	ruby.Runtime{},
 	php.Runtime{},
 	jitdump.Runtime{},
 	perfmap.Runtime{},

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/proffs/proffs/collector/internal/store"
 )
@@ -54,7 +55,7 @@ var (
 	// Languages' support libraries, which Conda, Nix and rustup keep in directories of their own.
 	supportLibrary = regexp.MustCompile(`^(ld|ld-[\w.-]+|lib(c|m|mvec|dl|rt|pthread|stdc\+\+|c\+\+|c\+\+abi|gcc_s|unwind|gomp|omp|std)(-[0-9a-f.]+)?)\.so`)
 	sharedObject   = regexp.MustCompile(`\.so(\.[^/]*| \(deleted\))?$`)
-	libraryDir     = regexp.MustCompile(`^(/usr|/usr/local)?/lib(32|64|x32)?/|/lib-dynload/|/lib/php/`)
+	libraryDir     = regexp.MustCompile(`^(/usr|/usr/local)?/lib(32|64|x32)?/|/lib-dynload/|/lib/php/|/lib/ruby/[0-9.]+/`)
 )
 
 // isSystemLibrary is false for a program in a library directory, where Debian keeps PostgreSQL and the compiler.
@@ -112,7 +113,7 @@ func isStandardGo(f Frame) bool {
 }
 
 var (
-	pythonLibrary = regexp.MustCompile(`/lib(64)?/python3\.[0-9]+t?/`)
+	scriptLibrary = regexp.MustCompile(`/lib(64)?/(python3\.[0-9]+t?|([\w-]+-linux-\w+/)?ruby/([0-9]+\.[0-9.]+|vendor_ruby/rubygems))/`)
 	// A Java method has no file if its class was compiled without debug information.
 	javaMethod = regexp.MustCompile(`^[^/ ][^ ]*\.[^ .]+$`)
 )
@@ -123,7 +124,7 @@ func classifyGenerated(f Frame) Class {
 		return Class{own: true}
 	case f.File != "" && !strings.HasSuffix(f.File, ".java") && !strings.HasSuffix(f.File, ".kt") && !strings.HasSuffix(f.File, ".scala"):
 		installed := strings.Contains(f.File, "/site-packages/") || strings.Contains(f.File, "/dist-packages/")
-		standard := hasPrefix(f.File, "node:", "<frozen ") || pythonLibrary.MatchString(f.File) && !installed
+		standard := hasPrefix(f.File, "node:", "<frozen ", "<internal:") || scriptLibrary.MatchString(f.File) && !installed
 		return Class{InRuntime: true, own: !standard}
 	case hasPrefix(f.Method, "java.", "javax.", "jdk.", "sun.", "com.sun.", "kotlin.", "scala."):
 		return Class{InRuntime: true}
@@ -131,5 +132,6 @@ func classifyGenerated(f Frame) Class {
 		return Class{InRuntime: true, own: true}
 	}
 	bytecodeHandler := strings.HasSuffix(f.Method, ".Wide") || strings.HasSuffix(f.Method, ".ExtraWide")
-	return Class{own: true, mayBeStub: bytecodeHandler || !javaMethod.MatchString(f.Method)}
+	rubyInC := f.Tier == store.Interpreted && f.Method != "" && unicode.IsUpper(rune(f.Method[0])) // Java's start with a package
+	return Class{own: true, mayBeStub: bytecodeHandler || rubyInC || !javaMethod.MatchString(f.Method)}
 }

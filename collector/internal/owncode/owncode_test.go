@@ -28,6 +28,7 @@ func TestOwnCode(t *testing.T) {
 		generated("Cart.total", "/app/cart.py"), generated("<module>", "<string>"), generated("sun.rise", "/app/sky.py"),
 		generated("get", "/usr/local/lib/python3.13/site-packages/shop/api.py"),
 		generated(`Shop\Cart::total`, "/app/vendor/shop/Cart.php"), native("/srv/phpunit", "main", ""),
+		generated("Rack::Lint#call", "/usr/lib/ruby/gems/3.1.0/gems/rack-3.0/lib/rack/lint.rb"), {"[jit]", "shop.Cart.total", "", store.Interpreted},
 		generated("[ambiguous]", ""), {"[anon]", "[unknown]", "", store.JIT},
 	} {
 		if !Classify(f).IsOwn(true) {
@@ -60,6 +61,9 @@ func TestOtherCode(t *testing.T) {
 		native("/usr/bin/python3.12", "list_sort_impl", ""), native("/opt/py/lib/libpython3.13.so.1.0", "[unknown]", ""),
 		native("/opt/py/lib/python3.13/lib-dynload/_json.cpython-313-x86_64-linux-gnu.so", "encode", ""),
 		generated("dumps", "/opt/py/lib/python3.13/json/__init__.py"), generated("_find_and_load", "<frozen importlib._bootstrap>"),
+		native("/opt/rb/lib/libruby.so.4.0.0", "rb_ary_push", ""), native("/opt/rb/lib/ruby/4.0.0/x86_64-linux/zlib.so", "deflate", ""),
+		generated("Set#add", "/usr/lib/ruby/3.1.0/set.rb"), generated("Integer#times", "<internal:numeric>"),
+		{"[jit]", "Array#each", "", store.Interpreted}, {"[jit]", "Process.clock_gettime", "", store.Interpreted},
 		native("/usr/sbin/php-fpm8.2", "zend_hash_find", ""), native("/opt/apache/libphp.so", "_emalloc", ""),
 		native("/opt/lib/php/extensions/intl.so", "zif_x", ""), generated("PDO::query", ""), generated("[compiled regex]", ""),
 	} {

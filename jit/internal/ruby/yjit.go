@@ -1,0 +1,91 @@
+package ruby
+
+import (
+	"slices"
+
+	"github.com/proffs/proffs/jit/internal/capture"
+	"github.com/proffs/proffs/jit/internal/code"
+	"github.com/proffs/proffs/jit/internal/remote"
+)
+
+// compiled shows only if Splice finds no call of the loop for it.
+var compiled = code.Marked(code.Unknown, "code from Ruby's JIT could not be matched with a Ruby frame")
+
+// Step leaves a frame of YJIT's code, for a sample whose Ruby frames have been captured. Splice then names it.
+func (s *source) Step(c *code.Cursor) (code.Step, bool) {
+	if !capture.HasTag(c.Walked, runtime.Tag) {
+		return code.Step{}, false
+	}
+	for kind, entry := range capture.Entries(c.Walked) {
+		if kind == kindInterpreter {
+			return code.Step{Name: compiled, Unwind: code.Stepped}, s.entries.leave(c, interpreterOf(entry))
+		}
+	}
+	return code.Step{}, false
+}
+
+// jitEntries finds where Ruby has called YJIT's code. That code has no unwind table, and as a rule no frame pointer. But
+// it has one native frame however many methods it runs, and all that it has pushed there is registers.
+type jitEntries struct {
+	memory reader
+	files  []code.Mapping
+	// afterCall tells of addresses in Ruby's code whether they follow a call through a register. The saved registers may
+	// hold other addresses there, such as an instruction's handler.
+	afterCall map[uint64]bool
+}
+
+func newJITEntries(memory reader) *jitEntries {
+	return &jitEntries{memory: memory, afterCall: map[uint64]bool{}}
+}
+
+func (e *jitEntries) setMappings(maps []code.Mapping) {
+	e.files = e.files[:0]
+	for _, m := range maps {
+		if m.Path != "" {
+			e.files = append(e.files, m)
+		}
+	}
+}
+
+// leave moves a cursor to the caller, unless the code is not YJIT's.
+func (e *jitEntries) leave(c *code.Cursor, in interpreter) bool {
+	const maxFrameBytes, alignment = 24 * 8, 16
+	for slot := c.SP | 8; slot-c.SP <= maxFrameBytes; slot += alignment {
+		pc, copied := c.Word(slot)
+		if !copied {
+			return false
+		} else if !in.holds(pc) {
+			if slices.ContainsFunc(e.files, func(m code.Mapping) bool { return m.Start <= pc && pc < m.End }) {
+				return false // some library has called it
+			}
+			continue
+		}
+		if isReturn, known := e.followsCall(pc); !known {
+			return false
+		} else if isReturn {
+			for low := c.SP; low <= c.FP && c.FP < slot; { // --yjit-perf and ZJIT keep frame pointers
+				low = c.FP + 8
+				c.FP, _ = c.Word(c.FP)
+			}
+			c.PC, c.SP = pc, slot+8
+			return true
+		}
+	}
+	return false
+}
+
+func (e *jitEntries) followsCall(pc uint64) (follows, known bool) {
+	const maxAddresses = 1024
+	if follows, known = e.afterCall[pc]; known {
+		return follows, true
+	}
+	var call [2]byte
+	if e.memory.Read(remote.Span{Address: pc - 2, Into: call[:]}) != nil {
+		return false, false
+	}
+	if len(e.afterCall) >= maxAddresses {
+		clear(e.afterCall)
+	}
+	e.afterCall[pc] = call[0] == 0xff && call[1]&^7 == 0xd0
+	return e.afterCall[pc], true
+}
