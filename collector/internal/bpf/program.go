@@ -24,6 +24,9 @@ type Config struct {
 	MostBytes    int // to copy of a stack whose top is known
 	BlindBytes   int // of any other stack
 	GrantedBytes int // however little budget or room is left
+
+	// Wake is called soon after the first sample of each process, and as WakeAfter asks. It must not block.
+	Wake func()
 }
 
 // settings is that of sample.bpf.c.
@@ -45,7 +48,7 @@ const (
 )
 
 // The layout of struct ring.
-const ringSinkOffset, ringBytesOffset, ringReadOffset, ringStride = 0, 4, 16, 64
+const ringSinkOffset, ringBytesOffset, ringReadOffset, ringCountdownOffset, ringStride = 0, 4, 16, 24, 64
 
 // Program is the BPF program of one counter. It implements perf.Program.
 type Program struct {
@@ -54,6 +57,7 @@ type Program struct {
 	collection *ebpf.Collection
 	program    *ebpf.Program
 	rings      *ebpf.Memory
+	notifier   *notifier
 	assembler  // only the engine's goroutine uses it
 
 	mu        sync.Mutex // guards the rest
@@ -86,9 +90,13 @@ func (k *Kernel) Load(config Config) (*Program, error) {
 		return nil, err
 	}
 	if p.rings, err = p.collection.Maps["rings"].Memory(); err == nil {
+		p.notifier, err = newNotifier(p.collection.Maps["wake_ups"], config.Wake)
+	}
+	if err == nil {
 		err = k.Walkers.serve(k.maps, programType)
 	}
 	if err != nil {
+		p.notifier.close()
 		p.collection.Close()
 		return nil, explain(err)
 	}
@@ -161,6 +169,15 @@ func (p *Program) SetRunning(running bool) {
 	}
 }
 
+// WakeAfter has Config.Wake called once a CPU has taken so many more samples, or with 0 not at all. It does not block.
+func (p *Program) WakeAfter(samples uint64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for cpu := range p.connected {
+		store(p.rings, cpu*ringStride+ringCountdownOffset, samples)
+	}
+}
+
 func (p *Program) publish(cpu int) {
 	var ringBytes uint32
 	if p.running {
@@ -178,6 +195,7 @@ func (p *Program) Close() {
 		_ = k.maps.sinks.Delete(c.sink) // it fails only if Connect did
 		k.sinks[c.sink] = false
 	}
+	p.notifier.close()
 	p.collection.Close()
 	k.Walkers.programs.Add(-1)
 }

@@ -3,6 +3,7 @@ package ingest
 import (
 	"time"
 
+	"github.com/proffs/proffs/collector/internal/pace"
 	"github.com/proffs/proffs/resolve"
 )
 
@@ -28,9 +29,19 @@ func (s *Sink) Add(from Origin, sample *resolve.Sample, weight Weight) {
 	case s.unwindNow(from, sample):
 		p.store(&e, &p.stack)
 	default:
-		p.Activity.Deferred(s.Interval, from.Process.Code.Calm())
+		p.Activity.Deferred(s.Interval, urgencyOf(from, sample))
 		p.storeLater(e, sample)
 	}
+}
+
+func urgencyOf(from Origin, sample *resolve.Sample) pace.Urgency {
+	switch {
+	case !from.Process.Code.Calm():
+		return pace.Changing
+	case len(sample.Walked) == 0:
+		return pace.Stable
+	}
+	return pace.Walked
 }
 
 // storeLater is a function of its own so that only a deferred sample's entry moves to the heap.
@@ -45,7 +56,7 @@ func (s *Sink) Unwind(from Origin, sample *resolve.Sample, done func(*resolve.St
 		done(&s.Pipeline.stack)
 		return
 	}
-	s.Pipeline.Activity.Deferred(s.Interval, false)
+	s.Pipeline.Activity.Deferred(s.Interval, pace.Changing)
 	from.Process.Code.Defer(sample, done)
 }
 

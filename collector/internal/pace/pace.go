@@ -14,6 +14,8 @@ const (
 	NewCode = 15 * time.Millisecond
 	// Busy is for samples of known code. With this and the longer ones, a tracker's first record wakes the engine.
 	Busy = 100 * time.Millisecond
+	// Notified is the same where the first sample of each process wakes the engine.
+	Notified = 250 * time.Millisecond
 	// Idle is for when there are next to no samples.
 	Idle = 500 * time.Millisecond
 	// Dormant is for when, besides, nothing can change without a record.
@@ -26,6 +28,8 @@ const (
 	// stableBatch is how many samples of one CPU may wait together for a runtime whose code seldom changes. They lose
 	// their names if it does free that code, or exits, meanwhile.
 	stableBatch = 10
+	// walkedBatch is the same for samples that have brought their runtime's frames with them.
+	walkedBatch = 25
 	// idleSamples is the most that one drain finds on an idle machine.
 	idleSamples = 3
 )
@@ -36,15 +40,33 @@ type Activity struct {
 	Tracked bool // there was a record of a process
 	NewCode bool // a process started, or mapped a file
 
+	polled  bool          // there was a sample of a counter that does not wake the engine for a process's first
 	drainIn time.Duration // how soon more samples like the deferred ones must be read; 0 if there were none
 }
 
-// Deferred notes a sample that could not be named at once. interval is the time between its CPU's samples, and stable
-// says that its runtime's code seldom changes.
-func (a *Activity) Deferred(interval time.Duration, stable bool) {
+// Sampled notes a sample. notifies says that its counter wakes the engine for the first of each process.
+func (a *Activity) Sampled(notifies bool) {
+	a.Samples++
+	a.polled = a.polled || !notifies
+}
+
+// Urgency is how soon a sample that waits for its runtime may lose its names.
+type Urgency int
+
+// The urgencies, greatest first.
+const (
+	Changing Urgency = iota // the runtime may free code at any moment
+	Stable                  // its code seldom changes
+	Walked                  // besides, BPF has copied its frames
+)
+
+// Deferred notes a sample that could not be named at once. interval is the time between its CPU's samples.
+func (a *Activity) Deferred(interval time.Duration, urgency Urgency) {
 	sleep := JIT
-	if stable {
+	if urgency == Stable {
 		sleep = min(max(stableBatch*interval, JIT), Busy)
+	} else if urgency == Walked {
+		sleep = min(max(walkedBatch*interval, JIT), Notified)
 	}
 	if a.drainIn == 0 || sleep < a.drainIn {
 		a.drainIn = sleep
@@ -72,8 +94,10 @@ func (p *Pacer) Sleep(seen Activity, dormant bool, now time.Time) time.Duration 
 	switch {
 	case seen.Tracked, now.Before(p.newCodeUntil):
 		sleep = NewCode
-	case !seen.IsIdle():
+	case !seen.IsIdle() && seen.polled:
 		sleep = Busy
+	case !seen.IsIdle():
+		sleep = Notified
 	case dormant:
 		sleep = Dormant
 	}

@@ -6,10 +6,10 @@ import (
 )
 
 func TestSleepIsAsLongAsNamesAllow(t *testing.T) {
-	deferred := func(hz time.Duration, stable ...bool) Activity {
+	deferred := func(hz time.Duration, urgencies ...Urgency) Activity {
 		seen := Activity{Samples: 20}
-		for _, stable := range stable {
-			seen.Deferred(time.Second/hz, stable)
+		for _, urgency := range urgencies {
+			seen.Deferred(time.Second/hz, urgency)
 		}
 		return seen
 	}
@@ -20,12 +20,14 @@ func TestSleepIsAsLongAsNamesAllow(t *testing.T) {
 	}{
 		"nothing at all":               {Activity{Samples: 1}, true, Dormant, Dormant},
 		"a sleeping runtime":           {Activity{}, false, Idle, Idle},
-		"native code":                  {Activity{Samples: 20}, true, Busy, Dormant},
+		"native code":                  {Activity{Samples: 20, polled: true}, true, Busy, Dormant},
+		"native code under BPF":        {Activity{Samples: 20}, true, Notified, Dormant},
+		"Python under BPF":             {deferred(99, Walked), false, Notified, Notified},
 		"a new thread":                 {Activity{Tracked: true}, true, NewCode, Dormant},
 		"a new program":                {Activity{Tracked: true, NewCode: true}, true, NewCode, NewCode},
-		"a stable JVM":                 {deferred(99, true), false, Busy, Busy},
-		"a stable JVM at a high rate":  {deferred(1000, true), false, JIT, JIT},
-		"a stable JVM and another JIT": {deferred(99, false, true), false, JIT, JIT},
+		"a stable JVM":                 {deferred(99, Stable), false, Busy, Busy},
+		"a stable JVM at a high rate":  {deferred(1000, Stable), false, JIT, JIT},
+		"a stable JVM and another JIT": {deferred(99, Changing, Stable), false, JIT, JIT},
 	} {
 		var p Pacer
 		now := time.Now()

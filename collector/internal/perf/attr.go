@@ -28,7 +28,6 @@ type Sampling struct {
 	Switches         bool // also record each arrival on a CPU and departure from it
 	Filter           string
 	RingBytes        int
-	WakeSamples      int     // a ring wakes its poller after so many samples, however small; 0 for only by its watermark
 	Program          Program // may be nil
 }
 
@@ -93,7 +92,7 @@ func (s Sampling) attr(source Source, features Features) unix.PerfEventAttr {
 	if !s.takesSamples() {
 		return attr
 	}
-	attr.Sample, attr.Wakeup = max(s.Hz, s.Period), uint32(s.WakeSamples)
+	attr.Sample = max(s.Hz, s.Period)
 	attr.Sample_type = s.Layout.sampleType()
 	attr.Sample_regs_user, attr.Sample_stack_user = s.Layout.Registers, s.Layout.StackBytes
 	attr.Bits |= flag(s.Hz != 0, unix.PerfBitFreq) | flag(s.Switches, unix.PerfBitContextSwitch) |

@@ -29,7 +29,8 @@ struct ring {
 	u32 bytes; // 0 while the counter is stopped
 	// written counts the bytes of the captures, and each record carries it. The daemon sets read to the last that it saw.
 	u64 written, read;
-	u64 padding[5]; // to a cache line
+	u64 countdown;  // the samples until the daemon is woken; 0 for never
+	u64 padding[4]; // to a cache line
 };
 
 struct {
@@ -61,6 +62,22 @@ struct {
 	TYPE(key, u32);
 	TYPE(value, u32);
 } walkers SECTION(".maps");
+
+enum { SAMPLED_SLOTS = 4096 };
+
+// The processes that have been sampled, each in the slot of its id.
+struct {
+	NUMBER(type, MAP_ARRAY);
+	NUMBER(max_entries, SAMPLED_SLOTS);
+	TYPE(key, u32);
+	TYPE(value, u64);
+} sampled SECTION(".maps");
+
+// A record here wakes the daemon. See notifier.go.
+struct {
+	NUMBER(type, MAP_RINGBUF);
+	NUMBER(max_entries, PAGE_BYTES);
+} wake_ups SECTION(".maps");
 
 // The budget grows by a byte each nanosecond.
 enum { MAX_BUDGET = 16 << 20, MAX_WALKED_BYTES = 256 << 10, SAMPLE_BYTES = 1024, MAX_LEVELS = 33 };
@@ -290,6 +307,19 @@ INLINE struct process *process_of(struct capture *c, u64 task)
 	return bpf_map_lookup_elem(&processes, &pid);
 }
 
+// wake_if_due has a process read while it lives. Small samples take seconds to reach a ring's watermark.
+INLINE void wake_if_due(struct ring *ring, u32 pid)
+{
+	u32 slot = pid % SAMPLED_SLOTS;
+	u64 *last = bpf_map_lookup_elem(&sampled, &slot), left = ring->countdown;
+	if (left)
+		ring->countdown = left - 1;
+	if (last && (*last != pid || left == 1)) {
+		*last = pid;
+		bpf_ringbuf_output(&wake_ups, last, sizeof *last, 0);
+	}
+}
+
 SECTION("perf_event") int proffs_sample(void *context)
 {
 	enum { KEEP_SAMPLE = 1 };
@@ -309,6 +339,7 @@ SECTION("perf_event") int proffs_sample(void *context)
 	c->sink = ring->sink;
 	c->may_drop = settings.may_drop;
 	c->failed = 0;
+	wake_if_due(ring, c->pid);
 	refill_budget(c);
 	copy_stacks(context, c, ring, mm);
 

@@ -28,6 +28,7 @@ func (d *Driver) newCapture(def sampler.Definition) (capture, error) {
 	config := bpf.Config{
 		Tracepoint: def.Event.Kind.Traits().Traced, PerTask: def.Launcher != 0 || def.Roots != nil,
 		MostBytes: int(most), BlindBytes: int(o.StackBytes), GrantedBytes: int(min(o.StackBytes, kernelStackBytes)),
+		Wake: d.Host.Wake,
 	}
 	if o.Cgroup != "" {
 		config.Cgroup = d.Hierarchy.ID(o.Cgroup)

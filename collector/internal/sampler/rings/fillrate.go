@@ -3,6 +3,7 @@ package rings
 import (
 	"time"
 
+	"github.com/proffs/proffs/collector/internal/pace"
 	"github.com/proffs/proffs/collector/internal/sampler"
 )
 
@@ -13,7 +14,7 @@ const pollFor = time.Second
 type fillRate struct {
 	interval  time.Duration // between the samples of a busy CPU; 0 if that depends on the program
 	steady    bool          // samples come in no bursts, as those of a clock
-	records   int           // since the last pollInterval
+	records   int           // since the last pollInterval or countdown
 	largest   int           // of all records so far, in bytes
 	pollUntil time.Time
 }
@@ -34,4 +35,14 @@ func (f *fillRate) pollInterval(capacity int, now time.Time) time.Duration {
 		return interval
 	}
 	return sampler.Forever
+}
+
+// countdown returns after how many small samples a CPU should wake the engine. A busy engine comes soon by itself.
+func (f *fillRate) countdown() uint64 {
+	const samples = 15
+	seen := pace.Activity{Samples: f.records}
+	if f.records = 0; seen.IsIdle() {
+		return samples
+	}
+	return 0
 }

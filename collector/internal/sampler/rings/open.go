@@ -99,7 +99,7 @@ func (d *Driver) sampling(def sampler.Definition, cpus int, program *bpf.Program
 		s.Layout.StackBytes = uint32(min(o.StackBytes, option.MaxStackBytes) &^ 7)
 	}
 	if program != nil {
-		s.Program, s.Layout.StackBytes, s.WakeSamples = program, 0, wakeSamples(def.Interval(), cpus)
+		s.Program, s.Layout.StackBytes = program, 0
 	}
 	s.RingBytes = sampleRingBytes(wantedRingBytes(def.Interval(), s), cpus, int(d.Host.Settings().Memory), d.Host.BufferBytes())
 	if o.RingBytes != 0 {

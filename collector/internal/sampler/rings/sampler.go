@@ -74,7 +74,9 @@ func (s *Sampler) Tick(now time.Time, idle bool) time.Duration {
 		return sampler.Forever
 	}
 	sleep := sampler.Forever
-	if !s.capture.BPF { // whose samples are too unlike in size to be polled for
+	if s.capture.BPF { // whose samples are too unlike in size to be polled for
+		s.capture.program.WakeAfter(s.fill.countdown())
+	} else {
 		sleep = s.fill.pollInterval(s.ringCapacity(), now)
 	}
 	s.driver.poller.Watch(s.events, sleep == sampler.Forever)

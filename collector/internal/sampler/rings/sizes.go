@@ -23,24 +23,13 @@ const (
 	ampleProcs = 8
 )
 
-// samplesPerSecond estimates how many a busy CPU takes.
-func samplesPerSecond(interval time.Duration) float64 {
-	if interval == 0 {
-		return unknownRate
-	}
-	return 1 / interval.Seconds()
-}
-
 // bytesPerSecond estimates what a busy CPU writes to its ring.
 func bytesPerSecond(interval time.Duration, sampling perf.Sampling) float64 {
-	return samplesPerSecond(interval) * float64(sampling.SampleBytes())
-}
-
-// wakeSamples is for samples so small that they take seconds to reach the watermark. A process that wakes on an idle
-// machine could be gone by then, and its files with it. Each busy ring sends its own wake-ups, so many send fewer each.
-func wakeSamples(interval time.Duration, cpus int) int {
-	const least, wakeUpsPerSecond = 15, 16
-	return max(least, int(samplesPerSecond(interval)/wakeUpsPerSecond), cpus)
+	rate := float64(unknownRate)
+	if interval != 0 {
+		rate = 1 / interval.Seconds()
+	}
+	return rate * float64(sampling.SampleBytes())
 }
 
 func wantedRingBytes(interval time.Duration, sampling perf.Sampling) int {
