@@ -40,23 +40,18 @@ func idle(b *bench) {
 }
 
 // loadAllCPUs runs a copy of a command for each CPU, until stop is called.
-func loadAllCPUs(argv ...string) (stop func()) {
-	var cmds []*exec.Cmd
+func loadAllCPUs(argv ...string) (cmds []*exec.Cmd, stop func()) {
 	for range runtime.NumCPU() {
 		cmd := exec.Command(argv[0], argv[1:]...)
 		check(cmd.Start())
 		cmds = append(cmds, cmd)
 	}
-	return func() {
+	return cmds, func() {
 		for _, cmd := range cmds {
-			kill(cmd)
+			check(cmd.Process.Kill())
+			_ = cmd.Wait() // the error is the kill
 		}
 	}
-}
-
-func kill(cmd *exec.Cmd) {
-	check(cmd.Process.Kill())
-	_ = cmd.Wait() // the error is the kill
 }
 
 // busy measures the daemon under programs that repeat a few stacks.
@@ -82,7 +77,8 @@ func (b *bench) java(class string, args ...string) []string {
 func (b *bench) underLoad(name string, argv []string, offsets ...time.Duration) {
 	d := b.mount("")
 	defer d.unmount()
-	stop, began := loadAllCPUs(argv...), time.Now()
+	_, stop := loadAllCPUs(argv...)
+	began := time.Now()
 	defer stop()
 	for _, offset := range offsets {
 		time.Sleep(time.Until(began.Add(scaled(b, offset))))
@@ -99,7 +95,7 @@ func (b *bench) underLoad(name string, argv []string, offsets ...time.Duration) 
 func flood(b *bench) {
 	d := b.mount(defaultCounter("hz = 10000"))
 	defer d.unmount()
-	stop := loadAllCPUs(b.steady, endless)
+	_, stop := loadAllCPUs(b.steady, endless)
 	var readers sync.WaitGroup
 	reads, end := make([]int, 4), time.Now().Add(scaled(b, time.Minute))
 	for i, file := range []string{"methods", "processes", "stacks", "last/5s/methods"} {

@@ -74,28 +74,23 @@ type cost struct {
 	peer, counts string
 }
 
-// costOf has the daemon, at its defaults, and then the peer watch one busy copy of the program.
+// costOf keeps every CPU busy with a copy of the program. The daemon watches them all, and then the peer one.
 func (b *bench) costOf(w fixedWork) cost {
-	load := exec.Command(w.argv[0], slices.Concat(w.argv[1:], []string{endless})...)
-	check(load.Start())
-	defer kill(load)
-	percentSince := func(loadBefore, spent time.Duration) float64 {
-		return 100 * spent.Seconds() / (cpuTime(load.Process.Pid) - loadBefore).Seconds()
-	}
+	copies, stop := loadAllCPUs(append(slices.Clip(w.argv), endless)...)
+	defer stop()
 	d := b.mount(defaultCounter(w.option))
 	time.Sleep(scaled(b, warmUp/3))
 	d.ctl("reset")
-	loadBefore, daemonBefore, bpfBefore := cpuTime(load.Process.Pid), d.cpu(), bpfOf(d.cmd.Process.Pid).runTime
+	daemonBefore, bpfBefore := d.cpu(), bpfOf(d.cmd.Process.Pid).runTime
 	time.Sleep(scaled(b, window))
-	c := cost{
-		daemon: percentSince(loadBefore, d.cpu()-daemonBefore), bpf: percentSince(loadBefore, bpfOf(d.cmd.Process.Pid).runTime-bpfBefore),
-		peer: "-", counts: d.sampleCounts(),
-	}
+	daemon, bpf := d.cpu()-daemonBefore, bpfOf(d.cmd.Process.Pid).runTime-bpfBefore
+	busy := d.number("value")
+	c := cost{100 * float64(daemon) / busy, 100 * float64(bpf) / busy, "-", d.sampleCounts()}
 	d.unmount()
-	if w.peer != nil {
-		argv := w.peer(load.Process.Pid, scaled(b, window))
-		loadBefore = cpuTime(load.Process.Pid)
-		c.peer = fmt.Sprintf("%.2f%%", percentSince(loadBefore, start(exec.Command(argv[0], argv[1:]...)).wait().cpu))
+	if pid := copies[0].Process.Pid; w.peer != nil {
+		argv, before := w.peer(pid, scaled(b, window)), cpuTime(pid)
+		spent := start(exec.Command(argv[0], argv[1:]...)).wait().cpu
+		c.peer = fmt.Sprintf("%.2f%%", 100*spent.Seconds()/(cpuTime(pid)-before).Seconds())
 	}
 	return c
 }
