@@ -175,6 +175,20 @@ func TestRubyEnteringAndLeavingBlocks(t *testing.T) {
 	})
 }
 
+func TestRubyMethodsInCKeepTheirClass(t *testing.T) {
+	EachRelease(t, rubies, func(t *testing.T, ruby string) {
+		calls := regexp.MustCompile(`(Row\d+)\.(?:new|\[\]);(Row\d+)#initialize`).FindAllStringSubmatch(runRuby(t, ruby, "structs").Read("stacks"), -1)
+		if len(calls) < 100 {
+			t.Errorf("only %d calls were sampled", len(calls))
+		}
+		for _, call := range calls {
+			if call[1] != call[2] {
+				t.Errorf("a method has another's class: %s", call[0])
+			}
+		}
+	})
+}
+
 func TestRubyInOtherEvents(t *testing.T) {
 	t.Parallel()
 	s := StartThenMount(t, "", rubyCommand(t, need.Tool(t, "ruby-4.0", "ruby"), "events")...)

@@ -158,6 +158,14 @@ def yields
   items.each_with_index { |item, _| item.succ } while clock < stop
 end
 
+# Each class has methods in C of its own, which differ from its neighbours' only in a serial number and an address.
+def structs
+  classes = Array.new(1000) do |n|
+    Object.const_set("Row#{n}", Struct.new(:a)).tap { _1.class_eval("def initialize = (i = 0; i += 1 while i < 40_000)") }
+  end
+  classes.each { _1.new; _1[] }
+end
+
 def sleeps = sleep(0.2)
 
 def opens = 20.times { File.open(__FILE__).close }

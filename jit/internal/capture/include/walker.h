@@ -36,7 +36,7 @@ struct walk {
 #define CONFIG(c, type) ({ _Static_assert(sizeof(type) <= CONFIG_BYTES, "too large"); (type *)(c)->process.config; })
 #define STATE(c, type) ({ _Static_assert(sizeof(type) <= sizeof (c)->walker_state, "too large"); (type *)(c)->walker_state; })
 
-// mix adds a word to a hash. collector/internal/bpf/walkers.go has the same.
+// mix adds a word to a hash, which must not be a plain number or address. collector/internal/bpf/walkers.go has the same.
 INLINE u64 mix(u64 hash, u64 word)
 {
 	hash = (hash ^ word) * 0x9e3779b97f4a7c15ull;

@@ -234,7 +234,7 @@ static __attribute__((noinline)) u64 hash_string(struct walk *w, u64 string)
 	if (!text.address || length > sizeof s->words)
 		return 0;
 	if (is_literal(s))
-		return mix(hash, start) | 1;
+		return mix(mix(TAG, hash), start) | 1;
 	if (bpf_probe_read_user(s->words, length, start))
 		return unreadable(w, start);
 #pragma unroll
@@ -439,7 +439,7 @@ INLINE bool is_in_method(struct walk *w)
 INLINE u64 identify(struct walk *w, u64 body)
 {
 	struct state *s = WALK_STATE(w);
-	u64 id = mix(mix(mix(mix(body, s->body.size), s->body.span[0]), s->body.span[1]), s->body.span[2]);
+	u64 id = mix(mix(mix(mix(mix(TAG, body), s->body.size), s->body.span[0]), s->body.span[1]), s->body.span[2]);
 	if (is_in_method(w)) {
 		id = mix(mix(id, s->definition.serial), s->klass);
 		if (!s->in_eval)
@@ -524,7 +524,7 @@ INLINE bool read_frame(struct walk *w)
 	if (magic == MAGIC_CFUNC) {
 		s->entry.flags = FRAME_C;
 		if (find_method(w) && (s->klass || corrupt(w))) {
-			s->entry.id = mix(s->definition.serial, s->klass);
+			s->entry.id = mix(mix(TAG, s->definition.serial), s->klass);
 			s->entry.position = s->definition.code;
 		}
 		return true;
