@@ -189,6 +189,12 @@ func TestRubyMethodsInCKeepTheirClass(t *testing.T) {
 	})
 }
 
+func TestRubyWithBlocksNestedTooDeeply(t *testing.T) {
+	t.Parallel()
+	s := StartThenMount(t, "hz = 199", rubyCommand(t, need.Program(t, "/usr/bin/ruby3.1"), "nested_blocks")...).Finish()
+	wantOfStacks(t, s.Read("stacks"), `#spin`, `^\[truncated\];.*levels\) in Object#blocks;Object#spin`, 100)
+}
+
 func TestRubyInOtherEvents(t *testing.T) {
 	t.Parallel()
 	s := StartThenMount(t, "", rubyCommand(t, need.Tool(t, "ruby-4.0", "ruby"), "events")...)

@@ -166,6 +166,14 @@ def structs
   classes.each { _1.new; _1[] }
 end
 
+def yielded = yield
+
+# To find a block's method takes a step for each block around it.
+def nested_blocks
+  eval("def blocks(depth) = #{"yielded { " * 200} depth > 0 ? blocks(depth - 1) : spin(0.2) #{"}" * 200}")
+  blocks(3)
+end
+
 def sleeps = sleep(0.2)
 
 def opens = 20.times { File.open(__FILE__).close }

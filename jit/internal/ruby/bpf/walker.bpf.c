@@ -100,6 +100,9 @@ struct instruction_table {
 
 enum { HASHED_WORDS = 16, MAX_TEXT_BYTES = 4096, MAX_NESTING = 256, MAX_VARIABLES = 256, FRAMES_BYTES = 384 };
 
+// MAX_STEPS bounds the loops within all frames of a walk together, since it runs with interrupts off.
+enum { MAX_STEPS = 4 * MAX_FRAMES };
+
 struct text {
 	u64 address, bytes;
 };
@@ -120,7 +123,7 @@ struct {
 } places SECTION(".maps");
 
 struct state {
-	u64 frame, end, whole, native_top;
+	u64 frame, end, whole, steps, native_top;
 	u64 frames_start;
 	u8 frames[FRAMES_BYTES];
 	struct frame_entry entry;
@@ -306,12 +309,12 @@ INLINE u64 member_of(struct walk *w, u64 klass, u64 offset, u64 serial)
 	if (WALK_CONFIG(w)->shapes) {
 		s->variable.table = s->object.words[4];
 		s->variable.next = s->object.flags >> 32;
-		bpf_loop(MAX_VARIABLES, search_shapes, w, 0);
+		s->steps += bpf_loop(MAX_VARIABLES, search_shapes, w, 0);
 	} else {
 		u64 table = user_u64(s->object.words[3] + EXTENSION_VARIABLES);
 		s->variable.table = user_u64(table + TABLE_ENTRIES);
 		s->variable.next = user_u64(table + TABLE_BOUND);
-		bpf_loop(MAX_VARIABLES, search_table, w, 0);
+		s->steps += bpf_loop(MAX_VARIABLES, search_table, w, 0);
 	}
 	return s->variable.found;
 }
@@ -371,7 +374,7 @@ static __attribute__((noinline)) bool find_method(struct walk *w)
 	s->klass = 0;
 	s->in_eval = (s->env.flags & MAGIC_MASK) == MAGIC_EVAL;
 	if (!(s->env.flags & ENV_LOCAL))
-		bpf_loop(MAX_NESTING, leave_block, w, 0);
+		s->steps += bpf_loop(MAX_NESTING, leave_block, w, 0);
 	if (!(s->env.flags & ENV_LOCAL) || (s->env.method && !load(w, s->env.method)))
 		return false;
 	if (!s->env.method || (imemo_of(s) == IMEMO_SVAR && !s->object.svar.method))
@@ -549,7 +552,7 @@ static long step_frame(u32 index, struct walk *w)
 	}
 	s->frame += WALK_CONFIG(w)->frame_bytes;
 	s->whole = s->frame >= s->end;
-	return s->whole ? LOOP_END : LOOP_ON;
+	return s->whole || s->steps > MAX_STEPS ? LOOP_END : LOOP_ON;
 }
 
 static long copy_stack_record(u32 index, struct walk *w)
@@ -596,7 +599,7 @@ SECTION("perf_event") int proffs_ruby(void *context)
 	EMIT(&w, ENTRY_INTERPRETER, interpreter);
 	s->frame = ec.frame;
 	s->end = ec.stack + 8 * ec.stack_words;
-	s->whole = s->path_hash = s->frames_start = 0;
+	s->whole = s->steps = s->path_hash = s->frames_start = 0;
 	if (ec.stack && ec.stack <= s->frame && s->frame < s->end && EMIT(&w, ENTRY_CONTEXT, ec))
 		each_frame(&w, step_frame);
 	return end_walk(&w, s->whole);
