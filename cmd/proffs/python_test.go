@@ -86,6 +86,14 @@ func TestPythonWithACorruptFrame(t *testing.T) {
 	}
 }
 
+func TestAnExecEndsTheWalker(t *testing.T) {
+	t.Parallel()
+	s := StartThenMount(t, "", need.Tool(t, "python-3.14", "python3"), WorkloadPath(t, "jit/shop.py"), "execs").Finish()
+	if methods := s.Rows("methods"); strings.Contains(methods.String(), "patched build") || TotalShare(methods, "execs") == 0 {
+		t.Errorf("want Python's functions, and no note on the build:\n%s", methods)
+	}
+}
+
 func TestPythonNeedsBPFAndJIT(t *testing.T) {
 	t.Parallel()
 	python, script := need.Tool(t, "python-3.14", "python3"), WorkloadPath(t, "jit/shop.py")

@@ -1,10 +1,13 @@
 package bpf
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 
@@ -41,9 +44,9 @@ type loadedWalker struct {
 
 // process is struct process of capture.h.
 type process struct {
-	Walker, _ uint32
-	Salt      uint64
-	Config    [240]byte
+	Walker, Program uint32
+	Salt            uint64
+	Config          [240]byte
 }
 
 // attachment implements jit.Attachment.
@@ -111,13 +114,14 @@ func (w *Walkers) close() {
 
 // Attach implements jit.Capturer.
 func (w *Walkers) Attach(target jit.Target, walker *jit.Walker, config []byte) jit.Attachment {
+	program := programOf(target.PID)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	index := slices.IndexFunc(w.walkers, func(l *loadedWalker) bool { return l.Walker == walker })
 	if index < 0 {
 		index, w.walkers = len(w.walkers), append(w.walkers, &loadedWalker{Walker: walker})
 	}
-	a := &attachment{walkers: w, target: target, process: process{Walker: uint32(index), Salt: rand.Uint64()}}
+	a := &attachment{walkers: w, target: target, process: process{Walker: uint32(index), Program: program, Salt: rand.Uint64()}}
 	copy(a.process.Config[:], config)
 	// The program before an exec may come here after the one that follows it.
 	if other := w.processes[target.PID]; other == nil || other.target.Start <= target.Start {
@@ -126,6 +130,18 @@ func (w *Walkers) Attach(target jit.Target, walker *jit.Walker, config []byte) j
 		w.install(a)
 	}
 	return a
+}
+
+// programOf returns the lower half of the address where a process's stack starts, or 0 if /proc does not tell it.
+func programOf(pid jit.PID) uint32 {
+	const startStackField = 25 // counted from the state, which follows the name
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+	if len(fields) <= startStackField {
+		return 0
+	}
+	address, _ := strconv.ParseUint(string(fields[startStackField]), 10, 64)
+	return uint32(address)
 }
 
 // install gives a process to the kernel.

@@ -134,6 +134,14 @@ def events():
     opens()
 
 
+def execs():
+    """Each new program has the same pid, and other addresses."""
+    spin(0.1)
+    if len(sys.argv) < 6:
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.execv(sys.executable, [sys.executable, *sys.argv, "again"])
+
+
 def corrupt():
     """Gives a running function's code another type, and then its own again."""
     object_type = ctypes.c_void_p.from_address(id(corrupt.__code__) + object.__basicsize__ - 8)

@@ -320,6 +320,12 @@ INLINE void wake_if_due(struct ring *ring, u32 pid)
 	}
 }
 
+// runs_program is false after an exec, which the daemon learns of only later. Each exec puts the stack somewhere else.
+INLINE bool runs_program(const struct process *process, u64 mm)
+{
+	return !process->program || process->program == (u32)KERNEL(u64, mm, mm_start_stack);
+}
+
 SECTION("perf_event") int proffs_sample(void *context)
 {
 	enum { KEEP_SAMPLE = 1 };
@@ -344,7 +350,7 @@ SECTION("perf_event") int proffs_sample(void *context)
 	copy_stacks(context, c, ring, mm);
 
 	struct process *process = *may_walk && !c->failed ? process_of(c, task) : 0;
-	if (process) {
+	if (process && runs_program(process, mm)) {
 		c->process = *process;
 		c->room = MIN(ring->bytes / 8, MAX_WALKED_BYTES);
 		c->reserved = c->room / 4;

@@ -33,7 +33,7 @@ enum { CONFIG_BYTES = 240 };
 
 // A process that has a walker. collector/internal/bpf/walkers.go writes it.
 struct process {
-	u32 walker, unused;
+	u32 walker, program; // see runs_program
 	u64 salt; // changes when the daemon forgets what it has been told
 	u8 config[CONFIG_BYTES];
 };
