@@ -53,7 +53,8 @@ type Base struct {
 	probed   []code.Mapping
 	failures int
 	retryAt  time.Time
-	settled  bool // no further Probe is needed
+	settled  bool            // no further Probe is needed
+	identity remote.Identity // as of just before the latest Probe
 
 	mu         sync.Mutex // guards the rest, which only the source's own goroutine writes
 	attachment code.Attachment
@@ -84,6 +85,7 @@ func (b *Base) Refresh(maps []code.Mapping, exited bool) (late bool, again time.
 		return false, wait
 	}
 	b.probed = append(b.probed[:0], maps...)
+	b.identity, _ = b.Memory.Identity() // without one, StillRuns is false
 	found, err := b.runtime.Probe(b.Memory, maps)
 	if b.settled = b.takeProbe(found, err); b.settled || b.failures > retries {
 		return false, 0
@@ -139,6 +141,12 @@ func (b *Base) Accept(walked []byte) bool {
 		}
 	}
 	return true
+}
+
+// StillRuns reports whether the process is still the program that Probe found. Call it after reading text at an address
+// from a walk: by then the PID may be that of a setuid program, or of another user's process.
+func (b *Base) StillRuns() bool {
+	return b.attachment != nil && b.identity.Address != 0 && b.Memory.ReadVerified(&b.identity) == nil
 }
 
 // Problem adds a line to the process's status, unless it is there.

@@ -3,6 +3,7 @@ package capture
 import (
 	"errors"
 	"math/rand/v2"
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -68,6 +69,33 @@ func TestAnUnknownVersionIsNotWalked(t *testing.T) {
 	b := baseOf(k, func() error { return &UnsupportedError{Found{Version: "9"}, "too new"} })
 	if _, again := b.Refresh(nil, false); again != 0 || k.attached != 0 || b.Status().Version != "9" || b.Status().Problems[0] != "too new" {
 		t.Errorf("got %+v", b.Status())
+	}
+}
+
+func TestAnExecIsAnotherProgram(t *testing.T) {
+	cmd := exec.Command("sh", "-c", "echo; read line; exec sh -c 'echo; read line'")
+	input, inputErr := cmd.StdinPipe()
+	output, outputErr := cmd.StdoutPipe()
+	if err := errors.Join(inputErr, outputErr, cmd.Start()); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _, _ = input.Close(), cmd.Wait() }()
+	awaitLine := func() {
+		if _, err := output.Read(make([]byte, 1)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	b := baseOf(new(kernel), func() error { return nil })
+	b.Memory = remote.Of(cmd.Process.Pid)
+	awaitLine()
+	unprobed := b.StillRuns()
+	b.Refresh(nil, false)
+	probed := b.StillRuns()
+	if _, err := input.Write([]byte("\n")); err != nil {
+		t.Fatal(err)
+	}
+	if awaitLine(); unprobed || !probed || b.StillRuns() {
+		t.Errorf("StillRuns is %v before the probe, %v after it, and %v after an exec", unprobed, probed, b.StillRuns())
 	}
 }
 

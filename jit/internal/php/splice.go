@@ -29,6 +29,9 @@ func (s *source) Splice(stack *code.NativeStack) (code.Spliced, bool) {
 	case s.hasRun:
 	case len(w.runs) > 0:
 		s.hasRun, s.frameless = true, readFrameless(s.Memory, &w.executor)
+		if !s.StillRuns() {
+			s.frameless = nil
+		}
 	case len(s.loops) > 0 && w.whole: // a build with another layout may seem never to have a frame
 		w.markCorrupt()
 	}

@@ -110,7 +110,7 @@ func (s *source) read(walked []byte) {
 			d.set(kind, entry)
 		case kindLiteral:
 			literal := make([]byte, min(entry.Word(2), maxTextBytes))
-			d.failed = d.failed || s.Memory.Read(remote.Span{Address: entry.Word(1), Into: literal}) != nil
+			d.failed = d.failed || s.Memory.Read(remote.Span{Address: entry.Word(1), Into: literal}) != nil || !s.StillRuns()
 			d.set(capture.Kind(entry.Word(0)), literal)
 		case kindDescribed:
 			if !d.failed {
