@@ -7,7 +7,9 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/proffs/proffs/jit/internal/code"
 	"github.com/proffs/proffs/testdata/need"
 )
 
@@ -72,6 +74,19 @@ func TestAChangedFileGivesNoClass(t *testing.T) {
 	o := parseOutline([]byte("\uFEFFclass Cart:\r\n\t@cached\r\n\tdef total(self): pass\r\n"))
 	if same, moved, other := o.qualify("total", 2), o.qualify("total", 3), o.qualify("tax", 2); same != "Cart.total" || moved != "total" || other != "tax" {
 		t.Errorf("got %s, %s and %s", same, moved, other)
+	}
+}
+
+func TestALambdaGetsNoScopeFromAFileThatHasChanged(t *testing.T) {
+	file := t.TempDir() + "/shop.py"
+	if err := os.WriteFile(file, []byte("class Cart:\n  def total(self):\n    return lambda: 0\n"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	for start, want := range map[code.Time]string{code.Now(): "Cart.total.<locals>.<lambda>", code.Now() - code.Time(time.Minute): "<lambda>"} {
+		sources := newSourceFiles(code.Target{PID: code.PID(os.Getpid()), Start: start})
+		if lambda, method := sources.qualify("<lambda>", file, 3), sources.qualify("total", file, 2); lambda != want || method != "Cart.total" {
+			t.Errorf("got %s and %s, want %s and Cart.total", lambda, method, want)
+		}
 	}
 }
 

@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"strings"
+	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -16,12 +19,19 @@ const maxSourceBytes, maxOutlines, maxOutlineEntries = 4 << 20, 64, 1 << 14
 // sourceFiles gives functions their qualified names up to 3.10, whose code objects have only the last part.
 type sourceFiles struct {
 	pid      int
-	outlines map[string]outline // by path; nil for a file that cannot be read
+	start    code.Time
+	outlines map[string]sourceFile // by path
 	entries  int
 }
 
+// sourceFile has no outline if it cannot be read.
+type sourceFile struct {
+	outline outline
+	changed bool // since the process began
+}
+
 func newSourceFiles(target code.Target) *sourceFiles {
-	return &sourceFiles{pid: int(target.PID), outlines: map[string]outline{}}
+	return &sourceFiles{pid: int(target.PID), start: target.Start, outlines: map[string]sourceFile{}}
 }
 
 // qualify returns the name as it is, unless the file defines a function of that name at that line.
@@ -29,38 +39,48 @@ func (s *sourceFiles) qualify(name, file string, line int32) string {
 	if !path.IsAbs(file) {
 		return name
 	}
-	o, read := s.outlines[file]
+	f, read := s.outlines[file]
 	if !read {
 		if len(s.outlines) >= maxOutlines || s.entries > maxOutlineEntries {
 			clear(s.outlines)
 			s.entries = 0
 		}
-		o = parseOutline(s.read(file))
-		s.outlines[file], s.entries = o, s.entries+len(o)
+		text, changed := s.read(file)
+		f = sourceFile{parseOutline(text), changed}
+		s.outlines[file], s.entries = f, s.entries+len(f.outline)
 	}
-	return o.qualify(name, line)
+	if f.changed && strings.HasPrefix(name, "<") { // a lambda or a comprehension has no name by which to check its line
+		return name
+	}
+	return f.outline.qualify(name, line)
 }
 
 // read opens a file inside the process's root, with its user's rights. It returns nothing if it cannot.
-func (s *sourceFiles) read(name string) []byte {
+func (s *sourceFiles) read(name string) (text []byte, changed bool) {
 	user, err := foreign.UserOf(s.pid)
 	if err != nil {
-		return nil
+		return nil, false
 	}
 	root, err := unix.Open(fmt.Sprintf("/proc/%d/root", foreign.LivingThread(s.pid)), unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return nil
+		return nil, false
 	}
 	defer unix.Close(root)
 	file, err := user.Open(name, func(bool) (int, error) { return foreign.LocateIn(root, name) })
 	if err != nil {
-		return nil
+		return nil, false
 	}
 	defer file.Close()
 	reader, err := foreign.NewReader(file)
 	if err != nil {
-		return nil
+		return nil, false
 	}
-	text, _ := io.ReadAll(io.NewSectionReader(reader, 0, maxSourceBytes)) // as far as it goes, it is right
-	return text
+	info, err := reader.Stat()
+	if err != nil {
+		return nil, false
+	}
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	changed = !ok || time.Since(time.Unix(stat.Ctim.Unix())) < time.Duration(code.Now()-s.start)
+	text, _ = io.ReadAll(io.NewSectionReader(reader, 0, maxSourceBytes)) // as far as it goes, it is right
+	return text, changed
 }
