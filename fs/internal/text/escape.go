@@ -19,9 +19,9 @@ func Unprintable(r rune, size int) bool {
 	return r == utf8.RuneError && size == 1 || unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
-// phpName matches a method in a namespace, or a function in one that starts with a capital. Escaped, it could be neither
-// read nor searched for. No digit follows its backslashes, so none can be taken for an escape.
-var phpName = regexp.MustCompile(`^(\p{Lu}[\pL\d_]*(\\[\pL_][\pL\d_]*)+|[\pL_][\pL\d_]*(\\[\pL_][\pL\d_]*)+::[\pL\d_]+)$`)
+// phpName matches a method in a namespace, or a function in one that does not start with a small letter. Escaped, it
+// could be neither read nor searched for. No digit follows its backslashes, so none can be taken for an escape.
+var phpName = regexp.MustCompile(strings.ReplaceAll(`^([\p{Lu}\p{Lo}]W*(\\[\pL_]W*)+|[\pL_]W*(\\[\pL_]W*)+::W+)$`, "W", `[\pL\pM\pN_]`))
 
 // Escape writes unprintable characters and the ASCII characters in special as \ooo, except in a name of PHP's.
 func Escape(s, special string) string {
