@@ -63,6 +63,16 @@ func TestPythonAmongNativeFrames(t *testing.T) {
 	})
 }
 
+func TestPythonAmongManyThreads(t *testing.T) {
+	EachRelease(t, pythons, func(t *testing.T, python string) {
+		s := StartThenMount(t, "", python, WorkloadPath(t, "jit/shop.py"), "crowded").Finish()
+		wantOfStacks(t, s.Read("stacks"), `;spin`, `^[^\[].*;Thread.run;in_crowd;spin`, 99)
+		if named, problem := s.Int("under/in_crowd/samples"), s.JITStatus()["problem"]; named < 200 || problem != "" {
+			t.Errorf("%d of about 300 samples are named, and the problem is %q", named, problem)
+		}
+	})
+}
+
 func TestPythonInOtherEvents(t *testing.T) {
 	t.Parallel()
 	s := StartThenMount(t, "", need.Tool(t, "python-3.14", "python3"), WorkloadPath(t, "jit/shop.py"), "events")

@@ -134,6 +134,26 @@ def events():
     opens()
 
 
+def in_crowd(go):
+    go.wait()
+    spin(0.03)
+
+
+def crowded():
+    """Threads come and go behind many that wait, at the addresses of those before them."""
+    for _ in range(10):
+        go, done = threading.Event(), threading.Event()
+        worker = threading.Thread(target=in_crowd, args=(go,))
+        waiting = [threading.Thread(target=done.wait) for _ in range(20)]
+        for thread in [worker, *waiting]:
+            thread.start()
+        go.set()
+        worker.join()
+        done.set()
+        for thread in waiting:
+            thread.join()
+
+
 def execs():
     """Each new program has the same pid, and other addresses."""
     spin(0.1)

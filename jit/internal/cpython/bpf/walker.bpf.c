@@ -52,6 +52,16 @@ struct state {
 	u64 words[HASHED_WORDS];
 };
 
+enum { THREAD_SLOTS = 1 << 12 };
+
+// The thread state that each thread had at its last sample. One that is stale, or another thread's, is only a miss.
+struct {
+	NUMBER(type, MAP_ARRAY);
+	NUMBER(max_entries, THREAD_SLOTS);
+	TYPE(key, u32);
+	TYPE(value, u64);
+} last_threads SECTION(".maps");
+
 INLINE bool has_cframes(const struct config *config) { return config->cframe_previous != 0; }
 
 INLINE u64 innermost_frame(const struct config *config, struct state *s, u64 thread)
@@ -83,6 +93,29 @@ static long find_thread(u32 index, struct walk *w)
 	}
 	s->thread = user_u64(s->thread + config->thread_next);
 	return LOOP_ON;
+}
+
+// is_listed is false of a thread state that has been deleted, and of the first in its list.
+INLINE bool is_listed(const struct config *config, u64 thread)
+{
+	u64 previous = user_u64(thread); // its first member
+	return is_pointer(previous) && user_u64(previous + config->thread_next) == thread;
+}
+
+// find_frame spares most samples the search, which takes 0.3 ms among 2,000 threads. With several interpreters a thread
+// may have frames in each, and only the search tells which are the innermost.
+INLINE void find_frame(struct walk *w, const struct config *config, struct state *s)
+{
+	u32 slot = mix(mix(TAG, w->capture->pid), w->capture->thread_pointer) % THREAD_SLOTS;
+	u64 *last = bpf_map_lookup_elem(&last_threads, &slot);
+	if (!last)
+		return;
+	u64 thread = *last;
+	if (thread && user_u64(thread + config->thread_id) == w->capture->thread_pointer && is_listed(config, thread) &&
+	    !user_u64(s->interpreter + config->interpreter_next) && (s->frame = innermost_frame(config, s, thread)))
+		return;
+	enum { FEW_THREADS = 8 };
+	*last = bpf_loop(MAX_THREADS, find_thread, w, 0) > FEW_THREADS && s->frame ? s->thread : 0;
 }
 
 INLINE struct text text_of_bytes(const struct config *config, u64 object)
@@ -240,7 +273,7 @@ SECTION("perf_event") int proffs_cpython(void *context)
 	begin_walk(&w, TAG);
 	struct interpreter interpreter = config->interpreter;
 	EMIT(&w, ENTRY_INTERPRETER, interpreter);
-	bpf_loop(MAX_THREADS, find_thread, &w, 0);
+	find_frame(&w, config, s);
 	if (s->frame) {
 		s->whole = false;
 		each_frame(&w, step_frame);
