@@ -74,7 +74,7 @@ test-fresh:
 
 # The unwinder against a shadow stack, for ten times as long as in `make test`.
 test-unwinder: prerequisites
-	go test ./resolve/internal/singlestep -v -timeout 60m -instructions 11000000
+	go test ./resolve/internal/singlestep -v -timeout 60m -instructions 12000000
 
 test-all: export PROFFS_TEST_ALL = 1
 test-all: test test-unwinder

@@ -128,6 +128,9 @@ func (o *oracle) step(tid int, t *thread, signal unix.Signal) {
 // interruption sometimes returns a signal, so that prologues and epilogues are met as outer frames too.
 func (o *oracle) interruption(tid int, t *thread) unix.Signal {
 	const meanDistance = 1500
+	if t.delivered { // the kernel ignores a signal that is given at the stop on a handler's entry
+		return 0
+	}
 	if !o.program.interrupted || tid != o.pid || o.random.IntN(meanDistance) != 0 || len(t.doubts) > 0 || !o.accepts(tid, unix.SIGUSR2) {
 		return 0
 	}
@@ -144,7 +147,7 @@ func (o *oracle) adoptCallers(t *thread) {
 	}
 	stack := o.stackOf(sp)
 	for _, site := range slices.Backward(callers) {
-		t.shadow[stack] = &caller{t.shadow[stack], site, sp, stack}
+		t.shadow[stack] = &caller{outer: t.shadow[stack], site: site, slot: sp, stack: stack}
 	}
 }
 
@@ -171,7 +174,10 @@ func (o *oracle) follow(t *thread, now unix.PtraceRegs) {
 	case t.delivered:
 		o.signals++
 		o.condemn(t)
-		t.shadow[stack] = &caller{t.shadow.live(o.stackOf(before.Rsp), before.Rsp), o.siteAt(before.Rip), sp + 4*o.word, stack}
+		left := o.stackOf(before.Rsp)
+		t.shadow[stack] = &caller{
+			outer: t.shadow.live(left, before.Rsp), popped: t.shadow[left], site: o.siteAt(before.Rip), slot: sp + 4*o.word, stack: stack,
+		}
 		t.shadow.call(stack, sp, o.siteAt(o.wordAt(sp)-1))
 	case kind == call:
 		o.condemn(t)

@@ -6,6 +6,8 @@ type caller struct {
 	site  uint64 // the key of the site of the call, or of the instruction that a signal interrupted
 	slot  uint64 // it is in force while the stack pointer is at or below this
 	stack uint64 // which stack the slot is in
+	// popped is as right as outer: a signal has interrupted a function that holds its return address in a register.
+	popped *caller
 }
 
 // A shadow is the calls that one thread has not returned from. A thread has several stacks if it runs fibers, or
@@ -22,7 +24,7 @@ func (s shadow) live(stack, sp uint64) *caller {
 }
 
 func (s shadow) call(stack, slot, site uint64) {
-	s[stack] = &caller{s.live(stack, slot+1), site, slot, stack}
+	s[stack] = &caller{outer: s.live(stack, slot+1), site: site, slot: slot, stack: stack}
 }
 
 // transfer follows a return, a longjmp, the landing of an exception or a sigreturn: all drop what they jump over.
@@ -30,9 +32,11 @@ func (s shadow) transfer(stack, sp uint64) { s[stack] = s.live(stack, sp) }
 
 // matches reports whether sites are the callers from c on, or the first of them if truncated.
 func (c *caller) matches(sites []uint64, truncated bool) bool {
-	for _, site := range sites {
+	for i, site := range sites {
 		if c == nil || c.site != site {
 			return false
+		} else if c.popped != nil && c.popped.matches(sites[i+1:], truncated) {
+			return true
 		}
 		c = c.outer
 	}
