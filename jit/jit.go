@@ -25,6 +25,7 @@ import (
 	"github.com/proffs/proffs/jit/internal/perfmap"
 	"github.com/proffs/proffs/jit/internal/php"
 	"github.com/proffs/proffs/jit/internal/ruby"
+	"github.com/proffs/proffs/jit/internal/v8"
 )
 
 // The types that all runtimes share.
@@ -101,6 +102,7 @@ func Now() Time { return code.Now() }
 var runtimes = []code.Runtime{
 	hotspot.Runtime{},
 	cpython.Runtime{},
+	v8.Runtime{},
 	ruby.Runtime{},
 	php.Runtime{},
 	jitdump.Runtime{},

@@ -107,7 +107,8 @@ func (p *Process) explainUnknown() {
 	case len(report.Problems) > 0:
 		hint = "some generated code has no name: " + report.Problems[0]
 	case report.Source != noSource:
-		hint = "some generated code has no name: its runtime has not announced it yet, or it was inherited through a fork"
+		hint = cmp.Or(p.found.Load().sources[0].Status().Unnamed,
+			"some generated code has no name: its runtime has not announced it yet, or it was inherited through a fork")
 	case report.Hint != "":
 		hint = report.Hint
 	default:
@@ -177,6 +178,27 @@ func (p *Process) Splice(stack *NativeStack) (Spliced, bool) {
 		}
 	}
 	return Spliced{}, false
+}
+
+// SplicesUnwalked reports whether Splice is also to be given the samples that no walker wrote to.
+//
+// Deprecated: plumbing between proffs's own packages.
+func (p *Process) SplicesUnwalked() bool {
+	return slices.ContainsFunc(p.found.Load().sources, func(source code.Source) bool {
+		splicer, ok := source.(code.StackSplicer)
+		return ok && splicer.SplicesUnwalked()
+	})
+}
+
+// Prepare tells of a sample that Splice will get only once a file has been read.
+//
+// Deprecated: plumbing between proffs's own packages.
+func (p *Process) Prepare(innermost *Cursor) {
+	for _, source := range p.found.Load().sources {
+		if splicer, ok := source.(code.StackSplicer); ok {
+			splicer.Prepare(innermost)
+		}
+	}
 }
 
 // readFrame is for a frame that no source can step over.

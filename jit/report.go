@@ -27,11 +27,13 @@ func (p *Process) Report() Report {
 	found := p.found.Load()
 	var r Report
 	var hint string
+	counted := false // the regions are those of best
 	for _, source := range found.sources {
 		status := source.Status()
-		if r.Source == "" {
-			r.Source, r.Regions, r.Reused = status.Source, status.Regions, status.Reused
+		if _, onlySplices := source.(code.Splicer); !onlySplices && !counted {
+			r.Regions, r.Reused, counted = status.Regions, status.Reused, status.Source != ""
 		}
+		r.Source = cmp.Or(r.Source, status.Source)
 		r.Runtime, r.Version, hint = cmp.Or(r.Runtime, status.Runtime), cmp.Or(r.Version, status.Version), cmp.Or(hint, status.Hint)
 		r.Ambiguous += status.Ambiguous
 		for _, problem := range status.Problems {
@@ -95,10 +97,10 @@ func (p *Process) Bytes() int {
 	return total
 }
 
-// best returns the source that Report names.
+// best returns the most trusted source that gives names and keeps a list of code, which a Splicer does not.
 func (p *Process) best() (code.Source, bool) {
 	for _, source := range p.found.Load().sources {
-		if source.Status().Source != "" {
+		if _, onlySplices := source.(code.Splicer); !onlySplices && source.Status().Source != "" {
 			return source, true
 		}
 	}

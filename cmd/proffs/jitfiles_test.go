@@ -319,12 +319,12 @@ func wantNote(t *testing.T, table Table, part string) {
 	}
 }
 
-func TestNode(t *testing.T) {
+func TestNodeFiles(t *testing.T) {
 	t.Parallel()
 	node, script := need.Program(t, "node"), WorkloadPath(t, "jit/cart.js")
 	for _, flag := range []string{"--perf-basic-prof", "--perf-prof"} {
 		t.Run(flag, func(t *testing.T) {
-			s := runRuntime(t, 0, node, flag, "--interpreted-frames-native-stack", script, "2")
+			s, _ := runWithoutBPF(t, node, flag, "--interpreted-frames-native-stack", script, "2")
 			wantSplit(t, s.Rows("methods"), "priceCart", "taxCart")
 			if stacks := s.Read("stacks"); shareOfStacks(t, stacks, "fib", "node::Start", "(anonymous)@cart.js:1", "checkout") < 99 {
 				t.Errorf("stacks lack callers:\n%.4000s", stacks)
@@ -332,20 +332,11 @@ func TestNode(t *testing.T) {
 			if tiers := s.Rows("image/[jit]/method/fib/tiers"); Share(tiers, "optimized") < 80 {
 				t.Errorf("\n%s", tiers)
 			}
-			// A map has the line where a function begins, and a jitdump those of its body too.
-			want := map[string]string{"--perf-basic-prof": "cart.js:7", "--perf-prof": "cart.js:8"}[flag]
-			if lines := s.Read("method/fib/lines"); !strings.Contains(lines, want) {
-				t.Errorf("want %s in:\n%s", want, lines)
+			if lines := s.Read("method/fib/lines"); !strings.Contains(lines, "cart.js:8") {
+				t.Errorf("want cart.js:8 in:\n%s", lines)
 			}
 		})
 	}
-	t.Run("no flag", func(t *testing.T) {
-		s := runRuntime(t, 0, node, script, "0.5")
-		wantNote(t, s.Rows("methods"), "--perf-basic-prof")
-		if stacks := s.Read("image/[anon]/stacks"); shareOfStacks(t, stacks, "[unknown]", "node::Start") < 95 {
-			t.Errorf("stacks lack callers:\n%.4000s", stacks)
-		}
-	})
 }
 
 func runWithoutBPF(t *testing.T, command ...string) (Session, []int) {

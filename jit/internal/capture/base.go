@@ -149,6 +149,9 @@ func (b *Base) StillRuns() bool {
 	return b.attachment != nil && b.identity.Address != 0 && b.Memory.ReadVerified(&b.identity) == nil
 }
 
+// Read reads the memory of the program that Probe found, and fails if the process is no longer that.
+func (b *Base) Read(spans ...remote.Span) error { return b.Memory.ReadVerified(&b.identity, spans...) }
+
 // Problem adds a line to the process's status, unless it is there.
 func (b *Base) Problem(text string) {
 	if len(b.problems) < maxProblems && !slices.Contains(b.problems, text) {

@@ -1,7 +1,7 @@
 package code
 
 // ClaimingRuntime is a Runtime that also has frames in mapped files: an interpreter whose loop is C code, or a runtime
-// that maps code compiled ahead of time. Its Source must be a Claimer.
+// that maps code compiled ahead of time. Its Source must be a Claimer or a StackSplicer.
 type ClaimingRuntime interface {
 	Runtime
 	// MayClaim reports, without I/O, whether frames in a mapped file should be offered to its source. Each sample with

@@ -9,6 +9,8 @@ type Cursor struct {
 	// Exact means that PC was interrupted, by the sample or by a signal. Otherwise it is a return address, and the call
 	// is at PC-1.
 	Exact bool
+	// Stuck is set only for Claim, when the unwinder has found no way out of the frame. Only Claim.Stepped then counts.
+	Stuck bool
 	// Registers holds the general registers by DWARF number when Exact is set, and is nil otherwise.
 	Registers []uint64
 	// Stack is the copied stack, whose first byte was at StackBase. It holds secrets and must not be kept.

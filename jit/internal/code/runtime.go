@@ -52,6 +52,7 @@ type Status struct {
 	Version   string // such as "3.13.5", if it says more than Runtime
 	Source    string // such as "hotspot" or "perfmap"; empty while it gives no names
 	Hint      string // why it gives none
+	Unnamed   string // why some code has none although it gives names, if it can tell
 	Regions   int
 	Reused    int      // regions that took the address of an earlier one
 	Ambiguous int      // frames named [ambiguous]

@@ -31,11 +31,23 @@ type Splicer interface {
 	Splice(*NativeStack) (Spliced, bool)
 }
 
+// StackSplicer is a Splicer whose frames are on the stack, so that it can find them with no walk too. Its Runtime must be
+// a ClaimingRuntime, which brings every sample in the runtime's files to the process's worker.
+type StackSplicer interface {
+	Splicer
+	// SplicesUnwalked reports whether Splice is also to be given the samples that no walker wrote to.
+	SplicesUnwalked() bool
+	// Prepare is given the innermost frame of a sample whose unwinding must wait for a file, to read what may be gone by then.
+	Prepare(*Cursor)
+}
+
 // NativeStack is the user frames of a sample, and what a walker wrote at it. None of it may be kept.
 type NativeStack struct {
 	Frames []NativeFrame // innermost first
 	Whole  bool
 	Walked []byte
+	// Innermost is where the first frame was, with the copied stack. Without one, it has only the time.
+	Innermost Cursor
 }
 
 // NativeFrame is one frame that the unwinder found. It lies from its SP up to that of the next.

@@ -26,7 +26,7 @@ type layout struct {
 	savedFP bool   // the caller's frame pointer is just below the return address, and not in its register
 
 	framed bool // instead, the frame pointer is the function's own
-	// leavesStack is for code that gives neither answer and loads another SP. It may have popped its return address.
+	// leavesStack is for code that gives neither answer and loads another SP, or returns to what it pushes. It may have popped its return address.
 	leavesStack bool
 }
 

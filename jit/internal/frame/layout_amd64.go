@@ -56,6 +56,7 @@ func explore(text func(address uint64) []byte, pc uint64, exact bool) layout {
 		if s, ends := p.run(inst); s.known || s.framed {
 			return s
 		} else if ends {
+			found.leavesStack = found.leavesStack || inst.Op == x86asm.RET && p.sp < 0 // it pushes its return address
 			continue
 		}
 		found.leavesStack = found.leavesStack || p.lostSP

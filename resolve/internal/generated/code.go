@@ -103,6 +103,12 @@ func (c *Code) Splice(stack *jit.NativeStack, native []*sites.Site) (spliced []*
 	return c.claimed, result.Whole, ok
 }
 
+// SplicesUnwalked implements unwind.Runtime.
+func (c *Code) SplicesUnwalked() bool { return c.runtime.SplicesUnwalked() }
+
+// Prepare implements unwind.Runtime.
+func (c *Code) Prepare(innermost *jit.Cursor) { c.runtime.Prepare(innermost) }
+
 func (c *Code) stepsByTable(given *jit.UnwindTable, address uint64) steps.Steps {
 	table, parsed := c.tables[given]
 	if !parsed {

@@ -27,8 +27,7 @@ type Code interface {
 	// Shape examines the instructions around pc, whose site is given. With no shape, it says how the walk ends.
 	Shape(site *sites.Site, pc uint64, exact bool, parts steps.Parts) (*steps.Shape, Ending)
 
-	// Runtime is called only for Generated and Claimable code, and for a sample that a walker wrote to.
-	// The Runtime is nil unless the state is RuntimeReady.
+	// Runtime returns nil unless the state is RuntimeReady.
 	Runtime() (Runtime, RuntimeState)
 }
 
@@ -78,6 +77,10 @@ type Runtime interface {
 	// Splice has it put the frames that its walker captured among the native ones, whose sites are given. The result is
 	// valid until the next call.
 	Splice(stack *jit.NativeStack, native []*sites.Site) (spliced []*sites.Site, whole, ok bool)
+	// SplicesUnwalked reports whether Splice is also for the samples that no walker wrote to.
+	SplicesUnwalked() bool
+	// Prepare tells it of a sample that it will be given to splice, but whose walk is blocked.
+	Prepare(innermost *jit.Cursor)
 }
 
 // Cursor is a jit.Cursor with room for its registers, and for the frames that are given to Splice.

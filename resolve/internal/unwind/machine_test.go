@@ -362,6 +362,10 @@ func (m *machine) Step(c *jit.Cursor) (*sites.Site, steps.Steps, bool) {
 	return f.site, steps.Steps{}, m.stepOver(c, f)
 }
 
+func (*machine) SplicesUnwalked() bool { return false }
+
+func (*machine) Prepare(*jit.Cursor) {}
+
 func (m *machine) Claim(c *jit.Cursor) (Claim, bool) {
 	f := m.visited(c)
 	if f.claim == nil {

@@ -52,7 +52,10 @@ func (w *Walker) unwindOnce() Ending {
 			return Whole
 		}
 		w.noteFrame(&s, before)
-		if end := w.step(&s); end != Continue {
+		frames := len(w.Stack.Sites)
+		if end := w.step(&s); end == Truncated && len(w.Stack.Sites) == frames && w.stepByRuntime() {
+			continue
+		} else if end != Continue {
 			if end == Blocked {
 				w.rewind(before) // Resume visits the frame again
 			}

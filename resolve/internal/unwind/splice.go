@@ -15,13 +15,14 @@ type position struct{ pc, sp uint64 }
 // beginUser is called once the kernel's frames have been pushed.
 func (w *Walker) beginUser() Ending {
 	w.firstUser = len(w.Stack.Sites)
-	if len(w.Sample.Walked) == 0 || w.Sample.Untracked {
+	if w.Sample.Untracked {
 		return Continue
 	}
-	switch _, state := w.Code.Runtime(); state {
-	case RuntimeNotYet:
+	walked := len(w.Sample.Walked) > 0
+	switch source, state := w.Code.Runtime(); {
+	case state == RuntimeNotYet && walked:
 		return Blocked
-	case RuntimeReady:
+	case state == RuntimeReady && (walked || source.SplicesUnwalked()):
 		w.splicing, w.depth = true, w.depth*nativePerInterpreted
 	}
 	return Continue
@@ -42,6 +43,7 @@ func (w *Walker) splice(end Ending) Ending {
 		user := w.Stack.Sites[w.firstUser:]
 		native := &source.Cursor().native
 		*native = jit.NativeStack{Frames: native.Frames[:0], Whole: end == Whole, Walked: w.Sample.Walked}
+		w.fillInnermost(source.Cursor())
 		for i, site := range user {
 			native.Frames = append(native.Frames, nativeFrame(site.Place(), w.positions[i]))
 		}
@@ -51,12 +53,38 @@ func (w *Walker) splice(end Ending) Ending {
 				end = Whole
 			}
 		}
-		native.Walked = nil
+		native.Walked, native.Innermost = nil, jit.Cursor{}
 	}
 	if depth := max(w.Sample.Depth, 1); len(w.Stack.Sites) > depth {
 		w.Stack.Sites, end = w.Stack.Sites[:depth], Truncated
 	}
 	return end
+}
+
+func (w *Walker) prepareSplice() {
+	if source, state := w.Code.Runtime(); state == RuntimeReady {
+		c := source.Cursor()
+		w.fillInnermost(c)
+		source.Prepare(&c.native.Innermost)
+		c.native.Innermost = jit.Cursor{}
+	}
+}
+
+func (w *Walker) fillInnermost(c *Cursor) {
+	a, s, at := w.Arch, w.Sample, &c.native.Innermost
+	at.Time, at.Walked = s.Time, s.Walked
+	switch {
+	case s.Parked != nil:
+		at.PC, at.SP = s.Parked.PC, s.Parked.SP
+	case len(s.Registers) > 0:
+		for i, value := range s.Registers {
+			c.registers[a.PerfOrder[i]] = value
+		}
+		at.PC, at.SP, at.FP, at.Registers = c.registers[a.PC], c.registers[a.SP], c.registers[a.FP], c.registers[:a.Registers]
+	default:
+		return
+	}
+	at.Exact, at.Stack, at.StackBase = true, s.Stack, at.SP
 }
 
 func nativeFrame(place *sites.Place, at position) jit.NativeFrame {

@@ -113,6 +113,25 @@ func (w *Walker) visitClaimable(pc uint64) Ending {
 	return Continue
 }
 
+// stepByRuntime gives the runtime of a spliced sample a last try at a frame that no rule leaves.
+func (w *Walker) stepByRuntime() bool {
+	if !w.splicing || !w.regs.Has(w.Arch.SP) || !w.regs.Has(w.Arch.FP) {
+		return false
+	}
+	source, state := w.Code.Runtime()
+	if state != RuntimeReady {
+		return false
+	}
+	cursor := w.fillCursor(source.Cursor(), w.regs.Value[w.Arch.PC], w.claimCarry)
+	cursor.Stuck = true
+	claim, claimed := source.Claim(cursor)
+	stepped := claimed && claim.Stepped
+	if w.readCursor(cursor, stepped); stepped {
+		w.exact, w.doubt.started, w.doubt.lost = false, false, false
+	}
+	return stepped
+}
+
 func (w *Walker) fillCursor(c *Cursor, pc, carry uint64) *jit.Cursor {
 	c.Cursor = jit.Cursor{
 		Time: w.Sample.Time, PC: pc, SP: w.regs.Value[w.Arch.SP], FP: w.regs.Value[w.Arch.FP], Exact: w.exact,

@@ -64,6 +64,9 @@ func (w *Walker) Walk() bool {
 			end = Whole // no callers were asked for
 		}
 	}
+	if w.splicing && end == Blocked {
+		w.prepareSplice()
+	}
 	return w.finish(end)
 }
 

@@ -1,0 +1,267 @@
+// Tells which JavaScript function each frame of the sampled thread runs. The daemon unwinds the stack itself, and looks
+// up what is written here by frame pointer, so a frame that is missed or is not a real one does no harm.
+#include "walker.h"
+
+#define TAG 0x3876ull // "v8"
+
+// layout.go writes this: instance types, and the offsets of fields.
+struct config {
+	u16 first_function_type, last_function_type, shared_type, scope_type, script_type, debug_info_type, bytecode_type;
+	u16 function_shared, shared_scope, shared_script, shared_literal;
+	u16 scope_flags, function_scope, scope_locals, scope_range; // the last is 0 where the range follows the names
+	u16 script_url;
+};
+
+// What is the same in all versions. layout.go has these too.
+enum { MAP_TYPE = 12, DEBUG_INFO_SCRIPT = 24, SCOPE_LOCAL_COUNT = 24, MAX_INLINED_LOCALS = 75 };
+enum { SCRIPT_SOURCE = 8, SCRIPT_NAME = 16, SCRIPT_FIRST_LINE = 24, SCRIPT_ID = 64, STRING_LENGTH = 12 };
+enum { FIRST_NON_STRING_TYPE = 128, REPRESENTATION = 7, ONE_BYTE = 8, UNCACHED = 16 };
+enum { SEQUENTIAL, CONS, EXTERNAL, SLICED, THIN = 5 };
+
+// walk.go reads these.
+enum {
+	ENTRY_FRAME = ENTRY_OWN,
+	ENTRY_INSTRUCTIONS,
+	ENTRY_FUNCTION, // begins a description: pieces of the name, ENTRY_FILE and pieces of that follow
+	ENTRY_FILE,
+	ENTRY_LATIN_1,
+	ENTRY_UTF_16,
+	ENTRY_DESCRIBED,
+};
+
+enum role { OPTIMIZED, HAS_BYTECODE, BUILTIN, CORRUPT };
+
+struct frame {
+	u64 fp; // 0 for the function in RDI, which is the callee's until it has a frame
+	u64 role, id, shared;
+	u32 script_id, literal;
+};
+
+enum { MAX_PIECES = 32, MAX_PENDING = 16, MAX_CHARACTERS = 2048 };
+enum { SCAN_WORDS = 32, MAX_SCANS = 48, MAX_SCAN_STEP = 8192, MAX_FRAME_BYTES = 1 << 20 };
+
+struct state {
+	u64 fp, pc, sp; // of the frame in hand
+	u64 scans;      // that are left
+	u64 function, script;
+	struct frame frame; // of function, which a recursion shares
+	struct { u64 map, type; } maps[8];
+	u64 pending[MAX_PENDING], pending_count, characters, unreadable; // of the string in hand
+	u64 words[SCAN_WORDS + 1];
+};
+
+INLINE bool is_object(u64 word) { return (word & 7) == 1 && is_pointer(word); }
+INLINE u64 field(u64 object, u64 offset) { return user_u64(object - 1 + offset); }
+INLINE u32 smi_field(u64 object, u64 offset) { return user_u32(object - 1 + offset + 4); }
+
+#define NO_TYPE 0xffff
+
+// type_of also moves *object to its copy, if the collector is just moving it.
+INLINE u64 type_of(struct state *s, u64 *object)
+{
+	if (!is_object(*object))
+		return NO_TYPE;
+	u64 map = field(*object, 0);
+	if (is_object(map + 1)) {
+		*object = map + 1;
+		map = field(*object, 0);
+	}
+	if (!is_object(map))
+		return NO_TYPE;
+	u64 slot = map * 0x9e3779b97f4a7c15ull >> 61;
+	OPAQUE(slot);
+	slot &= 7;
+	if (s->maps[slot].map != map) {
+		s->maps[slot].map = map;
+		s->maps[slot].type = user_u16(map - 1 + MAP_TYPE);
+	}
+	return s->maps[slot].type;
+}
+
+INLINE void push_string(struct state *s, u64 string)
+{
+	u64 count = s->pending_count;
+	OPAQUE(count);
+	if (count < MAX_PENDING) {
+		s->pending[count] = string;
+		s->pending_count = count + 1;
+	} else {
+		s->unreadable = true;
+	}
+}
+
+static long step_string(u32 index, struct walk *w)
+{
+	struct state *s = STATE(w->capture, struct state);
+	if (!s->pending_count || s->unreadable)
+		return LOOP_END;
+	u64 string = s->pending[--s->pending_count % MAX_PENDING], type = type_of(s, &string), skipped = 0;
+	u64 length = user_u32(string - 1 + STRING_LENGTH);
+	if ((type & REPRESENTATION) == SLICED) {
+		skipped = smi_field(string, 24);
+		string = field(string, 16);
+		type = type_of(s, &string);
+	}
+	u64 characters = string - 1 + 16, form = type & (-FIRST_NON_STRING_TYPE | UNCACHED | REPRESENTATION);
+	if (form == CONS)
+		push_string(s, field(string, 24));
+	if ((form == CONS || form == THIN) && !skipped) {
+		push_string(s, field(string, 16));
+		return LOOP_ON;
+	}
+	if (form == EXTERNAL)
+		characters = field(string, 24);
+	u64 width = type & ONE_BYTE ? 1 : 2;
+	s->characters += length;
+	if ((form != EXTERNAL && form != SEQUENTIAL) || s->characters > MAX_CHARACTERS ||
+	    !emit_user(w, width == 1 ? ENTRY_LATIN_1 : ENTRY_UTF_16, characters + skipped * width, length * width))
+		s->unreadable = true;
+	return LOOP_ON;
+}
+
+// emit_either writes the first of two fields that holds a string that is not empty, if one does.
+INLINE bool emit_either(struct walk *w, struct state *s, u64 first, u64 second)
+{
+	u64 string = user_u64(first), type = type_of(s, &string);
+	if (type == NO_TYPE && is_object(string))
+		return false;
+	if (type >= FIRST_NON_STRING_TYPE || !user_u32(string - 1 + STRING_LENGTH)) {
+		string = user_u64(second);
+		type = type_of(s, &string);
+		if (type >= FIRST_NON_STRING_TYPE)
+			return type != NO_TYPE || !is_object(string);
+	}
+	s->pending[0] = string;
+	s->pending_count = 1;
+	s->characters = s->unreadable = 0;
+	bpf_loop(MAX_PIECES, step_string, w, 0);
+	return !s->pending_count && !s->unreadable;
+}
+
+// describe is for a function that may be freed before the daemon can read it.
+static long describe(u32 index, struct walk *w)
+{
+	const struct config *config = CONFIG(w->capture, struct config);
+	struct state *s = STATE(w->capture, struct state);
+	u64 scope = field(s->frame.shared, config->shared_scope), source = field(s->script, SCRIPT_SOURCE), names = 0;
+	if (type_of(s, &scope) != config->scope_type) {
+		s->frame.role = CORRUPT;
+		return LOOP_END;
+	}
+	struct { u64 id, script; u32 script_id, literal, start, first_line, source_length, unused; } head = {
+		s->frame.id, s->script, s->frame.script_id, s->frame.literal, 0, smi_field(s->script, SCRIPT_FIRST_LINE)};
+	if (type_of(s, &source) < FIRST_NON_STRING_TYPE)
+		head.source_length = user_u32(source - 1 + STRING_LENGTH);
+	if ((user_u32(scope - 1 + config->scope_flags) & 15) == config->function_scope) {
+		u64 locals = smi_field(scope, SCOPE_LOCAL_COUNT);
+		names = config->scope_locals + 8 * (locals + (locals < MAX_INLINED_LOCALS ? locals : 1));
+		head.start = smi_field(scope, config->scope_range ?: names + 24);
+	}
+	if (EMIT(w, ENTRY_FUNCTION, head) && (!names || emit_either(w, s, scope - 1 + names, scope - 1 + names + 16)) &&
+	    EMIT(w, ENTRY_FILE, head.id) && emit_either(w, s, s->script - 1 + SCRIPT_NAME, s->script - 1 + config->script_url))
+		EMIT(w, ENTRY_DESCRIBED, head.id);
+	return LOOP_END;
+}
+
+// identify fills s->frame, and reports whether the word is a function at all. No two scripts of an isolate ever have
+// one id, and the script's address tells the isolates apart.
+INLINE bool identify(struct walk *w, const struct config *config, struct state *s, u64 function)
+{
+	if (function && function == s->function)
+		return true;
+	u64 moved = function, type = type_of(s, &moved);
+	if (type < config->first_function_type || type > config->last_function_type)
+		return false;
+	s->function = function;
+	s->frame = (struct frame){.role = CORRUPT, .shared = field(moved, config->function_shared)};
+	if (type_of(s, &s->frame.shared) != config->shared_type)
+		return true;
+	s->script = field(s->frame.shared, config->shared_script);
+	if ((type = type_of(s, &s->script)) == config->debug_info_type) {
+		s->script = field(s->script, DEBUG_INFO_SCRIPT);
+		type = type_of(s, &s->script);
+	}
+	if (type != config->script_type) {
+		s->frame.role = type == NO_TYPE ? CORRUPT : BUILTIN;
+		return true;
+	}
+	s->frame.role = OPTIMIZED;
+	s->frame.script_id = smi_field(s->script, SCRIPT_ID);
+	s->frame.literal = user_u32(s->frame.shared - 1 + config->shared_literal);
+	s->frame.id = mix(mix(mix(TAG, s->script), s->frame.script_id), s->frame.literal);
+	if (needs_description(w->capture, s->frame.id))
+		bpf_loop(1, describe, w, 0); // so that the verifier checks it apart
+	return true;
+}
+
+// emit_instructions copies those around a PC. By them the daemon knows that the code which it has read is what ran.
+INLINE void emit_instructions(struct walk *w, u64 pc)
+{
+	struct { u64 pc, bytes[2]; } entry = {pc};
+	if (is_pointer(pc) && !bpf_probe_read_user(entry.bytes, sizeof entry.bytes, pc - 8))
+		EMIT(w, ENTRY_INSTRUCTIONS, entry);
+}
+
+// scan looks for a saved frame pointer under a return address, where C code has used the register for something else.
+static long scan(u32 index, struct walk *w)
+{
+	struct state *s = STATE(w->capture, struct state);
+	u64 word = s->words[index % SCAN_WORDS], pc = s->words[index % SCAN_WORDS + 1];
+	s->sp += 8;
+	if (word - s->sp >= MAX_SCAN_STEP || word % 8 || !is_pointer(pc) || pc - s->sp + MAX_FRAME_BYTES < 2 * MAX_FRAME_BYTES ||
+	    user_u64(word) - word - 16 >= MAX_FRAME_BYTES)
+		return LOOP_ON;
+	s->fp = word;
+	return LOOP_END;
+}
+
+static long step_frame(u32 index, struct walk *w)
+{
+	const struct config *config = CONFIG(w->capture, struct config);
+	struct state *s = STATE(w->capture, struct state);
+	struct { u64 bytecode, argument_count, function, context, fp, pc; } slots;
+	if (s->fp - s->sp > MAX_FRAME_BYTES || s->fp % 8 || bpf_probe_read_user(&slots, sizeof slots, s->fp - 32)) {
+		if (!s->scans || bpf_probe_read_user(s->words, sizeof s->words, s->sp))
+			return LOOP_END;
+		s->scans--;
+		s->fp = s->pc = 0;
+		bpf_loop(SCAN_WORDS, scan, w, 0);
+		return LOOP_ON;
+	}
+	if (s->fp - 16 >= s->sp && is_object(slots.context) && identify(w, config, s, slots.function)) {
+		struct frame frame = s->frame;
+		frame.fp = s->fp;
+		if (frame.role == OPTIMIZED && s->fp - 32 >= s->sp && type_of(s, &slots.bytecode) == config->bytecode_type)
+			frame.role = HAS_BYTECODE;
+		if (!EMIT(w, ENTRY_FRAME, frame))
+			return LOOP_END;
+		emit_instructions(w, s->pc);
+		s->scans = 0;
+	}
+	s->sp = s->fp + 16;
+	s->fp = slots.fp;
+	s->pc = slots.pc - 1;
+	return LOOP_ON;
+}
+
+SECTION("perf_event") int proffs_v8(void *context)
+{
+	struct walk w = {context, this_capture()};
+	if (!w.capture)
+		return true;
+	const struct config *config = CONFIG(w.capture, struct config);
+	const struct registers *user = &w.capture->user;
+	struct state *s = STATE(w.capture, struct state);
+	__builtin_memset(s->maps, 0, sizeof s->maps);
+	s->function = 0;
+	s->fp = user->bp;
+	s->pc = user->ip;
+	s->sp = user->sp;
+	s->scans = MAX_SCANS;
+	begin_walk(&w, TAG);
+	if (is_object(user->di) && identify(&w, config, s, user->di))
+		EMIT(&w, ENTRY_FRAME, s->frame);
+	emit_instructions(&w, user_u64(user->sp) - 1); // the caller of a builtin that has no frame
+	each_frame(&w, step_frame);
+	return end_walk(&w, false);
+}
