@@ -62,10 +62,13 @@ const (
 
 // Deferred notes a sample that could not be named at once. interval is the time between its CPU's samples.
 func (a *Activity) Deferred(interval time.Duration, urgency Urgency) {
-	sleep := JIT
-	if urgency == Stable {
+	var sleep time.Duration
+	switch urgency {
+	case Changing:
+		sleep = JIT
+	case Stable:
 		sleep = min(max(stableBatch*interval, JIT), Busy)
-	} else if urgency == Walked {
+	case Walked:
 		sleep = min(max(walkedBatch*interval, JIT), Notified)
 	}
 	if a.drainIn == 0 || sleep < a.drainIn {
