@@ -63,7 +63,7 @@ func TestGoroutinesFramesFromOtherStacks(t *testing.T) {
 		t.Run(release, func(t *testing.T) {
 			program := build(t)
 			const grows = `;runtime.morestack;runtime.newstack;runtime.copystack`
-			withBPF := RunSaved(t, 0, "--hz", "199", "--", program).Read("stacks")
+			withBPF := mountRoomy(t, "sh", "-c", `echo ready; read go; exec "$0"`, program).Finish().Read("stacks")
 			wantOfStacks(t, withBPF, `runtime.copystack`,
 				`^(runtime.goexit;main.inNewGoroutine.func1|\[truncated\](;main.deep){1000})((;main.deep)+|(;main.ping|;main.pongs)+)`+grows, 95)
 			wantOfStacks(t, withBPF, `main.yields`, fromMain+`main.yields`, 100)

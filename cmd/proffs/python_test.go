@@ -75,15 +75,16 @@ func TestPythonAmongManyThreads(t *testing.T) {
 
 func TestPythonInOtherEvents(t *testing.T) {
 	t.Parallel()
-	s := StartThenMount(t, "", need.Tool(t, "python-3.14", "python3"), WorkloadPath(t, "jit/shop.py"), "events")
+	// At this rate the clock's program interrupts the tracepoint's many times.
+	s := StartThenMount(t, "hz = 4999", need.Tool(t, "python-3.14", "python3"), WorkloadPath(t, "jit/shop.py"), "events")
 	s.Ctl("new w wait pid=%d", s.Child.PID)
 	s.Ctl("new o syscalls:sys_enter_openat pid=%d", s.Child.PID)
 	s.Finish()
 	if waited := s.Int("counters/w/under/sleeps/samples"); waited < 190 {
 		t.Errorf("sleeps waited for %d ms, want 200:\n%s", waited, s.Read("counters/w/stacks"))
 	}
-	if opened := s.Int("counters/o/under/opens/samples"); opened != 20 {
-		t.Errorf("opens opened %d files, want 20:\n%s", opened, s.Read("counters/o/stacks"))
+	if opened := s.Int("counters/o/under/opens/samples"); opened != 200 {
+		t.Errorf("opens opened %d files, want 200:\n%s", opened, s.Read("counters/o/stacks"))
 	}
 }
 

@@ -13,9 +13,9 @@ const sinksPerCPU = 128
 
 // sharedMaps are those of capture.h, walker.h and sample.bpf.c that all programs use.
 type sharedMaps struct {
-	captures, sinks, processes, walking, known *ebpf.Map
-	// walkers has a table for each type of program, since one can call only its own type.
-	walkers map[ebpf.ProgramType]*ebpf.Map
+	sinks, processes, walking, known *ebpf.Map
+	// Each type of program has its own of these, since it can call only its own type, and can interrupt the other.
+	walkers, captures map[ebpf.ProgramType]*ebpf.Map
 }
 
 const knownSlots = 1 << 16
@@ -27,12 +27,13 @@ func newSharedMaps(spec *ebpf.CollectionSpec) (_ *sharedMaps, err error) {
 		}
 		return created
 	}
+	forEachType := func(spec *ebpf.MapSpec) map[ebpf.ProgramType]*ebpf.Map {
+		return map[ebpf.ProgramType]*ebpf.Map{ebpf.PerfEvent: create(spec), ebpf.TracePoint: create(spec)}
+	}
 	m := &sharedMaps{
-		captures: create(spec.Maps["captures"]), processes: create(spec.Maps["processes"]), walking: create(spec.Maps["walking"]),
-		known: create(&ebpf.MapSpec{Name: "known", Type: ebpf.Array, KeySize: 4, ValueSize: 8, MaxEntries: knownSlots, Flags: unix.BPF_F_MMAPABLE}),
-		walkers: map[ebpf.ProgramType]*ebpf.Map{
-			ebpf.PerfEvent: create(spec.Maps["walkers"]), ebpf.TracePoint: create(spec.Maps["walkers"]),
-		},
+		processes: create(spec.Maps["processes"]), walking: create(spec.Maps["walking"]),
+		known:   create(&ebpf.MapSpec{Name: "known", Type: ebpf.Array, KeySize: 4, ValueSize: 8, MaxEntries: knownSlots, Flags: unix.BPF_F_MMAPABLE}),
+		walkers: forEachType(spec.Maps["walkers"]), captures: forEachType(spec.Maps["captures"]),
 	}
 	if err == nil {
 		m.sinks, err = newSinks()
@@ -59,16 +60,20 @@ func newSinks() (*ebpf.Map, error) {
 }
 
 func (m *sharedMaps) close() {
-	for _, shared := range []*ebpf.Map{m.captures, m.sinks, m.processes, m.walking, m.known, m.walkers[ebpf.PerfEvent], m.walkers[ebpf.TracePoint]} {
+	for _, shared := range []*ebpf.Map{m.sinks, m.processes, m.walking, m.known} {
 		shared.Close()
+	}
+	for programType := range m.walkers {
+		m.walkers[programType].Close()
+		m.captures[programType].Close()
 	}
 }
 
 // load loads an object whose one program is to have the given type, and to use the shared maps.
 func (m *sharedMaps) load(spec *ebpf.CollectionSpec, programType ebpf.ProgramType) (*ebpf.Collection, *ebpf.Program, error) {
 	byName := map[string]*ebpf.Map{
-		"captures": m.captures, "sinks": m.sinks, "processes": m.processes, "walking": m.walking, "known": m.known,
-		"walkers": m.walkers[programType],
+		"sinks": m.sinks, "processes": m.processes, "walking": m.walking, "known": m.known,
+		"walkers": m.walkers[programType], "captures": m.captures[programType],
 	}
 	var name string
 	for name = range spec.Programs {

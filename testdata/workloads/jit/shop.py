@@ -125,7 +125,7 @@ def sleeps():
 
 
 def opens():
-    for _ in range(20):
+    for _ in range(200):
         open(__file__).close()
 
 

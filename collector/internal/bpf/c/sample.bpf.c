@@ -337,9 +337,11 @@ SECTION("perf_event") int proffs_sample(void *context)
 	if (!ring || !c || !may_walk || !ring->bytes || !in_scope(task))
 		return KEEP_SAMPLE;
 	u64 mm = KERNEL(u64, task, task_mm);
-	if (!mm || !(c->pid = pid_of(task)))
+	u32 pid = mm ? pid_of(task) : 0;
+	if (!pid || __sync_lock_test_and_set(&c->in_use, 1))
 		return KEEP_SAMPLE;
 
+	c->pid = pid;
 	bpf_probe_read_kernel(&c->user, sizeof c->user, bpf_task_pt_regs(bpf_get_current_task_btf()));
 	c->thread_pointer = KERNEL(u64, task, task_fs_base);
 	c->sink = ring->sink;

@@ -38,8 +38,10 @@ struct process {
 	u8 config[CONFIG_BYTES];
 };
 
-// The state of the sample in hand. The kernel runs one of these programs at a time on a CPU.
+// The state of the sample in hand. Each CPU has one for tracepoints and one for other events, since on recent kernels the
+// program of a system call's tracepoint can be interrupted, and preempted.
 struct capture {
+	u64 in_use;
 	struct registers user;
 	u64 thread_pointer; // the base of FS, which is also what pthread_self returns
 	u32 pid, sink;
@@ -95,11 +97,13 @@ INLINE void begin_part(struct capture *c, enum part part)
 	c->record.length = 0;
 }
 
-// verdict is the program's result. If the ring was full, the sample goes too: the kernel has counted one loss.
+// verdict is the program's result, and frees the state. If the ring was full, the sample goes too: the kernel has counted one loss.
 INLINE int verdict(struct capture *c)
 {
 	enum { ENOSPC = 28 };
-	return !(c->failed == -ENOSPC && c->may_drop);
+	int keep = !(c->failed == -ENOSPC && c->may_drop);
+	__sync_lock_test_and_set(&c->in_use, 0);
+	return keep;
 }
 
 // is_pointer spares a read that would fault, which takes twenty times as long as one that does not.
