@@ -28,7 +28,7 @@ type scenario struct {
 func daemonScenarios() []scenario {
 	return []scenario{
 		{"methods", compareMethods}, {"stacks", compareStacks}, {"whole", wholeStacks}, {"slowdown", slowdown},
-		{"idle", idle}, {"busy", busy}, {"javac", javac}, {"runtimes", runtimes}, {"flood", flood},
+		{"idle", idle}, {"busy", busy}, {"javac", javac}, {"runtimes", runtimes}, {"interrupt", interrupt}, {"flood", flood},
 	}
 }
 

@@ -24,14 +24,12 @@ type fixedWork struct {
 	peer   func(pid int, window time.Duration) []string
 }
 
-// runtimes measures the whole cost of each runtime at 99 Hz, in percent of the program's CPU time.
+// runtimes measures the cost of each runtime at 99 Hz, apart from the interrupt itself.
 func runtimes(b *bench) {
 	timing := must(ebpf.EnableStats(unix.BPF_STATS_RUN_TIME))
 	defer timing.Close()
 	script := func(name string) string { return workloads + "steady/steady." + name }
-	// A sample with no stack copy is what the kernel takes after a BPF program.
-	interrupt := map[string]float64{"": b.interruptPercent("stacks = 'fp'"), withoutBPF: b.interruptPercent(withoutBPF)}
-	b.row("\tthe daemon\tBPF\tthe interrupt\tin all\tthe peer's own time")
+	b.row("\tthe daemon\tBPF\tthe peer's own time")
 	for _, w := range []fixedWork{
 		{name: "native, bpf=off", argv: []string{b.steady}, option: withoutBPF},
 		{name: "native", argv: []string{b.steady}},
@@ -41,8 +39,7 @@ func runtimes(b *bench) {
 		{name: "PHP", argv: []string{"/usr/bin/php8.2", script("php")}},
 	} {
 		c := b.costOf(w)
-		b.row("%s\t%.3f%%\t%.3f%%\t%.3f%%\t%.2f%%\t%s\t%s",
-			w.name, c.daemon, c.bpf, interrupt[w.option], c.daemon+c.bpf+interrupt[w.option], c.peer, c.counts)
+		b.row("%s\t%.3f%%\t%.3f%%\t%s\t%s", w.name, c.daemon, c.bpf, c.peer, c.counts)
 	}
 }
 
@@ -93,18 +90,4 @@ func (b *bench) costOf(w fixedWork) cost {
 		c.peer = fmt.Sprintf("%.2f%%", 100*spent.Seconds()/(cpuTime(pid)-before).Seconds())
 	}
 	return c
-}
-
-// interruptPercent works as slowdown does. At 99 Hz the added time is less than two runs differ by, so it is a tenth
-// of that at ten times the rate.
-func (b *bench) interruptPercent(option string) float64 {
-	var percent []float64
-	for range scaled(b, 7) {
-		j := b.pairedJob()
-		d := b.mount(defaultCounter("hz = 990", "pid = "+j.pid(), option))
-		j.run()
-		percent = append(percent, j.addedPercent()/10)
-		d.unmount()
-	}
-	return median(percent)
 }

@@ -31,12 +31,14 @@ func slowdown(b *bench) {
 			check(os.Remove(b.perfData())) // or the kernel would write it to disk during a later run
 		}})
 	}
+	script := fmt.Sprint("exec taskset -c 0 ", b.steady, " ", scaled(b, 6000))
 	percent := make([][]float64, len(profilers))
 	for range scaled(b, 10) {
 		for i, p := range profilers {
-			j := b.pairedJob()
+			j := pausedJob(script)
+			j.control = pausedJob(script)
 			p.profile(j)
-			percent[i] = append(percent[i], j.addedPercent())
+			percent[i] = append(percent[i], 100*(j.printedNumber()/j.control.printedNumber()-1))
 		}
 	}
 	for i, p := range profilers {
@@ -45,18 +47,8 @@ func slowdown(b *bench) {
 	b.row("proffs took %.0f samples and lost %.0f", samples, lost)
 }
 
-// pairedJob is fixed work, with a copy on the same CPU as its control.
-func (b *bench) pairedJob() *job {
-	script := fmt.Sprint("exec taskset -c 0 ", b.steady, " ", scaled(b, 1000))
-	j := pausedJob(script)
-	j.control = pausedJob(script)
-	return j
-}
-
-func (j *job) addedPercent() float64 { return 100 * (j.reportedTime()/j.control.reportedTime() - 1) }
-
-// reportedTime returns the CPU time that steady.c printed, in microseconds.
-func (j *job) reportedTime() float64 {
+// printedNumber returns a job's whole output, such as the CPU time of steady.c.
+func (j *job) printedNumber() float64 {
 	return must(strconv.ParseFloat(strings.TrimSpace(j.output.String()), 64))
 }
 
