@@ -41,8 +41,8 @@ func TestABinaryOverwrittenInPlaceBetweenRuns(t *testing.T) {
 	t.Parallel()
 	withAndWithoutBuildIDs(t, func(t *testing.T, build func(string, ...string) string) {
 		methods := RunRows(t, 0, "--", "sh", "-c", `"$0"; cat "$1" >"$0"; "$0"; rm "$0"`, build("first"), build("second"))
-		wantNear(t, methods, "first", Share(methods, "first"), 50, 5)
-		wantNear(t, methods, "second", Share(methods, "second"), 50, 5)
+		wantNear(t, methods, "first", TotalShare(methods, "first"), 50, 5)
+		wantNear(t, methods, "second", TotalShare(methods, "second"), 50, 5)
 	})
 }
 
@@ -92,8 +92,8 @@ func TestTwoBinariesWithOneInodeNumber(t *testing.T) {
 			t.Fatalf("the two files should share an inode number: %s", session.Output)
 		}
 		methods := session.Rows("methods")
-		wantNear(t, methods, "first", Share(methods, "first"), 50, 5)
-		wantNear(t, methods, "second", Share(methods, "second"), 50, 5)
+		wantNear(t, methods, "first", TotalShare(methods, "first"), 50, 5)
+		wantNear(t, methods, "second", TotalShare(methods, "second"), 50, 5)
 	})
 }
 

@@ -37,7 +37,7 @@ func TestAUsersFileMountedOverAProgramDoesNotNameIt(t *testing.T) {
 	forged, actual := build("forged"), build("actual")
 	Must(t, os.Chown(forged, uidAlice, uidAlice))
 	methods := RunRows(t, 0, "--", "sh", "-ec", `unshare --mount sh -ec 'mount --bind "$0" "$1"; "$1"' "$0" "$1"; "$1"`, forged, actual)
-	wantNear(t, methods, "the real program", Share(methods, "actual"), 50, 5)
+	wantNear(t, methods, "the real program", TotalShare(methods, "actual"), 50, 5)
 }
 
 // The real program is mapped first, but the forged one is sampled first.
