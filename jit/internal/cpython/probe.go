@@ -17,33 +17,14 @@ import (
 
 const loopName = "_PyEval_EvalFrameDefault"
 
-// probe tries each file that is named like CPython, since a python3 may only load the libpython3 that has it.
-func probe(memory *remote.Memory, maps []code.Mapping) (capture.Found, error) {
-	var failure error
-	for _, m := range maps {
-		if !(Runtime{}).Detect(m) {
-			continue
-		}
-		exports, err := elfsym.ExportsOf(memory, m)
-		if err == nil && exports.Lookup(loopName).Address != 0 {
-			return probeExports(memory, exports, programOf(memory, maps, m))
-		} else if err == nil {
-			err = exports.Err()
-		}
-		failure = cmp.Or(failure, err)
-	}
-	return capture.Found{}, cmp.Or(failure,
-		errors.New("this python does not export "+loopName+", so it is not CPython 3.9 or later, or it is linked with -static"))
-}
+var exporter = capture.Exporter{Detect: Runtime{}.Detect, Symbol: loopName, Command: "python", Product: "CPython 3.9 or later"}
 
-// programOf returns the exports of the program that has loaded a libpython, or nil. The linker may have moved some of
-// the library's variables there.
-func programOf(memory *remote.Memory, maps []code.Mapping, library code.Mapping) *elfsym.Exports {
-	if maps[0].Path == library.Path || maps[0].Path == "" {
-		return nil
+func probe(memory *remote.Memory, maps []code.Mapping) (capture.Found, error) {
+	file, exports, err := exporter.Find(memory, maps)
+	if err != nil {
+		return capture.Found{}, err
 	}
-	exports, _ := elfsym.ExportsOf(memory, maps[0]) // a program that exports nothing has none of them
-	return exports
+	return probeExports(memory, exports, capture.ProgramOf(memory, maps, file))
 }
 
 func probeExports(memory *remote.Memory, exports, program *elfsym.Exports) (capture.Found, error) {

@@ -15,26 +15,15 @@ import (
 	"github.com/proffs/proffs/jit/internal/remote"
 )
 
-// probe tries each file that is named like PHP, since a program may only load the library that has it.
+var exporter = capture.Exporter{Detect: Runtime{}.Detect, Symbol: loopName, Command: "php", Product: "PHP"}
+
 func probe(memory *remote.Memory, maps []code.Mapping) (capture.Found, error) {
-	var failure error
-	for _, m := range maps {
-		if !(Runtime{}).Detect(m) {
-			continue
-		}
-		exports, err := elfsym.ExportsOf(memory, m)
-		if err == nil && exports.Lookup(loopName).Address != 0 {
-			e := engine{memory: memory, exports: exports}
-			if maps[0].Path != m.Path && maps[0].Path != "" {
-				e.program, _ = elfsym.ExportsOf(memory, maps[0]) // a program that exports nothing has none of its variables
-			}
-			return e.probe()
-		} else if err == nil {
-			err = exports.Err()
-		}
-		failure = cmp.Or(failure, err)
+	file, exports, err := exporter.Find(memory, maps)
+	if err != nil {
+		return capture.Found{}, err
 	}
-	return capture.Found{}, cmp.Or(failure, errors.New("this php does not export "+loopName+", so it is not PHP, or it is linked with -static"))
+	e := engine{memory: memory, exports: exports, program: capture.ProgramOf(memory, maps, file)}
+	return e.probe()
 }
 
 // engine is the file that has PHP's engine.

@@ -3,7 +3,6 @@ package ruby
 import (
 	"cmp"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -16,22 +15,14 @@ import (
 
 const loopName = "rb_vm_exec"
 
-// probe tries each file that is named like Ruby, since a ruby may only load the libruby that has it.
+var exporter = capture.Exporter{Detect: Runtime{}.Detect, Symbol: "ruby_version", Command: "ruby", Product: "CRuby"}
+
 func probe(memory *remote.Memory, maps []code.Mapping) (capture.Found, error) {
-	var failure error
-	for _, m := range maps {
-		if !(Runtime{}).Detect(m) {
-			continue
-		}
-		exports, err := elfsym.ExportsOf(memory, m)
-		if err == nil && exports.Lookup("ruby_version").Address != 0 {
-			return probeFile(memory, exports, maps, m)
-		} else if err == nil {
-			err = exports.Err()
-		}
-		failure = cmp.Or(failure, err)
+	file, exports, err := exporter.Find(memory, maps)
+	if err != nil {
+		return capture.Found{}, err
 	}
-	return capture.Found{}, cmp.Or(failure, errors.New("this ruby does not export ruby_version, so it is not CRuby, or it is linked with -static"))
+	return probeFile(memory, exports, maps, file)
 }
 
 var versionText = regexp.MustCompile(`^(\d{1,3}\.\d{1,3})\.\d{1,3}$`)
