@@ -15,6 +15,7 @@ int main(int argc, char **argv) {
 	int handled[] = {SIGURG, SIGCHLD, SIGWINCH, SIGALRM, SIGUSR1, SIGINT};
 	for (unsigned i = 0; i < sizeof handled / sizeof *handled; i++)
 		sigaction(handled[i], &action, NULL);
+	signal(SIGHUP, SIG_DFL); // under nohup it would be ignored
 	int fd = open(argv[1], O_WRONLY);
 	if (fd < 0)
 		return errno;

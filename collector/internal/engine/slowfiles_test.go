@@ -3,7 +3,9 @@ package engine
 import (
 	"context"
 	"fmt"
+	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -43,11 +45,11 @@ func TestAReadThatTimesOutExpiresOnlyTheStuckProcess(t *testing.T) {
 	need.Root(t)
 	const timeout, files = 2 * time.Second, 8
 	hung := mountSlow(t, func(string) { <-t.Context().Done() })
-	turns := make(chan struct{}, 1)
-	slow := mountSlow(t, func(string) {
-		turns <- struct{}{}
-		time.Sleep(timeout * 3 / 2 / files)
-		<-turns
+	// The files are asked for all at once. They answer in the order of their samples, so that none holds up the rest.
+	began := sync.OnceValue(time.Now)
+	slow := mountSlow(t, func(name string) {
+		turn := time.Duration(must(strconv.Atoi(name)) + 1)
+		time.Sleep(time.Until(began().Add(turn * timeout * 3 / 2 / files)))
 	})
 	e := newEngine(t)
 	k, fake := startFake(e, "k")
