@@ -23,6 +23,8 @@ type Profile struct {
 
 	CountOnly bool   // it takes no samples
 	Lost      uint64 // samples that the kernel dropped
+	// StackLimits says which of its options can cut a stack short.
+	StackLimits []string
 
 	// PublicEvent and PublicStatus are the parts of Event and Status that any user of the machine may see.
 	PublicEvent  string
@@ -65,7 +67,8 @@ func (c *Collector) AwaitNames() { c.engine.AllNames() }
 func profileOf(k session.Counter) Profile {
 	return Profile{
 		Name: k.Name, Event: k.Event, Unit: k.Unit, Status: k.Status, Count: k.Count, Notes: k.Notes, View: view.Of(k.Samples),
-		CountOnly: k.CountOnly(), Lost: k.Lost(), PublicEvent: k.PublicEvent(), PublicStatus: k.PublicStatus(),
+		CountOnly: k.CountOnly(), Lost: k.Lost(), StackLimits: k.StackLimits(),
+		PublicEvent: k.PublicEvent(), PublicStatus: k.PublicStatus(),
 	}
 }
 

@@ -51,8 +51,12 @@ func TestDeepNativeStacks(t *testing.T) {
 			s.Ctl("new kernels cpu-clock bpf=off pid=%d", s.Child.PID)
 			s.Ctl("new cut cpu-clock stack-bytes=128K pid=%d", s.Child.PID)
 			WantDeepStacks(t, s.Finish().Mount, "descend", "leaf", 500)
-			for _, counter := range []string{"kernels", "cut"} {
+			for counter, cause := range map[string]string{"kernels": "32K of its stack without BPF", "cut": "stack-bytes=128K"} {
 				wantOfStacks(t, s.Read("counters/"+counter+"/stacks"), `leaf`, `^\[truncated\];(descend;)*(untouched;)?leaf`, 100)
+				expectLines(t, s.Read("counters/"+counter+"/methods"), `# .* have a \[truncated\] stack, .*`+cause+`.*`)
+			}
+			if methods := s.Read("methods"); strings.Contains(methods, "[truncated] stack") {
+				t.Errorf("a note on whole stacks:\n%s", methods)
 			}
 		})
 	}

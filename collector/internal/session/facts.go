@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/proffs/proffs/collector/internal/event"
+	"github.com/proffs/proffs/collector/internal/option"
 )
 
 // Format 1 holds these facts of a counter only as its event's name and its status lines. This is the one place that
@@ -31,6 +32,25 @@ func (c *Counter) Lost() uint64 {
 		return 0
 	}
 	return lost
+}
+
+// StackLimits says which of the counter's options cut stacks short that the defaults with BPF would leave whole.
+func (c *Counter) StackLimits() []string {
+	value := func(key string) string { v, _ := c.status(key); return v }
+	var limits []string
+	switch bytes := value("stack-bytes"); {
+	case value("stacks") == "fp":
+		limits = append(limits, "stacks=fp stops at code with no frame pointer")
+	case value("stacks") == "off":
+	case value("bpf") == "off":
+		limits = append(limits, "a sample copies only "+bytes+" of its stack without BPF, and bpf_reason in status says why that is off")
+	case bytes != "1M":
+		limits = append(limits, "a sample copies only stack-bytes="+bytes+" of its stack")
+	}
+	if depth, err := strconv.Atoi(value("depth")); err == nil && depth < option.DefaultDepth {
+		limits = append(limits, "only depth="+value("depth")+" frames are kept")
+	}
+	return limits
 }
 
 // PublicEvent returns the event's name as any user may see it.

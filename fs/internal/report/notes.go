@@ -37,6 +37,9 @@ func (q *query) notesWith(whyEmpty func() string) []string {
 	if !q.showsNames {
 		s.Hints = nil
 	}
+	if q.showsNames && s.Truncated > s.Samples/2 {
+		notes = append(notes, q.mostlyTruncated())
+	}
 	for _, hint := range s.Hints[:min(len(s.Hints), maxHints)] {
 		notes = append(notes, count(hint.Samples)+": "+hint.Text)
 	}
@@ -56,6 +59,15 @@ func (q *query) notesWith(whyEmpty func() string) []string {
 			"the history is whole from %s", count(s.Unseen), history))
 	}
 	return notes
+}
+
+func (q *query) mostlyTruncated() string {
+	note := fmt.Sprintf("%d of %s have a [truncated] stack, so the totals of outer methods are too low",
+		q.summary.Truncated, count(q.summary.Samples))
+	if len(q.Profile.StackLimits) == 0 {
+		return note + "; under/[truncated]/callees shows where they end"
+	}
+	return note + "; " + strings.Join(q.Profile.StackLimits, "; ")
 }
 
 func appendNew(notes []string, more ...string) []string {
