@@ -71,7 +71,13 @@ func debugFile(t *testing.T, id string) []byte {
 
 // client has an empty cache, and the defaults but for the given NAME=VALUE settings.
 func client(t *testing.T, urls string, settings ...string) *Client {
-	defaults := []string{"URLS=" + urls, "CACHE_PATH=" + t.TempDir(), "TIMEOUT=", "MAXTIME=", "MAXSIZE=", "RETRY_LIMIT=", "HEADERS_FILE="}
+	// A download that was given up may still be writing here when the test ends, which t.TempDir takes for a failure.
+	cache, err := os.MkdirTemp("", "proffs-debuginfod") //nolint:usetesting // see above
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { os.RemoveAll(cache) })
+	defaults := []string{"URLS=" + urls, "CACHE_PATH=" + cache, "TIMEOUT=", "MAXTIME=", "MAXSIZE=", "RETRY_LIMIT=", "HEADERS_FILE="}
 	for _, setting := range append(defaults, settings...) {
 		name, value, _ := strings.Cut(setting, "=")
 		t.Setenv("DEBUGINFOD_"+name, value)
