@@ -174,7 +174,7 @@ var compileJava = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	dir := filepath.Join(sharedDir, "classes")
-	flags := []string{"-J-XX:TieredStopAtLevel=1", "--release", "17", "-encoding", "UTF-8", "-d", dir}
+	flags := []string{"-J-XX:TieredStopAtLevel=1", "--release", "8", "-encoding", "UTF-8", "-d", dir}
 	if output, err := exec.Command("javac", append(flags, sources...)...).CombinedOutput(); err != nil {
 		return "", fmt.Errorf("javac: %w\n%s", err, output)
 	}

@@ -5,6 +5,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -22,7 +23,7 @@ import (
 type jdk struct{ version, java, classes string }
 
 func eachJDK(t *testing.T, test func(*testing.T, jdk)) {
-	for _, version := range []string{"17", "21", "25"} {
+	for _, version := range need.JDKs() {
 		t.Run(version, func(t *testing.T) { test(t, jdk{version, need.JDK(t, version, "java"), JavaClasses(t)}) })
 	}
 }
@@ -104,25 +105,29 @@ func TestWarmJVM(t *testing.T) {
 // It runs alone, since code is named only if the daemon reads it before it is replaced.
 func TestJVMUnderClassUnloading(t *testing.T) {
 	eachJDK(t, func(t *testing.T, j jdk) {
-		for _, collector := range []string{"G1", "Z"} {
+		for _, collector := range need.Collectors(t, j.version) {
 			t.Run(collector, func(t *testing.T) {
-				jvm, stop := j.start(t, 0, "-XX:ReservedCodeCacheSize=4m", "-XX:+Use"+collector+"GC", "-Xmx128m", "Churn")
-				m := MountOn(t, jvm.PID)
-				view := awaitJavaSamples(t, m, jvm.PID, 6000)
-				Must(t, stop.Close())
-				jvm.Wait()
-
-				p, err := pprof.ParseData([]byte(m.Read(view + "pprof")))
-				Must(t, err)
-				right, all := judgeJobs(t, p, jvm.Output())
-				reused, _ := strconv.Atoi(m.Status(fmt.Sprintf("jit/%d/status", jvm.PID))["reused"])
-				t.Logf("%.1f%% of %.0f samples are right; %d addresses were reused", 100*right/all, all, reused)
-				if right < 0.9*all || all < 1000 || reused == 0 {
-					t.Error("want 90% of at least 1000, with reuse")
-				}
+				checkUnloading(t, j, collector)
 			})
 		}
 	})
+}
+
+func checkUnloading(t *testing.T, j jdk, flags ...string) {
+	jvm, stop := j.start(t, 0, append(flags, "-XX:ReservedCodeCacheSize=4m", "-Xmx128m", "Churn")...)
+	m := MountOn(t, jvm.PID)
+	view := awaitJavaSamples(t, m, jvm.PID, 6000)
+	Must(t, stop.Close())
+	jvm.Wait()
+
+	p, err := pprof.ParseData([]byte(m.Read(view + "pprof")))
+	Must(t, err)
+	right, all := judgeJobs(t, p, jvm.Output())
+	reused, _ := strconv.Atoi(m.Status(fmt.Sprintf("jit/%d/status", jvm.PID))["reused"])
+	t.Logf("%.1f%% of %.0f samples are right; %d addresses were reused", 100*right/all, all, reused)
+	if right < 0.9*all || all < 1000 || reused == 0 {
+		t.Error("want 90% of at least 1000, with reuse")
+	}
 }
 
 // At the default rate, and with no reader, a JVM that has been up for some seconds is read in larger batches.
@@ -147,6 +152,40 @@ func TestJVMUnderClassUnloadingAtTheDefaultRate(t *testing.T) {
 		t.Logf("%.1f%% of %.0f samples are right", 100*right/all, all)
 		if right < 0.8*all || all < 300 {
 			t.Error("want 80% of at least 300")
+		}
+	})
+}
+
+// It runs alone, since code is named only if the daemon reads it before it is replaced.
+func TestStrippedJVMUnderClassUnloading(t *testing.T) {
+	eachJDK(t, func(t *testing.T, j jdk) {
+		j.java, _ = need.OwnJDK(t, j.version, OpenDir(t), "objcopy", "--strip-all")
+		checkUnloading(t, j, "-XX:+UseG1GC", "-XX:+UsePerfData", "-XX:+PerfDisableSharedMem")
+	})
+}
+
+// It runs alone, since code is named only if the daemon reads it before it is replaced.
+func TestJVMWithAnAgentThatRedefines(t *testing.T) {
+	dir := OpenDir(t)
+	manifest, agent := filepath.Join(dir, "manifest"), filepath.Join(dir, "agent.jar")
+	Must(t, os.WriteFile(manifest, []byte("Premain-Class: Redefine\nCan-Redefine-Classes: true\n"), 0o644))
+	Must(t, exec.Command(need.JDK(t, "17", "jar"), "cfm", agent, manifest).Run())
+	eachJDK(t, func(t *testing.T, j jdk) {
+		jvm, _ := j.start(t, 0, "-javaagent:"+agent, "-Xmx128m", "Redefine")
+		m := MountOn(t, jvm.PID)
+		view := awaitJavaSamples(t, m, jvm.PID, 3000)
+		m.Ctl("stop")
+		var unknown, all int64
+		for thread, other := range map[string]string{"alpha": "beta", "beta": "alpha"} {
+			of := view + "thread/" + thread + "/"
+			if stacks := m.Read(of + "stacks"); strings.Contains(stacks, "Hot."+other) || !strings.Contains(stacks, "Hot."+thread+"Step") {
+				t.Errorf("the stacks of %s:\n%s", thread, stacks)
+			}
+			unknown, all = unknown+m.Int(of+"under/[unknown]/samples"), all+m.Int(of+"samples")
+		}
+		t.Logf("%d of %d samples have an unknown frame", unknown, all)
+		if unknown*100 > 3*all {
+			t.Errorf("want under 3%%:\n%s", m.Rows(view+"under/[unknown]/methods"))
 		}
 	})
 }

@@ -56,15 +56,3 @@ func Tool(t testing.TB, dir, program string) string {
 	t.Helper()
 	return Program(t, filepath.Join(ToolsDir(), dir, "bin", program))
 }
-
-// JDK returns the path of a program of JDK 17, which is Debian's, or of JDK 21 or 25.
-func JDK(t testing.TB, version, program string) string {
-	t.Helper()
-	if version != "17" {
-		return Tool(t, "openjdk-"+version, program)
-	}
-	pattern := "/usr/lib/jvm/java-17-openjdk-*/bin/" + program
-	paths, err := filepath.Glob(pattern)
-	That(t, err == nil && len(paths) > 0, pattern)
-	return paths[0]
-}

@@ -13,7 +13,7 @@ import (
 // BenchmarkJavac follows javac at 99 Hz, one batch an iteration, once the caches are warm: use -benchtime=3000x.
 // It reports the CPU time of Refresh and Step for each sample taken in generated code.
 func BenchmarkJavac(b *testing.B) {
-	for _, version := range versions {
+	for _, version := range need.JDKs() {
 		b.Run(version, func(b *testing.B) {
 			runtime.LockOSThread()
 			defer runtime.UnlockOSThread()

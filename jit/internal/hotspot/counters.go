@@ -1,35 +1,70 @@
 package hotspot
 
 import (
+	"cmp"
 	"encoding/binary"
+	"errors"
 	"time"
 
 	"github.com/proffs/proffs/jit/internal/code"
 	"github.com/proffs/proffs/jit/internal/elfsym"
+	"github.com/proffs/proffs/jit/internal/hotspot/internal/vm"
 	"github.com/proffs/proffs/jit/internal/remote"
 )
 
 // Variables of the JVM that vmStructs leaves out, by their names in .symtab.
 const (
-	// JDK 17's NMethodSweeper takes two sweeps to free code, of which the first must end after the code last ran. So
-	// code that runs between sweeps survives the next one.
-	sweepsBegun = "_ZN14NMethodSweeper11_traversalsE"
-	sweepsEnded = "_ZN14NMethodSweeper28_total_nof_code_cache_sweepsE"
-	// Later JDKs free it in the pause that ends a GC marking cycle, or afterwards. CodeCache::_gc_epoch starts at 2,
-	// and counts both the start and the end of a cycle.
-	markingEpoch = "_ZN9CodeCache9_gc_epochE"
-	// A class loader's Metaspace is freed in chunks, each counted under the lock that an allocation needs.
-	chunksFreed = "_ZN9metaspace13InternalStats32_num_chunks_returned_to_freelistE"
-	// Redefining a class frees single methods, at some later time that nothing counts.
-	redefinitions = "_ZN11JvmtiExport19_redefinition_countE"
-	stubList      = "_ZN12StubCodeDesc5_listE"
+	sweepsBegun     = "_ZN14NMethodSweeper11_traversalsE"
+	sweepsEnded     = "_ZN14NMethodSweeper28_total_nof_code_cache_sweepsE"
+	sweeperCursor   = "_ZN14NMethodSweeper8_currentE"
+	sweeperBusy     = "_ZN14NMethodSweeper14_sweep_startedE"
+	markingEpoch    = "_ZN9CodeCache9_gc_epochE"
+	safepointSteps  = "_ZN20SafepointSynchronize18_safepoint_counterE"
+	classesLoaded   = "_ZN19ClassLoadingService21_classes_loaded_countE"
+	classesUnloaded = "_ZN19ClassLoadingService23_classes_unloaded_countE"
+	redefinitions   = "_ZN11JvmtiExport19_redefinition_countE"
+	hasRedefined    = "_ZN11JvmtiExport22_has_redefined_a_classE"
+	stubList        = "_ZN12StubCodeDesc5_listE"
 )
 
 // privateSymbols is shared by all JVMs, so that each libjvm.so on disk is read once.
-var privateSymbols = &elfsym.Finder{Names: []string{sweepsBegun, sweepsEnded, markingEpoch, chunksFreed, redefinitions, stubList}}
+var privateSymbols = &elfsym.Finder{Names: []string{
+	sweepsBegun, sweepsEnded, sweeperCursor, sweeperBusy, markingEpoch, safepointSteps, classesLoaded, classesUnloaded,
+	redefinitions, hasRedefined, stubList,
+}}
 
 // minPIDReuse is less than it takes a JVM to die and another to run Java code under its PID.
 const minPIDReuse = 40 * time.Millisecond
+
+const maxGuardVariables = 4
+
+// guardedCounter is a freeCounter with the guard that feeds it.
+type guardedCounter struct {
+	freeCounter
+	guard guard
+	raw   [maxGuardVariables][8]byte
+}
+
+// appendSpans appends the spans that read its variables.
+func (c *guardedCounter) appendSpans(spans []remote.Span) []remote.Span {
+	for i, v := range c.guard.variables {
+		spans = append(spans, remote.Span{Address: v.Address, Into: c.raw[i][:v.Size]})
+	}
+	return spans
+}
+
+// update takes what the spans have read.
+func (c *guardedCounter) update(when interval) {
+	if c.guard.read == nil {
+		c.observe(reading{count: c.count + 1}, when)
+		return
+	}
+	var values [maxGuardVariables]uint64
+	for i := range values {
+		values[i] = binary.LittleEndian.Uint64(c.raw[i][:])
+	}
+	c.observe(c.guard.read(values[:]), when)
+}
 
 // counters reads the JVM's variables that tell when code or Methods may have been freed.
 type counters struct {
@@ -37,47 +72,82 @@ type counters struct {
 	identity     remote.Identity
 	identifiedAt code.Time
 
-	code, classes                  freeCounter
-	redefinitionsAt, sweepsEndedAt uint64
-	raw                            [4][8]byte // slots to read into
+	code, classes guardedCounter
+	spans         []remote.Span // reused
 }
 
-// locate chooses the counters that this JDK has.
-func (c *counters) locate(private elfsym.Symbols) {
-	c.code, c.sweepsEndedAt = freeCounter{address: private[sweepsBegun]}, private[sweepsEnded]
-	if epoch, ok := private[markingEpoch]; ok {
-		c.code = freeCounter{address: epoch, shift: 1, initial: 1}
+// usePrivate chooses the guards that the library's .symtab allows.
+func (c *counters) usePrivate(private elfsym.Symbols) error {
+	variable := func(name string, size int) vm.Variable {
+		if private[name] == 0 {
+			return vm.Variable{}
+		}
+		return vm.Variable{Address: private[name], Size: size}
 	}
-	if c.redefinitionsAt = private[redefinitions]; c.redefinitionsAt != 0 {
-		c.classes = freeCounter{address: private[chunksFreed]}
+	has := func(name string) bool { return private[name] != 0 }
+	safepoints := variable(safepointSteps, 4)
+	switch {
+	case has(markingEpoch):
+		c.code.guard = markingGuard(variable(markingEpoch, 8))
+	case has(redefinitions) && has(sweepsBegun) && has(sweepsEnded): // JDK 14 counts redefinitions, and has the later sweeper
+		c.code.guard = sweeperGuard(variable(sweepsEnded, 8), variable(sweepsBegun, 8))
+	case has(sweepsBegun) && has(sweeperCursor) && has(safepointSteps):
+		c.code.guard = oldSweeperGuard(variable(sweeperBusy, 4), variable(sweeperCursor, 8), variable(sweepsBegun, 8), safepoints)
 	}
+
+	redefined := cmp.Or(variable(redefinitions, 8), variable(hasRedefined, 1))
+	if redefined.Address == 0 || !has(safepointSteps) || !has(classesLoaded) || !has(classesUnloaded) {
+		return nil
+	}
+	loaded, err := vm.PerfCounterAt(c.memory, private[classesLoaded])
+	unloaded, unloadedErr := vm.PerfCounterAt(c.memory, private[classesUnloaded])
+	if err = cmp.Or(err, unloadedErr); err == nil {
+		c.classes.guard = classGuard(classVariables{redefined, unloaded, loaded, safepoints, 2})
+	} else if errors.Is(err, vm.ErrStarting) {
+		return err
+	}
+	return nil
 }
 
-// span returns the span that reads a counter into slot i. It is empty for a counter that was not found.
-func (c *counters) span(i int, address uint64) remote.Span {
-	if address == 0 {
-		return remote.Span{}
+// usePublic fills in the guards that are missing from the counters that jstat shows.
+func (c *counters) usePublic(v *vm.VM) error {
+	if c.code.guard.read != nil && c.classes.guard.read != nil {
+		return nil
 	}
-	return remote.Span{Address: address, Into: c.raw[i][:]}
+	public, err := v.PerfCounters()
+	if err != nil {
+		return err
+	}
+	variable := func(name string) vm.Variable {
+		if _, ok := public[name]; !ok {
+			err = errors.New("the JVM has no counter " + name)
+		}
+		return public[name]
+	}
+	safepoints, operationTime := variable("sun.rt.safepoints"), variable("sun.threads.vmOperationTime")
+	loaded, unloaded := variable("java.cls.loadedClasses"), variable("java.cls.unloadedClasses")
+	if err != nil {
+		return err
+	}
+	if c.code.guard.read == nil {
+		c.code = guardedCounter{guard: operationGuard(safepoints, operationTime)}
+	}
+	if c.classes.guard.read == nil {
+		c.classes = guardedCounter{guard: classGuard(classVariables{v.CanRedefine, unloaded, loaded, safepoints, 1})}
+	}
+	return c.observeAll()
 }
 
-func (c *counters) value(i int) uint64 { return binary.LittleEndian.Uint64(c.raw[i][:]) }
-
-// observeAll reads all the counters, and checks that the PID still means the same process. Each span costs the kernel a
-// walk of the page tables, so those that can tell nothing new are left out.
+// observeAll reads all the counters, and checks that the PID still means the same process.
 func (c *counters) observeAll() error {
 	began := code.Now()
-	var sweepsEnded remote.Span
-	if c.code.idleAt == 0 {
-		sweepsEnded = c.span(3, c.sweepsEndedAt)
-	}
-	spans := []remote.Span{sweepsEnded, c.span(0, c.code.address), c.span(1, c.classes.address), c.span(2, c.redefinitionsAt)}
+	c.spans = c.classes.appendSpans(c.code.appendSpans(c.spans[:0]))
 	var err error
 	if began-c.identifiedAt >= code.Time(minPIDReuse) {
 		c.identifiedAt = began
-		err = c.memory.ReadVerified(&c.identity, spans...)
+		err = c.memory.ReadVerified(&c.identity, c.spans...)
 	} else {
-		err = c.memory.Read(spans...)
+		err = c.memory.Read(c.spans...)
 	}
 	if err != nil {
 		// These addresses are mapped for as long as the JVM lives.
@@ -85,24 +155,19 @@ func (c *counters) observeAll() error {
 		return remote.ErrGone
 	}
 	when := interval{began, code.Now()}
-	if c.value(2) != 0 { // a class has been redefined, so Methods may be freed uncounted
-		c.classes.address = 0
-	}
-	c.code.observe(c.value(0), when)
-	c.classes.observe(c.value(1), when)
-	if sweepsEnded.Into != nil && c.value(3) == c.value(0) {
-		c.code.sawIdle(when.ended)
-	}
+	c.code.update(when)
+	c.classes.update(when)
 	return nil
 }
 
 // observe reads some spans and then a counter, in one system call.
-func (c *counters) observe(counter *freeCounter, spans ...remote.Span) (interval, error) {
+func (c *counters) observe(counter *guardedCounter, spans ...remote.Span) (interval, error) {
 	began := code.Now()
-	if err := c.memory.Read(append(spans, c.span(0, counter.address))...); err != nil {
+	c.spans = counter.appendSpans(append(c.spans[:0], spans...))
+	if err := c.memory.Read(c.spans...); err != nil {
 		return interval{}, err
 	}
 	when := interval{began, code.Now()}
-	counter.observe(c.value(0), when)
+	counter.update(when)
 	return when, nil
 }

@@ -28,8 +28,6 @@ import (
 
 const workloads = "../../../testdata/workloads/java"
 
-var versions = []string{"17", "21", "25"}
-
 // classes is the compiled workloads, which all tests share.
 var classes struct {
 	once sync.Once
@@ -51,7 +49,7 @@ func classPath(t testing.TB) string {
 		if classes.dir, classes.err = os.MkdirTemp("", "proffs-java"); classes.err != nil { //nolint:usetesting // it outlives the test
 			return
 		}
-		args := append([]string{"-J-XX:TieredStopAtLevel=1", "-encoding", "UTF-8", "-d", classes.dir}, sources...)
+		args := append([]string{"-J-XX:TieredStopAtLevel=1", "--release", "8", "-encoding", "UTF-8", "-d", classes.dir}, sources...)
 		if out, err := exec.Command(javac, args...).CombinedOutput(); err != nil {
 			classes.err = fmt.Errorf("javac: %w\n%s", err, out)
 		}

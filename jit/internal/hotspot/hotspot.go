@@ -1,4 +1,4 @@
-// Package hotspot names and unwinds the generated code of a running HotSpot JVM (17, 21 or 25, on x86-64) by reading its
+// Package hotspot names and unwinds the generated code of a running HotSpot JVM (JDK 8 or later, on x86-64) by reading its
 // memory. The JVM needs no flag, and is never stopped, signalled or written to.
 //
 // Memory is read some milliseconds after the sample was taken, and meanwhile the JVM may have freed a method or its
@@ -7,7 +7,7 @@
 //
 // internal/vm decodes the JVM's structures, and internal/frames finds callers in machine code. This package adds the
 // caches of CodeBlobs (blobs.go), Methods (methods.go) and addresses (sites.go), the JVM's counters that tell when
-// those may be stale (counters.go), and the unwinder (step.go).
+// those may be stale (counters.go, guards.go), and the unwinder (step.go).
 package hotspot
 
 import (
@@ -92,7 +92,7 @@ func (s *source) open(maps []code.Mapping) time.Duration {
 	s.gaveUp = true
 	switch {
 	case errors.As(err, &version):
-		runtime += " " + version.Version
+		runtime += " " + version.Version.String()
 		problem = err.Error() + "; for names, run it with -XX:+PreserveFramePointer and an agent that writes a jitdump or a perf map"
 	case errors.Is(err, fs.ErrPermission):
 		problem = "the JVM's memory may not be read; run proffs as root or with CAP_SYS_PTRACE, " +

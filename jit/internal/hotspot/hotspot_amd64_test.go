@@ -31,7 +31,7 @@ func TestDetect(t *testing.T) {
 }
 
 func TestWarmJVMIsNamedFromTheFirstSample(t *testing.T) {
-	for _, version := range versions {
+	for _, version := range need.JDKs() {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
 			s := launch(t, need.JDK(t, version, "java"), "Split")
@@ -169,37 +169,28 @@ func (s *subject) poke(symbol string, value []byte) {
 	}
 }
 
-func TestUnknownVersion(t *testing.T) {
-	s := launch(t, need.JDK(t, "25", "java"), "Deopt")
-	s.poke("_ZN19Abstract_VM_Version17_vm_major_versionE", []byte{99})
+func TestUntestedVersionIsCheckedAgainstItself(t *testing.T) {
+	const major = "_ZN19Abstract_VM_Version17_vm_major_versionE"
+	for version, claimed := range map[string]byte{"25": 99, "17": 18, "11": 12} {
+		s := launch(t, need.JDK(t, version, "java"), "Shapes")
+		s.poke(major, []byte{claimed})
+		checkShapes(t, s.collect(300, batch), "Shapes.main")
+		want := map[bool]string{true: "HotSpot 99 is newer than any tested", false: "is not among those tested"}[claimed == 99]
+		if problems := s.source.Status().Problems; len(problems) == 0 || !strings.Contains(problems[0], want) {
+			t.Errorf("%s: problems %q", version, problems)
+		}
+		s.kill()
+	}
+	// Its integers are not encoded as its version suggests.
+	s := launch(t, need.JDK(t, "17", "java"), "Deopt")
+	s.poke(major, []byte{99})
 	s.source.Refresh(s.maps, false)
 	s.wantRefusal("HotSpot 99.0.")
 }
 
-// privateJDK returns the java and the libjvm.so of a JDK whose library is a copy, made by a command such as cp.
-func privateJDK(t *testing.T, copier ...string) (java, library string) {
-	t.Helper()
-	original, err := filepath.EvalSymlinks(need.JDK(t, "21", "java"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	from, to := filepath.Dir(filepath.Dir(original)), filepath.Join(t.TempDir(), "a jdk")
-	java, library = filepath.Join(to, "bin/java"), filepath.Join(to, "lib/server/libjvm.so")
-	// The launcher and its library find the JDK by their own real paths.
-	for _, command := range [][]string{
-		{"cp", "-rs", from, to}, {"rm", java, library, to + "/lib/libjli.so"},
-		{"cp", original, java}, {"cp", from + "/lib/libjli.so", to + "/lib"}, append(copier, from+"/lib/server/libjvm.so", library),
-	} {
-		if out, err := exec.Command(command[0], command[1:]...).CombinedOutput(); err != nil {
-			t.Fatalf("%q: %v\n%s", command, err, out)
-		}
-	}
-	return java, library
-}
-
 func TestLibraryReplacedOnDisk(t *testing.T) {
 	t.Parallel()
-	java, library := privateJDK(t, "cp")
+	java, library := need.OwnJDK(t, "21", t.TempDir(), "cp")
 	s := launch(t, java, "Shapes")
 	if err := os.Remove(library); err != nil {
 		t.Fatal(err)
@@ -212,14 +203,35 @@ func TestLibraryReplacedOnDisk(t *testing.T) {
 }
 
 func TestStrippedLibrary(t *testing.T) {
+	for _, version := range need.JDKs() {
+		t.Run(version, func(t *testing.T) {
+			t.Parallel()
+			java, _ := need.OwnJDK(t, version, t.TempDir(), "objcopy", "--strip-all")
+			s := launchChurn(t, java, "-XX:+UseG1GC", "-XX:+UsePerfData", "-XX:+PerfDisableSharedMem")
+			traces := slices.Concat(s.collect(600, batch), s.collect(800, 250*time.Millisecond))
+			if right, _ := judgeChurn(s, traces); right == 0 {
+				t.Error("nothing is named")
+			}
+			if name, _ := find(traces, "call_stub", code.Untiered); name == nil {
+				t.Error("stub routines have no names")
+			}
+			if problems := strings.Join(s.source.Status().Problems, "\n"); strings.Contains(problems, "stripped") {
+				t.Errorf("problems: %s", problems)
+			}
+		})
+	}
+}
+
+func TestStrippedLibraryWithoutPerfData(t *testing.T) {
 	t.Parallel()
-	java, _ := privateJDK(t, "objcopy", "--strip-all")
+	java, _ := need.OwnJDK(t, "21", t.TempDir(), "objcopy", "--strip-all")
 	s := launchChurn(t, java, "-XX:+UseG1GC")
 	traces := slices.Concat(s.collect(600, 2*time.Millisecond), s.collect(800, 250*time.Millisecond))
 	if right, _ := judgeChurn(s, traces); right == 0 {
 		t.Error("nothing is named")
 	}
-	if problems := s.source.Status().Problems; len(problems) == 0 || !strings.Contains(problems[0], "stripped") {
+	if problems := s.source.Status().Problems; len(problems) == 0 || !strings.Contains(problems[0], "stripped") ||
+		!strings.Contains(problems[0], "-XX:+PerfDisableSharedMem") {
 		t.Errorf("problems %q", problems)
 	}
 }

@@ -1,6 +1,7 @@
 package hotspot
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"syscall"
@@ -57,26 +58,37 @@ func openJVM(memory *remote.Memory, text uint64, shared *sharedState) (*jvm, err
 	}
 	j := &jvm{shared: shared, counters: &counters{memory: memory, identity: identity}}
 	j.misses.opened = code.Now()
-	j.counters.locate(private)
+	if err := j.counters.usePrivate(private); err != nil {
+		return nil, err
+	}
 	if err := j.counters.observeAll(); err != nil {
 		return nil, err
 	}
 	if j.vm, err = vm.Open(memory, exported); err != nil {
 		return nil, err
 	}
+	publicErr := j.counters.usePublic(j.vm)
+	if errors.Is(publicErr, vm.ErrStarting) || memory.Gone() {
+		return nil, cmp.Or(publicErr, remote.ErrGone)
+	}
 	j.methods = newMethodCache(j.vm, j.counters)
 	j.blobs = &blobCache{vm: j.vm, counters: j.counters, methods: j.methods, shared: shared, header: make([]byte, j.vm.HeaderSize())}
 	j.sites = newSiteCache(j.vm, j.blobs, private[stubList])
 
-	shared.setStatus("hotspot "+j.vm.Version, "hotspot")
+	shared.setStatus("hotspot "+j.vm.Version.String(), "hotspot")
+	if version := j.vm.Version; version.Major > vm.NewestTested {
+		shared.addProblem(fmt.Sprintf("HotSpot %d is newer than any tested, which is up to %d; it passed proffs's checks", version.Major, vm.NewestTested))
+	} else if !version.Tested() {
+		shared.addProblem(fmt.Sprintf("HotSpot %d is not among those tested; it passed proffs's checks", version.Major))
+	}
 	replaced := "the JVM may have freed and reused this code or class between the sample and its lookup; " +
 		"this is rare unless classes are unloaded often or proffs is short of CPU"
-	if privateErr == nil && (j.counters.code.address == 0 || j.counters.redefinitionsAt == 0 || private[chunksFreed] == 0) {
-		privateErr = errors.New("libjvm.so lacks the symbols of its freeing counters")
-	}
-	if privateErr != nil {
-		replaced = fmt.Sprintf("%v, so code is named only from the second time that it is seen; "+
-			"use a JDK whose libjvm.so keeps its .symtab", privateErr)
+	if publicErr != nil {
+		privateErr = cmp.Or(privateErr, errors.New("libjvm.so lacks the symbols of its freeing counters"))
+		replaced = fmt.Sprintf("%v, and %v, so code is named only from the second time that it is seen", privateErr, publicErr)
+		if errors.Is(publicErr, vm.ErrNoPerfData) {
+			replaced += "; -XX:+PerfDisableSharedMem in its place also writes no file"
+		}
 		shared.addProblem(replaced)
 	}
 	j.unknown.replaced = code.Marked(code.Unknown, replaced)

@@ -52,29 +52,26 @@ func judgeChurn(s *subject, traces []trace) (right, unknown int) {
 
 // launchChurn makes the JVM take its code cache for nearly full, so that it sweeps or collects all the time.
 func launchChurn(t *testing.T, java string, flags ...string) *subject {
-	return launch(t, java, append(flags, "-XX:ReservedCodeCacheSize=4m", "-XX:StartAggressiveSweepingAt=90", "-Xlog:disable", "Churn")...)
+	return launch(t, java, append(flags, "-XX:+IgnoreUnrecognizedVMOptions", // JDK 8 lacks the next
+		"-XX:StartAggressiveSweepingAt=90", "-XX:ReservedCodeCacheSize=4m", "Churn")...)
 }
 
 // The later a batch, the more of what it ran in has been replaced. The share of right names depends on how promptly this
 // test is scheduled, so it is checked on the whole program.
 func TestNoWrongNameUnderReuse(t *testing.T) {
-	for _, collector := range []string{"G1", "Z"} {
-		t.Run(collector, func(t *testing.T) {
-			eachJDK(t, func(t *testing.T, java string) {
-				s := launchChurn(t, java, "-XX:+Use"+collector+"GC")
-				traces := slices.Concat(s.collect(1200, batch), s.collect(1000, 250*time.Millisecond))
-				if right, unknown := judgeChurn(s, traces); right == 0 || unknown == 0 {
-					t.Errorf("%d right and %d unknown, but there should be both", right, unknown)
-				}
-				unloaded := slices.ContainsFunc(s.source.Loads(), func(l code.Load) bool {
-					return l.Action == code.Unloaded && strings.HasPrefix(l.Method, "Job")
-				})
-				if status := s.source.Status(); !unloaded || status.Reused == 0 {
-					t.Errorf("no job's code was seen to go and be replaced: %+v", status)
-				}
-			})
+	eachCollector(t, func(t *testing.T, java, collector string) {
+		s := launchChurn(t, java, collector)
+		traces := slices.Concat(s.collect(1200, batch), s.collect(1000, 250*time.Millisecond))
+		if right, unknown := judgeChurn(s, traces); right == 0 || unknown == 0 {
+			t.Errorf("%d right and %d unknown, but there should be both", right, unknown)
+		}
+		unloaded := slices.ContainsFunc(s.source.Loads(), func(l code.Load) bool {
+			return l.Action == code.Unloaded && strings.HasPrefix(l.Method, "Job")
 		})
-	}
+		if status := s.source.Status(); !unloaded || status.Reused == 0 {
+			t.Errorf("no job's code was seen to go and be replaced: %+v", status)
+		}
+	})
 }
 
 func TestNoWrongNameAfterExit(t *testing.T) {

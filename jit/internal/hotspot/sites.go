@@ -1,6 +1,7 @@
 package hotspot
 
 import (
+	"errors"
 	"slices"
 	"sort"
 	"strings"
@@ -10,6 +11,8 @@ import (
 	"github.com/proffs/proffs/jit/internal/hotspot/internal/frames"
 	"github.com/proffs/proffs/jit/internal/hotspot/internal/vm"
 )
+
+var errForeignScope = errors.New("the outermost scope of compiled code is not its own method")
 
 // siteKey is an address shifted left by one. The low bit is set for an interrupted PC, and clear for a return address.
 type siteKey uint64
@@ -99,6 +102,10 @@ func (sc *siteCache) readMethodSite(s *site, pc uint64, interrupted bool) error 
 	if err != nil {
 		return err
 	}
+	// This is what shows that a JVM's debug information is being read rightly.
+	if n := len(info.Scopes); n > 0 && b.Method != 0 && info.Scopes[n-1].Method != b.Method {
+		return errForeignScope
+	}
 	s.scopes = info.Scopes
 	if !interrupted {
 		s.target, s.followsCall = frames.CallBefore(near, pc)
@@ -168,6 +175,7 @@ func (sc *siteCache) readInterpreterSite(s *site, pc uint64, interrupted bool) e
 // stubNames names the stub routines that share a blob, from the JVM's list of StubCodeDescs.
 type stubNames struct {
 	list   uint64 // the address of the JVM's list; 0 if not known
+	sought bool   // the list has been looked for without its symbol
 	stubs  []vm.Stub
 	readAt code.Time
 }
@@ -175,6 +183,9 @@ type stubNames struct {
 // at returns the name of the routine at an address, or nil, for which the blob's name will do.
 func (n *stubNames) at(v *vm.VM, pc uint64) *code.Name {
 	find := func() int { return slices.IndexFunc(n.stubs, func(s vm.Stub) bool { return s.Contains(pc) }) }
+	if n.list == 0 && !n.sought {
+		n.list, n.sought = v.FindStubList(), true
+	}
 	i := find()
 	// The list grows while the JVM starts, and again when a compiler does.
 	if i < 0 && n.list != 0 && code.Now()-n.readAt > code.Time(50*time.Millisecond) {

@@ -40,11 +40,22 @@ func wrongEdge(methods []string) string {
 const batch = 10 * time.Millisecond
 
 func eachJDK(t *testing.T, test func(t *testing.T, java string)) {
-	for _, version := range versions {
+	for _, version := range need.JDKs() {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
 			test(t, need.JDK(t, version, "java"))
 		})
+	}
+}
+
+func eachCollector(t *testing.T, test func(t *testing.T, java, collector string)) {
+	for _, version := range need.JDKs() {
+		for _, collector := range need.Collectors(t, version) {
+			t.Run(version+collector, func(t *testing.T) {
+				t.Parallel()
+				test(t, need.JDK(t, version, "java"), collector)
+			})
+		}
 	}
 }
 
@@ -124,8 +135,8 @@ func TestStacksInEachTier(t *testing.T) {
 }
 
 func TestStacksWhileWarmingUp(t *testing.T) {
-	eachJDK(t, func(t *testing.T, java string) {
-		traces := launch(t, java, "-XX:+UseZGC", "Shapes").collect(2000, batch)
+	eachCollector(t, func(t *testing.T, java, collector string) {
+		traces := launch(t, java, collector, "Shapes").collect(2000, batch)
 		checkShapes(t, traces, "Shapes.main")
 		for _, stub := range []string{"vtable chunks", "call_stub"} {
 			if name, _ := find(traces, stub, code.Untiered); name == nil {

@@ -12,37 +12,37 @@ const forever = code.Time(math.MaxInt64)
 // interval is when a read of the JVM's memory began and ended.
 type interval struct{ began, ended code.Time }
 
-// freeCounter follows a counter in the JVM that must change before code or metadata that is in use can be freed and
-// replaced. counters.go lists them. A generation is a run of reads that found the same value.
-type freeCounter struct {
-	address uint64 // 0 if the counter cannot be read or relied on; then each read starts a generation
-	shift   uint8  // how many of its low bits do not matter
-	initial uint64 // its shifted value before anything has been freed
-
-	value        uint64
-	generation   uint64    // from 1
-	since, until code.Time // the counter had the value throughout these times
-	// safeSince is since, or earlier: nothing that was in use after it has been freed yet.
-	safeSince code.Time
-	// idleAt is when JDK 17's sweeper was first seen between two sweeps in this generation, or 0.
-	idleAt code.Time
+// reading is the state of a count that must change before code or metadata that is in use can be freed and replaced.
+type reading struct {
+	count        uint64
+	neverFreed   bool // nothing of the kind has been freed since the JVM started
+	survivesNext bool // for what is in use from now on, the count must go up by two
 }
 
-// sawIdle notes that no sweep was running at t, so that what is in use from then on survives the next sweep too.
-func (c *freeCounter) sawIdle(t code.Time) { c.idleAt = cmp.Or(c.idleAt, t) }
+// freeCounter follows such a count; guards.go has them. A generation is a run of readings that found the same one.
+type freeCounter struct {
+	count        uint64
+	generation   uint64    // from 1
+	since, until code.Time // it had the count throughout these times
+	// safeSince is since, or earlier: nothing that was in use after it has been replaced yet.
+	safeSince code.Time
+	// survivorsSince is the time of this generation's first reading with survivesNext, or 0.
+	survivorsSince code.Time
+}
 
-// observe takes a new reading of the counter.
-func (c *freeCounter) observe(counter uint64, when interval) {
-	if value := counter >> c.shift; c.address == 0 || c.generation == 0 || value != c.value {
+func (c *freeCounter) observe(r reading, when interval) {
+	if c.generation == 0 || r.count != c.count {
 		c.since, c.safeSince = when.ended, when.ended
 		switch {
-		case c.address == 0:
-		case value == c.initial:
+		case r.neverFreed:
 			c.since, c.safeSince = 0, 0
-		case value == c.value+1 && c.idleAt != 0:
-			c.safeSince = c.idleAt
+		case r.count == c.count+1 && c.survivorsSince != 0:
+			c.safeSince = c.survivorsSince
 		}
-		c.value, c.generation, c.idleAt = value, c.generation+1, 0
+		c.count, c.generation, c.survivorsSince = r.count, c.generation+1, 0
+	}
+	if r.survivesNext {
+		c.survivorsSince = cmp.Or(c.survivorsSince, when.ended)
 	}
 	c.until = when.began
 }

@@ -17,7 +17,7 @@ func TestValidityNeverCoversAnotherOccupant(t *testing.T) {
 	var named, refused int
 	for seed := range uint64(300) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		g := freeCounter{address: seed % 8} // sometimes there is no counter
+		var g freeCounter
 		var (
 			clock            code.Time
 			counter, safeTo  uint64 // the occupant cannot be replaced until the counter is past safeTo
@@ -44,10 +44,16 @@ func TestValidityNeverCoversAnotherOccupant(t *testing.T) {
 			}
 			clock++
 		}
+		state := func() reading {
+			if seed%8 == 0 { // there is no guard
+				return reading{count: g.count + 1}
+			}
+			return reading{count: counter, neverFreed: counter == 0, survivesNext: resting}
+		}
 		read := func() {
 			began, seen := clock, occupant
 			jvmRuns()
-			counted := counter
+			counted := state()
 			jvmRuns()
 			when := interval{began, clock}
 			g.observe(counted, when)
@@ -61,9 +67,7 @@ func TestValidityNeverCoversAnotherOccupant(t *testing.T) {
 			jvmRuns()
 			batch := queue
 			queue = nil
-			if g.observe(counter, interval{clock, clock}); resting {
-				g.sawIdle(clock)
-			}
+			g.observe(state(), interval{clock, clock})
 			if random.IntN(4) == 0 {
 				read()
 			}

@@ -1,5 +1,6 @@
-import java.io.InputStream;
 import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Paths;
 
 /**
  * Loads, runs and drops one class after another, alike but for their names, so that each takes the metadata and the code
@@ -16,10 +17,8 @@ public class Churn {
     }
 
     public static void main(String[] args) throws Exception {
-        String template;
-        try (InputStream in = Churn.class.getResourceAsStream("Job000000.class")) {
-            template = new String(in.readAllBytes(), StandardCharsets.ISO_8859_1);
-        }
+        byte[] file = Files.readAllBytes(Paths.get(Churn.class.getResource("Job000000.class").toURI()));
+        String template = new String(file, StandardCharsets.ISO_8859_1);
         Lifetime.ready(args);
         for (int n = 1; Lifetime.goesOn(); n++) {
             runOnce(String.format("Job%06d", n), template);

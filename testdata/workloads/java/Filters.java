@@ -1,4 +1,5 @@
 import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
 
 /** Works under 450 nested filters, with three frames each, as a servlet container has them. It waits for a line first. */
 final class Filters {
@@ -21,7 +22,7 @@ final class Filters {
     }
 
     static void serve() {
-        var threads = ManagementFactory.getThreadMXBean();
+        ThreadMXBean threads = ManagementFactory.getThreadMXBean();
         for (long end = threads.getCurrentThreadCpuTime() + 1_000_000_000; threads.getCurrentThreadCpuTime() < end; ) {
             for (int i = 0; i < 1_000_000; i++) {
                 sink += i ^ sink;

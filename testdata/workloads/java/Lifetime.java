@@ -1,5 +1,4 @@
 import java.io.IOException;
-import java.io.OutputStream;
 import java.lang.management.ManagementFactory;
 import java.lang.management.ThreadMXBean;
 
@@ -18,7 +17,7 @@ final class Lifetime {
                 if (seconds > 0) {
                     awaitCpuTime(main, seconds);
                 } else {
-                    System.in.transferTo(OutputStream.nullOutputStream());
+                    while (System.in.read() >= 0) {}
                 }
             } catch (IOException | InterruptedException e) {
                 e.printStackTrace();

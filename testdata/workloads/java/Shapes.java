@@ -3,6 +3,7 @@ import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
 import java.math.BigInteger;
 import java.security.MessageDigest;
+import java.util.Collections;
 import java.util.function.LongUnaryOperator;
 import java.util.zip.CRC32;
 
@@ -30,7 +31,7 @@ public class Shapes {
     static final Square[] SHAPES = {new Square(), new Strip(), new Point(), new Strip()};
     static final byte[] BYTES = new byte[8192];
     static final BigInteger BIG = BigInteger.ONE.shiftLeft(1500).subtract(BigInteger.TEN);
-    static String text = "abcdefg".repeat(20), word = "gab!";
+    static String text = String.join("", Collections.nCopies(20, "abcdefg")), word = "gab!";
     static MethodHandle handle;
     static Object[] kept = new Object[64];
     static long sink;

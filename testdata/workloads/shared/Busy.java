@@ -1,4 +1,5 @@
 import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
 
 /** Spends a second of CPU time in mix. */
 public class Busy {
@@ -12,7 +13,7 @@ public class Busy {
     }
 
     public static void main(String[] args) {
-        var threads = ManagementFactory.getThreadMXBean();
+        ThreadMXBean threads = ManagementFactory.getThreadMXBean();
         for (long end = threads.getCurrentThreadCpuTime() + 1_000_000_000; threads.getCurrentThreadCpuTime() < end; ) {
             sink = mix(sink | 1);
         }

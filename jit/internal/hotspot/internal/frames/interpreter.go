@@ -12,7 +12,6 @@ import (
 const (
 	senderSPSlot = -8
 	methodSlot   = -24
-	bytecodeSlot = -64
 )
 
 // Phase is how far the interpreter is with a method's frame.
@@ -99,7 +98,7 @@ func afterLeave(codelet Code, pc uint64) bool {
 
 // Activation returns the Method that the interpreter is working on, and the places where its bytecode pointer may be,
 // freshest first. A place that is not known is 0.
-func Activation(c *code.Cursor, phase Phase) (method uint64, bytecode [2]uint64, ok bool) {
+func Activation(c *code.Cursor, phase Phase, bytecodeSlot int32) (method uint64, bytecode [2]uint64, ok bool) {
 	if phase == Outside {
 		return 0, bytecode, false
 	}
@@ -109,7 +108,7 @@ func Activation(c *code.Cursor, phase Phase) (method uint64, bytecode [2]uint64,
 	}
 	// r13 is the bytecode pointer. The frame's copy of it is brought up to date only at calls.
 	bytecode[0], _ = inRegister(r13).At(c)
-	if c.FP-c.SP >= -bytecodeSlot {
+	if c.FP-c.SP >= uint64(-bytecodeSlot) {
 		bytecode[1], _ = onStack(rbp, bytecodeSlot).At(c)
 	}
 	method, ok = onStack(rbp, methodSlot).At(c)

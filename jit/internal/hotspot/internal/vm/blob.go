@@ -48,8 +48,15 @@ type heap struct {
 func readHeaps(t *tables, p *remote.PageCache) []heap {
 	const maxHeaps = 8
 	at := func(name string) uint64 { return uint64(t.offset(name)) }
-	list := p.Word(t.static("CodeCache::_heaps"))
-	count, data := uint32(p.Word(list+at("GrowableArrayBase::_len"))), p.Word(list+at("GrowableArray<int>::_data"))
+	var count uint32
+	var data uint64
+	if t.has("CodeCache::_heap") {
+		count, data = 1, t.static("CodeCache::_heap")
+	} else {
+		list := p.Word(t.static("CodeCache::_heaps"))
+		count = uint32(p.Word(list + at(t.either("GrowableArrayBase::_len", "GenericGrowableArray::_len"))))
+		data = p.Word(list + at("GrowableArray<int>::_data"))
+	}
 	heaps := make([]heap, min(count, maxHeaps))
 	for i := range heaps {
 		h := p.Word(data + 8*uint64(i))
@@ -75,98 +82,11 @@ func (v *VM) heapOf(address uint64) *heap {
 // InCodeCache reports, without I/O, whether an address is in the space reserved for generated code.
 func (v *VM) InCodeCache(address uint64) bool { return v.heapOf(address) != nil }
 
-// blobLayout covers HeapBlock, CodeBlob and nmethod. JDK 25 has offsets where 17 and 21 have addresses, and keeps debug
-// information outside the blob.
-type blobLayout struct {
-	blockSize, blobSize, nmethodSize int
-	compact                          bool
-
-	used                                                      field
-	name, size, code, codeEnd, frameWords, frameComplete      field
-	method, compileID, level, entryBCI, osrEntry              field
-	deopt, deoptMH, originalPC, pcDescs, scopes               field
-	stubs, handlers                                           field
-	metadata, dependencies                                    field // 17 and 21
-	immutable, immutableSize, mutable, mutableSize, relocSize field // 25
-}
-
-func newBlobLayout(t *tables, major int) blobLayout {
-	l := blobLayout{blockSize: t.size("HeapBlock"), compact: major >= 25}
-	blob := func(name string) field { return t.field(&l.blobSize, "CodeBlob::"+name) }
-	nmethod := func(name string) field { return t.field(&l.nmethodSize, "nmethod::"+name) }
-	l.used = t.field(&l.blockSize, "HeapBlock::Header::_used")
-	l.name, l.size = blob("_name"), blob("_size")
-	l.frameWords, l.frameComplete = blob("_frame_size"), blob("_frame_complete_offset")
-	l.compileID, l.level = nmethod("_compile_id"), nmethod("_comp_level")
-	l.entryBCI, l.osrEntry = nmethod("_entry_bci"), nmethod("_osr_entry_point")
-	l.originalPC, l.pcDescs = nmethod("_orig_pc_offset"), nmethod("_scopes_pcs_offset")
-	l.stubs, l.handlers = nmethod("_stub_offset"), nmethod("_exception_offset")
-	if l.compact {
-		l.code, l.codeEnd = blob("_code_offset"), blob("_data_offset")
-		l.method, l.scopes = nmethod("_method"), nmethod("_scopes_data_offset")
-		l.deopt, l.deoptMH = nmethod("_deopt_handler_offset"), nmethod("_deopt_mh_handler_offset")
-		l.immutable, l.immutableSize = nmethod("_immutable_data"), nmethod("_immutable_data_size")
-		l.mutable, l.mutableSize, l.relocSize = blob("_mutable_data"), blob("_mutable_data_size"), blob("_relocation_size")
-	} else {
-		compiled := func(name string) field { return t.field(&l.nmethodSize, "CompiledMethod::"+name) }
-		l.code, l.codeEnd = blob("_code_begin"), blob("_code_end")
-		l.method, l.scopes = compiled("_method"), compiled("_scopes_data_begin")
-		l.deopt, l.deoptMH = compiled("_deopt_handler_begin"), compiled("_deopt_mh_handler_begin")
-		l.metadata, l.dependencies = nmethod("_metadata_offset"), nmethod("_dependencies_offset")
-	}
-	l.nmethodSize = max(l.nmethodSize, l.blobSize)
-	return l
-}
-
-// decode takes a HeapBlock and the header that follows it. b's Start, IsMethod and IsWrapper must be set already.
-func (l *blobLayout) decode(b *Blob, raw []byte) bool {
-	const maxBlob, maxFrameWords = 64 << 20, 1 << 17
-	h := raw[l.blockSize:]
-	b.End, b.nameAt = b.Start+l.size.in(h), l.name.in(h)
-	var base uint64 // of the fields that are addresses before JDK 25
-	if l.compact {
-		base = b.Start
-	}
-	b.Code = Range{base + l.code.in(h), base + l.codeEnd.in(h)}
-	if words := l.frameWords.signedIn(h); words > 0 && words < maxFrameWords {
-		b.FrameBytes = 8 * uint64(words)
-	}
-	if offset := l.frameComplete.signedIn(h); offset > 0 {
-		b.FrameComplete = b.Code.Start + uint64(offset)
-	}
-	if b.IsMethod {
-		l.decodeMethod(b, h, base)
-	}
-	return l.used.in(raw) == 1 && b.Size() <= maxBlob && b.Contains(b.Code.Start) && b.Code.Start < b.Code.End && b.Code.End <= b.End
-}
-
-func (l *blobLayout) decodeMethod(b *Blob, h []byte, base uint64) {
-	b.compileID, b.Level = int32(l.compileID.in(h)), int(l.level.signedIn(h))
-	if l.entryBCI.signedIn(h) >= 0 {
-		b.OSREntry = l.osrEntry.in(h)
-	}
-	b.DeoptHandlers = [2]uint64{base + l.deopt.in(h), base + l.deoptMH.in(h)}
-	if handlers := l.handlers.signedIn(h); handlers > 0 && !b.IsWrapper {
-		b.Trampolines = Range{b.Start + l.stubs.in(h), b.Start + uint64(handlers)}
-	}
-	b.OriginalPCOffset = l.originalPC.in(h)
-	if l.compact {
-		fixed, changing := l.immutable.in(h), l.mutable.in(h)
-		b.pcDescs = Range{fixed + l.pcDescs.in(h), fixed + l.scopes.in(h)}
-		b.scopes = Range{b.pcDescs.End, fixed + l.immutableSize.in(h)}
-		b.methods = Range{changing + l.relocSize.in(h), changing + l.mutableSize.in(h)}
-	} else {
-		b.pcDescs = Range{b.Start + l.pcDescs.in(h), b.Start + l.dependencies.in(h)}
-		b.scopes = Range{l.scopes.in(h), b.pcDescs.Start}
-		b.methods = Range{b.Start + l.metadata.in(h), b.scopes.Start}
-	}
-}
-
 // Found is a Blob with the fields that are left out when two reads are compared.
 type Found struct {
 	Blob
 	Name   string // of a blob that is not an nmethod
-	Method uint64 // the Method of an nmethod; JDK 17 clears it when the code dies
+	Method uint64 // the Method of an nmethod; the sweeper clears it when the code dies
 }
 
 // BlobAt returns the blob whose code holds an address.
@@ -235,13 +155,6 @@ func (v *VM) blockOf(pc uint64) (uint64, error) {
 		}
 	}
 	return 0, ErrNoBlob
-}
-
-func (l *blobLayout) headerSize(b *Blob) int {
-	if b.IsMethod {
-		return l.blockSize + l.nmethodSize
-	}
-	return l.blockSize + l.blobSize
 }
 
 // HeaderSize is the number of bytes that Header needs.

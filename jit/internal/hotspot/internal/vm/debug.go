@@ -85,7 +85,7 @@ func (v *VM) Describe(b *Blob, pc uint64, interrupted bool, code Range) (PCInfo,
 			return PCInfo{}, err
 		}
 	}
-	info.Scopes, err = decodeScopes(scopes.Into, methods.Into, innermost, v.major)
+	info.Scopes, err = decodeScopes(scopes.Into, methods.Into, innermost, v.Version.Major)
 	return info, err
 }
 

@@ -31,30 +31,35 @@ func (m *Method) Bytes() int {
 	return 112 + len(m.Name) + len(m.File) + 4*cap(m.lines) + 16*cap(m.sources)
 }
 
-// methodLayout covers Method, ConstMethod, ConstantPool, Klass and Symbol.
+// methodLayout covers Method, ConstMethod, ConstantPool, InstanceKlass and Symbol.
 type methodLayout struct {
-	constMethod                              uint64
-	constSize, poolSize, symbolBody          int
-	pool, words, flags, codeSize, nameIndex  field
-	holder, poolLength, fileIndex, symbolLen field
-	className                                uint64
+	constMethod                                uint64
+	constSize, poolSize, classSize, symbolBody int
+	pool, words, flags, codeSize, nameIndex    field
+	holder, poolLength, symbolLen              field
+	className, classState                      field
+	fileIndex                                  field
+	fileIndexInClass                           bool // and not in the pool
+	linked                                     uint64
 }
 
-func newMethodLayout(t *tables, major int) methodLayout {
+func newMethodLayout(t *tables) methodLayout {
 	l := methodLayout{
-		constMethod: uint64(t.offset("Method::_constMethod")), className: uint64(t.offset("Klass::_name")),
+		constMethod: uint64(t.offset("Method::_constMethod")), linked: uint64(t.constant("InstanceKlass::linked")),
 		constSize: t.size("ConstMethod"), poolSize: t.size("ConstantPool"), symbolBody: t.offset("Symbol::_body"),
 	}
 	constant := func(name string) field { return t.field(&l.constSize, "ConstMethod::"+name) }
 	pool := func(name string) field { return t.field(&l.poolSize, "ConstantPool::"+name) }
 	l.pool, l.words = constant("_constants"), constant("_constMethod_size")
 	l.codeSize, l.nameIndex = constant("_code_size"), constant("_name_index")
-	if major >= 21 {
-		l.flags = constant("_flags._flags")
+	l.flags = t.field(&l.constSize, t.either("ConstMethod::_flags._flags", "ConstMethod::_flags"))
+	l.holder, l.poolLength = pool("_pool_holder"), pool("_length")
+	l.className, l.classState = t.field(&l.classSize, "Klass::_name"), t.field(&l.classSize, "InstanceKlass::_init_state")
+	if l.fileIndexInClass = t.has("InstanceKlass::_source_file_name_index"); l.fileIndexInClass {
+		l.fileIndex = t.field(&l.classSize, "InstanceKlass::_source_file_name_index")
 	} else {
-		l.flags = constant("_flags")
+		l.fileIndex = pool("_source_file_name_index")
 	}
-	l.holder, l.poolLength, l.fileIndex = pool("_pool_holder"), pool("_length"), pool("_source_file_name_index")
 	l.symbolLen = t.field(&l.symbolBody, "Symbol::_length")
 	return l
 }
@@ -120,7 +125,12 @@ func (t *methodReader) symbol(address uint64) string {
 		raw = t.read(address, end)
 	}
 	t.require(end > l.symbolBody)
-	t.addSource(address+uint64(l.symbolLen.offset), raw[l.symbolLen.offset:end])
+	if l.symbolLen.end() == l.symbolBody {
+		t.addSource(address+uint64(l.symbolLen.offset), raw[l.symbolLen.offset:end])
+	} else { // a reference count lies between them
+		t.member(address, raw, l.symbolLen)
+		t.addSource(address+uint64(l.symbolBody), raw[l.symbolBody:end])
+	}
 	return mutf8.Decode(raw[l.symbolBody:end])
 }
 
@@ -140,10 +150,18 @@ func (v *VM) Method(address uint64) (*Method, error) {
 		t.require(index > 0 && index < l.poolLength.in(pool))
 		return t.symbol(t.pointer(poolAt + uint64(l.poolSize) + 8*index))
 	}
-	class := t.symbol(t.pointer(t.member(poolAt, pool, l.holder) + l.className))
+	holderAt := t.member(poolAt, pool, l.holder)
+	holder := t.read(holderAt, l.classSize)
+	// No method runs before its class is linked, so such a one has taken the place of the one that ran.
+	t.require(l.classState.in(holder) >= l.linked)
+	class := t.symbol(t.member(holderAt, holder, l.className))
 	m.Name = className(class) + "." + poolSymbol(t.member(constAt, constant, l.nameIndex))
-	// A method handle intrinsic has a tiny pool of its own, with the index copied from its class's.
-	if index := l.fileIndex.in(pool); index != 0 && index < l.poolLength.in(pool) {
+	withFileIndex := pool
+	if l.fileIndexInClass {
+		withFileIndex = holder
+	}
+	// A method handle intrinsic has a tiny pool of its own, but the index is that of its class's.
+	if index := l.fileIndex.in(withFileIndex); index != 0 && index < l.poolLength.in(pool) {
 		m.File = sourcePath(class, poolSymbol(index))
 	}
 
@@ -153,7 +171,7 @@ func (v *VM) Method(address uint64) (*Method, error) {
 	tables := Range{m.Bytecodes.End, constAt + 8*l.words.in(constant)}
 	t.require(tables.Start <= tables.End)
 	if t.err == nil && l.flags.in(constant)&hasLineTable != 0 {
-		m.lines = decodeLines(t.read(tables.Start, int(min(tables.Size(), maxTables))), v.major)
+		m.lines = decodeLines(t.read(tables.Start, int(min(tables.Size(), maxTables))), v.Version.Major)
 	}
 	if t.err != nil {
 		return nil, t.err
@@ -168,7 +186,7 @@ func (v *VM) SameMethod(m *Method) (bool, error) {
 		size += r.Size()
 	}
 	all := v.buffer(int(size))
-	var few [12]remote.Span
+	var few [16]remote.Span
 	spans, rest := few[:0], all
 	for _, r := range m.sources {
 		spans, rest = append(spans, remote.Span{Address: r.Start, Into: rest[:r.Size()]}), rest[r.Size():]

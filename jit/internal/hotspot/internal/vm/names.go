@@ -3,13 +3,13 @@ package vm
 import "strings"
 
 // className turns an internal name into one that is the same from run to run: a hidden class loses its address, and a
-// lambda the serial number that JDK 17 gives it.
+// lambda the serial number that JDK 20 and earlier give it.
 func className(internal string) string {
 	if at := strings.LastIndex(internal, "+0x"); at > 0 && len(internal) > at+3 && strings.Trim(internal[at+3:], "0123456789abcdef") == "" {
 		internal = internal[:at]
-		if unnumbered := strings.TrimRight(internal, "0123456789"); strings.HasSuffix(unnumbered, "$$Lambda$") {
-			internal = strings.TrimSuffix(unnumbered, "$")
-		}
+	}
+	if unnumbered := strings.TrimRight(internal, "0123456789"); strings.HasSuffix(unnumbered, "$$Lambda$") {
+		internal = strings.TrimSuffix(unnumbered, "$")
 	}
 	return strings.ReplaceAll(internal, "/", ".")
 }

@@ -9,12 +9,12 @@ import (
 // stream reads HotSpot's compressed integers (UNSIGNED5). Reading past the end sets short.
 type stream struct {
 	rest   []byte
-	excess uint32 // JDK 21 and later add 1 to each byte, to keep zeros out
+	excess uint32 // JDK 20 and later add 1 to each byte, to keep zeros out
 	short  bool
 }
 
 func newStream(data []byte, major int) stream {
-	if major >= 21 {
+	if major >= 20 {
 		return stream{rest: data, excess: 1}
 	}
 	return stream{rest: data}

@@ -3,6 +3,7 @@ package vm
 import (
 	"encoding/binary"
 	"errors"
+	"slices"
 
 	"github.com/proffs/proffs/jit/internal/remote"
 )
@@ -33,6 +34,15 @@ type Interpreter struct {
 	Start    uint64
 	Code     []byte
 	Codelets []Stub // in order of address; each starts with a header
+}
+
+// BytecodeSlot is where an interpreter frame keeps its bytecode pointer, from FP. JDK 9 has put the class's mirror
+// before it.
+func (v *VM) BytecodeSlot() int32 {
+	if v.Version.Major == 8 {
+		return -56
+	}
+	return -64
 }
 
 // Interpreter reads the interpreter. It is whole once any Java code has run.
@@ -67,28 +77,79 @@ func (v *VM) Interpreter() (*Interpreter, error) {
 	return in, nil
 }
 
-// Stubs reads the list of stub routines, given the address of StubCodeDesc::_list. The tables do not describe a
-// StubCodeDesc: in all three versions it is five words, the next one, group, name, begin and end.
+// maxStubs bounds the list of stub routines, which has a few hundred.
+const maxStubs = 4096
+
+// stubCodeDesc is an element of the list of stub routines. The tables do not describe it.
+type stubCodeDesc struct {
+	Range
+	next, name uint64
+}
+
+// readStubCodeDesc reads five words: the next one, group, name, begin and end. JDK 8 has an index before begin.
+func (v *VM) readStubCodeDesc(address uint64) (stubCodeDesc, error) {
+	var buffer [48]byte
+	raw := buffer[:40]
+	if v.Version.Major == 8 {
+		raw = buffer[:]
+	}
+	if err := v.memory.Read(remote.Span{Address: address, Into: raw}); err != nil {
+		return stubCodeDesc{}, err
+	}
+	word := func(at int) uint64 { return binary.LittleEndian.Uint64(raw[at:]) }
+	return stubCodeDesc{Range{word(len(raw) - 16), word(len(raw) - 8)}, word(0), word(16)}, nil
+}
+
+// Stubs reads the list of stub routines, given the address of StubCodeDesc::_list.
 func (v *VM) Stubs(list uint64) ([]Stub, error) {
-	const maxStubs = 4096
 	next, err := v.memory.Word(list)
 	if err != nil {
 		return nil, err
 	}
 	var stubs []Stub
-	var raw [40]byte
-	word := func(i int) uint64 { return binary.LittleEndian.Uint64(raw[8*i:]) }
 	p := remote.NewPageCache(v.memory)
-	for i := 0; next != 0 && i < maxStubs; i, next = i+1, word(0) {
-		if err := v.memory.Read(remote.Span{Address: next, Into: raw[:]}); err != nil {
+	for i := 0; next != 0 && i < maxStubs; i++ {
+		desc, err := v.readStubCodeDesc(next)
+		if err != nil {
 			return nil, err
 		}
-		if r := (Range{word(3), word(4)}); r.Start < r.End && v.InCodeCache(r.Start) {
-			stubs = append(stubs, Stub{r, p.Text(word(2))})
+		if next = desc.next; desc.Start < desc.End && v.InCodeCache(desc.Start) {
+			stubs = append(stubs, Stub{desc.Range, p.Text(desc.name)})
 		}
 	}
 	if p.Err() != nil {
 		return nil, p.Err()
 	}
 	return stubs, nil
+}
+
+// FindStubList returns the address of StubCodeDesc::_list, or 0, for a library with no .symtab. It is the one variable
+// that leads to a list with the call stub in it.
+func (v *VM) FindStubList() uint64 {
+	const maxStatics, maxCandidates = 4 << 20, 1 << 15
+	if v.statics.Size() > maxStatics {
+		return 0
+	}
+	start := v.statics.Start &^ 7
+	statics, err := v.memory.ReadSome(start, make([]byte, v.statics.Size()))
+	if err != nil {
+		return 0
+	}
+	tried := map[uint64]bool{}
+	for at := len(statics)&^7 - 8; at >= 0 && len(tried) < maxCandidates; at -= 8 {
+		head := binary.LittleEndian.Uint64(statics[at:])
+		// A StubCodeDesc comes from malloc.
+		if head < 1<<16 || head >= 1<<56 || head%8 != 0 || v.statics.Contains(head) || v.InCodeCache(head) || tried[head] {
+			continue
+		}
+		tried[head] = true
+		if desc, err := v.readStubCodeDesc(head); err != nil || !v.InCodeCache(desc.Start) {
+			continue
+		}
+		stubs, _ := v.Stubs(start + uint64(at))
+		if slices.ContainsFunc(stubs, func(s Stub) bool { return s.Name == "call_stub" && s.Contains(v.CallStubReturn) }) {
+			return start + uint64(at)
+		}
+	}
+	return 0
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"encoding/binary"
 	"fmt"
+	"math"
+	"slices"
 
 	"github.com/proffs/proffs/jit/internal/elfsym"
 	"github.com/proffs/proffs/jit/internal/remote"
@@ -33,9 +35,10 @@ func (f field) signedIn(structure []byte) int64 {
 // tables is the JVM's description of its own structures (vmStructs.cpp). Looking up something that is missing sets err,
 // so that a whole layout can be taken and then checked once.
 type tables struct {
-	fields map[string]declaration // by "Type::_field"
-	sizes  map[string]uint64
-	err    error
+	fields    map[string]declaration // by "Type::_field"
+	sizes     map[string]uint64
+	constants map[string]int32
+	err       error
 }
 
 type declaration struct {
@@ -44,7 +47,7 @@ type declaration struct {
 }
 
 func readTables(memory *remote.Memory, exported elfsym.Symbols) (*tables, error) {
-	t := &tables{fields: map[string]declaration{}, sizes: map[string]uint64{}}
+	t := &tables{fields: map[string]declaration{}, sizes: map[string]uint64{}, constants: map[string]int32{}}
 	p := remote.NewPageCache(memory)
 	err := readRows(p, exported, "Struct", []string{"TypeName", "FieldName", "TypeString", "Offset", "Address"}, func(row []uint64) {
 		t.fields[p.Text(row[0])+"::"+p.Text(row[1])] = declaration{p.Text(row[2]), row[3], row[4]}
@@ -53,7 +56,29 @@ func readTables(memory *remote.Memory, exported elfsym.Symbols) (*tables, error)
 		return nil, err
 	}
 	err = readRows(p, exported, "Type", []string{"TypeName", "Size"}, func(row []uint64) { t.sizes[p.Text(row[0])] = row[1] })
+	if err != nil {
+		return nil, err
+	}
+	err = readRows(p, exported, "IntConstant", []string{"Name", "Value"}, func(row []uint64) { t.constants[p.Text(row[0])] = int32(row[1]) })
 	return t, err
+}
+
+func (t *tables) has(name string) bool {
+	_, ok := t.fields[name]
+	return ok
+}
+
+// either returns the name that this JVM has for a field that has been renamed or moved, or else the first.
+func (t *tables) either(names ...string) string {
+	return names[max(slices.IndexFunc(names, t.has), 0)]
+}
+
+func (t *tables) constant(name string) int32 {
+	value, ok := t.constants[name]
+	if !ok {
+		t.setMissing(name)
+	}
+	return value
 }
 
 func (t *tables) setMissing(name string) {
@@ -102,6 +127,17 @@ func (t *tables) static(name string) uint64 {
 		t.setMissing(name)
 	}
 	return address
+}
+
+// staticRange returns the least range that holds every static variable.
+func (t *tables) staticRange() Range {
+	all := Range{Start: math.MaxUint64}
+	for _, d := range t.fields {
+		if d.address != 0 {
+			all = Range{min(all.Start, d.address), max(all.End, d.address)}
+		}
+	}
+	return all
 }
 
 // readRows visits the given columns of each row of the table gHotSpotVM<table>s, which ends where the first is zero.

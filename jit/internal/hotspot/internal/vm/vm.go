@@ -1,5 +1,5 @@
 // Package vm decodes the structures of a running HotSpot JVM: code blobs, debug information, methods and the
-// interpreter. Offsets and widths come from the JVM's own tables.
+// interpreter. Offsets and widths come from the JVM's own tables, and layouts are chosen by which fields those have.
 //
 // It caches nothing, and does not check that a result is current: the JVM may free a structure while it is being read,
 // so the caller must still prove that a result held at the time of its sample. Every size and loop is bounded.
@@ -8,7 +8,7 @@ package vm
 import (
 	"cmp"
 	"errors"
-	"fmt"
+	"strings"
 
 	"github.com/proffs/proffs/jit/internal/elfsym"
 	"github.com/proffs/proffs/jit/internal/remote"
@@ -17,21 +17,16 @@ import (
 // ErrStarting means that the JVM has yet to set up its code cache.
 var ErrStarting = errors.New("the JVM is still starting")
 
-// VersionError is a JVM whose private formats are not known.
-type VersionError struct{ Version string }
-
-func (e *VersionError) Error() string {
-	return fmt.Sprintf("HotSpot %s is not supported, only 17, 21 and 25", e.Version)
-}
-
 // VM is one JVM, for one goroutine at a time.
 type VM struct {
-	Version string // such as 21.0.4
-	major   int
+	Version Version
 	// CallStubReturn is where the outermost Java frame returns to.
 	CallStubReturn uint64
 	// EveryPCDescribed is -XX:+DebugNonSafepoints: PcDescs cover all instructions, and not only calls and polls.
 	EveryPCDescribed bool
+
+	// CanRedefine is true once an agent may redefine classes.
+	CanRedefine Variable
 
 	memory      *remote.Memory
 	heaps       []heap
@@ -40,8 +35,16 @@ type VM struct {
 	debug       debugLayout
 	methods     methodLayout
 	interpreter interpreterLayout
+	perfData    uint64    // the address of PerfMemory::_prologue
+	statics     Range     // spans the variables that the tables list
 	nmethodName [2]uint64 // the addresses of the strings "nmethod" and "native nmethod", once seen
 	scratch     []byte
+}
+
+// Variable is an unsigned integer in the JVM's memory.
+type Variable struct {
+	Address uint64
+	Size    int
 }
 
 // Open reads the tables of a JVM.
@@ -69,46 +72,44 @@ func Open(memory *remote.Memory, exported elfsym.Symbols) (*VM, error) {
 	}
 
 	p := remote.NewPageCache(memory)
-	version := func(part string) int {
-		return int(int32(p.Word(t.static("Abstract_VM_Version::_vm_" + part + "_version"))))
-	}
-	v.major = version("major")
-	v.Version = fmt.Sprintf("%d.%d.%d", v.major, version("minor"), optionalInt(t, p, "Abstract_VM_Version::_vm_security_version"))
+	v.Version = readVersion(t, p)
 	if err := cmp.Or(t.err, p.Err()); err != nil {
 		return nil, err
 	}
-	if v.major != 17 && v.major != 21 && v.major != 25 {
-		return nil, &VersionError{v.Version}
-	}
-	v.blobs, v.debug = newBlobLayout(t, v.major), newDebugLayout(t)
-	v.methods, v.interpreter = newMethodLayout(t, v.major), newInterpreterLayout(t)
+	v.blobs, v.debug = newBlobLayout(t), newDebugLayout(t)
+	v.methods, v.interpreter = newMethodLayout(t), newInterpreterLayout(t)
 	v.heaps = readHeaps(t, p)
 	v.EveryPCDescribed = readFlag(t, p, "DebugNonSafepoints")
+	v.CanRedefine = Variable{t.static("JvmtiExport::_can_hotswap_or_post_breakpoint"), 1}
+	v.perfData, v.statics = t.static("PerfMemory::_prologue"), t.staticRange()
 	// The archive is mapped after the call stub is made, so these may still be zero, which only means more checking.
-	start, end := p.Word(t.static("MetaspaceObj::_shared_metaspace_base")), p.Word(t.static("MetaspaceObj::_shared_metaspace_top"))
-	if start != 0 {
-		v.shared.start, v.shared.end = start, end
+	if base := t.either("MetaspaceObj::_shared_metaspace_base", "MetaspaceObj::_aot_metaspace_base"); t.has(base) {
+		start, end := p.Word(t.static(base)), p.Word(t.static(strings.TrimSuffix(base, "base")+"top"))
+		if start != 0 {
+			v.shared.start, v.shared.end = start, end
+		}
 	}
-	if err := cmp.Or(t.err, p.Err()); err != nil {
+	if t.err != nil {
+		return nil, &VersionError{v.Version, t.err}
+	}
+	if err := p.Err(); err != nil {
 		return nil, err
 	}
-	return v, nil
-}
-
-// optionalInt reads a static that old JVMs lack, as 0 for those.
-func optionalInt(t *tables, p *remote.PageCache, name string) int32 {
-	if t.fields[name].address == 0 {
-		return 0
+	if !v.Version.Tested() {
+		if err := v.check(t); err != nil {
+			return nil, err
+		}
 	}
-	return int32(p.Word(t.static(name)))
+	return v, nil
 }
 
 // readFlag reads a boolean -XX flag.
 func readFlag(t *tables, p *remote.PageCache, name string) bool {
 	const maxFlags = 4096
-	flags, count := p.Word(t.static("JVMFlag::flags")), p.Word(t.static("JVMFlag::numFlags"))
-	nameAt, valueAt := uint64(t.offset("JVMFlag::_name")), uint64(t.offset("JVMFlag::_addr"))
-	size := uint64(t.size("JVMFlag"))
+	class := strings.TrimSuffix(t.either("JVMFlag::flags", "Flag::flags"), "::flags")
+	flags, count := p.Word(t.static(class+"::flags")), p.Word(t.static(class+"::numFlags"))
+	nameAt, valueAt := uint64(t.offset(class+"::_name")), uint64(t.offset(class+"::_addr"))
+	size := uint64(t.size(class))
 	for i := range min(count, maxFlags) {
 		if flag := flags + i*size; p.Text(p.Word(flag+nameAt)) == name {
 			return byte(p.Word(p.Word(flag+valueAt))) != 0

@@ -15,7 +15,7 @@ func TestClassName(t *testing.T) {
 		"a/Shop$$Lambda$14+0x0000000800c01234":              "a.Shop$$Lambda",
 		"a/Shop$$Lambda+0x800000002":                        "a.Shop$$Lambda",
 		"java/lang/invoke/LambdaForm$MH+0x00007f0a3c000400": "java.lang.invoke.LambdaForm$MH",
-		"a/Job12+0x7f":                                      "a.Job12", "a/Shop$$Lambda$14": "a.Shop$$Lambda$14", "a+0xyz": "a+0xyz", "a+0x": "a+0x",
+		"a/Job12+0x7f":                                      "a.Job12", "a/Shop$$Lambda$14": "a.Shop$$Lambda", "a+0xyz": "a+0xyz", "a+0x": "a+0x",
 	} {
 		if got := className(internal); got != want {
 			t.Errorf("%s: got %s, want %s", internal, got, want)
@@ -77,6 +77,7 @@ func FuzzDecoders(f *testing.F) {
 			t.Error("no scope and no error")
 		}
 		(&debugLayout{size: 16, offset: field{0, 4}, scopes: field{4, 4}}).find(data, int64(at), newer)
+		perfCounters(data)
 		if name := className(mutf8.Decode(data)); utf8.Valid(data) && !utf8.ValidString(name) {
 			t.Errorf("%q became %q", data, name)
 		}
