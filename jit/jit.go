@@ -52,6 +52,8 @@ type (
 	Target = code.Target
 	// Mapping is an executable mapping of a process.
 	Mapping = code.Mapping
+	// Thread is a thread as the kernel knows it.
+	Thread = code.Thread
 	// Cursor is a position in the stack of one sample.
 	Cursor = code.Cursor
 	// Step is one frame of generated code.
@@ -120,6 +122,16 @@ func MayClaim(m Mapping) bool {
 	return slices.ContainsFunc(runtimes, func(r code.Runtime) bool {
 		claiming, ok := r.(code.ClaimingRuntime)
 		return ok && claiming.MayClaim(m)
+	})
+}
+
+// NamesThreads reports whether a mapping is of a runtime that Process.ThreadName can ask. It does no I/O.
+//
+// Deprecated: plumbing between proffs's own packages.
+func NamesThreads(m Mapping) bool {
+	return slices.ContainsFunc(runtimes, func(r code.Runtime) bool {
+		_, names := r.(code.ThreadNamingRuntime)
+		return names && r.Detect(m)
 	})
 }
 

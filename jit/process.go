@@ -175,9 +175,25 @@ func (p *Process) Splice(stack *NativeStack) (Spliced, bool) {
 			if spliced, done := splicer.Splice(stack); done {
 				return spliced, true
 			}
+		} else if continuer, ok := source.(code.Continuer); ok {
+			if spliced, done := continuer.Continue(stack); done {
+				return spliced, true
+			}
 		}
 	}
 	return Spliced{}, false
+}
+
+// ThreadName returns the name that a runtime has for a thread now, or "". It may block, as Step may.
+//
+// Deprecated: plumbing between proffs's own packages.
+func (p *Process) ThreadName(thread Thread) string {
+	for _, source := range p.found.Load().sources {
+		if namer, ok := source.(code.ThreadNamer); ok {
+			return namer.ThreadName(thread)
+		}
+	}
+	return ""
 }
 
 // SplicesUnwalked reports whether Splice is also to be given the samples that no walker wrote to.

@@ -14,12 +14,13 @@ import (
 
 // Process is one run of one program: an exec makes a new one.
 type Process struct {
-	resolver *Resolver
-	space    space.Space
-	code     lookup.Process
-	view     lookup.View // kept here so that Resolve allocates nothing
-	worker   *worker.Worker
-	sampled  bool
+	resolver     *Resolver
+	space        space.Space
+	code         lookup.Process
+	view         lookup.View // kept here so that Resolve allocates nothing
+	worker       *worker.Worker
+	sampled      bool
+	namesThreads bool
 
 	// Ancestors is set before the first sample, if at all.
 	Ancestors Ancestors
@@ -93,7 +94,20 @@ func (p *Process) Adopt(maps []Mapping, readFrom Time) {
 func (p *Process) detectRuntime(m *space.Mapping) {
 	if jit.Detect(m.ForJIT()) {
 		p.resolver.queue.Follow(p.worker, p.space)
+		p.namesThreads = p.namesThreads || jit.NamesThreads(m.ForJIT())
 	}
+}
+
+// NamesThreads reports whether the process has a runtime that ThreadName can ask.
+//
+// Deprecated: plumbing between proffs's own packages.
+func (p *Process) NamesThreads() bool { return p.namesThreads }
+
+// ThreadName asks the runtime for a thread's name, which is "" if it has none. done is called at once or from a later Deliver.
+//
+// Deprecated: plumbing between proffs's own packages.
+func (p *Process) ThreadName(thread jit.Thread, done func(name string, readAt Time)) {
+	p.resolver.queue.ThreadName(p.worker, p.space, thread, done)
 }
 
 // noteSample hands on the ancestors, which are final by the first sample.

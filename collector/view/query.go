@@ -142,7 +142,12 @@ func (q *query) evaluateTask(id store.TaskID) verdict {
 	}
 	combined = min(combined, q.byProgram.evaluate(q.text(p.Name)))
 	for l, id := range task.Labels {
-		combined = min(combined, q.byLabel[l].evaluate(q.text(id)))
+		matched := q.byLabel[l].evaluate(q.text(id))
+		// The kernel knows a JVM's main thread by the name of the process.
+		if Label(l) == label.Thread && q.text(id) == "main" {
+			matched = max(matched, q.byLabel[l].evaluate(q.text(p.Name)))
+		}
+		combined = min(combined, matched)
 	}
 	return combined
 }

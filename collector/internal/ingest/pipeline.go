@@ -104,7 +104,7 @@ func (p *Pipeline) Advance(to Time) {
 // Deliver stores the samples whose names or labels have come meanwhile, and starts work on those just deferred.
 func (p *Pipeline) Deliver() {
 	p.Resolver.Deliver()
-	p.unlabelled.release(&p.writer, p.Applied-labelTimeout)
+	p.unlabelled.release(&p.writer, p.Applied)
 }
 
 // Waiting reports whether a sample taken up to the given time has yet to reach its store.
@@ -122,7 +122,8 @@ type Origin struct {
 	TID, CPU int32
 	Labels   label.Values
 
-	cgroup *cgroups.Lookup // set if the cgroup's path is still to be found
+	cgroup *cgroups.Lookup   // set if the cgroup's path is still to be found
+	thread *procs.NameLookup // likewise for the thread's name
 }
 
 // OriginOf finds a sample's process, and gives each label its value. It returns false for the idle task.
@@ -141,7 +142,7 @@ func (p *Pipeline) OriginOf(raw *perf.Sample) (Origin, bool) {
 	if from.Process = p.Processes.Sampled(pid, raw.Time); from.TID <= 0 {
 		from.TID = from.Process.LastThreadToExit()
 	}
-	from.Labels[label.Thread] = from.Process.Thread(from.TID)
+	from.Labels[label.Thread], from.thread = from.Process.FullThreadName(from.TID, raw.Time)
 	if raw.Cgroup != 0 {
 		from.Labels[label.Cgroup], from.cgroup = p.Cgroups.Path(raw.Cgroup, pid)
 	}

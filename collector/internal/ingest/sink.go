@@ -93,7 +93,7 @@ func (s *Sink) entry(from Origin, weight Weight) (entry, bool) {
 func (p *Pipeline) store(e *entry, stack *resolve.Stack) {
 	switch {
 	case !e.images.keeps(e.from.Process, stack):
-	case e.from.completeLabels() || !p.unlabelled.hold(e, stack):
+	case e.from.completeLabels(p.Applied) || !p.unlabelled.hold(e, stack):
 		p.writer.write(e, stack)
 	}
 }

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -8,13 +9,13 @@ import (
 	"github.com/proffs/proffs/resolve"
 )
 
-// Past either limit, a sample is stored with its cgroup as [unknown].
+// Past either limit, a sample is stored with its cgroup as [unknown], or with the kernel's name for its thread.
 const (
 	labelTimeout       = Time(2 * time.Second)
 	maxUnlabelledSites = 1 << 19
 )
 
-// unlabelled is the samples that have their stacks, and wait for the path of a new cgroup.
+// unlabelled is the samples that have their stacks, and wait for the path of a new cgroup or the name of a thread.
 type unlabelled struct {
 	samples []unlabelledSample
 	sites   int
@@ -29,12 +30,17 @@ type unlabelledSample struct {
 func size(stack *resolve.Stack) int { return 24 + len(stack.Sites) }
 
 // completeLabels takes over what has been found since OriginOf, and reports whether that is all.
-func (o *Origin) completeLabels() (done bool) {
-	if o.cgroup == nil {
-		return true
+func (o *Origin) completeLabels(applied Time) bool {
+	hasCgroup, hasThread := true, true
+	if o.cgroup != nil {
+		o.Labels[label.Cgroup], hasCgroup = o.cgroup.Path()
 	}
-	o.Labels[label.Cgroup], done = o.cgroup.Path()
-	return done
+	if o.thread != nil {
+		var name string
+		name, hasThread = o.thread.Name(applied)
+		o.Labels[label.Thread] = cmp.Or(name, o.Labels[label.Thread])
+	}
+	return hasCgroup && hasThread
 }
 
 // hold copies a sample, unless there is no room.
@@ -47,11 +53,11 @@ func (u *unlabelled) hold(e *entry, stack *resolve.Stack) bool {
 	return true
 }
 
-// release stores the samples that have their labels now, and those taken up to the time overdue.
-func (u *unlabelled) release(to *storeWriter, overdue Time) {
+// release stores the samples that have their labels now, and those that are overdue.
+func (u *unlabelled) release(to *storeWriter, applied Time) {
 	var due []unlabelledSample
 	u.samples = slices.DeleteFunc(u.samples, func(s unlabelledSample) bool {
-		isDue := s.from.completeLabels() || s.from.Time <= overdue
+		isDue := s.from.completeLabels(applied) || s.from.Time <= applied-labelTimeout
 		if isDue {
 			due, u.sites = append(due, s), u.sites-size(&s.stack)
 		}

@@ -91,6 +91,7 @@ func (t *Table) update(p *Process, r *reading) {
 		p.Name, p.Program, p.inExec = r.name, r.exe, false
 		if p.threadsChangedAt < r.from { // the list is whole, so any others exited unseen
 			clear(p.threads)
+			clear(p.fullNames)
 		}
 		maps.Copy(p.threads, r.threads)
 		if r.hasMappings {

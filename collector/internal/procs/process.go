@@ -13,6 +13,7 @@ type Process struct {
 	Code *resolve.Process
 
 	threads    map[int32]string // the live ones' names
+	fullNames  map[int32]*fullName
 	lastExited exitedThread
 	born       Time // its fork, which an exec keeps
 	forked     bool // its fork was recorded, and no exec since
@@ -39,7 +40,7 @@ type exitedThread struct {
 // InExec reports whether the process has begun an exec, and mapped nothing since.
 func (p *Process) InExec() bool { return p.inExec }
 
-// Thread returns a thread's name.
+// Thread returns the kernel's name for a thread.
 func (p *Process) Thread(tid int32) string {
 	if name, live := p.threads[tid]; live {
 		return name

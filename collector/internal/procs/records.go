@@ -51,7 +51,7 @@ func (t *Table) Comm(comm perf.Comm, at Time) {
 	case comm.Exec && (p == nil || !p.inExec || p.End != 0):
 		t.exec(p, comm, at)
 	case p != nil:
-		p.threads[comm.TID] = comm.Name
+		p.renameThread(comm.TID, comm.Name, at)
 		if comm.TID == comm.PID && p.Name != comm.Name {
 			p.Name = comm.Name
 			t.observer.Changed(&p.Process)
@@ -107,8 +107,7 @@ func (t *Table) Exit(task perf.Task, at Time) {
 	}
 	p.threadsChangedAt = at
 	if name, live := p.threads[task.TID]; live {
-		p.lastExited = exitedThread{task.TID, name}
-		delete(p.threads, task.TID)
+		p.endThread(task.TID, name, at)
 	}
 	if len(p.threads) == 0 && t.Tracked(p) {
 		t.end(p, at)

@@ -122,7 +122,7 @@ func byProcess(element string, name pathname.Pattern) (step, error) {
 
 func byThread(element string, name pathname.Pattern) (step, error) {
 	if !idSyntax.MatchString(element) {
-		return byTaskName(name, view.View.ThreadName, lastCells(threadRows), matchedThreads), nil
+		return byThreadName(name), nil
 	}
 	tid, err := parseID(element)
 	return step{filter: func(v view.View) view.View { return v.Thread(tid) }}, err

@@ -41,6 +41,13 @@ type StackSplicer interface {
 	Prepare(*Cursor)
 }
 
+// Continuer is a Source that steps over its own frames, but whose stacks may go on outside that of the thread. Its walker
+// copies the rest.
+type Continuer interface {
+	// Continue is as Splicer.Splice.
+	Continue(*NativeStack) (Spliced, bool)
+}
+
 // NativeStack is the user frames of a sample, and what a walker wrote at it. None of it may be kept.
 type NativeStack struct {
 	Frames []NativeFrame // innermost first

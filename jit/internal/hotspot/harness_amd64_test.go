@@ -258,6 +258,7 @@ func (s *subject) walk(samples []code.Cursor) []trace {
 				break
 			}
 			if tr.names = append(tr.names, step.Name); step.Unwind != code.Stepped {
+				tr.whole = step.Unwind == code.Outermost
 				break
 			}
 			c.Exact, c.Registers = false, nil

@@ -7,7 +7,8 @@
 //
 // internal/vm decodes the JVM's structures, and internal/frames finds callers in machine code. This package adds the
 // caches of CodeBlobs (blobs.go), Methods (methods.go) and addresses (sites.go), the JVM's counters that tell when
-// those may be stale (counters.go, guards.go), and the unwinder (step.go).
+// those may be stale (counters.go, guards.go), the unwinder (step.go), virtual threads (virtual.go) and the names of
+// threads (threads.go).
 package hotspot
 
 import (
@@ -40,14 +41,18 @@ type Runtime struct{}
 // Detect reports whether a mapping is of libjvm.so.
 func (Runtime) Detect(m code.Mapping) bool { return elfsym.IsNamed(m.Path, libraryName) }
 
+// NamesThreads implements code.ThreadNamingRuntime.
+func (Runtime) NamesThreads() {}
+
 // Attach returns the source for a process.
 func (Runtime) Attach(t code.Target) code.Source {
-	return &source{memory: remote.Of(int(t.PID))}
+	return &source{memory: remote.Of(int(t.PID)), target: t}
 }
 
 // source is a process that may hold a JVM.
 type source struct {
 	sharedState
+	target code.Target
 	memory *remote.Memory
 	jvm    *jvm // nil until it has been opened
 
@@ -83,7 +88,7 @@ func (s *source) open(maps []code.Mapping) time.Duration {
 		return wait
 	}
 	var err error
-	if s.jvm, err = openJVM(s.memory, maps[i].Start, &s.sharedState); err == nil {
+	if s.jvm, err = openJVM(s.target, s.memory, maps[i].Start, &s.sharedState); err == nil {
 		return 0
 	}
 
@@ -121,11 +126,28 @@ func (s *source) Step(c *code.Cursor) (code.Step, bool) {
 	return s.jvm.step(c), true
 }
 
+func (s *source) Continue(stack *code.NativeStack) (code.Spliced, bool) {
+	if s.jvm == nil {
+		return code.Spliced{}, false
+	}
+	return s.jvm.virtual.complete(stack)
+}
+
+func (s *source) ThreadName(thread code.Thread) string {
+	if s.jvm == nil {
+		return ""
+	}
+	return s.jvm.threads.of(thread)
+}
+
 // Names returns nil: no name is provisional, as what cannot be proved at once cannot be proved later.
 func (s *source) Names(uint64, code.Time, code.Time) []code.Span { return nil }
 
 func (s *source) Close() {
 	s.memory.Abandon()
+	if s.jvm != nil {
+		s.jvm.virtual.close()
+	}
 	s.jvm, s.gaveUp = nil, true
 	s.cached.Store(0)
 }

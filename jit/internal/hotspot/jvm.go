@@ -32,11 +32,13 @@ type jvm struct {
 	methods  *methodCache
 	blobs    *blobCache
 	sites    *siteCache
+	threads  threadNames
+	virtual  virtualThreads
 
 	unknown struct{ replaced, exited, unreadable, noFramePointers *code.Name } // by cause
 }
 
-func openJVM(memory *remote.Memory, text uint64, shared *sharedState) (*jvm, error) {
+func openJVM(target code.Target, memory *remote.Memory, text uint64, shared *sharedState) (*jvm, error) {
 	// The identity is read first. If the library is then still where the samples saw it, the identity is of their
 	// process.
 	identity, err := memory.Identity()
@@ -74,6 +76,8 @@ func openJVM(memory *remote.Memory, text uint64, shared *sharedState) (*jvm, err
 	j.methods = newMethodCache(j.vm, j.counters)
 	j.blobs = &blobCache{vm: j.vm, counters: j.counters, methods: j.methods, shared: shared, header: make([]byte, j.vm.HeaderSize())}
 	j.sites = newSiteCache(j.vm, j.blobs, private[stubList])
+	j.threads = threadNames{vm: j.vm, shared: shared, pid: memory.PID()}
+	j.virtual = virtualThreads{jvm: j, target: target}
 
 	shared.setStatus("hotspot "+j.vm.Version.String(), "hotspot")
 	if version := j.vm.Version; version.Major > vm.NewestTested {
@@ -100,14 +104,14 @@ func openJVM(memory *remote.Memory, text uint64, shared *sharedState) (*jvm, err
 }
 
 func (j *jvm) refresh(maps []code.Mapping) (again time.Duration) {
-	j.maps = maps
+	j.maps, j.threads.listed = maps, false
 	if j.counters.observeAll() != nil {
 		return 0
 	}
 	j.shared.mayDefer.Store(j.misses.mayDefer(j.counters.code.until))
 	j.blobs.scanFreed()
 	j.trim()
-	bytes := j.cacheBytes() + j.vm.Bytes()
+	bytes := j.cacheBytes() + j.vm.Bytes() + j.threads.bytes() + cap(j.virtual.chunk)
 	if j.sites.interpreter != nil {
 		bytes += len(j.sites.interpreter.Code)
 	}

@@ -29,8 +29,11 @@ type site struct {
 	// For a return address:
 	callsJava   bool   // a Java method may return here
 	followsCall bool   // a call instruction ends here
+	entryOffset uint32 // of JavaThread::_cont_entry, if this is the return barrier
 	target      uint64 // what was called, where the code says
 }
+
+func (s *site) isReturnBarrier() bool { return s.entryOffset != 0 }
 
 func (s *site) interpreted() bool { return s.blob.Name == interpreterName }
 
@@ -89,6 +92,12 @@ func (sc *siteCache) at(pc uint64, interrupted bool, t code.Time) (*site, error)
 	return s, nil
 }
 
+// inInterpreter reports whether a return address is the interpreter's.
+func (sc *siteCache) inInterpreter(pc uint64, t code.Time) bool {
+	s, err := sc.at(pc, false, t)
+	return err == nil && s.interpreted()
+}
+
 // readAround reads the debug information at an address, and the code near it.
 func (sc *siteCache) readAround(b *blob, pc uint64, interrupted bool, before, after uint64) (vm.PCInfo, frames.Code, error) {
 	near := vm.Range{Start: pc - min(before, pc-b.Code.Start), End: pc + min(after, b.Code.End-pc)}
@@ -137,7 +146,13 @@ func (sc *siteCache) readStubSite(s *site, pc uint64, interrupted bool) error {
 	s.rules = stub.At(near, pc, interrupted)
 	if !interrupted {
 		s.target, s.followsCall = frames.CallBefore(near, pc)
-		s.callsJava = pc == sc.vm.CallStubReturn || stub.Kind == frames.Upcall && s.followsCall
+		var isBarrier bool
+		s.entryOffset, isBarrier = frames.ReturnBarrier(near, pc)
+		isBarrier = isBarrier && !s.followsCall // the stub does the same again after a call
+		if !isBarrier {
+			s.entryOffset = 0
+		}
+		s.callsJava = pc == sc.vm.CallStubReturn || isBarrier || stub.Kind == frames.Upcall && s.followsCall
 	}
 	if strings.HasPrefix(b.Name, "StubRoutines") || b.Name == "MethodHandles adapters" {
 		s.name = sc.stubs.at(sc.vm, pc)

@@ -17,11 +17,17 @@ func (j *jvm) step(c *code.Cursor) code.Step {
 	if !c.Exact && len(c.Stack) == 0 {
 		return code.Step{Name: j.callchainName(s, c), Unwind: code.Stuck}
 	}
+	if s.isReturnBarrier() {
+		j.virtual.meet(c.PC, s.entryOffset)
+		return code.Step{Name: onHeap, Unwind: code.Stuck}
+	}
 	step := code.Step{Unwind: code.Stuck}
 	if step.Name, err = j.nameOf(s, c); err != nil {
 		step.Name = j.unnamed(err, c.Time)
 	}
-	if !errors.Is(err, errNoFrame) && j.unwind(s, c) {
+	if isContinuationRoot(step.Name) {
+		step.Unwind = code.Outermost
+	} else if !errors.Is(err, errNoFrame) && j.unwind(s, c) {
 		step.Unwind = code.Stepped
 	}
 	return step
@@ -123,7 +129,7 @@ func (j *jvm) follow(rule *frames.Rule, doubtful bool, callee *blob, c *code.Cur
 		if !knownSP || caller.callsJava && !caller.blob.IsWrapper && sp%16 != 0 {
 			return 0, 0, 0, false
 		}
-	} else if caller.callsJava {
+	} else if caller.callsJava && !caller.isReturnBarrier() {
 		// The interpreter and the call stub find their frames by FP, so SP need only be in order.
 		if fp <= c.SP {
 			return 0, 0, 0, false

@@ -146,12 +146,12 @@ func TestStacksWhileWarmingUp(t *testing.T) {
 	})
 }
 
-func TestVirtualThreadLeadsToItsCarrier(t *testing.T) {
+func TestVirtualThreadStartsAtItsOwnRoot(t *testing.T) {
 	for _, version := range []string{"21", "25"} {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
 			traces := launch(t, need.JDK(t, version, "java"), "Shapes", "0", "virtual").collect(1300, batch)
-			checkShapes(t, traces[300:], "java.util.concurrent.ForkJoinWorkerThread.run") // the first are main's
+			checkShapes(t, traces[300:], continuationRoot) // the first are main's
 		})
 	}
 }

@@ -18,6 +18,7 @@ type batch struct {
 	pending    bool
 	number     uint64 // how many were taken before it
 	samples    []*deferred
+	threads    []threadRequest
 	space      space.Space // the latest
 	hasRuntime bool
 	exited     bool
@@ -76,7 +77,7 @@ func (r *runner) run() {
 			<-woken // at the latest by the process's exit
 			continue
 		}
-		r.next.pending, r.next.samples = false, nil
+		r.next.pending, r.next.samples, r.next.threads = false, nil, nil
 		r.next.number++
 		r.mu.Unlock()
 		stay = r.serve(b)

@@ -60,6 +60,7 @@ func (w *Worker) serveGuarded(b batch) {
 	case follower.Code() != nil || b.hasRuntime && (!b.exited || len(b.samples) > 0 && follower.Process() == nil):
 		w.runner.runAfter(follower.Refresh(b.space, b.exited))
 	}
+	w.nameThreads(b.threads)
 	w.resumeAll(b)
 	var reused *walk
 	for _, d := range b.samples {

@@ -14,13 +14,13 @@ func (v *VM) check(t *tables) error {
 	const maxMethods = 1024
 	p := remote.NewPageCache(v.memory)
 	at := func(name string) uint64 { return uint64(t.offset(name)) }
-	thread := p.Word(t.static(t.wellKnownClass("Thread")))
 	methodsAt, lengthAt, dataAt := at("InstanceKlass::_methods"), at("Array<int>::_length"), at("Array<Method*>::_data")
 	if t.err != nil {
 		return &VersionError{v.Version, t.err}
 	}
-	if thread == 0 {
-		return cmp.Or(p.Err(), ErrStarting)
+	thread, err := v.wellKnownClass("java/lang/Thread")
+	if err != nil {
+		return err
 	}
 	class := make([]byte, v.methods.classSize)
 	if err := v.memory.Read(remote.Span{Address: thread, Into: class}); err != nil {
@@ -49,10 +49,4 @@ func (v *VM) check(t *tables) error {
 		return cmp.Or[error](p.Err(), &VersionError{v.Version, errors.New("java.lang.Thread.run is not to be found")})
 	}
 	return nil
-}
-
-// wellKnownClass returns the name of the variable that points to one of the classes that the JVM itself uses.
-func (t *tables) wellKnownClass(name string) string {
-	return t.either("vmClasses::_klasses[static_cast<int>(vmClassID::"+name+"_klass_knum)]",
-		"SystemDictionary::_well_known_klasses[SystemDictionary::"+name+"_klass_knum]")
 }

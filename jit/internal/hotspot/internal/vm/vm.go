@@ -8,6 +8,7 @@ package vm
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/proffs/proffs/jit/internal/elfsym"
@@ -35,6 +36,10 @@ type VM struct {
 	debug       debugLayout
 	methods     methodLayout
 	interpreter interpreterLayout
+	classes     classLayout
+	objects     objectLayout
+	threads     threadLayout
+	heapErr     error     // why the last two are of no use, which costs only what needs Java objects
 	perfData    uint64    // the address of PerfMemory::_prologue
 	statics     Range     // spans the variables that the tables list
 	nmethodName [2]uint64 // the addresses of the strings "nmethod" and "native nmethod", once seen
@@ -79,7 +84,10 @@ func Open(memory *remote.Memory, exported elfsym.Symbols) (*VM, error) {
 	v.blobs, v.debug = newBlobLayout(t), newDebugLayout(t)
 	v.methods, v.interpreter = newMethodLayout(t), newInterpreterLayout(t)
 	v.heaps = readHeaps(t, p)
-	v.EveryPCDescribed = readFlag(t, p, "DebugNonSafepoints")
+	v.classes = newClassLayout(t)
+	flags := readFlags(t, p, "DebugNonSafepoints", "UseCompressedOops", "UseCompressedClassPointers", "UseCompactObjectHeaders",
+		"UseZGC", "ZGenerational")
+	v.EveryPCDescribed = flags["DebugNonSafepoints"]
 	v.CanRedefine = Variable{t.static("JvmtiExport::_can_hotswap_or_post_breakpoint"), 1}
 	v.perfData, v.statics = t.static("PerfMemory::_prologue"), t.staticRange()
 	// The archive is mapped after the call stub is made, so these may still be zero, which only means more checking.
@@ -100,22 +108,29 @@ func Open(memory *remote.Memory, exported elfsym.Symbols) (*VM, error) {
 			return nil, err
 		}
 	}
+	v.objects, v.threads = newObjectLayout(t, flags), newThreadLayout(t)
+	v.heapErr = t.err
 	return v, nil
 }
 
-// readFlag reads a boolean -XX flag.
-func readFlag(t *tables, p *remote.PageCache, name string) bool {
+// Gone reports whether the JVM is known to have exited.
+func (v *VM) Gone() bool { return v.memory.Gone() }
+
+// readFlags reads those of some boolean -XX flags that the JVM has.
+func readFlags(t *tables, p *remote.PageCache, names ...string) map[string]bool {
 	const maxFlags = 4096
 	class := strings.TrimSuffix(t.either("JVMFlag::flags", "Flag::flags"), "::flags")
 	flags, count := p.Word(t.static(class+"::flags")), p.Word(t.static(class+"::numFlags"))
 	nameAt, valueAt := uint64(t.offset(class+"::_name")), uint64(t.offset(class+"::_addr"))
 	size := uint64(t.size(class))
+	values := map[string]bool{}
 	for i := range min(count, maxFlags) {
-		if flag := flags + i*size; p.Text(p.Word(flag+nameAt)) == name {
-			return byte(p.Word(p.Word(flag+valueAt))) != 0
+		flag := flags + i*size
+		if name := p.Text(p.Word(flag + nameAt)); slices.Contains(names, name) {
+			values[name] = byte(p.Word(p.Word(flag+valueAt))) != 0
 		}
 	}
-	return false
+	return values
 }
 
 // buffer returns memory that is good until the next call.

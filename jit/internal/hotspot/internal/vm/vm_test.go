@@ -78,6 +78,8 @@ func FuzzDecoders(f *testing.F) {
 		}
 		(&debugLayout{size: 16, offset: field{0, 4}, scopes: field{4, 4}}).find(data, int64(at), newer)
 		perfCounters(data)
+		decodeFieldArray(data)
+		decodeFieldStream(data)
 		if name := className(mutf8.Decode(data)); utf8.Valid(data) && !utf8.ValidString(name) {
 			t.Errorf("%q became %q", data, name)
 		}

@@ -1,0 +1,66 @@
+package vm
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+)
+
+// Continuations is how to get from a carrier thread to the frames that its virtual thread has on the heap. It is struct
+// config in bpf/walker.bpf.c, which explains the members.
+type Continuations struct {
+	OopBase, BadMask, InPause                    uint64
+	OopShift, NarrowOops, Generational           uint32
+	ThreadSlot, StackBase, Entry                 uint32
+	Tail, Parent, Size, SP, Bottom, ArgumentSize uint32
+	Stack, _                                     uint32
+}
+
+// Continuations takes the offset of JavaThread::_cont_entry, which the tables lack.
+func (v *VM) Continuations(entry uint32) (Continuations, error) {
+	if v.heapErr != nil {
+		return Continuations{}, v.heapErr
+	}
+	continuation, err := v.readClass("jdk/internal/vm/Continuation")
+	chunk, chunkErr := v.readClass("jdk/internal/vm/StackChunk")
+	e, encodingErr := v.readEncodings()
+	if err = cmp.Or(err, chunkErr, encodingErr); err != nil {
+		return Continuations{}, err
+	}
+	at := func(c *class, name string) uint32 { return uint32(c.field(name, &err)) }
+	flag := map[bool]uint32{true: 1}
+	c := Continuations{
+		OopBase: e.oopBase, BadMask: e.badMask, InPause: e.inPause,
+		OopShift: uint32(e.oopShift), NarrowOops: flag[v.objects.narrowOops], Generational: flag[v.objects.zGenerational],
+		ThreadSlot: v.threadSlot(), StackBase: uint32(v.threads.stackBase), Entry: entry,
+		Tail: at(continuation, "tail"), Parent: at(chunk, "parent"), Size: at(chunk, "size"), SP: at(chunk, "sp"),
+		Bottom: uint32(chunk.offsets["bottom"]), Stack: uint32(chunk.instanceBytes),
+	}
+	if c.Bottom == 0 {
+		c.ArgumentSize = at(chunk, "argsize")
+	}
+	return c, err
+}
+
+// threadSlot returns the distance from a thread pointer to where the C library keeps that thread's JavaThread, or 0. It
+// is the same for all threads, so two that agree on it give it.
+func (v *VM) threadSlot() uint32 {
+	const reach, maxTries = 4096, 8
+	found := map[int]bool{}
+	tries := 0
+	for thread := range v.threadAddresses() {
+		r := objectReader{VM: v}
+		pointer := r.number(r.number(thread+v.threads.osThread, 8)+v.threads.pthread, 8)
+		near, _ := v.memory.ReadSome(pointer, v.buffer(reach))
+		if at := bytes.Index(near, binary.LittleEndian.AppendUint64(nil, thread)); at > 0 && at%8 == 0 {
+			if found[at] {
+				return uint32(at)
+			}
+			found[at] = true
+		}
+		if tries++; tries == maxTries {
+			break
+		}
+	}
+	return 0
+}

@@ -1,0 +1,151 @@
+package hotspot
+
+//go:generate ../capture/compile.sh bpf/walker.bpf.c
+
+import (
+	_ "embed" // for the walker
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/proffs/proffs/jit/internal/capture"
+	"github.com/proffs/proffs/jit/internal/code"
+	"github.com/proffs/proffs/jit/internal/elfsym"
+	"github.com/proffs/proffs/jit/internal/hotspot/internal/frames"
+)
+
+// A virtual thread that resumes gets back only its innermost frames. The outermost of those returns to a stub, the
+// return barrier, and the others stay in stack chunks on the Java heap, from where the walker copies them.
+
+//go:embed bpf/walker.bpf.o
+var walkerObject []byte
+
+var walker = &code.Walker{Object: walkerObject}
+
+// These are in bpf/walker.bpf.c too.
+const (
+	walkerTag                          = 0x746f7073746f68
+	kindCarrier, kindChunk, kindFrames = capture.KindOwn, capture.KindOwn + 1, capture.KindOwn + 2
+)
+
+const (
+	// continuationRoot is the outermost frame of a virtual thread. Its callers are those of whichever thread carries it.
+	continuationRoot  = "jdk.internal.vm.Continuation.enter"
+	continuationYield = "jdk.internal.vm.Continuation.doYield"
+	maxHeapFrames     = 4096
+)
+
+var onHeap = code.Marked(code.Unknown, "a virtual thread's outer frames were on the Java heap; they are copied only with BPF "+
+	"(see bpf in status), and not while they are being moved")
+
+func isContinuationRoot(name *code.Name) bool {
+	return name.Frames[len(name.Frames)-1].Method == continuationRoot
+}
+
+// virtualThreads completes the stacks that end at the return barrier.
+type virtualThreads struct {
+	jvm    *jvm
+	target code.Target
+
+	barrier    uint64 // 0 until a stack has ended there
+	attachment code.Attachment
+	chunk      []byte
+	splice     capture.Splice
+}
+
+// meet is told of the return barrier. Only then is the walker attached, so that other JVMs do not pay for it.
+func (v *virtualThreads) meet(barrier uint64, entryOffset uint32) {
+	if v.barrier != 0 {
+		return
+	}
+	if v.barrier = barrier; v.target.Capturer == nil {
+		return
+	}
+	layout, err := v.jvm.vm.Continuations(entryOffset)
+	if err != nil {
+		v.jvm.shared.addProblem(fmt.Sprintf("the frames that virtual threads have on the heap cannot be read: %v", err))
+		return
+	}
+	config, _ := binary.Append(nil, binary.LittleEndian, layout)
+	v.attachment = v.target.Capturer.Attach(v.target, walker, config)
+}
+
+func (v *virtualThreads) close() {
+	if v.attachment != nil {
+		v.attachment.Close()
+	}
+}
+
+// complete puts the frames from the heap in the place of the barrier, if they lead to the root.
+func (v *virtualThreads) complete(stack *code.NativeStack) (code.Spliced, bool) {
+	last := len(stack.Frames) - 1
+	if last < 1 || stack.Frames[last].PC+1 != v.barrier || !capture.HasTag(stack.Walked, walkerTag) || slices.ContainsFunc(stack.Frames, mayFreeze) {
+		return code.Spliced{}, false
+	}
+	v.splice.Reset()
+	for i := range last {
+		v.splice.Keep(i)
+	}
+	defer func() { clear(v.chunk) }() // frames hold secrets
+	var first, end uint64
+	for kind, entry := range capture.Entries(stack.Walked) {
+		switch kind {
+		case kindCarrier:
+			// Between the barrier and the entry lie only arguments. Otherwise the entry is that of an inner continuation.
+			const maxArguments = 256 * 8
+			if entry.Word(0)-stack.Frames[last].SP > maxArguments+16 {
+				return code.Spliced{}, false
+			}
+		case kindChunk:
+			clear(v.chunk)
+			first, end, v.chunk = entry.Word(0), entry.Word(1), v.chunk[:0]
+		case kindFrames:
+			if v.chunk = append(v.chunk, entry...); uint64(len(v.chunk)) < end-first+frames.ChunkLead {
+				continue
+			}
+			c := code.Cursor{Time: stack.Innermost.Time, Stack: v.chunk, StackBase: first - frames.ChunkLead}
+			if reachedRoot, ok := v.addChunk(&c, first, end); !ok {
+				return code.Spliced{}, false
+			} else if reachedRoot {
+				return v.splice.Result(true)
+			}
+		}
+	}
+	return code.Spliced{}, false
+}
+
+// mayFreeze reports whether a frame may be moving the thread's frames to the heap, where they would then be found twice.
+// Since JDK 24 that also happens where a monitor is awaited.
+func mayFreeze(f code.NativeFrame) bool {
+	return f.Method == continuationYield ||
+		elfsym.IsNamed(f.Image, libraryName) && (f.Method == code.Unknown || strings.Contains(f.Method, "reeze") || strings.Contains(f.Method, "preempt"))
+}
+
+// addChunk adds the frames of one chunk. It fails unless each is at a call of Java code.
+func (v *virtualThreads) addChunk(c *code.Cursor, first, end uint64) (reachedRoot, ok bool) {
+	j := v.jvm
+	position := frames.ChunkFrame{Top: first}
+	for range maxHeapFrames {
+		if c.PC, ok = position.PC(c); !ok || !j.vm.InCodeCache(c.PC) {
+			return false, false
+		}
+		position.Enter(c, j.sites.inInterpreter(c.PC, c.Time))
+		s, err := j.frameAt(c)
+		if err != nil || !s.callsJava || !s.blob.IsMethod && !s.interpreted() {
+			return false, false
+		}
+		name, err := j.nameOf(s, c)
+		if err != nil {
+			name = j.unnamed(err, c.Time)
+		}
+		if v.splice.Add(name); isContinuationRoot(name) {
+			return true, true
+		}
+		var more bool
+		if position, more, ok = position.Caller(c, s.interpreted(), s.blob.FrameBytes, end); !more {
+			return false, ok
+		}
+	}
+	return false, false
+}
