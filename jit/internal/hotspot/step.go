@@ -25,9 +25,14 @@ func (j *jvm) step(c *code.Cursor) code.Step {
 	if step.Name, err = j.nameOf(s, c); err != nil {
 		step.Name = j.unnamed(err, c.Time)
 	}
-	if isContinuationRoot(step.Name) {
+	switch {
+	case isContinuationRoot(step.Name):
 		step.Unwind = code.Outermost
-	} else if !errors.Is(err, errNoFrame) && j.unwind(s, c) {
+	case !s.blob.IsMethod && isThawStub(step.Name):
+		if j.virtual.leaveThaw(c) {
+			step.Unwind = code.Stepped
+		}
+	case !errors.Is(err, errNoFrame) && j.unwind(s, c):
 		step.Unwind = code.Stepped
 	}
 	return step

@@ -48,10 +48,12 @@ type virtualThreads struct {
 	jvm    *jvm
 	target code.Target
 
-	barrier    uint64 // 0 until a stack has ended there
-	attachment code.Attachment
-	chunk      []byte
-	splice     capture.Splice
+	barrier           uint64 // 0 until a stack has ended there
+	enterSpecial      uint64 // an address in that method at which its frame is built; 0 if not known
+	enterSpecialBytes uint64
+	attachment        code.Attachment
+	chunk             []byte
+	splice            capture.Splice
 }
 
 // meet is told of the return barrier. Only then is the walker attached, so that other JVMs do not pay for it.
@@ -69,6 +71,32 @@ func (v *virtualThreads) meet(barrier uint64, entryOffset uint32) {
 	}
 	config, _ := binary.Append(nil, binary.LittleEndian, layout)
 	v.attachment = v.target.Capturer.Attach(v.target, walker, config)
+	if entry, err := v.jvm.vm.EnterSpecial(); err == nil {
+		if b, err := v.jvm.blobs.at(entry, code.Now()); err == nil && b.IsWrapper && b.FrameBytes > 0 {
+			v.enterSpecial, v.enterSpecialBytes = b.FrameComplete, b.FrameBytes
+		}
+	}
+}
+
+// leaveThaw moves the cursor from a stub that brings frames back from the heap to the carrier's frames. The stub has no
+// return address, and meanwhile the virtual thread has no frame on the stack.
+func (v *virtualThreads) leaveThaw(c *code.Cursor) bool {
+	if v.enterSpecial == 0 || !capture.HasTag(c.Walked, walkerTag) {
+		return false
+	}
+	for kind, entry := range capture.Entries(c.Walked) {
+		if sp := entry.Word(0); kind == kindCarrier && sp >= c.SP {
+			c.PC, c.SP, c.FP = v.enterSpecial, sp, sp+v.enterSpecialBytes-16
+			return true
+		}
+	}
+	return false
+}
+
+// isThawStub knows those stubs by the names that they have had.
+func isThawStub(name *code.Name) bool {
+	stub := name.Frames[0].Method
+	return strings.HasPrefix(stub, "Cont thaw") || stub == "cont_thaw" || strings.HasPrefix(stub, "cont_returnBarrier")
 }
 
 func (v *virtualThreads) close() {

@@ -21,21 +21,19 @@ struct config {
 	u32 tail;              // in a Continuation
 	u32 parent, size, sp;  // in a StackChunk, as are the rest
 	u32 bottom, argument_size; // it has one of these
-	u32 stack, unused;
+	u32 stack, owner;
 };
 
-enum { CONTINUATION_IN_ENTRY = 8, MAX_STEPS = 64 };
+enum { CONTINUATION_IN_ENTRY = 16, MAX_STEPS = 64 };
 
 struct state {
-	u64 chunk;
+	u64 continuation, chunk, outdated;
 	u64 next, end; // the part of it that is still to be copied
 	u64 whole;
 };
 
-// OUTDATED is returned for a reference that may no longer lead to its object.
-#define OUTDATED 1
-
-INLINE u64 reference(struct config *config, u64 address)
+// reference reads a field. Under ZGC it may set outdated: the object may have moved since the reference was last used.
+INLINE u64 reference(struct config *config, u64 address, u64 *outdated)
 {
 	u64 oop;
 	if (config->narrow_oops) {
@@ -43,14 +41,15 @@ INLINE u64 reference(struct config *config, u64 address)
 		return oop ? config->oop_base + (oop << (config->oop_shift & 63)) : 0;
 	}
 	oop = user_u64(address);
-	if (config->generational && oop >> 16 == 0)
-		return 0; // a null has colours too
-	if (config->bad_mask && oop & user_u64(config->bad_mask))
-		return OUTDATED;
+	*outdated = config->bad_mask && oop & user_u64(config->bad_mask);
 	if (!config->generational)
 		return oop;
-	return oop >> (oop & 1 << 12 ? 13 : oop & 1 << 13 ? 14 : oop & 1 << 14 ? 15 : 16);
+	// The address starts after the one of these bits that is set. A null has colours too.
+	return oop >> 16 == 0 ? 0 : oop >> (oop & 1 << 12 ? 13 : oop & 1 << 13 ? 14 : oop & 1 << 14 ? 15 : 16);
 }
+
+// The colours of ZGC before generations are above the address, and each is another mapping of the heap.
+INLINE bool same_object(struct config *config, u64 a, u64 b) { return config->generational ? a == b : (a ^ b) << 22 == 0; }
 
 // is_current is false of the old copy of an object that a collector has moved, whose mark word says so.
 INLINE bool is_current(u64 object) { return is_pointer(object) && (user_u8(object) & 3) != 3; }
@@ -69,7 +68,11 @@ static long step(u32 index, struct walk *w)
 	s->whole = !chunk;
 	if (!is_current(chunk))
 		return LOOP_END;
-	s->chunk = reference(config, chunk + config->parent);
+	// A chunk that has not moved still knows its continuation.
+	u64 ignored;
+	if (s->outdated && !same_object(config, reference(config, chunk + config->owner, &ignored), s->continuation))
+		return LOOP_END;
+	s->chunk = reference(config, chunk + config->parent, &s->outdated);
 
 	u64 words = user_u32(chunk + config->size), sp = user_u32(chunk + config->sp);
 	u64 bottom = config->bottom ? user_u32(chunk + config->bottom) : words - user_u32(chunk + config->argument_size);
@@ -103,7 +106,8 @@ SECTION("perf_event") int proffs_hotspot(void *context)
 	if (user_u8(config->in_pause) || !is_current(continuation))
 		return end_walk(&w, false);
 	struct state *s = STATE(c, struct state);
-	*s = (struct state){ .chunk = reference(config, continuation + config->tail) };
+	*s = (struct state){ .continuation = continuation };
+	s->chunk = reference(config, continuation + config->tail, &s->outdated);
 	bpf_loop(c->budget > 0 ? MAX_STEPS : MAX_STEPS / 8, step, &w, 0);
 	return end_walk(&w, s->whole);
 }

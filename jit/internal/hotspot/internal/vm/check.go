@@ -1,7 +1,6 @@
 package vm
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 
@@ -10,14 +9,7 @@ import (
 
 // check reads what every JVM holds, to find out whether one that no test has run keeps it as the others do. Compiled code
 // may not exist yet, so its scopes are checked whenever they are read.
-func (v *VM) check(t *tables) error {
-	const maxMethods = 1024
-	p := remote.NewPageCache(v.memory)
-	at := func(name string) uint64 { return uint64(t.offset(name)) }
-	methodsAt, lengthAt, dataAt := at("InstanceKlass::_methods"), at("Array<int>::_length"), at("Array<Method*>::_data")
-	if t.err != nil {
-		return &VersionError{v.Version, t.err}
-	}
+func (v *VM) check() error {
 	thread, err := v.wellKnownClass("java/lang/Thread")
 	if err != nil {
 		return err
@@ -30,10 +22,13 @@ func (v *VM) check(t *tables) error {
 		return ErrStarting
 	}
 
-	array := p.Word(thread + methodsAt)
+	methods, err := v.methodsOf(thread)
+	if err != nil {
+		return err
+	}
 	var sawRun bool
-	for i := range uint64(min(uint32(p.Word(array+lengthAt)), maxMethods)) {
-		m, err := v.Method(p.Word(array + dataAt + 8*i))
+	for _, address := range methods {
+		m, err := v.Method(address)
 		switch {
 		case errors.Is(err, remote.ErrGone):
 			return err
@@ -46,7 +41,7 @@ func (v *VM) check(t *tables) error {
 		sawRun = sawRun || m.Name == "java.lang.Thread.run"
 	}
 	if !sawRun {
-		return cmp.Or[error](p.Err(), &VersionError{v.Version, errors.New("java.lang.Thread.run is not to be found")})
+		return &VersionError{v.Version, errors.New("java.lang.Thread.run is not to be found")}
 	}
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 type classLayout struct {
 	wellKnown                      uint64 // the address of their array
 	name, constants, layoutHelper  uint64
+	methods, compiledEntry         uint64
 	fields, fieldCount, arrayBytes uint64 // fieldCount is 0 if the fields are a stream, as since JDK 21
 }
 
@@ -23,6 +24,7 @@ func newClassLayout(t *tables) classLayout {
 			"SystemDictionary::_well_known_klasses[SystemDictionary::Object_klass_knum]")),
 		name: at("Klass::_name"), constants: at("InstanceKlass::_constants"), layoutHelper: at("Klass::_layout_helper"),
 		fields: at(t.either("InstanceKlass::_fieldinfo_stream", "InstanceKlass::_fields")), arrayBytes: at("Array<u1>::_data"),
+		methods: at("InstanceKlass::_methods"), compiledEntry: at("Method::_from_compiled_entry"),
 	}
 	if t.has("InstanceKlass::_fields") {
 		l.fieldCount = at("InstanceKlass::_java_fields_count")
@@ -35,6 +37,7 @@ type class struct {
 	address, instanceBytes uint64
 	name                   string
 	offsets                map[string]uint64 // of the fields that it declares
+	firstInjected          uint64            // the offset of the first field that the JVM adds, if the fields are a stream
 }
 
 // field returns an offset. If there is no such field, it sets an error that is still nil.
@@ -93,6 +96,10 @@ func (v *VM) readClass(name string) (*class, error) {
 		fields = decodeFieldArray
 	}
 	for _, f := range fields(table) {
+		if f.injected {
+			c.firstInjected = cmp.Or(c.firstInjected, f.offset)
+			continue
+		}
 		name, err := v.symbolAt(p.Word(pool + uint64(v.methods.poolSize) + 8*f.nameIndex))
 		if err != nil {
 			return nil, errors.Join(fmt.Errorf("the fields of %s cannot be read", c.name), err)
@@ -102,14 +109,29 @@ func (v *VM) readClass(name string) (*class, error) {
 	return c, nil
 }
 
-type fieldInfo struct{ nameIndex, offset uint64 }
+// methodsOf returns the addresses of the Methods of a class.
+func (v *VM) methodsOf(class uint64) ([]uint64, error) {
+	const maxMethods = 1024
+	p := remote.NewPageCache(v.memory)
+	array := p.Word(class + v.classes.methods)
+	methods := make([]uint64, min(uint32(p.Word(array)), maxMethods))
+	for i := range methods {
+		methods[i] = p.Word(array + 8 + 8*uint64(i))
+	}
+	return methods, p.Err()
+}
+
+type fieldInfo struct {
+	nameIndex, offset uint64
+	injected          bool
+}
 
 const fieldInfoBytes = 12
 
 // decodeFieldArray reads six shorts for each field: flags, name, signature, initial value, and its offset times four.
 func decodeFieldArray(table []byte) (fields []fieldInfo) {
 	for ; len(table) >= fieldInfoBytes; table = table[fieldInfoBytes:] {
-		fields = append(fields, fieldInfo{uint64(binary.LittleEndian.Uint16(table[2:])), uint64(binary.LittleEndian.Uint32(table[8:]) >> 2)})
+		fields = append(fields, fieldInfo{uint64(binary.LittleEndian.Uint16(table[2:])), uint64(binary.LittleEndian.Uint32(table[8:]) >> 2), false})
 	}
 	return fields
 }
@@ -119,8 +141,8 @@ func decodeFieldArray(table []byte) (fields []fieldInfo) {
 func decodeFieldStream(table []byte) (fields []fieldInfo) {
 	const initialized, generic, contended = 1 << 0, 1 << 2, 1 << 4
 	s := stream{rest: table, excess: 1}
-	declared, _ := s.unsigned(), s.unsigned()
-	for range declared {
+	declared, injected := s.unsigned(), s.unsigned()
+	for i := range declared + injected {
 		name, _, offset, _, flags := s.unsigned(), s.unsigned(), s.unsigned(), s.unsigned(), s.unsigned()
 		for _, optional := range [...]uint32{initialized, generic, contended} {
 			if flags&optional != 0 {
@@ -130,7 +152,7 @@ func decodeFieldStream(table []byte) (fields []fieldInfo) {
 		if s.short {
 			break
 		}
-		fields = append(fields, fieldInfo{uint64(name), uint64(offset)})
+		fields = append(fields, fieldInfo{uint64(name), uint64(offset), i >= declared})
 	}
 	return fields
 }

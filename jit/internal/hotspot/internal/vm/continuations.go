@@ -13,7 +13,7 @@ type Continuations struct {
 	OopShift, NarrowOops, Generational           uint32
 	ThreadSlot, StackBase, Entry                 uint32
 	Tail, Parent, Size, SP, Bottom, ArgumentSize uint32
-	Stack, _                                     uint32
+	Stack, Owner                                 uint32
 }
 
 // Continuations takes the offset of JavaThread::_cont_entry, which the tables lack.
@@ -34,12 +34,27 @@ func (v *VM) Continuations(entry uint32) (Continuations, error) {
 		OopShift: uint32(e.oopShift), NarrowOops: flag[v.objects.narrowOops], Generational: flag[v.objects.zGenerational],
 		ThreadSlot: v.threadSlot(), StackBase: uint32(v.threads.stackBase), Entry: entry,
 		Tail: at(continuation, "tail"), Parent: at(chunk, "parent"), Size: at(chunk, "size"), SP: at(chunk, "sp"),
-		Bottom: uint32(chunk.offsets["bottom"]), Stack: uint32(chunk.instanceBytes),
+		Bottom: uint32(chunk.offsets["bottom"]), Stack: uint32(chunk.instanceBytes), Owner: uint32(chunk.firstInjected),
 	}
 	if c.Bottom == 0 {
 		c.ArgumentSize = at(chunk, "argsize")
 	}
 	return c, err
+}
+
+// EnterSpecial returns an address in the code of Continuation.enterSpecial, whose frame holds the ContinuationEntry.
+func (v *VM) EnterSpecial() (uint64, error) {
+	class, err := v.wellKnownClass("jdk/internal/vm/Continuation")
+	if err != nil {
+		return 0, err
+	}
+	methods, err := v.methodsOf(class)
+	for _, address := range methods {
+		if m, err := v.Method(address); err == nil && m.Name == "jdk.internal.vm.Continuation.enterSpecial" {
+			return v.memory.Word(address + v.classes.compiledEntry)
+		}
+	}
+	return 0, cmp.Or(err, errNoMethod)
 }
 
 // threadSlot returns the distance from a thread pointer to where the C library keeps that thread's JavaThread, or 0. It

@@ -104,7 +104,7 @@ func Open(memory *remote.Memory, exported elfsym.Symbols) (*VM, error) {
 		return nil, err
 	}
 	if !v.Version.Tested() {
-		if err := v.check(t); err != nil {
+		if err := v.check(); err != nil {
 			return nil, err
 		}
 	}
