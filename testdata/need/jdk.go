@@ -53,9 +53,10 @@ func OwnJDK(t testing.TB, version, dir string, copier ...string) (java, library 
 		t.Fatal(err)
 	}
 	from, to := filepath.Dir(filepath.Dir(original)), filepath.Join(dir, "a jdk")
-	launcher, jvm := "/lib/libjli.so", "/lib/server/libjvm.so"
+	const launcher = "/lib/libjli.so"
+	jvm := "/lib/server/libjvm.so"
 	if version == "8" {
-		launcher, jvm = "/lib/amd64/jli/libjli.so", "/jre/lib/amd64/server/libjvm.so"
+		jvm = "/jre/lib/amd64/server/libjvm.so"
 	}
 	java, library = to+"/bin/java", to+jvm
 	// The launcher and its library find the JDK by their own real paths.

@@ -7,3 +7,5 @@ function render(cart) {
 }
 
 render(Array.from({ length: 50 }, (_, price) => ({ price })));
+// What V8 has inlined is read from the process, so it stays for a reader that is short of CPU.
+Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 3000);

@@ -126,30 +126,32 @@ func (v *VM) Stubs(list uint64) ([]Stub, error) {
 // FindStubList returns the address of StubCodeDesc::_list, or 0, for a library with no .symtab. It is the one variable
 // that leads to a list with the call stub in it.
 func (v *VM) FindStubList() uint64 {
-	const maxStatics, maxCandidates = 4 << 20, 1 << 15
-	if v.statics.Size() > maxStatics {
-		return 0
-	}
-	start := v.statics.Start &^ 7
-	statics, err := v.memory.ReadSome(start, make([]byte, v.statics.Size()))
-	if err != nil {
-		return 0
-	}
+	const page, maxPages, maxCandidates = 4096, 1024, 1 << 15
 	tried := map[uint64]bool{}
-	for at := len(statics)&^7 - 8; at >= 0 && len(tried) < maxCandidates; at -= 8 {
-		head := binary.LittleEndian.Uint64(statics[at:])
-		// A StubCodeDesc comes from malloc.
-		if head < 1<<16 || head >= 1<<56 || head%8 != 0 || v.statics.Contains(head) || v.InCodeCache(head) || tried[head] {
-			continue
+	words := make([]byte, page)
+	// It is in .bss, which comes last. The pages before may be unmapped.
+	for i, start := 0, v.statics.End&^(page-1); i < maxPages && v.statics.Start < start+page; i, start = i+1, start-page {
+		if v.memory.Read(remote.Span{Address: start, Into: words}) != nil {
+			return 0
 		}
-		tried[head] = true
-		if desc, err := v.readStubCodeDesc(head); err != nil || !v.InCodeCache(desc.Start) {
-			continue
-		}
-		stubs, _ := v.Stubs(start + uint64(at))
-		if slices.ContainsFunc(stubs, func(s Stub) bool { return s.Name == "call_stub" && s.Contains(v.CallStubReturn) }) {
-			return start + uint64(at)
+		for at := uint64(0); at < page && len(tried) < maxCandidates; at += 8 {
+			head := binary.LittleEndian.Uint64(words[at:])
+			// A StubCodeDesc comes from malloc.
+			if head < 1<<16 || head >= 1<<56 || head%8 != 0 || v.statics.Contains(head) || v.InCodeCache(head) || tried[head] {
+				continue
+			}
+			if tried[head] = true; v.isStubList(start+at, head) {
+				return start + at
+			}
 		}
 	}
 	return 0
+}
+
+func (v *VM) isStubList(variable, head uint64) bool {
+	if desc, err := v.readStubCodeDesc(head); err != nil || !v.InCodeCache(desc.Start) {
+		return false
+	}
+	stubs, _ := v.Stubs(variable)
+	return slices.ContainsFunc(stubs, func(s Stub) bool { return s.Name == "call_stub" && s.Contains(v.CallStubReturn) })
 }
