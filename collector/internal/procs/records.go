@@ -107,7 +107,7 @@ func (t *Table) Exit(task perf.Task, at Time) {
 	}
 	p.threadsChangedAt = at
 	if name, live := p.threads[task.TID]; live {
-		p.endThread(task.TID, name, at)
+		p.endThread(task.TID, name)
 	}
 	if len(p.threads) == 0 && t.Tracked(p) {
 		t.end(p, at)

@@ -69,7 +69,7 @@ func (p *Process) FullThreadName(tid int32, at Time) (string, *NameLookup) {
 	if known.lookup == nil && (known.askedAt == 0 || at >= known.askedAt+pause) {
 		lookup := new(NameLookup)
 		known.lookup, known.askedAt = lookup, at
-		p.Code.ThreadName(jit.Thread{TID: tid, Comm: comm}, func(name string, readAt jit.Time) { lookup.name, lookup.readAt = name, Time(readAt) })
+		p.Code.ThreadName(jit.Thread{TID: tid, Comm: comm}, func(name string, readAt jit.Time) { lookup.name, lookup.readAt = name, readAt })
 	}
 	if known.askedAt != known.firstAsk {
 		return cmp.Or(known.name, comm), nil
@@ -87,7 +87,7 @@ func (p *Process) renameThread(tid int32, comm string, at Time) {
 }
 
 // endThread keeps the name of a thread that has exited, for its last samples.
-func (p *Process) endThread(tid int32, comm string, at Time) {
+func (p *Process) endThread(tid int32, comm string) {
 	p.lastExited = exitedThread{tid, comm}
 	if known := p.fullNames[tid]; known != nil {
 		p.lastExited.name = cmp.Or(known.name, comm)
