@@ -19,6 +19,7 @@ import (
 
 	"github.com/proffs/proffs/jit/internal/code"
 	"github.com/proffs/proffs/jit/internal/cpython"
+	"github.com/proffs/proffs/jit/internal/dotnet"
 	"github.com/proffs/proffs/jit/internal/frame"
 	"github.com/proffs/proffs/jit/internal/hotspot"
 	"github.com/proffs/proffs/jit/internal/jitdump"
@@ -103,6 +104,7 @@ func Now() Time { return code.Now() }
 // runtimes lists the sources of names, the most trusted first.
 var runtimes = []code.Runtime{
 	hotspot.Runtime{},
+	dotnet.Runtime{},
 	cpython.Runtime{},
 	v8.Runtime{},
 	ruby.Runtime{},

@@ -111,7 +111,7 @@ func frameTypeOf(runtime string) frameType {
 		return "v8js"
 	case "python":
 		return "cpython"
-	case "ruby", "php":
+	case "ruby", "php", "dotnet":
 		return frameType(name)
 	}
 	return ""

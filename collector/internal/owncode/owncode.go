@@ -49,7 +49,8 @@ func Classify(f Frame) Class {
 }
 
 var (
-	runtimeImage = regexp.MustCompile(`^(node|nodejs|java|python[0-9.]*[dt]?|ruby[0-9.]*|(ls)?php(-fpm|-cgi)?[0-9.]*)( \(deleted\))?$|` +
+	runtimeImage = regexp.MustCompile(`^(node|nodejs|java|dotnet|python[0-9.]*[dt]?|ruby[0-9.]*|(ls)?php(-fpm|-cgi)?[0-9.]*)( \(deleted\))?$|` +
+		`^lib(coreclr|clrjit|clrgc|hostfxr|hostpolicy|System\.[\w.]+)\.so|` +
 		`^(libruby|libphp|mod_php)[-0-9.]*\.so|` +
 		`^lib(node|python[0-9.]*[dt]?|jvm|java|jli|jimage|jsvml|simdsort|nio|net|extnet|zip|verify|instrument|management(_ext)?)\.so`)
 	// Languages' support libraries, which Conda, Nix and rustup keep in directories of their own.
@@ -126,7 +127,7 @@ func classifyGenerated(f Frame) Class {
 		installed := strings.Contains(f.File, "/site-packages/") || strings.Contains(f.File, "/dist-packages/")
 		standard := hasPrefix(f.File, "node:", "<frozen ", "<internal:") || scriptLibrary.MatchString(f.File) && !installed
 		return Class{InRuntime: true, own: !standard}
-	case hasPrefix(f.Method, "java.", "javax.", "jdk.", "sun.", "com.sun.", "kotlin.", "scala."):
+	case hasPrefix(f.Method, "java.", "javax.", "jdk.", "sun.", "com.sun.", "kotlin.", "scala.", "System.", "Microsoft.", "Internal.", "Interop."):
 		return Class{InRuntime: true}
 	case f.File != "":
 		return Class{InRuntime: true, own: true}

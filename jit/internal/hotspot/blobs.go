@@ -9,6 +9,7 @@ import (
 	"github.com/proffs/proffs/jit/internal/code"
 	"github.com/proffs/proffs/jit/internal/hotspot/internal/frames"
 	"github.com/proffs/proffs/jit/internal/hotspot/internal/vm"
+	"github.com/proffs/proffs/jit/internal/journal"
 	"github.com/proffs/proffs/jit/internal/remote"
 )
 
@@ -77,7 +78,7 @@ type blobCache struct {
 	vm       *vm.VM
 	counters *counters
 	methods  *methodCache
-	shared   *sharedState
+	shared   *journal.Journal
 
 	index  blobIndex
 	bytes  int    // grows until recount
@@ -92,7 +93,7 @@ func (bc *blobCache) recount() { bc.bytes = blobBytes * len(bc.index) }
 
 func (bc *blobCache) clear() {
 	for _, b := range bc.index {
-		bc.shared.forget(b.Code.Start)
+		bc.shared.Forget(b.Code.Start)
 	}
 	bc.index, bc.bytes = nil, 0
 }
@@ -155,7 +156,7 @@ func (bc *blobCache) revalidate(b *blob, header remote.Span, read interval) {
 func (bc *blobCache) retire(b *blob) {
 	if !b.gone {
 		b.gone = true
-		bc.shared.unload(b.Code.Start)
+		bc.shared.Unload(b.Code.Start)
 	}
 }
 
@@ -182,7 +183,7 @@ func (bc *blobCache) confirm(b *blob, t code.Time) error {
 		b.validity.until = forever
 	}
 	b.name = &code.Name{Frames: []code.Frame{frame}, Tier: b.tier()}
-	bc.shared.load(code.Region{Address: b.Code.Start, Size: b.Code.Size(), Tier: b.tier(), Method: frame.Method}, b.reuses)
+	bc.shared.Load(code.Region{Address: b.Code.Start, Size: b.Code.Size(), Tier: b.tier(), Method: frame.Method}, b.reuses)
 	return nil
 }
 

@@ -22,6 +22,7 @@ import (
 	"github.com/proffs/proffs/jit/internal/code"
 	"github.com/proffs/proffs/jit/internal/elfsym"
 	"github.com/proffs/proffs/jit/internal/hotspot/internal/vm"
+	"github.com/proffs/proffs/jit/internal/journal"
 	"github.com/proffs/proffs/jit/internal/remote"
 )
 
@@ -51,7 +52,7 @@ func (Runtime) Attach(t code.Target) code.Source {
 
 // source is a process that may hold a JVM.
 type source struct {
-	sharedState
+	journal.Journal
 	target code.Target
 	memory *remote.Memory
 	jvm    *jvm // nil until it has been opened
@@ -88,7 +89,7 @@ func (s *source) open(maps []code.Mapping) time.Duration {
 		return wait
 	}
 	var err error
-	if s.jvm, err = openJVM(s.target, s.memory, maps[i].Start, &s.sharedState); err == nil {
+	if s.jvm, err = openJVM(s.target, s.memory, maps[i].Start, &s.Journal); err == nil {
 		return 0
 	}
 
@@ -110,7 +111,7 @@ func (s *source) open(maps []code.Mapping) time.Duration {
 		s.failures++
 		problem, s.gaveUp = fmt.Sprintf("the JVM cannot be read: %v", err), s.failures >= maxFailures
 	}
-	s.setStatus(runtime, "", problem)
+	s.SetStatus(runtime, "", problem)
 	if s.gaveUp {
 		return 0
 	}
@@ -149,5 +150,5 @@ func (s *source) Close() {
 		s.jvm.virtual.close()
 	}
 	s.jvm, s.gaveUp = nil, true
-	s.cached.Store(0)
+	s.Cached.Store(0)
 }

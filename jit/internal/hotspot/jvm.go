@@ -10,6 +10,7 @@ import (
 	"github.com/proffs/proffs/jit/internal/code"
 	"github.com/proffs/proffs/jit/internal/elfsym"
 	"github.com/proffs/proffs/jit/internal/hotspot/internal/vm"
+	"github.com/proffs/proffs/jit/internal/journal"
 	"github.com/proffs/proffs/jit/internal/remote"
 )
 
@@ -24,7 +25,7 @@ const (
 // jvm is an open JVM and its caches.
 type jvm struct {
 	vm     *vm.VM
-	shared *sharedState
+	shared *journal.Journal
 	misses missBudget
 	maps   []code.Mapping
 
@@ -38,7 +39,7 @@ type jvm struct {
 	unknown struct{ replaced, exited, unreadable, noFramePointers *code.Name } // by cause
 }
 
-func openJVM(target code.Target, memory *remote.Memory, text uint64, shared *sharedState) (*jvm, error) {
+func openJVM(target code.Target, memory *remote.Memory, text uint64, shared *journal.Journal) (*jvm, error) {
 	// The identity is read first. If the library is then still where the samples saw it, the identity is of their
 	// process.
 	identity, err := memory.Identity()
@@ -79,11 +80,11 @@ func openJVM(target code.Target, memory *remote.Memory, text uint64, shared *sha
 	j.threads = threadNames{vm: j.vm, shared: shared, pid: memory.PID()}
 	j.virtual = virtualThreads{jvm: j, target: target}
 
-	shared.setStatus("hotspot "+j.vm.Version.String(), "hotspot")
+	shared.SetStatus("hotspot "+j.vm.Version.String(), "hotspot")
 	if version := j.vm.Version; version.Major > vm.NewestTested {
-		shared.addProblem(fmt.Sprintf("HotSpot %d is newer than any tested, which is up to %d; it passed proffs's checks", version.Major, vm.NewestTested))
+		shared.AddProblem(fmt.Sprintf("HotSpot %d is newer than any tested, which is up to %d; it passed proffs's checks", version.Major, vm.NewestTested))
 	} else if !version.Tested() {
-		shared.addProblem(fmt.Sprintf("HotSpot %d is not among those tested; it passed proffs's checks", version.Major))
+		shared.AddProblem(fmt.Sprintf("HotSpot %d is not among those tested; it passed proffs's checks", version.Major))
 	}
 	replaced := "the JVM may have freed and reused this code or class between the sample and its lookup; " +
 		"this is rare unless classes are unloaded often or proffs is short of CPU"
@@ -93,7 +94,7 @@ func openJVM(target code.Target, memory *remote.Memory, text uint64, shared *sha
 		if errors.Is(publicErr, vm.ErrNoPerfData) {
 			replaced += "; -XX:+PerfDisableSharedMem in its place also writes no file"
 		}
-		shared.addProblem(replaced)
+		shared.AddProblem(replaced)
 	}
 	j.unknown.replaced = code.Marked(code.Unknown, replaced)
 	j.unknown.exited = code.Marked(code.Unknown, "the JVM exited before the code of its last samples could be checked")
@@ -108,14 +109,14 @@ func (j *jvm) refresh(maps []code.Mapping) (again time.Duration) {
 	if j.counters.observeAll() != nil {
 		return 0
 	}
-	j.shared.mayDefer.Store(j.misses.mayDefer(j.counters.code.until))
+	j.shared.MayDefer.Store(j.misses.mayDefer(j.counters.code.until))
 	j.blobs.scanFreed()
 	j.trim()
 	bytes := j.cacheBytes() + j.vm.Bytes() + j.threads.bytes() + cap(j.virtual.chunk)
 	if j.sites.interpreter != nil {
 		bytes += len(j.sites.interpreter.Code)
 	}
-	j.shared.cached.Store(int64(bytes))
+	j.shared.Cached.Store(int64(bytes))
 	return idleRefresh
 }
 
@@ -139,13 +140,13 @@ func (j *jvm) cacheBytes() int { return j.methods.bytes + j.blobs.bytes + j.site
 func (j *jvm) unnamed(err error, sample code.Time) *code.Name {
 	switch {
 	case errors.Is(err, remote.ErrGone):
-		j.shared.addProblem(j.unknown.exited.Hint)
+		j.shared.AddProblem(j.unknown.exited.Hint)
 		return j.unknown.exited
 	case errors.Is(err, errUnproved), errors.Is(err, vm.ErrNoBlob):
 		j.misses.miss(sample)
-		j.shared.mayDefer.Store(j.misses.mayDefer(sample))
+		j.shared.MayDefer.Store(j.misses.mayDefer(sample))
 		return j.unknown.replaced
 	}
-	j.shared.addProblem("some of the JVM's records were gone or made no sense when they were read")
+	j.shared.AddProblem("some of the JVM's records were gone or made no sense when they were read")
 	return j.unknown.unreadable
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/proffs/proffs/jit/internal/code"
 	"github.com/proffs/proffs/jit/internal/hotspot/internal/vm"
+	"github.com/proffs/proffs/jit/internal/journal"
 	"github.com/proffs/proffs/jit/internal/procstatus"
 )
 
@@ -17,7 +18,7 @@ const maxKnownThreads = 1 << 15
 // threadNames finds the Java names of threads.
 type threadNames struct {
 	vm     *vm.VM
-	shared *sharedState
+	shared *journal.Journal
 	pid    int
 
 	reader *vm.ThreadNames // nil until the JVM has started
@@ -68,7 +69,7 @@ func (n *threadNames) open() bool {
 	if err == nil {
 		n.reader = reader
 	} else if n.failed = !errors.Is(err, vm.ErrStarting) && !n.vm.Gone(); n.failed {
-		n.shared.addProblem(fmt.Sprintf("threads have the kernel's names, as their Java names cannot be read: %v", err))
+		n.shared.AddProblem(fmt.Sprintf("threads have the kernel's names, as their Java names cannot be read: %v", err))
 	}
 	return err == nil
 }

@@ -66,7 +66,7 @@ func (v *virtualThreads) meet(barrier uint64, entryOffset uint32) {
 	}
 	layout, err := v.jvm.vm.Continuations(entryOffset)
 	if err != nil {
-		v.jvm.shared.addProblem(fmt.Sprintf("the frames that virtual threads have on the heap cannot be read: %v", err))
+		v.jvm.shared.AddProblem(fmt.Sprintf("the frames that virtual threads have on the heap cannot be read: %v", err))
 		return
 	}
 	config, _ := binary.Append(nil, binary.LittleEndian, layout)

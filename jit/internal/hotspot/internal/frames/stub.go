@@ -1,6 +1,10 @@
 package frames
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"github.com/proffs/proffs/jit/internal/frame"
+)
 
 // Stub is the frame layout of generated code that is neither a method nor the interpreter.
 type Stub struct {
@@ -77,13 +81,8 @@ func CallBefore(c Code, pc uint64) (target uint64, isCall bool) {
 	if b := c.from(pc - 5); len(b) >= 5 && b[0] == 0xe8 {
 		return pc + uint64(int32(binary.LittleEndian.Uint32(b[1:]))), true
 	}
-	// An indirect call is 0xff with 2 in the middle of the next byte, and then up to five bytes of address.
-	for _, length := range [...]uint64{2, 3, 4, 6, 7} {
-		if b := c.from(pc - length); len(b) >= 2 && b[0] == 0xff && b[1]>>3&7 == 2 {
-			if inst, ok := decode(b); ok && uint64(inst.Len) == length {
-				return 0, true
-			}
-		}
+	if end := pc - c.Address; end <= uint64(len(c.Bytes)) {
+		return 0, frame.EndsInCall(c.Bytes[:end])
 	}
 	return 0, false
 }

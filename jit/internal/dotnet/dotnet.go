@@ -1,0 +1,143 @@
+// Package dotnet names and unwinds the managed code of a running .NET process (8 or later, on x86-64) by reading its
+// memory: what the JIT has compiled, and the ReadyToRun code that is mapped from PE files.
+//
+// internal/clr finds an address's method in the runtime's tables, internal/metadata its name in its assembly, and
+// internal/winunwind its caller. This package caches those answers, and proves them for code that can be freed.
+package dotnet
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/proffs/proffs/jit/internal/code"
+	"github.com/proffs/proffs/jit/internal/dotnet/internal/clr"
+	"github.com/proffs/proffs/jit/internal/elfsym"
+	"github.com/proffs/proffs/jit/internal/journal"
+	"github.com/proffs/proffs/jit/internal/remote"
+)
+
+const (
+	libraryName = "libcoreclr.so"
+	// warmUp is how long samples are looked up promptly. A process's exit costs the new names of one batch, which would be
+	// much of a short profile.
+	warmUp = code.Time(5 * time.Second)
+	// maxFailures is how many errors are put down to a library that is still being loaded.
+	maxFailures = 20
+	perfMapHint = "; for names, start it with DOTNET_PerfMapEnabled=1"
+)
+
+// versionDirectory matches the name of the directory in which a shared runtime is installed.
+var versionDirectory = regexp.MustCompile(`^[0-9]+\.[0-9]+\.[0-9]+[-.\w]*$`)
+
+// Runtime is CoreCLR.
+type Runtime struct{}
+
+// Detect reports whether a mapping is of libcoreclr.so.
+func (Runtime) Detect(m code.Mapping) bool { return elfsym.IsNamed(m.Path, libraryName) }
+
+// MayClaim reports whether a mapping may be of an assembly.
+func (Runtime) MayClaim(m code.Mapping) bool {
+	return strings.EqualFold(path.Ext(strings.TrimSuffix(m.Path, " (deleted)")), ".dll")
+}
+
+// Attach returns the source for a process.
+func (Runtime) Attach(t code.Target) code.Source { return &source{memory: remote.Of(int(t.PID))} }
+
+// source is a process that may hold a runtime.
+type source struct {
+	journal.Journal
+	memory   *remote.Memory
+	identity remote.Identity
+	cache    *cache // nil until the runtime has been opened
+	openedAt code.Time
+	failures int
+}
+
+func (s *source) Refresh(maps []code.Mapping, exited bool) (late bool, again time.Duration) {
+	if exited {
+		s.memory.Abandon()
+	}
+	if i := slices.IndexFunc(maps, Runtime{}.Detect); s.cache == nil && s.failures < maxFailures && i >= 0 {
+		s.open(maps[i])
+	}
+	if s.cache != nil {
+		_ = s.memory.ReadVerified(&s.identity) // if the PID is another's by now, all later reads fail
+		s.MayDefer.Store(code.Now() > s.openedAt+warmUp)
+		s.Cached.Store(int64(s.cache.trim()))
+	}
+	return false, 0
+}
+
+func (s *source) open(library code.Mapping) {
+	runtime, err := s.read(library)
+	name := "dotnet"
+	if directory := path.Base(path.Dir(library.Path)); versionDirectory.MatchString(directory) {
+		name += " " + directory
+	} else if err == nil && runtime.Major != 0 {
+		name += " " + strconv.Itoa(runtime.Major)
+	}
+	if err == nil {
+		s.cache, s.openedAt = newCache(runtime, s.memory, &s.Journal), code.Now()
+		s.SetStatus(name, "dotnet")
+		return
+	}
+	problem := fmt.Sprintf("the runtime cannot be read: %v", err) + perfMapHint
+	switch _, unsupported := errors.AsType[*clr.UnsupportedError](err); {
+	case unsupported:
+		problem, s.failures = err.Error()+perfMapHint, maxFailures
+	case errors.Is(err, fs.ErrPermission):
+		problem, s.failures = "the runtime's memory may not be read; run proffs as root or with CAP_SYS_PTRACE, "+
+			"or start the program with DOTNET_PerfMapEnabled=1", maxFailures
+	case s.memory.Gone():
+		problem, s.failures = "the process exited before it could be read; profile one that runs for longer", maxFailures
+	case errors.Is(err, clr.ErrStarting):
+		problem = err.Error()
+	default:
+		s.failures++
+	}
+	s.SetStatus(name, "", problem)
+}
+
+func (s *source) read(library code.Mapping) (*clr.Runtime, error) {
+	var err error
+	if s.identity, err = s.memory.Identity(); err != nil {
+		return nil, err
+	}
+	exports, err := elfsym.ExportsOf(s.memory, library)
+	if err != nil {
+		return nil, err
+	}
+	return clr.Open(s.memory, exports)
+}
+
+func (s *source) Step(c *code.Cursor) (code.Step, bool) {
+	if s.cache == nil {
+		return code.Step{}, false
+	}
+	return s.cache.step(c)
+}
+
+func (s *source) Claim(c *code.Cursor) (code.Claim, bool) {
+	if s.cache == nil || c.Stuck {
+		return code.Claim{}, false
+	}
+	step, ok := s.cache.step(c)
+	s.cache.claimed[0] = step.Name
+	return code.Claim{Names: s.cache.claimed[:], Stepped: step.Unwind == code.Stepped}, ok
+}
+
+// Names returns nil, as no name is provisional.
+func (s *source) Names(uint64, code.Time, code.Time) []code.Span { return nil }
+
+func (s *source) Close() {
+	s.memory.Abandon()
+	s.cache, s.failures = nil, maxFailures
+	s.Cached.Store(0)
+}

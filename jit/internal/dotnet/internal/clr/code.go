@@ -1,0 +1,173 @@
+package clr
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"sort"
+)
+
+// ErrNotManaged means that the runtime has no record of the code at an address.
+var ErrNotManaged = errors.New("the code is not the runtime's")
+
+// Function is a method's main body or one of its funclets, which are its exception handlers.
+type Function struct {
+	Start, End uint64
+	UnwindInfo uint64 // its address
+}
+
+// Code is what lies at an address. A stub has neither a function nor a method.
+type Code struct {
+	Function
+	Method     uint64 // the address of a MethodDesc
+	ReadyToRun bool
+	// Collectible means that it may be freed, and other code put in its place.
+	Collectible bool
+}
+
+// CodeAt looks an address up as the runtime's ExecutionManager does.
+func (rt *Runtime) CodeAt(pc uint64) (Code, error) {
+	const collectible, stubs = 1, 4
+	r := reader{Runtime: rt}
+	section := r.sectionAt(pc)
+	if section == 0 {
+		return Code{}, cmp.Or(r.err, ErrNotManaged)
+	}
+	base, flags := r.word(section+r.sectionBegin), r.number(section+r.sectionFlags, 4)
+	var c Code
+	if module := r.word(section + r.sectionModule); module != 0 {
+		c = r.precompiledAt(pc, base, module)
+	} else if flags&stubs == 0 {
+		c = r.compiledAt(pc, base, r.word(section+r.sectionHeap))
+	}
+	c.Collectible = flags&collectible != 0
+	return c, r.err
+}
+
+// sectionAt walks the RangeSectionMap: five levels of 256 pointers, and then a list. The pointers' low bit is a flag.
+func (r *reader) sectionAt(pc uint64) uint64 {
+	const maxFragments = 64
+	next := r.rangeMap
+	for shift := 49; shift >= 17 && next != 0; shift -= 8 {
+		next = r.word(next+8*(pc>>shift&0xff)) &^ 1
+	}
+	for i := 0; next != 0 && i < maxFragments; i, next = i+1, r.word(next+r.fragmentNext)&^1 {
+		if r.word(next+r.fragmentBegin) <= pc && pc < r.word(next+r.fragmentEnd) {
+			return r.word(next + r.fragmentSection)
+		}
+	}
+	return 0
+}
+
+// functionTable is an array of RUNTIME_FUNCTION: a start, an end and the unwind information, all as offsets from a base.
+type functionTable struct{ address, count, base uint64 }
+
+func (r *reader) function(t functionTable, i int) Function {
+	var raw [12]byte
+	r.read(t.address+uint64(i*len(raw)), raw[:])
+	at := func(offset int) uint64 { return t.base + uint64(binary.LittleEndian.Uint32(raw[offset:])) }
+	return Function{at(0), at(4), at(8)}
+}
+
+// search returns the function that holds an address, and its index, or -1.
+func (r *reader) search(t functionTable, pc uint64) (Function, int) {
+	i := sort.Search(int(t.count), func(i int) bool { return r.function(t, i).Start > pc }) - 1
+	if i >= 0 {
+		if f := r.function(t, i); pc < f.End {
+			return f, i
+		}
+	}
+	return Function{}, -1
+}
+
+func (r *reader) compiledAt(pc, base, heap uint64) Code {
+	const lastStubKind = 15 // where a method has the address of its header
+	mapBase := r.word(heap + r.heapBase)
+	offset, ok := r.methodStart(r.word(heap+r.heapMap), pc-mapBase)
+	if !ok {
+		return Code{}
+	}
+	header := r.word(mapBase + offset - 8)
+	if header <= lastStubKind {
+		return Code{}
+	}
+	f, i := r.search(functionTable{header + r.headerFunctions, r.number(header+r.headerFunctionCount, 4), base}, pc)
+	if i < 0 {
+		return Code{}
+	}
+	return Code{Function: f, Method: r.word(header + r.headerMethod)}
+}
+
+// The nibble map has a word for each 256 bytes of a heap. From its highest down, each nibble stands for 32 bytes, and
+// is 0, or 1 more than the number of 4-byte units before a method starts there. Since .NET 10, a word whose code belongs
+// to a method that starts earlier holds that start, and has a last nibble above 8.
+const bytesPerWord, bytesPerNibble = 256, 32
+
+func (r *reader) methodStart(nibbleMap, offset uint64) (uint64, bool) {
+	const window = 1024 // words, which is more than any method that the JIT optimizes
+	last := offset / bytesPerWord
+	first := last - min(last, window-1)
+	words := make([]byte, 4*(last-first+1))
+	r.read(nibbleMap+4*first, words)
+	return searchNibbles(words, first, offset)
+}
+
+// searchNibbles returns the last start that is at most offset, given the map from its word number first on.
+func searchNibbles(words []byte, first, offset uint64) (uint64, bool) {
+	for i := len(words)/4 - 1; i >= 0; i-- {
+		word := uint64(binary.LittleEndian.Uint32(words[4*i:]))
+		if word&15 > 8 {
+			return word&^15 + 4*(word&15-9), true
+		}
+		for nibble := uint64(7); word != 0; nibble, word = nibble-1, word>>4 {
+			if start := (first+uint64(i))*bytesPerWord + nibble*bytesPerNibble + 4*(word&15-1); word&15 != 0 && start <= offset {
+				return start, true
+			}
+		}
+	}
+	return 0, false
+}
+
+func (r *reader) precompiledAt(pc, base, module uint64) Code {
+	const maxFunclets = 256
+	info := r.word(module + r.moduleReadyToRun)
+	table := functionTable{r.word(info + r.functions), r.number(info+r.functionCount, 4), base}
+	f, index := r.search(table, pc)
+	if index < 0 {
+		return Code{}
+	}
+	// A method's entry point is in this map before it first runs, and its funclets follow it in the table.
+	buckets := r.word(r.word(info+r.composite) + r.entryPoints + r.mapBuckets)
+	for i := index; i >= max(index-maxFunclets, 0) && r.err == nil; i-- {
+		if method := r.lookUp(buckets, r.function(table, i).Start); method != 0 {
+			return Code{Function: f, Method: method, ReadyToRun: true}
+		}
+	}
+	r.err = cmp.Or(r.err, errNoMethod)
+	return Code{}
+}
+
+// lookUp finds a key in a PtrHashMap, which uses double hashing. A bucket has four keys and four values, and the first
+// bucket holds only their number.
+func (r *reader) lookUp(buckets, key uint64) uint64 {
+	const slots, maxProbes, overflowed = 4, 64, 1 << 63
+	var bucket [2 * 8 * slots]byte
+	count := uint32(r.word(buckets))
+	if count < 2 {
+		return 0
+	}
+	seed, step := uint32(key>>2), 1+(uint32(key>>5)+1)%(count-1)
+	for range maxProbes {
+		r.read(buckets+uint64(len(bucket))*uint64(1+seed%count), bucket[:])
+		word := func(i int) uint64 { return binary.LittleEndian.Uint64(bucket[8*i:]) }
+		for i := range slots {
+			if word(i) == key {
+				return word(slots+i) << 1
+			}
+		}
+		if seed += step; word(slots)&overflowed == 0 {
+			break
+		}
+	}
+	return 0
+}

@@ -1,0 +1,118 @@
+package dotnet
+
+import (
+	"errors"
+
+	"github.com/proffs/proffs/jit/internal/code"
+	"github.com/proffs/proffs/jit/internal/dotnet/internal/clr"
+	"github.com/proffs/proffs/jit/internal/dotnet/internal/winunwind"
+	"github.com/proffs/proffs/jit/internal/frame"
+	"github.com/proffs/proffs/jit/internal/remote"
+)
+
+type siteKey struct {
+	pc          uint64
+	interrupted bool
+}
+
+// site is how to name and unwind one address.
+type site struct {
+	function *function
+	rules    []winunwind.Rule // the first that leads to a call holds
+}
+
+// stubRules are for code with no unwind information. It has no frame, though it may have pushed a register.
+var stubRules = []winunwind.Rule{{}, {ReturnAddress: winunwind.Slot{Offset: 8}}}
+
+// step names the frame at a cursor and moves the cursor to its caller. It returns false if the code is not the runtime's.
+func (k *cache) step(c *code.Cursor) (code.Step, bool) {
+	s, err := k.siteAt(siteKey{c.PC, c.Exact}, c.Time)
+	switch {
+	case errors.Is(err, clr.ErrNotManaged):
+		return k.stepOutOfHelper(c)
+	case err != nil:
+		return code.Step{Name: k.unnamed(err), Unwind: code.Stuck}, true
+	case c.Time < s.function.from:
+		return code.Step{Name: unproved, Unwind: code.Stuck}, true
+	}
+	for _, rule := range s.rules {
+		// To stop a thread, the runtime replaces a return address by that of a function of its own.
+		if pc, sp, fp, ok := rule.Caller(c); ok && k.followsCall(pc) {
+			c.PC, c.SP, c.FP = pc, sp, fp
+			return code.Step{Name: s.function.name, Unwind: code.Stepped}, true
+		}
+	}
+	return code.Step{Name: s.function.name, Unwind: code.Stuck}, true
+}
+
+// stepOutOfHelper is for the write barriers, which the runtime copies to memory that it keeps no record of. They are
+// known by being called from managed code with nothing pushed.
+func (k *cache) stepOutOfHelper(c *code.Cursor) (code.Step, bool) {
+	if pc, sp, fp, ok := (winunwind.Rule{}).Caller(c); ok && c.Exact && k.followsCall(pc) {
+		if caller, err := k.siteAt(siteKey{pc: pc}, c.Time); err == nil && caller.function.Method != 0 {
+			c.PC, c.SP, c.FP = pc, sp, fp
+			return code.Step{Name: stubName, Unwind: code.Stepped}, true
+		}
+	}
+	return code.Step{}, false
+}
+
+func (k *cache) siteAt(key siteKey, t code.Time) (*site, error) {
+	known := k.sites[key]
+	if known != nil && t <= known.function.until {
+		return known, nil
+	}
+	inside := key.pc
+	if !key.interrupted {
+		inside-- // a call may be the last instruction
+	}
+	f, err := k.functionAt(inside)
+	if err != nil {
+		return nil, err
+	}
+	if known != nil && known.function == f {
+		return known, nil
+	}
+	s := &site{function: f}
+	if s.rules, err = k.rulesAt(key, f); err != nil {
+		return nil, err
+	}
+	k.sites[key] = s
+	return s, nil
+}
+
+func (k *cache) rulesAt(key siteKey, f *function) ([]winunwind.Rule, error) {
+	if f.Method == 0 {
+		if key.interrupted && !f.Collectible {
+			return stubRules, nil
+		}
+		return nil, nil
+	}
+	if key.interrupted {
+		instructions := make([]byte, min(winunwind.EpilogueBytes, f.End-key.pc))
+		if err := k.memory.Read(remote.Span{Address: key.pc, Into: instructions}); err != nil {
+			return nil, err
+		}
+		if rule, ok := winunwind.InEpilogue(instructions, int64(key.pc-f.Start), int64(f.End-key.pc)); ok {
+			return []winunwind.Rule{rule}, nil
+		}
+	}
+	info, err := k.memory.ReadSome(f.UnwindInfo, make([]byte, winunwind.MaxInfoBytes))
+	if rule, ok := winunwind.At(info, key.pc-f.Start); ok {
+		return []winunwind.Rule{rule}, nil
+	}
+	return nil, err
+}
+
+// followsCall reports whether a call instruction ends at an address. Only a yes is kept, since code may yet come there.
+func (k *cache) followsCall(pc uint64) bool {
+	if k.afterCall[pc] {
+		return true
+	}
+	var before [frame.MaxCallBytes]byte
+	if k.memory.Read(remote.Span{Address: pc - uint64(len(before)), Into: before[:]}) != nil || !frame.EndsInCall(before[:]) {
+		return false
+	}
+	k.afterCall[pc] = true
+	return true
+}
