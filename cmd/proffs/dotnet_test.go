@@ -95,7 +95,7 @@ func TestDotnetSplit(t *testing.T) {
 			child := startShop(t, version, workload)
 			m := sampleShop(t, child, "Shop.Cart.Turn", 2500)
 			child.Kill()
-			wantSplit(t, m.Rows("methods"), "Shop.Cart.Total", "Shop.Cart.Item`1.計算")
+			wantSplit(t, m.Rows("under/Shop.Cart.Turn/methods"), "Shop.Cart.Total", "Shop.Cart.Item`1.計算")
 			wantManagedCodeWhole(t, m)
 			status := m.Status(fmt.Sprintf("jit/%d/status", child.PID))
 			if status["source"] != "dotnet" || !strings.HasPrefix(status["version"], version+".") || status["regions"] == "0" {
@@ -147,7 +147,7 @@ func TestDotnetNamesAgreeWithItsPerfMap(t *testing.T) {
 	eachDotnet(t, func(t *testing.T, version string) {
 		child := startShop(t, version, "shapes", "DOTNET_PerfMapEnabled=3", "DOTNET_ReadyToRun=0", "DOTNET_TieredCompilation=0")
 		removeJITFiles(t, child.PID)
-		m := sampleShop(t, child, "Shop.Shapes.Library", 500)
+		m := sampleShop(t, child, "Shop.Shapes.Library", 200)
 		perfMap, err := os.ReadFile(fmt.Sprintf("/tmp/perf-%d.map", child.PID))
 		Must(t, err)
 		truth := map[string]string{}

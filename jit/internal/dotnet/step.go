@@ -38,11 +38,24 @@ func (k *cache) step(c *code.Cursor) (code.Step, bool) {
 	for _, rule := range s.rules {
 		// To stop a thread, the runtime replaces a return address by that of a function of its own.
 		if pc, sp, fp, ok := rule.Caller(c); ok && k.followsCall(pc) {
-			c.PC, c.SP, c.FP = pc, sp, fp
+			if c.PC, c.SP, c.FP = pc, sp, fp; s.function.IsFunclet {
+				k.skipParent(s.function, c)
+			}
 			return code.Step{Name: s.function.name, Unwind: code.Stepped}, true
 		}
 	}
 	return code.Step{Name: s.function.name, Unwind: code.Stuck}, true
+}
+
+// skipParent steps over the frame of a method that has called its own finally block, which would show it twice.
+func (k *cache) skipParent(funclet *function, c *code.Cursor) {
+	parent, err := k.siteAt(siteKey{pc: c.PC}, c.Time)
+	if err != nil || parent.function.Method != funclet.Method || len(parent.rules) == 0 {
+		return
+	}
+	if pc, sp, fp, ok := parent.rules[0].Caller(c); ok && k.followsCall(pc) {
+		c.PC, c.SP, c.FP = pc, sp, fp
+	}
 }
 
 // stepOutOfHelper is for the write barriers, which the runtime copies to memory that it keeps no record of. They are

@@ -20,7 +20,7 @@ type Function struct {
 type Code struct {
 	Function
 	Method     uint64 // the address of a MethodDesc
-	ReadyToRun bool
+	IsFunclet bool
 	// Collectible means that it may be freed, and other code put in its place.
 	Collectible bool
 }
@@ -95,7 +95,7 @@ func (r *reader) compiledAt(pc, base, heap uint64) Code {
 	if i < 0 {
 		return Code{}
 	}
-	return Code{Function: f, Method: r.word(header + r.headerMethod)}
+	return Code{Function: f, Method: r.word(header + r.headerMethod), IsFunclet: i > 0}
 }
 
 // The nibble map has a word for each 256 bytes of a heap. From its highest down, each nibble stands for 32 bytes, and
@@ -140,7 +140,7 @@ func (r *reader) precompiledAt(pc, base, module uint64) Code {
 	buckets := r.word(r.word(info+r.composite) + r.entryPoints + r.mapBuckets)
 	for i := index; i >= max(index-maxFunclets, 0) && r.err == nil; i-- {
 		if method := r.lookUp(buckets, r.function(table, i).Start); method != 0 {
-			return Code{Function: f, Method: method, ReadyToRun: true}
+			return Code{Function: f, Method: method, IsFunclet: i < index}
 		}
 	}
 	r.err = cmp.Or(r.err, errNoMethod)
