@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -70,6 +71,7 @@ func TestWarmJVM(t *testing.T) {
 		jvm, _ := j.start(t, user, "Split")
 		m := MountOn(t, jvm.PID)
 		wantJavaSplit(t, m, jvm)
+		wantNote(t, m.Rows("methods"), "inlined are counted in their caller")
 		wantNote(t, m.Rows("method/Split.heavy/lines"), "-XX:+DebugNonSafepoints")
 
 		dir := fmt.Sprintf("jit/%d/", jvm.PID)
@@ -253,7 +255,9 @@ func TestJavaThroughJNIIntoTheKernel(t *testing.T) {
 			"Jni.calledBack": launch + `Jni\.callBack;Java_Jni_callBack;.*;call_stub;Jni\.calledBack`,
 		} {
 			stacks := s.Read("under/" + method + "/stacks")
-			if share := stackShare(t, stacks, pattern); share < 97 {
+			// A wrapper that is compiled while the daemon is short of CPU has no name for that batch.
+			orUnnamed := regexp.MustCompile(`Jni\\\.(readZeros|callBack)`).ReplaceAllString(pattern, `($0|\[unknown\])`)
+			if share := stackShare(t, stacks, orUnnamed); share < 97 || stackShare(t, stacks, pattern) == 0 {
 				t.Errorf("%.1f%% match %s:\n%s", share, pattern, stacks)
 			}
 		}

@@ -38,7 +38,7 @@ const (
 	KernelName    = "[kernel]"
 )
 
-const ambiguousName, jitName = "[ambiguous]", "[jit]"
+const ambiguousName = "[ambiguous]"
 
 // Weight is a number of samples and the sum of their periods.
 type Weight struct{ Samples, Value uint64 }

@@ -84,12 +84,10 @@ func (q *query) whyTruncated(stack store.StackID) string {
 		outermost = q.Nodes.At(outermost).Parent
 	}
 	id, f := q.Nodes.At(outermost).Location, q.frames()
-	image, method := f.names(f.site(id).innermost.method())
-	isMarker := image == UnknownName || image == jitName && method == UnknownName
-	if hint := q.Locations.At(id).Hint; isMarker && hint != q.Locations.At(q.Nodes.At(leaf).Location).Hint {
-		return q.text(hint)
+	if image, _ := f.names(f.site(id).innermost.method()); outermost == leaf || image != UnknownName {
+		return ""
 	}
-	return ""
+	return q.text(q.Locations.At(id).Hint)
 }
 
 // incompleteStacks has a bit for each stack whose innermost frame is nameless, folded or has a hint. Every report

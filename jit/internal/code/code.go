@@ -31,6 +31,8 @@ type Name struct {
 	Frames []Frame // innermost inlined method first, the physical one last; never empty
 	Tier   Tier
 	Hint   string // for [unknown] and [ambiguous]: the cause and the next step
+	// NoCode means that it only stands for callers that are not known, and so is in no image.
+	NoCode bool
 }
 
 // Span is the name of an address from a time on, until the next span.

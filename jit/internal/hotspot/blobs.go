@@ -16,6 +16,8 @@ import (
 const (
 	interpreterName = "Interpreter"
 	blobBytes       = 448 // with its name and rules
+	inliningHint    = "methods that the JVM has inlined are counted in their caller; " +
+		"start it with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints to tell them apart"
 )
 
 // blob is a cached CodeBlob: an nmethod, the interpreter, or a stub.
@@ -25,6 +27,7 @@ type blob struct {
 	gone           bool          // it was freed; it stays in the index so that reuse of its address is noticed
 	reuses         bool          // it took the address of another
 	name           *code.Name    // nil until it is seen running
+	undescribed    *code.Name    // the same, for an instruction of which the JVM records nothing
 	safepointRules []frames.Rule // the unwind rules of an nmethod at a safepoint
 }
 
@@ -183,6 +186,9 @@ func (bc *blobCache) confirm(b *blob, t code.Time) error {
 		b.validity.until = forever
 	}
 	b.name = &code.Name{Frames: []code.Frame{frame}, Tier: b.tier()}
+	if b.undescribed = b.name; b.tier() != code.Untiered && b.IsMethod && !bc.vm.EveryPCDescribed {
+		b.undescribed = &code.Name{Frames: b.name.Frames, Tier: b.name.Tier, Hint: inliningHint}
+	}
 	bc.shared.Load(code.Region{Address: b.Code.Start, Size: b.Code.Size(), Tier: b.tier(), Method: frame.Method}, b.reuses)
 	return nil
 }

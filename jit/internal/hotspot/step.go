@@ -101,6 +101,8 @@ func (j *jvm) nameOf(s *site, c *code.Cursor) (*code.Name, error) {
 	case err != nil:
 		return nil, err
 	case s.name != nil:
+	case len(s.scopes) == 0 && c.Exact:
+		s.name = s.blob.undescribed
 	case len(s.scopes) == 0:
 		s.name = s.blob.name
 	default:

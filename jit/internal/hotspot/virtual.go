@@ -36,8 +36,10 @@ const (
 	maxHeapFrames     = 4096
 )
 
-var onHeap = code.Marked(code.Unknown, "a virtual thread's outer frames were on the Java heap; they are copied only with BPF "+
-	"(see bpf in status), and not while they are being moved")
+var onHeap = &code.Name{
+	Frames: []code.Frame{{Method: code.Unknown}}, NoCode: true,
+	Hint: "a virtual thread's outer frames were on the Java heap; they are copied only with BPF (see bpf in status), and not while they are being moved",
+}
 
 func isContinuationRoot(name *code.Name) bool {
 	return name.Frames[len(name.Frames)-1].Method == continuationRoot

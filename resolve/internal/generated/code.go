@@ -202,7 +202,9 @@ func (c *Code) provisionalSite(key siteKey, from, to jit.Time) *sites.Site {
 func (c *Code) newSite(key siteKey) *sites.Site {
 	name := key.name
 	place := &sites.Place{Image: sites.JITImage, Address: key.address, Tier: sites.TierOf(name.Tier), Frames: name.Frames, Hint: name.Hint}
-	if sites.Unnamed(place) && c.runtime.Report().Source == "none" {
+	if name.NoCode {
+		place.Image = sites.Unknown
+	} else if sites.Unnamed(place) && c.runtime.Report().Source == "none" {
 		place.Image = sites.AnonImage
 	}
 	return c.registry.New(place, steps.Steps{})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -58,6 +59,10 @@ func (im *Image) MayBeGenerated() bool { return im.memfd }
 func (im *Image) Generated() bool {
 	if !im.memfd {
 		return false
+	}
+	// .NET keeps changing the mappings of its buffer, through which alone that can be opened.
+	if strings.HasPrefix(im.id.Path, "/memfd:doublemapper") {
+		return true
 	}
 	im.mu.Lock()
 	defer im.mu.Unlock()

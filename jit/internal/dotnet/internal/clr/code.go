@@ -19,7 +19,7 @@ type Function struct {
 // Code is what lies at an address. A stub has neither a function nor a method.
 type Code struct {
 	Function
-	Method     uint64 // the address of a MethodDesc
+	Method    uint64 // the address of a MethodDesc
 	IsFunclet bool
 	// Collectible means that it may be freed, and other code put in its place.
 	Collectible bool
