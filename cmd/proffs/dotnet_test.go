@@ -79,7 +79,7 @@ func wantManagedCodeWhole(t *testing.T, m *Mount) {
 	all, cut, unknown := m.Int("samples"), m.Int("under/[truncated]/samples"), int64(0)
 	for _, row := range m.Rows("methods").Rows {
 		if row.Method == "[unknown]" && !strings.Contains(row.Image, ".so") {
-			unknown += int64(row.Samples)
+			unknown += row.Samples
 		}
 	}
 	t.Logf("of %d samples, %d are truncated, %d are in managed code with no name, and %d in any code with none",

@@ -53,9 +53,10 @@ const (
 	methodSpec
 	genericParamConstraint
 
-	unused     table = 63 // a tag of a coded index that stands for no table
-	tableCount       = 64
+	unused table = 63 // a tag of a coded index that stands for no table
 )
+
+const tableCount = 64
 
 // widths returns the size in bytes of each column of each table. Those depend on the numbers of rows and on which heaps
 // are large (II.24.2.6).
