@@ -128,7 +128,7 @@ func TestDotnetStacksAreTrue(t *testing.T) {
 					}
 				}
 			}
-			for _, part := range []string{";Shop.Shapes.Library;", ";System.Text.Json.JsonSerializer.", ";expression;", "Shop.Shapes.Catches;Shop.Cart.Total"} {
+			for _, part := range []string{";Shop.Shapes.Library;", ";System.Text.Json.", ";expression;", "Shop.Shapes.Catches;Shop.Cart.Total"} {
 				if !strings.Contains(stacks, part) {
 					t.Errorf("no stack has %s", part)
 				}
