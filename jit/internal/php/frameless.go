@@ -10,12 +10,12 @@ func readFrameless(memory *remote.Memory, e *executor) map[uint64]*function {
 	if e.FramelessHandlers == 0 {
 		return byHandler
 	}
-	r := wordReader{memory: memory}
-	handlers, functions := r.word(e.FramelessHandlers), r.word(e.FramelessFunctions)
+	r := remote.Reader{Memory: memory}
+	handlers, functions := r.Word(e.FramelessHandlers), r.Word(e.FramelessFunctions)
 	for i := range uint64(maxFunctions) {
-		handler := r.word(handlers + 8*i)
-		name := r.text(r.word(r.word(functions+8*i)+functionName) + stringText)
-		if handler == 0 || r.err != nil {
+		handler := r.Word(handlers + 8*i)
+		name := r.Text(r.Word(r.Word(functions+8*i)+functionName) + stringText)
+		if handler == 0 || r.Err != nil {
 			break
 		}
 		byHandler[handler] = newFunction(name, "")

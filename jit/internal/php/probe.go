@@ -97,15 +97,15 @@ func (e *engine) version() (string, error) {
 		maxModules                = 256
 	)
 	registry := e.variable("module_registry")
-	r := wordReader{e.memory, e.exports.Err()}
-	buckets, used := r.word(registry+tableBuckets), uint32(r.word(registry+tableBuckets+8))
+	r := remote.Reader{Memory: e.memory, Err: e.exports.Err()}
+	buckets, used := r.Word(registry+tableBuckets), uint32(r.Word(registry+tableBuckets+8))
 	for i := range uint64(min(used, maxModules)) {
-		if module := r.word(buckets + i*bucketBytes); r.text(r.word(module+moduleName)) == "standard" {
-			version := r.text(r.word(module + moduleVersion))
-			return version, r.err
+		if module := r.Word(buckets + i*bucketBytes); r.Text(r.Word(module+moduleName)) == "standard" {
+			version := r.Text(r.Word(module + moduleVersion))
+			return version, r.Err
 		}
 	}
-	return "", cmp.Or(r.err, errors.New("this php has no standard module: it has not started, or it is a patched build"))
+	return "", cmp.Or(r.Err, errors.New("this php has no standard module: it has not started, or it is a patched build"))
 }
 
 var versionText = regexp.MustCompile(`^(\d{1,2})\.(\d{1,2})\.\d[!-~]{0,40}$`)

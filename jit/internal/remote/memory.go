@@ -3,7 +3,8 @@
 //
 // The process keeps running, so what is read may be changing or already freed, and it is untrusted. A failed read is an
 // error, never zeros. [Memory.Read] batches many ranges into one system call, [PageCache] serves many small reads of
-// data that does not change, and [Memory.ReadVerified] also checks that the PID has not been reused.
+// data that does not change, [Reader] follows pointers, and [Memory.ReadVerified]
+// also checks that the PID has not been reused.
 package remote
 
 import (

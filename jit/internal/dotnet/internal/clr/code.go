@@ -28,20 +28,20 @@ type Code struct {
 // CodeAt looks an address up as the runtime's ExecutionManager does.
 func (rt *Runtime) CodeAt(pc uint64) (Code, error) {
 	const collectible, stubs = 1, 4
-	r := reader{Runtime: rt}
+	r := rt.reader()
 	section := r.sectionAt(pc)
 	if section == 0 {
-		return Code{}, cmp.Or(r.err, ErrNotManaged)
+		return Code{}, cmp.Or(r.Err, ErrNotManaged)
 	}
-	base, flags := r.word(section+r.sectionBegin), r.number(section+r.sectionFlags, 4)
+	base, flags := r.Word(section+r.sectionBegin), r.Number(section+r.sectionFlags, 4)
 	var c Code
-	if module := r.word(section + r.sectionModule); module != 0 {
+	if module := r.Word(section + r.sectionModule); module != 0 {
 		c = r.precompiledAt(pc, base, module)
 	} else if flags&stubs == 0 {
-		c = r.compiledAt(pc, base, r.word(section+r.sectionHeap))
+		c = r.compiledAt(pc, base, r.Word(section+r.sectionHeap))
 	}
 	c.Collectible = flags&collectible != 0
-	return c, r.err
+	return c, r.Err
 }
 
 // sectionAt walks the RangeSectionMap: five levels of 256 pointers, and then a list. The pointers' low bit is a flag.
@@ -49,11 +49,11 @@ func (r *reader) sectionAt(pc uint64) uint64 {
 	const maxFragments = 64
 	next := r.rangeMap
 	for shift := 49; shift >= 17 && next != 0; shift -= 8 {
-		next = r.word(next+8*(pc>>shift&0xff)) &^ 1
+		next = r.Word(next+8*(pc>>shift&0xff)) &^ 1
 	}
-	for i := 0; next != 0 && i < maxFragments; i, next = i+1, r.word(next+r.fragmentNext)&^1 {
-		if r.word(next+r.fragmentBegin) <= pc && pc < r.word(next+r.fragmentEnd) {
-			return r.word(next + r.fragmentSection)
+	for i := 0; next != 0 && i < maxFragments; i, next = i+1, r.Word(next+r.fragmentNext)&^1 {
+		if r.Word(next+r.fragmentBegin) <= pc && pc < r.Word(next+r.fragmentEnd) {
+			return r.Word(next + r.fragmentSection)
 		}
 	}
 	return 0
@@ -64,7 +64,7 @@ type functionTable struct{ address, count, base uint64 }
 
 func (r *reader) function(t functionTable, i int) Function {
 	var raw [12]byte
-	r.read(t.address+uint64(i*len(raw)), raw[:])
+	r.Fill(t.address+uint64(i*len(raw)), raw[:])
 	at := func(offset int) uint64 { return t.base + uint64(binary.LittleEndian.Uint32(raw[offset:])) }
 	return Function{at(0), at(4), at(8)}
 }
@@ -82,20 +82,20 @@ func (r *reader) search(t functionTable, pc uint64) (Function, int) {
 
 func (r *reader) compiledAt(pc, base, heap uint64) Code {
 	const lastStubKind = 15 // where a method has the address of its header
-	mapBase := r.word(heap + r.heapBase)
-	offset, ok := r.methodStart(r.word(heap+r.heapMap), pc-mapBase)
+	mapBase := r.Word(heap + r.heapBase)
+	offset, ok := r.methodStart(r.Word(heap+r.heapMap), pc-mapBase)
 	if !ok {
 		return Code{}
 	}
-	header := r.word(mapBase + offset - 8)
+	header := r.Word(mapBase + offset - 8)
 	if header <= lastStubKind {
 		return Code{}
 	}
-	f, i := r.search(functionTable{header + r.headerFunctions, r.number(header+r.headerFunctionCount, 4), base}, pc)
+	f, i := r.search(functionTable{header + r.headerFunctions, r.Number(header+r.headerFunctionCount, 4), base}, pc)
 	if i < 0 {
 		return Code{}
 	}
-	return Code{Function: f, Method: r.word(header + r.headerMethod), IsFunclet: i > 0}
+	return Code{Function: f, Method: r.Word(header + r.headerMethod), IsFunclet: i > 0}
 }
 
 // The nibble map has a word for each 256 bytes of a heap. From its highest down, each nibble stands for 32 bytes, and
@@ -108,7 +108,7 @@ func (r *reader) methodStart(nibbleMap, offset uint64) (uint64, bool) {
 	last := offset / bytesPerWord
 	first := last - min(last, window-1)
 	words := make([]byte, 4*(last-first+1))
-	r.read(nibbleMap+4*first, words)
+	r.Fill(nibbleMap+4*first, words)
 	return searchNibbles(words, first, offset)
 }
 
@@ -130,20 +130,20 @@ func searchNibbles(words []byte, first, offset uint64) (uint64, bool) {
 
 func (r *reader) precompiledAt(pc, base, module uint64) Code {
 	const maxFunclets = 256
-	info := r.word(module + r.moduleReadyToRun)
-	table := functionTable{r.word(info + r.functions), r.number(info+r.functionCount, 4), base}
+	info := r.Word(module + r.moduleReadyToRun)
+	table := functionTable{r.Word(info + r.functions), r.Number(info+r.functionCount, 4), base}
 	f, index := r.search(table, pc)
 	if index < 0 {
 		return Code{}
 	}
 	// A method's entry point is in this map before it first runs, and its funclets follow it in the table.
-	buckets := r.word(r.word(info+r.composite) + r.entryPoints + r.mapBuckets)
-	for i := index; i >= max(index-maxFunclets, 0) && r.err == nil; i-- {
+	buckets := r.Word(r.Word(info+r.composite) + r.entryPoints + r.mapBuckets)
+	for i := index; i >= max(index-maxFunclets, 0) && r.Err == nil; i-- {
 		if method := r.lookUp(buckets, r.function(table, i).Start); method != 0 {
 			return Code{Function: f, Method: method, IsFunclet: i < index}
 		}
 	}
-	r.err = cmp.Or(r.err, errNoMethod)
+	r.Err = cmp.Or(r.Err, errNoMethod)
 	return Code{}
 }
 
@@ -152,13 +152,13 @@ func (r *reader) precompiledAt(pc, base, module uint64) Code {
 func (r *reader) lookUp(buckets, key uint64) uint64 {
 	const slots, maxProbes, overflowed = 4, 64, 1 << 63
 	var bucket [2 * 8 * slots]byte
-	count := uint32(r.word(buckets))
+	count := uint32(r.Word(buckets))
 	if count < 2 {
 		return 0
 	}
 	seed, step := uint32(key>>2), 1+(uint32(key>>5)+1)%(count-1)
 	for range maxProbes {
-		r.read(buckets+uint64(len(bucket))*uint64(1+seed%count), bucket[:])
+		r.Fill(buckets+uint64(len(bucket))*uint64(1+seed%count), bucket[:])
 		word := func(i int) uint64 { return binary.LittleEndian.Uint64(bucket[8*i:]) }
 		for i := range slots {
 			if word(i) == key {

@@ -170,25 +170,10 @@ func (d *descriptor) layout() (l layout, rangeMapIndex uint64, err error) {
 	return l, rangeMapIndex, d.err
 }
 
-// reader follows pointers in the process. The first failure is kept in err, and later values are zero.
+// reader follows the runtime's pointers.
 type reader struct {
 	*Runtime
-	err error
+	remote.Reader
 }
 
-func (r *reader) read(address uint64, into []byte) {
-	if r.err == nil {
-		r.err = r.memory.Read(remote.Span{Address: address, Into: into})
-	}
-	if r.err != nil {
-		clear(into)
-	}
-}
-
-func (r *reader) number(address uint64, size int) uint64 {
-	var raw [8]byte
-	r.read(address, raw[:size])
-	return binary.LittleEndian.Uint64(raw[:])
-}
-
-func (r *reader) word(address uint64) uint64 { return r.number(address, 8) }
+func (rt *Runtime) reader() reader { return reader{rt, remote.Reader{Memory: rt.memory}} }

@@ -18,21 +18,21 @@ type Method struct {
 // Method reads a MethodDesc.
 func (rt *Runtime) Method(address uint64) (Method, error) {
 	const kindMask, dynamic, alignment, rowBits = 7, 7, 8, 24
-	r := reader{Runtime: rt}
-	if r.number(address+r.methodFlags, 2)&kindMask == dynamic {
-		name, err := r.memory.String(r.word(address + r.dynamicName))
-		return Method{Name: cmp.Or(name, "DynamicMethod")}, cmp.Or(r.err, err)
+	r := rt.reader()
+	if r.Number(address+r.methodFlags, 2)&kindMask == dynamic {
+		name := r.Text(r.Word(address + r.dynamicName))
+		return Method{Name: cmp.Or(name, "DynamicMethod")}, r.Err
 	}
 	// MethodDescs come in chunks, whose header has the upper bits of their rows.
-	chunk := address - r.chunkSize - alignment*r.number(address+r.methodChunkIndex, 1)
-	row := r.number(chunk+r.chunkTokens, 2)<<r.tokenBits | r.number(address+r.methodToken, 2)&(1<<r.tokenBits-1)
+	chunk := address - r.chunkSize - alignment*r.Number(address+r.methodChunkIndex, 1)
+	row := r.Number(chunk+r.chunkTokens, 2)<<r.tokenBits | r.Number(address+r.methodToken, 2)&(1<<r.tokenBits-1)
 	m := Method{Row: uint32(row & (1<<rowBits - 1))}
-	if table := r.word(chunk + r.chunkTable); r.Major == 8 {
+	if table := r.Word(chunk + r.chunkTable); r.Major == 8 {
 		m.Image = r.imageIn8(table)
 	} else {
-		m.Image = r.word(r.word(table+r.tableModule) + r.moduleBase)
+		m.Image = r.Word(r.Word(table+r.tableModule) + r.moduleBase)
 	}
-	return m, r.err
+	return m, r.Err
 }
 
 // imageIn8 is for .NET 8. There a MethodTable points to the module that loaded it, which for List<T> may be that of T. If
@@ -44,20 +44,20 @@ func (r *reader) imageIn8(table uint64) uint64 {
 		hasModule, virtualsPerPointer                = 0x10, 8
 		assembly, image, loadedLayout, base          = 272, 8, 120, 8
 	)
-	if link := r.word(table + r.tableClass); link&3 == isCanonicalLink {
+	if link := r.Word(table + r.tableClass); link&3 == isCanonicalLink {
 		table = link &^ 3
 	}
 	at := table + r.tableModule
-	if flags := r.number(table+flags2, 2); flags&hasModule != 0 {
+	if flags := r.Number(table+flags2, 2); flags&hasModule != 0 {
 		slot := uint64(bits.OnesCount64(flags & (hasModule - 1)))
 		if at = table + firstSlots + 8*slot; at >= table+fixedBytes {
-			at += 8 * ((r.number(table+virtualCount, 2) + virtualsPerPointer - 1) / virtualsPerPointer)
+			at += 8 * ((r.Number(table+virtualCount, 2) + virtualsPerPointer - 1) / virtualsPerPointer)
 		}
 	}
-	next := r.word(at)
+	next := r.Word(at)
 	for _, offset := range [...]uint64{assembly, image, loadedLayout, base} {
 		if next != 0 {
-			next = r.word(next + offset)
+			next = r.Word(next + offset)
 		}
 	}
 	return next

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
+
+	"github.com/proffs/proffs/jit/internal/remote"
 )
 
 // Continuations is how to get from a carrier thread to the frames that its virtual thread has on the heap. It is struct
@@ -64,8 +66,8 @@ func (v *VM) threadSlot() uint32 {
 	found := map[int]bool{}
 	tries := 0
 	for thread := range v.threadAddresses() {
-		r := objectReader{VM: v}
-		pointer := r.number(r.number(thread+v.threads.osThread, 8)+v.threads.pthread, 8)
+		r := remote.Reader{Memory: v.memory}
+		pointer := r.Number(r.Number(thread+v.threads.osThread, 8)+v.threads.pthread, 8)
 		near, _ := v.memory.ReadSome(pointer, v.buffer(reach))
 		if at := bytes.Index(near, binary.LittleEndian.AppendUint64(nil, thread)); at > 0 && at%8 == 0 {
 			if found[at] {

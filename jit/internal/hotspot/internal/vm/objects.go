@@ -72,27 +72,19 @@ func (v *VM) readEncodings() (encodings, error) {
 	return e, p.Err()
 }
 
-// objectReader follows references on the Java heap, where objects move. The first failure is kept in err.
+// objectReader follows references on the Java heap, where objects move.
 type objectReader struct {
 	*VM
+	remote.Reader
 	encodings
 	// outdated means that ZGC may have moved an object since a reference to it was last used.
 	outdated bool
-	err      error
-}
-
-func (r *objectReader) number(address uint64, size int) uint64 {
-	var raw [8]byte
-	if r.err == nil {
-		r.err = r.memory.Read(remote.Span{Address: address, Into: raw[:size]})
-	}
-	return binary.LittleEndian.Uint64(raw[:])
 }
 
 // root reads a reference that the JVM keeps outside the heap.
 func (r *objectReader) root(address uint64) uint64 {
-	oop := r.number(address, 8)
-	if r.badMask != 0 && oop&r.number(r.badMask, 8) != 0 {
+	oop := r.Number(address, 8)
+	if r.badMask != 0 && oop&r.Number(r.badMask, 8) != 0 {
 		r.outdated = true
 	}
 	if r.objects.zGenerational {
@@ -116,7 +108,7 @@ func (r *objectReader) reference(address uint64) uint64 {
 	if !r.objects.narrowOops {
 		return r.root(address)
 	}
-	if narrow := r.number(address, 4); narrow != 0 {
+	if narrow := r.Number(address, 4); narrow != 0 {
 		return r.oopBase + narrow<<r.oopShift
 	}
 	return 0
@@ -127,11 +119,11 @@ func (r *objectReader) classOf(object uint64) (class, headerBytes uint64) {
 	const compactClassShift = 42
 	switch {
 	case r.objects.compactHeaders:
-		return r.classBase + r.number(object, 8)>>compactClassShift<<r.classShift, 8
+		return r.classBase + r.Number(object, 8)>>compactClassShift<<r.classShift, 8
 	case r.objects.narrowClasses:
-		return r.classBase + r.number(object+8, 4)<<r.classShift, 12
+		return r.classBase + r.Number(object+8, 4)<<r.classShift, 12
 	}
-	return r.number(object+8, 8), 16
+	return r.Number(object+8, 8), 16
 }
 
 type stringLayout struct {
@@ -142,24 +134,24 @@ type stringLayout struct {
 // text reads a java.lang.String, up to so many characters.
 func (r *objectReader) text(object uint64, l stringLayout, limit uint64) string {
 	if class, _ := r.classOf(object); class != l.class {
-		r.err = cmp.Or(r.err, errNoObject)
+		r.Err = cmp.Or(r.Err, errNoObject)
 	}
 	array := r.reference(object + l.value)
 	class, lengthAt := r.classOf(array)
 	// A layout helper has 0xc0 for an array of primitives, the size of its header, its type, and the log of an element's size.
-	helper := r.number(class+r.classes.layoutHelper, 4)
+	helper := r.Number(class+r.classes.layoutHelper, 4)
 	if helper>>24 != 0xc0 || helper&0xff > 1 {
-		r.err = cmp.Or(r.err, errNoObject)
+		r.Err = cmp.Or(r.Err, errNoObject)
 	}
-	size, width := r.number(array+lengthAt, 4)<<(helper&0xff), uint64(2)
-	if l.coder != 0 && r.number(object+l.coder, 1) == 0 {
+	size, width := r.Number(array+lengthAt, 4)<<(helper&0xff), uint64(2)
+	if l.coder != 0 && r.Number(object+l.coder, 1) == 0 {
 		width = 1
 	}
-	if r.err != nil {
+	if r.Err != nil {
 		return ""
 	}
 	raw := make([]byte, min(size, limit*width)/width*width)
-	r.err = r.memory.Read(remote.Span{Address: array + helper>>16&0xff, Into: raw})
+	r.Fill(array+helper>>16&0xff, raw)
 	units := make([]uint16, uint64(len(raw))/width)
 	for i := range units {
 		if units[i] = uint16(raw[i]); width == 2 {

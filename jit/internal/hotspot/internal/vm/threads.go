@@ -58,17 +58,17 @@ func (v *VM) threadAddresses() iter.Seq[uint64] {
 		if v.heapErr != nil {
 			return
 		}
-		r := objectReader{VM: v}
-		head := r.number(l.list, 8)
+		r := remote.Reader{Memory: v.memory}
+		head := r.Number(l.list, 8)
 		if l.next != 0 {
-			for i := 0; i < maxThreads && r.err == nil && head != 0 && yield(head); i++ {
-				head = r.number(head+l.next, 8)
+			for i := 0; i < maxThreads && r.Err == nil && head != 0 && yield(head); i++ {
+				head = r.Number(head+l.next, 8)
 			}
 			return
 		}
-		array, length := r.number(head+l.array, 8), r.number(head+l.length, 4)
+		array, length := r.Number(head+l.array, 8), r.Number(head+l.length, 4)
 		raw := make([]byte, 8*min(length, maxThreads))
-		if r.err != nil || v.memory.Read(remote.Span{Address: array, Into: raw}) != nil {
+		if r.Fill(array, raw); r.Err != nil {
 			return
 		}
 		for at := len(raw) - 8; at >= 0; at -= 8 {
@@ -80,9 +80,9 @@ func (v *VM) threadAddresses() iter.Seq[uint64] {
 }
 
 func (v *VM) threadID(thread uint64) (int32, error) {
-	r := objectReader{VM: v}
-	tid := r.number(r.number(thread+v.threads.osThread, 8)+v.threads.id, 4)
-	return int32(tid), r.err
+	r := remote.Reader{Memory: v.memory}
+	tid := r.Number(r.Number(thread+v.threads.osThread, 8)+v.threads.id, 4)
+	return int32(tid), r.Err
 }
 
 // ThreadNames reads the names of java.lang.Thread objects.
@@ -113,20 +113,20 @@ func (v *VM) ThreadNames() (*ThreadNames, error) {
 // reached by a reference that ZGC has not yet brought up to date, and may be some other string.
 func (n *ThreadNames) Of(thread Thread) (name string, outdated bool) {
 	const maxCharacters = 256
-	r := objectReader{VM: n.vm, encodings: n.encodings}
+	r := objectReader{VM: n.vm, Reader: remote.Reader{Memory: n.vm.memory}, encodings: n.encodings}
 	follow := func() []uint64 {
 		slot := thread.Address + n.vm.threads.object
 		if n.vm.threads.objectIsBehindHandle {
-			slot = r.number(slot, 8)
+			slot = r.Number(slot, 8)
 		}
 		object := r.root(slot)
 		text := r.reference(object + n.name)
-		return []uint64{object, text, r.reference(text + n.strings.value), r.number(n.encodings.inPause, 1)}
+		return []uint64{object, text, r.reference(text + n.strings.value), r.Number(n.encodings.inPause, 1)}
 	}
 	before := follow()
 	name = r.text(before[1], n.strings, maxCharacters)
 	after := follow()
-	if tid, err := n.vm.threadID(thread.Address); cmp.Or(err, r.err) != nil || tid != thread.TID || !slices.Equal(before, after) || after[3] != 0 {
+	if tid, err := n.vm.threadID(thread.Address); cmp.Or(err, r.Err) != nil || tid != thread.TID || !slices.Equal(before, after) || after[3] != 0 {
 		return "", false
 	}
 	return name, r.outdated
