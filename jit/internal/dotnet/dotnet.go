@@ -64,8 +64,10 @@ func (s *source) Refresh(maps []code.Mapping, exited bool) (late bool, again tim
 	if exited {
 		s.memory.Abandon()
 	}
-	if i := slices.IndexFunc(maps, Runtime{}.Detect); s.cache == nil && s.failures < maxFailures && i >= 0 {
-		s.open(maps[i])
+	if s.cache == nil && s.failures < maxFailures {
+		if i := slices.IndexFunc(maps, Runtime{}.Detect); i >= 0 {
+			s.open(maps[i])
+		}
 	}
 	if s.cache != nil {
 		_ = s.memory.ReadVerified(&s.identity) // if the PID is another's by now, all later reads fail

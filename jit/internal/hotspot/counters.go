@@ -41,8 +41,9 @@ const maxGuardVariables = 4
 // guardedCounter is a freeCounter with the guard that feeds it.
 type guardedCounter struct {
 	freeCounter
-	guard guard
-	raw   [maxGuardVariables][8]byte
+	guard  guard
+	raw    [maxGuardVariables][8]byte
+	values [maxGuardVariables]uint64 // kept here so that a reading allocates nothing
 }
 
 // appendSpans appends the spans that read its variables.
@@ -59,11 +60,10 @@ func (c *guardedCounter) update(when interval) {
 		c.observe(reading{count: c.count + 1}, when)
 		return
 	}
-	var values [maxGuardVariables]uint64
-	for i := range values {
-		values[i] = binary.LittleEndian.Uint64(c.raw[i][:])
+	for i := range c.values {
+		c.values[i] = binary.LittleEndian.Uint64(c.raw[i][:])
 	}
-	c.observe(c.guard.read(values[:]), when)
+	c.observe(c.guard.read(c.values[:]), when)
 }
 
 // counters reads the JVM's variables that tell when code or Methods may have been freed.

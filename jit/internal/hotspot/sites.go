@@ -146,13 +146,10 @@ func (sc *siteCache) readStubSite(s *site, pc uint64, interrupted bool) error {
 	s.rules = stub.At(near, pc, interrupted)
 	if !interrupted {
 		s.target, s.followsCall = frames.CallBefore(near, pc)
-		var isBarrier bool
-		s.entryOffset, isBarrier = frames.ReturnBarrier(near, pc)
-		isBarrier = isBarrier && !s.followsCall // the stub does the same again after a call
-		if !isBarrier {
-			s.entryOffset = 0
+		if !s.followsCall { // the barrier's first instruction comes again after a call
+			s.entryOffset = frames.ReturnBarrier(near, pc)
 		}
-		s.callsJava = pc == sc.vm.CallStubReturn || isBarrier || stub.Kind == frames.Upcall && s.followsCall
+		s.callsJava = pc == sc.vm.CallStubReturn || s.isReturnBarrier() || stub.Kind == frames.Upcall && s.followsCall
 	}
 	if strings.HasPrefix(b.Name, "StubRoutines") || b.Name == "MethodHandles adapters" {
 		s.name = sc.stubs.at(sc.vm, pc)

@@ -12,14 +12,14 @@ const ChunkLead = 16
 
 const localsSlot = -56
 
-// ReturnBarrier reports whether an address is the stub to which a virtual thread's outermost frame on the stack returns.
-// It starts by loading SP from the JavaThread, which gives away the offset of _cont_entry.
-func ReturnBarrier(c Code, pc uint64) (entryOffset uint32, ok bool) {
+// ReturnBarrier knows the stub to which a virtual thread's outermost frame on the stack returns. That starts by loading SP
+// from the JavaThread, which gives away the offset of _cont_entry. For any other address it returns 0.
+func ReturnBarrier(c Code, pc uint64) (entryOffset uint32) {
 	rest, ok := bytes.CutPrefix(c.from(pc), []byte("\x49\x8b\xa7")) // mov rsp, [r15+offset]
 	if !ok || len(rest) < 4 {
-		return 0, false
+		return 0
 	}
-	return binary.LittleEndian.Uint32(rest), true
+	return binary.LittleEndian.Uint32(rest)
 }
 
 // ChunkFrame is a frame in a stack chunk. Those are laid out as on the stack, except that an interpreter frame's pointers
