@@ -228,7 +228,7 @@ func nodeWithACorruptFunction(t *testing.T, s *Started) {
 	const scriptField = 40
 	overwrite(t, s.Child, shared-1+scriptField, make([]byte, 8))
 	advance(s, 2)
-	wantOfStacks(t, s.Read("stacks"), `spin`, fromShop+`\[unknown\];spin`, 100)
+	wantOfStacks(t, s.Read("stacks"), `\bspin\b`, fromShop+`\[unknown\];spin`, 100)
 	if problem := s.JITStatus()["problem"]; !strings.Contains(problem, "corrupt") {
 		t.Errorf("the problem is %q", problem)
 	}

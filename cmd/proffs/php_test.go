@@ -168,7 +168,7 @@ func TestPHPWaits(t *testing.T) {
 func TestPHPWithACorruptFrame(t *testing.T) {
 	t.Parallel()
 	s := runPHP(t, debianPHP(t), "corrupt")
-	wantOfStacks(t, s.Read("stacks"), `spin`, `^\[truncated\];\[unknown\];(Shop\\corrupt;){1,2}Shop\\spin`, 100)
+	wantOfStacks(t, s.Read("stacks"), `\bspin\b`, `^\[truncated\];\[unknown\];(Shop\\corrupt;){1,2}Shop\\spin`, 100)
 	if problem := s.JITStatus()["problem"]; !strings.Contains(problem, "corrupt") {
 		t.Errorf("the problem is %q", problem)
 	}

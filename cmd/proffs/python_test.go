@@ -91,7 +91,7 @@ func TestPythonInOtherEvents(t *testing.T) {
 func TestPythonWithACorruptFrame(t *testing.T) {
 	t.Parallel()
 	s := StartThenMount(t, "", need.Tool(t, "python-3.14", "python3"), WorkloadPath(t, "jit/shop.py"), "corrupt").Finish()
-	wantOfStacks(t, s.Read("stacks"), `spin`, `^\[truncated\];\[unknown\];spin`, 100)
+	wantOfStacks(t, s.Read("stacks"), `\bspin\b`, `^\[truncated\];\[unknown\];spin`, 100)
 	if problem := s.JITStatus()["problem"]; !strings.Contains(problem, "corrupt") {
 		t.Errorf("the problem is %q", problem)
 	}

@@ -132,7 +132,7 @@ func (sc *siteCache) readMethodSite(s *site, pc uint64, interrupted bool) error 
 	case b.Trampolines.End != 0 && pc >= b.Trampolines.End: // an exception or deopt handler, which leaves the frame in place
 		return nil
 	}
-	s.rules, s.maySaveSP = b.layout().At(near, pc, interrupted), interrupted && frames.MaySaveSP(near)
+	s.rules, s.maySaveSP = b.layout().At(near, pc, interrupted), interrupted && b.layout().MaySaveSP(near, pc)
 	return nil
 }
 

@@ -36,8 +36,7 @@ func (m Method) AtSafepoint() []Rule {
 // At returns the rules for any other address of a compiled method, or nil if they are those of AtSafepoint.
 func (m Method) At(c Code, pc uint64, interrupted bool) []Rule {
 	const (
-		epilogue    = 6  // instructions
-		slowPath    = 64 // likewise
+		slowPath    = 64 // instructions
 		osrPrologue = 64 // bytes
 	)
 	if m.FrameBytes == 0 {
@@ -50,7 +49,7 @@ func (m Method) At(c Code, pc uint64, interrupted bool) []Rule {
 		}
 		return append(ahead.exits(JavaCall), frameless(0, JavaCall))
 	}
-	ahead := run(c, pc, runOptions{budget: epilogue, straight: true, noCalls: true})
+	ahead := runEpilogue(c, pc)
 	if ahead.ending == exited {
 		// Where the frame is gone, its size would lead to the caller's caller, or to something stale.
 		return ahead.exits(JavaCall)
@@ -63,10 +62,7 @@ func (m Method) At(c Code, pc uint64, interrupted bool) []Rule {
 	// other.
 	building := pc-m.OSREntry < osrPrologue
 	further := run(c, pc, runOptions{budget: slowPath, straight: true, noCalls: building})
-	rules := []Rule{further.builtFrame(m.FrameBytes, JavaCall), ahead.builtFrame(m.FrameBytes, JavaCall)}
-	if further.ending == exited {
-		rules[0] = further.returned(JavaCall)
-	}
+	rules := append(further.inMethod(m.FrameBytes), ahead.inMethod(m.FrameBytes)...)
 	if !building { // pushes that are still to come are no part of the frame
 		rules = slices.DeleteFunc(rules, func(r Rule) bool { return r.SP.base == rsp && r.SP.loads == 0 && r.SP.add < int32(m.FrameBytes) })
 	}
@@ -77,10 +73,16 @@ func (m Method) At(c Code, pc uint64, interrupted bool) []Rule {
 	return rules
 }
 
-// MaySaveSP reports whether code holds the String.indexOf intrinsic, by its pcmpestri. That copies short strings below the
-// frame, and pushes the SP to go back to.
-func MaySaveSP(c Code) bool {
-	return bytes.Contains(c.Bytes, []byte("\xe3\x79\x61")) || bytes.Contains(c.Bytes, []byte("\x0f\x3a\x61"))
+// MaySaveSP reports whether pc may be in the String.indexOf intrinsic, which is known by its pcmpestri. That copies short
+// strings below the frame, and pushes the SP to go back to.
+func (m Method) MaySaveSP(c Code, pc uint64) bool {
+	hasIntrinsic := bytes.Contains(c.Bytes, []byte("\xe3\x79\x61")) || bytes.Contains(c.Bytes, []byte("\x0f\x3a\x61"))
+	// Without a frame, the words at SP are the caller's, and one of them may look like a saved SP.
+	return hasIntrinsic && pc >= m.FrameComplete && runEpilogue(c, pc).ending != exited
+}
+
+func runEpilogue(c Code, pc uint64) outcome {
+	return run(c, pc, runOptions{budget: epilogue, straight: true, noCalls: true})
 }
 
 // BelowSavedSP returns the rule for a method that was interrupted with its SP pushed.

@@ -73,6 +73,45 @@ func TestEveryInstructionOfAMethod(t *testing.T) {
 	}, func(c Code, pc uint64) []Rule { return append(m.At(c, pc, true), m.AtSafepoint()...) })
 }
 
+// A look ahead that ends within the epilogue would count the frame twice, and so skip a caller.
+func TestNoRuleFromHalfAnEpilogue(t *testing.T) {
+	m := Method{FrameBytes: 96, FrameComplete: codeAt}
+	for padding := range 80 {
+		whole, _ := assemble(t, []step{
+			{hex: "90 90 90 90 53 57 e8 00 00 01 00 5b 5f"}, // a call with two arguments pushed, and popped
+			{hex: strings.Repeat("90", padding)},
+			{hex: "48 83 c4 50 5d 49 3b 67 28 0f 87 01 00 00 00 c3"}, // the epilogue
+		})
+		for known := 13 + padding; known <= len(whole.Bytes); known++ {
+			c := whole
+			c.Bytes = c.Bytes[:known]
+			for _, pc := range []uint64{codeAt, codeAt + 13 + uint64(max(padding-5, 0))} {
+				for _, rule := range m.At(c, pc, true) {
+					if rule != Fixed(m.FrameBytes, JavaCall) {
+						t.Fatalf("at %#x with %d nops and %d bytes: %+v", pc, padding, known, rule)
+					}
+				}
+			}
+		}
+	}
+}
+
+func TestSPIsSavedOnlyInAMethodsBody(t *testing.T) {
+	c, pcs := assemble(t, []step{
+		{hex: "55 48 83 ec 10"},          // the prologue
+		{hex: "66 0f 3a 61 06 0d"},       // pcmpestri
+		{hex: "5c 90 90 90 90 90 90 90"}, // pop rsp
+		{hex: "48 83 c4 10 5d"},          // the epilogue
+		{hex: "c3"},
+	})
+	m := Method{FrameBytes: 32, FrameComplete: pcs[1]}
+	for i, want := range []bool{false, true, true, false, false} {
+		if got := m.MaySaveSP(c, pcs[i]); got != want {
+			t.Errorf("instruction %d: got %v", i, got)
+		}
+	}
+}
+
 func TestEveryInstructionOfAStub(t *testing.T) {
 	wantCaller(t, []step{
 		{"55", "R"},            // push rbp

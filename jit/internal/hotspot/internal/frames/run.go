@@ -12,10 +12,14 @@ type ending uint8
 
 const (
 	gaveUp         ending = iota // out of budget, or at something that cannot be followed
+	gaveUpPopping                // the same, so soon after SP rose that it may be within an epilogue
 	exited                       // it returned or jumped out of the blob, with the return address on top of the stack
 	jumpedIndirect               // it jumped to a computed address
 	reachedGoal                  // it came to the goal or, in a straight run, to the backward jump that ends a slow path
 )
+
+// epilogue is the most instructions that a method takes to remove its frame and return.
+const epilogue = 6
 
 // runOptions says how far to run.
 type runOptions struct {
@@ -54,11 +58,17 @@ func run(c Code, pc uint64, how runOptions) outcome {
 	var targets []uint64
 	var jumpedOut *machine
 	m := start()
+	popping := 0 // for how many more instructions the last rise of SP may be an epilogue's
 	for range how.budget {
 		if pc == how.goal {
 			return outcome{machine: m, ending: reachedGoal}
 		}
 		inst, alive := decode(c.from(pc))
+		if inst.Op == x86asm.CALL {
+			popping = 0
+		} else if alive {
+			popping--
+		}
 		pc += uint64(inst.Len)
 		distance, direct := inst.Args[0].(x86asm.Rel)
 		target := pc + uint64(distance)
@@ -82,7 +92,10 @@ func run(c Code, pc uint64, how runOptions) outcome {
 				untried, targets = append(untried, branch{target, m.clone()}), append(targets, target)
 			}
 		default:
-			m.execute(&inst)
+			sp := m.registers[rsp]
+			if m.execute(&inst); m.registers[rsp].base != sp.base || m.registers[rsp].add > sp.add {
+				popping = epilogue
+			}
 		}
 		if !alive {
 			if len(untried) == 0 {
@@ -95,7 +108,21 @@ func run(c Code, pc uint64, how runOptions) outcome {
 	if jumpedOut != nil {
 		return outcome{machine: jumpedOut, ending: exited}
 	}
+	if popping > 0 {
+		return outcome{machine: m, ending: gaveUpPopping}
+	}
 	return outcome{machine: m, ending: gaveUp}
+}
+
+// inMethod returns the rule, if there is one, for a run that began in the body of a method.
+func (o outcome) inMethod(frameBytes uint64) []Rule {
+	switch o.ending {
+	case gaveUpPopping:
+		return nil
+	case exited:
+		return []Rule{o.returned(JavaCall)}
+	}
+	return []Rule{o.builtFrame(frameBytes, JavaCall)}
 }
 
 // exits returns the rules for a run that came to the end of its code. A computed jump is either a return to an address
