@@ -62,6 +62,7 @@ func (p *Process) Refresh(maps []Mapping, exited bool) (late bool, again time.Du
 		p.seen = append(p.seen[:0], maps...)
 		p.detect(maps)
 	}
+	p.frames.BeginBatch()
 	if exited {
 		p.exited = true
 		p.frames.Exited()

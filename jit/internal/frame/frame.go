@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	windowBytes = 256  // of code, read at a time
+	windowBytes = 256  // of code, looked at at a time
 	maxLayouts  = 8192 // remembered by a Reader
 )
 
@@ -68,7 +68,8 @@ type position struct {
 
 type remembered struct {
 	layout
-	text uint64 // the hash of the first bytes, as an address may be reused
+	text  uint64 // the hash of the first bytes, as an address may be reused
+	batch uint64 // in which that was last checked
 }
 
 // Reader steps over frames by reading the code of a process. The code is read some milliseconds after the sample. If it
@@ -78,14 +79,21 @@ type Reader struct {
 	seed    maphash.Seed
 	layouts map[position]remembered
 
-	buffer      [windowBytes]byte
-	window      []byte // of buffer
+	batch       uint64
+	buffer      [2 * windowBytes]byte
+	window      []byte // of buffer, as read in this batch
 	windowStart uint64
 }
 
 // NewReader returns a reader for a process. It does no I/O.
 func NewReader(pid code.PID) *Reader {
 	return &Reader{memory: remote.Of(int(pid)), seed: maphash.MakeSeed(), layouts: map[position]remembered{}}
+}
+
+// BeginBatch says that samples have been taken since the code was read.
+func (r *Reader) BeginBatch() {
+	r.batch++
+	r.window = nil
 }
 
 // Exited stops the reading of memory, which is no longer this process's.
@@ -137,44 +145,43 @@ func (r *Reader) startsWithPrologue(f Function) bool {
 	at := position{pc: f.Start, exact: true, function: f}
 	known, ok := r.layouts[at]
 	if !ok {
-		r.window = nil
 		known.framed = isPrologue(r.text(f.Start))
 		r.remember(at, known)
 	}
 	return known.framed
 }
 
-// layoutAt reads the code again for each interrupted PC, but only once for a call in a known function.
+// layoutAt reads the code at an interrupted PC again in each batch, but only once for a call in a known function.
 func (r *Reader) layoutAt(pc uint64, exact bool, f Function) layout {
 	at := position{pc: pc, exact: exact}
 	if !exact {
 		at.function = f
 	}
 	known, ok := r.layouts[at]
-	if ok && at.function != (Function{}) {
+	if ok && (at.function != (Function{}) || known.batch == r.batch) {
 		return known.layout
 	}
-	r.window = nil
 	text := r.text(pc)
 	if len(text) == 0 || erased(text) {
 		return known.layout
 	}
 	if hash := maphash.Bytes(r.seed, text); !ok || hash != known.text {
-		known = remembered{explore(r.text, pc, exact), hash}
-		r.remember(at, known)
+		known = remembered{layout: explore(r.text, pc, exact), text: hash}
 	}
+	known.batch = r.batch
+	r.remember(at, known)
 	return known.layout
 }
 
 // text returns the code from an address on: a whole instruction at least, or nothing if it cannot be read.
 func (r *Reader) text(address uint64) []byte {
-	const maxInstructionBytes = 15
-	if offset := address - r.windowStart; offset < uint64(len(r.window)) && len(r.window)-int(offset) >= maxInstructionBytes {
-		return r.window[offset:]
+	offset := address % windowBytes
+	if start := address - offset; r.window == nil || start != r.windowStart {
+		r.windowStart = start
+		r.window, _ = r.memory.ReadSome(start, r.buffer[:])
 	}
-	r.windowStart = address
-	r.window, _ = r.memory.ReadSome(address, r.buffer[:])
-	return r.window
+	text := r.window[min(int(offset), len(r.window)):]
+	return text[:min(len(text), windowBytes)]
 }
 
 // erased recognises what runtimes fill freed code with: x86's breakpoint, or zeros.
@@ -183,7 +190,7 @@ func erased(text []byte) bool {
 }
 
 func (r *Reader) remember(at position, known remembered) {
-	if len(r.layouts) == maxLayouts {
+	if len(r.layouts) >= maxLayouts {
 		clear(r.layouts)
 	}
 	r.layouts[at] = known

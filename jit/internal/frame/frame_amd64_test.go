@@ -32,6 +32,7 @@ func TestReaderFollowsChangingCode(t *testing.T) {
 		{"a frame with an old return address in it", "c9c3", 0x1234, code.ByFramePointer},
 	} {
 		copy(text, decode(t, c.text))
+		r.BeginBatch()
 		cursor := code.Cursor{
 			PC: uint64(uintptr(unsafe.Pointer(&text[0]))), Exact: true, SP: 0x7000, FP: 0x7008,
 			Stack: append(binary.LittleEndian.AppendUint64(nil, c.top), make([]byte, 16)...), StackBase: 0x7000,

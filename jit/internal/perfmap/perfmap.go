@@ -21,8 +21,9 @@ import (
 const unorderedHint = "a perf map has no times, so samples taken while it gave an address a new name are [ambiguous]; " +
 	"a jitdump has times"
 
-// searchEvery is how often /tmp is resolved again while there is no map, as a process can change its root and its user.
-const searchEvery = code.Time(time.Second)
+// While there is no map, /tmp is resolved again and again, as a process can change its root and its user. It does that
+// mostly when it starts, so the pause grows from the one bound to the other.
+const minSearchPause, maxSearchPause = code.Time(time.Second), code.Time(10 * time.Second)
 
 // Runtime is any runtime that may write a perf map.
 type Runtime struct{}
@@ -39,7 +40,7 @@ func (Runtime) Detect(m code.Mapping) bool {
 
 // Attach implements code.Runtime.
 func (Runtime) Attach(t code.Target) code.Source {
-	return &source{Map: codemap.New("perfmap", unorderedHint), process: procfile.NewProcess(t)}
+	return &source{Map: codemap.New("perfmap", unorderedHint), process: procfile.NewProcess(t), attached: code.Now()}
 }
 
 type source struct {
@@ -47,6 +48,7 @@ type source struct {
 	process  *procfile.Process
 	tmp      *procfile.Dir // held, so that a map written at exit is found
 	name     string
+	attached code.Time
 	searched code.Time
 	refused  procfile.ID
 	follower follower
@@ -76,7 +78,11 @@ func (s *source) Refresh(_ []code.Mapping, exited bool) (late bool, again time.D
 
 // find opens the map if there is a new one.
 func (s *source) find(exited bool) {
-	due := code.Now()-s.searched > searchEvery
+	pause := minSearchPause
+	if s.tmp != nil && s.refused == (procfile.ID{}) {
+		pause = min(max((s.searched-s.attached)/2, minSearchPause), maxSearchPause)
+	}
+	due := code.Now()-s.searched > pause
 	if s.follower.file == nil && due && !exited {
 		s.searched = code.Now()
 		s.openTmp()

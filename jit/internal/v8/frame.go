@@ -68,8 +68,8 @@ func (h *heap) savedOffset(f *frame) (int32, bool) {
 // unoptimized returns the function of a frame that has bytecode. If it has none, mark says why, or is nil if the frame
 // may not be JavaScript's at all.
 func (s *source) unoptimized(f *frame) (w witness, mark *code.Name) {
-	switch walked, ok := s.walk.frames[f.fp]; {
-	case !ok || f.fp == 0:
+	switch walked := s.walk.frameAt(f.fp); {
+	case walked == nil || f.fp == 0:
 		return s.byBytecode(f), nil
 	case walked.role == roleCorrupt:
 		s.Problem(corruptProblem)
@@ -82,13 +82,13 @@ func (s *source) unoptimized(f *frame) (w witness, mark *code.Name) {
 
 // nameGenerated returns nil if it cannot name a frame.
 func (s *source) nameGenerated(f *frame) *code.Name {
-	walked, isWalked := s.walk.frames[f.fp]
+	walked := s.walk.frameAt(f.fp)
 	switch {
-	case isWalked && walked.role == roleCorrupt && f.fp != 0:
+	case walked != nil && walked.role == roleCorrupt && f.fp != 0:
 		s.Problem(corruptProblem)
 		return corrupt
-	case isWalked && walked.role <= roleHasBytecode:
-		if name := s.nameWalked(f, s.witnessOf(walked)); name != nil {
+	case walked != nil && walked.role <= roleHasBytecode:
+		if name := s.nameWalked(f, walked); name != nil {
 			return name
 		}
 	}
@@ -117,11 +117,12 @@ func (s *source) nameGenerated(f *frame) *code.Name {
 }
 
 // nameWalked is for a frame whose function the walker saw. If it has no slots, that is the one in RDI, which may be any.
-func (s *source) nameWalked(f *frame, w witness) *code.Name {
+func (s *source) nameWalked(f *frame, walked *walkedFrame) *code.Name {
+	w := s.witnessOf(walked)
 	if w.function == nil {
 		return nil
 	}
-	text, hasText := s.walk.instructions[f.pc]
+	text, hasText := s.walk.instructionsAt(f.pc, walked)
 	c := s.compiled.find(f.pc)
 	if c != nil && hasText && c.function.function != nil && c.function.identity == w.identity && c.ran(f.pc, text) &&
 		(!c.incomplete || s.heap.isCurrent(c.seen)) {

@@ -103,8 +103,7 @@ func (s *source) place(stack *code.NativeStack, i int) placed {
 		return placed{name, name == nil}
 	}
 	offset, interpreted := s.heap.savedOffset(&f)
-	_, walked := s.walk.frames[f.fp]
-	if !isObject(f.bytecode) || !interpreted && (!walked || !isObject(f.bytecodeOffset)) {
+	if !isObject(f.bytecode) || !interpreted && (!isObject(f.bytecodeOffset) || s.walk.frameAt(f.fp) == nil) {
 		return placed{native: true}
 	}
 	switch w, mark := s.unoptimized(&f); {

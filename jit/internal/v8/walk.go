@@ -1,6 +1,8 @@
 package v8
 
 import (
+	"sort"
+
 	"github.com/proffs/proffs/jit/internal/capture"
 )
 
@@ -27,9 +29,17 @@ const (
 
 // walkedFrame is what the walker saw in a frame that has a function.
 type walkedFrame struct {
+	fp         uint64 // 0 for the function in RDI
 	role       role
 	id, shared uint64
 	identity
+	code walkedCode
+}
+
+// walkedCode is the instructions that the walker copied at a PC.
+type walkedCode struct {
+	pc   uint64
+	text instructions
 }
 
 // instructions is the bytes around a PC, from instructionsBefore before it.
@@ -39,27 +49,49 @@ const instructionsBefore = 8
 
 // walk is what the walker wrote at one sample.
 type walk struct {
-	frames       map[uint64]walkedFrame  // by frame pointer; at 0 is the function in RDI
-	instructions map[uint64]instructions // by PC
+	frames []walkedFrame // by frame pointer
+	// returnsTo is the code at the address on top of the stack, for the caller of a builtin that has no frame.
+	returnsTo walkedCode
+}
+
+// frameAt returns nil if the walker saw no function at a frame pointer.
+func (w *walk) frameAt(fp uint64) *walkedFrame {
+	if i := sort.Search(len(w.frames), func(i int) bool { return w.frames[i].fp >= fp }); i < len(w.frames) && w.frames[i].fp == fp {
+		return &w.frames[i]
+	}
+	return nil
+}
+
+// instructionsAt returns those at the PC of a frame. Code that has no frame yet has its PC in the first of the chain.
+func (w *walk) instructionsAt(pc uint64, frame *walkedFrame) (instructions, bool) {
+	copied := frame.code
+	if frame.fp == 0 && len(w.frames) > 1 {
+		copied = w.frames[1].code
+	}
+	if copied.pc != pc {
+		copied = w.returnsTo
+	}
+	return copied.text, copied.pc == pc
 }
 
 // read fills s.walk, and keeps the descriptions.
 func (s *source) read(walked []byte) {
 	w := &s.walk
-	// A map that a deep stack has made large would make each clear slow.
-	if w.frames == nil || len(w.frames) > 256 {
-		*w = walk{map[uint64]walkedFrame{}, map[uint64]instructions{}}
-	}
-	clear(w.frames)
-	clear(w.instructions)
+	*w = walk{frames: w.frames[:0]}
 	var described *function
 	var pieces text
 	for kind, entry := range capture.Entries(walked) {
 		switch {
 		case kind == kindFrame:
-			w.frames[entry.Word(0)] = walkedFrame{role(entry.Word(1)), entry.Word(2), entry.Word(3), identityIn(entry.Word(4))}
+			w.frames = append(w.frames, walkedFrame{
+				fp: entry.Word(0), role: role(entry.Word(1)), id: entry.Word(2), shared: entry.Word(3), identity: identityIn(entry.Word(4)),
+			})
 		case kind == kindInstructions && len(entry) == 8+len(instructions{}):
-			w.instructions[entry.Word(0)] = instructions(entry[8:])
+			into := &w.returnsTo
+			if last := len(w.frames) - 1; last >= 0 && w.frames[last].fp != 0 {
+				into = &w.frames[last].code
+			}
+			*into = walkedCode{entry.Word(0), instructions(entry[8:])}
 		case kind == kindFunction:
 			described, pieces = &function{identity: identityIn(entry.Word(2)), start: int32(entry.Word(3))}, pieces[:0]
 			described.script = script{entry.Word(1), described.identity.script, int32(entry.Word(3) >> 32), int(uint32(entry.Word(4)))}
@@ -81,7 +113,7 @@ func (s *source) read(walked []byte) {
 func identityIn(word uint64) identity { return identity{int32(word), int32(word >> 32)} }
 
 // witnessOf returns the function of a walked frame. It has none if its description has not come and it is gone by now.
-func (s *source) witnessOf(frame walkedFrame) witness {
+func (s *source) witnessOf(frame *walkedFrame) witness {
 	w := witness{s.functions.Get(frame.id), frame.shared}
 	if w.function == nil {
 		if now, ok := s.heap.sharedAt(frame.shared); ok && now.identity == frame.identity {

@@ -37,6 +37,9 @@ type Walker struct {
 	positions         []position // of the user frames
 }
 
+// Reuse takes over the memory of a walker that has finished.
+func (w *Walker) Reuse(finished *Walker) { w.positions = finished.positions }
+
 // Walk fills Stack from the innermost frame. It returns false if it was blocked.
 func (w *Walker) Walk() bool {
 	s := w.Sample

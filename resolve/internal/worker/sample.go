@@ -28,6 +28,7 @@ type deferred struct {
 type backlog struct {
 	bytes   int // only the Queue's goroutine uses it
 	buffers sync.Pool
+	stacks  sync.Pool
 }
 
 func (d *deferred) size() int {
@@ -54,3 +55,12 @@ func (b *backlog) recycle(d *deferred) {
 	clear(*d.buffer)
 	b.buffers.Put(d.buffer)
 }
+
+func (b *backlog) newStack() *unwind.Stack {
+	if stack, ok := b.stacks.Get().(*unwind.Stack); ok {
+		return stack
+	}
+	return new(unwind.Stack)
+}
+
+func (b *backlog) recycleStack(stack *unwind.Stack) { b.stacks.Put(stack) }

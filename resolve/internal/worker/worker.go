@@ -89,7 +89,9 @@ func (w *Worker) begin(k *walk, b batch) (suspended bool) {
 	k.view.Reset(w.process, k.space, k.sample.Time, images.Wait)
 	k.view.Code = follower.Code()
 	k.view.Suspend = k.view.Code != nil && !b.exited
-	k.walker = k.view.Walker(&k.sample, new(unwind.Stack))
+	walker := k.view.Walker(&k.sample, w.backlog.newStack())
+	walker.Reuse(&k.walker)
+	k.walker = walker
 	defer panics.Recover(w.log, panicSubject, func() { w.abandon(k) })
 	switch {
 	case k.walker.Walk():
@@ -158,6 +160,7 @@ func (w *Worker) finish(k *walk) {
 	w.outbox.Post(func() {
 		w.markDelivered(d)
 		d.done(stack)
+		w.backlog.recycleStack(stack)
 	})
 }
 
