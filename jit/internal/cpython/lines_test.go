@@ -5,9 +5,13 @@ import (
 	"encoding/json"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/proffs/proffs/jit/internal/code"
 	"github.com/proffs/proffs/testdata/need"
@@ -106,4 +110,19 @@ func FuzzLines(f *testing.F) {
 			t.Errorf("got line %d outside the table", line)
 		}
 	})
+}
+
+func TestSourcesAreReadWithinABudget(t *testing.T) {
+	sources, dir := newSourceFiles(code.Target{PID: code.PID(os.Getpid())}), t.TempDir()
+	const text = "class Cart:\n    def total(self): pass\n"
+	sources.budget = rate.NewLimiter(1e-6, len(text)*3/2)
+	for i, want := range []string{"Cart.total", "Cart.total", "total"} {
+		file := filepath.Join(dir, strconv.Itoa(i))
+		if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if got := sources.qualify("total", file, 2); got != want {
+			t.Errorf("file %d: got %s, want %s", i, got, want)
+		}
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+	"golang.org/x/time/rate"
 
 	"github.com/proffs/proffs/jit/foreign"
 	"github.com/proffs/proffs/jit/internal/code"
@@ -16,12 +17,16 @@ import (
 
 const maxSourceBytes, maxOutlines, maxOutlineEntries = 4 << 20, 64, 1 << 14
 
+// A program that made new functions of ever other large files would have them parsed at each sample.
+const sourceBytesPerSecond, sourceBytesAtOnce = 1 << 20, 64 << 20
+
 // sourceFiles gives functions their qualified names up to 3.10, whose code objects have only the last part.
 type sourceFiles struct {
 	pid      int
 	start    code.Time
 	outlines map[string]sourceFile // by path
 	entries  int
+	budget   *rate.Limiter // of bytes read
 }
 
 // sourceFile has no outline if it cannot be read.
@@ -31,7 +36,8 @@ type sourceFile struct {
 }
 
 func newSourceFiles(target code.Target) *sourceFiles {
-	return &sourceFiles{pid: int(target.PID), start: target.Start, outlines: map[string]sourceFile{}}
+	budget := rate.NewLimiter(sourceBytesPerSecond, sourceBytesAtOnce)
+	return &sourceFiles{pid: int(target.PID), start: target.Start, outlines: map[string]sourceFile{}, budget: budget}
 }
 
 // qualify returns the name as it is, unless the file defines a function of that name at that line.
@@ -41,11 +47,15 @@ func (s *sourceFiles) qualify(name, file string, line int32) string {
 	}
 	f, read := s.outlines[file]
 	if !read {
+		if s.budget.Tokens() < 0 {
+			return name
+		}
 		if len(s.outlines) >= maxOutlines || s.entries > maxOutlineEntries {
 			clear(s.outlines)
 			s.entries = 0
 		}
 		text, changed := s.read(file)
+		s.budget.ReserveN(time.Now(), len(text))
 		f = sourceFile{parseOutline(text), changed}
 		s.outlines[file], s.entries = f, s.entries+len(f.outline)
 	}
