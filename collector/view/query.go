@@ -1,7 +1,6 @@
 package view
 
 import (
-	"math"
 	"slices"
 
 	"github.com/proffs/proffs/collector/internal/label"
@@ -83,16 +82,13 @@ type selectedProcess struct {
 
 func (v View) query() *query {
 	q := &query{
-		View: v, Snapshot: v.data(), when: timeRange{math.MinInt64, math.MaxInt64},
+		View: v, Snapshot: v.data(), when: v.timeRange(),
 		byProgram: memoize(v.programs...),
 	}
 	for _, filter := range v.labels {
 		q.byLabel[filter.label] = append(q.byLabel[filter.label], memoize(filter.match)...)
 	}
 	q.taskVerdicts = make([]verdict, q.Tasks.Len())
-	for _, p := range v.timeRanges {
-		q.when = timeRange{max(q.when.from, p.from), min(q.when.to, p.to)}
-	}
 	for _, name := range v.processes {
 		id, found := v.findProcess(name)
 		q.selected = append(q.selected, selectedProcess{id, found})

@@ -11,6 +11,7 @@ package store
 
 import (
 	"strings"
+	"time"
 
 	"github.com/proffs/proffs/collector/internal/label"
 	"github.com/proffs/proffs/resolve"
@@ -120,4 +121,19 @@ type Moment struct {
 	WallOffset  int64 // Unix nanoseconds = Time + WallOffset
 	Inline      bool  // false shows physical functions only
 	NoFunctions bool  // it is from a session that was saved before the table of functions existed
+
+	// Runs is when the counter ran, by their starts; nil means all the time from Since to End. They overlap only where the
+	// time of day was set back.
+	Runs []Period
+	// Coarse is where the rows have only the time at which their step began. Elsewhere a row is in its true second.
+	Coarse []CoarsePeriod
+}
+
+// Period is a stretch of time that excludes its end.
+type Period struct{ From, To Time }
+
+// CoarsePeriod is a period whose rows are added up by steps, which start at multiples of Step in Unix time.
+type CoarsePeriod struct {
+	Period
+	Step time.Duration
 }
