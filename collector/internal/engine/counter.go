@@ -108,7 +108,10 @@ func (k *Counter) Start() {
 	var s sampler.Sampler
 	k.engine.Do(func() {
 		s, k.running, k.haltedAt = k.sampler, true, 0
-		k.sink.Recording.StoppedAt, k.sink.Recording.Ran = 0, true
+		r, now := k.sink.Recording, perf.Now()
+		r.StoppedAt = 0
+		r.EndRun(now)
+		r.BeginRun(now)
 	})
 	s.Start()
 	k.engine.Wake()
@@ -126,6 +129,7 @@ func (k *Counter) halt() {
 	if k.haltedAt == 0 {
 		k.sampler.Stop()
 		k.haltedAt = perf.Now()
+		k.sink.Recording.EndRun(k.haltedAt)
 	}
 }
 
@@ -168,22 +172,27 @@ func (k *Counter) clearDeadline() {
 
 // stats returns the totals since the last reset.
 func (k *Counter) stats() (sampler.Stats, error) {
-	total := k.closed
-	if k.sampler != nil {
-		live, err := k.sampler.Stats()
-		if err != nil {
-			return sampler.Stats{}, err
-		}
-		total = total.Plus(live)
+	total, err := k.lifetimeStats()
+	return total.Minus(k.atReset), err
+}
+
+func (k *Counter) lifetimeStats() (sampler.Stats, error) {
+	if k.sampler == nil {
+		return k.closed, nil
 	}
-	return total.Minus(k.atReset), nil
+	live, err := k.sampler.Stats()
+	return k.closed.Plus(live), err
 }
 
 // beginRecording leaves the samples so far to the subscriptions that have yet to read them.
 func (k *Counter) beginRecording() {
 	next := ingest.NewRecording()
 	if k.running {
-		next.StoppedAt, next.Ran = 0, true
+		next.StoppedAt = 0
+		k.sink.Recording.EndRun(next.Since)
+		if next.BeginRun(next.Since); k.haltedAt != 0 {
+			next.EndRun(next.Since)
+		}
 	}
 	for _, s := range k.engine.subscriptions {
 		if s.follow(k, next) {

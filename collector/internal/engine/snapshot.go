@@ -44,12 +44,13 @@ func (k *Counter) snapshot() (Snapshot, error) {
 	e, r := k.engine, k.sink.Recording
 	s := Snapshot{
 		Name: k.Name, Driver: k.Driver, Definition: k.def, Capture: k.capture,
-		Running: k.running, Ran: r.Ran, Stored: r.Stored, Taken: r.Taken, Stats: stats,
+		Running: k.running, Ran: r.Ran(), Stored: r.Stored, Taken: r.Taken, Stats: stats,
 	}
 	moment := store.Moment{Since: r.Since, End: r.StoppedAt, WallOffset: r.WallOffset, Inline: e.settings.Inline == option.On}
 	if k.running {
 		moment.End, moment.WallOffset, s.Problems = perf.Now(), e.pipeline.Clock.Offset(), k.sampler.Info().Problems
 	}
+	moment.Runs = r.Runs(store.Period{From: moment.Since, To: moment.End})
 	s.Samples = r.Samples.Snapshot(moment)
 	return s, nil
 }

@@ -89,7 +89,7 @@ func (s *Subscription) protect(r *ingest.Recording, trim func(before perf.Time))
 	}
 	c := s.cursors[i]
 	return func(before perf.Time) {
-		rows := c.tail.Guard(func(oldestUnread perf.Time) { trim(min(before, oldestUnread)) })
+		rows := c.tail.Guard(c.counter.budget, func(oldestUnread perf.Time) { trim(min(before, oldestUnread)) })
 		if rows == nil {
 			return
 		}
@@ -143,9 +143,13 @@ func (s *Subscription) Take() (batches []Batch, dropped uint64) {
 		}
 		c.from = max(c.from, c.marked)
 	}
+	s.dropEnded()
+	return batches, dropped
+}
+
+func (s *Subscription) dropEnded() {
 	s.cursors = slices.DeleteFunc(s.cursors, func(c *cursor) bool { return c.last })
 	s.engine.unlinkUnread()
-	return batches, dropped
 }
 
 // unlinkUnread lets go of the earlier recordings that no subscription reads any more.
@@ -158,18 +162,22 @@ func (e *Engine) unlinkUnread() {
 	}
 }
 
-// batch dates rows by the time of day as it is now, which may have jumped since they were taken.
 func (c *cursor) batch(rows *store.Tables) Batch {
-	e := c.counter.engine
-	moment := store.Moment{
-		Since: c.from, End: max(c.from, c.marked), WallOffset: e.pipeline.Clock.Offset(), Inline: e.settings.Inline == option.On,
-	}
-	c.from = moment.End
 	runtimes := map[store.ProcessKey]*jit.Process{}
-	for p := range e.pipeline.Processes.All() {
+	for p := range c.counter.engine.pipeline.Processes.All() {
 		if runtime := p.Code.JIT(); runtime != nil {
 			runtimes[p.Key] = runtime
 		}
 	}
-	return Batch{store.Snapshot{Moment: moment, Tables: *rows}, c.counter.Name, c.counter.def.Event, runtimes}
+	return Batch{store.Snapshot{Moment: c.advance(), Tables: *rows}, c.counter.Name, c.counter.def.Event, runtimes}
+}
+
+// advance ends the period of a batch. It dates that by the time of day as it is now, which may have jumped since.
+func (c *cursor) advance() store.Moment {
+	e, period := c.counter.engine, store.Period{From: c.from, To: max(c.from, c.marked)}
+	c.from = period.To
+	return store.Moment{
+		Since: period.From, End: period.To, WallOffset: e.pipeline.Clock.Offset(), Inline: e.settings.Inline == option.On,
+		Runs: c.recording.Runs(period),
+	}
 }

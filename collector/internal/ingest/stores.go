@@ -62,7 +62,7 @@ func (u lateUpdates) Changed(p *store.Process) {
 func (u lateUpdates) Renamed(site *resolve.Site) {
 	location := locationOf(site)
 	for r := range u.recordings {
-		r.Samples.Rename(store.Key(site.Key()), location)
+		r.Rename(store.Key(site.Key()), location)
 	}
 }
 
@@ -76,6 +76,6 @@ func (u lateUpdates) Replaced(since Time, by map[*resolve.Site][]resolve.Span) {
 		}
 	}
 	for r := range u.recordings {
-		r.Samples.Replace(since, byKey)
+		r.Replace(since, byKey)
 	}
 }

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -139,6 +141,24 @@ func (d *decoder) number(f field) uint64 {
 	return f.value
 }
 
+// times reads a packed field of groups of n.
+func (d *decoder) times(f field, n int) iter.Seq[[]store.Time] {
+	var all []store.Time
+	for rest := d.bytes(f); len(rest) > 0 && d.err == nil; {
+		value, length := protowire.ConsumeVarint(rest)
+		if d.weigh(entryWeight / 2); length < 0 {
+			d.fail("field %d is malformed", f.number)
+			break
+		}
+		all, rest = append(all, store.Time(protowire.DecodeZigZag(value))), rest[length:]
+	}
+	if len(all)%n != 0 {
+		d.fail("field %d ends within a period", f.number)
+		all = nil
+	}
+	return slices.Chunk(all, n)
+}
+
 func (d *decoder) statusLine(message []byte) (line Field) {
 	d.weigh(entryWeight)
 	for f := range d.fields(message) {
@@ -181,6 +201,15 @@ func (d *decoder) counter(message []byte) {
 			c.Samples.Inline = protowire.DecodeBool(d.number(f))
 		case hasFunctionsField:
 			c.Samples.NoFunctions = !protowire.DecodeBool(d.number(f))
+		case runsField:
+			c.Samples.Runs = []store.Period{}
+			for t := range d.times(f, 2) {
+				c.Samples.Runs = append(c.Samples.Runs, store.Period{From: t[0], To: t[1]})
+			}
+		case coarseField:
+			for t := range d.times(f, 3) {
+				c.Samples.Coarse = append(c.Samples.Coarse, store.CoarsePeriod{Period: store.Period{From: t[0], To: t[1]}, Step: time.Duration(t[2])})
+			}
 		}
 	}
 	if problem := nameProblem(c.Name); problem != "" {

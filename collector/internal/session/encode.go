@@ -2,6 +2,7 @@ package session
 
 import (
 	"io"
+	"iter"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -17,9 +18,23 @@ type encoder struct {
 	weight  int64
 	payload []byte
 
+	written lengths // of the counter's tables
+
 	table   protowire.Number // of the block in progress
 	entries int
 	columns []column
+}
+
+type lengths struct{ texts, methods, functions, locations, nodes, stacks, processes, tasks, totals, history int }
+
+// after yields the entries of a table from a position on, and moves that to the table's end.
+func after[ID ~uint32, T any](table *store.Table[ID, T], position *int) iter.Seq[*T] {
+	from := *position
+	*position = table.Len()
+	return func(yield func(*T) bool) {
+		for id := from; id < table.Len() && yield(table.At(ID(id))); id++ {
+		}
+	}
 }
 
 type column struct {
@@ -43,11 +58,17 @@ func (e *encoder) session(s *Session) {
 			c.Samples = &store.Snapshot{}
 		}
 		e.counter(&c)
-		e.texts(&c.Samples.Texts)
-		e.stacks(&c.Samples.Tables)
-		e.samples(&c.Samples.Tables)
-		e.endBlock()
+		e.written = lengths{}
+		e.tables(&c.Samples.Tables)
 	}
+}
+
+// tables writes the entries that have not been written.
+func (e *encoder) tables(t *store.Tables) {
+	e.texts(&t.Texts)
+	e.stacks(t)
+	e.samples(t)
+	e.endBlock()
 }
 
 func (e *encoder) counter(c *Counter) {
@@ -66,13 +87,27 @@ func (e *encoder) counter(c *Counter) {
 	b = appendNumber(b, wallOffsetField, protowire.EncodeZigZag(c.Samples.WallOffset))
 	b = appendNumber(b, inlineField, protowire.EncodeBool(c.Samples.Inline))
 	b = appendNumber(b, hasFunctionsField, protowire.EncodeBool(!c.Samples.NoFunctions))
+	if runs := c.Samples.Runs; runs != nil {
+		var times []byte
+		for _, run := range runs {
+			times = appendSigned(times, int64(run.From), int64(run.To))
+		}
+		b = appendText(b, runsField, times)
+	}
+	if coarse := c.Samples.Coarse; len(coarse) > 0 {
+		var times []byte
+		for _, period := range coarse {
+			times = appendSigned(times, int64(period.From), int64(period.To), int64(period.Step))
+		}
+		b = appendText(b, coarseField, times)
+	}
 	e.weight += counterWeight
 	e.record(counterRecord, b, len(c.Status)+len(c.Notes))
 }
 
 func (e *encoder) texts(texts *store.Texts) {
 	const enough = 256 << 10
-	for id := 0; id < texts.Len(); {
+	for id := e.written.texts; id < texts.Len(); e.written.texts = id {
 		first := id
 		for e.payload = e.payload[:0]; id < texts.Len() && len(e.payload) < enough; id++ {
 			e.payload = appendText(e.payload, textField, texts.At(store.TextID(id)))
@@ -82,53 +117,55 @@ func (e *encoder) texts(texts *store.Texts) {
 }
 
 func (e *encoder) stacks(t *store.Tables) {
-	for m := range t.Methods.All {
+	for m := range after(&t.Methods, &e.written.methods) {
 		e.entry(methodsRecord, uint64(m.Image), uint64(m.Name))
 	}
-	for f := range t.Functions.All {
+	for f := range after(&t.Functions, &e.written.functions) {
 		e.entry(functionsRecord, f.Offset, uint64(f.Signature), protowire.EncodeBool(f.WholeSignature), uint64(f.Symbol), unsigned(f.StartLine))
 	}
-	for l := range t.Locations.All {
+	locations := after(&t.Locations, &e.written.locations)
+	for l := range locations {
 		for id := l.First; id <= l.Physical(); id++ {
 			f := t.Frames.At(id)
 			e.entry(framesRecord, uint64(f.Method), uint64(f.File), unsigned(f.Line), uint64(f.Function))
 		}
 	}
-	for l := range t.Locations.All {
+	for l := range locations {
 		e.entry(locationsRecord, uint64(l.Frames), l.Address, uint64(l.BuildID), uint64(l.Hint), uint64(l.Tier), uint64(l.Detail), l.Digest)
 	}
-	for n := range t.Nodes.All {
+	for n := range after(&t.Nodes, &e.written.nodes) {
 		parent := uint64(n.Parent) + roots
 		if n.Parent.IsRoot() {
 			parent = uint64(store.WholeRoot - n.Parent)
 		}
 		e.entry(nodesRecord, parent, uint64(n.Location))
 	}
-	for s := range t.Stacks.All {
+	for s := range after(&t.Stacks, &e.written.stacks) {
 		e.entry(stacksRecord, uint64(s.Node))
 	}
 }
 
 func (e *encoder) samples(t *store.Tables) {
-	for p := range t.Processes.All {
+	for p := range after(&t.Processes, &e.written.processes) {
 		e.entry(processesRecord, uint64(p.Key), uint64(p.Start), uint64(p.End), p.Merged,
 			unsigned(p.PID), unsigned(p.Parent), unsigned(p.NSPID),
 			uint64(p.Name), uint64(p.Program), uint64(p.Cmdline), uint64(p.Hint),
 			uint64(p.UID), protowire.EncodeBool(p.Private), uint64(p.Forgotten), uint64(p.ForgottenOwn))
 	}
-	for task := range t.Tasks.All {
+	for task := range after(&t.Tasks, &e.written.tasks) {
 		values := [firstLabelColumn + label.Count]uint64{uint64(task.Process), unsigned(task.TID)}
 		for l, id := range task.Labels {
 			values[firstLabelColumn+l] = uint64(id)
 		}
 		e.entry(tasksRecord, values[:]...)
 	}
-	for row := range t.Totals.All {
+	for row := range after(&t.Totals, &e.written.totals) {
 		e.row(totalsRecord, row)
 	}
-	for row := range t.History.From(0) {
+	for row := range t.History.From(e.written.history) {
 		e.row(historyRecord, row)
 	}
+	e.written.history = t.History.Len()
 }
 
 func (e *encoder) row(table protowire.Number, r *store.Row) {
@@ -194,6 +231,13 @@ func appendField(b []byte, f Field) []byte {
 
 func appendText[Text string | []byte](b []byte, number protowire.Number, text Text) []byte {
 	return append(protowire.AppendVarint(protowire.AppendTag(b, number, protowire.BytesType), uint64(len(text))), text...)
+}
+
+func appendSigned(b []byte, values ...int64) []byte {
+	for _, value := range values {
+		b = protowire.AppendVarint(b, protowire.EncodeZigZag(value))
+	}
+	return b
 }
 
 func appendNumber(b []byte, number protowire.Number, value uint64) []byte {

@@ -77,6 +77,8 @@ const (
 	wallOffsetField
 	inlineField
 	hasFunctionsField
+	runsField
+	coarseField
 )
 
 // The fields of a block of a table: its number of entries, and then one field for each column. Texts have one field.

@@ -3,6 +3,7 @@ package status
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -38,29 +39,34 @@ func Number(key string, n uint64) session.Field {
 }
 
 func lines(k engine.Snapshot, features perf.Features) []session.Field {
-	state, def, options := "stopped", k.Definition, k.Definition.Effective()
+	state := "stopped"
 	if k.Running {
 		state = "running"
 	}
+	return slices.Concat([]session.Field{{Key: "state", Value: state}}, Definition(k, features), []session.Field{
+		Number("since", uint64(time.Unix(0, int64(k.Samples.Since)+k.Samples.WallOffset).Unix())),
+		Number("lost", k.Stats.Lost),
+		Number("throttled", k.Stats.Throttled),
+		Number("time_enabled", k.Stats.Enabled),
+		Number("time_running", k.Stats.Running),
+	})
+}
+
+// Definition returns the status lines that say what a counter counts, and how.
+func Definition(k engine.Snapshot, features perf.Features) []session.Field {
+	def, options := k.Definition, k.Definition.Effective()
 	if !features.Kernel {
 		options.Kernel = option.Off
 	}
 	if options.BPF, options.StackBytes = option.BPFOff, k.Capture.StackBytes; k.Capture.BPF {
 		options.BPF = option.BPFOn
 	}
-	status := []session.Field{{Key: "state", Value: state}, {Key: "event", Value: def.Event.Name}, {Key: "unit", Value: def.Event.Unit}}
+	status := []session.Field{{Key: "event", Value: def.Event.Name}, {Key: "unit", Value: def.Event.Unit}}
 	status = append(status, Fields(options.Assignments())...)
 	if !k.Capture.BPF {
 		status = append(status, session.Field{Key: "bpf_reason", Value: k.Capture.Reason})
 	}
-	return append(status,
-		session.Field{Key: "scope", Value: scope(def, features)},
-		Number("since", uint64(time.Unix(0, int64(k.Samples.Since)+k.Samples.WallOffset).Unix())),
-		Number("lost", k.Stats.Lost),
-		Number("throttled", k.Stats.Throttled),
-		Number("time_enabled", k.Stats.Enabled),
-		Number("time_running", k.Stats.Running),
-	)
+	return append(status, session.Field{Key: "scope", Value: scope(def, features)})
 }
 
 func scope(def sampler.Definition, features perf.Features) string {

@@ -5,17 +5,22 @@ import (
 	"sort"
 )
 
-// Rename gives a key a new location in all its samples, folded ones too. An unknown key is ignored.
-func (s *Store) Rename(key Key, l Location) {
-	if id, ok := s.findLocation(key); ok {
+// Rename gives a key a new location in all its samples, folded ones too. It reports whether the key is known.
+func (s *Store) Rename(key Key, l Location) bool {
+	id, ok := s.findLocation(key)
+	if ok {
 		*s.tables.Locations.edit(id) = s.locationEntry(key, l)
 		s.rebuilding.noteLocation(id)
 	}
+	return ok
 }
 
+// LargestKey returns that of the keys that the store holds.
+func (s *Store) LargestKey() Key { return s.largestKey }
+
 // Replace rewrites the history from since on: each use of a key in by becomes the last of its spans that starts at
-// or before the sample's time, and stays if there is none. Spans are in time order.
-func (s *Store) Replace(since Time, by map[Key][]Span) {
+// or before the sample's time, and stays if there is none. Spans are in time order. It reports whether any key is known.
+func (s *Store) Replace(since Time, by map[Key][]Span) bool {
 	spans := make(map[LocationID][]Span)
 	for key, list := range by {
 		if id, ok := s.findLocation(key); ok {
@@ -23,7 +28,7 @@ func (s *Store) Replace(since Time, by map[Key][]Span) {
 		}
 	}
 	if len(spans) == 0 {
-		return
+		return false
 	}
 	s.rebuilding.noteReplace(since, by)
 	replaced := replacedStack{storedStack: storedStack{tables: &s.tables}, by: spans}
@@ -48,6 +53,7 @@ func (s *Store) Replace(since Time, by map[Key][]Span) {
 			}
 		}
 	}
+	return true
 }
 
 // replacedStack is a stored stack with spans put in.

@@ -151,6 +151,9 @@ type Task struct {
 	Labels  LabelIDs
 }
 
+// NoTID is the TID of a task in the history that stands for all threads with its labels.
+const NoTID = -1
+
 // LabelIDs is label.Values as positions in the texts.
 type LabelIDs [label.Count]TextID
 

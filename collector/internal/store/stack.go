@@ -115,6 +115,9 @@ func (s *Store) appendLocation(entry LocationEntry) LocationID {
 	table := &s.tables.Locations
 	id := table.Append(entry)
 	if entry.Detail == Exact {
+		if entry.key < unknownStack.Key(0) {
+			s.largestKey = max(s.largestKey, entry.key)
+		}
 		s.locations.insert(hashWord(uint64(entry.key)), id, func(id LocationID) uint32 { return hashWord(uint64(table.At(id).key)) })
 	}
 	return id

@@ -27,7 +27,8 @@ type Store struct {
 	totals    index[TotalID]
 
 	keys       []Key // scratch
-	added      int   // rows since the last Trim
+	largestKey Key
+	added      int // rows since the last Trim
 	rebuilding *rebuild
 	faulty     bool // a rebuild has panicked, so no other is tried until the store is over budget
 }

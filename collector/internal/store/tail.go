@@ -10,6 +10,7 @@ import (
 type Tail struct {
 	store         *Store
 	taken, marked int // rows at the start of the history
+	folded        int // rows that have left it
 }
 
 // Tail returns a tail that starts at the oldest row of the history.
@@ -31,18 +32,35 @@ func (t *Tail) Take() *Tables {
 	return rows
 }
 
-// Guard runs trim, which should keep the history from the given time on. If memory is so short that it folds rows that
+// Position returns the number of rows that have been handed out.
+func (t *Tail) Position() int { return t.folded + t.taken }
+
+// Retake returns the rows between two positions again, under their present names, or nil if one has left the history.
+func (t *Tail) Retake(from, to int) *Tables {
+	if from < t.folded {
+		return nil
+	}
+	return t.store.between(from-t.folded, to-t.folded)
+}
+
+// Guard runs trim, which should keep to the budget, and keep the history from the given time on. If memory is so short that it folds rows that
 // have not been handed out, Guard hands out all of those, as they were. Otherwise it returns nil.
-func (t *Tail) Guard(trim func(keepFrom Time)) *Tables {
+func (t *Tail) Guard(budget int, trim func(keepFrom Time)) *Tables {
 	history := &t.store.tables.History
 	before, keepFrom := history.Len(), Time(math.MaxInt64)
 	var unread *Tables
 	if t.taken < before {
-		unread = t.store.between(t.taken, before)
-		keepFrom = unread.History.oldest().Time
+		for row := range history.From(t.taken) {
+			keepFrom = row.Time
+			break
+		}
+		if t.store.isShortOf(budget) { // sharing the tables costs a copy of each page that is written next
+			unread = t.store.between(t.taken, before)
+		}
 	}
 	trim(keepFrom)
 	folded := before - history.Len()
+	t.folded += folded
 	if folded <= t.taken {
 		t.taken, t.marked = t.taken-folded, t.marked-folded
 		return nil

@@ -40,7 +40,7 @@ func TestTailHandsOutEachRowOnce(t *testing.T) {
 				if w.IntN(2) == 0 {
 					w.store.AwaitRebuild()
 				}
-				rescued := tail.Guard(func(keepFrom store.Time) {
+				rescued := tail.Guard(budget, func(keepFrom store.Time) {
 					if err := w.store.Trim(min(w.now, keepFrom), budget); err != nil {
 						t.Fatal(err)
 					}

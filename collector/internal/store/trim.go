@@ -23,7 +23,7 @@ func (s *Store) Trim(before Time, budget int) (err error) {
 	if s.rebuilding != nil || err != nil { // after a failure, the next call is soon enough to try again
 		return err
 	}
-	history, nearlyFull := &s.tables.History, budget-budget/8
+	history, nearlyFull := &s.tables.History, nearly(budget)
 	for ; history.Len() > 0; batch-- {
 		if history.oldest().Time >= before && (history.bytes() <= budget/3 || s.Bytes() <= nearlyFull) {
 			break
@@ -43,6 +43,14 @@ func (s *Store) Trim(before Time, budget int) (err error) {
 		s.startRebuild(func(tables *Tables) (*Store, error) { return tryShrink(tables, target) })
 	}
 	return err
+}
+
+func nearly(budget int) int { return budget - budget/8 }
+
+// isShortOf reports whether a Trim may fold more than it is asked to. It errs towards yes, as folding itself adds to a store.
+func (s *Store) isShortOf(budget int) bool {
+	growth := 2 * (totalCost + taskCost) * min(s.added+foldBatch, s.tables.History.Len())
+	return s.rebuilding != nil || s.Bytes()+growth > budget/2
 }
 
 // Rebuilding reports whether a rebuild has been started, and whether it is ready for the next Trim to adopt.

@@ -1,0 +1,108 @@
+package merge
+
+import (
+	"math"
+
+	"github.com/proffs/proffs/collector/internal/store"
+)
+
+// MinTarget is the least size that Fold aims for.
+const MinTarget = 32 << 10
+
+// Fold returns the history of some tables with each time moved to that of its step, in about target bytes or less. If that
+// takes more than adding rows up, it reports so: then thread ids and CPUs are gone, and what is rare may be [other]. It never
+// changes the number of samples in a step, nor their value.
+func Fold(t *store.Tables, step func(store.Time) store.Time, target int) (m *Merger, folded bool) {
+	target = max(target, MinTarget)
+	m = New()
+	exact := m.From(t)
+	if m.addAll(t, target, func(row *store.Row) store.Row { return exact.Row(row, step(row.Time)) }) {
+		return m, false
+	}
+	stacks, tasks := newStackFolder(t), newTaskFolder(t)
+	for rare := uint64(1); ; rare += rare/2 + 1 {
+		if rare/leafFavour/methodFavour > stacks.samples { // all is [other], so this is as small as the steps can be
+			target = math.MaxInt
+		}
+		m = New()
+		source := m.From(t)
+		stackOf, taskOf := stacks.below(rare, source), tasks.below(rare/leafFavour, source)
+		if m.addAll(t, target, func(row *store.Row) store.Row {
+			return store.NewRow(step(row.Time), taskOf(row.Task), stackOf(row.Stack), store.NoCPU, row.Count(), row.Value, row.Truncated())
+		}) {
+			return m, true
+		}
+	}
+}
+
+// addAll gives up as soon as the tables are over a size.
+func (m *Merger) addAll(t *store.Tables, limit int, move func(*store.Row) store.Row) (fits bool) {
+	for _, chunk := range t.History.Chunks {
+		for i := range chunk.Rows {
+			m.Add(move(&chunk.Rows[i]))
+		}
+		if Size(&m.Tables) > limit {
+			return false
+		}
+	}
+	return true
+}
+
+// taskFolder merges rare processes by program, and turns rare programs and labels into [other].
+type taskFolder struct {
+	from      *store.Tables
+	processes []uint64 // samples, as in the next two
+	texts     []uint64
+	programs  map[program]uint64
+}
+
+type program struct{ name, path store.TextID }
+
+func newTaskFolder(t *store.Tables) *taskFolder {
+	f := &taskFolder{t, make([]uint64, t.Processes.Len()), make([]uint64, t.Texts.Len()), map[program]uint64{}}
+	for row := range t.History.From(0) {
+		task := t.Tasks.At(row.Task)
+		f.processes[task.Process] += row.Count()
+		for _, id := range task.Labels {
+			f.texts[id] += row.Count()
+		}
+	}
+	for id, samples := range f.processes {
+		p := t.Processes.At(store.ProcessID(id))
+		f.programs[program{p.Name, p.Program}] += samples
+	}
+	return f
+}
+
+// below returns what each task becomes if fewer samples than these are rare.
+func (f *taskFolder) below(rare uint64, s *Source) func(store.TaskID) store.TaskID {
+	m := s.into
+	process := func(old store.ProcessID) store.ProcessID {
+		if _, known := s.processes.get(old); known || f.processes[old] >= rare {
+			return s.process(old)
+		}
+		p, none := f.from.Processes.At(old), m.text("")
+		group := store.ProcessEntry{Merged: max(1, p.Merged), Program: none, Cmdline: none, Hint: none, UID: p.UID, Private: p.Private}
+		if f.programs[program{p.Name, p.Program}] >= rare {
+			group.Name, group.Program = s.text(p.Name), s.text(p.Program)
+		} else {
+			group.Name = m.text(store.OtherName)
+		}
+		return s.processes.set(old, m.process(group, 0))
+	}
+	return func(old store.TaskID) store.TaskID {
+		if id, ok := s.tasks.get(old); ok {
+			return id
+		}
+		task := *f.from.Tasks.At(old)
+		task.Process, task.TID = process(task.Process), store.NoTID
+		for l, id := range task.Labels {
+			if f.texts[id] >= rare {
+				task.Labels[l] = s.text(id)
+			} else {
+				task.Labels[l] = m.text(store.OtherName)
+			}
+		}
+		return s.tasks.set(old, intern(&m.Tables.Tasks, m.tasks, task))
+	}
+}

@@ -1,0 +1,193 @@
+package read
+
+import (
+	"time"
+
+	"github.com/proffs/proffs/collector/internal/merge"
+	"github.com/proffs/proffs/collector/internal/past/file"
+	"github.com/proffs/proffs/collector/internal/store"
+)
+
+// Loaded is a series within a window. Its times are Unix nanoseconds.
+type Loaded struct {
+	store.Snapshot
+	Head        *file.Head // of the latest file; nil if none can be read
+	Count, Lost uint64     // of all the files that were read, so perhaps of more than the window
+
+	// Taken bounds the steps that were taken whole, which may be more than the window.
+	Taken  store.Period
+	Folded bool // see merge.Fold
+	// Reduced says that finer steps are kept than those that were read, or that all had to be folded further.
+	Reduced bool
+	Gaps    []Gap
+}
+
+// Gap is a file that cannot be read, and whose samples no other has.
+type Gap struct {
+	store.Period
+	Path string
+	Why  error
+}
+
+// Load returns the samples of a series within a window, in tables of about budget bytes or less.
+func (p *Past) Load(series file.Series, w Window, budget int) (*Loaded, error) {
+	p.loading.Lock()
+	defer p.loading.Unlock()
+	w.Period = widen(w.Period, time.Second)
+	return again(func() (*Loaded, error) {
+		groups, err := file.List(p.disk, series, false)
+		if err != nil {
+			return nil, err
+		}
+		for planner := newPlanner(p.disk, w); ; {
+			chosen, err := planner.choose(groups, budget)
+			if err != nil {
+				return nil, err
+			}
+			l := newLoader(planner, chosen, budget)
+			failed, err := l.addAll(chosen.files)
+			if file.IsUnreadable(err) { // another level may have its samples
+				planner.unreadable[failed.Name] = err
+				continue
+			} else if err != nil {
+				return nil, err
+			}
+			for _, o := range chosen.files {
+				p.remember(o.Name, nil)
+			}
+			for name, why := range planner.unreadable {
+				p.remember(name, why)
+			}
+			return l.finish(chosen, groups)
+		}
+	})
+}
+
+// loader merges the files of one plan.
+type loader struct {
+	Loaded
+	*planner
+	budget    int
+	merger    *merge.Merger
+	processes processKeys
+	span      store.Period  // of the plan
+	step      time.Duration // of all rows, once they have had to be folded
+}
+
+func newLoader(p *planner, chosen *plan, budget int) *loader {
+	l := &loader{planner: p, budget: budget, merger: merge.New(), processes: newProcessKeys()}
+	var all file.Progress
+	for _, o := range chosen.files {
+		all.Cover(overlap(o.Unix(o.Head.Period), widen(p.Period, p.stepOf(o.Level))))
+	}
+	l.span, l.Taken, l.Runs = all.Period, all.Period, []store.Period{}
+	return l
+}
+
+func (l *loader) addAll(files []*file.Opened) (failed *file.Opened, err error) {
+	for _, o := range files {
+		read := o.Samples
+		if l.ActivityOnly {
+			read = o.Activity
+		}
+		tables, err := read()
+		if err != nil {
+			return o, err
+		}
+		if l.add(o, tables); merge.Size(&l.merger.Tables) > l.budget {
+			l.fold()
+		}
+	}
+	return nil, nil
+}
+
+func (l *loader) add(o *file.Opened, tables *store.Tables) {
+	step := l.stepOf(o.Level)
+	steps, offset := widen(l.Period, step), store.Time(o.WallOffset)
+	taken := overlap(o.Unix(o.Head.Period), steps)
+	source := l.merger.From(tables)
+	source.Adjust = l.processes.adjuster(o.Head, tables)
+	var noStack store.StackID
+	if l.ActivityOnly {
+		noStack = l.merger.OtherStack()
+	}
+	for _, chunk := range tables.History.Chunks {
+		for i := range chunk.Rows {
+			row := &chunk.Rows[i]
+			switch at := row.Time + offset; {
+			case at < steps.From || at >= steps.To:
+			case l.ActivityOnly:
+				l.merger.Add(source.Activity(row, l.timeOf(max(at, taken.From)), noStack))
+			default:
+				l.merger.Add(source.Row(row, l.timeOf(max(at, taken.From))))
+			}
+		}
+	}
+	if l.ByTime && l.step == 0 {
+		l.merger.Seal() // the next file has other times
+	}
+
+	for _, run := range o.Runs {
+		if run = overlap(o.Unix(run), taken); run != (store.Period{}) {
+			l.Runs = append(l.Runs, run)
+		}
+	}
+	if n := len(l.Coarse); n > 0 && l.Coarse[n-1].Step == step && l.Coarse[n-1].To >= taken.From && l.Coarse[n-1].From <= taken.From {
+		l.Coarse[n-1].To = max(l.Coarse[n-1].To, taken.To)
+	} else if step > time.Second {
+		l.Coarse = append(l.Coarse, store.CoarsePeriod{Period: taken, Step: step})
+	}
+	l.Head, l.Count, l.Lost = o.Head, l.Count+o.Count, l.Lost+o.Lost
+	l.Folded = l.Folded || o.Folded && !l.ActivityOnly
+}
+
+func (l *loader) timeOf(t store.Time) store.Time {
+	switch {
+	case !l.ByTime:
+		return l.span.From
+	case l.step > 0:
+		return max(file.Floor(t, l.step), l.span.From)
+	}
+	return t
+}
+
+func (l *loader) fold() {
+	const steps = 200
+	for _, l.step = range []time.Duration{time.Second, 10 * time.Second, time.Minute, 10 * time.Minute, time.Hour, 6 * time.Hour, 24 * time.Hour} {
+		if time.Duration(l.span.To-l.span.From)/steps <= l.step {
+			break
+		}
+	}
+	var folded bool
+	l.merger, folded = merge.Fold(&l.merger.Tables, l.timeOf, l.budget/2)
+	l.Folded, l.Reduced = l.Folded || folded, true
+}
+
+func (l *loader) finish(chosen *plan, groups []file.Group) (*Loaded, error) {
+	l.Tables, l.Runs = l.merger.Tables, file.JoinRuns(l.Runs)
+	if l.ByTime && l.step > time.Second {
+		l.Coarse = append(l.Coarse, store.CoarsePeriod{Period: l.span, Step: l.step})
+	}
+	for _, f := range chosen.gaps {
+		l.Gaps = append(l.Gaps, Gap{periodOf(f), f.Path(), l.unreadable[f.Name]})
+	}
+	read := map[file.Name]bool{}
+	for _, o := range chosen.files {
+		read[o.Name] = true
+	}
+	for _, g := range groups {
+		l.Reduced = l.Reduced || g.Hours != nil && read[g.Hours.Name] && g.HasAllParts()
+		for _, p := range g.Parts {
+			l.Reduced = l.Reduced || p.Minutes != nil && read[p.Minutes.Name] && p.Seconds != nil
+		}
+	}
+	for i := len(groups) - 1; i >= 0 && l.Head == nil; i-- {
+		if o, err := l.reader.Open(groups[i].Coarsest().Name); err == nil {
+			l.Head = o.Head
+		} else if !file.IsUnreadable(err) {
+			return nil, err
+		}
+	}
+	result := l.Loaded // without the merger's indexes
+	return &result, nil
+}
