@@ -222,3 +222,16 @@ func ExampleView_Own() {
 	// main=3;price=5;
 	// total=5;
 }
+
+func ExampleView_During() {
+	v := saved()
+	end := v.Span().To
+	fmt.Println(v.During(view.Period{From: end.Add(-time.Hour)}).Summary().Samples, v.During(view.Period{From: end}).Summary().Samples)
+	// Output: 6 0
+}
+
+func ExampleView_Span() {
+	span := saved().Span()
+	fmt.Println(span.To.Sub(span.From))
+	// Output: 4s
+}

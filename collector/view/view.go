@@ -116,6 +116,22 @@ func (v View) Between(fromUnix, toUnix int64) View {
 	return v
 }
 
+// During keeps the samples of a period. The zero time leaves that end open.
+func (v View) During(p Period) View {
+	when, origin := timeRange{math.MinInt64, math.MaxInt64}, v.wallTime(0)
+	if !p.From.IsZero() {
+		when.from = store.Time(p.From.Sub(origin))
+	}
+	if !p.To.IsZero() {
+		when.to = store.Time(p.To.Sub(origin))
+	}
+	v.timeRanges = with(v.timeRanges, when)
+	return v
+}
+
+// Span returns the Since and End of the view's [Summary], without its scan.
+func (v View) Span() Period { return Period{v.wallTime(v.data().Since), v.wallTime(v.data().End)} }
+
 func (v View) data() *store.Snapshot {
 	if v.snapshot == nil {
 		return &store.Snapshot{}

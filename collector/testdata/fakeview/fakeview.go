@@ -2,6 +2,7 @@
 package fakeview
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/proffs/proffs/collector/internal/label"
@@ -47,11 +48,28 @@ type Sample struct {
 
 // New returns a view that ends at end, with the samples before foldBefore folded into totals.
 func New(samples []Sample, foldBefore, end time.Duration) view.View {
+	return Recording{Samples: samples, FoldBefore: foldBefore, End: end}.View()
+}
+
+// Span is a stretch of time after the epoch.
+type Span struct{ From, To time.Duration }
+
+// Recording is all that can be said of a view. Its times are after the epoch.
+type Recording struct {
+	Samples                []Sample
+	Period                 time.Duration // of a sample, if not 10 ms
+	Since, FoldBefore, End time.Duration
+	Runs                   []Span                 // nil: all the time
+	Coarse                 map[Span]time.Duration // the samples there must be at the starts of such steps
+}
+
+// View returns the view of the whole recording.
+func (r Recording) View() view.View {
 	const boot = time.Hour // the monotonic clock at the epoch
 	s := store.New()
 	processes := map[Process]store.ProcessKey{}
 	keys := map[Frame]store.Key{}
-	for _, sample := range samples {
+	for _, sample := range r.Samples {
 		p := sample.Process
 		if processes[p] == 0 {
 			processes[p] = store.ProcessKey(len(processes) + 1)
@@ -65,17 +83,25 @@ func New(samples []Sample, foldBefore, end time.Duration) view.View {
 		}
 		s.Add(&store.Sample{
 			Time: store.Time(boot + sample.At), Process: &process, TID: sample.TID, Labels: label.Values{label.Thread: sample.Thread, label.Cgroup: sample.Cgroup}, CPU: sample.CPU,
-			Count: sample.Count, Value: sample.Count * uint64(10*time.Millisecond), Stack: stack{sample.Stack, keys}, Truncated: sample.Truncated,
+			Count: sample.Count, Value: sample.Count * uint64(cmp.Or(r.Period, 10*time.Millisecond)), Stack: stack{sample.Stack, keys}, Truncated: sample.Truncated,
 		})
 	}
-	if foldBefore > 0 {
-		if err := s.Trim(store.Time(boot+foldBefore), 1<<30); err != nil {
+	if r.FoldBefore > 0 {
+		if err := s.Trim(store.Time(boot+r.FoldBefore), 1<<30); err != nil {
 			panic(err)
 		}
 	}
-	return view.Of(s.Snapshot(store.Moment{
-		Since: store.Time(boot), End: store.Time(boot + end), WallOffset: int64(Epoch*time.Second - boot), Inline: true,
-	}))
+	moment := store.Moment{Since: store.Time(boot + r.Since), End: store.Time(boot + r.End), WallOffset: int64(Epoch*time.Second - boot), Inline: true}
+	period := func(s Span) store.Period {
+		return store.Period{From: store.Time(boot + s.From), To: store.Time(boot + s.To)}
+	}
+	for _, run := range r.Runs {
+		moment.Runs = append(moment.Runs, period(run))
+	}
+	for span, step := range r.Coarse {
+		moment.Coarse = append(moment.Coarse, store.CoarsePeriod{Period: period(span), Step: step})
+	}
+	return view.Of(s.Snapshot(moment))
 }
 
 type stack struct {

@@ -6,31 +6,16 @@ import (
 	"path"
 	"slices"
 
-	"github.com/proffs/proffs/collector/refusal"
 	"github.com/proffs/proffs/collector/view"
 	"github.com/proffs/proffs/fs/internal/text"
 )
 
-// base returns the same view of the session that the path compares with.
-func (q *query) base() (*query, error) {
-	session := q.path.Base()
-	profile, err := q.Base(session)
-	if err != nil {
-		return nil, err
-	}
-	if profile.Event != q.Profile.Event {
-		return nil, refusal.New(refusal.Invalid, "the session %s counted %s and this counter counts %s; compare with a session of the same event",
-			session, profile.Event, q.Profile.Event)
-	}
-	return newQuery(Source{Profile: profile}, q.path.without(func(s step) bool { return s.timed })), nil
-}
-
 func (q *query) notesAgainst(base *query) []string {
 	notes := q.notes()
 	for _, note := range base.notes() {
-		notes = append(notes, q.path.Base()+": "+note)
+		notes = append(notes, cmp.Or(q.whole.Base(), "the base")+": "+note)
 	}
-	if base.summary.Samples == 0 && q.path.process() != nil {
+	if base.summary.Samples == 0 && base.path.process() != nil && q.whole.Base() != "" {
 		notes = append(notes, "PIDs differ between runs; process/NAME matches by name")
 	}
 	return notes

@@ -19,8 +19,12 @@ const jitImage = "[jit]"
 func (p Path) CoverageNeed() collector.Need { return max(collector.Methods, p.need()) }
 
 // Coverage is the table aot/NAME/coverage of a view: the Java methods that samples were taken in, against a cache.
-func (p Path) Coverage(source Source, cache *aot.Map) text.Table {
-	q := newQuery(source, p)
+func (p Path) Coverage(source Source, cache *aot.Map) (text.Table, error) {
+	s, err := source.load(p, false)
+	if err != nil {
+		return text.Table{}, err
+	}
+	q := newQuery(s)
 	q.showsNames = true
 	weights := javaMethods(q.view)
 	names := slices.Collect(maps.Keys(weights))
@@ -58,7 +62,7 @@ func (p Path) Coverage(source Source, cache *aot.Map) text.Table {
 	if trainingUnknown {
 		table.Notes = append(table.Notes, "a cached method may also be trained: "+strings.Join(cache.Notes, "; "))
 	}
-	return table
+	return table, nil
 }
 
 func plus(a, b view.Weight) view.Weight {

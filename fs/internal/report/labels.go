@@ -64,7 +64,7 @@ func labelComparisons() (all []report) {
 
 func labelSteps() (all []StepKind) {
 	for _, l := range labels() {
-		all = append(all, StepKind{Name: l.label.String(), Syntax: l.syntax, parse: l.parseStep, rows: labelRows(l.label)})
+		all = append(all, StepKind{Name: l.label.String(), Syntax: l.syntax, parse: l.parseStep, brief: true, rows: labelRows(l.label)})
 	}
 	return all
 }

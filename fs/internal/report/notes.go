@@ -84,6 +84,8 @@ func (q *query) whyEmpty() string {
 	v := q.Profile.View
 	switch {
 	case v.Summary().Samples > 0:
+	case q.Within != nil:
+		return q.whyWindowEmpty()
 	case q.Profile.Running:
 		return "no samples yet: the counter is running, so read again after some work; idle time is not sampled"
 	default:
@@ -116,9 +118,8 @@ func didYouMean(kind string, names []string) string {
 // advice says what to try when a step selects nothing from the whole counter.
 func (q *query) advice(s step) string {
 	switch {
-	case s.timed:
-		return fmt.Sprintf("; the history runs from %s to %s, and the file timeline shows when there were some",
-			unixSecond(q.summary.HistoryFrom), unixSecond(q.summary.End))
+	case s.timed():
+		return q.timeAdvice()
 	case s.process != nil:
 		if _, known := q.view.ProcessInfo(s.process.pid, s.process.back+1); known {
 			return "; the process that had this PID before, or before an exec, is process/" + processElement(s.process.pid, s.process.back+1)

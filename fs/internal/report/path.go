@@ -6,11 +6,13 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/proffs/proffs/collector"
 	"github.com/proffs/proffs/collector/refusal"
 	"github.com/proffs/proffs/collector/view"
 	"github.com/proffs/proffs/fs/internal/pathname"
+	"github.com/proffs/proffs/fs/internal/when"
 )
 
 const maxSteps = 32
@@ -24,7 +26,11 @@ type step struct {
 	element string // as written
 	filter  func(view.View) view.View
 	need    collector.Need
-	timed   bool // it does not apply to the base of a comparison
+	brief   bool // it asks about no stack, thread or CPU
+
+	period func(when.Present) (view.Period, error) // of last/ and time/
+	ago    time.Duration
+	stride time.Duration // of step/
 
 	// A step that selects by name can say which names there are, for when it selects nothing.
 	name    string
@@ -34,7 +40,8 @@ type step struct {
 	notes func(*query) []string // for every report below it; may be nil
 	cuts  bool                  // it drops the inner frames of stacks
 
-	base    string     // adds the comparisons
+	base    string     // the session to compare with
+	against bool       // the steps after it are about the base
 	process *processID // adds status
 	code    *code      // adds callers, and either callees or source and asm
 }
@@ -67,7 +74,11 @@ func (p Path) Append(kind StepKind, element string) (Path, error) {
 	if len(p.steps) == maxSteps {
 		return Path{}, refusal.New(refusal.Invalid, "a path can narrow a view %d times at most", maxSteps)
 	}
-	name, err := pathname.Decode(element)
+	encoded := element
+	if rest, ok := strings.CutPrefix(element, ".."); ok && kind.dotted {
+		encoded = "%2E." + rest
+	}
+	name, err := pathname.Decode(encoded)
 	if err != nil {
 		return Path{}, err
 	}
@@ -75,10 +86,10 @@ func (p Path) Append(kind StepKind, element string) (Path, error) {
 	if err != nil {
 		return Path{}, err
 	}
-	if s.base != "" && p.Base() != "" {
-		return Path{}, refusal.New(refusal.Invalid, "this view is already compared with %s; a path can have one vs/", p.Base())
+	if err := p.checkComparison(kind); err != nil {
+		return Path{}, err
 	}
-	s.kind, s.element, s.need = kind.Name, element, kind.need
+	s.kind, s.element, s.need, s.brief = kind.Name, element, kind.need, kind.brief
 	return Path{append(slices.Clip(p.steps), s)}, nil
 }
 

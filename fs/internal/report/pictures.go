@@ -10,8 +10,8 @@ import (
 
 func (q *query) title() string {
 	title := fmt.Sprintf("%s (%s)", q.Profile.Name, q.Profile.Event)
-	if !q.path.Top() {
-		title += " " + q.path.String()
+	if !q.whole.Top() {
+		title += " " + q.whole.String()
 	}
 	return title
 }

@@ -16,6 +16,7 @@ type report struct {
 	content func(*query) ([]byte, error)
 	in      *availability // nil: in every view
 	need    collector.Need
+	brief   func(Path) bool // whether it can do without stacks, threads and CPUs; nil: never
 }
 
 // availability says which views have a report, if not all do.
@@ -23,6 +24,8 @@ type availability struct {
 	syntax string // for help
 	has    func(Path) bool
 }
+
+func always(Path) bool { return true }
 
 func reports() []report {
 	var (
@@ -43,7 +46,7 @@ func reports() []report {
 		{name: "cpus", table: ranked(cpuRows, number("cpu"))},
 	}, labelReports(), []report{
 		{name: "tiers", table: ranked(tierRows, text.Name("tier"))},
-		{name: "timeline", table: timeline},
+		{name: "timeline", table: timeline, brief: always},
 		{name: "lines", table: lines, need: collector.Lines},
 		{name: "stacks", content: stacks, need: collector.Methods},
 		{name: "flame.svg", content: flameGraph, need: collector.Methods},
@@ -88,19 +91,15 @@ func (p Path) Elsewhere(name string) string {
 		case r.name != name && (r.table == nil || r.name+".json" != name):
 		case r.in != nil && !r.in.has(p):
 			return r.in.syntax + "/" + name
+		case p.lacksBase():
+			return path.Join(p.viewSide().String(), name) + ", or say after against/ how the base differs, as in against/ago/1d/methods"
+		case p.againstStep() >= 0:
+			return path.Join(p.viewSide().String(), name) + ", with no against/"
 		case p.Base() != "":
 			return path.Join(p.without(func(s step) bool { return s.base != "" }).String(), name) + ", with no vs/"
 		}
 	}
 	return ""
-}
-
-// Source is a counter as one user may see it at one moment.
-type Source struct {
-	Profile collector.Profile
-	Base    func(session string) (collector.Profile, error) // that session's counter of the same name
-	Process func(pid int32) (view.ProcessInfo, bool)        // a live process that has no samples
-	Files   Files
 }
 
 // File is a file of one view.
@@ -114,7 +113,10 @@ type File struct {
 // Files returns the view's files.
 func (p Path) Files() []File {
 	all := reports()
-	if p.Base() != "" {
+	switch {
+	case p.lacksBase():
+		return nil
+	case p.Compares():
 		all = comparisons()
 	}
 	var files []File
@@ -135,8 +137,12 @@ func (f File) Need() collector.Need { return max(f.of.need, f.at.need()) }
 
 // Read runs the file's query.
 func (f File) Read(source Source) ([]byte, error) {
-	q := newQuery(source, f.at)
-	q.showsNames = f.Need() >= collector.Methods
+	s, err := source.load(f.at.viewSide(), f.of.brief != nil && f.of.brief(f.at))
+	if err != nil {
+		return nil, err
+	}
+	q := newQuery(s)
+	q.whole, q.showsNames = f.at, f.Need() >= collector.Methods && !s.brief
 	if f.of.table == nil {
 		return f.of.content(q)
 	}
@@ -152,18 +158,14 @@ func (f File) Read(source Source) ([]byte, error) {
 
 // query is one read of one view.
 type query struct {
-	Source
-	path    Path
-	view    view.View
+	selection
+	whole   Path // as it was written, with both sides of a comparison
 	summary view.Summary
 	// showsNames says that missing method names bear on the answer, so that their causes are worth notes.
 	showsNames bool
 }
 
-func newQuery(source Source, at Path) *query {
-	v := at.apply(source.Profile.View)
-	return &query{Source: source, path: at, view: v, summary: v.Summary()}
-}
+func newQuery(s selection) *query { return &query{selection: s, summary: s.view.Summary()} }
 
 // percent returns a value as a percentage of the view's total.
 func (q *query) percent(value uint64) float64 {

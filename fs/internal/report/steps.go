@@ -1,14 +1,11 @@
 package report
 
 import (
-	"math"
 	"path"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/xhit/go-str2duration/v2"
 
 	"github.com/proffs/proffs/collector"
 	"github.com/proffs/proffs/collector/refusal"
@@ -24,12 +21,15 @@ type StepKind struct {
 	rows         func(view.View) []row                                     // whose views it lists; may be nil
 	need         collector.Need
 	Compares     bool // it names a base to compare with, and filters nothing
+	ofBase       bool // it exists only after against/
+	brief        bool // it asks about no stack, thread or CPU
+	dotted       bool // an element may start with ..
 }
 
 // StepKinds is the table of the kinds of step.
 func StepKinds() []StepKind {
 	return slices.Concat([]StepKind{
-		{Name: "process", Syntax: "PID|NAME", parse: byProcess, rows: func(v view.View) []row { return append(processRows(v), programRows(v)...) }},
+		{Name: "process", Syntax: "PID|NAME", parse: byProcess, brief: true, rows: func(v view.View) []row { return append(processRows(v), programRows(v)...) }},
 		{Name: "thread", Syntax: "TID|NAME", parse: byThread, rows: threadRows},
 		{Name: "image", Syntax: "NAME", parse: byImage, rows: imageRows},
 		{Name: "method", Syntax: "NAME", parse: byMethod, rows: methodRows, need: collector.Methods},
@@ -39,12 +39,23 @@ func StepKinds() []StepKind {
 		{Name: "from", Syntax: "PREFIX", parse: fromPrefix, need: collector.Methods},
 		{Name: "cpu", Syntax: "N", parse: byCPU, rows: cpuRows},
 	}, labelSteps(), []StepKind{
-		{Name: "subtree", Syntax: "PATH", parse: bySubtree},
+		{Name: "subtree", Syntax: "PATH", parse: bySubtree, brief: true},
 		{Name: "tier", Syntax: "NAME", parse: byTier, rows: tierRows},
-		{Name: "last", Syntax: "30s", parse: byAge},
-		{Name: "time", Syntax: "FROM-TO", parse: byTime},
-		{Name: "vs", Syntax: "SESSION", parse: against, Compares: true},
+		{Name: "last", Syntax: "30s", parse: byAge, brief: true},
+		{Name: "time", Syntax: "FROM..TO", parse: byTime, brief: true, dotted: true},
+		{Name: "ago", Syntax: "1d", parse: movedBack, brief: true},
+		{Name: "step", Syntax: "10s", parse: inSteps, brief: true},
+		{Name: "vs", Syntax: "SESSION", parse: fromSession, Compares: true},
+		{Name: "against", parse: startBase, Compares: true},
 	})
+}
+
+// StepKinds returns the kinds of step that can follow the path.
+func (p Path) StepKinds() []StepKind {
+	if p.againstStep() < 0 {
+		return StepKinds()
+	}
+	return append(StepKinds(), StepKind{Name: "session", Syntax: "NAME", parse: fromSession, Compares: true, ofBase: true})
 }
 
 // List returns the kind's subdirectories in a view, in order.
@@ -56,8 +67,17 @@ func (k StepKind) List(at Path, open func(collector.Need) (Source, error)) ([]st
 	if err != nil {
 		return nil, err
 	}
+	var s selection
+	if at.againstStep() < 0 {
+		s, err = source.load(at, false)
+	} else { // what the base can have in the place of the view's step of this kind
+		s, err = source.loadBase(Path{append(slices.Clip(at.steps), step{kind: k.Name, filter: keepAll})})
+	}
+	if err != nil {
+		return nil, err
+	}
 	var elements []string
-	for _, r := range k.rows(at.apply(source.Profile.View)) {
+	for _, r := range k.rows(s.view) {
 		if r.path == nil {
 			continue
 		}
@@ -72,7 +92,6 @@ func (k StepKind) List(at Path, open func(collector.Need) (Source, error)) ([]st
 var (
 	idSyntax        = regexp.MustCompile(`^[0-9]+$`)
 	processIDSyntax = regexp.MustCompile(`^([0-9]+)(?:~([0-9]+))?$`)
-	timeSyntax      = regexp.MustCompile(`^([0-9]+)(?:-([0-9]+))?$`)
 )
 
 func parseID(digits string) (int32, error) {
@@ -194,36 +213,7 @@ func byTier(element string, name pathname.Pattern) (step, error) {
 	return step{filter: func(v view.View) view.View { return v.Tier(tier) }}, nil
 }
 
-func byAge(element string, name pathname.Pattern) (step, error) {
-	age, err := str2duration.ParseDuration(strings.ToLower(string(name)))
-	if err != nil || age <= 0 {
-		return step{}, malformed(element, "a length of time with its unit, as in last/500ms, last/30s, last/5m, last/2h or last/1d")
-	}
-	return step{filter: func(v view.View) view.View { return v.Last(age) }, timed: true}, nil
-}
-
-func byTime(element string, name pathname.Pattern) (step, error) {
-	const wanted = "Unix seconds, as `date +%s` prints them: time/SECOND, or time/FROM-TO with FROM first"
-	parts := timeSyntax.FindStringSubmatch(string(name))
-	if parts == nil {
-		return step{}, malformed(element, wanted)
-	}
-	from, err := strconv.ParseInt(parts[1], 10, 64)
-	if err != nil || from == math.MaxInt64 {
-		return step{}, malformed(element, wanted)
-	}
-	to := from + 1
-	if parts[2] != "" {
-		if to, err = strconv.ParseInt(parts[2], 10, 64); err != nil || to < from {
-			return step{}, malformed(element, wanted)
-		}
-	}
-	return step{filter: func(v view.View) view.View { return v.Between(from, to) }, timed: true}, nil
-}
-
-func against(_ string, name pathname.Pattern) (step, error) {
-	return step{filter: func(v view.View) view.View { return v }, base: string(name)}, nil
-}
+func keepAll(v view.View) view.View { return v }
 
 func malformed(element, wanted string) error {
 	return refusal.New(refusal.Invalid, "%q is not %s", element, wanted)

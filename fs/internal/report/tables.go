@@ -86,7 +86,7 @@ func timeline(q *query) (text.Table, error) {
 	table := q.newTable(number("unix_second"))
 	var m weightCells
 	for _, second := range q.view.Timeline() {
-		r := row{Weight: second.Weight, cells: []string{text.Int(second.UnixSecond)}, path: at("time", text.Int(second.UnixSecond))}
+		r := row{Weight: second.Weight, cells: []string{text.Int(second.UnixSecond)}, path: q.atSeconds(second.UnixSecond, second.UnixSecond+1)}
 		if second.Other {
 			r = otherRow(second.Weight, 0)
 		}

@@ -61,7 +61,7 @@ func (t *Tree) mapMembers(name string, c counter, at report.Path) []member {
 		if err != nil {
 			return text.Table{}, err
 		}
-		return at.Coverage(source, m), nil
+		return at.Coverage(source, m)
 	})
 	for _, f := range report.MapTables() {
 		members = append(members, tableMembers(f.Name, func(access.User) (text.Table, error) {

@@ -2,6 +2,7 @@ package tree
 
 import (
 	"slices"
+	"time"
 
 	"github.com/proffs/proffs/collector"
 	"github.com/proffs/proffs/collector/view"
@@ -12,15 +13,27 @@ import (
 
 const defaultCounter = "default"
 
-// counter is a live or saved counter, not yet read.
+// counter is a live, saved or past counter, not yet read.
 type counter struct {
-	load    func(collector.Need) (collector.Profile, error)
-	process func(pid int32) (view.ProcessInfo, bool) // nil for a saved one
+	load func(collector.Need) (collector.Profile, error)
+	// within takes the place of load for the past, which is too large to hold whole.
+	within  func(w collector.Window, need collector.Need) (collector.Profile, error)
+	process func(pid int32) (view.ProcessInfo, bool) // nil unless it is live
 }
 
-// profile is the only access to a counter's samples, and so the one place that limits them to what the user may see.
+// profile returns the whole counter. Of the past, it has only when each process ran.
 func (c counter) profile(user access.User, need collector.Need) (collector.Profile, error) {
-	profile, err := c.load(need)
+	return c.stretch(user, collector.Window{ActivityOnly: true}, need)
+}
+
+// stretch is the only access to a counter's samples, and so the one place that limits them to what the user may see.
+// Only the past heeds the window.
+func (c counter) stretch(user access.User, w collector.Window, need collector.Need) (profile collector.Profile, err error) {
+	if c.within != nil {
+		profile, err = c.within(w, need)
+	} else {
+		profile, err = c.load(need)
+	}
 	if err != nil || user.Controls {
 		return profile, err
 	}
@@ -86,12 +99,12 @@ func (t *Tree) viewMembers(c counter, at report.Path) []member {
 			return node
 		}})
 	}
-	for _, stepKind := range report.StepKinds() {
+	for _, stepKind := range at.StepKinds() {
 		members = append(members, member{name: stepKind.Name, kind: Dir, unlisted: !at.Top(), node: func() Node {
 			return t.stepDir(c, at, stepKind, t.viewMembers)
 		}})
 	}
-	if at.Base() == "" { // unlisted, or a copy of the mount would hold every map again for each counter
+	if !at.Compares() { // unlisted, or a copy of the mount would hold every map again for each counter
 		members = append(members, member{name: aotName, kind: Dir, unlisted: true, node: func() Node { return t.aotDir(c, at) }})
 	}
 	return members
@@ -105,14 +118,14 @@ func (t *Tree) stepDir(c counter, at report.Path, stepKind report.StepKind, memb
 		}
 		dir := asView(directory(func() []member { return members(c, longer) }), longer)
 		dir.Private = longer.Base() != "" // it shows a session
-		if stepKind.Compares {
+		if longer.Base() != at.Base() {
 			dir = t.asComparison(dir, longer.Base())
 		}
 		return dir, nil
 	}
 	if stepKind.Syntax == "" {
 		dir, err := child(access.User{}, "")
-		if err != nil { // the path is too long
+		if err != nil { // the path is too long, or has a base already
 			return collection(access.Light, func(access.User) ([]string, error) { return nil, err }, func(access.User, string) (Node, error) { return Node{}, err })
 		}
 		return dir
@@ -124,15 +137,11 @@ func (t *Tree) stepDir(c counter, at report.Path, stepKind report.StepKind, memb
 }
 
 func (t *Tree) source(user access.User, c counter, need collector.Need) (report.Source, error) {
-	profile, err := c.profile(user, need)
-	if err != nil {
-		return report.Source{}, err
-	}
-	return report.Source{
-		Profile: profile,
-		Files:   report.Files{Lister: t.lister, Reader: collector.Caller(user.Caller), Fetch: user.Controls},
-		Base: func(session string) (collector.Profile, error) {
-			return t.savedCounter(session, profile.Name).profile(user, need)
+	source := report.Source{
+		Need: need, Now: time.Now(), Live: c.process != nil,
+		Files: report.Files{Lister: t.lister, Reader: collector.Caller(user.Caller), Fetch: user.Controls},
+		Base: func(session, counter string) (collector.Profile, error) {
+			return t.savedCounter(session, counter).profile(user, need)
 		},
 		Process: func(pid int32) (view.ProcessInfo, bool) {
 			if c.process == nil {
@@ -141,7 +150,16 @@ func (t *Tree) source(user access.User, c counter, need collector.Need) (report.
 			info, ok := c.process(pid)
 			return info, ok && user.Owns(info.UID, info.Private)
 		},
-	}, nil
+	}
+	if c.within != nil {
+		source.Within = func(w collector.Window, need collector.Need) (collector.Profile, error) {
+			return c.stretch(user, w, need)
+		}
+		return source, nil
+	}
+	var err error
+	source.Profile, err = c.profile(user, need)
+	return source, err
 }
 
 // defaultLinks points into the view of counters/default.

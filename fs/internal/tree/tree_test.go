@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -23,6 +24,12 @@ import (
 var update = flag.Bool("update", false, "rewrite the golden files")
 
 var root = access.Caller{}
+
+// The golden files have clock times.
+func TestMain(m *testing.M) {
+	time.Local = time.UTC
+	m.Run()
+}
 
 func over(c *fake.Collector) *Tree {
 	return New(fake.Sessions{}, &Daemon{Collector: c, Version: "v1", Log: func() []byte { return []byte("secret log\n") }})
