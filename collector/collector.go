@@ -20,6 +20,7 @@ import (
 	"github.com/proffs/proffs/collector/internal/export"
 	"github.com/proffs/proffs/collector/internal/lifecycle"
 	"github.com/proffs/proffs/collector/internal/option"
+	"github.com/proffs/proffs/collector/internal/past"
 	"github.com/proffs/proffs/collector/internal/perf"
 	"github.com/proffs/proffs/collector/internal/procs"
 	"github.com/proffs/proffs/collector/internal/sampler"
@@ -51,6 +52,7 @@ type Collector struct {
 	engine   engine.Sync
 	commands *lifecycle.Commands
 	export   atomic.Pointer[export.Exporter] // nil unless it has been started
+	keeper   atomic.Pointer[past.Keeper]     // likewise
 	close    func()
 }
 
@@ -89,6 +91,11 @@ func Open(config Config) (*Collector, error) {
 	c.close = sync.OnceFunc(func() {
 		close(quit)
 		c.commands.Close()
+		if k := c.keeper.Load(); k != nil {
+			if err := k.Close(); err != nil {
+				config.Log.Warn("the last samples may be missing from the past", "error", err)
+			}
+		}
 		if x := c.export.Load(); x != nil {
 			x.Close()
 		}

@@ -15,6 +15,7 @@ import (
 type Profile struct {
 	Name, Event, Unit string
 	Running           bool
+	Past              bool // it is a window of the past
 	// Status has the options and the state. What depends on the samples is in the view's summary.
 	Status []Field
 	Count  uint64   // the kernel's own, since the last reset
@@ -43,15 +44,7 @@ const (
 
 // ProfileFor returns a counter with every sample taken before the call, named in as much detail as the reader needs.
 func (c *Collector) ProfileFor(name string, need Need) (Profile, error) {
-	c.engine.Samples(engine.ReadTimeout)
-	complete := true
-	switch need {
-	case Counts:
-	case Lines:
-		complete = c.engine.Names(resolve.Lines, engine.DetailTimeout)
-	default:
-		complete = c.engine.Names(c.engine.MethodDetail(), engine.DetailTimeout)
-	}
+	complete := c.awaitNames(need)
 	snapshots, err := c.engine.Snapshots(name)
 	if err != nil {
 		return Profile{}, err
@@ -59,6 +52,19 @@ func (c *Collector) ProfileFor(name string, need Need) (Profile, error) {
 	profile := profileOf(status.Describe(snapshots[0], c.features, complete))
 	profile.Running = snapshots[0].Running
 	return profile, nil
+}
+
+// awaitNames waits as long as a read may, and reports whether that was enough.
+func (c *Collector) awaitNames(need Need) (complete bool) {
+	c.engine.Samples(engine.ReadTimeout)
+	switch need {
+	case Counts:
+		return true
+	case Lines:
+		return c.engine.Names(resolve.Lines, engine.DetailTimeout)
+	default:
+		return c.engine.Names(c.engine.MethodDetail(), engine.DetailTimeout)
+	}
 }
 
 // AwaitNames waits, as long as a save would, until the samples taken so far have the names that they can get.

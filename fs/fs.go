@@ -60,7 +60,7 @@ func New(c *collector.Collector, config Config) (*Tree, error) {
 	if config.Logger == nil {
 		config.Logger = slog.New(slog.DiscardHandler)
 	}
-	files := tree.New(c.Sessions(), &tree.Daemon{
+	files := tree.New(c.Sessions(), c.Past(), &tree.Daemon{
 		Collector:   c,
 		Controllers: controllers,
 		DebugDirs:   c.DebugDirs(),
@@ -72,9 +72,9 @@ func New(c *collector.Collector, config Config) (*Tree, error) {
 	return &Tree{files: files, logger: config.Logger}, nil
 }
 
-// OverSessions returns a tree that holds only sessions/, and the maps that OpenMap adds. It cannot be mounted.
+// OverSessions returns a tree that holds only sessions/, past/ and the maps that OpenMap adds. It cannot be mounted.
 func OverSessions(sessions *collector.Sessions) *Tree {
-	return &Tree{files: tree.New(sessions, nil)}
+	return &Tree{files: tree.New(sessions, sessions.Past(), nil)}
 }
 
 // Read returns a file's content as a controller sees it. The path starts at the root, as in

@@ -43,7 +43,7 @@ func fakeTree(t *testing.T, c *fake.Collector) *Tree {
 	log := new(Log)
 	logger := slog.New(slog.NewTextHandler(log, nil))
 	return &Tree{
-		files:  tree.New(fake.Sessions{}, &tree.Daemon{Collector: c, Controllers: controllers, Log: log.recent, Logger: logger}),
+		files:  tree.New(fake.Sessions{}, fake.Past{}, &tree.Daemon{Collector: c, Controllers: controllers, Log: log.recent, Logger: logger}),
 		logger: logger,
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path"
 	"path/filepath"
 	"strings"
 	"time"
@@ -54,14 +53,4 @@ func (m mapFlags) open(tree *fs.Tree) error {
 		}
 	}
 	return nil
-}
-
-// treePath returns the path in the tree for an argument of cat, which starts with aot/ or with a session's name. A
-// session that is called aot is meant unless --aot was given.
-func (m mapFlags) treePath(file string, isSession func(name string) bool) string {
-	const dir = "aot"
-	if first, _, _ := strings.Cut(path.Clean("/" + file)[1:], "/"); first == dir && (len(m) > 0 || !isSession(dir)) {
-		return file
-	}
-	return path.Join("sessions", file)
 }

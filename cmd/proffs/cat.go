@@ -2,8 +2,10 @@ package main
 
 import (
 	"errors"
+	"net/url"
 	"os"
 	"path"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -23,9 +25,11 @@ func catCommand() *cobra.Command {
 	}
 	command := &cobra.Command{
 		Use:   "cat [flags] SESSION/PATH...",
-		Short: "Read a saved session or an AOT map, with no mount and no privilege",
+		Short: "Read a saved session, the past or an AOT map, with no mount",
 		Example: `  proffs cat previous/methods
   proffs cat after/process/nginx/vs/before/methods
+  proffs cat past/last/1h/process/java/methods
+  proffs cat ./from-staging.proffs/methods
   proffs cat --aot t=t.map --aot a=a.map aot/t/vs/a/kinds
   proffs cat --aot a=a.map previous/aot/a/coverage`,
 		Args: needs(cobra.MinimumNArgs(1), "a file of a session, as in: proffs cat previous/methods"),
@@ -65,8 +69,11 @@ type catPrinter struct {
 // printAll goes on after a file that it cannot read, as cat(1) does.
 func (c catPrinter) printAll(files []string) (outcome error) {
 	for _, file := range files {
-		at := c.maps.treePath(file, c.sessions.Has)
-		content, err := c.tree.Read(at)
+		tree, at, err := c.find(file)
+		var content []byte
+		if err == nil {
+			content, err = tree.Read(at)
+		}
 		if err != nil {
 			printError(err)
 			c.advise(file, at)
@@ -78,10 +85,42 @@ func (c catPrinter) printAll(files []string) (outcome error) {
 	return outcome
 }
 
+// find returns the tree that has an argument, and its path there. A session's name comes before any other meaning, except that
+// of aot/ when there are maps.
+func (c catPrinter) find(file string) (tree *fs.Tree, at string, err error) {
+	first, _, _ := strings.Cut(path.Clean("/" + file)[1:], "/")
+	isSession := c.sessions.Has(first)
+	if saved, rest, ok := cutSessionFile(file); ok && (!isSession || !strings.HasSuffix(first, sessionSuffix)) {
+		name := filepath.Base(saved)
+		tree := fs.OverSessions(c.sessions.WithFile(name, saved))
+		return tree, path.Join("sessions", strings.ReplaceAll(url.PathEscape(name), ".", "%2E"), rest), c.maps.open(tree)
+	}
+	if first == "aot" && len(c.maps) > 0 || !isSession && (first == "aot" || first == "past") {
+		return c.tree, file, nil
+	}
+	return c.tree, path.Join("sessions", file), nil
+}
+
+const sessionSuffix = ".proffs"
+
+// cutSessionFile cuts a path after the first file on it that is named as a session is.
+func cutSessionFile(file string) (saved, rest string, ok bool) {
+	elements := strings.Split(file, "/")
+	for i, element := range elements {
+		saved = strings.Join(elements[:i+1], "/")
+		if strings.HasSuffix(element, sessionSuffix) {
+			if info, err := os.Stat(saved); err == nil && !info.IsDir() || errors.Is(err, os.ErrPermission) {
+				return saved, path.Clean("/" + strings.Join(elements[i+1:], "/")), true
+			}
+		}
+	}
+	return "", "", false
+}
+
 // advise prints a hint for an argument that does not start with a session's name. at is its path in the tree.
 func (c catPrinter) advise(file, at string) {
 	name, _, _ := strings.Cut(path.Clean("/" + file)[1:], "/")
-	if at == file || c.sessions.Has(name) {
+	if _, _, isFile := cutSessionFile(file); at == file || isFile || c.sessions.Has(name) {
 		return
 	}
 	if hint := catHint(file); hint != "" {

@@ -16,9 +16,6 @@ import (
 	"github.com/proffs/proffs/fs"
 )
 
-// lastSession is the session that a daemon saves when it ends.
-const lastSession = "previous"
-
 // daemon is a collector and the mount that shows it.
 type daemon struct {
 	collector *collector.Collector
@@ -105,11 +102,12 @@ func (d *daemon) shutdown() error {
 func (d *daemon) save() error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	_ = d.collector.Past().Flush() // it has logged why not
 	if !d.saved && d.collector.HasSamples() {
-		if err := d.collector.Save(lastSession, true); err != nil {
-			return fmt.Errorf("cannot save the session %s: %w", lastSession, err)
+		if err := d.collector.Save(collector.PreviousSession, true); err != nil {
+			return fmt.Errorf("cannot save the session %s: %w", collector.PreviousSession, err)
 		}
-		d.log.Info("saved", "session", lastSession)
+		d.log.Info("saved", "session", collector.PreviousSession)
 	}
 	d.saved = true
 	return nil

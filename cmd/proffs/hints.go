@@ -96,7 +96,7 @@ func notFoundHint(program string) string {
 // file.
 func catHint(file string) string {
 	if stem, _, named := strings.Cut(file, ".proffs"); named {
-		return fmt.Sprintf("name a session, not its file, as in: proffs cat --session-dir %s %s/methods", filepath.Dir(stem), filepath.Base(stem))
+		return fmt.Sprintf("there is no file %s.proffs either; a session is named without that, as in: proffs cat %s/methods", stem, filepath.Base(stem))
 	}
 	if _, rest, inMount := strings.Cut("/"+file, "/sessions/"); inMount {
 		return "start with the session's name, as in: proffs cat " + rest

@@ -60,17 +60,24 @@ func (d *Dir) Open(name string) (*Session, error) {
 	if err := checkName(name); err != nil {
 		return nil, err
 	}
-	s, err := d.open(name)
+	s, err := d.OpenFile(d.file(name))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, d.missing(name)
-	} else if err != nil {
-		return nil, explain("cannot read the session "+d.file(name), err)
+	}
+	return s, err
+}
+
+// OpenFile is Open for a file anywhere.
+func (d *Dir) OpenFile(path string) (*Session, error) {
+	s, err := d.open(path)
+	if err != nil {
+		return nil, explain("cannot read the session "+path, err)
 	}
 	return s, nil
 }
 
-func (d *Dir) open(name string) (*Session, error) {
-	info, err := os.Stat(d.file(name))
+func (d *Dir) open(path string) (*Session, error) {
+	info, err := os.Stat(path)
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +85,7 @@ func (d *Dir) open(name string) (*Session, error) {
 		return nil, refusal.New(refusal.Corrupt, "it is not a regular file; move it away")
 	}
 	return d.cache.get(identityOf(info), func() (*Session, error) {
-		file, err := os.OpenFile(d.file(name), os.O_RDONLY|unix.O_NONBLOCK, 0)
+		file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
 		if err != nil {
 			return nil, err
 		}

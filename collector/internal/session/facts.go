@@ -3,6 +3,7 @@ package session
 import (
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/proffs/proffs/collector/internal/event"
 	"github.com/proffs/proffs/collector/internal/option"
@@ -16,6 +17,19 @@ func (c *Counter) status(key string) (string, bool) {
 		return c.Status[i].Value, true
 	}
 	return "", false
+}
+
+// SavedKey is the line of a session's status that has the Unix second at which it was saved.
+const SavedKey = "saved"
+
+// Time returns when the session was saved, or the zero time if it does not say.
+func (s *Session) Time() time.Time {
+	for _, line := range s.Status {
+		if second, err := strconv.ParseInt(line.Value, 10, 64); line.Key == SavedKey && err == nil {
+			return time.Unix(second, 0)
+		}
+	}
+	return time.Time{}
 }
 
 // CountOnly reports whether the counter takes no samples.

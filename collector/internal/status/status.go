@@ -83,6 +83,9 @@ func scope(def sampler.Definition, features perf.Features) string {
 	return "own processes; for the whole machine, " + rings.PrivilegeHint(0)
 }
 
+// IncompleteNames is the note for a read that could not wait for all names.
+const IncompleteNames = "debug information is still being read, so some names, inlined functions and lines are missing; read again"
+
 func notes(k engine.Snapshot, namesComplete bool) (notes []string) {
 	switch def := k.Definition; {
 	case def.Options.CountOnly:
@@ -100,7 +103,7 @@ func notes(k engine.Snapshot, namesComplete bool) (notes []string) {
 	}
 	notes = append(notes, k.Driver.Notes(k.Definition, k.Stats)...)
 	if !namesComplete {
-		notes = append(notes, "debug information is still being read, so some names, inlined functions and lines are missing; read again")
+		notes = append(notes, IncompleteNames)
 	}
 	return notes
 }

@@ -36,6 +36,8 @@ type Target struct {
 	Maps          *aotmaps.Set
 	Queues        Queues
 	DeleteSession func(name string) error
+	DeletePast    func() error
+	SaveView      func(name string, replace bool, path string) error
 	Shutdown      func() error // nil where there is no daemon to end
 	Counter       string       // "" for the root's ctl
 	By            collector.Caller
@@ -65,9 +67,9 @@ func commands() []command {
 			root: form{"NAME EVENT [OPTION...]", 2, many, newCounter}},
 		{verb: "set", help: "change settings; KEY= restores a default", queue: counterQueue,
 			root: form{"KEY=VALUE...", 1, many, setSettings}, counter: form{"OPTION...", 1, many, setOptions}},
-		{verb: "save", help: "copy all counters to sessions/NAME", queue: saveQueue, root: form{"NAME [replace]", 1, 2, save}},
+		{verb: "save", help: "copy all counters, or view=PATH, to sessions/NAME", queue: saveQueue, root: form{"NAME [replace]", 1, many, save}},
 		{verb: "aot", help: "open a Leyden AOT map as aot/NAME", queue: mapQueue, root: form{"NAME PATH", 2, 2, openMap}},
-		{verb: "delete", help: "remove a counter, sessions/NAME or aot/NAME", queue: deleteQueue, root: form{"NAME", 1, 1, remove}},
+		{verb: "delete", help: "remove a counter, sessions/NAME, aot/NAME or past", queue: deleteQueue, root: form{"NAME", 1, 1, remove}},
 		{verb: "shutdown", help: "save the session previous, and unmount even if busy", root: form{"", 0, 0, shutdown}},
 	}
 }
@@ -185,13 +187,31 @@ func isKey(word string) bool {
 	return setsKey(collector.Options(), word) || setsKey(collector.Settings(), word)
 }
 
-const replace = "replace"
+const replace, viewKey = "replace", "view"
 
 func save(t Target, args []string) error {
-	if len(args) == 2 && !strings.EqualFold(args[1], replace) {
-		return refusal.New(refusal.Invalid, "only the word replace may follow a session's name, not %q%s", args[1], refusal.DidYouMean(args[1], []string{replace}))
+	var replaces bool
+	var views []string
+	if key, _, assigns := strings.Cut(args[0], "="); assigns && strings.EqualFold(key, viewKey) && (len(args) > 1 || strings.Contains(args[0], "/")) {
+		return refusal.New(refusal.Invalid, "the session's name comes first; write: save NAME %s", args[0])
 	}
-	return t.Collector.Save(args[0], len(args) == 2)
+	for _, word := range joinAssignments(args[1:], func(word string) bool { return strings.EqualFold(word, replace) }) {
+		switch key, path, assigns := strings.Cut(word, "="); {
+		case strings.EqualFold(word, replace):
+			replaces = true
+		case !assigns || !strings.EqualFold(key, viewKey):
+			return refusal.New(refusal.Invalid, "only replace and view=PATH may follow a session's name, not %q%s", word,
+				refusal.DidYouMean(key, []string{replace, viewKey + "="}))
+		case path == "" || len(views) > 0:
+			return refusal.New(refusal.Invalid, "view= takes one path, as in view=past/process/java/last/10m")
+		default:
+			views = append(views, path)
+		}
+	}
+	if len(views) > 0 {
+		return t.SaveView(args[0], replaces, views[0])
+	}
+	return t.Collector.Save(args[0], replaces)
 }
 
 func openMap(t Target, args []string) error {
@@ -217,7 +237,9 @@ func remove(t Target, args []string) error {
 	switch {
 	case !nested:
 		err := t.Collector.Delete(directory)
-		if refusal.CauseOf(err) == refusal.NotFound {
+		if refusal.CauseOf(err) == refusal.NotFound && strings.EqualFold(directory, "past") { // a counter may have that name
+			return t.DeletePast()
+		} else if refusal.CauseOf(err) == refusal.NotFound {
 			return fmt.Errorf("%w; for a session or a map, write sessions/NAME or aot/NAME", err)
 		}
 		return err
@@ -225,6 +247,8 @@ func remove(t Target, args []string) error {
 		return t.Collector.Delete(name)
 	case strings.EqualFold(directory, "sessions"):
 		return t.DeleteSession(name)
+	case strings.EqualFold(directory, "past"):
+		return refusal.New(refusal.Invalid, "the past can only be deleted whole; write: delete past")
 	case strings.EqualFold(directory, "aot"):
 		return t.Maps.Delete(name)
 	}

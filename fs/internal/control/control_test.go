@@ -19,6 +19,7 @@ import (
 func write(counter, script string, piece int) (calls string, failed error) {
 	c := new(fake.Collector)
 	target := Target{Maps: new(aotmaps.Set), Queues: NewQueues(), Collector: c, Counter: counter, DeleteSession: func(name string) error { return c.Delete("session " + name) }}
+	target.SaveView = func(name string, replace bool, path string) error { return c.Save(name+" of "+path, replace) }
 	f := NewFile(target.Parse, func(_ string, err error) { failed = errors.Join(failed, err) }, slog.Default())
 	for p := range slices.Chunk([]byte(script), piece) {
 		if err := f.Write(context.Background(), p); (err == nil) != (failed == nil) {
@@ -40,6 +41,7 @@ func TestCommands(t *testing.T) {
 		{"", "set history = 5m jit=", `SetSettings["history=5m" "jit="]`},
 		{"", "save a\nsave taken REPLACE", `Save["a" "false"] Save["taken" "true"]`},
 		{"", "delete a\ndelete counters/b/\ndelete sessions/c", `Delete["a"] Delete["b"] Delete["session c"]`},
+		{"", "save a View = past/last/5m replace\nsave b replace 'view=time/2026-12-24 19:25'", `Save["a of past/last/5m" "true"] Save["b of time/2026-12-24 19:25" "true"]`},
 		{"", "save 'a;b'\ndelete sessions/50%25/", `Save["a;b" "false"] Delete["session 50%"]`},
 		{"f", "start\nstop\nreset\nset hz=5 kernel=off", `Start["f"] Stop["f"] Reset["f"] SetOptions["f" "hz=5" "kernel=off"]`},
 		{"", strings.Repeat(" ", maxLineBytes-4) + "stop\r\n", `Stop[]`},
@@ -80,6 +82,10 @@ func TestRefusalsStopTheRest(t *testing.T) {
 		{"", "new a", refusal.Invalid, "new NAME EVENT"},
 		{"", "save a replce", refusal.Invalid, "did you mean replace?"},
 		{"", "delete session/a", refusal.Invalid, "did you mean sessions/a?"},
+		{"", "save view=process/java", refusal.Invalid, "name comes first"},
+		{"", "save a view=", refusal.Invalid, "one path"},
+		{"", "save a veiw=x", refusal.Invalid, "did you mean view=?"},
+		{"", "delete past/default", refusal.Invalid, "only be deleted whole"},
 		{"", "save 'a", refusal.Invalid, "not closed"},
 		{"", "save “a”", refusal.Invalid, "typographic"},
 		{"", `save a \`, refusal.Invalid, "one line"},

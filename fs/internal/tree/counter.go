@@ -60,13 +60,22 @@ func (t *Tree) countersDir() Node {
 			if all := names(); !slices.Contains(all, name) {
 				return Node{}, notFound("counter", name, all)
 			}
-			return asView(directory(func() []member {
-				return append(t.counterMembers(t.liveCounter(name)), named("ctl", t.ctlFile(name)))
-			}), report.Path{}), nil
+			return t.counterDir(t.liveCounter(name), named("ctl", t.ctlFile(name))), nil
 		})
 }
 
-// counterMembers is what live and saved counters both hold.
+func (t *Tree) counterDir(c counter, more ...member) Node {
+	dir := asView(directory(func() []member { return append(t.counterMembers(c), more...) }), report.Path{})
+	dir.view = &viewAt{counter: c}
+	return dir
+}
+
+// countersTop is a directory that has counters/, and links into the default one.
+func (t *Tree) countersTop(members ...member) Node {
+	return asView(directory(func() []member { return append(t.defaultLinks(), members...) }), report.Path{})
+}
+
+// counterMembers is what all kinds of counter hold.
 func (t *Tree) counterMembers(c counter) []member {
 	show := func(format func(collector.Profile) []byte) Node {
 		return file(access.Query, func(user access.User) ([]byte, error) {
@@ -117,6 +126,7 @@ func (t *Tree) stepDir(c counter, at report.Path, stepKind report.StepKind, memb
 			return Node{}, err
 		}
 		dir := asView(directory(func() []member { return members(c, longer) }), longer)
+		dir.view = &viewAt{c, longer}
 		dir.Private = longer.Base() != "" // it shows a session
 		if longer.Base() != at.Base() {
 			dir = t.asComparison(dir, longer.Base())

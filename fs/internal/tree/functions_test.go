@@ -64,7 +64,7 @@ func (oldSessions) Open(string) (collector.Session, error) {
 }
 
 func TestASessionWithoutOffsetsSaysSo(t *testing.T) {
-	expectGolden(t, New(oldSessions{}, &Daemon{Collector: fake.With(shop())}), "oldsession",
+	expectGolden(t, New(oldSessions{}, fake.Past{}, &Daemon{Collector: fake.With(shop())}), "oldsession",
 		`sessions/before/functions sessions/before/function/0x1200/functions sessions/before/own/stacks`)
 }
 
@@ -95,7 +95,7 @@ func TestWaitsGoByTotalAndHaveLines(t *testing.T) {
 	} {
 		samples = append(samples, fakeview.Sample{Count: uint64(i + 1), Stack: append(stack, kernel("schedule"), kernel("[sleep]"))})
 	}
-	expectGolden(t, New(fake.Sessions{}, &Daemon{Collector: waitCollector{fake.With(fakeview.New(samples, 0, time.Second))}}), "waits", "methods lines")
+	expectGolden(t, New(fake.Sessions{}, fake.Past{}, &Daemon{Collector: waitCollector{fake.With(fakeview.New(samples, 0, time.Second))}}), "waits", "methods lines")
 }
 
 func TestEveryFailedReadReplacesError(t *testing.T) {

@@ -18,7 +18,8 @@ const helpFiles = `proffs: a profiler that you use with echo, cat and grep.
 ctl             takes commands; reads as those that rebuild the present state
 error           your latest failure, and why;  also status, log, events
 counters/NAME/  ctl, status, count and a view; the links here lead to default's
-sessions/NAME/  saved counters;  jit/PID/  status, code and loads of a runtime
+past/           the same across restarts;  sessions/NAME/  saved counters
+jit/PID/        status, code and loads of a runtime
 aot/NAME/       kinds, classes, methods, counters, vs/OTHER/; coverage of a view
 `
 

@@ -38,6 +38,7 @@ type Node struct {
 	list   func(access.User) ([]Entry, error)
 	child  func(user access.User, name string) (Node, error)
 	target *control.Target // of a ctl file
+	view   *viewAt         // of a directory that shows samples
 	base   string          // the session that a report compares with
 }
 

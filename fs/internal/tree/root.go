@@ -11,7 +11,9 @@ import (
 )
 
 func (t *Tree) rootDir() Node {
-	members := []member{named("sessions", private(t.sessionsDir())), named(aotName, t.aotDir(t.rootCounter(), report.Path{}))}
+	members := []member{
+		named("sessions", private(t.sessionsDir())), named("past", private(t.pastDir())), named(aotName, t.aotDir(t.rootCounter(), report.Path{})),
+	}
 	if t.daemon != nil {
 		members = append(members,
 			named("ctl", t.ctlFile("")),
@@ -34,6 +36,8 @@ func (t *Tree) ctlFile(counter string) Node {
 		Maps:          &t.maps,
 		Queues:        t.queues,
 		DeleteSession: t.sessions.Delete,
+		DeletePast:    t.past.Delete,
+		SaveView:      t.saveView,
 		Shutdown:      t.daemon.Shutdown,
 		Counter:       counter,
 	}

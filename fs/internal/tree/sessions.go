@@ -6,7 +6,6 @@ import (
 
 	"github.com/proffs/proffs/collector"
 	"github.com/proffs/proffs/fs/internal/access"
-	"github.com/proffs/proffs/fs/internal/report"
 )
 
 func (t *Tree) sessionsDir() Node {
@@ -16,13 +15,16 @@ func (t *Tree) sessionsDir() Node {
 			if err := t.findSession(name); err != nil {
 				return Node{}, err
 			}
-			return asView(directory(func() []member { return t.sessionMembers(name) }), report.Path{}), nil
+			return t.countersTop(t.sessionMembers(name)...), nil
 		})
 }
 
 func (t *Tree) findSession(name string) error {
 	if t.sessions.Has(name) {
 		return nil
+	}
+	if name == collector.PreviousSession && !t.sessions.Crash().IsZero() {
+		return fmt.Errorf("%w: the last daemon was cut off before it could save one, but past/ has its samples", notFound("session", name, nil))
 	}
 	names, err := t.sessions.List()
 	if err != nil {
@@ -58,9 +60,9 @@ func (t *Tree) sessionMembers(session string) []member {
 				return Node{}, notFound("saved counter", name, all)
 			}
 		}
-		return asView(directory(func() []member { return t.counterMembers(t.savedCounter(session, name)) }), report.Path{}), nil
+		return t.counterDir(t.savedCounter(session, name)), nil
 	})
-	return append(t.defaultLinks(), named("status", status), named("counters", counters))
+	return []member{named("status", status), named("counters", counters)}
 }
 
 func (t *Tree) savedCounter(session, name string) counter {
@@ -72,6 +74,9 @@ func (t *Tree) savedCounter(session, name string) counter {
 		names := counterNames(saved)
 		if i := slices.Index(names, name); i >= 0 {
 			return saved.Profiles[i], nil
+		}
+		if len(names) == 1 && slices.ContainsFunc(saved.Status, func(f collector.Field) bool { return f.Key == "view" }) {
+			return saved.Profiles[0], nil // a saved view is a base for whichever counter it was of
 		}
 		return collector.Profile{}, fmt.Errorf("the session %s has %w", session, notFound("counter", name, names))
 	}}

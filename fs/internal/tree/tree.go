@@ -27,6 +27,7 @@ import (
 type Collector interface {
 	control.Collector
 	ProfileFor(name string, need collector.Need) (collector.Profile, error)
+	SaveView(name string, replace bool, path string, p collector.Profile) error
 	Process(pid int32) (view.ProcessInfo, bool)
 	Events() []collector.Field
 	SessionDir() string
@@ -42,6 +43,7 @@ type Sessions interface {
 	Has(name string) bool
 	Open(name string) (collector.Session, error)
 	Delete(name string) error
+	Crash() time.Time
 }
 
 // Daemon is what a tree needs for everything but sessions/.
@@ -58,6 +60,7 @@ type Daemon struct {
 // Tree is safe for concurrent use.
 type Tree struct {
 	sessions Sessions
+	past     Past
 	daemon   *Daemon
 	lister   *listing.Lister
 	started  time.Time
@@ -69,10 +72,10 @@ type Tree struct {
 	root     Node
 }
 
-// New returns a tree. With a nil daemon it holds only sessions/ and aot/, and only ReadFile and CheckReport may be
-// called.
-func New(sessions Sessions, daemon *Daemon) *Tree {
-	t := &Tree{sessions: sessions, daemon: daemon, started: time.Now(), queues: control.NewQueues(), logger: slog.New(slog.DiscardHandler)}
+// New returns a tree. With a nil daemon it holds only sessions/, past/ and aot/, and only ReadFile and CheckReport may
+// be called.
+func New(sessions Sessions, past Past, daemon *Daemon) *Tree {
+	t := &Tree{sessions: sessions, past: past, daemon: daemon, started: time.Now(), queues: control.NewQueues(), logger: slog.New(slog.DiscardHandler)}
 	t.quota = access.NewQuota(func() int64 { return daemon.Collector.Memory() })
 	var debugDirs []string
 	if daemon != nil {

@@ -32,7 +32,7 @@ func TestMain(m *testing.M) {
 }
 
 func over(c *fake.Collector) *Tree {
-	return New(fake.Sessions{}, &Daemon{Collector: c, Version: "v1", Log: func() []byte { return []byte("secret log\n") }})
+	return New(fake.Sessions{}, fake.Past{}, &Daemon{Collector: c, Version: "v1", Log: func() []byte { return []byte("secret log\n") }})
 }
 
 // open goes to a path one lookup at a time, as the kernel does.
@@ -257,7 +257,7 @@ func TestHelpIsOneScreenAndComplete(t *testing.T) {
 }
 
 func TestReadFileAndCheckReport(t *testing.T) {
-	files := New(fake.Sessions{}, nil)
+	files := New(fake.Sessions{}, fake.Past{}, nil)
 	if got, err := files.ReadFile("/sessions//before/./process/matmul/samples"); string(got) != "80\n" || err != nil {
 		t.Errorf("got %q, %v", got, err)
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/proffs/proffs/collector/refusal"
 	"github.com/proffs/proffs/fs/internal/access"
-	"github.com/proffs/proffs/fs/internal/report"
 )
 
 // ReadFile returns a file's content as a controller sees it, following links.
@@ -23,7 +22,7 @@ func (t *Tree) ReadFile(name string) ([]byte, error) {
 // CheckReport says why a path in a counter's directory could not be read, whatever the counter.
 func (t *Tree) CheckReport(name string) error {
 	// This counter is never read, only its files' names.
-	node, err := findFile(asView(directory(func() []member { return t.counterMembers(counter{}) }), report.Path{}), name)
+	node, err := findFile(t.counterDir(counter{}), name)
 	if err != nil || node.base == "" {
 		return err
 	}

@@ -75,6 +75,10 @@ func (c *Collector) Save(name string, replace bool) error {
 	return c.record("Save", name, fmt.Sprint(replace))
 }
 
+func (c *Collector) SaveView(name string, replace bool, path string, p collector.Profile) error {
+	return c.record("SaveView", name, fmt.Sprint(replace), path, fmt.Sprint(p.View.Summary().Samples))
+}
+
 func (c *Collector) Counters() []collector.Definition {
 	definitions := c.Definitions
 	if definitions == nil {
@@ -169,6 +173,21 @@ func (Sessions) Open(name string) (collector.Session, error) {
 func (Sessions) Delete(name string) error {
 	return refusal.New(refusal.Denied, "the session %s is on a read-only disk", name)
 }
+
+func (Sessions) Crash() time.Time { return time.Time{} }
+
+// Past has the counters default and faults, with the samples of Before.
+type Past struct{}
+
+func (Past) Counters() ([]string, error) { return []string{"faults"}, nil }
+
+func (Past) Profile(name string, _ collector.Window, _ collector.Need) (collector.Profile, error) {
+	return profile(name, "cpu-clock", Before()), nil
+}
+
+func (Past) Status() ([]collector.Field, error) { return fields("from", "1", "problem", "secret"), nil }
+
+func (Past) Delete() error { return refusal.New(refusal.Busy, "another daemon keeps the past") }
 
 // Memory is the default setting.
 func (*Collector) Memory() int64 { return 256 << 20 }

@@ -170,6 +170,11 @@ func (f *File) Apply(c *collector.Collector, paused bool) error {
 			return f.errorAt(setting.at, err)
 		}
 	}
+	if c.SessionDir() != "" {
+		if err := c.KeepPast(); err != nil {
+			return err
+		}
+	}
 	if x := f.export; x != nil {
 		if err := c.StartExport(x.Export); err != nil {
 			return f.errorAt(x.keyOf(err), err)
