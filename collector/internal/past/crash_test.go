@@ -103,20 +103,26 @@ func TestPowerCuts(t *testing.T) {
 
 const victimVariable = "PROFFS_TEST_VICTIM"
 
-// TestVictim is the daemon that TestKills kills.
-func TestVictim(t *testing.T) {
-	dir := os.Getenv(victimVariable)
-	if dir == "" {
-		return
+func TestMain(m *testing.M) {
+	if dir := os.Getenv(victimVariable); dir != "" {
+		fmt.Println(beVictim(dir))
+		os.Exit(1)
 	}
+	os.Exit(m.Run())
+}
+
+// beVictim is the daemon that TestKills kills. It prints the time up to which it has flushed.
+func beVictim(dir string) error {
 	now, err := strconv.ParseInt(os.Getenv(victimVariable+"_TIME"), 10, 64)
-	must(t, err)
 	d := newDaemon(file.OSDisk(dir), "boot", store.Time(now), crashLimits(true), crashWork)
-	for fmt.Println(now); ; fmt.Println(int64(d.now)) {
-		must(t, d.upkeep())
-		d.take(crashRound, false)
-		must(t, d.Flush(write.Routine, d.now))
+	for err == nil {
+		fmt.Println(int64(d.now))
+		if err = d.upkeep(); err == nil {
+			d.take(crashRound, false)
+			err = d.Flush(write.Routine, d.now)
+		}
 	}
+	return err
 }
 
 func TestKills(t *testing.T) {
@@ -127,7 +133,7 @@ func TestKills(t *testing.T) {
 	r, dir := rand.New(rand.NewPCG(3, 4)), t.TempDir()
 	model, now := newLedger(true), hour
 	for kill := range kills {
-		victim := exec.Command(os.Args[0], "-test.run=^TestVictim$")
+		victim := exec.Command(os.Args[0])
 		victim.Env = append(os.Environ(), victimVariable+"="+dir, fmt.Sprint(victimVariable, "_TIME=", int64(now)))
 		out, err := victim.StdoutPipe()
 		must(t, err)

@@ -94,7 +94,7 @@ func (s *Store) catchUp(next *Store, changes *rebuild) *Store {
 		}
 	}
 	for _, id := range changes.locations {
-		next.Rename(old.Locations.At(id).key, old.location(id))
+		next.Rename(old.Locations.At(id).key, old.Location(id))
 	}
 	stack := storedStack{tables: old}
 	for row := range old.History.From(changes.rows) {

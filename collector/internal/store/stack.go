@@ -160,9 +160,10 @@ func (s *storedStack) Len() int { return len(s.locations) }
 
 func (s *storedStack) Key(i int) Key { return s.tables.Locations.At(s.locations[i]).key }
 
-func (s *storedStack) Location(i int) Location { return s.tables.location(s.locations[i]) }
+func (s *storedStack) Location(i int) Location { return s.tables.Location(s.locations[i]) }
 
-func (t *Tables) location(id LocationID) Location {
+// Location returns a location as Add was given it.
+func (t *Tables) Location(id LocationID) Location {
 	entry := t.Locations.At(id)
 	l := Location{BuildID: t.Texts.At(entry.BuildID), Digest: entry.Digest, Address: entry.Address, Tier: entry.Tier, Hint: t.Texts.At(entry.Hint)}
 	for id := entry.First; id <= entry.Physical(); id++ {
