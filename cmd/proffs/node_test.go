@@ -95,6 +95,7 @@ func TestNode(t *testing.T) {
 			{name: "churn", flags: churning, workloads: "churn", check: func(t *testing.T, s *Started) {
 				WantRightNamesUnderChurn(t, s.Finish().Mount)
 			}},
+			{name: "one worker after another", workloads: "workers", check: nodeTellsWorkersApart},
 			{name: "deep", workloads: "deep", check: func(t *testing.T, s *Started) {
 				WantDeepStacks(t, s.Finish().Mount, "descend", "spin", 900)
 			}},
@@ -179,6 +180,12 @@ func nodeWithoutBPF(t *testing.T, s *Started) {
 	advance(s, 2)
 	wantShopSplit(t, s)
 	advance(s, 3)
+	wantNoNameOutOfTurn(t, s)
+	wantNote(t, s.Finish().Rows("methods"), "BPF")
+}
+
+func wantNoNameOutOfTurn(t *testing.T, s *Started) {
+	t.Helper()
 	for turn := range churnTurns {
 		for _, match := range madeFunction.FindAllStringSubmatch(s.Read(fmt.Sprintf("thread/turn-%d/stacks", turn)), -1) {
 			if n, _ := strconv.Atoi(match[1]); n%churnTurns != turn {
@@ -186,7 +193,15 @@ func nodeWithoutBPF(t *testing.T, s *Started) {
 			}
 		}
 	}
-	wantNote(t, s.Finish().Rows("methods"), "BPF")
+}
+
+func nodeTellsWorkersApart(t *testing.T, s *Started) {
+	wantNoNameOutOfTurn(t, s.Finish())
+	for turn := range churnTurns {
+		if methods := s.Rows(fmt.Sprintf("thread/turn-%d/methods", turn)); TotalShare(methods, fmt.Sprint("made_", turn)) == 0 {
+			t.Errorf("worker %d lacks its function:\n%s", turn, methods)
+		}
+	}
 }
 
 func TestNodeOddCases(t *testing.T) {

@@ -68,7 +68,7 @@ func (s *Sink) Store(from Origin, stack *resolve.Stack, weight Weight) {
 }
 
 func (s *Sink) unwindNow(from Origin, sample *resolve.Sample) bool {
-	sample.Depth, sample.Untracked = s.Depth, !s.Pipeline.Processes.Tracked(from.Process)
+	sample.TID, sample.Depth, sample.Untracked = max(from.TID, 0), s.Depth, !s.Pipeline.Processes.Tracked(from.Process)
 	return from.Process.Code.Resolve(sample, &s.Pipeline.stack)
 }
 

@@ -5,6 +5,7 @@ import "encoding/binary"
 // Cursor is a position in the stack of one sample.
 type Cursor struct {
 	Time       Time
+	TID        int32 // in our own namespace; 0 if it is not known
 	PC, SP, FP uint64
 	// Exact means that PC was interrupted, by the sample or by a signal. Otherwise it is a return address, and the call
 	// is at PC-1.

@@ -29,6 +29,7 @@ type codeVersion struct {
 	kind         codeKind
 	maglev       bool
 	owner        identity // of optimized code
+	script       uint64   // the owner's; if that moves, the code is only read again
 	optimization int32    // its serial number
 }
 
@@ -104,7 +105,7 @@ func (h *heap) readOwner(c *codeObject) (ok bool) {
 		c.shared, ok = h.shared(owner)
 	}
 	if ok {
-		c.owner = c.shared.identity
+		c.owner, c.script = c.shared.identity, c.shared.script.tagged()
 		c.optimization, ok = h.smiAt(c.data, h.deoptShared-1)
 	}
 	return ok

@@ -47,16 +47,17 @@ func (c *compiled) ran(pc uint64, text instructions) bool {
 	return text == instructions(c.text[pc-c.start:])
 }
 
-// codeCache finds code by address. What it returns may have been freed since.
+// codeCache holds code by address.
 type codeCache struct {
-	byPage       map[uint64][]*compiled
-	misses       map[uint64]uint64    // by PC, the batch in which its code could not be read
-	foreignUntil map[uint64]code.Time // by page
+	byPage       map[place][]*compiled
+	misses       map[place]uint64    // by PC, the batch in which its code could not be read
+	foreignUntil map[place]code.Time // by page
 	bytes        int
 }
 
-func (cache *codeCache) find(pc uint64) *compiled {
-	for _, c := range cache.byPage[pc>>pageShift] {
+// knownCode returns what has been read at a PC of the sampled thread, or nil. It may have been freed since.
+func (s *source) knownCode(pc uint64) *compiled {
+	for _, c := range s.compiled.byPage[s.heap.place(pc>>pageShift)] {
 		if c.holds(pc) {
 			return c
 		}
@@ -64,21 +65,21 @@ func (cache *codeCache) find(pc uint64) *compiled {
 	return nil
 }
 
-func (cache *codeCache) add(c *compiled) {
+func (cache *codeCache) add(thread uint64, c *compiled) {
 	size := compiledBytes + len(c.text) + 8*len(c.offsets) + positionEntryBytes*len(c.positions) + 24*len(c.calls) + 4*len(c.exits.returns)
 	if cache.byPage == nil || cache.bytes+size > maxCodeBytes {
-		cache.byPage, cache.bytes = map[uint64][]*compiled{}, 0
+		cache.byPage, cache.bytes = map[place][]*compiled{}, 0
 	}
 	cache.bytes += size
-	for page := c.start >> pageShift; page <= (c.start+c.size)>>pageShift; page++ {
+	for page := (place{thread, c.start >> pageShift}); page.address <= (c.start+c.size)>>pageShift; page.address++ {
 		others := slices.DeleteFunc(cache.byPage[page], func(old *compiled) bool { return old.holds(c.start) || c.holds(old.start) })
 		cache.byPage[page] = append(others, c)
 	}
 }
 
-func (cache *codeCache) noteMiss(pc, batch uint64) {
+func (cache *codeCache) noteMiss(pc place, batch uint64) {
 	if cache.misses == nil || len(cache.misses) >= maxMisses {
-		cache.misses = map[uint64]uint64{}
+		cache.misses = map[place]uint64{}
 	}
 	cache.misses[pc] = batch
 }
@@ -86,14 +87,14 @@ func (cache *codeCache) noteMiss(pc, batch uint64) {
 // stubCode is codeNow for a frame that shows no function. That may be WebAssembly, where each search is long and in vain,
 // so after one the page is left alone for a while.
 func (s *source) stubCode(f *frame) *compiled {
-	cache, page := &s.compiled, f.pc>>pageShift
-	if cache.find(f.pc) == nil && f.time < cache.foreignUntil[page] {
+	cache, page := &s.compiled, s.heap.place(f.pc>>pageShift)
+	if s.knownCode(f.pc) == nil && f.time < cache.foreignUntil[page] {
 		return nil
 	}
 	c := s.codeNow(f.pc)
 	if c == nil {
 		if cache.foreignUntil == nil || len(cache.foreignUntil) >= maxMisses {
-			cache.foreignUntil = map[uint64]code.Time{}
+			cache.foreignUntil = map[place]code.Time{}
 		}
 		cache.foreignUntil[page] = f.time + foreignFor
 	}
@@ -102,7 +103,7 @@ func (s *source) stubCode(f *frame) *compiled {
 
 // codeNow returns the code that is at a PC now, which is after the batch's samples were taken; or nil.
 func (s *source) codeNow(pc uint64) *compiled {
-	h, c := s.heap, s.compiled.find(pc)
+	h, c := s.heap, s.knownCode(pc)
 	var now codeObject
 	found := false
 	if c != nil {
@@ -115,19 +116,19 @@ func (s *source) codeNow(pc uint64) *compiled {
 			return c
 		}
 	}
-	if missed, ok := s.compiled.misses[pc]; ok && missed == h.batch {
+	if missed, ok := s.compiled.misses[h.place(pc)]; ok && missed == h.batch {
 		return nil
 	}
 	if !found || !now.holds(pc) {
 		if now, found = h.findCode(pc); !found {
-			s.compiled.noteMiss(pc, h.batch)
+			s.compiled.noteMiss(h.place(pc), h.batch)
 			return nil
 		}
 	}
 	if c = s.readCode(now); c != nil {
-		s.compiled.add(c)
+		s.compiled.add(uint64(h.thread), c)
 	} else {
-		s.compiled.noteMiss(pc, h.batch)
+		s.compiled.noteMiss(h.place(pc), h.batch)
 	}
 	return c
 }
@@ -137,7 +138,8 @@ func (h *heap) owns(w witness, c codeObject) bool {
 	if w.function == nil {
 		return false
 	} else if c.kind == optimizedCode {
-		return w.identity == c.owner
+		// An addon may run one isolate after another on a thread. Only addresses tell those apart.
+		return w.identity == c.owner && (w.script.address == c.script || w.shared == c.shared.object.tagged())
 	}
 	f, ok := h.locate(w)
 	if !ok || c.kind != baselineCode {

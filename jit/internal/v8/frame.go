@@ -92,7 +92,7 @@ func (s *source) nameGenerated(f *frame) *code.Name {
 			return name
 		}
 	}
-	c := s.compiled.find(f.pc)
+	c := s.knownCode(f.pc)
 	switch {
 	case c != nil && c.seen.holds(f.time):
 	case f.mayBeJavaScript():
@@ -123,9 +123,8 @@ func (s *source) nameWalked(f *frame, walked *walkedFrame) *code.Name {
 		return nil
 	}
 	text, hasText := s.walk.instructionsAt(f.pc, walked)
-	c := s.compiled.find(f.pc)
-	if c != nil && hasText && c.function.function != nil && c.function.identity == w.identity && c.ran(f.pc, text) &&
-		(!c.incomplete || s.heap.isCurrent(c.seen)) {
+	c := s.knownCode(f.pc)
+	if c != nil && hasText && c.function.is(w.function) && c.ran(f.pc, text) && (!c.incomplete || s.heap.isCurrent(c.seen)) {
 		return s.nameIn(c, w, f)
 	}
 	switch c = s.codeNow(f.pc); {

@@ -12,8 +12,8 @@ import (
 // nameBytes estimates a name with its entries in two maps.
 const nameBytes = 200
 
-// identity tells a function from all others that its isolate has ever had. It does not change when objects move.
-type identity struct{ script, literal int32 }
+// identity tells a function from all others that its process has ever had. It does not change when objects move.
+type identity struct{ thread, script, literal int32 }
 
 // function is a SharedFunctionInfo.
 type function struct {
@@ -37,9 +37,10 @@ type bytecodePlace struct {
 	tier code.Tier
 }
 
-// id is what walker.bpf.c calls it.
-func (f *function) id() uint64 {
-	return mix(mix(mix(tag, f.script.address), uint64(uint32(f.identity.script))), uint64(uint32(f.literal)))
+// idOf is what walker.bpf.c calls a function of the sample in hand. With no walk, it is none of the walker's ids.
+func (s *source) idOf(f identity, scriptAddress uint64) uint64 {
+	thread := cmp.Or(s.walk.thread, 1<<32|uint64(f.thread))
+	return mix(mix(mix(mix(tag, thread), scriptAddress), uint64(uint32(f.script))), uint64(uint32(f.literal)))
 }
 
 // mix is that of walker.h.
@@ -48,19 +49,25 @@ func mix(hash, word uint64) uint64 {
 	return hash ^ hash>>32
 }
 
+// is allows for a function that has been read twice.
+func (f *function) is(other *function) bool {
+	return f != nil && f.identity == other.identity && f.script.address == other.script.address
+}
+
 func (f *function) bytes() int {
 	return (2+len(f.byOffset))*nameBytes + len(f.name) + len(f.file) + len(f.positions)*positionEntryBytes
 }
 
 // keep returns the function that is cached for a description.
 func (s *source) keep(described *function) *function {
-	f := s.functions.Get(described.id())
+	id := s.idOf(described.identity, described.script.address)
+	f := s.functions.Get(id)
 	if f == nil {
 		f = described
 		f.file = cmp.Or(jitsym.ScriptPath(f.file), "[eval]")
 		f.byOffset, f.byLine = map[bytecodePlace]*code.Name{}, map[bytecodePlace]*code.Name{}
 	}
-	s.functions.Put(f.id(), f, f.bytes(), true)
+	s.functions.Put(id, f, f.bytes(), true)
 	return f
 }
 
@@ -86,7 +93,7 @@ func (h *heap) shared(o heapObject) (shared, bool) {
 	}
 	id, hasID := h.smi(script, scriptID)
 	literal, hasLiteral := h.uint32(o, h.SharedLiteral)
-	return shared{identity{id, int32(literal)}, o, script}, hasID && hasLiteral
+	return shared{identity{h.thread, id, int32(literal)}, o, script}, hasID && hasLiteral && h.threadLives()
 }
 
 func (h *heap) sharedAt(reference uint64) (shared, bool) {
@@ -110,7 +117,7 @@ func (h *heap) bytecodeOf(f shared) (heapObject, bool) {
 
 // describe reads what walker.bpf.c does.
 func (h *heap) describe(of shared) (*function, bool) {
-	f := &function{identity: of.identity, script: script{address: of.script.tagged(), id: of.identity.script}}
+	f := &function{identity: of.identity, script: script{address: of.script.tagged(), thread: of.thread, id: of.identity.script}}
 	scope, ok := h.typedField(of.object, h.SharedScope, h.ScopeType)
 	if !ok {
 		return nil, false
@@ -143,7 +150,7 @@ func (h *heap) describe(of shared) (*function, bool) {
 
 // functionOf returns nil if it cannot be read.
 func (s *source) functionOf(of shared) *function {
-	if f := s.functions.Get((&function{identity: of.identity, script: script{address: of.script.tagged()}}).id()); f != nil {
+	if f := s.functions.Get(s.idOf(of.identity, of.script.tagged())); f != nil {
 		return f
 	}
 	if f, ok := s.heap.describe(of); ok {

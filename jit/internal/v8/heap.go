@@ -2,6 +2,9 @@ package v8
 
 import (
 	"encoding/binary"
+	"errors"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/proffs/proffs/jit/internal/code"
 	"github.com/proffs/proffs/jit/internal/remote"
@@ -34,6 +37,7 @@ type heap struct {
 	batch  uint64
 	began  code.Time // the batch, all of whose samples were taken before
 	budget int
+	thread int32 // of the sample in hand
 
 	epoch  uint64
 	blocks [blocks]struct {
@@ -58,6 +62,18 @@ func (h *heap) beginBatch() { h.batch, h.began, h.budget = h.batch+1, code.Now()
 
 // forget drops what has been read, so that one sample's reads are all of about one moment.
 func (h *heap) forget() { h.epoch++ }
+
+// place is an address in the isolate of one thread. A new worker gets the memory of one that has ended, and numbers its
+// scripts and its code just as that did, so what is known of an address holds only for its thread.
+type place struct{ thread, address uint64 }
+
+func (h *heap) place(address uint64) place { return place{uint64(h.thread), address} }
+
+// threadLives reports whether what has just been read can still be of the sampled thread's isolate.
+func (h *heap) threadLives() bool {
+	_, err := unix.Getpgid(int(h.thread))
+	return !errors.Is(err, unix.ESRCH)
+}
 
 // spend reports whether the batch may still do as much work as reading so many bytes.
 func (h *heap) spend(bytes int) bool {

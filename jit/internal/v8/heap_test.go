@@ -3,6 +3,8 @@ package v8
 import (
 	"encoding/binary"
 	"errors"
+	"math"
+	"os"
 	"slices"
 	"testing"
 
@@ -189,11 +191,38 @@ func TestACallInlinedInItselfIsMarked(t *testing.T) {
 	if got := innermost(s, optimizedSample(outer, pc)); got.Method != "inner" {
 		t.Fatalf("got %+v", got)
 	}
-	c := s.compiled.find(pc)
+	c := s.knownCode(pc)
 	c.calls[0].at = newPosition(0, 0)
 	clear(c.names)
 	if got := innermost(s, optimizedSample(outer, pc)); got.Method != code.Unknown {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAWorkerIsNotTakenForTheOneWhoseMemoryItHas(t *testing.T) {
+	const endedThread = math.MaxInt32
+	for _, tid := range []int32{int32(os.Getpid()), endedThread} {
+		h := newToyHeap(t)
+		s, used := h.source(), h.used
+		run := func(tid int32, name string) (interpreted, optimized string) {
+			h.used, h.maps = used, map[instanceType]uint64{h.mapType: toyBase + 1}
+			outer := h.addFunction("outer"+name, 7)
+			pc := h.addOptimized(outer, h.addFunction("inner"+name, 6), h.baselineKind+2)
+			for range 2 {
+				a, b := sampleOf(outer), optimizedSample(outer, pc)
+				a.Innermost.TID, b.Innermost.TID = tid, tid
+				interpreted, optimized = innermost(s, a).Method, innermost(s, b).Method
+			}
+			return interpreted, optimized
+		}
+		run(0, "A")
+		want := [2]string{"outerB", "innerB"}
+		if tid == endedThread { // what is there now is a later worker's
+			want = [2]string{code.Unknown, ""}
+		}
+		if interpreted, optimized := run(tid, "B"); [2]string{interpreted, optimized} != want {
+			t.Errorf("thread %d has %q and %q, want %q", tid, interpreted, optimized, want)
+		}
 	}
 }
 

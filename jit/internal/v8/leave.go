@@ -12,10 +12,13 @@ import (
 // looks like code that has one. Splice names it.
 func (s *source) Step(c *code.Cursor) (code.Step, bool) {
 	const prologueBytes = 24
-	if known := s.compiled.find(c.PC); known == nil || known.kind != baselineCode || c.PC-known.start > prologueBytes {
+	if s.heap == nil {
 		return code.Step{}, false
 	}
-	s.heap.forget()
+	s.read(c.TID, nil)
+	if known := s.knownCode(c.PC); known == nil || known.kind != baselineCode || c.PC-known.start > prologueBytes {
+		return code.Step{}, false
+	}
 	caller, _ := c.Word(c.SP)
 	if now := s.codeNow(c.PC); now == nil || now.kind != baselineCode || c.PC-now.start > prologueBytes || !s.isReturn(caller, false) {
 		return code.Step{}, false

@@ -16,7 +16,7 @@ const (
 // script is what tells one from any other, and how its lines count.
 type script struct {
 	address      uint64 // tagged, and as it was when it was seen
-	id           int32
+	thread, id   int32
 	firstLine    int32 // from 0
 	sourceLength int
 }

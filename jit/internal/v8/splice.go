@@ -25,7 +25,7 @@ type placed struct {
 func (s *source) SplicesUnwalked() bool { return s.heap != nil }
 
 // begin reports whether a sample is one to name.
-func (s *source) begin(walked []byte) bool {
+func (s *source) begin(tid int32, walked []byte) bool {
 	unwalked := len(walked) == 0
 	if s.heap == nil || !unwalked && !s.Accept(walked) {
 		return false
@@ -33,14 +33,13 @@ func (s *source) begin(walked []byte) bool {
 	if s.hurried.Load() != unwalked {
 		s.hurried.Store(unwalked)
 	}
-	s.heap.forget()
-	s.read(walked)
+	s.read(tid, walked)
 	return true
 }
 
 // Prepare implements code.StackSplicer. It names the frames on the chain of frame pointers, only to fill the caches.
 func (s *source) Prepare(innermost *code.Cursor) {
-	if !s.begin(innermost.Walked) || !innermost.Exact {
+	if !s.begin(innermost.TID, innermost.Walked) || !innermost.Exact {
 		return
 	}
 	name := func(c *code.Cursor, pc uint64) {
@@ -69,7 +68,7 @@ func (s *source) Prepare(innermost *code.Cursor) {
 
 // Splice implements code.Splicer.
 func (s *source) Splice(stack *code.NativeStack) (code.Spliced, bool) {
-	if !s.begin(stack.Walked) {
+	if !s.begin(stack.Innermost.TID, stack.Walked) {
 		return code.Spliced{}, false
 	}
 	s.placed = s.placed[:0]

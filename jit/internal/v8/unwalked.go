@@ -11,9 +11,9 @@ const maxSightings = 1 << 14
 //   - both that and the frame's function lead to it, and its script is older than the sample. A program that makes and
 //     frees scripts in a loop can get both addresses again, but never a script's id.
 type unwalked struct {
-	byBytecode map[uint64]*sighting
+	byBytecode map[place]*sighting
 	// newest is by the native context of a function, which no two isolates share. Each counts its own scripts.
-	newest map[uint64]*newestScript
+	newest map[place]*newestScript
 }
 
 type sighting struct {
@@ -35,11 +35,11 @@ type scriptSighting struct {
 func (u *unwalked) bytes() int { return 80 * (len(u.byBytecode) + len(u.newest)) }
 
 // existed notes a script, and reports whether one as new as it had been seen by a time.
-func (u *unwalked) existed(realm uint64, id int32, batch uint64, by code.Time) bool {
+func (u *unwalked) existed(realm place, id int32, batch uint64, by code.Time) bool {
 	n := u.newest[realm]
 	if n == nil {
 		if u.newest == nil || len(u.newest) >= maxSightings {
-			u.newest = map[uint64]*newestScript{}
+			u.newest = map[place]*newestScript{}
 		}
 		n = &newestScript{}
 		u.newest[realm] = n
@@ -67,7 +67,7 @@ func (s *source) functionIn(f *frame) (now shared, old, ok bool) {
 	if !ok || !hasRealm {
 		return shared{}, false, false
 	}
-	return now, s.unwalked.existed(realm, now.identity.script, h.batch, f.time), true
+	return now, s.unwalked.existed(h.place(realm), now.identity.script, h.batch, f.time), true
 }
 
 // nativeContext returns the address of a function's, which the map of its context has.
@@ -85,12 +85,12 @@ func (h *heap) nativeContext(function heapObject) (uint64, bool) {
 // byBytecode returns the function of an interpreted or a baseline frame, if it can be proved.
 func (s *source) byBytecode(f *frame) witness {
 	h, u := s.heap, &s.unwalked
-	seen := u.byBytecode[f.bytecode]
+	seen := u.byBytecode[h.place(f.bytecode)]
 	if seen != nil && !seen.holds(f.time) && !h.isCurrent(seen.span) {
 		if now, ok := h.locate(seen.witness); ok && h.hasBytecode(now, f.bytecode) {
 			seen.to = h.began
 		} else {
-			delete(u.byBytecode, f.bytecode)
+			delete(u.byBytecode, h.place(f.bytecode))
 			seen = nil
 		}
 	}
@@ -104,9 +104,9 @@ func (s *source) byBytecode(f *frame) witness {
 	w := witness{s.functionOf(now), now.object.tagged()}
 	if w.function != nil && seen == nil {
 		if u.byBytecode == nil || len(u.byBytecode) >= maxSightings {
-			u.byBytecode = map[uint64]*sighting{}
+			u.byBytecode = map[place]*sighting{}
 		}
-		u.byBytecode[f.bytecode] = &sighting{w, h.seenNow()}
+		u.byBytecode[h.place(f.bytecode)] = &sighting{w, h.seenNow()}
 	}
 	if !old {
 		return witness{}

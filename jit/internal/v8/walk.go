@@ -15,6 +15,7 @@ const (
 	kindLatin1
 	kindUTF16
 	kindDescribed
+	kindThread
 )
 
 // role is enum role of walker.bpf.c.
@@ -49,6 +50,7 @@ const instructionsBefore = 8
 
 // walk is what the walker wrote at one sample.
 type walk struct {
+	thread uint64        // its id in the first PID namespace; 0 if there was no walk
 	frames []walkedFrame // by frame pointer
 	// returnsTo is the code at the address on top of the stack, for the caller of a builtin that has no frame.
 	returnsTo walkedCode
@@ -74,17 +76,21 @@ func (w *walk) instructionsAt(pc uint64, frame *walkedFrame) (instructions, bool
 	return copied.text, copied.pc == pc
 }
 
-// read fills s.walk, and keeps the descriptions.
-func (s *source) read(walked []byte) {
-	w := &s.walk
+// read begins a sample of a thread. It fills s.walk, and keeps the descriptions.
+func (s *source) read(tid int32, walked []byte) {
+	h, w := s.heap, &s.walk
+	h.thread = tid
+	h.forget()
 	*w = walk{frames: w.frames[:0]}
 	var described *function
 	var pieces text
 	for kind, entry := range capture.Entries(walked) {
 		switch {
+		case kind == kindThread:
+			w.thread = entry.Word(0)
 		case kind == kindFrame:
 			w.frames = append(w.frames, walkedFrame{
-				fp: entry.Word(0), role: role(entry.Word(1)), id: entry.Word(2), shared: entry.Word(3), identity: identityIn(entry.Word(4)),
+				fp: entry.Word(0), role: role(entry.Word(1)), id: entry.Word(2), shared: entry.Word(3), identity: h.identityIn(entry.Word(4)),
 			})
 		case kind == kindInstructions && len(entry) == 8+len(instructions{}):
 			into := &w.returnsTo
@@ -93,8 +99,8 @@ func (s *source) read(walked []byte) {
 			}
 			*into = walkedCode{entry.Word(0), instructions(entry[8:])}
 		case kind == kindFunction:
-			described, pieces = &function{identity: identityIn(entry.Word(2)), start: int32(entry.Word(3))}, pieces[:0]
-			described.script = script{entry.Word(1), described.identity.script, int32(entry.Word(3) >> 32), int(uint32(entry.Word(4)))}
+			described, pieces = &function{identity: h.identityIn(entry.Word(2)), start: int32(entry.Word(3))}, pieces[:0]
+			described.script = script{entry.Word(1), tid, described.identity.script, int32(entry.Word(3) >> 32), int(uint32(entry.Word(4)))}
 		case described == nil:
 		case kind == kindLatin1:
 			pieces = pieces.add(entry, 1)
@@ -110,7 +116,9 @@ func (s *source) read(walked []byte) {
 	}
 }
 
-func identityIn(word uint64) identity { return identity{int32(word), int32(word >> 32)} }
+func (h *heap) identityIn(word uint64) identity {
+	return identity{h.thread, int32(word), int32(word >> 32)}
+}
 
 // witnessOf returns the function of a walked frame. It has none if its description has not come and it is gone by now.
 func (s *source) witnessOf(frame *walkedFrame) witness {

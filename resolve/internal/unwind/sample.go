@@ -5,6 +5,7 @@ import "github.com/proffs/proffs/resolve/internal/sites"
 // Sample is what the kernel recorded of one moment. With no chains and no registers, only IP is named.
 type Sample struct {
 	Time     sites.Time
+	TID      int32 // in our own namespace; 0 if it is not known
 	IP       uint64
 	InKernel bool
 	InGuest  bool // the kernel was running a virtual machine

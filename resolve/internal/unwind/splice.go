@@ -72,7 +72,7 @@ func (w *Walker) prepareSplice() {
 
 func (w *Walker) fillInnermost(c *Cursor) {
 	a, s, at := w.Arch, w.Sample, &c.native.Innermost
-	at.Time, at.Walked = s.Time, s.Walked
+	at.Time, at.TID, at.Walked = s.Time, s.TID, s.Walked
 	switch {
 	case s.Parked != nil:
 		at.PC, at.SP = s.Parked.PC, s.Parked.SP

@@ -134,7 +134,7 @@ func (w *Walker) stepByRuntime() bool {
 
 func (w *Walker) fillCursor(c *Cursor, pc, carry uint64) *jit.Cursor {
 	c.Cursor = jit.Cursor{
-		Time: w.Sample.Time, PC: pc, SP: w.regs.Value[w.Arch.SP], FP: w.regs.Value[w.Arch.FP], Exact: w.exact,
+		Time: w.Sample.Time, TID: w.Sample.TID, PC: pc, SP: w.regs.Value[w.Arch.SP], FP: w.regs.Value[w.Arch.FP], Exact: w.exact,
 		Stack: w.bytes.Bytes, StackBase: w.bytes.Base, Walked: w.Sample.Walked, Carry: carry,
 	}
 	if w.exact && w.regs.Known != 0 {

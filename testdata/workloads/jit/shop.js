@@ -74,6 +74,19 @@ function churn() {
   }
 }
 
+// Each worker gets the memory of the one before, and differs from it only in a name.
+function workers(n = 0) {
+  const source = `
+    const log = (text) => require('fs').writeFileSync('/proc/thread-self/comm', text);
+    function made_${n}() {
+      for (let i = 0, sum = 0; i < 2e7; i++) sum = (sum + i) & 0xffff;
+    }
+    log('turn-${n}');
+    made_${n}();
+    log('ending');`;
+  new Worker(source, { eval: true }).on('exit', () => n < 6 && workers(n + 1));
+}
+
 function brief() {
   for (let n = 0; n < 100; n++) vm.runInThisContext(`for (let i = ${n}; i < 1e5; i++);`);
 }
@@ -190,7 +203,7 @@ function pause(step) {
 }
 
 if (isMainThread) {
-  const workloads = { nothing() {}, endless: () => spin(600), split, churn, brief, deep, inlined, calls, mixed, victim };
+  const workloads = { nothing() {}, endless: () => spin(600), split, churn, workers, brief, deep, inlined, calls, mixed, victim };
   for (const [step, name] of process.argv.slice(2).entries()) {
     pause(step);
     workloads[name]();

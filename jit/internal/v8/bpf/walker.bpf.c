@@ -27,6 +27,7 @@ enum {
 	ENTRY_LATIN_1,
 	ENTRY_UTF_16,
 	ENTRY_DESCRIBED,
+	ENTRY_THREAD, // comes first
 };
 
 enum role { OPTIMIZED, HAS_BYTECODE, BUILTIN, CORRUPT };
@@ -43,7 +44,7 @@ enum { SCAN_WORDS = 32, MAX_SCANS = 48, MAX_SCAN_STEP = 8192, MAX_FRAME_BYTES = 
 struct state {
 	u64 fp, pc, sp; // of the frame in hand
 	u64 scans;      // that are left
-	u64 function, script;
+	u64 thread, function, script;
 	struct frame frame; // of function, which a recursion shares
 	struct { u64 map, type; } maps[8];
 	u64 pending[MAX_PENDING], pending_count, characters, unreadable; // of the string in hand
@@ -164,7 +165,8 @@ static long describe(u32 index, struct walk *w)
 }
 
 // identify fills s->frame, and reports whether the word is a function at all. No two scripts of an isolate ever have
-// one id, and the script's address tells the isolates apart.
+// one id. The script's address tells the isolates of one time apart, and the thread tells a worker from the one whose
+// memory it has got.
 INLINE bool identify(struct walk *w, const struct config *config, struct state *s, u64 function)
 {
 	if (function && function == s->function)
@@ -188,7 +190,7 @@ INLINE bool identify(struct walk *w, const struct config *config, struct state *
 	s->frame.role = OPTIMIZED;
 	s->frame.script_id = smi_field(s->script, SCRIPT_ID);
 	s->frame.literal = user_u32(s->frame.shared - 1 + config->shared_literal);
-	s->frame.id = mix(mix(mix(TAG, s->script), s->frame.script_id), s->frame.literal);
+	s->frame.id = mix(mix(mix(mix(TAG, s->thread), s->script), s->frame.script_id), s->frame.literal);
 	if (needs_description(w->capture, s->frame.id))
 		bpf_loop(1, describe, w, 0); // so that the verifier checks it apart
 	return true;
@@ -258,7 +260,9 @@ SECTION("perf_event") int proffs_v8(void *context)
 	s->pc = user->ip;
 	s->sp = user->sp;
 	s->scans = MAX_SCANS;
+	s->thread = (u32)bpf_get_current_pid_tgid();
 	begin_walk(&w, TAG);
+	EMIT(&w, ENTRY_THREAD, s->thread);
 	if (is_object(user->di) && identify(&w, config, s, user->di))
 		EMIT(&w, ENTRY_FRAME, s->frame);
 	emit_instructions(&w, user_u64(user->sp) - 1); // the caller of a builtin that has no frame
