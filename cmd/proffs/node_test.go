@@ -156,17 +156,19 @@ func nodeAmongNativeFrames(t *testing.T, s *Started) {
 	stacks := s.Read("stacks")
 	anonymous := fmt.Sprintf(`\(anonymous\)@shop.js:%d;`, markedLine(t, WorkloadPath(t, "jit/shop.js"), "// anonymous"))
 	for last, callers := range map[string]string{
-		`each;spin`:        fromShop + `mixed;Builtins_ArrayForEach;`,
-		anonymous + `spin`: fromShop + `mixed;Builtins_ArrayMap;`,
-		`Order;spin`:       fromShop + `mixed;`,
-		`get price;spin`:   fromShop + `mixed;`,
-		`numbers;spin`:     fromShop + `mixed;.*Builtins_GeneratorPrototypeNext;`,
-		`fetches;spin`:     `^_start;.*Builtins_RunMicrotasks;.*;`,
-		`会计;spin`:          fromShop + `mixed;`,
-		`evaluated;spin`:   fromShop + `mixed;`,
-		`\(regexp\)`:       fromShop + `mixed;matches;Builtins_RegExp.*;`,
-		`deflate\b`:        fromShop + `mixed;compresses;.*processChunkSync;.*;`,
-		`inWorker;spin`:    `^[^\[].*Worker::Run;.*;\(anonymous\)@shop.js(:1)?;`,
+		`each;spin`:                           fromShop + `mixed;Builtins_ArrayForEach;`,
+		anonymous + `spin`:                    fromShop + `mixed;Builtins_ArrayMap;`,
+		`Order;spin`:                          fromShop + `mixed;`,
+		`<instance_members_initializer>;spin`: fromShop + `mixed;Order;`,
+		`<static_initializer>;spin`:           fromShop + `mixed;`,
+		`get price;spin`:                      fromShop + `mixed;`,
+		`numbers;spin`:                        fromShop + `mixed;.*Builtins_GeneratorPrototypeNext;`,
+		`fetches;spin`:                        `^_start;.*Builtins_RunMicrotasks;.*;`,
+		`会计;spin`:                             fromShop + `mixed;`,
+		`evaluated;spin`:                      fromShop + `mixed;`,
+		`\(regexp\)`:                          fromShop + `mixed;matches;Builtins_RegExp.*;`,
+		`deflate\b`:                           fromShop + `mixed;compresses;.*processChunkSync;.*;`,
+		`inWorker;spin`:                       `^[^\[].*Worker::Run;.*;\(anonymous\)@shop.js(:1)?;`,
 	} {
 		wantOfStacks(t, stacks, `;`+last, callers+last, 95)
 	}

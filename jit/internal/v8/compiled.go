@@ -47,6 +47,21 @@ func (c *compiled) ran(pc uint64, text instructions) bool {
 	return text == instructions(c.text[pc-c.start:])
 }
 
+// mayHaveRun is ran, but allows for what V8 does to live code: it updates a pointer, or fills what it has given up with
+// breakpoints.
+func (c *compiled) mayHaveRun(pc uint64, text instructions) bool {
+	const pointerBytes, breakpoint = 8, 0xcc
+	first := len(text)
+	for i, now := range instructions(c.text[pc-c.start:]) {
+		if now != text[i] && now != breakpoint {
+			if first = min(first, i); i-first >= pointerBytes {
+				return false
+			}
+		}
+	}
+	return true
+}
+
 // codeCache holds code by address.
 type codeCache struct {
 	byPage       map[place][]*compiled

@@ -132,8 +132,11 @@ func (s *source) nameWalked(f *frame, walked *walkedFrame) *code.Name {
 		if c.kind != optimizedCode {
 			c.function = w
 		}
-		if hasText && !c.ran(f.pc, text) { // the collector has updated the pointers in it
-			c.readText(s.heap)
+		if hasText && !c.ran(f.pc, text) {
+			// The collector may have updated the pointers in it. Or the function has new code where the old was.
+			if c.readText(s.heap); !c.seen.holds(f.time) && !c.mayHaveRun(f.pc, text) {
+				break
+			}
 		}
 		return s.nameIn(c, w, f)
 	case f.fp == 0:

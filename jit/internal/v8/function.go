@@ -138,6 +138,10 @@ func (h *heap) describe(of shared) (*function, bool) {
 			return nil, false
 		}
 	}
+	if flags, ok = h.uint32(of.object, h.SharedLiteral-4); !ok {
+		return nil, false
+	}
+	f.name = cmp.Or(h.initializerName(flags), f.name)
 	source, hasSource := h.field(of.script, scriptSource)
 	if length, isString := h.stringLength(source); hasSource && isString {
 		f.script.sourceLength = length
@@ -146,6 +150,19 @@ func (h *heap) describe(of shared) (*function, bool) {
 	f.script.firstLine, hasLine = h.smi(of.script, scriptFirstLine)
 	f.file, ok = h.eitherName(of.script, scriptName, uint64(h.ScriptURL))
 	return f, ok && hasLine && hasSource
+}
+
+// initializerName returns V8's name for the function that sets a class's fields, given its flags; or "" for any other.
+// From Node 22 on, such a function holds the name of its class, and would pass for the constructor.
+func (l *layout) initializerName(flags uint32) string {
+	const kindBits, firstInitializerKind = 31, 24
+	switch (flags&kindBits - firstInitializerKind) / l.initializerKinds {
+	case 0:
+		return "<instance_members_initializer>"
+	case 1:
+		return "<static_initializer>"
+	}
+	return ""
 }
 
 // functionOf returns nil if it cannot be read.

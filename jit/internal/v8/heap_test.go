@@ -6,6 +6,7 @@ import (
 	"math"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/proffs/proffs/jit/internal/capture"
@@ -196,6 +197,30 @@ func TestACallInlinedInItselfIsMarked(t *testing.T) {
 	clear(c.names)
 	if got := innermost(s, optimizedSample(outer, pc)); got.Method != code.Unknown {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestNewCodeOfTheSameFunctionIsNotTakenForWhatRan(t *testing.T) {
+	for _, c := range []struct{ name, now, want string }{
+		{"the same", "abcdefgh12345678", "inner"},
+		{"with another pointer", "abcdXXXXXXXX5678", "inner"},
+		{"given up", "ab" + strings.Repeat("\xcc", 14), "inner"},
+		{"compiled again", "XbcdefghX2345678", code.Unknown},
+	} {
+		h := newToyHeap(t)
+		outer := h.addFunction("outer", 7)
+		pc := h.addOptimized(outer, h.addFunction("inner", 6), h.baselineKind+2) + instructionsBefore
+		copy(h.bytes[pc-instructionsBefore-toyBase:], c.now)
+		sample := optimizedSample(outer, pc)
+		sample.Walked, _ = binary.Append(nil, binary.LittleEndian, []uint64{
+			8<<32 | 1, tag,
+			40<<32 | uint64(kindFrame), toySP + 40, uint64(roleOptimized), 0, outer.shared, 1<<32 | 7,
+			24<<32 | uint64(kindInstructions), pc,
+		})
+		sample.Walked = append(sample.Walked, "abcdefgh12345678"...)
+		if got := innermost(h.source(), sample); got.Method != c.want {
+			t.Errorf("%s: got %+v, want %s", c.name, got, c.want)
+		}
 	}
 }
 

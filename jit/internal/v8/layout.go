@@ -34,8 +34,9 @@ type layout struct {
 	bytecodePositions, bytecodeData               offset
 	codeData, codePositions, codeFlags, codeBytes offset
 	regexpKind, baselineKind                      uint32
-	deoptLiterals, deoptShared                    int // indexes in the deoptimization data
-	opcodes                                       int // how many there are
+	initializerKinds                              uint32 // how many kinds of function set the fields of an instance, and how many those of a class
+	deoptLiterals, deoptShared                    int    // indexes in the deoptimization data
+	opcodes                                       int    // how many there are
 	// flagsInOffsets means that a source position table keeps two flags in each code offset, and not one in its sign.
 	flagsInOffsets bool
 	hasMaglev      bool // it is on by default, and maglev.go knows its tables
@@ -78,7 +79,7 @@ func fixedLayout(v version) (l layout, known bool) {
 			ScopeFlags: 12, FunctionScope: 2, ScopeLocals: 32, ScriptURL: 104,
 		},
 		headerBytes: 128, bytecodePositions: 32, bytecodeData: 56, codeData: 16, codePositions: 24, codeFlags: 48, codeBytes: 40,
-		regexpKind: 3, deoptLiterals: 2, deoptShared: 6, opcodes: opcodes,
+		regexpKind: 3, initializerKinds: 1, deoptLiterals: 2, deoptShared: 6, opcodes: opcodes,
 	}
 	if v[0] >= 11 {
 		l.ScriptURL, l.headerBytes, l.bytecodeData, l.codeBytes = 112, 16, 54, 56
@@ -94,7 +95,7 @@ func fixedLayout(v version) (l layout, known bool) {
 	}
 	l.hasMaglev, l.flagsInOffsets = v[0] >= 13, v[0] >= 14
 	if v == (version{14, 6}) {
-		l.regexpKind = 4
+		l.regexpKind, l.initializerKinds = 4, 2
 	}
 	return l, opcodes != 0
 }

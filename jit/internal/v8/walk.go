@@ -1,6 +1,7 @@
 package v8
 
 import (
+	"cmp"
 	"sort"
 
 	"github.com/proffs/proffs/jit/internal/capture"
@@ -84,6 +85,7 @@ func (s *source) read(tid int32, walked []byte) {
 	*w = walk{frames: w.frames[:0]}
 	var described *function
 	var pieces text
+	var flags uint32 // of described
 	for kind, entry := range capture.Entries(walked) {
 		switch {
 		case kind == kindThread:
@@ -101,13 +103,14 @@ func (s *source) read(tid int32, walked []byte) {
 		case kind == kindFunction:
 			described, pieces = &function{identity: h.identityIn(entry.Word(2)), start: int32(entry.Word(3))}, pieces[:0]
 			described.script = script{entry.Word(1), tid, described.identity.script, int32(entry.Word(3) >> 32), int(uint32(entry.Word(4)))}
+			flags = uint32(entry.Word(4) >> 32)
 		case described == nil:
 		case kind == kindLatin1:
 			pieces = pieces.add(entry, 1)
 		case kind == kindUTF16:
 			pieces = pieces.add(entry, 2)
 		case kind == kindFile:
-			described.name, pieces = pieces.String(), pieces[:0]
+			described.name, pieces = cmp.Or(h.initializerName(flags), pieces.String()), pieces[:0]
 		case kind == kindDescribed:
 			described.file = pieces.String()
 			s.keep(described)

@@ -140,6 +140,8 @@ function calls() {
 }
 
 class Order {
+  number = spin(0.1);
+
   constructor() {
     spin(0.1);
   }
@@ -180,6 +182,7 @@ function mixed() {
   [1].forEach(function each() { spin(0.1); });
   [1].map(() => spin(0.1)); // anonymous
   new Order().price;
+  (class { a; static b = spin(0.1); });
   [...numbers()];
   fetches();
   会计();

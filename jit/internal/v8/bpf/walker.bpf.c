@@ -149,8 +149,9 @@ static long describe(u32 index, struct walk *w)
 		s->frame.role = CORRUPT;
 		return LOOP_END;
 	}
-	struct { u64 id, script; u32 script_id, literal, start, first_line, source_length, unused; } head = {
+	struct { u64 id, script; u32 script_id, literal, start, first_line, source_length, flags; } head = {
 		s->frame.id, s->script, s->frame.script_id, s->frame.literal, 0, smi_field(s->script, SCRIPT_FIRST_LINE)};
+	head.flags = user_u32(s->frame.shared - 1 + config->shared_literal - 4);
 	if (type_of(s, &source) < FIRST_NON_STRING_TYPE)
 		head.source_length = user_u32(source - 1 + STRING_LENGTH);
 	if ((user_u32(scope - 1 + config->scope_flags) & 15) == config->function_scope) {
