@@ -104,9 +104,7 @@ func TestNode(t *testing.T) {
 			cases = append(cases, shopCase{name: tier, flags: upTo(node, tier), workloads: "split calls nothing", check: func(t *testing.T, s *Started) {
 				advance(s, 1)
 				wantShopSplit(t, s)
-				if tiers := s.Rows("method/tax/tiers"); Share(tiers, tier) < 80 {
-					t.Errorf("want %s:\n%s", tier, tiers)
-				}
+				wantShareOf(t, s, "method/tax/tiers", tier, 80)
 				if status := s.JITStatus(); status["source"] != "v8" || !strings.Contains(node, "node-"+status["version"][:2]) || status["problem"] != "" {
 					t.Errorf("jit/PID/status has %v", status)
 				}
@@ -118,6 +116,14 @@ func TestNode(t *testing.T) {
 		flags := append(upTo(node, "optimized"), "--expose-gc", "--allow-natives-syntax")
 		runShop(t, node, append(cases, shopCase{name: "without BPF", flags: flags, workloads: "split split churn brief", check: nodeWithoutBPF})...)
 	})
+}
+
+func wantShareOf(t *testing.T, s *Started, table, row string, percent float64) {
+	t.Helper()
+	rows := s.Rows(table)
+	if t.Logf("%s has %.1f%% of %s", row, Share(rows, row), table); Share(rows, row) < percent {
+		t.Errorf("want %v%%:\n%s", percent, rows)
+	}
 }
 
 func wantShopSplit(t *testing.T, s *Started) {
@@ -139,9 +145,7 @@ func nodeSkipsNoCaller(t *testing.T, s *Started) {
 func nodeHasInlinedCallers(t *testing.T, s *Started) {
 	advance(s, 1)
 	wantOfStacks(t, s.Read("stacks"), `digit`, fromShop+`inlined;audit;checksum;digit`, 98)
-	if methods := s.Rows("methods"); Share(methods, "digit") < 40 {
-		t.Errorf("want the time in digit:\n%s", methods)
-	}
+	wantShareOf(t, s, "methods", "digit", 40)
 	script := WorkloadPath(t, "jit/shop.js")
 	for method, mark := range map[string]string{"digit": "// in digit", "checksum": "// calls digit", "audit": "// calls checksum"} {
 		want := fmt.Sprintf("%s:%d", script, markedLine(t, script, mark))
@@ -245,7 +249,8 @@ func nodeWithACorruptFunction(t *testing.T, s *Started) {
 	const scriptField = 40
 	overwrite(t, s.Child, shared-1+scriptField, make([]byte, 8))
 	advance(s, 2)
-	wantOfStacks(t, s.Read("stacks"), `\bspin\b`, fromShop+`\[unknown\];spin`, 100)
+	wantOfStacks(t, s.Read("stacks"), `\bspin\b`, fromShop+`\[unknown\];spin`, 95)
+	wantNoStack(t, s.Read("stacks"), `(victim|shop.js:1);spin`)
 	if problem := s.JITStatus()["problem"]; !strings.Contains(problem, "corrupt") {
 		t.Errorf("the problem is %q", problem)
 	}

@@ -91,8 +91,9 @@ function brief() {
   for (let n = 0; n < 100; n++) vm.runInThisContext(`for (let i = ${n}; i < 1e5; i++);`);
 }
 
+// All its samples together, of 160 KB each, fit in the ring and in the queue however late the daemon is.
 function descend(depth) {
-  return 1 + (depth > 1 ? descend(depth - 1) : spin(0.4));
+  return 1 + (depth > 1 ? descend(depth - 1) : spin(0.22));
 }
 
 function deep() {
