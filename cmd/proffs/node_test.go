@@ -137,7 +137,7 @@ func nodeSkipsNoCaller(t *testing.T, s *Started) {
 	s.Ctl("reset")
 	advance(s, 2)
 	stacks := s.Read("stacks")
-	wantOfStacks(t, stacks, ``, `^_start`, 99)
+	wantOfStacks(t, stacks, ``, `^[^\[]`, 99) // Node 18 collects in other threads too
 	wantOfStacks(t, stacks, `;third`, fromShop+`calls;first;Second;third`, 98)
 	wantNoStack(t, stacks, `shop.js:1;(first|Second|third)|calls;(Second|third)|first;third`)
 }
