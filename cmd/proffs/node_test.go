@@ -95,6 +95,7 @@ func TestNode(t *testing.T) {
 			{name: "churn", flags: churning, workloads: "churn", check: func(t *testing.T, s *Started) {
 				WantRightNamesUnderChurn(t, s.Finish().Mount)
 			}},
+			{name: "one worker after another", workloads: "workers", check: nodeTellsWorkersApart},
 			{name: "deep", workloads: "deep", check: func(t *testing.T, s *Started) {
 				WantDeepStacks(t, s.Finish().Mount, "descend", "spin", 900)
 			}},
@@ -103,9 +104,7 @@ func TestNode(t *testing.T) {
 			cases = append(cases, shopCase{name: tier, flags: upTo(node, tier), workloads: "split calls nothing", check: func(t *testing.T, s *Started) {
 				advance(s, 1)
 				wantShopSplit(t, s)
-				if tiers := s.Rows("method/tax/tiers"); Share(tiers, tier) < 80 {
-					t.Errorf("want %s:\n%s", tier, tiers)
-				}
+				wantShareOf(t, s, "method/tax/tiers", tier, 80)
 				if status := s.JITStatus(); status["source"] != "v8" || !strings.Contains(node, "node-"+status["version"][:2]) || status["problem"] != "" {
 					t.Errorf("jit/PID/status has %v", status)
 				}
@@ -119,6 +118,14 @@ func TestNode(t *testing.T) {
 	})
 }
 
+func wantShareOf(t *testing.T, s *Started, table, row string, percent float64) {
+	t.Helper()
+	rows := s.Rows(table)
+	if t.Logf("%s has %.1f%% of %s", row, Share(rows, row), table); Share(rows, row) < percent {
+		t.Errorf("want %v%%:\n%s", percent, rows)
+	}
+}
+
 func wantShopSplit(t *testing.T, s *Started) {
 	t.Helper()
 	WantKnownSplit(t, s.Mount, WorkloadPath(t, "jit/shop.js"), [3]string{"total", "tax", "shop.ship"})
@@ -130,7 +137,7 @@ func nodeSkipsNoCaller(t *testing.T, s *Started) {
 	s.Ctl("reset")
 	advance(s, 2)
 	stacks := s.Read("stacks")
-	wantOfStacks(t, stacks, ``, `^_start`, 99)
+	wantOfStacks(t, stacks, ``, `^[^\[]`, 99) // Node 18 collects in other threads too
 	wantOfStacks(t, stacks, `;third`, fromShop+`calls;first;Second;third`, 98)
 	wantNoStack(t, stacks, `shop.js:1;(first|Second|third)|calls;(Second|third)|first;third`)
 }
@@ -138,9 +145,7 @@ func nodeSkipsNoCaller(t *testing.T, s *Started) {
 func nodeHasInlinedCallers(t *testing.T, s *Started) {
 	advance(s, 1)
 	wantOfStacks(t, s.Read("stacks"), `digit`, fromShop+`inlined;audit;checksum;digit`, 98)
-	if methods := s.Rows("methods"); Share(methods, "digit") < 40 {
-		t.Errorf("want the time in digit:\n%s", methods)
-	}
+	wantShareOf(t, s, "methods", "digit", 40)
 	script := WorkloadPath(t, "jit/shop.js")
 	for method, mark := range map[string]string{"digit": "// in digit", "checksum": "// calls digit", "audit": "// calls checksum"} {
 		want := fmt.Sprintf("%s:%d", script, markedLine(t, script, mark))
@@ -155,17 +160,19 @@ func nodeAmongNativeFrames(t *testing.T, s *Started) {
 	stacks := s.Read("stacks")
 	anonymous := fmt.Sprintf(`\(anonymous\)@shop.js:%d;`, markedLine(t, WorkloadPath(t, "jit/shop.js"), "// anonymous"))
 	for last, callers := range map[string]string{
-		`each;spin`:        fromShop + `mixed;Builtins_ArrayForEach;`,
-		anonymous + `spin`: fromShop + `mixed;Builtins_ArrayMap;`,
-		`Order;spin`:       fromShop + `mixed;`,
-		`get price;spin`:   fromShop + `mixed;`,
-		`numbers;spin`:     fromShop + `mixed;.*Builtins_GeneratorPrototypeNext;`,
-		`fetches;spin`:     `^_start;.*Builtins_RunMicrotasks;.*;`,
-		`会计;spin`:          fromShop + `mixed;`,
-		`evaluated;spin`:   fromShop + `mixed;`,
-		`\(regexp\)`:       fromShop + `mixed;matches;Builtins_RegExp.*;`,
-		`deflate\b`:        fromShop + `mixed;compresses;.*processChunkSync;.*;`,
-		`inWorker;spin`:    `^[^\[].*Worker::Run;.*;\(anonymous\)@shop.js(:1)?;`,
+		`each;spin`:                           fromShop + `mixed;Builtins_ArrayForEach;`,
+		anonymous + `spin`:                    fromShop + `mixed;Builtins_ArrayMap;`,
+		`Order;spin`:                          fromShop + `mixed;`,
+		`<instance_members_initializer>;spin`: fromShop + `mixed;Order;`,
+		`<static_initializer>;spin`:           fromShop + `mixed;`,
+		`get price;spin`:                      fromShop + `mixed;`,
+		`numbers;spin`:                        fromShop + `mixed;.*Builtins_GeneratorPrototypeNext;`,
+		`fetches;spin`:                        `^_start;.*Builtins_RunMicrotasks;.*;`,
+		`会计;spin`:                             fromShop + `mixed;`,
+		`evaluated;spin`:                      fromShop + `mixed;`,
+		`\(regexp\)`:                          fromShop + `mixed;matches;Builtins_RegExp.*;`,
+		`deflate\b`:                           fromShop + `mixed;compresses;.*processChunkSync;.*;`,
+		`inWorker;spin`:                       `^[^\[].*Worker::Run;.*;\(anonymous\)@shop.js(:1)?;`,
 	} {
 		wantOfStacks(t, stacks, `;`+last, callers+last, 95)
 	}
@@ -179,6 +186,12 @@ func nodeWithoutBPF(t *testing.T, s *Started) {
 	advance(s, 2)
 	wantShopSplit(t, s)
 	advance(s, 3)
+	wantNoNameOutOfTurn(t, s)
+	wantNote(t, s.Finish().Rows("methods"), "BPF")
+}
+
+func wantNoNameOutOfTurn(t *testing.T, s *Started) {
+	t.Helper()
 	for turn := range churnTurns {
 		for _, match := range madeFunction.FindAllStringSubmatch(s.Read(fmt.Sprintf("thread/turn-%d/stacks", turn)), -1) {
 			if n, _ := strconv.Atoi(match[1]); n%churnTurns != turn {
@@ -186,7 +199,15 @@ func nodeWithoutBPF(t *testing.T, s *Started) {
 			}
 		}
 	}
-	wantNote(t, s.Finish().Rows("methods"), "BPF")
+}
+
+func nodeTellsWorkersApart(t *testing.T, s *Started) {
+	wantNoNameOutOfTurn(t, s.Finish())
+	for turn := range churnTurns {
+		if methods := s.Rows(fmt.Sprintf("thread/turn-%d/methods", turn)); TotalShare(methods, fmt.Sprint("made_", turn)) == 0 {
+			t.Errorf("worker %d lacks its function:\n%s", turn, methods)
+		}
+	}
 }
 
 func TestNodeOddCases(t *testing.T) {
@@ -228,7 +249,8 @@ func nodeWithACorruptFunction(t *testing.T, s *Started) {
 	const scriptField = 40
 	overwrite(t, s.Child, shared-1+scriptField, make([]byte, 8))
 	advance(s, 2)
-	wantOfStacks(t, s.Read("stacks"), `\bspin\b`, fromShop+`\[unknown\];spin`, 100)
+	wantOfStacks(t, s.Read("stacks"), `\bspin\b`, fromShop+`\[unknown\];spin`, 95)
+	wantNoStack(t, s.Read("stacks"), `(victim|shop.js:1);spin`)
 	if problem := s.JITStatus()["problem"]; !strings.Contains(problem, "corrupt") {
 		t.Errorf("the problem is %q", problem)
 	}

@@ -3,7 +3,10 @@ package v8
 import (
 	"encoding/binary"
 	"errors"
+	"math"
+	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/proffs/proffs/jit/internal/capture"
@@ -189,11 +192,62 @@ func TestACallInlinedInItselfIsMarked(t *testing.T) {
 	if got := innermost(s, optimizedSample(outer, pc)); got.Method != "inner" {
 		t.Fatalf("got %+v", got)
 	}
-	c := s.compiled.find(pc)
+	c := s.knownCode(pc)
 	c.calls[0].at = newPosition(0, 0)
 	clear(c.names)
 	if got := innermost(s, optimizedSample(outer, pc)); got.Method != code.Unknown {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestNewCodeOfTheSameFunctionIsNotTakenForWhatRan(t *testing.T) {
+	for _, c := range []struct{ name, now, want string }{
+		{"the same", "abcdefgh12345678", "inner"},
+		{"with another pointer", "abcdXXXXXXXX5678", "inner"},
+		{"given up", "ab" + strings.Repeat("\xcc", 14), "inner"},
+		{"compiled again", "XbcdefghX2345678", code.Unknown},
+	} {
+		h := newToyHeap(t)
+		outer := h.addFunction("outer", 7)
+		pc := h.addOptimized(outer, h.addFunction("inner", 6), h.baselineKind+2) + instructionsBefore
+		copy(h.bytes[pc-instructionsBefore-toyBase:], c.now)
+		sample := optimizedSample(outer, pc)
+		sample.Walked, _ = binary.Append(nil, binary.LittleEndian, []uint64{
+			8<<32 | 1, tag,
+			40<<32 | uint64(kindFrame), toySP + 40, uint64(roleOptimized), 0, outer.shared, 1<<32 | 7,
+			24<<32 | uint64(kindInstructions), pc,
+		})
+		sample.Walked = append(sample.Walked, "abcdefgh12345678"...)
+		if got := innermost(h.source(), sample); got.Method != c.want {
+			t.Errorf("%s: got %+v, want %s", c.name, got, c.want)
+		}
+	}
+}
+
+func TestAWorkerIsNotTakenForTheOneWhoseMemoryItHas(t *testing.T) {
+	const endedThread = math.MaxInt32
+	for _, tid := range []int32{int32(os.Getpid()), endedThread} {
+		h := newToyHeap(t)
+		s, used := h.source(), h.used
+		run := func(tid int32, name string) (interpreted, optimized string) {
+			h.used, h.maps = used, map[instanceType]uint64{h.mapType: toyBase + 1}
+			outer := h.addFunction("outer"+name, 7)
+			pc := h.addOptimized(outer, h.addFunction("inner"+name, 6), h.baselineKind+2)
+			for range 2 {
+				a, b := sampleOf(outer), optimizedSample(outer, pc)
+				a.Innermost.TID, b.Innermost.TID = tid, tid
+				interpreted, optimized = innermost(s, a).Method, innermost(s, b).Method
+			}
+			return interpreted, optimized
+		}
+		run(0, "A")
+		want := [2]string{"outerB", "innerB"}
+		if tid == endedThread { // what is there now is a later worker's
+			want = [2]string{code.Unknown, ""}
+		}
+		if interpreted, optimized := run(tid, "B"); [2]string{interpreted, optimized} != want {
+			t.Errorf("thread %d has %q and %q, want %q", tid, interpreted, optimized, want)
+		}
 	}
 }
 

@@ -74,12 +74,26 @@ function churn() {
   }
 }
 
+// Each worker gets the memory of the one before, and differs from it only in a name.
+function workers(n = 0) {
+  const source = `
+    const log = (text) => require('fs').writeFileSync('/proc/thread-self/comm', text);
+    function made_${n}() {
+      for (let i = 0, sum = 0; i < 2e7; i++) sum = (sum + i) & 0xffff;
+    }
+    log('turn-${n}');
+    made_${n}();
+    log('ending');`;
+  new Worker(source, { eval: true }).on('exit', () => n < 6 && workers(n + 1));
+}
+
 function brief() {
   for (let n = 0; n < 100; n++) vm.runInThisContext(`for (let i = ${n}; i < 1e5; i++);`);
 }
 
+// All its samples together, of 160 KB each, fit in the ring and in the queue however late the daemon is.
 function descend(depth) {
-  return 1 + (depth > 1 ? descend(depth - 1) : spin(0.4));
+  return 1 + (depth > 1 ? descend(depth - 1) : spin(0.22));
 }
 
 function deep() {
@@ -127,6 +141,8 @@ function calls() {
 }
 
 class Order {
+  number = spin(0.1);
+
   constructor() {
     spin(0.1);
   }
@@ -167,6 +183,7 @@ function mixed() {
   [1].forEach(function each() { spin(0.1); });
   [1].map(() => spin(0.1)); // anonymous
   new Order().price;
+  (class { a; static b = spin(0.1); });
   [...numbers()];
   fetches();
   会计();
@@ -190,7 +207,7 @@ function pause(step) {
 }
 
 if (isMainThread) {
-  const workloads = { nothing() {}, endless: () => spin(600), split, churn, brief, deep, inlined, calls, mixed, victim };
+  const workloads = { nothing() {}, endless: () => spin(600), split, churn, workers, brief, deep, inlined, calls, mixed, victim };
   for (const [step, name] of process.argv.slice(2).entries()) {
     pause(step);
     workloads[name]();
