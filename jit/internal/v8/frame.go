@@ -92,7 +92,7 @@ func (s *source) nameGenerated(f *frame) *code.Name {
 			return name
 		}
 	}
-	c := s.compiled.find(f.pc)
+	c := s.knownCode(f.pc)
 	switch {
 	case c != nil && c.seen.holds(f.time):
 	case f.mayBeJavaScript():
@@ -123,9 +123,8 @@ func (s *source) nameWalked(f *frame, walked *walkedFrame) *code.Name {
 		return nil
 	}
 	text, hasText := s.walk.instructionsAt(f.pc, walked)
-	c := s.compiled.find(f.pc)
-	if c != nil && hasText && c.function.function != nil && c.function.identity == w.identity && c.ran(f.pc, text) &&
-		(!c.incomplete || s.heap.isCurrent(c.seen)) {
+	c := s.knownCode(f.pc)
+	if c != nil && hasText && c.function.is(w.function) && c.ran(f.pc, text) && (!c.incomplete || s.heap.isCurrent(c.seen)) {
 		return s.nameIn(c, w, f)
 	}
 	switch c = s.codeNow(f.pc); {
@@ -133,8 +132,11 @@ func (s *source) nameWalked(f *frame, walked *walkedFrame) *code.Name {
 		if c.kind != optimizedCode {
 			c.function = w
 		}
-		if hasText && !c.ran(f.pc, text) { // the collector has updated the pointers in it
-			c.readText(s.heap)
+		if hasText && !c.ran(f.pc, text) {
+			// The collector may have updated the pointers in it. Or the function has new code where the old was.
+			if c.readText(s.heap); !c.seen.holds(f.time) && !c.mayHaveRun(f.pc, text) {
+				break
+			}
 		}
 		return s.nameIn(c, w, f)
 	case f.fp == 0:
