@@ -33,11 +33,17 @@ func planReports(tree *fs.Tree, report, file string) (reports, error) {
 		}
 	}
 	view, name := path.Split(report)
-	if name == "flame.svg" || name == "pprof" {
+	picture := "flame.svg"
+	if name == "activity" || name == "activity.svg" {
+		picture = "activity.svg"
+	}
+	if name == picture || name == "pprof" {
 		if file == "" {
 			return reports{}, fmt.Errorf("--report: %s is not text; write it to a file with -o NAME.svg or -o NAME.pprof", name)
 		}
-		name = "methods"
+		if name = "methods"; picture == "activity.svg" {
+			name = "activity"
+		}
 	}
 	r := reports{shown: view + name, file: file}
 	if file == "" {
@@ -45,7 +51,7 @@ func planReports(tree *fs.Tree, report, file string) (reports, error) {
 	}
 	table := strings.TrimSuffix(name, ".json")
 	stored, known := map[string]string{
-		".svg": "flame.svg", ".pprof": "pprof", ".folded": "stacks", ".json": table + ".json", ".txt": table,
+		".svg": picture, ".pprof": "pprof", ".folded": "stacks", ".json": table + ".json", ".txt": table,
 	}[strings.ToLower(filepath.Ext(file))]
 	if !known {
 		return reports{}, fmt.Errorf("-o: the extension of %s names no format; use one of %s", file, extensions)
@@ -63,7 +69,7 @@ func planReports(tree *fs.Tree, report, file string) (reports, error) {
 // checkBase refuses a comparison with a session of another event. It needs the counter, but none of its samples.
 func (r reports) checkBase(tree *fs.Tree) error {
 	view := path.Dir(r.shown)
-	if !slices.Contains(strings.Split(view, "/"), "vs") {
+	if steps := strings.Split(view, "/"); !slices.Contains(steps, "vs") && !slices.Contains(steps, "against") {
 		return nil
 	}
 	if _, err := tree.Read(path.Join(runCounter, view, "tiers")); err != nil {

@@ -235,3 +235,21 @@ func ExampleView_Span() {
 	fmt.Println(span.To.Sub(span.From))
 	// Output: 4s
 }
+
+func ExampleView_Steps() {
+	v := saved()
+	end := v.Span().To.Unix()
+	starts := []int64{end - 2, end - 1}
+	fmt.Println(v.Steps(starts))
+	for _, row := range append(v.ProgramSteps(starts), v.MethodSteps(starts)...) {
+		fmt.Println(row.Step, row.Name, row.Samples)
+	}
+	// Output:
+	// [{5 50} {1 10}]
+	// 0 shop 3
+	// 0 node 2
+	// 1 [outside] 1
+	// 0 clear_page 3
+	// 0 [unknown] 2
+	// 1 [outside] 1
+}

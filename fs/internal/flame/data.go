@@ -1,9 +1,15 @@
 package flame
 
+import "github.com/proffs/proffs/fs/internal/svgtext"
+
+// maxNameChars is more than a tooltip can usefully show. Expanded C++ templates run to megabytes.
+const maxNameChars = 1000
+
 // scriptData is what flame.js draws from. The frames are columns of equal length, each frame followed by its callees.
 type scriptData struct {
 	Unit         string  `json:"unit"`
 	Differential bool    `json:"differential"`
+	Scale        scale   `json:"scale"`
 	Top          int     `json:"top"`
 	Margin       int     `json:"margin"`
 	RowHeight    int     `json:"rowHeight"`
@@ -25,8 +31,8 @@ type scriptData struct {
 
 func newScriptData(t *tree, boxes []box, colours palette, unit string, top int) scriptData {
 	d := scriptData{
-		Unit: unit, Differential: t.differential, Omitted: []int{},
-		Top: top, Margin: margin, RowHeight: rowHeight, CharWidth: charWidth,
+		Unit: unit, Differential: t.differential, Scale: t.scale, Omitted: []int{},
+		Top: top, Margin: margin, RowHeight: rowHeight, CharWidth: svgtext.CharWidth,
 	}
 	for _, column := range []*[]int{&d.Name, &d.Place, &d.Fill} {
 		*column = make([]int, 0, len(boxes))
@@ -39,7 +45,7 @@ func newScriptData(t *tree, boxes []box, colours palette, unit string, top int) 
 		l := t.labels[b.label]
 		at, known := textsOf[b.label]
 		if !known {
-			at = texts{names.index(shorten(printable(l.Method), maxNameChars)), places.index(t.place(l))}
+			at = texts{names.index(svgtext.Shorten(svgtext.Printable(l.Method), maxNameChars)), places.index(t.place(l))}
 			textsOf[b.label] = at
 		}
 		d.Name, d.Place = append(d.Name, at.name), append(d.Place, at.place)

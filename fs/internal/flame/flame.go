@@ -15,6 +15,7 @@ import (
 	"text/template"
 
 	"github.com/proffs/proffs/collector/view"
+	"github.com/proffs/proffs/fs/internal/svgtext"
 )
 
 // Graph is what to draw.
@@ -25,6 +26,7 @@ type Graph struct {
 	// Calls has the stacks of one view. If it has a second's too, the graph shows how each frame's share has changed
 	// from that base.
 	Calls view.CallTree
+	Rates *Rates // nil compares shares
 }
 
 // ByName is what View.CallTree should tell frames apart by in a graph with a base: between runs a binary's path
@@ -37,7 +39,6 @@ const (
 	margin     = 10
 	graphWidth = pageWidth - 2*margin
 	rowHeight  = 18
-	charWidth  = 7.3 // of 12px monospace
 	notesTop   = 76
 )
 
@@ -74,16 +75,16 @@ type noteLine struct {
 func Write(w io.Writer, g Graph) error {
 	t := newTree(g)
 	g.Calls = view.CallTree{} // the largest thing that we hold
-	p := page{Width: pageWidth, Top: notesTop, Title: printable(g.Title), Script: script}
+	p := page{Width: pageWidth, Top: notesTop, Title: svgtext.Printable(g.Title), Script: script}
 	for _, note := range slices.Concat(g.Notes, t.notes(len(g.Notes) > 0)) {
-		for _, line := range wrap(printable(note), charsIn(graphWidth)) {
+		for _, line := range svgtext.Wrap(svgtext.Printable(note), svgtext.CharsIn(graphWidth)) {
 			p.Notes = append(p.Notes, noteLine{p.Top + rowHeight/2, line})
 			p.Top += rowHeight
 		}
 	}
 	p.Height = p.Top + margin
 	if t.width(t.total) > 0 {
-		unit := printable(g.Unit)
+		unit := svgtext.Printable(g.Unit)
 		boxes := t.boxes(scriptBudget, 0)
 		colours := newPalette(t, boxes)
 		p.Legend = colours.legend(boxes)

@@ -8,22 +8,22 @@
   const byId = (id) => document.getElementById(id);
   const page = document.documentElement;
   const data = JSON.parse(byId("data").textContent);
-  const baseTotal = data.differential ? data.base[0] : 0;
-  const sides = (data.value[0] > 0) + (baseTotal > 0);
+  const { scale } = data;
+  const measure = (i) => [data.value[i] / scale.now, data.differential ? data.base[i] / scale.base : 0];
+  const whole = measure(0)[0] + measure(0)[1];
   const frames = buildFrames();
   const root = frames[0];
   const frameOfElement = new WeakMap();
   let zoomed = root;
 
-  // x and width are parts of the whole graph; now and base are shares of each profile.
+  // x and width are parts of the whole graph; now and base are shares or rates of each profile.
   function buildFrames() {
     const omitted = new Set(data.omitted);
     const path = [];
     return data.depth.map((depth, i) => {
       const parent = path[depth - 1];
       const previous = parent?.children.at(-1);
-      const now = data.value[i] / (data.value[0] || 1);
-      const base = baseTotal ? data.base[i] / baseTotal : 0;
+      const [now, base] = measure(i);
       path[depth] = {
         depth, parent, now, base,
         children: [],
@@ -34,7 +34,7 @@
         value: data.value[i],
         omitted: omitted.has(i),
         x: previous ? previous.x + previous.width : (parent?.x ?? 0),
-        width: (now + base) / sides,
+        width: (now + base) / whole,
       };
       parent?.children.push(path[depth]);
       return path[depth];
@@ -120,17 +120,18 @@
     draw();
   }
 
-  const percent = (share) => (100 * share).toFixed(2);
+  const figure = (measured) => (scale.factor * measured).toFixed(scale.decimals);
 
-  function shares({ now, base }) {
-    return data.differential ? `${percent(now)}% now, ${percent(base)}% in the base` : `${percent(now)}%`;
+  function measures({ now, base }) {
+    const shown = figure(now) + scale.unit;
+    return data.differential ? `${shown} now, ${figure(base)}${scale.unit} in the base` : shown;
   }
 
   function describe(frame) {
     const change = frame.now - frame.base;
     const figures = data.differential
-      ? `${change < 0 ? "" : "+"}${percent(change)} points: ${shares(frame)}`
-      : `${shares(frame)}, ${frame.samples} samples, ${frame.value} ${data.unit}`;
+      ? `${change < 0 ? "" : "+"}${figure(change)}${scale.change}: ${measures(frame)}`
+      : `${measures(frame)}, ${frame.samples} samples, ${frame.value} ${data.unit}`;
     const advice = frame.omitted && "Left out to keep this file small; a narrower view, such as under/NAME, has them.";
     return [frame.name, frame.place, figures, advice].filter(Boolean).join("\n");
   }
@@ -174,7 +175,7 @@
         for (let caller = frame.parent; caller && !caller.holdsMatch; caller = caller.parent) caller.holdsMatch = true;
       }
     }
-    return `Matched: ${unseen ? "at least " : ""}${shares(found)}`;
+    return `Matched: ${unseen ? "at least " : ""}${measures(found)}`;
   }
 
   function search() {

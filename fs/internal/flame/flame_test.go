@@ -17,6 +17,7 @@ import (
 
 	"github.com/proffs/proffs/collector/testdata/fakeview"
 	"github.com/proffs/proffs/collector/view"
+	"github.com/proffs/proffs/fs/internal/svgtext"
 )
 
 func stack(samples uint64, methods ...string) fakeview.Stack {
@@ -224,9 +225,9 @@ func FuzzTextStaysText(f *testing.F) {
 		s := stack(1, text)
 		s.Frames[0].Image = text
 		p, data := parse(t, render(t, Graph{Title: text, Unit: text, Notes: []string{text}, Calls: calls([]fakeview.Stack{s})}))
-		want := printable(text)
+		want := svgtext.Printable(text)
 		if p.Title != want || p.notes() != want || data.Unit != want || len(p.shapes()) != 2 ||
-			data.Names[data.Name[1]] != shorten(want, maxNameChars) || !strings.HasSuffix(p.shapes()[1].Tooltip, want) {
+			data.Names[data.Name[1]] != svgtext.Shorten(want, maxNameChars) || !strings.HasSuffix(p.shapes()[1].Tooltip, want) {
 			t.Errorf("%q became %+v", text, p)
 		}
 	})

@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/proffs/proffs/collector/view"
+	"github.com/proffs/proffs/fs/internal/svgtext"
 )
 
 type rgb [3]float64
@@ -39,16 +40,17 @@ const (
 	minFullChange = 0.05
 )
 
-// palette colours frames by tier or, in a differential graph, by change of share.
+// palette colours frames by tier or, in a differential graph, by change of share or rate.
 type palette struct {
 	*tree
 	fullChange float64
 }
 
 func newPalette(t *tree, boxes []box) palette {
-	p := palette{t, minFullChange}
+	allNow, allBase := t.scale.measure(t.total)
+	p := palette{t, minFullChange * max(allNow, allBase)}
 	for _, b := range boxes {
-		now, base := t.shares(b.weight)
+		now, base := t.scale.measure(b.weight)
 		p.fullChange = max(p.fullChange, math.Abs(now-base))
 	}
 	return p
@@ -63,7 +65,7 @@ func (p palette) fill(b box) rgb {
 		// A shade that goes with the name tells neighbours apart.
 		return tierColours[l.Tier].paler(float64(crc32.ChecksumIEEE([]byte(l.Method))%shades) / shades * 0.4)
 	}
-	now, base := p.shares(b.weight)
+	now, base := p.scale.measure(b.weight)
 	strength := math.Round(math.Abs(now-base)/p.fullChange*shades) / shades
 	switch {
 	case strength == 0:
@@ -85,13 +87,14 @@ func (p palette) legend(boxes []box) []legendEntry {
 	x := margin
 	add := func(fill, text string) {
 		entries = append(entries, legendEntry{x, fill, text})
-		x += swatchAndGaps + int(float64(len(text))*charWidth)
+		x += swatchAndGaps + int(float64(len(text))*svgtext.CharWidth)
 	}
 	if p.differential {
-		add(moreColour.String(), fmt.Sprintf("more than in the base (+%.1f points)", 100*p.fullChange))
+		full := fmt.Sprintf("%.*f%s", p.scale.Decimals-1, p.scale.Factor*p.fullChange, p.scale.Change)
+		add(moreColour.String(), "more than in the base (+"+full+")")
 		add(sameColour.String(), "the same")
-		add(lessColour.String(), fmt.Sprintf("less (-%.1f points)", 100*p.fullChange))
-		add("none", "width: the mean of both shares")
+		add(lessColour.String(), "less (-"+full+")")
+		add("none", "width: the mean of both "+p.scale.noun)
 		return entries
 	}
 	var present [len(tierColours)]bool

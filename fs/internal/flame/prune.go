@@ -24,7 +24,7 @@ func (p drawPriority) compare(other drawPriority) int {
 }
 
 // buildNodes makes nodes of only the calls that could be drawn. The weight of the others goes to their callers' pruned.
-func (t *tree) buildNodes(calls view.CallTree) {
+func (t *tree) buildNodes(calls view.CallTree, rates *Rates) {
 	values, depths := make([][]uint64, len(calls.Stacks)), make([]int32, len(calls.Calls))
 	for side, stacks := range calls.Stacks {
 		values[side] = make([]uint64, len(calls.Calls))
@@ -42,6 +42,7 @@ func (t *tree) buildNodes(calls view.CallTree) {
 		return weight{value: values[0][call]}
 	}
 	t.total = weightOf(0)
+	t.scale = newScale(t.total, rates)
 	for i := 1; i < len(depths); i++ {
 		depths[i] = depths[calls.Calls[i].Caller] + 1
 	}

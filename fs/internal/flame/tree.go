@@ -42,6 +42,7 @@ type span struct{ from, to int32 }
 type tree struct {
 	differential bool
 	total        weight // without samples
+	scale        scale
 	nodes        []node
 	labels       []label
 	byName       []int32 // every node but the root, with its siblings
@@ -65,7 +66,7 @@ func newTree(g Graph) *tree {
 	for _, frame := range g.Calls.Frames {
 		t.labels = append(t.labels, label{Frame: frame})
 	}
-	t.buildNodes(g.Calls)
+	t.buildNodes(g.Calls, g.Rates)
 	t.sortByName()
 	t.sortByWidth()
 	return t
@@ -112,18 +113,14 @@ func (t *tree) sortByWidth() {
 	}
 }
 
-// shares returns w's part of this profile and of the base.
-func (t *tree) shares(w weight) (now, base float64) {
-	return float64(w.value) / float64(max(t.total.value, 1)), float64(w.base) / float64(max(t.total.base, 1))
-}
-
 // width returns w's part of the graph. It is the mean of both profiles, so that code which has gone can still be seen.
 func (t *tree) width(w weight) float64 {
-	now, base := t.shares(w)
-	if t.total.value > 0 && t.total.base > 0 {
-		return (now + base) / 2
+	now, base := t.scale.measure(w)
+	if now+base == 0 {
+		return 0
 	}
-	return now + base
+	allNow, allBase := t.scale.measure(t.total)
+	return (now + base) / (allNow + allBase)
 }
 
 // notes explains a graph that has nothing to show, unless the caller's notes do, or nothing to compare.

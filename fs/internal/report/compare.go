@@ -13,6 +13,9 @@ import (
 func (q *query) notesAgainst(base *query) []string {
 	notes := q.notes()
 	for _, note := range base.notes() {
+		if q.whole.Base() == "" && slices.Contains(q.Profile.Notes, note) { // it is of the counter, which is the same
+			continue
+		}
 		notes = append(notes, cmp.Or(q.whole.Base(), "the base")+": "+note)
 	}
 	if base.summary.Samples == 0 && base.path.process() != nil && q.whole.Base() != "" {
@@ -25,6 +28,7 @@ func (q *query) notesAgainst(base *query) []string {
 type keyedRow struct {
 	key string
 	row
+	total uint64 // its value with that of its callees
 }
 
 func byLastCell(rows func(view.View) []row) func(view.View) []keyedRow {
@@ -32,7 +36,7 @@ func byLastCell(rows func(view.View) []row) func(view.View) []keyedRow {
 		var keyed []keyedRow
 		for _, r := range rows(v) {
 			r.cells = r.cells[len(r.cells)-1:]
-			keyed = append(keyed, keyedRow{r.cells[0], r})
+			keyed = append(keyed, keyedRow{r.cells[0], r, r.Value})
 		}
 		return keyed
 	}
@@ -41,10 +45,8 @@ func byLastCell(rows func(view.View) []row) func(view.View) []keyedRow {
 func methodKeys(v view.View) []keyedRow {
 	var keyed []keyedRow
 	for _, m := range v.Methods() {
-		if m.Samples > 0 {
-			m.Image = path.Base(m.Image)
-			keyed = append(keyed, keyedRow{m.Image + "/" + m.Method, methodRow(m)})
-		}
+		m.Image = path.Base(m.Image)
+		keyed = append(keyed, keyedRow{m.Image + "/" + m.Method, methodRow(m), m.Total.Value})
 	}
 	return keyed
 }
@@ -62,7 +64,7 @@ func imageKeys(v view.View) []keyedRow {
 		if sharing[name] > 1 {
 			shown = name
 		}
-		keyed = append(keyed, keyedRow{name, row{Weight: image.Weight, cells: []string{shown}, path: atName("image", name)}})
+		keyed = append(keyed, keyedRow{name, row{Weight: image.Weight, cells: []string{shown}, path: atName("image", name)}, image.Value})
 	}
 	return keyed
 }
@@ -70,22 +72,26 @@ func imageKeys(v view.View) []keyedRow {
 // change is a row now and in the base.
 type change struct {
 	row
-	base  view.Weight
-	delta float64 // in hundredths of a point, rounded as it is shown, so that the ties a reader sees are ties
+	base             view.Weight
+	total, baseTotal uint64
+	delta            float64
 }
 
-func compared(rows func(view.View) []keyedRow, names ...text.Column) func(*query) (text.Table, error) {
+// comparer makes a table that compares some rows with the base's.
+type comparer func(rows func(view.View) []keyedRow, names ...text.Column) func(*query) (text.Table, error)
+
+func comparedByShare(rows func(view.View) []keyedRow, names ...text.Column) func(*query) (text.Table, error) {
 	return func(q *query) (text.Table, error) {
 		base, err := q.base()
 		if err != nil {
 			return text.Table{}, err
 		}
-		changes := pair(rows(q.view), rows(base.view))
-		for _, c := range changes {
+		changes := slices.DeleteFunc(pair(rows(q.view), rows(base.view)), func(c *change) bool { return c.Samples+c.base.Samples == 0 })
+		for _, c := range changes { // in hundredths of a point, rounded as it is shown, so that the ties a reader sees are ties
 			c.delta = math.Round(100 * (q.percent(c.Value) - base.percent(c.base.Value)))
 		}
 		slices.SortFunc(changes, func(a, b *change) int {
-			if order := cmp.Or(cmp.Compare(math.Abs(b.delta), math.Abs(a.delta)), cmp.Compare(b.delta, a.delta)); order != 0 {
+			if order := largerChangeFirst(a.delta, b.delta); order != 0 {
 				return order
 			}
 			return byNames(names, a.row, b.row)
@@ -119,11 +125,11 @@ func pair(now, before []keyedRow) []*change {
 	}
 	for _, r := range now {
 		c := find(r)
-		c.Samples, c.Value = c.Samples+r.Samples, c.Value+r.Value
+		c.Weight, c.total = plus(c.Weight, r.Weight), c.total+r.total
 	}
 	for _, r := range before {
 		c := find(r)
-		c.base.Samples, c.base.Value = c.base.Samples+r.Samples, c.base.Value+r.Value
+		c.base, c.baseTotal = plus(c.base, r.Weight), c.baseTotal+r.total
 	}
 	return changes
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/proffs/proffs/fs/internal/text"
 )
 
-// labelFiles says how a label shows in a view: as a table, as that table under vs/, and as the step LABEL/VALUE.
+// labelFiles says how a label shows in a view: as a table, as that table under vs/ and against/, and as the step LABEL/VALUE.
 type labelFiles struct {
 	label     view.Label
 	table     string
@@ -55,7 +55,7 @@ func labelReports() (all []report) {
 	return all
 }
 
-func labelComparisons() (all []report) {
+func labelComparisons(compared comparer) (all []report) {
 	for _, l := range labels() {
 		all = append(all, report{name: l.table, table: compared(byLastCell(labelRows(l.label)), text.Name(l.column))})
 	}

@@ -20,7 +20,7 @@ func flameGraph(q *query) ([]byte, error) {
 	return draw(flame.Graph{Title: q.title(), Unit: q.Profile.Unit, Notes: q.notes(), Calls: q.view.CallTree(nil)})
 }
 
-func differentialFlameGraph(q *query) ([]byte, error) {
+func flameGraphByShare(q *query) ([]byte, error) {
 	base, err := q.base()
 	if err != nil {
 		return nil, err

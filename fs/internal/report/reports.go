@@ -47,6 +47,9 @@ func reports() []report {
 	}, labelReports(), []report{
 		{name: "tiers", table: ranked(tierRows, text.Name("tier"))},
 		{name: "timeline", table: timeline, brief: always},
+		{name: "activity", table: activity, brief: always},
+		{name: "activity.svg", content: activityChart, brief: ofManyPrograms, need: collector.Methods},
+		{name: "spikes", table: spikes, brief: always, need: collector.Methods},
 		{name: "lines", table: lines, need: collector.Lines},
 		{name: "stacks", content: stacks, need: collector.Methods},
 		{name: "flame.svg", content: flameGraph, need: collector.Methods},
@@ -59,15 +62,15 @@ func reports() []report {
 	})
 }
 
-// comparisons take the place of the reports under vs/SESSION.
-func comparisons() []report {
+// comparisons take the place of the reports under vs/SESSION and against/.
+func comparisons(compared comparer, flameGraph func(*query) ([]byte, error)) []report {
 	return slices.Concat([]report{
 		{name: "methods", table: compared(methodKeys, text.Name("image"), text.Name("method")), need: collector.Methods},
 		{name: "images", table: compared(imageKeys, text.Name("image"))},
 		{name: "programs", table: compared(byLastCell(programRows), text.Name("name"))},
-	}, labelComparisons(), []report{
+	}, labelComparisons(compared), []report{
 		{name: "tiers", table: compared(byLastCell(tierRows), text.Name("tier"))},
-		{name: "flame.svg", content: differentialFlameGraph, need: collector.Methods},
+		{name: "flame.svg", content: flameGraph, need: collector.Methods},
 	})
 }
 
@@ -116,8 +119,10 @@ func (p Path) Files() []File {
 	switch {
 	case p.lacksBase():
 		return nil
+	case p.againstStep() >= 0:
+		all = comparisons(comparedByRate, flameGraphByRate)
 	case p.Compares():
-		all = comparisons()
+		all = comparisons(comparedByShare, flameGraphByShare)
 	}
 	var files []File
 	for _, r := range all {

@@ -13,7 +13,8 @@ import (
 const helpFiles = `proffs: a profiler that you use with echo, cat and grep.
 
   cat process/java/last/30s/methods       echo save before > ctl
-  cat under/malloc/callers                cat vs/before/methods
+  cat time/19:25..19:30/activity          cat vs/before/methods
+  cat under/malloc/callers                cat last/5m/against/ago/1h/methods
 
 ctl             takes commands; reads as those that rebuild the present state
 error           your latest failure, and why;  also status, log, events

@@ -104,8 +104,14 @@ func TestGolden(t *testing.T) {
 		{"empty", fake.Machine(), `process/matmull/methods process/matmull/samples under/multipyl/methods method/main/methods image/matmu/methods
 			process/matmul/cpu/2/methods time/5/methods process/100~7/methods process/100~7/stacks
 			last/30/methods time/9-1/methods tier/fast/methods cpu/x/methods method/100%/methods process/99999999999/methods process/.git metods`},
+		{"time", fake.Machine(), `activity step/2s/activity.json step/500ms/activity time/22:13:21..22:13:24/activity last/2s/ago/2s/activity.json
+			spikes spikes.json time/2023-11-15/activity time/7pm/samples time/22:13..2023-11-14/samples ago/1/samples step/0s/activity`},
+		{"against", fake.Machine(), `process/matmul/against/session/before/methods last/2s/against/ago/2s/programs last/2s/against/ago/1d/tiers
+			process/100/against/process/2000/cgroups against/session/before/images.json against against/ago/1s process/100/against/process
+			against/methods last/1s/against/ago/1s/lines against/session/faults/tiers against/session/befor/tiers against/vs/before/tiers
+			vs/before/against/ago/1s/tiers against/ago/1s/against/ago/1s/tiers against/session/before/session/before/tiers session/before/tiers`},
 		{"idle", fake.Empty(), `samples methods methods.json process/x/threads stacks`},
-		{"folded", fake.Folded(), `threads cpus cpus.json timeline last/4s/programs`},
+		{"folded", fake.Folded(), `threads cpus cpus.json timeline last/4s/programs activity last/5s/activity cpu/0/against/cpu/1/programs process/100/against/process/2000/tiers`},
 		{"hostile", fake.Hostile(), `processes methods methods.json stacks process method`},
 	} {
 		t.Run(c.name, func(t *testing.T) { expectGolden(t, over(fake.With(c.view)), c.name, c.paths) })
@@ -135,7 +141,7 @@ func expectGolden(t *testing.T, files *Tree, golden, paths string) {
 func TestRowsAddUpAndOpenAsTheirOwnViews(t *testing.T) {
 	for _, v := range []view.View{fake.Machine(), fake.Folded(), fake.Hostile(), shop()} {
 		files := over(fake.With(v))
-		for _, table := range strings.Fields("processes programs threads images methods functions cpus cgroups tiers timeline lines") {
+		for _, table := range strings.Fields("processes programs threads images methods functions cpus cgroups tiers timeline activity lines") {
 			var twin struct {
 				Rows []struct {
 					Samples, Value uint64
@@ -291,7 +297,8 @@ func FuzzPath(f *testing.F) {
 		"methods", "processes", "programs.json", "threads", "cpus", "tiers", "cgroup/%2F/flame.svg", "pprof", "method/multiply/source",
 		"method/multiply/asm", "under/main/callees", "vs/before/flame.svg", "vs/before/images", "sessions/%62efore/process/100/status",
 		"counters/default/status", "jit/2000/loads", "aot/a/vs/b/kinds", "image/usr/bin/callers",
-		"function/0x10/own/callers", "under/0x10/callees", "from/m/own/functions.json"} {
+		"function/0x10/own/callers", "under/0x10/callees", "from/m/own/functions.json",
+		"time/..-1s/ago/1s/step/2s/activity.json", "time/22:13/spikes", "step/1d/activity.svg", "last/1s/against/ago/2s/flame.svg", "against/session/before/methods.json"} {
 		f.Add(seed)
 	}
 	files := over(fake.With(fake.Machine()))

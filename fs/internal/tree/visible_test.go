@@ -26,7 +26,8 @@ func shared(v func() view.View) *Tree {
 // What Alice reads must be the same whether or not anyone else has run anything.
 func TestOthersLeaveNoTrace(t *testing.T) {
 	crowded, alone := shared(fake.Machine), shared(fake.AliceAlone)
-	paths := append(find(t, crowded, root, ""), "process/2222/status", "process/Secret-passw/methods", "under/Cart/methods", "cgroup/%2FSecret/methods", "thread/pool/methods")
+	paths := append(find(t, crowded, root, ""), "process/2222/status", "process/Secret-passw/methods", "under/Cart/methods", "cgroup/%2FSecret/methods", "thread/pool/methods",
+		"against/ago/1s/methods", "against/ago/1s/flame.svg", "against/process/2000/programs", "against/process")
 	for _, name := range paths {
 		got := show(crowded, alice, name)
 		if strings.Contains(got, "secret") && !strings.Contains(name, "secret") {
@@ -52,13 +53,14 @@ func TestOthersLeaveNoTrace(t *testing.T) {
 
 func TestPrivateFiles(t *testing.T) {
 	files := shared(fake.Machine)
-	for _, name := range strings.Fields("ctl log sessions sessions/before sessions/none counters/default/ctl counters/default/count vs/before vs/none/methods vs/before/process/matmul/methods") {
+	for _, name := range strings.Fields("ctl log sessions sessions/before sessions/none counters/default/ctl counters/default/count vs/before vs/none/methods vs/before/process/matmul/methods " +
+		"against/session/before against/session/none/methods against/session/before/process/matmul/methods") {
 		if _, err := open(files, alice, name); refusal.CauseOf(err) != refusal.Denied {
 			t.Errorf("%s: %v, want a denial", name, err)
 		}
 	}
 	// A node that root looked up can reach another user, as a working directory does.
-	for _, name := range []string{"ctl", "sessions/before/counters/default/methods", "jit/2000/code", "vs/before/methods"} {
+	for _, name := range []string{"ctl", "sessions/before/counters/default/methods", "jit/2000/code", "vs/before/methods", "against/session/before/methods"} {
 		node, err := findFile(files.Root(), name)
 		if err != nil {
 			t.Fatal(err)

@@ -1,0 +1,117 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/xhit/go-str2duration/v2"
+
+	"github.com/proffs/proffs/collector/view"
+	"github.com/proffs/proffs/fs/internal/flame"
+	"github.com/proffs/proffs/fs/internal/series"
+	"github.com/proffs/proffs/fs/internal/text"
+)
+
+// rateSides is a view and its base, compared by rates.
+type rateSides struct {
+	view, base           *query
+	seconds, baseSeconds float64
+}
+
+func (q *query) rateSides() (rateSides, error) {
+	base, err := q.base()
+	if err != nil {
+		return rateSides{}, err
+	}
+	return rateSides{q, base, q.sampledRuns().Seconds(), base.sampledRuns().Seconds()}, nil
+}
+
+func (s rateSides) notes() []string {
+	describe := func(side string, q *query) string {
+		runs := q.sampledRuns()
+		if len(runs) == 0 {
+			return "nothing is known of the time of " + side + ", so its rates show as 0, and there is no z"
+		}
+		ran := time.Duration(runs.Seconds() * float64(time.Second))
+		if ran >= time.Second {
+			ran = ran.Round(time.Second)
+		}
+		return fmt.Sprintf("%s has %s in %s", side, str2duration.String(ran.Round(time.Millisecond)), q.clockRange(runs.Span()))
+	}
+	return append(s.view.notesAgainst(s.base), describe("the view", s.view)+"; "+describe("the base", s.base))
+}
+
+// scorer returns the z of a row's samples. It allows for sides that were sampled at different rates: one whose samples
+// weigh half has twice as many for the same work. A wait weighs what it lasted, whatever the rate.
+func (s rateSides) scorer() func(samples, baseSamples uint64) float64 {
+	exposure := s.seconds
+	if now, base := s.view.samplePeriod(), s.base.samplePeriod(); now > 0 && base > 0 && s.view.Profile.Event != waitEvent {
+		exposure *= base / now
+	}
+	return func(samples, baseSamples uint64) float64 {
+		return series.Z(series.Count{Samples: float64(samples), Exposure: exposure}, series.Count{Samples: float64(baseSamples), Exposure: s.baseSeconds})
+	}
+}
+
+// samplePeriod returns the mean value of the view's samples, or else of the counter's, or 0.
+func (q *query) samplePeriod() float64 {
+	weight := q.summary.Weight
+	if weight.Samples == 0 {
+		weight = q.Profile.View.Summary().Weight
+	}
+	return float64(weight.Value) / float64(max(weight.Samples, 1))
+}
+
+func comparedByRate(rows func(view.View) []keyedRow, names ...text.Column) func(*query) (text.Table, error) {
+	return func(q *query) (text.Table, error) {
+		sides, err := q.rateSides()
+		if err != nil {
+			return text.Table{}, err
+		}
+		delta := func(now, base uint64) float64 {
+			return perSecond(now, sides.seconds) - perSecond(base, sides.baseSeconds)
+		}
+		changes := pair(rows(q.view), rows(sides.base.view))
+		for _, c := range changes {
+			c.delta = delta(c.Value, c.base.Value)
+		}
+		slices.SortFunc(changes, func(a, b *change) int {
+			if order := cmp.Or(largerChangeFirst(a.delta, b.delta), largerChangeFirst(delta(a.total, a.baseTotal), delta(b.total, b.baseTotal))); order != 0 {
+				return order
+			}
+			return byNames(names, a.row, b.row)
+		})
+		table := text.Table{
+			Notes:    sides.notes(),
+			Columns:  append([]text.Column{number("delta"), number("rate"), number("base_rate"), number("total_delta"), percentage("z")}, names...),
+			Weighted: true,
+		}
+		unit, z := q.rateUnit(), sides.scorer()
+		for _, c := range changes {
+			table.Rows = append(table.Rows, c.line(
+				unit.format(c.delta), unit.format(perSecond(c.Value, sides.seconds)), unit.format(perSecond(c.base.Value, sides.baseSeconds)),
+				unit.format(delta(c.total, c.baseTotal)), text.Decimal(z(c.Samples, c.base.Samples))))
+		}
+		return table, nil
+	}
+}
+
+// largerChangeFirst puts increases first on ties.
+func largerChangeFirst(a, b float64) int {
+	return cmp.Or(cmp.Compare(math.Abs(b), math.Abs(a)), cmp.Compare(b, a))
+}
+
+func flameGraphByRate(q *query) ([]byte, error) {
+	sides, err := q.rateSides()
+	if err != nil {
+		return nil, err
+	}
+	unit := q.rateUnit()
+	return draw(flame.Graph{
+		Title: q.title(), Unit: q.Profile.Unit, Notes: sides.notes(), Calls: q.view.CallTree(flame.ByName, sides.base.view),
+		Rates: &flame.Rates{Unit: unit.name, Decimals: unit.decimals, Now: sides.seconds * unit.value, Base: sides.baseSeconds * unit.value},
+	})
+}
