@@ -113,6 +113,7 @@ func pastOf(whole fakeview.Recording, coarse time.Duration, loads *int) Source {
 		if w.ActivityOnly {
 			step = time.Second
 		}
+		r.Since = afterEpoch(r.Since).Truncate(step).Sub(afterEpoch(0))
 		if !w.From.IsZero() {
 			r.Since = max(r.Since, w.From.Truncate(step).Sub(afterEpoch(0)))
 		}

@@ -11,9 +11,7 @@ import (
 )
 
 const helpFiles = `proffs: a profiler that you use with echo, cat and grep.
-
-  cat process/java/last/30s/methods       echo save before > ctl
-  cat time/19:25..19:30/activity          cat vs/before/methods
+  cat process/java/last/30s/methods       cat time/19:25..19:30/activity
   cat under/malloc/callers                cat last/5m/against/ago/1h/methods
 
 ctl             takes commands; reads as those that rebuild the present state
@@ -43,7 +41,7 @@ func help(access.User) ([]byte, error) {
 			counterCommands = append(counterCommands, usage.CounterSyntax)
 		}
 	}
-	b = fmt.Appendf(b, "A counter's own ctl takes: %s\n\n", strings.Join(counterCommands, ", "))
+	b = fmt.Appendf(b, "A counter's own ctl takes: %s\n", strings.Join(counterCommands, ", "))
 	b = appendWrapped(b, "Options", syntaxes(collector.Options()))
 	return appendWrapped(b, "Settings", syntaxes(collector.Settings())), nil
 }
