@@ -29,7 +29,7 @@ func spikes(q *query) (text.Table, error) {
 		least = leastSpikeCPUs * unit.value
 	}
 	found := series.Spikes(steps, least)
-	q.showsNames = q.showsNames && len(found) > 0
+	q.showsNames = false // most hints are about code that is in no spike
 	table := text.Table{
 		Notes:    slices.Concat(q.notes(), notes, q.gapNotes(runs)),
 		Columns:  []text.Column{number("rate"), number("usual"), number("seconds"), text.Name("time"), text.Name("program"), text.Name("method")},
@@ -45,6 +45,9 @@ func spikes(q *query) (text.Table, error) {
 		method, note := noName, fmt.Sprintf("only the first %d rows have a method; for another, read time/TIME/methods", mostSpikeLoads)
 		if !q.brief || i < mostSpikeLoads {
 			method, note = q.spikeMethod(runs, spike.Period(), program)
+		}
+		if note == "" && method == view.UnknownName {
+			note = "time/TIME/methods says why a method is [unknown]"
 		}
 		if note != "" {
 			table.Notes = appendNew(table.Notes, note)
