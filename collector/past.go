@@ -11,9 +11,11 @@ import (
 	"github.com/proffs/proffs/collector/internal/past"
 	"github.com/proffs/proffs/collector/internal/past/file"
 	"github.com/proffs/proffs/collector/internal/past/read"
+	"github.com/proffs/proffs/collector/internal/perf"
 	"github.com/proffs/proffs/collector/internal/status"
 	"github.com/proffs/proffs/collector/internal/store"
 	"github.com/proffs/proffs/collector/refusal"
+	"github.com/proffs/proffs/collector/view"
 )
 
 // Window is the part of a counter's past that one read needs.
@@ -103,6 +105,11 @@ func (p *Past) Profile(name string, w Window, need Need) (Profile, error) {
 	profile := profileOf(counter)
 	profile.Past = true
 	return profile, nil
+}
+
+// Process describes the live holder of a PID, by which a process of the past is known to be still running.
+func (p *Past) Process(pid int32) (view.ProcessInfo, bool) {
+	return describeProcess(pid, time.Now().UnixNano()-int64(perf.Now()))
 }
 
 // unixNano saturates, as users may ask for any time.

@@ -80,12 +80,16 @@ func profileOf(k session.Counter) Profile {
 
 // Process describes the live holder of a PID, which need not have any samples.
 func (c *Collector) Process(pid int32) (view.ProcessInfo, bool) {
+	return describeProcess(pid, c.engine.WallOffset())
+}
+
+func describeProcess(pid int32, wallOffset int64) (view.ProcessInfo, bool) {
 	p, ok := procs.Describe(pid)
 	if !ok {
 		return view.ProcessInfo{}, false
 	}
 	return view.ProcessInfo{
 		PID: pid, Parent: p.Parent, NSPID: p.NSPID, Name: p.Name, Program: p.Program, Cmdline: p.Cmdline,
-		UID: p.UID, Private: p.Private, Start: time.Unix(0, int64(p.Start)+c.engine.WallOffset()),
+		UID: p.UID, Private: p.Private, Start: time.Unix(0, int64(p.Start)+wallOffset),
 	}, true
 }

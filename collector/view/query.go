@@ -204,9 +204,17 @@ func (q *query) scanRuns(visit func(rows []store.Row, folded bool)) {
 		start := 0
 		for i := range chunk.Rows {
 			row := &chunk.Rows[i]
-			if (!needsHistory || q.matchesTimeCPUAndThread(row)) &&
-				(q.stackVerdicts == nil && q.taskVerdicts[row.Task] == accepted || q.evaluate(row) == accepted) {
+			combined := accepted
+			if needsHistory {
+				combined = q.byTimeCPUAndThread(row)
+			}
+			if combined != rejected && (q.stackVerdicts != nil || q.taskVerdicts[row.Task] != accepted) {
+				combined = min(combined, q.evaluate(row))
+			}
+			if combined == accepted {
 				continue
+			} else if combined == undecidable {
+				q.unseen += row.Count()
 			}
 			if start < i {
 				visit(chunk.Rows[start:i], false)
@@ -227,21 +235,27 @@ func (q *query) withAcceptedStacks(rows []store.Row) []store.Row {
 	for i := range rows {
 		if q.stackVerdicts[rows[i].Stack] == accepted {
 			q.kept = append(q.kept, rows[i])
+		} else if q.stackVerdicts[rows[i].Stack] == undecidable {
+			q.unseen += rows[i].Count()
 		}
 	}
 	return q.kept
 }
 
-func (q *query) matchesTimeCPUAndThread(row *store.Row) bool {
+func (q *query) byTimeCPUAndThread(row *store.Row) verdict {
+	combined := verdictOf(q.when.from <= row.Time && row.Time < q.when.to)
+	if len(q.cpus)+len(q.threads) == 0 {
+		return combined
+	}
+	task := q.Tasks.At(row.Task)
+	if task.TID == store.NoTID { // and so has no CPU either
+		return min(combined, undecidable)
+	}
 	for _, cpu := range q.cpus {
-		if cpu != row.CPU() || cpu == store.NoCPU {
-			return false
-		}
+		combined = min(combined, verdictOf(cpu == row.CPU() && cpu != store.NoCPU))
 	}
 	for _, tid := range q.threads {
-		if tid != q.Tasks.At(row.Task).TID {
-			return false
-		}
+		combined = min(combined, verdictOf(tid == task.TID))
 	}
-	return q.when.from <= row.Time && row.Time < q.when.to
+	return combined
 }

@@ -58,7 +58,7 @@ func (v View) Traces() iter.Seq[Trace] {
 			task := q.Tasks.At(group.task)
 			p := q.process(task.Process)
 			labels = q.Labels(task)
-			if !yield(Trace{group.Weight, p.PID, task.TID, q.text(p.Name), labels[label.Thread], labels[label.Cgroup], frames, same, labels[:], len(v.cuts) > 0}) {
+			if !yield(Trace{group.Weight, p.PID, max(task.TID, 0), q.text(p.Name), labels[label.Thread], labels[label.Cgroup], frames, same, labels[:], len(v.cuts) > 0}) {
 				return
 			}
 		}

@@ -60,7 +60,7 @@ func (v View) Threads() []ThreadRow {
 		latest[i] = math.MinInt64
 	}
 	q.scan(func(row *store.Row, folded bool) {
-		if folded {
+		if folded || q.Tasks.At(row.Task).TID == store.NoTID {
 			other.add(weightOf(row))
 			return
 		}

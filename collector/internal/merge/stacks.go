@@ -15,6 +15,9 @@ const (
 	methodFavour = 8 // and its method alone so many times fewer again
 )
 
+// An outer frame with one in so many of all samples under it is never left out, and so keeps its total.
+const trunkShare = 16
+
 // stackFolder groups rare stacks that end alike, and keeps the callers that a group has in common: main;run;[other];parse. So
 // a method keeps its own samples, and the outer methods most of their totals.
 type stackFolder struct {
@@ -131,7 +134,8 @@ func (f *stackFolder) measureSubtrees() {
 // rareStack is a stack on its way into a group.
 type rareStack struct {
 	leaf     store.LocationID
-	position uint32 // of its caller
+	trunk    store.NodeID // the innermost caller that it must keep
+	position uint32       // of its caller
 	stack    store.StackID
 }
 
@@ -178,10 +182,11 @@ func (f *stackFolder) below(rare uint64, s *Source) func(store.StackID) store.St
 // enough samples together.
 func (f *stackFolder) groups(rare uint64) []group {
 	groups := make([]group, len(f.counts))
+	trunks, common := f.innermostWith(max(f.samples/trunkShare, callerCost*rare)), f.innermostWith(callerCost*rare)
 	var stacks []rareStack
 	for id, samples := range f.counts {
 		if stack := store.StackID(id); samples < rare {
-			r := rareStack{stack: stack}
+			r := rareStack{stack: stack, trunk: trunks(f.callers[stack])}
 			r.leaf, groups[stack].direct = f.leafOf(stack, rare)
 			if caller := f.callers[stack]; !caller.IsRoot() {
 				r.position = f.subtrees[caller].first + 1
@@ -190,12 +195,15 @@ func (f *stackFolder) groups(rare uint64) []group {
 		}
 	}
 	slices.SortFunc(stacks, func(a, b rareStack) int {
-		return cmp.Compare(uint64(a.leaf)<<32|uint64(a.position), uint64(b.leaf)<<32|uint64(b.position))
+		if order := cmp.Compare(uint64(a.leaf)<<32|uint64(a.trunk), uint64(b.leaf)<<32|uint64(b.trunk)); order != 0 {
+			return order
+		}
+		return cmp.Compare(a.position, b.position)
 	})
 	for len(stacks) > 0 {
-		first := f.callers[stacks[0].stack]
-		g, n := group{f.commonCaller(first, rare), true, stacks[0].leaf}, 0
-		for samples := uint64(0); n < len(stacks) && stacks[n].leaf == g.leaf && samples < rare; n++ {
+		first := stacks[0]
+		g, n := group{common(f.callers[first.stack]), true, first.leaf}, 0
+		for samples := uint64(0); n < len(stacks) && stacks[n].leaf == first.leaf && stacks[n].trunk == first.trunk && samples < rare; n++ {
 			samples += f.counts[stacks[n].stack]
 			g.caller = f.above(g.caller, f.callers[stacks[n].stack])
 		}
@@ -225,27 +233,29 @@ func (f *stackFolder) leafOf(stack store.StackID, rare uint64) (id store.Locatio
 	}
 }
 
-// commonCaller returns the innermost of a node and its callers that has enough samples under it to be kept.
-func (f *stackFolder) commonCaller(id store.NodeID, rare uint64) store.NodeID {
-	for !id.IsRoot() && f.subtrees[id].samples < callerCost*rare {
-		id = f.outline.Tables.Nodes.At(id).Parent
-	}
-	return id
-}
-
-// above returns the innermost of a node and its callers that another node is under, or OtherRoot.
-func (f *stackFolder) above(id, other store.NodeID) store.NodeID {
-	nodes := &f.outline.Tables.Nodes
-	for ; !id.IsRoot(); id = nodes.At(id).Parent {
-		if s := f.subtrees[id]; !other.IsRoot() && s.first <= f.subtrees[other].first && f.subtrees[other].first < s.end {
+// innermostWith returns a function that gives the innermost of a node and its callers with so many samples under it, or its root.
+func (f *stackFolder) innermostWith(samples uint64) func(store.NodeID) store.NodeID {
+	found := make([]store.NodeID, len(f.subtrees))
+	of := func(id store.NodeID) store.NodeID {
+		if id.IsRoot() {
 			return id
 		}
+		return found[id]
 	}
-	for id != store.OtherRoot && !other.IsRoot() {
-		other = nodes.At(other).Parent
+	for id := range store.NodeID(len(found)) {
+		if found[id] = id; f.subtrees[id].samples < samples {
+			found[id] = of(f.outline.Tables.Nodes.At(id).Parent)
+		}
 	}
-	if id != other {
-		return store.OtherRoot
+	return of
+}
+
+// above returns the innermost of a node and its callers that another node of the same root is under.
+func (f *stackFolder) above(id, other store.NodeID) store.NodeID {
+	for ; !id.IsRoot(); id = f.outline.Tables.Nodes.At(id).Parent {
+		if s := f.subtrees[id]; !other.IsRoot() && s.first <= f.subtrees[other].first && f.subtrees[other].first < s.end {
+			break
+		}
 	}
 	return id
 }

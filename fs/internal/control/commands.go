@@ -201,7 +201,7 @@ func save(t Target, args []string) error {
 			replaces = true
 		case !assigns || !strings.EqualFold(key, viewKey):
 			return refusal.New(refusal.Invalid, "only replace and view=PATH may follow a session's name, not %q%s", word,
-				refusal.DidYouMean(key, []string{replace, viewKey + "="}))
+				refusal.DidYouMean(key, []string{replace, viewKey}))
 		case path == "" || len(views) > 0:
 			return refusal.New(refusal.Invalid, "view= takes one path, as in view=past/process/java/last/10m")
 		default:

@@ -84,7 +84,7 @@ func TestRefusalsStopTheRest(t *testing.T) {
 		{"", "delete session/a", refusal.Invalid, "did you mean sessions/a?"},
 		{"", "save view=process/java", refusal.Invalid, "name comes first"},
 		{"", "save a view=", refusal.Invalid, "one path"},
-		{"", "save a veiw=x", refusal.Invalid, "did you mean view=?"},
+		{"", "save a veiw=x", refusal.Invalid, "did you mean view?"},
 		{"", "delete past/default", refusal.Invalid, "only be deleted whole"},
 		{"", "save 'a", refusal.Invalid, "not closed"},
 		{"", "save “a”", refusal.Invalid, "typographic"},

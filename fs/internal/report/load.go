@@ -22,6 +22,8 @@ type Source struct {
 	Base    func(session, counter string) (collector.Profile, error)
 	Process func(pid int32) (view.ProcessInfo, bool) // a live process that has no samples
 	Files   Files
+
+	timeless bool // the reader does not ask when its samples were taken
 }
 
 // present is the end of the samples, so that a session answers as its counter did. Only the clock goes on after a stop.
@@ -74,7 +76,7 @@ func (s selection) stretch(window view.Period, brief bool) (selection, error) {
 		need = collector.Counts
 	}
 	var err error
-	if s.Profile, err = s.Within(collector.Window{From: window.From, To: window.To, ActivityOnly: brief}, need); err != nil {
+	if s.Profile, err = s.Within(collector.Window{From: window.From, To: window.To, ActivityOnly: brief, Timeless: s.timeless}, need); err != nil {
 		return selection{}, err
 	}
 	if !window.To.IsZero() && window.To.Equal(window.From) { // no time at all must not widen to a coarse step

@@ -46,6 +46,12 @@ func (q *query) notesWith(whyEmpty func() string) []string {
 	if more := len(s.Hints) - maxHints; more > 0 {
 		notes = append(notes, fmt.Sprintf("hints like these are left out for fewer samples (%d more); a process's or an image's own view has its own", more))
 	}
+	if q.Profile.Past { // it has its own note on what is folded
+		if s.Unseen > 0 {
+			notes = append(notes, count(s.Unseen)+" left out that may belong here: coarse steps have dropped what this path selects by")
+		}
+		return notes
+	}
 	history := unixSecond(s.HistoryFrom)
 	if s.Folded > 0 {
 		notes = append(notes, fmt.Sprintf("%s from before %s folded into totals, which keep no time, CPU or thread id; "+

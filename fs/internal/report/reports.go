@@ -142,6 +142,7 @@ func (f File) Need() collector.Need { return max(f.of.need, f.at.need()) }
 
 // Read runs the file's query.
 func (f File) Read(source Source) ([]byte, error) {
+	source.timeless = f.of.brief == nil // every report on time can be brief
 	s, err := source.load(f.at.viewSide(), f.of.brief != nil && f.of.brief(f.at))
 	if err != nil {
 		return nil, err

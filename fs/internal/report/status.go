@@ -40,7 +40,11 @@ func isSameRun(known, live view.ProcessInfo) bool {
 func processStatus(q *query) ([]byte, error) {
 	id := q.path.process()
 	info, ok := q.view.ProcessInfo(id.pid, id.back)
-	if id.back == 0 && info.End.IsZero() {
+	running := info.End.IsZero()
+	if q.Profile.Past && running { // its files need not have seen it end
+		live, found := q.Process(id.pid)
+		running = found && isSameRun(info, live)
+	} else if id.back == 0 && running {
 		live, found := q.Process(id.pid)
 		if !ok {
 			info, ok = live, found
@@ -60,7 +64,7 @@ func processStatus(q *query) ([]byte, error) {
 	add("program", info.Program)
 	add("uid", text.Int(info.UID))
 	add("parent", text.Int(info.Parent))
-	if info.End.IsZero() {
+	if running {
 		add("state", "running")
 	} else {
 		add("state", "exited")

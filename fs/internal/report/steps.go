@@ -69,6 +69,7 @@ func (k StepKind) List(at Path, open func(collector.Need) (Source, error)) ([]st
 	}
 	var s selection
 	if at.againstStep() < 0 {
+		source.timeless = true
 		s, err = source.load(at, false)
 	} else { // what the base can have in the place of the view's step of this kind
 		s, err = source.loadBase(Path{append(slices.Clip(at.steps), step{kind: k.Name, filter: keepAll})})

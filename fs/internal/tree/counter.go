@@ -18,7 +18,7 @@ type counter struct {
 	load func(collector.Need) (collector.Profile, error)
 	// within takes the place of load for the past, which is too large to hold whole.
 	within  func(w collector.Window, need collector.Need) (collector.Profile, error)
-	process func(pid int32) (view.ProcessInfo, bool) // nil unless it is live
+	process func(pid int32) (view.ProcessInfo, bool) // nil for a saved one
 }
 
 // profile returns the whole counter. Of the past, it has only when each process ran.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/proffs/proffs/collector"
+	"github.com/proffs/proffs/collector/view"
 	"github.com/proffs/proffs/fs/internal/access"
 )
 
@@ -11,6 +12,7 @@ import (
 type Past interface {
 	Counters() ([]string, error)
 	Profile(name string, w collector.Window, need collector.Need) (collector.Profile, error)
+	Process(pid int32) (view.ProcessInfo, bool)
 	Status() ([]collector.Field, error)
 	Delete() error
 }
@@ -34,7 +36,7 @@ func (t *Tree) pastDir() Node {
 				return Node{}, notFound("past counter", name, all)
 			}
 		}
-		return t.counterDir(counter{within: func(w collector.Window, need collector.Need) (collector.Profile, error) {
+		return t.counterDir(counter{process: t.past.Process, within: func(w collector.Window, need collector.Need) (collector.Profile, error) {
 			return t.past.Profile(name, w, need)
 		}}), nil
 	})

@@ -185,6 +185,8 @@ func (Past) Profile(name string, _ collector.Window, _ collector.Need) (collecto
 	return profile(name, "cpu-clock", Before()), nil
 }
 
+func (Past) Process(int32) (view.ProcessInfo, bool) { return view.ProcessInfo{}, false }
+
 func (Past) Status() ([]collector.Field, error) { return fields("from", "1", "problem", "secret"), nil }
 
 func (Past) Delete() error { return refusal.New(refusal.Busy, "another daemon keeps the past") }
