@@ -33,5 +33,6 @@ has 'permission denied' stderr
 exits 1 as bob proffs cat before/methods
 has 'sudo proffs cat' stderr
 exits 1 proffs cat /tmp/bobs/copy.proffs
-has 'session-dir /tmp/bobs copy/methods' stderr
+has 'is a directory.*methods' stderr
+is "$(proffs cat /tmp/bobs/copy.proffs/methods)" "$(cat live)"
 exits 2 proffs cat
