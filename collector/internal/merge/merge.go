@@ -13,6 +13,9 @@ type Merger struct {
 	Tables store.Tables
 	// AppendOnly has a process that has changed added again under its key, for tables that are written as they grow.
 	AppendOnly bool
+	// Quick shares only what queries need to be distinct: not locations, stacks or rows. The tables then take as much memory as
+	// their sources together, and half the time to make.
+	Quick bool
 
 	texts     map[string]store.TextID
 	methods   map[store.MethodEntry]store.MethodID
@@ -54,6 +57,10 @@ func New() *Merger {
 
 // Add adds a row of the merger's own ids to the history, or to the one there that differs only in its weight.
 func (m *Merger) Add(row store.Row) {
+	if m.Quick {
+		m.Tables.History.Append(row)
+		return
+	}
 	key := rowKey{time: row.Time, task: row.Task, stack: row.Stack, cpu: row.CPU()}
 	if row.Truncated() {
 		key.truncated = 1
@@ -101,30 +108,38 @@ func (m *Merger) text(text string) store.TextID {
 }
 
 func (m *Merger) location(l store.LocationEntry, frames []store.FrameEntry) store.LocationID {
-	t := &m.Tables
+	if l.Frames = uint8(len(frames)); m.Quick {
+		return m.appendLocation(l, frames)
+	}
 	hash := store.Mix(store.Mix(l.Address, l.Digest), uint64(l.BuildID)<<32|uint64(l.Hint))
 	hash = store.Mix(hash, uint64(l.Tier)<<8|uint64(l.Detail))
 	for _, f := range frames {
 		hash = store.Mix(store.Mix(hash, uint64(f.Method)<<32|uint64(f.File)), uint64(f.Function)<<32|uint64(uint32(f.Line)))
 	}
-	l.Frames = uint8(len(frames))
-	if id, ok := m.locations[hash]; ok {
-		known := t.Locations.At(id)
-		l.First = known.First
-		same := *known == l
-		for i := 0; same && i < len(frames); i++ {
-			same = *t.Frames.At(l.First + store.FrameID(i)) == frames[i]
-		}
-		if same {
-			return id
-		}
+	id, known := m.locations[hash]
+	if !known || !m.isLocation(id, l, frames) {
+		id = m.appendLocation(l, frames)
+		m.locations[hash] = id
 	}
-	l.First = store.FrameID(t.Frames.Len())
+	return id
+}
+
+func (m *Merger) isLocation(id store.LocationID, l store.LocationEntry, frames []store.FrameEntry) bool {
+	known := m.Tables.Locations.At(id)
+	l.First = known.First
+	same := *known == l
+	for i := 0; same && i < len(frames); i++ {
+		same = *m.Tables.Frames.At(l.First + store.FrameID(i)) == frames[i]
+	}
+	return same
+}
+
+func (m *Merger) appendLocation(l store.LocationEntry, frames []store.FrameEntry) store.LocationID {
+	l.First = store.FrameID(m.Tables.Frames.Len())
 	for _, f := range frames {
-		t.Frames.Append(f)
+		m.Tables.Frames.Append(f)
 	}
-	m.locations[hash] = t.Locations.Append(l)
-	return m.locations[hash]
+	return m.Tables.Locations.Append(l)
 }
 
 // other returns the location [other].
@@ -142,9 +157,9 @@ func (m *Merger) OtherStack() store.StackID {
 func (m *Merger) node(parent store.NodeID, location store.LocationID) store.NodeID {
 	nodes, node := &m.Tables.Nodes, store.Node{Parent: parent, Location: location}
 	switch next := parent + 1; {
-	case parent.IsRoot():
-	case int(next) == nodes.Len():
+	case m.Quick, !parent.IsRoot() && int(next) == nodes.Len():
 		return nodes.Append(node)
+	case parent.IsRoot():
 	case *nodes.At(next) == node:
 		return next
 	}
@@ -152,6 +167,9 @@ func (m *Merger) node(parent store.NodeID, location store.LocationID) store.Node
 }
 
 func (m *Merger) stack(node store.NodeID) store.StackID {
+	if m.Quick {
+		return m.Tables.Stacks.Append(store.StackEntry{Node: node})
+	}
 	id, ok := m.stacks[node]
 	if !ok {
 		id = m.Tables.Stacks.Append(store.StackEntry{Node: node})

@@ -76,6 +76,7 @@ type loader struct {
 
 func newLoader(p *planner, chosen *plan, budget int) *loader {
 	l := &loader{planner: p, budget: budget, merger: merge.New(), processes: newProcessKeys()}
+	l.merger.Quick = chosen.bytes <= budget && !p.ActivityOnly
 	var all file.Progress
 	for _, o := range chosen.files {
 		all.Cover(overlap(o.Unix(o.Head.Period), widen(p.Period, p.stepOf(o.Level))))
