@@ -1,6 +1,7 @@
 package merge
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/proffs/proffs/collector/internal/store"
@@ -20,16 +21,25 @@ func Fold(t *store.Tables, step func(store.Time) store.Time, target int) (m *Mer
 		return m, false
 	}
 	stacks, tasks := newStackFolder(t), newTaskFolder(t)
-	for rare := uint64(1); ; rare += rare/2 + 1 {
-		if rare/leafFavour/methodFavour > stacks.samples { // all is [other], so this is as small as the steps can be
-			target = math.MaxInt
-		}
-		m = New()
+	// attempt returns nil if the result is too large.
+	attempt := func(rare uint64, limit int) *Merger {
+		m := New()
 		source := m.From(t)
-		stackOf, taskOf := stacks.below(rare, source), tasks.below(rare/leafFavour, source)
-		if m.addAll(t, target, func(row *store.Row) store.Row {
+		stackOf, taskOf := stacks.below(rare, source), tasks.below(rare, source)
+		if !m.addAll(t, limit, func(row *store.Row) store.Row {
 			return store.NewRow(step(row.Time), taskOf(row.Task), stackOf(row.Stack), store.NoCPU, row.Count(), row.Value, row.Truncated())
 		}) {
+			return nil
+		}
+		return m
+	}
+	for rare := uint64(1); ; rare *= 4 {
+		if rare/leafFavour/methodFavour > stacks.samples { // all is [other], so this is as small as the steps can be
+			return attempt(rare, math.MaxInt), true
+		}
+		if m = attempt(rare, target); m != nil && rare > 1 && Size(&m.Tables) < target*3/4 {
+			return cmp.Or(attempt(rare/2, target), m), true
+		} else if m != nil {
 			return m, true
 		}
 	}
@@ -74,16 +84,16 @@ func newTaskFolder(t *store.Tables) *taskFolder {
 	return f
 }
 
-// below returns what each task becomes if fewer samples than these are rare.
+// below returns what each task becomes if a stack with fewer samples than these is rare.
 func (f *taskFolder) below(rare uint64, s *Source) func(store.TaskID) store.TaskID {
 	m := s.into
 	process := func(old store.ProcessID) store.ProcessID {
-		if _, known := s.processes.get(old); known || f.processes[old] >= rare {
+		if _, known := s.processes.get(old); known || f.processes[old] >= processCost*(rare-1) {
 			return s.process(old)
 		}
 		p, none := f.from.Processes.At(old), m.text("")
 		group := store.ProcessEntry{Merged: max(1, p.Merged), Program: none, Cmdline: none, Hint: none, UID: p.UID, Private: p.Private}
-		if f.programs[program{p.Name, p.Program}] >= rare {
+		if f.programs[program{p.Name, p.Program}] >= rare/leafFavour {
 			group.Name, group.Program = s.text(p.Name), s.text(p.Program)
 		} else {
 			group.Name = m.text(store.OtherName)

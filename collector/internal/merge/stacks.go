@@ -9,13 +9,14 @@ import (
 
 // How the counts that keep other things compare with the one that keeps a whole stack.
 const (
-	callerCost   = 4 // an outer frame needs so many times as many samples
-	lineCost     = 4 // as does the address and line of an innermost one
-	leafFavour   = 4 // an innermost frame with its inlined callers needs so many times fewer, as do a process and a label
-	methodFavour = 8 // and its method alone so many times fewer again
+	callerCost   = 4  // an outer frame needs so many times as many samples
+	lineCost     = 4  // as does the address and line of an innermost one
+	processCost  = 4  // and a process, which otherwise merges into its program
+	leafFavour   = 4  // an innermost frame with its inlined callers needs so many times fewer, as does a program
+	methodFavour = 16 // and its method alone so many times fewer again
 )
 
-// An outer frame with one in so many of all samples under it is never left out, and so keeps its total.
+// An outer frame with one in so many of all samples under it is left out only above a rare method, and so keeps most of its total.
 const trunkShare = 16
 
 // stackFolder groups rare stacks that end alike, and keeps the callers that a group has in common: main;run;[other];parse. So
@@ -39,6 +40,7 @@ type stackFolder struct {
 type subtree struct {
 	samples    uint64
 	first, end uint32
+	outermost  store.NodeID // of the node and its callers
 }
 
 // leaf is the locations in outline that an innermost frame may become.
@@ -119,12 +121,13 @@ func (f *stackFolder) measureSubtrees() {
 			f.subtrees[parent].end += s.end
 		}
 	}
-	var outermost uint32
+	var roots uint32
 	next := make([]uint32, nodes.Len()) // the position of a node's next child
 	for id := range store.NodeID(nodes.Len()) {
-		at, s := &outermost, &f.subtrees[id]
-		if parent := nodes.At(id).Parent; !parent.IsRoot() {
-			at = &next[parent]
+		at, s := &roots, &f.subtrees[id]
+		if s.outermost = id; !nodes.At(id).Parent.IsRoot() {
+			parent := nodes.At(id).Parent
+			at, s.outermost = &next[parent], f.subtrees[parent].outermost
 		}
 		s.first, s.end = *at, *at+s.end
 		*at, next[id] = s.end, s.first+1
@@ -187,6 +190,9 @@ func (f *stackFolder) groups(rare uint64) []group {
 	for id, samples := range f.counts {
 		if stack := store.StackID(id); samples < rare {
 			r := rareStack{stack: stack, trunk: trunks(f.callers[stack])}
+			if f.bare[f.leaves[f.from.Leaf(stack)].bare] < rare { // a row for each trunk would crowd out its name
+				r.trunk = f.outermost(r.trunk)
+			}
 			r.leaf, groups[stack].direct = f.leafOf(stack, rare)
 			if caller := f.callers[stack]; !caller.IsRoot() {
 				r.position = f.subtrees[caller].first + 1
@@ -248,6 +254,13 @@ func (f *stackFolder) innermostWith(samples uint64) func(store.NodeID) store.Nod
 		}
 	}
 	return of
+}
+
+func (f *stackFolder) outermost(id store.NodeID) store.NodeID {
+	if id.IsRoot() {
+		return id
+	}
+	return f.subtrees[id].outermost
 }
 
 // above returns the innermost of a node and its callers that another node of the same root is under.
