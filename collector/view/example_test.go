@@ -253,3 +253,11 @@ func ExampleView_Steps() {
 	// 0 [unknown] 2
 	// 1 [outside] 1
 }
+
+func ExampleView_Runs() {
+	v := saved()
+	for _, run := range v.Last(time.Second).Runs() {
+		fmt.Println("ran for", run.To.Sub(run.From), "with times known to", v.Resolution(run))
+	}
+	// Output: ran for 1s with times known to 1s
+}

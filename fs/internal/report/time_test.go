@@ -157,10 +157,12 @@ func TestAPlantedSpikeIsFound(t *testing.T) {
 	if table := readTable(t, live, "time/04:00../spikes"); len(table.Rows) > 0 {
 		t.Errorf("the rest of the day has %+v", table)
 	}
-	var loads int
-	table := check(pastOf(simulatedDay(), time.Minute, &loads), "time/02:00..04:00/spikes")
-	if loads != 2 || !strings.Contains(fmt.Sprint(table.Notes), "only to 1m") {
-		t.Errorf("the past was loaded %d times, with the notes %q", loads, table.Notes)
+	for coarse, want := range map[time.Duration]string{time.Minute: "2 loads, only to 1m", 5 * time.Minute: "3 loads, only to 5m"} {
+		var loads int
+		table := check(pastOf(simulatedDay(), coarse, &loads), "time/02:00..04:00/spikes")
+		if count, note, _ := strings.Cut(want, " loads, "); fmt.Sprint(loads) != count || !strings.Contains(fmt.Sprint(table.Notes), note) {
+			t.Errorf("the past was loaded %d times, with the notes %q; want %s", loads, table.Notes, want)
+		}
 	}
 }
 
