@@ -1,7 +1,6 @@
 package merge
 
 import (
-	"cmp"
 	"math"
 
 	"github.com/proffs/proffs/collector/internal/store"
@@ -37,11 +36,18 @@ func Fold(t *store.Tables, step func(store.Time) store.Time, target int) (m *Mer
 		if rare/leafFavour/methodFavour > stacks.samples { // all is [other], so this is as small as the steps can be
 			return attempt(rare, math.MaxInt), true
 		}
-		if m = attempt(rare, target); m != nil && rare > 1 && Size(&m.Tables) < target*3/4 {
-			return cmp.Or(attempt(rare/2, target), m), true
-		} else if m != nil {
-			return m, true
+		if m = attempt(rare, target); m == nil {
+			continue
 		}
+		for tooLow, tries := rare/4, 2; tries > 0 && rare-tooLow > 1 && Size(&m.Tables) < target*3/4; tries-- {
+			between := (tooLow + rare) / 2
+			if finer := attempt(between, target); finer != nil {
+				m, rare = finer, between
+			} else {
+				tooLow = between
+			}
+		}
+		return m, true
 	}
 }
 

@@ -13,7 +13,7 @@ const (
 	lineCost     = 4  // as does the address and line of an innermost one
 	processCost  = 4  // and a process, which otherwise merges into its program
 	leafFavour   = 4  // an innermost frame with its inlined callers needs so many times fewer, as does a program
-	methodFavour = 16 // and its method alone so many times fewer again
+	methodFavour = 32 // and its method alone so many times fewer again
 )
 
 // An outer frame with one in so many of all samples under it is left out only above a rare method, and so keeps most of its total.

@@ -21,11 +21,14 @@ type daemon struct {
 }
 
 // mount starts a daemon with the given config, or with the defaults.
-func (b *bench) mount(config string) *daemon {
+func (b *bench) mount(config string) *daemon { return b.mountAs("", config) }
+
+// mountAs is mount with directories of a name's own, so that several daemons can run.
+func (b *bench) mountAs(name, config string) *daemon {
 	file := filepath.Join(b.dir, "proffs.toml")
 	check(os.WriteFile(file, []byte(config), 0o600))
-	d := &daemon{dir: filepath.Join(b.dir, "prof")}
-	d.cmd = exec.Command(b.proffs, "mount", "-f", "--config", file, "--session-dir", b.sessions(), d.dir)
+	d := &daemon{dir: filepath.Join(b.dir, "prof"+name)}
+	d.cmd = exec.Command(b.proffs, "mount", "-f", "--config", file, "--session-dir", b.sessions()+name, d.dir)
 	messages := bufio.NewScanner(must(d.cmd.StderrPipe()))
 	check(d.cmd.Start())
 	for last := ""; !strings.Contains(last, "msg=mounted"); last = messages.Text() {

@@ -29,6 +29,7 @@ func daemonScenarios() []scenario {
 	return []scenario{
 		{"methods", compareMethods}, {"stacks", compareStacks}, {"whole", wholeStacks}, {"slowdown", slowdown},
 		{"idle", idle}, {"busy", busy}, {"javac", javac}, {"runtimes", runtimes}, {"interrupt", interrupt}, {"flood", flood},
+		{"keeping", keeping},
 	}
 }
 
@@ -38,6 +39,7 @@ func packageScenarios() []scenario {
 		{"tables", goBenchmark("./fs/internal/tree", "FirstRead", "3x")},
 		{"cpus", goBenchmark("./collector/internal/sampler/rings", "ManyCPUs", "5x")},
 		{"month", goBenchmark("./collector/internal/engine", "Month", "1x")},
+		{"week", week},
 	}
 }
 
@@ -64,9 +66,9 @@ func scaled[T ~int | ~int64](b *bench, full T) T {
 func main() {
 	log.SetFlags(0)
 	b := &bench{dir: os.Getenv(scratchVariable)}
-	flag.StringVar(&b.proffs, "proffs", "", "measure this `binary` instead of building one; tables, cpus and month cannot use it")
+	flag.StringVar(&b.proffs, "proffs", "", "measure this `binary` instead of building one; tables, cpus, month and week cannot use it")
 	flag.BoolVar(&b.withPerf, "perf", true, "measure perf too; turn it off to compare two builds of proffs")
-	flag.BoolVar(&b.short, "short", false, "use tiny workloads, only to check that the scenarios work; no effect on tables, cpus and month")
+	flag.BoolVar(&b.short, "short", false, "use tiny workloads, only to check that the scenarios work; no effect on tables, cpus, month and week")
 	flag.Parse()
 	available := daemonScenarios()
 	if b.proffs == "" {

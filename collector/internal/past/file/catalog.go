@@ -90,7 +90,7 @@ func parseName(series Series, base string) (Name, bool) {
 	n.From, errs[2] = strconv.ParseInt(from, 10, 34) // in nanoseconds, that still fits 64 bits
 	n.To, errs[3] = strconv.ParseInt(to, 10, 34)
 	valid := level >= 0 && errors.Join(errs[:]...) == nil && n.From <= n.To && (n.First == n.Last || n.First < n.Last && n.Level == Hours)
-	return n, valid
+	return n, valid && path.Base(n.Path()) == base
 }
 
 // File is a file that has been listed.
