@@ -16,7 +16,7 @@ both=$((first + $(cat /prof/process/burn/samples)))
 is "$(cat /prof/past/process/burn/samples)" $both
 is "$(key state /prof/past/status)" keeping
 exits 1 as bob cat /prof/past/methods
-exits 1 as bob ls /prof/past/counters
+exits 2 as bob ls /prof/past/counters
 exits 1 as bob proffs cat --session-dir /var/lib/proffs past/methods
 has 'permission denied' stderr
 
@@ -58,7 +58,7 @@ is "$(cat /prof/process/burn/samples)" 0
 is "$(cat /prof/past/last/1h/process/burn/samples)" $both
 is "$(cat /prof/past/process/$pid/samples)" "$doomed"
 has '^state exited' /prof/past/process/$pid/status
-has ' burn$' /prof/past/activity
+has ' burn$' /prof/past/process/burn/activity
 
 # A saved view has nothing of other processes, and is read anywhere.
 echo 'save mine view=past/process/doomed/last/1h' >/prof/ctl
