@@ -110,7 +110,7 @@ func (v *virtualThreads) close() {
 // complete puts the frames from the heap in the place of the barrier, if they lead to the root.
 func (v *virtualThreads) complete(stack *code.NativeStack) (code.Spliced, bool) {
 	last := len(stack.Frames) - 1
-	if last < 1 || stack.Frames[last].PC+1 != v.barrier || !capture.HasTag(stack.Walked, walkerTag) || slices.ContainsFunc(stack.Frames, mayFreeze) {
+	if last < 1 || stack.Frames[last].PC+1 != v.barrier || !capture.HasTag(stack.Walked, walkerTag) || mayBeOnHeapToo(stack.Frames) {
 		return code.Spliced{}, false
 	}
 	v.splice.Reset()
@@ -145,8 +145,18 @@ func (v *virtualThreads) complete(stack *code.NativeStack) (code.Spliced, bool) 
 	return code.Spliced{}, false
 }
 
-// mayFreeze reports whether a frame may be moving the thread's frames to the heap, where they would then be found twice.
-// Since JDK 24 that also happens where a monitor is awaited.
+// mayBeOnHeapToo reports whether the frames on the stack may have been added to a chunk already, and so be found twice.
+func mayBeOnHeapToo(stack []code.NativeFrame) bool {
+	// They become part of it only after the recursion that copies them. At its end, an empty chunk may look as if it were not.
+	copying := func(f code.NativeFrame) bool { return strings.HasPrefix(f.Method, "FreezeBase::recurse_freeze") }
+	if slices.ContainsFunc(stack, copying) {
+		return stack[0].Method == "FreezeBase::finalize_freeze"
+	}
+	return slices.ContainsFunc(stack, mayFreeze)
+}
+
+// mayFreeze reports whether a frame may be moving the thread's frames to the heap. Since JDK 24 that also happens where
+// a monitor is awaited.
 func mayFreeze(f code.NativeFrame) bool {
 	return f.Method == continuationYield ||
 		elfsym.IsNamed(f.Image, libraryName) && (f.Method == code.Unknown || strings.Contains(f.Method, "reeze") || strings.Contains(f.Method, "preempt"))

@@ -11,11 +11,13 @@ import (
 // Continuations is how to get from a carrier thread to the frames that its virtual thread has on the heap. It is struct
 // config in bpf/walker.bpf.c, which explains the members.
 type Continuations struct {
-	OopBase, BadMask, InPause                    uint64
-	OopShift, NarrowOops, Generational           uint32
-	ThreadSlot, StackBase, Entry                 uint32
-	Tail, Parent, Size, SP, Bottom, ArgumentSize uint32
-	Stack, Owner                                 uint32
+	Forwarding                             Forwarding
+	OopBase, BadMask, InPause              uint64
+	OopShift, NarrowOops, Generational     uint32
+	ThreadSlot, StackBase, Entry           uint32
+	Tail, Mounted                          uint32
+	Parent, Size, SP, Bottom, ArgumentSize uint32
+	Stack, Owner                           uint32
 }
 
 // Continuations takes the offset of JavaThread::_cont_entry, which the tables lack.
@@ -26,16 +28,18 @@ func (v *VM) Continuations(entry uint32) (Continuations, error) {
 	continuation, err := v.readClass("jdk/internal/vm/Continuation")
 	chunk, chunkErr := v.readClass("jdk/internal/vm/StackChunk")
 	e, encodingErr := v.readEncodings()
-	if err = cmp.Or(err, chunkErr, encodingErr); err != nil {
+	forwarding, forwardingErr := v.readForwarding()
+	if err = cmp.Or(err, chunkErr, encodingErr, forwardingErr); err != nil {
 		return Continuations{}, err
 	}
 	at := func(c *class, name string) uint32 { return uint32(c.field(name, &err)) }
 	flag := map[bool]uint32{true: 1}
 	c := Continuations{
-		OopBase: e.oopBase, BadMask: e.badMask, InPause: e.inPause,
+		Forwarding: forwarding, OopBase: e.oopBase, BadMask: e.badMask, InPause: e.inPause,
 		OopShift: uint32(e.oopShift), NarrowOops: flag[v.objects.narrowOops], Generational: flag[v.objects.zGenerational],
 		ThreadSlot: v.threadSlot(), StackBase: uint32(v.threads.stackBase), Entry: entry,
-		Tail: at(continuation, "tail"), Parent: at(chunk, "parent"), Size: at(chunk, "size"), SP: at(chunk, "sp"),
+		Tail: at(continuation, "tail"), Mounted: at(continuation, "mounted"),
+		Parent: at(chunk, "parent"), Size: at(chunk, "size"), SP: at(chunk, "sp"),
 		Bottom: uint32(chunk.offsets["bottom"]), Stack: uint32(chunk.instanceBytes), Owner: uint32(chunk.firstInjected),
 	}
 	if c.Bottom == 0 {

@@ -20,6 +20,7 @@ type objectLayout struct {
 	// ZGC colours its references. The mask, which is reached through two pointers, tells those that may be outdated.
 	zGlobals, zBadMask uint64
 	zGenerational      bool
+	forwarding         forwardingLayout
 	inPause            uint64 // the offset of that flag in the CollectedHeap
 	heap               uint64
 }
@@ -42,13 +43,16 @@ func newObjectLayout(t *tables, flags map[string]bool) objectLayout {
 		return l
 	}
 	generational, optional := flags["ZGenerational"]
-	globals, mask := "ZGlobalsForVMStructs::", "_ZAddressBadMask"
+	// Without generations, the weak mask leaves out the references that are up to date and only have yet to be marked.
+	z, mask := "Z", "_ZAddressWeakBadMask"
 	if optional && !generational {
-		globals, mask = "XGlobalsForVMStructs::", "_XAddressBadMask"
-	} else if l.zGenerational = t.has(globals + "_ZPointerLoadBadMask"); l.zGenerational {
+		z, mask = "X", "_XAddressWeakBadMask"
+	} else if l.zGenerational = t.has("ZGlobalsForVMStructs::_ZPointerLoadBadMask"); l.zGenerational {
 		mask = "_ZPointerLoadBadMask"
 	}
+	globals := z + "GlobalsForVMStructs::"
 	l.zGlobals, l.zBadMask = t.static(globals+"_instance_p"), uint64(t.offset(globals+mask))
+	l.forwarding = newForwardingLayout(t, z, l.zGenerational)
 	return l
 }
 
