@@ -13,8 +13,8 @@ import (
 )
 
 // Process is the generated code of one process. Refresh, Step, Claim, Splice, Names and Close may block, and are called
-// by one goroutine at a time. Report, Code, Loads and Bytes may be called from any goroutine, after Close too, and never
-// wait for I/O.
+// by one goroutine at a time. Report, Hurried, Code, Loads and Bytes may be called from any goroutine, after Close too,
+// and never wait for I/O.
 type Process struct {
 	target   Target
 	runtimes []code.Runtime

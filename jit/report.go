@@ -70,6 +70,16 @@ func (p *Process) Calm() bool {
 	return calm
 }
 
+// Hurried reports whether samples are losing their names by waiting for Step, and so should wait as little as they can.
+//
+// Deprecated: plumbing between proffs's own packages.
+func (p *Process) Hurried() bool {
+	return slices.ContainsFunc(p.found.Load().sources, func(source code.Source) bool {
+		hurrier, ok := source.(code.Hurrier)
+		return ok && hurrier.Hurried()
+	})
+}
+
 // Code lists, by address, the code known to be there now, or at exit.
 func (p *Process) Code() []Region {
 	if source, ok := p.best(); ok {

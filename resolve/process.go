@@ -145,7 +145,7 @@ func (p *Process) Refresh() (finished func() bool) {
 func (p *Process) Exit() { p.resolver.queue.Exit(p.worker, p.space) }
 
 // JIT returns the process's runtime, or nil if none has been seen. It may be called from any goroutine, and only
-// Report, Code, Loads and Bytes may be used.
+// Report, Hurried, Code, Loads and Bytes may be used.
 //
 // Deprecated: plumbing between proffs's own packages.
 func (p *Process) JIT() *jit.Process { return p.code.Follower.Process() }

@@ -35,7 +35,9 @@ func (s *Sink) Add(from Origin, sample *resolve.Sample, weight Weight) {
 }
 
 func urgencyOf(from Origin, sample *resolve.Sample) pace.Urgency {
-	switch {
+	switch runtime := from.Process.Code.JIT(); {
+	case runtime != nil && runtime.Hurried():
+		return pace.Losing
 	case !from.Process.Code.Calm():
 		return pace.Changing
 	case len(sample.Walked) == 0:

@@ -8,6 +8,8 @@ import "time"
 
 // The sleeps, shortest first.
 const (
+	// Hurried is for a runtime that has lately freed code faster than JIT keeps up with.
+	Hurried = 3 * time.Millisecond
 	// JIT is for generated code that must be named before it is freed.
 	JIT = 10 * time.Millisecond
 	// NewCode is for a while after a process starts or maps a file, so that its files are opened while it lives.
@@ -23,7 +25,7 @@ const (
 )
 
 const (
-	// holdFor is how long JIT and NewCode last after their cause.
+	// holdFor is how long Hurried, JIT and NewCode last after their cause.
 	holdFor = 100 * time.Millisecond
 	// stableBatch is how many samples of one CPU may wait together for a runtime whose code seldom changes. They lose
 	// their names if it does free that code, or exits, meanwhile.
@@ -41,6 +43,7 @@ type Activity struct {
 	NewCode bool // a process started, or mapped a file
 
 	polled  bool          // there was a sample of a counter that does not wake the engine for a process's first
+	losing  bool          // a deferred sample was of that urgency
 	drainIn time.Duration // how soon more samples like the deferred ones must be read; 0 if there were none
 }
 
@@ -55,7 +58,8 @@ type Urgency int
 
 // The urgencies, greatest first.
 const (
-	Changing Urgency = iota // the runtime may free code at any moment
+	Losing   Urgency = iota // the runtime frees code so often that samples are losing their names
+	Changing                // the runtime may free code at any moment
 	Stable                  // its code seldom changes
 	Walked                  // besides, BPF has copied its frames
 )
@@ -64,6 +68,8 @@ const (
 func (a *Activity) Deferred(interval time.Duration, urgency Urgency) {
 	var sleep time.Duration
 	switch urgency {
+	case Losing:
+		sleep, a.losing = JIT, true
 	case Changing:
 		sleep = JIT
 	case Stable:
@@ -81,14 +87,17 @@ func (a *Activity) IsIdle() bool { return a.Samples <= idleSamples }
 
 // Pacer turns activity into the time until the next drain. The zero value is ready.
 type Pacer struct {
-	jitSleep               time.Duration
-	jitUntil, newCodeUntil time.Time
+	jitSleep                             time.Duration
+	hurriedUntil, jitUntil, newCodeUntil time.Time
 }
 
 // Sleep returns that time. dormant says that nothing can change without a record.
 func (p *Pacer) Sleep(seen Activity, dormant bool, now time.Time) time.Duration {
 	if seen.drainIn != 0 && (seen.drainIn <= p.jitSleep || !now.Before(p.jitUntil)) {
 		p.jitSleep, p.jitUntil = seen.drainIn, now.Add(holdFor)
+	}
+	if seen.losing {
+		p.hurriedUntil = now.Add(holdFor)
 	}
 	if seen.NewCode {
 		p.newCodeUntil = now.Add(holdFor)
@@ -106,6 +115,9 @@ func (p *Pacer) Sleep(seen Activity, dormant bool, now time.Time) time.Duration 
 	}
 	if now.Before(p.jitUntil) {
 		sleep = min(sleep, p.jitSleep)
+	}
+	if now.Before(p.hurriedUntil) {
+		return Hurried
 	}
 	return sleep
 }

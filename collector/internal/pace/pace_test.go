@@ -27,6 +27,7 @@ func TestSleepIsAsLongAsNamesAllow(t *testing.T) {
 		"a new program":                {Activity{Tracked: true, NewCode: true}, true, NewCode, NewCode},
 		"a stable JVM":                 {deferred(99, Stable), false, Busy, Busy},
 		"a stable JVM at a high rate":  {deferred(1000, Stable), false, JIT, JIT},
+		"a JVM that loses names":       {deferred(99, Stable, Losing), false, Hurried, Hurried},
 		"a stable JVM and another JIT": {deferred(99, Changing, Stable), false, JIT, JIT},
 	} {
 		var p Pacer
@@ -40,5 +41,18 @@ func TestSleepIsAsLongAsNamesAllow(t *testing.T) {
 		if got := p.Sleep(Activity{}, false, now.Add(time.Second)); got != Idle {
 			t.Errorf("%s: a second later sleeps for %v, want %v", name, got, Idle)
 		}
+	}
+}
+
+func TestHurryEndsWithNoLongSleep(t *testing.T) {
+	var p Pacer
+	now := time.Now()
+	var losing, changing Activity
+	losing.Deferred(JIT, Losing)
+	changing.Deferred(JIT, Changing)
+	p.Sleep(losing, false, now)
+	p.Sleep(changing, false, now.Add(holdFor-Hurried))
+	if got := p.Sleep(Activity{}, false, now.Add(holdFor)); got != JIT {
+		t.Errorf("between two samples it sleeps for %v, want %v", got, JIT)
 	}
 }

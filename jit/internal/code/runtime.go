@@ -46,6 +46,12 @@ type Source interface {
 	Bytes() int
 }
 
+// Hurrier is a Source that can tell when its samples lose their names by waiting for Step.
+type Hurrier interface {
+	// Hurried is called for each sample, from any goroutine.
+	Hurried() bool
+}
+
 // Status is what a source has to say about itself.
 type Status struct {
 	Runtime   string // such as "hotspot 21.0.4"; empty if the source cannot tell

@@ -16,6 +16,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/proffs/proffs/jit/foreign"
@@ -53,9 +54,10 @@ func (Runtime) Attach(t code.Target) code.Source {
 // source is a process that may hold a JVM.
 type source struct {
 	journal.Journal
-	target code.Target
-	memory *remote.Memory
-	jvm    *jvm // nil until it has been opened
+	target  code.Target
+	memory  *remote.Memory
+	jvm     *jvm // nil until it has been opened
+	hurried atomic.Bool
 
 	retry    time.Duration
 	retryAt  code.Time
@@ -75,8 +77,12 @@ func (s *source) Refresh(maps []code.Mapping, exited bool) (late bool, again tim
 	if s.jvm == nil {
 		return false, 0
 	}
-	return false, s.jvm.refresh(maps)
+	again, hurried := s.jvm.refresh(maps)
+	s.hurried.Store(hurried)
+	return false, again
 }
+
+func (s *source) Hurried() bool { return s.hurried.Load() }
 
 // open tries to open the JVM, and says when to try again.
 func (s *source) open(maps []code.Mapping) time.Duration {
@@ -150,5 +156,6 @@ func (s *source) Close() {
 		s.jvm.virtual.close()
 	}
 	s.jvm, s.gaveUp = nil, true
+	s.hurried.Store(false)
 	s.Cached.Store(0)
 }

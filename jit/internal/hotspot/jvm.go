@@ -18,6 +18,8 @@ const (
 	// idleRefresh bounds the age of the counters' last reading when an idle JVM wakes. Code first seen in its first
 	// batch has no name if a counter changed in that time.
 	idleRefresh = time.Second
+	// hurriedRefresh does so while samples are losing their names. At a low rate, batches alone come too seldom.
+	hurriedRefresh = 4 * time.Millisecond
 	// cacheBudget is in bytes. javac fills about half of it.
 	cacheBudget = 16 << 20
 )
@@ -104,10 +106,10 @@ func openJVM(target code.Target, memory *remote.Memory, text uint64, shared *jou
 	return j, nil
 }
 
-func (j *jvm) refresh(maps []code.Mapping) (again time.Duration) {
+func (j *jvm) refresh(maps []code.Mapping) (again time.Duration, hurried bool) {
 	j.maps, j.threads.listed = maps, false
 	if j.counters.observeAll() != nil {
-		return 0
+		return 0, false
 	}
 	j.shared.MayDefer.Store(j.misses.mayDefer(j.counters.code.until))
 	j.blobs.scanFreed()
@@ -117,7 +119,10 @@ func (j *jvm) refresh(maps []code.Mapping) (again time.Duration) {
 		bytes += len(j.sites.interpreter.Code)
 	}
 	j.shared.Cached.Store(int64(bytes))
-	return idleRefresh
+	if j.misses.mustHurry(j.counters.code.until) {
+		return hurriedRefresh, true
+	}
+	return idleRefresh, false
 }
 
 // trim keeps the caches within their budget. Sites are most of it and cost one read each to get back, so they go first.

@@ -14,22 +14,47 @@ const (
 	missEvery = code.Time(3 * time.Second)
 	// missBurst is how far that allowance may be saved up, or overdrawn.
 	missBurst = 10 * missEvery
+
+	// samplesPerMiss is the same allowance as a share of the samples. Beyond it, even prompt lookups are too late.
+	samplesPerMiss = 300
+	// maxOwed is how far that may be overdrawn, and freeMisses how many at once are not yet a reason to hurry.
+	maxOwed, freeMisses = 10 * samplesPerMiss, 2
+	// hurryFor is how long a hurry lasts after the last miss, so that it ends when the JVM goes idle.
+	hurryFor = code.Time(3 * time.Second)
 )
 
-// missBudget is a token bucket of samples whose code was freed before it was looked up. While it has tokens, the JVM
-// can be read in larger batches, which is far cheaper.
+// missBudget counts the samples whose code may have been freed before it was looked up, in two token buckets. While the
+// one by time has tokens, the JVM can be read in larger batches, which is far cheaper. While the one by samples has
+// none, it must be read in smaller ones.
 type missBudget struct {
-	opened     code.Time
-	spentUntil code.Time // the allowance is used up to here
-	lastMiss   code.Time
+	opened               code.Time
+	spentUntil           code.Time // the allowance by time is used up to here
+	owed                 int       // the samples that it takes to make up for the misses
+	lastSample, lastMiss code.Time
 }
 
 func (b *missBudget) mayDefer(now code.Time) bool { return now > max(b.opened+warmUp, b.spentUntil) }
 
-// miss notes a frame that has lost its name. A sample counts once, however many such frames it has.
-func (b *missBudget) miss(sample code.Time) {
-	if sample != b.lastMiss {
-		b.lastMiss = sample
-		b.spentUntil = min(max(b.spentUntil, sample-missBurst)+missEvery, sample+missBurst)
+func (b *missBudget) mustHurry(now code.Time) bool {
+	return b.owed > freeMisses*samplesPerMiss && now < b.lastMiss+hurryFor
+}
+
+// sampled notes a frame. A sample counts once, however many it has.
+func (b *missBudget) sampled(sample code.Time) {
+	if sample != b.lastSample {
+		b.lastSample, b.owed = sample, max(b.owed-1, 0)
 	}
+}
+
+// miss notes a frame that has lost its name. A sample counts once here too.
+func (b *missBudget) miss(sample code.Time) {
+	if sample == b.lastMiss {
+		return
+	}
+	b.lastMiss = sample
+	// A hurry would not have saved a sample from before the opening, nor need it save one that was made to wait.
+	if sample > b.opened && !b.mayDefer(sample) {
+		b.owed = min(b.owed+samplesPerMiss, maxOwed)
+	}
+	b.spentUntil = min(max(b.spentUntil, sample-missBurst)+missEvery, sample+missBurst)
 }

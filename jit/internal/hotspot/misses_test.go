@@ -28,3 +28,36 @@ func TestLookupsMayWaitOnlyWhileFewSamplesMiss(t *testing.T) {
 	expect(225*second, false, "soon after many late samples")
 	expect(231*second, true, "half a minute after them")
 }
+
+func TestLookupsHurryOnlyWhileManyPromptOnesMiss(t *testing.T) {
+	const second, period = code.Time(time.Second), code.Time(time.Millisecond)
+	// run takes samples of three frames each, of which every so many miss. It returns the time after them.
+	run := func(b *missBudget, from code.Time, samples, every int) code.Time {
+		for i := range samples {
+			from += period
+			for range 3 {
+				if b.sampled(from); i%every == 0 {
+					b.miss(from)
+				}
+			}
+		}
+		return from
+	}
+	for name, c := range map[string]struct {
+		from           code.Time
+		samples, every int
+		want           bool
+	}{
+		"one in a hundred":             {101 * second, 1000, 100, true},
+		"one in four hundred":          {101 * second, 10000, 400, false},
+		"two in a row":                 {101 * second, 2, 1, false},
+		"all from before the opening":  {99 * second, 50, 1, false},
+		"a few that were made to wait": {200 * second, 8, 1, false},
+	} {
+		b := missBudget{opened: 100 * second}
+		now := run(&b, c.from, c.samples, c.every)
+		if got := b.mustHurry(now); got != c.want || b.mustHurry(now+hurryFor) {
+			t.Errorf("%s: mustHurry is %v, and %v once the JVM is idle", name, got, b.mustHurry(now+hurryFor))
+		}
+	}
+}

@@ -10,6 +10,7 @@ import (
 
 // step names the frame at a cursor in the code cache, and moves the cursor to its caller if that can be confirmed.
 func (j *jvm) step(c *code.Cursor) code.Step {
+	j.misses.sampled(c.Time)
 	s, err := j.frameAt(c)
 	if err != nil {
 		return code.Step{Name: j.unnamed(err, c.Time), Unwind: code.Stuck}
