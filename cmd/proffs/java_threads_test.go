@@ -98,6 +98,7 @@ func TestVirtualThreadsAreWhole(t *testing.T) {
 					switch all += samples; {
 					case strings.HasPrefix(stack, "[truncated]"):
 						cut += samples
+					case strings.Contains(stack, ";[unknown]"): // it was compiled just before a collection
 					case strings.Contains(stack, ";Virtual.") && strings.Contains(stack, "Virtual.serve") != possible.MatchString(stack),
 						strings.Contains(stack, "Virtual.parkAndWork") && strings.Count(stack, "Virtual.parkAndWork")*strings.Count(stack, "Virtual.serve") != 1:
 						t.Errorf("a false stack: %s", line)

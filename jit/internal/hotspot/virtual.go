@@ -110,7 +110,11 @@ func (v *virtualThreads) close() {
 // complete puts the frames from the heap in the place of the barrier, if they lead to the root.
 func (v *virtualThreads) complete(stack *code.NativeStack) (code.Spliced, bool) {
 	last := len(stack.Frames) - 1
-	if last < 1 || stack.Frames[last].PC+1 != v.barrier || !capture.HasTag(stack.Walked, walkerTag) || mayBeOnHeapToo(stack.Frames) {
+	if last < 1 || stack.Frames[last].PC+1 != v.barrier || !capture.HasTag(stack.Walked, walkerTag) {
+		return code.Spliced{}, false
+	}
+	yielding, ok := yielder(stack.Frames)
+	if !ok {
 		return code.Spliced{}, false
 	}
 	v.splice.Reset()
@@ -135,7 +139,7 @@ func (v *virtualThreads) complete(stack *code.NativeStack) (code.Spliced, bool) 
 				continue
 			}
 			c := code.Cursor{Time: stack.Innermost.Time, Stack: v.chunk, StackBase: first - frames.ChunkLead}
-			if reachedRoot, ok := v.addChunk(&c, first, end); !ok {
+			if reachedRoot, ok := v.addChunk(&c, first, end, yielding); !ok {
 				return code.Spliced{}, false
 			} else if reachedRoot {
 				return v.splice.Result(true)
@@ -145,25 +149,24 @@ func (v *virtualThreads) complete(stack *code.NativeStack) (code.Spliced, bool) 
 	return code.Spliced{}, false
 }
 
-// mayBeOnHeapToo reports whether the frames on the stack may have been added to a chunk already, and so be found twice.
-func mayBeOnHeapToo(stack []code.NativeFrame) bool {
-	// They become part of it only after the recursion that copies them. At its end, an empty chunk may look as if it were not.
-	copying := func(f code.NativeFrame) bool { return strings.HasPrefix(f.Method, "FreezeBase::recurse_freeze") }
-	if slices.ContainsFunc(stack, copying) {
-		return stack[0].Method == "FreezeBase::finalize_freeze"
+// yielder returns the method that has asked for the thread's frames to be moved to the heap, or "". They become part of a
+// chunk only once all are copied, and it is then the first there. ok is false if they may be moving for another reason.
+func yielder(stack []code.NativeFrame) (method string, ok bool) {
+	if i := slices.IndexFunc(stack, func(f code.NativeFrame) bool { return f.Method == continuationYield }); i >= 0 && i+1 < len(stack) {
+		return stack[i+1].Method, stack[i+1].Method != code.Unknown
 	}
-	return slices.ContainsFunc(stack, mayFreeze)
+	return "", !slices.ContainsFunc(stack, mayFreeze)
 }
 
 // mayFreeze reports whether a frame may be moving the thread's frames to the heap. Since JDK 24 that also happens where
 // a monitor is awaited.
 func mayFreeze(f code.NativeFrame) bool {
-	return f.Method == continuationYield ||
-		elfsym.IsNamed(f.Image, libraryName) && (f.Method == code.Unknown || strings.Contains(f.Method, "reeze") || strings.Contains(f.Method, "preempt"))
+	return elfsym.IsNamed(f.Image, libraryName) && (f.Method == code.Unknown || strings.Contains(f.Method, "reeze") || strings.Contains(f.Method, "preempt"))
 }
 
-// addChunk adds the frames of one chunk. It fails unless each is at a call of Java code.
-func (v *virtualThreads) addChunk(c *code.Cursor, first, end uint64) (reachedRoot, ok bool) {
+// addChunk adds the frames of one chunk. It fails unless each is at a call of Java code, and if the first may be the
+// yielding one, which is on the stack too.
+func (v *virtualThreads) addChunk(c *code.Cursor, first, end uint64, yielding string) (reachedRoot, ok bool) {
 	j := v.jvm
 	position := frames.ChunkFrame{Top: first}
 	for range maxHeapFrames {
@@ -178,6 +181,9 @@ func (v *virtualThreads) addChunk(c *code.Cursor, first, end uint64) (reachedRoo
 		name, err := j.nameOf(s, c)
 		if err != nil {
 			name = j.unnamed(err, c.Time)
+		}
+		if method := name.Frames[len(name.Frames)-1].Method; position.Top == first && yielding != "" && (method == yielding || err != nil) {
+			return false, false
 		}
 		if v.splice.Add(name); isContinuationRoot(name) {
 			return true, true

@@ -117,6 +117,25 @@ INLINE u64 address_of(struct config *config, u64 oop)
 // Without generations, ZGC's colours are above the address.
 INLINE bool same_object(struct config *config, u64 a, u64 b) { return config->generational ? a == b : (a ^ b) << 22 == 0; }
 
+INLINE bool is_readable(u64 address)
+{
+	u8 byte;
+	return bpf_probe_read_user(&byte, 1, address) == 0;
+}
+
+// paged_in returns the address of some bytes in that one of ZGC's three mappings which has their pages, as BPF cannot
+// take a page fault.
+INLINE u64 paged_in(struct config *config, u64 address, u64 length)
+{
+	u64 mask = config->forwarding.offset_mask;
+	for (int colour = 0; colour < 3 && mask && !config->generational; colour++) {
+		u64 alias = ((mask + 1) << (2 - colour)) + (address & mask);
+		if (is_readable(alias) && is_readable(alias + length - 1))
+			return alias;
+	}
+	return address;
+}
+
 // is_current is false of the old copy of an object that a collector has moved, whose mark word says so.
 INLINE bool is_current(u64 object) { return is_pointer(object) && (user_u8(object) & 3) != 3; }
 
@@ -125,7 +144,8 @@ static long step(u32 index, struct walk *w)
 	struct config *config = CONFIG(w->capture, struct config);
 	struct state *s = STATE(w->capture, struct state);
 	if (s->next < s->end) {
-		if (!emit_user(w, ENTRY_FRAMES, s->next, s->end - s->next))
+		u64 length = MIN(s->end - s->next, MAX_ENTRY_BYTES);
+		if (!emit_user(w, ENTRY_FRAMES, paged_in(config, s->next, length), length))
 			return LOOP_END;
 		s->next += MAX_ENTRY_BYTES;
 		return LOOP_ON;

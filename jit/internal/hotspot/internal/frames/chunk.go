@@ -48,7 +48,7 @@ func (f ChunkFrame) Enter(c *code.Cursor, interpreted bool) {
 func (f ChunkFrame) Caller(c *code.Cursor, interpreted bool, frameBytes, end uint64) (next ChunkFrame, more, ok bool) {
 	if !interpreted {
 		next.Top = c.SP + frameBytes
-		return next, frameBytes > 0 && next.Top < end-ChunkLead, frameBytes > 0 && next.Top > f.Top
+		return next, frameBytes > 0 && next.Top < end-ChunkLead, frameBytes > 0 && f.Top < next.Top && next.Top <= end
 	}
 	locals, hasLocals := onStack(rbp, localsSlot).At(c)
 	sender, hasSender := onStack(rbp, senderSPSlot).At(c)
