@@ -69,7 +69,7 @@ func (p *Process) Refresh(maps []Mapping, exited bool) (late bool, again time.Du
 	}
 	sources := p.found.Load().sources
 	for i, source := range sources {
-		if _, onlySplices := sources[0].(code.Splicer); i == 1 && !onlySplices && !p.missed && p.Calm() {
+		if i == 1 && !p.missed && !sources[0].Status().OnlySplices && p.Calm() {
 			break // the most trusted source has named every frame, so the others' files need not be read
 		}
 		changed, soon := source.Refresh(maps, p.exited)
@@ -174,10 +174,6 @@ func (p *Process) Splice(stack *NativeStack) (Spliced, bool) {
 	for _, source := range p.found.Load().sources {
 		if splicer, ok := source.(code.Splicer); ok {
 			if spliced, done := splicer.Splice(stack); done {
-				return spliced, true
-			}
-		} else if continuer, ok := source.(code.Continuer); ok {
-			if spliced, done := continuer.Continue(stack); done {
 				return spliced, true
 			}
 		}

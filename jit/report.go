@@ -30,7 +30,7 @@ func (p *Process) Report() Report {
 	counted := false // the regions are those of best
 	for _, source := range found.sources {
 		status := source.Status()
-		if _, onlySplices := source.(code.Splicer); !onlySplices && !counted {
+		if !status.OnlySplices && !counted {
 			r.Regions, r.Reused, counted = status.Regions, status.Reused, status.Source != ""
 		}
 		r.Source = cmp.Or(r.Source, status.Source)
@@ -107,10 +107,10 @@ func (p *Process) Bytes() int {
 	return total
 }
 
-// best returns the most trusted source that gives names and keeps a list of code, which a Splicer does not.
+// best returns the most trusted source that gives names and keeps a list of code.
 func (p *Process) best() (code.Source, bool) {
 	for _, source := range p.found.Load().sources {
-		if _, onlySplices := source.(code.Splicer); !onlySplices && source.Status().Source != "" {
+		if status := source.Status(); !status.OnlySplices && status.Source != "" {
 			return source, true
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/proffs/proffs/collector/view"
 	"github.com/proffs/proffs/fs/internal/text"
@@ -97,7 +96,7 @@ func timeline(q *query) (text.Table, error) {
 }
 
 func lines(q *query) (text.Table, error) {
-	var unplaced, unlinedJava uint64
+	var unplaced uint64
 	rows := rowsOf(q.view.Lines(), func(l view.LineRow) row {
 		place := l.File + ":" + text.Int(l.Line)
 		switch {
@@ -106,8 +105,6 @@ func lines(q *query) (text.Table, error) {
 		case l.File == "":
 			place = view.UnknownName + ":0"
 			unplaced += l.Samples
-		case l.Line == 0 && strings.HasSuffix(l.File, ".java"):
-			unlinedJava += l.Samples
 		}
 		return row{Weight: l.Weight, cells: []string{place, l.Method}}
 	})
@@ -115,10 +112,6 @@ func lines(q *query) (text.Table, error) {
 	if unplaced > 0 {
 		table.Notes = append(table.Notes, fmt.Sprintf("no line is known for %s: the kernel has none here, and "+
 			"other code needs to be built with -g or have its debug package installed", count(unplaced)))
-	}
-	if unlinedJava > 0 {
-		table.Notes = append(table.Notes, fmt.Sprintf("line 0 has %s in Java: between calls, compiled code has lines only if "+
-			"the JVM starts with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints", count(unlinedJava)))
 	}
 	return table, nil
 }

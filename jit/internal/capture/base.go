@@ -163,7 +163,7 @@ func (b *Base) Problem(text string) {
 func (b *Base) Status() code.Status {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	status := code.Status{Runtime: b.found.Runtime, Version: b.found.Version, Hint: b.failure, Problems: b.problems, Calm: true}
+	status := code.Status{Runtime: b.found.Runtime, Version: b.found.Version, Hint: b.failure, Problems: b.problems, OnlySplices: true, Calm: true}
 	if b.failure != "" {
 		status.Problems = append([]string{b.failure}, b.problems...)
 	}

@@ -63,5 +63,6 @@ type Status struct {
 	Reused    int      // regions that took the address of an earlier one
 	Ambiguous int      // frames named [ambiguous]
 	Problems  []string // what was ignored or failed, and why
+	OnlySplices bool // it steps over no frame, and keeps no list of code
 	Calm      bool     // its names stay right if samples wait some tenths of a second for Step
 }

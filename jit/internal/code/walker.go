@@ -24,7 +24,8 @@ type Attachment interface {
 	Close()
 }
 
-// Splicer is a Source whose frames are not on the native stack, as an interpreter's are not. Its walker captures them.
+// Splicer is a Source with frames that are not on the native stack, as an interpreter's and a virtual thread's are not.
+// Its walker captures them.
 type Splicer interface {
 	// Splice puts them among the native frames of a sample, once those have been unwound. It returns false to leave the
 	// stack as it is, as it must if the capture is another runtime's. It may block.
@@ -39,13 +40,6 @@ type StackSplicer interface {
 	SplicesUnwalked() bool
 	// Prepare is given the innermost frame of a sample whose unwinding must wait for a file, to read what may be gone by then.
 	Prepare(*Cursor)
-}
-
-// Continuer is a Source that steps over its own frames, but whose stacks may go on outside that of the thread. Its walker
-// copies the rest.
-type Continuer interface {
-	// Continue is as Splicer.Splice.
-	Continue(*NativeStack) (Spliced, bool)
 }
 
 // NativeStack is the user frames of a sample, and what a walker wrote at it. None of it may be kept.

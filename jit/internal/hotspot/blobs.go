@@ -16,7 +16,7 @@ import (
 const (
 	interpreterName = "Interpreter"
 	blobBytes       = 448 // with its name and rules
-	inliningHint    = "methods that the JVM has inlined are counted in their caller; " +
+	inliningHint    = "methods that the JVM has inlined are counted in their caller, with no line between calls; " +
 		"start it with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints to tell them apart"
 )
 

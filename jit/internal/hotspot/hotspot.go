@@ -133,7 +133,7 @@ func (s *source) Step(c *code.Cursor) (code.Step, bool) {
 	return s.jvm.step(c), true
 }
 
-func (s *source) Continue(stack *code.NativeStack) (code.Spliced, bool) {
+func (s *source) Splice(stack *code.NativeStack) (code.Spliced, bool) {
 	if s.jvm == nil {
 		return code.Spliced{}, false
 	}

@@ -46,12 +46,17 @@ type declaration struct {
 	offset, address uint64
 }
 
-func readTables(memory *remote.Memory, exported elfsym.Symbols) (*tables, error) {
+// readFields reads only the table of fields.
+func readFields(p *remote.PageCache, exported elfsym.Symbols) (*tables, error) {
 	t := &tables{fields: map[string]declaration{}, sizes: map[string]uint64{}, constants: map[string]int32{}}
-	p := remote.NewPageCache(memory)
-	err := readRows(p, exported, "Struct", []string{"TypeName", "FieldName", "TypeString", "Offset", "Address"}, func(row []uint64) {
+	return t, readRows(p, exported, "Struct", []string{"TypeName", "FieldName", "TypeString", "Offset", "Address"}, func(row []uint64) {
 		t.fields[p.Text(row[0])+"::"+p.Text(row[1])] = declaration{p.Text(row[2]), row[3], row[4]}
 	})
+}
+
+func readTables(memory *remote.Memory, exported elfsym.Symbols) (*tables, error) {
+	p := remote.NewPageCache(memory)
+	t, err := readFields(p, exported)
 	if err != nil {
 		return nil, err
 	}

@@ -56,7 +56,7 @@ type Variable struct {
 func Open(memory *remote.Memory, exported elfsym.Symbols) (*VM, error) {
 	// Static constructors fill in vmStructs, so only a read that begins after the JVM is seen running is complete.
 	// Hence two.
-	early, err := readTables(memory, exported)
+	early, err := readFields(remote.NewPageCache(memory), exported)
 	if err != nil {
 		return nil, err
 	}
