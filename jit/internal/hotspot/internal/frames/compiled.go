@@ -49,6 +49,12 @@ func (m Method) At(c Code, pc uint64, interrupted bool) []Rule {
 		}
 		return append(ahead.exits(JavaCall), frameless(0, JavaCall))
 	}
+	if goal := precisionRestoredAt(c, pc); goal != 0 && interrupted {
+		if ahead := run(c, pc, runOptions{budget: slowPath, goal: goal, noCalls: true}); ahead.ending == reachedGoal {
+			// C2 keeps one more word there, for the result.
+			return []Rule{ahead.builtFrame(m.FrameBytes, AlignedCall), ahead.builtFrame(m.FrameBytes+8, AlignedCall)}
+		}
+	}
 	ahead := runEpilogue(c, pc)
 	if ahead.ending == exited {
 		// Where the frame is gone, its size would lead to the caller's caller, or to something stale.
@@ -71,6 +77,17 @@ func (m Method) At(c Code, pc uint64, interrupted bool) []Rule {
 		return nil
 	}
 	return rules
+}
+
+// precisionRestoredAt is for JDK 8's Math.pow and Math.exp, which keep the x87's control word and a temporary below the
+// frame for longer than any other code. If pc is within one, it returns the address after those are popped, and otherwise 0.
+func precisionRestoredAt(c Code, pc uint64) uint64 {
+	const save, restore = "\xd9\x3c\x24", "\xd9\x2c\x24\x48\x83\xc4\x08" // fnstcw [rsp], and fldcw [rsp]; add rsp, 8
+	within, _, found := bytes.Cut(c.from(pc), []byte(restore))
+	if !found || bytes.Contains(within, []byte(save)) {
+		return 0
+	}
+	return pc + uint64(len(within)+len(restore))
 }
 
 // MaySaveSP reports whether pc may be in the String.indexOf intrinsic, which is known by its pcmpestri. That copies short

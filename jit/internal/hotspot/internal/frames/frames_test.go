@@ -3,6 +3,7 @@ package frames
 import (
 	"encoding/binary"
 	"encoding/hex"
+	"slices"
 	"strings"
 	"testing"
 
@@ -71,6 +72,22 @@ func TestEveryInstructionOfAMethod(t *testing.T) {
 		{"c3", "R"},                   // ret
 		{"e9 00 00 01 00", "R"},       // jmp to the safepoint handler
 	}, func(c Code, pc uint64) []Rule { return append(m.At(c, pc, true), m.AtSafepoint()...) })
+}
+
+func TestEveryInstructionOfJDK8sPow(t *testing.T) {
+	m := Method{FrameBytes: 32, FrameComplete: codeAt}
+	arithmetic := func(stack string) []step { return slices.Repeat([]step{{"d9 e8", stack}}, 2*epilogue) } // fld1
+	wantCaller(t, slices.Concat(
+		arithmetic("...FR"),
+		[]step{{"48 83 ec 08", "...FR"}}, // sub rsp, 8
+		arithmetic("....FR"),
+		[]step{
+			{"48 83 c4 08", "....FR"}, // add rsp, 8
+			{"d9 2c 24", "...FR"},     // fldcw [rsp]
+			{"48 83 c4 08", "...FR"},  // add rsp, 8
+		},
+		arithmetic("..FR"),
+	), func(c Code, pc uint64) []Rule { return append(m.At(c, pc, true), m.AtSafepoint()...) })
 }
 
 // A look ahead that ends within the epilogue would count the frame twice, and so skip a caller.

@@ -95,6 +95,7 @@ const (
 	NativeCall                 // that, or native code
 	CallToHere                 // a call whose target is in the callee's blob
 	CompiledCall               // a Java call in compiled code
+	AlignedCall                // a Java call that leaves SP a multiple of 16, as all of compiled code do
 )
 
 // Rule gives the registers of a frame's caller.
