@@ -28,6 +28,7 @@ type blob struct {
 	reuses         bool          // it took the address of another
 	name           *code.Name    // nil until it is seen running
 	undescribed    *code.Name    // the same, for an instruction of which the JVM records nothing
+	damage         error         // why its debug information, which may be megabytes, is not worth reading again
 	safepointRules []frames.Rule // the unwind rules of an nmethod at a safepoint
 }
 

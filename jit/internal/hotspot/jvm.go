@@ -113,11 +113,7 @@ func (j *jvm) refresh(maps []code.Mapping) (again time.Duration, hurried bool) {
 	}
 	j.shared.MayDefer.Store(j.misses.mayDefer(j.counters.code.until))
 	j.blobs.scanFreed()
-	j.trim()
-	bytes := j.cacheBytes() + j.vm.Bytes() + j.threads.bytes() + cap(j.virtual.chunk)
-	if j.sites.interpreter != nil {
-		bytes += len(j.sites.interpreter.Code)
-	}
+	bytes := j.cacheBytes() + j.vm.Bytes() + j.threads.bytes() + cap(j.virtual.chunk) + len(j.sites.interpreter.Code)
 	j.shared.Cached.Store(int64(bytes))
 	if j.misses.mustHurry(j.counters.code.until) {
 		return hurriedRefresh, true

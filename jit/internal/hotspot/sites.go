@@ -12,6 +12,9 @@ import (
 	"github.com/proffs/proffs/jit/internal/hotspot/internal/vm"
 )
 
+// rereadPause spaces out the readings of what seldom grows, and is dear to read.
+const rereadPause = code.Time(50 * time.Millisecond)
+
 var errForeignScope = errors.New("the outermost scope of compiled code is not its own method")
 
 // siteKey is an address shifted left by one. The low bit is set for an interrupted PC, and clear for a return address.
@@ -43,10 +46,11 @@ type siteCache struct {
 	blobs      *blobCache
 	trampoline *code.Name
 
-	byKey       map[siteKey]*site
-	bytes       int
-	interpreter *vm.Interpreter // nil until a sample reaches it
-	stubs       stubNames
+	byKey             map[siteKey]*site
+	bytes             int
+	interpreter       vm.Interpreter // empty until a sample reaches it
+	interpreterReadAt code.Time
+	stubs             stubNames
 }
 
 func newSiteCache(v *vm.VM, blobs *blobCache, stubList uint64) *siteCache {
@@ -58,7 +62,7 @@ func (sc *siteCache) clear() { sc.byKey, sc.bytes = map[siteKey]*site{}, 0 }
 
 // at returns what is known of an address of the code cache. That its blob was there at t has still to be proved.
 func (sc *siteCache) at(pc uint64, interrupted bool, t code.Time) (*site, error) {
-	const siteBytes, ruleBytes = 144, 52
+	const siteBytes, ruleBytes, scopeBytes = 144, 52, 16
 	key := siteKey(pc << 1)
 	if interrupted {
 		key++
@@ -74,8 +78,12 @@ func (sc *siteCache) at(pc uint64, interrupted bool, t code.Time) (*site, error)
 	}
 	s := &site{blob: b}
 	switch {
+	case b.damage != nil:
+		err = b.damage
 	case b.IsMethod:
-		err = sc.readMethodSite(s, pc, interrupted)
+		if err = sc.readMethodSite(s, pc, interrupted); errors.Is(err, vm.ErrDebugInfo) || errors.Is(err, errForeignScope) {
+			b.damage = err
+		}
 	case s.interpreted():
 		err = sc.readInterpreterSite(s, pc, interrupted)
 	default:
@@ -84,7 +92,7 @@ func (sc *siteCache) at(pc uint64, interrupted bool, t code.Time) (*site, error)
 	if err != nil {
 		return nil, err
 	}
-	sc.bytes += siteBytes + ruleBytes*len(s.rules)
+	sc.bytes += siteBytes + ruleBytes*len(s.rules) + scopeBytes*len(s.scopes)
 	if s.rules == nil && b.IsMethod {
 		s.rules = b.safepointRules
 	}
@@ -158,19 +166,20 @@ func (sc *siteCache) readStubSite(s *site, pc uint64, interrupted bool) error {
 }
 
 func (sc *siteCache) readInterpreterSite(s *site, pc uint64, interrupted bool) error {
-	if sc.interpreter == nil {
-		var err error
-		if sc.interpreter, err = sc.vm.Interpreter(); err != nil {
+	codelet, found := sc.codeletAt(pc)
+	// It may have been read while it was being generated.
+	if !found && code.Now()-sc.interpreterReadAt > rereadPause {
+		in, err := sc.vm.Interpreter()
+		if sc.interpreterReadAt = code.Now(); err != nil {
 			return err
 		}
+		sc.interpreter = *in
+		codelet, found = sc.codeletAt(pc)
 	}
-	in := sc.interpreter
-	i := sort.Search(len(in.Codelets), func(i int) bool { return in.Codelets[i].End > pc })
-	if i == len(in.Codelets) || !in.Codelets[i].Contains(pc) {
-		sc.interpreter = nil // it may have been read while it was being generated
+	if !found {
 		return vm.ErrNoBlob
 	}
-	codelet := in.Codelets[i]
+	in := &sc.interpreter
 	whole := frames.Code{
 		Address: codelet.Start, Bytes: in.Code[codelet.Start-in.Start : codelet.End-in.Start],
 		BlobStart: codelet.Start, BlobEnd: codelet.End,
@@ -182,6 +191,14 @@ func (sc *siteCache) readInterpreterSite(s *site, pc uint64, interrupted bool) e
 		s.target, s.followsCall = frames.CallBefore(whole, pc)
 	}
 	return nil
+}
+
+func (sc *siteCache) codeletAt(pc uint64) (vm.Stub, bool) {
+	codelets := sc.interpreter.Codelets
+	if i := sort.Search(len(codelets), func(i int) bool { return codelets[i].End > pc }); i < len(codelets) {
+		return codelets[i], codelets[i].Contains(pc)
+	}
+	return vm.Stub{}, false
 }
 
 // stubNames names the stub routines that share a blob, from the JVM's list of StubCodeDescs.
@@ -200,7 +217,7 @@ func (n *stubNames) at(v *vm.VM, pc uint64) *code.Name {
 	}
 	i := find()
 	// The list grows while the JVM starts, and again when a compiler does.
-	if i < 0 && n.list != 0 && code.Now()-n.readAt > code.Time(50*time.Millisecond) {
+	if i < 0 && n.list != 0 && code.Now()-n.readAt > rereadPause {
 		n.readAt = code.Now()
 		if stubs, err := v.Stubs(n.list); err == nil {
 			n.stubs = stubs

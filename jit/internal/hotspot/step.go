@@ -82,6 +82,7 @@ func (j *jvm) callchainName(s *site, c *code.Cursor) *code.Name {
 }
 
 func (j *jvm) frameAt(c *code.Cursor) (*site, error) {
+	j.trim() // one batch may reach any number of methods
 	s, err := j.sites.at(c.PC, c.Exact, c.Time)
 	if err != nil || c.Exact || !s.blob.IsMethod || !slices.Contains(s.blob.DeoptHandlers[:], c.PC) {
 		return s, err
@@ -121,7 +122,7 @@ func (j *jvm) follow(rule *frames.Rule, doubtful bool, callee *blob, c *code.Cur
 	pc, knownPC := rule.PC.At(c)
 	fp, knownFP := rule.FP.At(c)
 	sp, knownSP := rule.SP.At(c)
-	if !knownPC || !knownFP {
+	if !knownPC || !knownFP || rule.Caller == frames.AlignedCall && sp%16 != 0 {
 		return 0, 0, 0, false
 	}
 	// Only code that has popped its return address can share its SP with its caller.
@@ -158,7 +159,7 @@ func (j *jvm) follow(rule *frames.Rule, doubtful bool, callee *blob, c *code.Cur
 
 func accepts(kind frames.Caller, caller *site, callee *blob) bool {
 	switch kind {
-	case frames.JavaCall:
+	case frames.JavaCall, frames.AlignedCall:
 		return caller.callsJava
 	case frames.CompiledCall:
 		return caller.callsJava && caller.blob.IsMethod

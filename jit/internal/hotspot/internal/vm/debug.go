@@ -8,7 +8,8 @@ import (
 	"github.com/proffs/proffs/jit/internal/remote"
 )
 
-var errDebugInfo = errors.New("the debug information of a compiled method is damaged")
+// ErrDebugInfo means that a blob was read whole, and made no sense.
+var ErrDebugInfo = errors.New("the debug information of a compiled method is damaged")
 
 // Scope is a ScopeDesc: one of the methods, inlined or not, that are active at an instruction.
 type Scope struct {
@@ -42,7 +43,7 @@ type PCInfo struct {
 func (v *VM) Describe(b *Blob, pc uint64, interrupted bool, code Range) (PCInfo, error) {
 	const maxPart = 8 << 20
 	if max(b.pcDescs.Size(), b.scopes.Size(), b.methods.Size()) > maxPart {
-		return PCInfo{}, errDebugInfo
+		return PCInfo{}, ErrDebugInfo
 	}
 	buffer := v.buffer(int(code.Size()+b.pcDescs.Size()+b.scopes.Size()+b.methods.Size()) + v.HeaderSize())
 	take := func(r Range) remote.Span {
@@ -113,12 +114,12 @@ func decodeScopes(data, methods []byte, at uint64, major int) ([]Scope, error) {
 	var scopes []Scope
 	for at != 0 {
 		if at >= uint64(len(data)) || len(scopes) == maxInlining {
-			return nil, errDebugInfo
+			return nil, ErrDebugInfo
 		}
 		s := newStream(data[at:], major)
 		caller, method, bci := s.unsigned(), uint64(s.unsigned()), s.unsigned()
 		if s.short || method == 0 || method > uint64(len(methods)/8) {
-			return nil, errDebugInfo
+			return nil, ErrDebugInfo
 		}
 		scopes = append(scopes, Scope{binary.LittleEndian.Uint64(methods[8*(method-1):]), int32(bci) - 1})
 		at = uint64(caller)

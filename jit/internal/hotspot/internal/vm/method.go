@@ -110,7 +110,7 @@ func (t *methodReader) require(ok bool) {
 }
 
 func (t *methodReader) symbol(address uint64) string {
-	const usual = 120
+	const usual, longest = 120, 4096
 	l := &t.methods
 	if t.err != nil {
 		return ""
@@ -121,10 +121,12 @@ func (t *methodReader) symbol(address uint64) string {
 		return ""
 	}
 	end := l.symbolBody + int(uint16(l.symbolLen.in(raw)))
+	if t.require(l.symbolBody < end && end <= l.symbolBody+longest); t.err != nil {
+		return ""
+	}
 	if end > len(raw) {
 		raw = t.read(address, end)
 	}
-	t.require(end > l.symbolBody)
 	if l.symbolLen.end() == l.symbolBody {
 		t.addSource(address+uint64(l.symbolLen.offset), raw[l.symbolLen.offset:end])
 	} else { // a reference count lies between them

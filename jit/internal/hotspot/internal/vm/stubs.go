@@ -126,21 +126,25 @@ func (v *VM) Stubs(list uint64) ([]Stub, error) {
 // FindStubList returns the address of StubCodeDesc::_list, or 0, for a library with no .symtab. It is the one variable
 // that leads to a list with the call stub in it.
 func (v *VM) FindStubList() uint64 {
-	const page, maxPages, maxCandidates = 4096, 1024, 1 << 15
-	tried := map[uint64]bool{}
+	const page, maxPages, maxCandidates, maxLists = 4096, 1024, 1 << 15, 64
+	tried, lists := map[uint64]bool{}, 0
 	words := make([]byte, page)
 	// It is in .bss, which comes last. The pages before may be unmapped.
 	for i, start := 0, v.statics.End&^(page-1); i < maxPages && v.statics.Start < start+page; i, start = i+1, start-page {
 		if v.memory.Read(remote.Span{Address: start, Into: words}) != nil {
 			return 0
 		}
-		for at := uint64(0); at < page && len(tried) < maxCandidates; at += 8 {
+		for at := uint64(0); at < page && len(tried) < maxCandidates && lists < maxLists; at += 8 {
 			head := binary.LittleEndian.Uint64(words[at:])
 			// A StubCodeDesc comes from malloc.
 			if head < 1<<16 || head >= 1<<56 || head%8 != 0 || v.statics.Contains(head) || v.InCodeCache(head) || tried[head] {
 				continue
 			}
-			if tried[head] = true; v.isStubList(start+at, head) {
+			tried[head] = true
+			if desc, err := v.readStubCodeDesc(head); err != nil || !v.InCodeCache(desc.Start) || !v.InCodeCache(desc.End-1) || desc.Start > desc.End {
+				continue
+			}
+			if lists++; v.hasCallStub(start + at) {
 				return start + at
 			}
 		}
@@ -148,10 +152,7 @@ func (v *VM) FindStubList() uint64 {
 	return 0
 }
 
-func (v *VM) isStubList(variable, head uint64) bool {
-	if desc, err := v.readStubCodeDesc(head); err != nil || !v.InCodeCache(desc.Start) {
-		return false
-	}
-	stubs, _ := v.Stubs(variable)
+func (v *VM) hasCallStub(list uint64) bool {
+	stubs, _ := v.Stubs(list)
 	return slices.ContainsFunc(stubs, func(s Stub) bool { return s.Name == "call_stub" && s.Contains(v.CallStubReturn) })
 }
