@@ -23,6 +23,7 @@ import (
 	"github.com/proffs/proffs/jit/internal/code"
 	"github.com/proffs/proffs/jit/internal/elfsym"
 	"github.com/proffs/proffs/jit/internal/hotspot/internal/vm"
+	"github.com/proffs/proffs/jit/internal/jitsym"
 	"github.com/proffs/proffs/jit/internal/journal"
 	"github.com/proffs/proffs/jit/internal/remote"
 )
@@ -69,6 +70,11 @@ func (s *source) Refresh(maps []code.Mapping, exited bool) (late bool, again tim
 	if exited {
 		s.memory.Abandon()
 	}
+	// OpenJ9 has a libjvm.so too, which loads the rest of it.
+	if s.jvm == nil && slices.ContainsFunc(maps, isOpenJ9) {
+		s.SetStatus("", "")
+		s.gaveUp = true
+	}
 	if s.jvm == nil && !s.gaveUp {
 		if again = s.open(maps); s.jvm == nil {
 			return false, again
@@ -83,6 +89,11 @@ func (s *source) Refresh(maps []code.Mapping, exited bool) (late bool, again tim
 }
 
 func (s *source) Hurried() bool { return s.hurried.Load() }
+
+func isOpenJ9(m code.Mapping) bool {
+	host, _ := jitsym.Recognise(m)
+	return host.Kind == jitsym.OpenJ9
+}
 
 // open tries to open the JVM, and says when to try again.
 func (s *source) open(maps []code.Mapping) time.Duration {

@@ -1,5 +1,5 @@
 // Package jitsym knows the conventions of the runtimes that write perf maps and jitdumps: how to recognise Node,
-// CPython and LuaJIT, which flags make them write one, and how they spell their symbols.
+// CPython, LuaJIT and OpenJ9, which flags make them write one, and how they spell their symbols.
 package jitsym
 
 import (
@@ -19,6 +19,7 @@ const (
 	V8
 	CPython
 	LuaJIT
+	OpenJ9
 )
 
 // Runtime is the language runtime of a process.
@@ -32,6 +33,7 @@ const (
 	nodeHint = "start node with --perf-basic-prof (or --perf-prof, which adds lines) and " +
 		"--interpreted-frames-native-stack to see JavaScript functions"
 	pythonHint = "start python with -X perf, or with PYTHONPERFSUPPORT=1, to see Python functions"
+	openJ9Hint = "this JVM is OpenJ9, whose memory proffs does not read; start it with -XX:+PerfTool to see its compiled methods"
 	luaHint    = "use a LuaJIT that was built with LUAJIT_USE_PERFTOOLS, or write /tmp/perf-PID.map from jit.attach, to see its traces"
 )
 
@@ -43,6 +45,9 @@ func Recognise(m code.Mapping) (Runtime, bool) {
 	}
 	if name := strings.TrimPrefix(file, "lib"); name == "luajit" || strings.HasPrefix(name, "luajit-") {
 		return Runtime{Kind: LuaJIT, Name: "luajit", Hint: luaHint}, true
+	}
+	if strings.HasPrefix(file, "libj9vm") { // such as libj9vm29.so
+		return Runtime{Kind: OpenJ9, Name: "openj9", Hint: openJ9Hint}, true
 	}
 	if version, ok := strings.CutPrefix(strings.TrimPrefix(file, "lib"), "python"); ok {
 		return python(version)

@@ -99,7 +99,7 @@ func (r *Reader) awaitSameContent(c source) (done func()) {
 
 // read fails only if the binary could not be read whole and unchanged. The debug file may be nil.
 func (r *Reader) read(b, debug *elffile.File, target debugfile.Target) (*Tables, error) {
-	t := &Tables{Content: b.Content, Target: target, version: b.Version()}
+	t := &Tables{Content: b.Content, Target: target, version: b.Version(), nativeImage: b.Section(".svm_heap") != nil}
 	for _, segment := range b.Progs {
 		if segment.Type == elf.PT_LOAD && segment.Flags&elf.PF_X != 0 {
 			header := segment.ProgHeader

@@ -54,6 +54,8 @@ type Tables struct {
 	version string // see elffile.File.Version
 	damage  error  // why there are no symbols
 
+	nativeImage bool // GraalVM has compiled it from Java
+
 	unwindDamage error         // why some code has no unwind rule
 	debugSymbols *symtab.Table // those of a debug file that came after the binary was gone; may be nil
 }
@@ -184,6 +186,9 @@ func (t *Tables) WhyUnnamed(path string) string {
 		return fmt.Sprintf("%s has damaged symbols (%v); reinstall it, and start the program again", path, t.Symbols.Skipped())
 	case t.HasDebugFile && t.Symbols.Stripped():
 		return path + " is stripped, and its debug file has no symbol for some of its code"
+	case t.nativeImage && !t.HasDebugFile:
+		return path + " is a GraalVM native image with no symbols for its Java methods; build it with native-image -g, " +
+			"and keep the .debug file beside it"
 	case path == procmaps.VDSO:
 		return "the vdso names only its entry points; the kernel's debug package has the rest"
 	case t.Symbols.Stripped() && t.Content.BuildID != "":
