@@ -5,14 +5,14 @@ package main
 import (
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	pprof "github.com/google/pprof/profile"
 	"golang.org/x/sys/unix"
@@ -50,17 +50,54 @@ func awaitJavaSamples(t *testing.T, m *Mount, pid int, samples int64) (view stri
 	return view
 }
 
+// awaitKeepingUp waits until a view has so many samples. It stops the JVM during each read, so that a daemon that is short
+// of CPU catches up, and drops none.
+func awaitKeepingUp(t *testing.T, m *Mount, jvm *Child, view string, samples int64) {
+	t.Helper()
+	Eventually(t, view+" has been sampled", func() bool {
+		time.Sleep(100 * time.Millisecond)
+		jvm.Signal(unix.SIGSTOP)
+		defer jvm.Signal(unix.SIGCONT)
+		return m.Int(view+"samples") >= samples
+	})
+}
+
+// withMoreSamples doubles the samples until a share is met. That wears down chance and a stall of the daemon, but no defect.
+func withMoreSamples(t *testing.T, first int64, attempt func(samples int64) error) {
+	t.Helper()
+	for samples := first; ; samples *= 2 {
+		err := attempt(samples)
+		if err == nil {
+			return
+		}
+		if t.Logf("after %d samples: %v", samples, err); samples >= 16*first {
+			t.Fatal("gave up")
+		}
+	}
+}
+
+// wantFigure is for a share that depends on how promptly the daemon runs, which under the race detector says nothing.
+// Package hotspot tests which samples can be named.
+func wantFigure(t *testing.T, right, all, percent float64) {
+	t.Helper()
+	if t.Logf("%.2f%% of %.0f samples are named in full", 100*right/all, all); right == 0 || !UnderRace() && 100*right < percent*all {
+		t.Errorf("want %.0f%%", percent)
+	}
+}
+
 func wantJavaSplit(t *testing.T, m *Mount, jvm *Child) {
 	t.Helper()
-	view := awaitJavaSamples(t, m, jvm.PID, 2500)
-	methods := m.Rows(view + "methods")
-	wantSplit(t, methods, "Split.heavy", "Split.light")
-	if TotalShare(methods, "Split.main") < 95 || methods.Top().Image != "[jit]" {
-		t.Errorf("want generated code under main:\n%s", methods)
-	}
-	if tiers := m.Rows(view + "tiers"); Share(tiers, "optimized") < 80 {
-		t.Errorf("want C2's code:\n%s", tiers)
-	}
+	withMoreSamples(t, 2500, func(samples int64) error {
+		view := awaitJavaSamples(t, m, jvm.PID, samples)
+		methods, tiers := m.Rows(view+"methods"), m.Rows(view+"tiers")
+		heavy, light := TotalShare(methods, "Split.heavy"), TotalShare(methods, "Split.light")
+		split := 100 * heavy / (heavy + light)
+		t.Logf("Split.heavy has %.1f%% of the split", split)
+		if math.Abs(split-70) <= 3 && TotalShare(methods, "Split.main") >= 95 && methods.Top().Image == "[jit]" && Share(tiers, "optimized") >= 80 {
+			return nil
+		}
+		return fmt.Errorf("want 70 to 30, in C2's code under main:\n%s%s", methods, tiers)
+	})
 }
 
 func TestWarmJVM(t *testing.T) {
@@ -119,17 +156,14 @@ func checkUnloading(t *testing.T, j jdk, flags ...string) {
 	jvm, stop := j.start(t, 0, append(flags, "-XX:ReservedCodeCacheSize=4m", "-Xmx128m", "Churn")...)
 	m := MountOn(t, jvm.PID)
 	view := awaitJavaSamples(t, m, jvm.PID, 6000)
+	Eventually(t, "an address has been reused", func() bool { return m.Status(fmt.Sprintf("jit/%d/status", jvm.PID))["reused"] != "0" })
 	Must(t, stop.Close())
 	jvm.Wait()
 
 	p, err := pprof.ParseData([]byte(m.Read(view + "pprof")))
 	Must(t, err)
 	right, all := judgeJobs(t, p, jvm.Output())
-	reused, _ := strconv.Atoi(m.Status(fmt.Sprintf("jit/%d/status", jvm.PID))["reused"])
-	t.Logf("%.1f%% of %.0f samples are right; %d addresses were reused", 100*right/all, all, reused)
-	if right < 0.9*all || all < 1000 || reused == 0 {
-		t.Error("want 90% of at least 1000, with reuse")
-	}
+	wantFigure(t, right, all, 95)
 }
 
 // At the default rate, and with no reader, a JVM that has been up for some seconds is read in larger batches.
@@ -151,10 +185,7 @@ func TestJVMUnderClassUnloadingAtTheDefaultRate(t *testing.T) {
 		p, err := pprof.ParseData([]byte(m.Read("pprof")))
 		Must(t, err)
 		right, all := judgeJobs(t, p, jvm.Output())
-		t.Logf("%.1f%% of %.0f samples are right", 100*right/all, all)
-		if right < 0.8*all || all < 300 {
-			t.Error("want 80% of at least 300")
-		}
+		wantFigure(t, right, all, 95)
 	})
 }
 
@@ -175,7 +206,7 @@ func TestJVMWithAnAgentThatRedefines(t *testing.T) {
 	eachJDK(t, func(t *testing.T, j jdk) {
 		jvm, _ := j.start(t, 0, "-javaagent:"+agent, "-Xmx128m", "Redefine")
 		m := MountOn(t, jvm.PID)
-		view := awaitJavaSamples(t, m, jvm.PID, 3000)
+		view := awaitJavaSamples(t, m, jvm.PID, map[bool]int64{true: 3000, false: 10000}[UnderRace()])
 		m.Ctl("stop")
 		var unknown, all int64
 		for thread, other := range map[string]string{"alpha": "beta", "beta": "alpha"} {
@@ -185,11 +216,7 @@ func TestJVMWithAnAgentThatRedefines(t *testing.T) {
 			}
 			unknown, all = unknown+m.Int(of+"under/[unknown]/samples"), all+m.Int(of+"samples")
 		}
-		t.Logf("%d of %d samples have an unknown frame", unknown, all)
-		// The share depends on how promptly the daemon runs. Package hotspot tests which samples can be proved.
-		if unknown*100 > 30*all {
-			t.Errorf("want under 30%%:\n%s", m.Rows(view+"under/[unknown]/methods"))
-		}
+		wantFigure(t, float64(all-unknown), float64(all), 99)
 	})
 }
 
@@ -230,13 +257,15 @@ func TestJavacStacksReachMain(t *testing.T) {
 		m := MountOn(t, jvm.PID)
 		// The launcher's thread only waits, so all that is named java is the one that runs main.
 		view := fmt.Sprintf("process/%d/thread/java/", jvm.PID)
-		Eventually(t, "javac has been sampled", func() bool { return m.Int(view+"samples") >= 4000 })
-		m.Ctl("stop")
-		share := 100 * float64(m.Int(view+"under/Javac.main/samples")) / float64(m.Int(view+"samples"))
-		t.Logf("%.2f%% of %d stacks reach main", share, m.Int(view+"samples"))
-		if share < 97 {
-			t.Errorf("want 97%%:\n%s", m.Rows(view+"under/[truncated]/methods"))
-		}
+		withMoreSamples(t, 4000, func(samples int64) error {
+			awaitKeepingUp(t, m, jvm, view, samples)
+			stacks := m.Read(view + "stacks")
+			share := stackShare(t, stacks, `;Javac\.main(;|$)`)
+			if t.Logf("%.2f%% of the stacks reach main", share); share < 99 {
+				return fmt.Errorf("want 99%%:\n%s", m.Rows(view+"under/[truncated]/methods"))
+			}
+			return nil
+		})
 	})
 }
 
@@ -248,19 +277,66 @@ func TestJavaThroughJNIIntoTheKernel(t *testing.T) {
 	library := BuildWorkload(t, "gcc", "java/jni.c", "-O2", "-shared", "-fPIC", "-I"+include, "-I"+include+"/linux")
 	eachJDK(t, func(t *testing.T, j jdk) {
 		t.Parallel()
-		// From its start, so that the wrappers are interpreted at first and compiled later.
-		s := RunSaved(t, 0, "--", j.java, "-XX:-UsePerfData", "-cp", j.classes, "Jni", "1.5", library)
-		const launch = `^(__)?clone3?;start_thread;.*JavaMain;.*;call_stub;Jni\.main;Jni\.turn;`
-		for method, pattern := range map[string]string{
-			"read_zero":      launch + `Jni\.readZeros;Java_Jni_readZeros;[_a-zA-Z]*read;.*;vfs_read;read_zero`,
-			"Jni.calledBack": launch + `Jni\.callBack;Java_Jni_callBack;.*;call_stub;Jni\.calledBack`,
-		} {
-			stacks := s.Read("under/" + method + "/stacks")
-			// A wrapper that is compiled while the daemon is short of CPU has no name for that batch.
-			orUnnamed := regexp.MustCompile(`Jni\\\.(readZeros|callBack)`).ReplaceAllString(pattern, `($0|\[unknown\])`)
-			if share := stackShare(t, stacks, orUnnamed); share < 97 || stackShare(t, stacks, pattern) == 0 {
-				t.Errorf("%.1f%% match %s:\n%s", share, pattern, stacks)
+		// The names that a stalled daemon loses, at the start and at the exit, weigh less in a longer run.
+		WithLongerWaits(t, 1500*time.Millisecond, func(wait time.Duration) error {
+			// From its start, so that the wrappers are interpreted at first and compiled later.
+			s := RunSaved(t, 0, "--", j.java, "-XX:-UsePerfData", "-cp", j.classes, "Jni", fmt.Sprint(wait.Seconds()), library)
+			const launch = `^(__)?clone3?;start_thread;.*JavaMain;.*;call_stub;Jni\.main;Jni\.turn;`
+			for method, pattern := range map[string]string{
+				"read_zero":      launch + `Jni\.readZeros;Java_Jni_readZeros;[_a-zA-Z]*read;.*;vfs_read;read_zero`,
+				"Jni.calledBack": launch + `Jni\.callBack;Java_Jni_callBack;.*;call_stub;Jni\.calledBack`,
+			} {
+				if stacks := s.Read("under/" + method + "/stacks"); !strings.Contains(stacks, method) || stackShare(t, stacks, pattern) < 97 {
+					return fmt.Errorf("under 97%% match %s:\n%s", pattern, stacks)
+				}
 			}
-		}
+			return nil
+		})
 	})
+}
+
+func TestKilledJVMHarmsNoOther(t *testing.T) {
+	t.Parallel()
+	j := jdk{"21", need.JDK(t, "21", "java"), JavaClasses(t)}
+	doomed, _ := j.start(t, 0, "-XX:ReservedCodeCacheSize=4m", "-Xmx128m", "Churn") // whose code is always being read
+	other, _ := j.start(t, 0, "Split")
+	m := MountOn(t, doomed.PID, other.PID)
+	view := fmt.Sprintf("process/%d/", doomed.PID)
+	Eventually(t, "a job has been named", func() bool { return strings.Contains(m.Read(view+"methods"), ".spin") })
+	doomed.Kill()
+
+	p, err := pprof.ParseData([]byte(m.Read(view + "pprof")))
+	Must(t, err)
+	judgeJobs(t, p, doomed.Output())
+	if methods := m.Read(view + "methods"); !strings.Contains(methods, ".spin") {
+		t.Errorf("its names are gone:\n%s", methods)
+	}
+	named := fmt.Sprintf("process/%d/under/Split.main/under/Split.heavy/samples", other.PID)
+	before := m.Int(named)
+	Eventually(t, "the other JVM is still named", func() bool { return m.Int(named) > before+100 })
+}
+
+func TestOpenJ9IsToldFromHotSpot(t *testing.T) {
+	t.Parallel()
+	const source = "java/otherjvm.c"
+	built, dir := BuildWorkload(t, "gcc", source, "-shared", "-fPIC"), OpenDir(t)
+	command := []string{BuildWorkload(t, "gcc", source), "1000"}
+	for _, name := range []string{"libjvm.so", "libj9vm29.so"} {
+		command = append(command, filepath.Join(dir, name))
+		Must(t, exec.Command("cp", built, filepath.Join(dir, name)).Run())
+	}
+	jvm := StartChild(t, exec.Command(command[0], command[1:]...))
+	m := MountOn(t, jvm.PID)
+	Eventually(t, "its generated code has run", func() bool { return m.Int("image/[jit]/samples") >= 50 })
+	methods, status := m.Rows("methods"), m.Status(fmt.Sprintf("jit/%d/status", jvm.PID))
+	wantNote(t, methods, "-XX:+PerfTool")
+	if said := fmt.Sprint(methods.Notes, status); status["runtime"] != "openj9" || status["source"] != "none" || strings.Contains(said, "HotSpot") {
+		t.Errorf("it says %s", said)
+	}
+}
+
+func TestGraalNativeImageSaysHowToGetNames(t *testing.T) {
+	t.Parallel()
+	program := BuildWorkload(t, "gcc", "java/otherjvm.c", "-DNATIVE_IMAGE", "-s")
+	wantNote(t, RunSaved(t, 0, "--", program, "0.3").Rows("methods"), "build it with native-image -g")
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"regexp"
 	"strconv"
 	"strings"
@@ -71,44 +72,54 @@ func samplesByThread(t *testing.T, m *Mount, method string) map[string]int64 {
 	return counts
 }
 
-// It runs alone, since it keeps both CPUs busy.
-func TestVirtualThreadsAreWhole(t *testing.T) {
+// judgeVirtual fails on a stack that Virtual cannot have. It counts those that are cut.
+func judgeVirtual(t *testing.T, stacks string) (cut, all float64) {
 	const root = `^jdk\.internal\.vm\.Continuation\.enter;.*;Virtual\.serve`
 	possible := regexp.MustCompile(root + `($|;[^V]|` +
 		`(;Virtual\.left){1,40}($|;[^V])|(;Virtual\.left){40};Virtual\.left40($|;[^V]|;Virtual\.parkAndWork)|` +
 		`(;Virtual\.right){1,90}($|;[^V])|(;Virtual\.right){90};Virtual\.right90($|;[^V]|;Virtual\.parkAndWork))`)
+	unnamedCaller := regexp.MustCompile(`\[unknown\];.*Virtual\.`)
+	for line := range strings.Lines(stacks) {
+		at := strings.LastIndexByte(line, ' ')
+		stack, count := line[:at], line[at+1:]
+		samples, err := strconv.ParseFloat(strings.TrimSpace(count), 64)
+		Must(t, err)
+		switch all += samples; {
+		case strings.HasPrefix(stack, "[truncated]"), unnamedCaller.MatchString(stack):
+			cut += samples
+		case strings.Contains(stack, ";Virtual.") && strings.Contains(stack, "Virtual.serve") != possible.MatchString(stack),
+			strings.Contains(stack, "Virtual.parkAndWork") && strings.Count(stack, "Virtual.parkAndWork")*strings.Count(stack, "Virtual.serve") != 1:
+			t.Errorf("a false stack: %s", line)
+		}
+	}
+	return cut, all
+}
+
+// It runs alone, since it keeps both CPUs busy.
+func TestVirtualThreadsAreWhole(t *testing.T) {
 	eachJDK(t, func(t *testing.T, j jdk) {
-		if version, _ := strconv.Atoi(j.version); version < 21 {
+		version, _ := strconv.Atoi(j.version)
+		if version < 21 {
 			return
 		}
-		for _, flag := range append(need.Collectors(t, j.version), "-Xint") {
-			t.Run(flag, func(t *testing.T) {
-				jvm, _ := j.start(t, 0, flag, "-Xmx256m", "Virtual")
+		modes := append(need.Collectors(t, j.version), "-Xint")
+		if version == 22 { // whose ZGC has no generations by default, as that of 21
+			modes = append(modes, "-XX:+UseZGC -XX:+ZGenerational")
+		}
+		for _, flags := range modes {
+			t.Run(flags, func(t *testing.T) {
+				jvm, _ := j.start(t, 0, append(strings.Fields(flags), "-Xmx256m", "Virtual")...)
 				m := MountOn(t, jvm.PID)
-				Eventually(t, "the threads have resumed", func() bool { return m.Int("under/Virtual.parkAndWork/samples") >= 200 })
+				awaitKeepingUp(t, m, jvm, "under/Virtual.parkAndWork/", 200)
 				m.Ctl("reset")
-				Eventually(t, "they have been sampled", func() bool { return m.Int("under/Virtual.parkAndWork/samples") >= 3000 })
-				m.Ctl("stop")
-				var cut, all float64
-				for line := range strings.Lines(m.Read("thread/ForkJoinPool-1-/stacks")) {
-					at := strings.LastIndexByte(line, ' ')
-					stack, count := line[:at], line[at+1:]
-					samples, err := strconv.ParseFloat(strings.TrimSpace(count), 64)
-					Must(t, err)
-					switch all += samples; {
-					case strings.HasPrefix(stack, "[truncated]"):
-						cut += samples
-					case strings.Contains(stack, ";[unknown]"): // it was compiled just before a collection
-					case strings.Contains(stack, ";Virtual.") && strings.Contains(stack, "Virtual.serve") != possible.MatchString(stack),
-						strings.Contains(stack, "Virtual.parkAndWork") && strings.Count(stack, "Virtual.parkAndWork")*strings.Count(stack, "Virtual.serve") != 1:
-						t.Errorf("a false stack: %s", line)
+				withMoreSamples(t, 3000, func(samples int64) error {
+					awaitKeepingUp(t, m, jvm, "under/Virtual.parkAndWork/", samples)
+					cut, all := judgeVirtual(t, m.Read("thread/ForkJoinPool-1-/stacks"))
+					if t.Logf("%.2f%% of %.0f stacks are whole", 100-100*cut/all, all); cut > 0.01*all || all < float64(samples)/2 {
+						return errors.New("want 99%")
 					}
-				}
-				t.Logf("%.2f%% of %.0f stacks are whole", 100-100*cut/all, all)
-				// ZGC moves chunks without updating the references to them, and those cannot be followed.
-				if most := map[bool]float64{false: 0.03, true: 0.6}[flag == "-XX:+UseZGC"]; cut > most*all {
-					t.Errorf("want %.0f%%", 100-100*most)
-				}
+					return nil
+				})
 			})
 		}
 	})

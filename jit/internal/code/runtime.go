@@ -54,15 +54,15 @@ type Hurrier interface {
 
 // Status is what a source has to say about itself.
 type Status struct {
-	Runtime   string // such as "hotspot 21.0.4"; empty if the source cannot tell
-	Version   string // such as "3.13.5", if it says more than Runtime
-	Source    string // such as "hotspot" or "perfmap"; empty while it gives no names
-	Hint      string // why it gives none
-	Unnamed   string // why some code has none although it gives names, if it can tell
-	Regions   int
-	Reused    int      // regions that took the address of an earlier one
-	Ambiguous int      // frames named [ambiguous]
-	Problems  []string // what was ignored or failed, and why
-	OnlySplices bool // it steps over no frame, and keeps no list of code
-	Calm      bool     // its names stay right if samples wait some tenths of a second for Step
+	Runtime     string // such as "hotspot 21.0.4"; empty if the source cannot tell
+	Version     string // such as "3.13.5", if it says more than Runtime
+	Source      string // such as "hotspot" or "perfmap"; empty while it gives no names
+	Hint        string // why it gives none
+	Unnamed     string // why some code has none although it gives names, if it can tell
+	Regions     int
+	Reused      int      // regions that took the address of an earlier one
+	Ambiguous   int      // frames named [ambiguous]
+	Problems    []string // what was ignored or failed, and why
+	OnlySplices bool     // it steps over no frame, and keeps no list of code
+	Calm        bool     // its names stay right if samples wait some tenths of a second for Step
 }

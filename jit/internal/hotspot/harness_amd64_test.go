@@ -233,6 +233,9 @@ type trace struct {
 	pc    uint64
 	names []*code.Name // innermost first
 	whole bool
+	// quiet means that the JVM's counters stood still from before the sample until it had been walked. What becomes of
+	// such a sample does not depend on how late that was.
+	quiet bool
 }
 
 func (tr trace) methods() []string {
@@ -270,24 +273,52 @@ func (s *subject) walk(samples []code.Cursor) []trace {
 	return traces
 }
 
-// collect takes batches, as the daemon does, until it has enough traces.
-func (s *subject) collect(count int, every time.Duration) []trace {
+// stillSince returns the time since which the JVM is known to have freed nothing. With no counters it cannot tell, and returns 0.
+func (s *subject) stillSince() code.Time {
+	j := s.source.(*source).jvm
+	if j == nil || j.counters.code.guard.read == nil || j.counters.observeAll() != nil {
+		return 0
+	}
+	return max(j.counters.code.since, j.counters.classes.since)
+}
+
+// collectUntil takes batches, as the daemon does, until it has what it needs.
+func (s *subject) collectUntil(every time.Duration, enough func([]trace) bool) []trace {
 	s.t.Helper()
 	s.source.Refresh(s.maps, false)
 	if s.rings == nil {
 		s.listen(1999)
 	}
 	var traces []trace
-	for deadline := time.Now().Add(5 * time.Minute); len(traces) < count; {
+	for deadline := time.Now().Add(5 * time.Minute); len(traces) == 0 || !enough(traces); {
 		if time.Now().After(deadline) {
-			s.t.Fatalf("only %d of %d traces; status %+v", len(traces), count, s.source.Status())
+			s.t.Fatalf("gave up after %d traces; status %+v", len(traces), s.source.Status())
 		}
 		time.Sleep(every)
 		samples := s.drain()
 		s.source.Refresh(s.maps, false)
-		traces = append(traces, s.walk(samples)...)
+		walked, since := s.walk(samples), s.stillSince()
+		for _, tr := range walked {
+			tr.quiet = tr.time > since
+			traces = append(traces, tr)
+		}
 	}
 	return traces
+}
+
+func (s *subject) collect(count int, every time.Duration) []trace {
+	s.t.Helper()
+	return s.collectUntil(every, func(traces []trace) bool { return len(traces) >= count })
+}
+
+func quietOf(traces []trace) []trace {
+	return slices.DeleteFunc(slices.Clone(traces), func(tr trace) bool { return !tr.quiet })
+}
+
+// collectQuiet returns traces of which so many are quiet.
+func (s *subject) collectQuiet(count int) []trace {
+	s.t.Helper()
+	return s.collectUntil(batch, func(traces []trace) bool { return len(traces) >= count && len(quietOf(traces)) >= count })
 }
 
 // lineOf returns the line of a workload that ends in a comment.

@@ -35,7 +35,7 @@ func TestWarmJVMIsNamedFromTheFirstSample(t *testing.T) {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
 			s := launch(t, need.JDK(t, version, "java"), "Split")
-			traces := s.collect(300, batch)
+			traces := quietOf(s.collectQuiet(300))
 			for _, tr := range traces {
 				if slices.Contains(tr.methods(), code.Unknown) {
 					t.Fatalf("got %s", tr)
@@ -174,7 +174,7 @@ func TestUntestedVersionIsCheckedAgainstItself(t *testing.T) {
 	for version, claimed := range map[string]byte{"25": 99, "17": 18, "11": 12} {
 		s := launch(t, need.JDK(t, version, "java"), "Shapes")
 		s.poke(major, []byte{claimed})
-		checkShapes(t, s.collect(300, batch), "Shapes.main")
+		checkShapes(t, s.collectQuiet(300), "Shapes.main")
 		want := map[bool]string{true: "HotSpot 99 is newer than any tested", false: "is not among those tested"}[claimed == 99]
 		if problems := s.source.Status().Problems; len(problems) == 0 || !strings.Contains(problems[0], want) {
 			t.Errorf("%s: problems %q", version, problems)
@@ -199,7 +199,7 @@ func TestLibraryReplacedOnDisk(t *testing.T) {
 		t.Fatal(err)
 	}
 	s.collect(2000, batch) // without privilege the symbol table is gone, and code must be seen twice
-	checkShapes(t, s.collect(500, batch), "Shapes.main")
+	checkShapes(t, s.collectQuiet(500), "Shapes.main")
 }
 
 func TestStrippedLibrary(t *testing.T) {
@@ -208,10 +208,8 @@ func TestStrippedLibrary(t *testing.T) {
 			t.Parallel()
 			java, _ := need.OwnJDK(t, version, t.TempDir(), "objcopy", "--strip-all")
 			s := launchChurn(t, java, "-XX:+UseG1GC", "-XX:+UsePerfData", "-XX:+PerfDisableSharedMem")
-			traces := slices.Concat(s.collect(600, batch), s.collect(800, 250*time.Millisecond))
-			if right, _ := judgeChurn(s, traces); right == 0 {
-				t.Error("nothing is named")
-			}
+			traces := slices.Concat(s.collectUntil(batch, namesAJob), s.collect(600, batch), s.collect(800, 250*time.Millisecond))
+			judgeChurn(s, traces)
 			if name, _ := find(traces, "call_stub", code.Untiered); name == nil {
 				t.Error("stub routines have no names")
 			}
@@ -226,10 +224,8 @@ func TestStrippedLibraryWithoutPerfData(t *testing.T) {
 	t.Parallel()
 	java, _ := need.OwnJDK(t, "21", t.TempDir(), "objcopy", "--strip-all")
 	s := launchChurn(t, java, "-XX:+UseG1GC")
-	traces := slices.Concat(s.collect(600, 2*time.Millisecond), s.collect(800, 250*time.Millisecond))
-	if right, _ := judgeChurn(s, traces); right == 0 {
-		t.Error("nothing is named")
-	}
+	const prompt = 2 * time.Millisecond
+	judgeChurn(s, slices.Concat(s.collectUntil(prompt, namesAJob), s.collect(600, prompt), s.collect(800, 250*time.Millisecond)))
 	if problems := s.source.Status().Problems; len(problems) == 0 || !strings.Contains(problems[0], "stripped") ||
 		!strings.Contains(problems[0], "-XX:+PerfDisableSharedMem") {
 		t.Errorf("problems %q", problems)

@@ -56,20 +56,30 @@ func launchChurn(t *testing.T, java string, flags ...string) *subject {
 		"-XX:StartAggressiveSweepingAt=90", "-XX:ReservedCodeCacheSize=4m", "Churn")...)
 }
 
-// The later a batch, the more of what it ran in has been replaced. The share of right names depends on how promptly this
-// test is scheduled, so it is checked on the whole program.
+func namesAJob(traces []trace) bool {
+	return slices.ContainsFunc(traces, func(tr trace) bool {
+		return strings.HasPrefix(tr.methods()[0], "Job") && slices.Contains(tr.methods(), "call_stub")
+	})
+}
+
+// The later a batch, the more of what it ran in has been replaced. Only the samples of that batch may lose their names.
 func TestNoWrongNameUnderReuse(t *testing.T) {
 	eachCollector(t, func(t *testing.T, java, collector string) {
 		s := launchChurn(t, java, collector)
-		traces := slices.Concat(s.collect(1200, batch), s.collect(1000, 250*time.Millisecond))
-		if right, unknown := judgeChurn(s, traces); right == 0 || unknown == 0 {
-			t.Errorf("%d right and %d unknown, but there should be both", right, unknown)
-		}
-		unloaded := slices.ContainsFunc(s.source.Loads(), func(l code.Load) bool {
-			return l.Action == code.Unloaded && strings.HasPrefix(l.Method, "Job")
+		prompt := s.collectQuiet(1000)
+		late := s.collectUntil(250*time.Millisecond, func(traces []trace) bool {
+			unloaded := slices.ContainsFunc(s.source.Loads(), func(l code.Load) bool {
+				return l.Action == code.Unloaded && strings.HasPrefix(l.Method, "Job")
+			})
+			return len(traces) >= 1000 && unloaded && s.source.Status().Reused > 0 && s.source.(code.Hurrier).Hurried()
 		})
-		if status := s.source.Status(); !unloaded || status.Reused == 0 {
-			t.Errorf("no job's code was seen to go and be replaced: %+v", status)
+		quiet := quietOf(prompt)
+		named := slices.DeleteFunc(slices.Clone(quiet), func(tr trace) bool { return slices.Contains(tr.methods(), code.Unknown) })
+		if t.Logf("%d of %d quiet samples are named in full", len(named), len(quiet)); len(named) < len(quiet)*95/100 {
+			t.Error("want 95%")
+		}
+		if right, unknown := judgeChurn(s, slices.Concat(prompt, late)); right == 0 || unknown == 0 {
+			t.Errorf("%d right and %d unknown, but there should be both", right, unknown)
 		}
 	})
 }
@@ -77,11 +87,8 @@ func TestNoWrongNameUnderReuse(t *testing.T) {
 func TestNoWrongNameAfterExit(t *testing.T) {
 	s := launchChurn(t, need.JDK(t, "21", "java"), "-XX:+UseG1GC")
 	traces := s.collect(500, batch)
-	var unread []code.Cursor
-	for len(unread) < 1000 {
-		time.Sleep(batch)
-		unread = append(unread, s.drain()...)
-	}
+	s.drain() // the last walk may have proved what these ran in
+	unread := s.unread(1000)
 	s.stdin.Close()
 	log := <-s.output
 	s.output <- log
