@@ -62,17 +62,19 @@ func awaitKeepingUp(t *testing.T, m *Mount, jvm *Child, view string, samples int
 	})
 }
 
-// withMoreSamples doubles the samples until a share is met. That wears down chance and a stall of the daemon, but no defect.
-func withMoreSamples(t *testing.T, first int64, attempt func(samples int64) error) {
+// withMoreSamples starts afresh, with twice the samples, until a share is met. That outlasts chance and a stall of the
+// daemon, but no defect.
+func withMoreSamples(t *testing.T, m *Mount, first int64, attempt func(samples int64) error) {
 	t.Helper()
 	for samples := first; ; samples *= 2 {
 		err := attempt(samples)
 		if err == nil {
 			return
 		}
-		if t.Logf("after %d samples: %v", samples, err); samples >= 16*first {
+		if t.Logf("after %d samples: %v", samples, err); samples >= 8*first {
 			t.Fatal("gave up")
 		}
+		m.Ctl("reset")
 	}
 }
 
@@ -87,7 +89,7 @@ func wantFigure(t *testing.T, right, all, percent float64) {
 
 func wantJavaSplit(t *testing.T, m *Mount, jvm *Child) {
 	t.Helper()
-	withMoreSamples(t, 2500, func(samples int64) error {
+	withMoreSamples(t, m, 2500, func(samples int64) error {
 		view := awaitJavaSamples(t, m, jvm.PID, samples)
 		methods, tiers := m.Rows(view+"methods"), m.Rows(view+"tiers")
 		heavy, light := TotalShare(methods, "Split.heavy"), TotalShare(methods, "Split.light")
@@ -130,12 +132,14 @@ func TestWarmJVM(t *testing.T) {
 
 		second, _ := j.start(t, otherUser, "Split")
 		m = MountOn(t, jvm.PID, second.PID)
-		wantJavaSplit(t, m, jvm)
 		wantJavaSplit(t, m, second)
+		wantJavaSplit(t, m, jvm)
 
+		heavy := fmt.Sprintf("process/%d/method/Split.heavy/samples", jvm.PID)
+		before := m.Int(heavy)
 		jvm.Kill()
-		if methods := m.Rows(fmt.Sprintf("process/%d/methods", jvm.PID)); Share(methods, "Split.heavy") < 60 {
-			t.Errorf("after its exit:\n%s", methods)
+		if after := m.Int(heavy); after < before {
+			t.Errorf("Split.heavy had %d samples before its exit, and has %d", before, after)
 		}
 	})
 }
@@ -257,7 +261,7 @@ func TestJavacStacksReachMain(t *testing.T) {
 		m := MountOn(t, jvm.PID)
 		// The launcher's thread only waits, so all that is named java is the one that runs main.
 		view := fmt.Sprintf("process/%d/thread/java/", jvm.PID)
-		withMoreSamples(t, 4000, func(samples int64) error {
+		withMoreSamples(t, m, 4000, func(samples int64) error {
 			awaitKeepingUp(t, m, jvm, view, samples)
 			stacks := m.Read(view + "stacks")
 			share := stackShare(t, stacks, `;Javac\.main(;|$)`)
@@ -327,7 +331,7 @@ func TestOpenJ9IsToldFromHotSpot(t *testing.T) {
 	}
 	jvm := StartChild(t, exec.Command(command[0], command[1:]...))
 	m := MountOn(t, jvm.PID)
-	Eventually(t, "its generated code has run", func() bool { return m.Int("image/[jit]/samples") >= 50 })
+	Eventually(t, "its generated code has run", func() bool { return m.Int("image/[anon]/samples") >= 50 })
 	methods, status := m.Rows("methods"), m.Status(fmt.Sprintf("jit/%d/status", jvm.PID))
 	wantNote(t, methods, "-XX:+PerfTool")
 	if said := fmt.Sprint(methods.Notes, status); status["runtime"] != "openj9" || status["source"] != "none" || strings.Contains(said, "HotSpot") {

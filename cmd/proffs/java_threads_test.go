@@ -112,7 +112,7 @@ func TestVirtualThreadsAreWhole(t *testing.T) {
 				m := MountOn(t, jvm.PID)
 				awaitKeepingUp(t, m, jvm, "under/Virtual.parkAndWork/", 200)
 				m.Ctl("reset")
-				withMoreSamples(t, 3000, func(samples int64) error {
+				withMoreSamples(t, m, 3000, func(samples int64) error {
 					awaitKeepingUp(t, m, jvm, "under/Virtual.parkAndWork/", samples)
 					cut, all := judgeVirtual(t, m.Read("thread/ForkJoinPool-1-/stacks"))
 					if t.Logf("%.2f%% of %.0f stacks are whole", 100-100*cut/all, all); cut > 0.01*all || all < float64(samples)/2 {
