@@ -261,12 +261,13 @@ func TestJavacStacksReachMain(t *testing.T) {
 		m := MountOn(t, jvm.PID)
 		// The launcher's thread only waits, so all that is named java is the one that runs main.
 		view := fmt.Sprintf("process/%d/thread/java/", jvm.PID)
+		want := map[bool]float64{false: 99, true: 98}[UnderRace()] // a slow daemon finds more code freed
 		withMoreSamples(t, m, 4000, func(samples int64) error {
 			awaitKeepingUp(t, m, jvm, view, samples)
 			stacks := m.Read(view + "stacks")
 			share := stackShare(t, stacks, `;Javac\.main(;|$)`)
-			if t.Logf("%.2f%% of the stacks reach main", share); share < 99 {
-				return fmt.Errorf("want 99%%:\n%s", m.Rows(view+"under/[truncated]/methods"))
+			if t.Logf("%.2f%% of the stacks reach main", share); share < want {
+				return fmt.Errorf("want %.0f%%:\n%s", want, m.Rows(view+"under/[truncated]/methods"))
 			}
 			return nil
 		})
