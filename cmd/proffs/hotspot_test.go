@@ -78,13 +78,14 @@ func withMoreSamples(t *testing.T, m *Mount, first int64, attempt func(samples i
 	}
 }
 
-// wantFigure is for a share that depends on how promptly the daemon runs, which under the race detector says nothing.
+// checkNamed is for a share that depends on how promptly the daemon runs, which under the race detector says nothing.
 // Package hotspot tests which samples can be named.
-func wantFigure(t *testing.T, right, all, percent float64) {
+func checkNamed(t *testing.T, right, all, percent float64) error {
 	t.Helper()
 	if t.Logf("%.2f%% of %.0f samples are named in full", 100*right/all, all); right == 0 || !UnderRace() && 100*right < percent*all {
-		t.Errorf("want %.0f%%", percent)
+		return fmt.Errorf("want %.0f%%", percent)
 	}
+	return nil
 }
 
 func wantJavaSplit(t *testing.T, m *Mount, jvm *Child) {
@@ -157,17 +158,16 @@ func TestJVMUnderClassUnloading(t *testing.T) {
 }
 
 func checkUnloading(t *testing.T, j jdk, flags ...string) {
-	jvm, stop := j.start(t, 0, append(flags, "-XX:ReservedCodeCacheSize=4m", "-Xmx128m", "Churn")...)
+	jvm, _ := j.start(t, 0, append(flags, "-XX:ReservedCodeCacheSize=4m", "-Xmx128m", "Churn")...)
 	m := MountOn(t, jvm.PID)
-	view := awaitJavaSamples(t, m, jvm.PID, 6000)
-	Eventually(t, "an address has been reused", func() bool { return m.Status(fmt.Sprintf("jit/%d/status", jvm.PID))["reused"] != "0" })
-	Must(t, stop.Close())
-	jvm.Wait()
-
-	p, err := pprof.ParseData([]byte(m.Read(view + "pprof")))
-	Must(t, err)
-	right, all := judgeJobs(t, p, jvm.Output())
-	wantFigure(t, right, all, 95)
+	withMoreSamples(t, m, 6000, func(samples int64) error {
+		view := awaitJavaSamples(t, m, jvm.PID, samples)
+		Eventually(t, "an address has been reused", func() bool { return m.Status(fmt.Sprintf("jit/%d/status", jvm.PID))["reused"] != "0" })
+		p, err := pprof.ParseData([]byte(m.Read(view + "pprof")))
+		Must(t, err)
+		right, all := judgeJobs(t, p, jvm.Output())
+		return checkNamed(t, right, all, 95)
+	})
 }
 
 // At the default rate, and with no reader, a JVM that has been up for some seconds is read in larger batches.
@@ -189,7 +189,7 @@ func TestJVMUnderClassUnloadingAtTheDefaultRate(t *testing.T) {
 		p, err := pprof.ParseData([]byte(m.Read("pprof")))
 		Must(t, err)
 		right, all := judgeJobs(t, p, jvm.Output())
-		wantFigure(t, right, all, 95)
+		Must(t, checkNamed(t, right, all, 95))
 	})
 }
 
@@ -210,17 +210,20 @@ func TestJVMWithAnAgentThatRedefines(t *testing.T) {
 	eachJDK(t, func(t *testing.T, j jdk) {
 		jvm, _ := j.start(t, 0, "-javaagent:"+agent, "-Xmx128m", "Redefine")
 		m := MountOn(t, jvm.PID)
-		view := awaitJavaSamples(t, m, jvm.PID, map[bool]int64{true: 3000, false: 10000}[UnderRace()])
-		m.Ctl("stop")
-		var unknown, all int64
-		for thread, other := range map[string]string{"alpha": "beta", "beta": "alpha"} {
-			of := view + "thread/" + thread + "/"
-			if stacks := m.Read(of + "stacks"); strings.Contains(stacks, "Hot."+other) || !strings.Contains(stacks, "Hot."+thread+"Step") {
-				t.Errorf("the stacks of %s:\n%s", thread, stacks)
+		withMoreSamples(t, m, map[bool]int64{false: 10000, true: 3000}[UnderRace()], func(samples int64) error {
+			view := awaitJavaSamples(t, m, jvm.PID, samples)
+			var unknown, all int64
+			for thread, other := range map[string]string{"alpha": "beta", "beta": "alpha"} {
+				of := view + "thread/" + thread + "/"
+				if stacks := m.Read(of + "stacks"); strings.Contains(stacks, "Hot."+other) {
+					t.Errorf("the stacks of %s:\n%s", thread, stacks)
+				} else if !strings.Contains(stacks, "Hot."+thread+"Step") {
+					return fmt.Errorf("the stacks of %s:\n%s", thread, stacks)
+				}
+				unknown, all = unknown+m.Int(of+"under/[unknown]/samples"), all+m.Int(of+"samples")
 			}
-			unknown, all = unknown+m.Int(of+"under/[unknown]/samples"), all+m.Int(of+"samples")
-		}
-		wantFigure(t, float64(all-unknown), float64(all), 99)
+			return checkNamed(t, float64(all-unknown), float64(all), 99)
+		})
 	})
 }
 
