@@ -103,7 +103,7 @@ func (p *Process) detect(maps []Mapping) {
 // explainUnknown chooses the hint for code that no source knows.
 func (p *Process) explainUnknown() {
 	var hint string
-	switch report := p.Report(); {
+	switch report := p.reportOnNames(); {
 	case len(report.Problems) > 0:
 		hint = "some generated code has no name: " + report.Problems[0]
 	case report.Source != noSource:

@@ -24,6 +24,15 @@ type Report struct {
 
 // Report describes the process as of the last Refresh.
 func (p *Process) Report() Report {
+	r := p.reportOnNames()
+	for _, source := range p.found.Load().sources {
+		r.Problems = append(r.Problems, source.Status().NoLines...)
+	}
+	return r
+}
+
+// reportOnNames has only the problems that may have cost names.
+func (p *Process) reportOnNames() Report {
 	found := p.found.Load()
 	var r Report
 	var hint string

@@ -27,18 +27,7 @@ func shopAssembly(t *testing.T) string {
 	dotnet := need.Dotnet(t, "8")
 	shop.once.Do(func() {
 		shop.path = filepath.Join(sharedDir, "Shop.dll")
-		compilers, _ := filepath.Glob(filepath.Dir(dotnet) + "/sdk/*/Roslyn/bincore/csc.dll")
-		references, _ := filepath.Glob(filepath.Dir(dotnet) + "/packs/*.App.Ref/*/ref/net8.0/*.dll")
-		args := append(compilers, "-nologo", "-optimize", "-out:"+shop.path, "-r:"+strings.Join(references, ","), WorkloadPath(t, "dotnet/Shop.cs"))
-		cmd := exec.Command(dotnet, args...)
-		cmd.Env = append(os.Environ(), "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1")
-		if output, err := cmd.CombinedOutput(); err != nil {
-			shop.err = fmt.Errorf("csc: %w\n%s", err, output)
-			return
-		}
-		shop.err = os.WriteFile(filepath.Join(sharedDir, "Shop.runtimeconfig.json"), []byte(`{"runtimeOptions": {"rollForward": "LatestMajor",
-			"framework": {"name": "Microsoft.AspNetCore.App", "version": "8.0.0"},
-			"configProperties": {"System.Globalization.Invariant": true}}}`), 0o644)
+		shop.err = need.CompileCSharp(dotnet, WorkloadPath(t, "dotnet/Shop.cs"), shop.path, "Microsoft.AspNetCore.App")
 	})
 	Must(t, shop.err)
 	return shop.path

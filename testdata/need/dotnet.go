@@ -1,8 +1,11 @@
 package need
 
 import (
+	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -18,4 +21,20 @@ func Dotnets() []string {
 func Dotnet(t testing.TB, version string) string {
 	t.Helper()
 	return Program(t, filepath.Join(ToolsDir(), "dotnet-"+version, "lib/dotnet/dotnet"))
+}
+
+// CompileCSharp builds a program and its PDB with the SDK of .NET 8, for a framework such as Microsoft.NETCore.App. Later
+// runtimes run it too.
+func CompileCSharp(dotnet, source, assembly, framework string) error {
+	compilers, _ := filepath.Glob(filepath.Dir(dotnet) + "/sdk/*/Roslyn/bincore/csc.dll")
+	references, _ := filepath.Glob(filepath.Dir(dotnet) + "/packs/*.App.Ref/*/ref/net8.0/*.dll")
+	args := append(compilers, "-nologo", "-optimize", "-unsafe", "-debug:portable", "-out:"+assembly, "-r:"+strings.Join(references, ","), source)
+	cmd := exec.Command(dotnet, args...)
+	cmd.Env = append(os.Environ(), "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1")
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("csc: %w\n%s", err, output)
+	}
+	config := fmt.Sprintf(`{"runtimeOptions": {"rollForward": "LatestMajor", "framework": {"name": %q, "version": "8.0.0"},
+		"configProperties": {"System.Globalization.Invariant": true}}}`, framework)
+	return os.WriteFile(strings.TrimSuffix(assembly, ".dll")+".runtimeconfig.json", []byte(config), 0o644)
 }

@@ -2,7 +2,6 @@ package dotnet
 
 import (
 	"errors"
-	"fmt"
 	"math"
 
 	"github.com/proffs/proffs/jit/internal/code"
@@ -25,7 +24,9 @@ var (
 // function is a method's body, a funclet or a stub, and the times at which it is known to have been there.
 type function struct {
 	clr.Code
-	name        *code.Name
+	method      clr.Method
+	name        *code.Name // with no line
+	lines       []stretch
 	from, until code.Time
 }
 
@@ -34,18 +35,21 @@ type cache struct {
 	runtime *clr.Runtime
 	memory  *remote.Memory
 	journal *journal.Journal
+	pdbs    *pdbs
 
-	assemblies map[uint64]*metadata.Assembly // those that are never unloaded
-	functions  map[uint64]*function          // by their start
-	sites      map[siteKey]*site
-	afterCall  map[uint64]bool
-	damaged    map[string]*code.Name // by cause
-	claimed    [1]*code.Name
+	assemblies    map[uint64]*assembly // those that are never unloaded
+	functions     map[uint64]*function // by their start
+	sites         map[siteKey]*site
+	afterCall     map[uint64]bool
+	damaged       map[string]*code.Name // by cause
+	functionBytes int                   // of those in functions, and of those that they replaced, which sites may still hold
+	claimed       [1]*code.Name
 }
 
-func newCache(runtime *clr.Runtime, memory *remote.Memory, j *journal.Journal) *cache {
+func newCache(runtime *clr.Runtime, memory *remote.Memory, j *journal.Journal, p *pdbs) *cache {
 	return &cache{
-		runtime: runtime, memory: memory, journal: j, assemblies: map[uint64]*metadata.Assembly{}, functions: map[uint64]*function{},
+		runtime: runtime, memory: memory, journal: j, pdbs: p,
+		assemblies: map[uint64]*assembly{}, functions: map[uint64]*function{},
 		sites: map[siteKey]*site{}, afterCall: map[uint64]bool{}, damaged: map[string]*code.Name{},
 	}
 }
@@ -53,15 +57,15 @@ func newCache(runtime *clr.Runtime, memory *remote.Memory, j *journal.Journal) *
 // trim keeps the cache within its budget, and returns its size.
 func (k *cache) trim() int {
 	bytes := func() int {
-		return 512*len(k.assemblies) + 320*len(k.functions) + 96*len(k.sites) + 24*len(k.afterCall)
+		return 512*len(k.assemblies) + k.functionBytes + 192*len(k.sites) + 24*len(k.afterCall)
 	}
 	if bytes() > cacheBudget {
 		for start := range k.functions {
 			k.journal.Forget(start)
 		}
-		*k = *newCache(k.runtime, k.memory, k.journal)
+		*k = *newCache(k.runtime, k.memory, k.journal, k.pdbs)
 	}
-	return bytes()
+	return bytes() + k.pdbs.bytes
 }
 
 // functionAt returns what is at an address now.
@@ -81,52 +85,49 @@ func (k *cache) functionAt(pc uint64) (*function, error) {
 	if known != nil && known.Code == found && !found.Collectible {
 		return known, nil
 	}
-	name, err := k.nameOf(found)
+	method, err := k.runtime.Method(found.Method)
 	if err != nil {
 		return nil, err
 	}
-	if known != nil && known.Code == found && known.name.Frames[0] == name.Frames[0] {
+	name, in := k.nameOf(method, found.Collectible)
+	if known != nil && known.Code == found && known.method == method && known.name.Frames[0] == name.Frames[0] {
 		known.until = began
 		return known, nil
 	}
-	f := &function{Code: found, name: name, until: math.MaxInt64}
+	f := &function{Code: found, method: method, name: name, until: math.MaxInt64}
+	if in != nil {
+		f.lines = k.linesOf(f, in)
+	}
 	if found.Collectible {
 		f.from, f.until = code.Now(), began
 	}
 	k.functions[f.Start] = f
+	k.functionBytes += 384 + len(name.Frames[0].Method) + 32*len(f.lines)
 	k.journal.Unload(f.Start)
 	k.journal.Load(code.Region{Address: f.Start, Size: f.End - f.Start, Tier: name.Tier, Method: name.Frames[0].Method}, known != nil)
 	return f, nil
 }
 
-func (k *cache) nameOf(found clr.Code) (*code.Name, error) {
-	m, err := k.runtime.Method(found.Method)
+// nameOf also returns the assembly that has given the name, if one has.
+func (k *cache) nameOf(m clr.Method, collectible bool) (*code.Name, *assembly) {
+	named := func(method string) *code.Name { return &code.Name{Frames: []code.Frame{{Method: method}}} }
+	switch {
+	case m.Name != "":
+		return named(m.Name), nil
+	case m.Image == 0:
+		return emitted, nil
+	}
+	a := k.assemblies[m.Image]
+	if a == nil {
+		if a = openAssembly(k.memory, m.Image); !collectible {
+			k.assemblies[m.Image] = a
+		}
+	}
+	method, err := a.methodName(m.Row)
 	if err != nil {
-		return nil, err
+		return k.unnamed(err), nil
 	}
-	if m.Name == "" {
-		if m.Image == 0 {
-			return emitted, nil
-		}
-		if m.Name, err = k.nameInAssembly(m, found.Collectible); err != nil {
-			return k.unnamed(fmt.Errorf("an assembly gives no name, as %w", err)), nil
-		}
-	}
-	return &code.Name{Frames: []code.Frame{{Method: m.Name}}}, nil
-}
-
-func (k *cache) nameInAssembly(m clr.Method, collectible bool) (string, error) {
-	assembly := k.assemblies[m.Image]
-	if assembly == nil {
-		var err error
-		if assembly, err = metadata.Open(image{k.memory, m.Image}); err != nil {
-			return "", err
-		}
-		if !collectible {
-			k.assemblies[m.Image] = assembly
-		}
-	}
-	return assembly.MethodName(m.Row)
+	return named(method), a
 }
 
 // unnamed returns the [unknown] that explains a failure.
@@ -144,17 +145,4 @@ func (k *cache) unnamed(err error) *code.Name {
 		k.journal.AddProblem(cause)
 	}
 	return k.damaged[cause]
-}
-
-// image is an assembly in the process's memory, so it may come from any container, bundle or array of bytes.
-type image struct {
-	memory *remote.Memory
-	base   uint64
-}
-
-func (i image) ReadAt(into []byte, offset int64) (int, error) {
-	if err := i.memory.Read(remote.Span{Address: i.base + uint64(offset), Into: into}); err != nil {
-		return 0, err
-	}
-	return len(into), nil
 }

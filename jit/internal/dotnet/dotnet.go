@@ -2,7 +2,8 @@
 // memory: what the JIT has compiled, and the ReadyToRun code that is mapped from PE files.
 //
 // internal/clr finds an address's method in the runtime's tables, internal/metadata its name in its assembly, and
-// internal/winunwind its caller. This package caches those answers, and proves them for code that can be freed.
+// internal/winunwind its caller. For a line, internal/ilmap gives the address's IL, and internal/metadata reads the PDB.
+// This package caches those answers, and proves them for code that can be freed.
 package dotnet
 
 import (
@@ -86,7 +87,7 @@ func (s *source) open(library code.Mapping) {
 		name += " " + strconv.Itoa(runtime.Major)
 	}
 	if err == nil {
-		s.cache, s.openedAt = newCache(runtime, s.memory, &s.Journal), code.Now()
+		s.cache, s.openedAt = newCache(runtime, s.memory, &s.Journal, newPDBs(s.memory.PID(), &s.Journal)), code.Now()
 		s.SetStatus(name, "dotnet")
 		return
 	}

@@ -18,6 +18,7 @@ type siteKey struct {
 // site is how to name and unwind one address.
 type site struct {
 	function *function
+	name     *code.Name       // with its line
 	rules    []winunwind.Rule // the first that leads to a call holds
 }
 
@@ -38,13 +39,13 @@ func (k *cache) step(c *code.Cursor) (code.Step, bool) {
 	for _, rule := range s.rules {
 		// To stop a thread, the runtime replaces a return address by that of a function of its own.
 		if pc, sp, fp, ok := rule.Caller(c); ok && k.followsCall(pc) {
-			if c.PC, c.SP, c.FP = pc, sp, fp; s.function.IsFunclet {
+			if c.PC, c.SP, c.FP = pc, sp, fp; s.function.IsFunclet() {
 				k.skipParent(s.function, c)
 			}
-			return code.Step{Name: s.function.name, Unwind: code.Stepped}, true
+			return code.Step{Name: s.name, Unwind: code.Stepped}, true
 		}
 	}
-	return code.Step{Name: s.function.name, Unwind: code.Stuck}, true
+	return code.Step{Name: s.name, Unwind: code.Stuck}, true
 }
 
 // skipParent steps over the frame of a method that has called its own finally block, which would show it twice.
@@ -86,7 +87,7 @@ func (k *cache) siteAt(key siteKey, t code.Time) (*site, error) {
 	if known != nil && known.function == f {
 		return known, nil
 	}
-	s := &site{function: f}
+	s := &site{function: f, name: f.nameAt(inside)}
 	if s.rules, err = k.rulesAt(key, f); err != nil {
 		return nil, err
 	}

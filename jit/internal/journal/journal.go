@@ -42,6 +42,16 @@ func (j *Journal) AddProblem(problem string) {
 	}
 }
 
+// AddNoLines adds a cause of missing lines, once. Only the first few are kept.
+func (j *Journal) AddNoLines(cause string) {
+	const maxCauses = 8
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if len(j.status.NoLines) < maxCauses && !slices.Contains(j.status.NoLines, cause) {
+		j.status.NoLines = append(slices.Clip(j.status.NoLines), cause)
+	}
+}
+
 // Load adds a region.
 func (j *Journal) Load(r code.Region, reused bool) {
 	j.mu.Lock()

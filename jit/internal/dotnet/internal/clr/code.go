@@ -19,11 +19,23 @@ type Function struct {
 // Code is what lies at an address. A stub has neither a function nor a method.
 type Code struct {
 	Function
-	Method    uint64 // the address of a MethodDesc
-	IsFunclet bool
+	Method uint64 // the address of a MethodDesc
+	Entry  uint64 // where the method's main body starts
 	// Collectible means that it may be freed, and other code put in its place.
 	Collectible bool
+
+	header      uint64 // of what the JIT has compiled, its RealCodeHeader
+	precompiled precompiled
 }
+
+// precompiled is where a method's main body is in a ReadyToRun image.
+type precompiled struct {
+	base, info uint64 // the image, and its ReadyToRunInfo
+	index      uint32
+}
+
+// IsFunclet reports whether it is an exception handler.
+func (c Code) IsFunclet() bool { return c.Start != c.Entry }
 
 // CodeAt looks an address up as the runtime's ExecutionManager does.
 func (rt *Runtime) CodeAt(pc uint64) (Code, error) {
@@ -95,7 +107,7 @@ func (r *reader) compiledAt(pc, base, heap uint64) Code {
 	if i < 0 {
 		return Code{}
 	}
-	return Code{Function: f, Method: r.Word(header + r.headerMethod), IsFunclet: i > 0}
+	return Code{Function: f, Method: r.Word(header + r.headerMethod), Entry: mapBase + offset, header: header}
 }
 
 // The nibble map has a word for each 256 bytes of a heap. From its highest down, each nibble stands for 32 bytes, and
@@ -137,10 +149,12 @@ func (r *reader) precompiledAt(pc, base, module uint64) Code {
 		return Code{}
 	}
 	// A method's entry point is in this map before it first runs, and its funclets follow it in the table.
-	buckets := r.Word(r.Word(info+r.composite) + r.entryPoints + r.mapBuckets)
+	info = r.Word(info + r.composite)
+	buckets := r.Word(info + r.entryPoints + r.mapBuckets)
 	for i := index; i >= max(index-maxFunclets, 0) && r.Err == nil; i-- {
-		if method := r.lookUp(buckets, r.function(table, i).Start); method != 0 {
-			return Code{Function: f, Method: method, IsFunclet: i < index}
+		entry := r.function(table, i).Start
+		if method := r.lookUp(buckets, entry); method != 0 {
+			return Code{Function: f, Method: method, Entry: entry, precompiled: precompiled{base, info, uint32(i)}}
 		}
 	}
 	r.Err = cmp.Or(r.Err, errNoMethod)

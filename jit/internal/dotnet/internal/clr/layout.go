@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/proffs/proffs/jit/internal/dotnet/internal/ilmap"
 	"github.com/proffs/proffs/jit/internal/elfsym"
 	"github.com/proffs/proffs/jit/internal/remote"
 )
@@ -33,6 +34,8 @@ type layout struct {
 	methodToken, methodChunkIndex, methodFlags, dynamicName      uint64
 	chunkSize, chunkTable, chunkTokens                           uint64
 	tableModule, tableClass                                      uint64
+	imageHeader                                                  uint64
+	maps                                                         ilmap.Format // of the JIT
 	tokenBits                                                    uint64
 }
 
@@ -54,6 +57,7 @@ var dotnet9 = layout{
 	composite: 40, functions: 80, functionCount: 88, entryPoints: 432, mapBuckets: 16,
 	methodToken: 0, methodChunkIndex: 2, methodFlags: 6, dynamicName: 32,
 	chunkSize: 24, chunkTable: 0, chunkTokens: 18, tableModule: 24, tableClass: 40, tokenBits: 12,
+	imageHeader: 16, maps: ilmap.Nibbles,
 }
 
 // Open finds out the layout of a runtime from the exports of its library.
@@ -164,7 +168,11 @@ func (d *descriptor) layout() (l layout, rangeMapIndex uint64, err error) {
 		chunkSize: f("MethodDescChunk", size), chunkTable: f("MethodDescChunk", "MethodTable"),
 		chunkTokens: f("MethodDescChunk", "FlagsAndTokenRange"),
 		tableModule: f("MethodTable", "Module"), tableClass: f("MethodTable", "EEClassOrCanonMT"),
-		tokenBits: global("MethodDescTokenRemainderBitCount"),
+		tokenBits: global("MethodDescTokenRemainderBitCount"), imageHeader: f(info, "ReadyToRunHeader"),
+	}
+	// .NET 10.0.0 does not list this contract. Its next version has another format, and then there are names but no lines.
+	if version, listed := d.Contracts["DebugInfo"]; !listed || string(version) == "1" {
+		l.maps = ilmap.Packed
 	}
 	rangeMapIndex = global("ExecutionManagerCodeRangeMapAddress")
 	return l, rangeMapIndex, d.err

@@ -1,6 +1,7 @@
-// Package metadata reads the names of methods from a .NET assembly: a PE image with the tables of ECMA-335, partition II.
+// Package metadata reads the names of methods from a .NET assembly, which is a PE image with the tables of ECMA-335,
+// partition II, and their lines from its portable PDB, which has more such tables.
 //
-// It reads only the rows that it is asked about, and trusts nothing in them.
+// Of an assembly it reads only the rows that it is asked about. It trusts nothing in either.
 package metadata
 
 import (
@@ -21,26 +22,6 @@ var (
 	errDamaged    = fmt.Errorf("%w: its metadata makes no sense", ErrFormat)
 )
 
-// reader reads little-endian values. The first failure is kept in err, and later values are zero.
-type reader struct {
-	from io.ReaderAt
-	err  error
-}
-
-func (r *reader) number(at int64, size int) uint64 {
-	var raw [8]byte
-	if r.err == nil {
-		_, r.err = r.from.ReadAt(raw[:size], at)
-	}
-	if r.err != nil {
-		return 0
-	}
-	return binary.LittleEndian.Uint64(raw[:])
-}
-
-func (r *reader) u16(at int64) int64 { return int64(r.number(at, 2)) }
-func (r *reader) u32(at int64) int64 { return int64(r.number(at, 4)) }
-
 // Open takes an image whose sections are either where the file has them or where a loader puts them.
 func Open(image io.ReaderAt) (*Assembly, error) {
 	const (
@@ -58,6 +39,8 @@ func Open(image io.ReaderAt) (*Assembly, error) {
 		directories = header + optional + pe32Directories
 	}
 	cliHeader := r.u32(directories + 8*pe.IMAGE_DIRECTORY_ENTRY_COM_DESCRIPTOR)
+	debug := directories + 8*pe.IMAGE_DIRECTORY_ENTRY_DEBUG
+	debugDirectory := span{r.u32(debug), r.u32(debug) + r.u32(debug+4)}
 	sections := make([]pe.SectionHeader32, min(r.u16(header+sectionCount), maxSections))
 	table := io.NewSectionReader(image, header+optional+r.u16(header+optionalSize), int64(binary.Size(sections)))
 	if err := cmp.Or(r.err, binary.Read(table, binary.LittleEndian, sections)); err != nil {
@@ -77,7 +60,8 @@ func Open(image io.ReaderAt) (*Assembly, error) {
 	for _, place := range [...]func(int64) int64{inFile, loaded} {
 		r.err = nil
 		if root := place(r.u32(place(cliHeader) + metadataInCLIHeader)); r.u32(root) == rootSignature {
-			return openRoot(image, root)
+			a := &Assembly{image: image, place: place, debugDirectory: debugDirectory}
+			return a, a.readRoot(root)
 		}
 	}
 	return nil, errNoMetadata

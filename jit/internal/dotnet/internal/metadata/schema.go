@@ -53,25 +53,34 @@ const (
 	methodSpec
 	genericParamConstraint
 
+	document               table = 0x30 // this and the next are a portable PDB's
+	methodDebugInformation table = 0x31
+
 	unused table = 63 // a tag of a coded index that stands for no table
 )
 
 const tableCount = 64
 
+// The heaps, by their bit in the tables' header.
+const stringHeap, guidHeap, blobHeap = 0, 1, 2
+
+func heapIndexBytes(largeHeaps uint64, heap int) int64 { return 2 + 2*int64(largeHeaps>>heap&1) }
+
+// indexBytes is for a row of one of some tables, whose low bits say which.
+func indexBytes(rows *[tableCount]int64, tables ...table) int64 {
+	for _, t := range tables {
+		if rows[t] >= 1<<(16-bits.Len(uint(len(tables)-1))) {
+			return 4
+		}
+	}
+	return 2
+}
+
 // widths returns the size in bytes of each column of each table. Those depend on the numbers of rows and on which heaps
 // are large (II.24.2.6).
-func widths(rows *[tableCount]int64, largeHeaps uint64) [nestedClass + 1][]int64 {
-	heap := func(bit uint64) int64 { return 2 + 2*int64(largeHeaps>>bit&1) }
-	text, guid, blob := heap(0), heap(1), heap(2)
-	// index is a row of one of some tables, whose low bits say which.
-	index := func(tables ...table) int64 {
-		for _, t := range tables {
-			if rows[t] >= 1<<(16-bits.Len(uint(len(tables)-1))) {
-				return 4
-			}
-		}
-		return 2
-	}
+func widths(rows *[tableCount]int64, largeHeaps uint64) [methodSpec + 1][]int64 {
+	text, guid, blob := heapIndexBytes(largeHeaps, stringHeap), heapIndexBytes(largeHeaps, guidHeap), heapIndexBytes(largeHeaps, blobHeap)
+	index := func(tables ...table) int64 { return indexBytes(rows, tables...) }
 	anyType, anyMethod := index(typeDef, typeRef, typeSpec), index(methodDef, memberRef)
 	implementation := index(file, assemblyRef, exportedType)
 	attributed := index(methodDef, field, typeRef, typeDef, param, interfaceImpl, memberRef, module, declSecurity, property, event,
@@ -120,5 +129,7 @@ func widths(rows *[tableCount]int64, largeHeaps uint64) [nestedClass + 1][]int64
 		exportedType:         {4, 4, text, text, implementation},
 		manifestResource:     {4, 4, text, implementation},
 		nestedClass:          {index(typeDef), index(typeDef)},
+		genericParam:         {2, 2, index(typeDef, methodDef), text},
+		methodSpec:           {anyMethod, blob},
 	}
 }

@@ -1,0 +1,115 @@
+package dotnet
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/proffs/proffs/jit/foreign"
+	"github.com/proffs/proffs/jit/internal/dotnet/internal/metadata"
+	"github.com/proffs/proffs/jit/internal/journal"
+)
+
+const (
+	pdbBudget   = 8 << 20 // bytes, for all those of one process
+	pdbPatience = 5 * time.Second
+)
+
+var errNoRoom = fmt.Errorf("the lines of this process's assemblies take more than %d MiB", pdbBudget>>20)
+
+// pdbs finds the portable PDBs of one process's assemblies. Each is looked for once.
+type pdbs struct {
+	pid     int
+	journal *journal.Journal
+	byID    map[metadata.PDBID]*metadata.PDB // nil for one that cannot be had
+	bytes   int
+	stalled bool // a filesystem has hung, so none is asked again
+}
+
+func newPDBs(pid int, j *journal.Journal) *pdbs {
+	return &pdbs{pid: pid, journal: j, byID: map[metadata.PDBID]*metadata.PDB{}}
+}
+
+// of returns an assembly's PDB, or nil.
+func (p *pdbs) of(a *assembly) *metadata.PDB {
+	const entryBytes = 64
+	link, err := a.PDBLink()
+	if err != nil || link.ID == (metadata.PDBID{}) {
+		return nil
+	}
+	if pdb, tried := p.byID[link.ID]; tried {
+		return pdb
+	}
+	if p.bytes > pdbBudget {
+		p.journal.AddNoLines("some assemblies have no lines: " + errNoRoom.Error())
+		return nil
+	}
+	pdb, shown, err := p.load(a, link)
+	if err == nil && p.bytes+pdb.Bytes() > pdbBudget {
+		pdb, err = nil, errNoRoom
+	}
+	switch {
+	case err == nil:
+		p.bytes += pdb.Bytes()
+	case !errors.Is(err, fs.ErrNotExist): // most libraries come without one
+		p.journal.AddNoLines(fmt.Sprintf("%s gives no lines: %v", shown, err))
+	}
+	p.byID[link.ID], p.bytes = pdb, p.bytes+entryBytes
+	return pdb
+}
+
+// load also returns what to call the PDB.
+func (p *pdbs) load(a *assembly, link metadata.PDBLink) (pdb *metadata.PDB, shown string, err error) {
+	var file []byte
+	switch {
+	case link.IsEmbedded():
+		shown = "the PDB in " + a.shown()
+		file, err = a.EmbeddedPDB(link)
+	case a.path() == "" || p.stalled:
+		err = fs.ErrNotExist
+	default:
+		name := path.Join(path.Dir(a.path()), link.FileName)
+		file, err = foreign.Within(pdbPatience, func() ([]byte, error) { return readFile(p.pid, name) }, func([]byte) {})
+		shown, p.stalled = name, errors.Is(err, foreign.ErrStalled)
+	}
+	if err == nil {
+		pdb, err = metadata.ParsePDB(file, link.ID)
+	}
+	return pdb, shown, err
+}
+
+// readFile reads a PDB inside a process's root, with its user's rights.
+func readFile(pid int, name string) ([]byte, error) {
+	user, err := foreign.UserOf(pid)
+	if err != nil {
+		return nil, err
+	}
+	root, err := unix.Open(fmt.Sprintf("/proc/%d/root", foreign.LivingThread(pid)), unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(root)
+	file, err := user.Open(name, func(bool) (int, error) { return foreign.LocateIn(root, name) })
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	reader, err := foreign.NewReader(file)
+	if err != nil {
+		return nil, err
+	}
+	info, err := reader.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if info.Size() > metadata.MaxPDBBytes {
+		return nil, metadata.ErrTooLarge
+	}
+	content := make([]byte, info.Size())
+	_, err = reader.ReadAt(content, 0)
+	return content, err
+}
