@@ -27,7 +27,7 @@ func shopAssembly(t *testing.T) string {
 	dotnet := need.Dotnet(t, "8")
 	shop.once.Do(func() {
 		shop.path = filepath.Join(sharedDir, "Shop.dll")
-		shop.err = need.CompileCSharp(dotnet, WorkloadPath(t, "dotnet/Shop.cs"), shop.path, "Microsoft.AspNetCore.App")
+		shop.err = need.CompileCSharp(dotnet, shop.path, "Microsoft.AspNetCore.App", WorkloadPath(t, "dotnet/Shop.cs"))
 	})
 	Must(t, shop.err)
 	return shop.path

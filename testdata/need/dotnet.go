@@ -25,11 +25,11 @@ func Dotnet(t testing.TB, version string) string {
 
 // CompileCSharp builds a program and its PDB with the SDK of .NET 8, for a framework such as Microsoft.NETCore.App. Later
 // runtimes run it too.
-func CompileCSharp(dotnet, source, assembly, framework string) error {
+func CompileCSharp(dotnet, assembly, framework string, sources ...string) error {
 	compilers, _ := filepath.Glob(filepath.Dir(dotnet) + "/sdk/*/Roslyn/bincore/csc.dll")
 	references, _ := filepath.Glob(filepath.Dir(dotnet) + "/packs/*.App.Ref/*/ref/net8.0/*.dll")
-	args := append(compilers, "-nologo", "-optimize", "-unsafe", "-debug:portable", "-out:"+assembly, "-r:"+strings.Join(references, ","), source)
-	cmd := exec.Command(dotnet, args...)
+	args := append(compilers, "-nologo", "-optimize", "-unsafe", "-debug:portable", "-out:"+assembly, "-r:"+strings.Join(references, ","))
+	cmd := exec.Command(dotnet, append(args, sources...)...)
 	cmd.Env = append(os.Environ(), "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1")
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("csc: %w\n%s", err, output)

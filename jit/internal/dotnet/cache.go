@@ -102,7 +102,7 @@ func (k *cache) functionAt(pc uint64) (*function, error) {
 		f.from, f.until = code.Now(), began
 	}
 	k.functions[f.Start] = f
-	k.functionBytes += 384 + len(name.Frames[0].Method) + 32*len(f.lines)
+	k.functionBytes += 384 + len(name.Frames[0].Method) + 48*len(f.lines)
 	k.journal.Unload(f.Start)
 	k.journal.Load(code.Region{Address: f.Start, Size: f.End - f.Start, Tier: name.Tier, Method: name.Frames[0].Method}, known != nil)
 	return f, nil

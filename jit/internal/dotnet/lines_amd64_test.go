@@ -16,31 +16,55 @@ import (
 func TestACallerHasTheLineOfItsCall(t *testing.T) {
 	path, err := filepath.Abs(stopsSource)
 	must(t, err)
-	text, err := os.ReadFile(path)
-	must(t, err)
-	lines := strings.Split(string(text), "\n")
 	eachDotnet(t, func(t *testing.T, version string) {
-		for _, variable := range []string{"DOTNET_TieredCompilation=1", "DOTNET_TieredCompilation=0", "DOTNET_RichDebugInfo=1"} {
-			s, places := startStops(t, version, copyOfStops(t), "lines", variable), 0
-			for ; s.place != "" && s.place != "framework"; s.next() {
+		for _, variable := range []string{"DOTNET_RichDebugInfo=0", "DOTNET_RichDebugInfo=1"} {
+			s := startStops(t, version, copyOfStops(t), "lines", variable)
+			var places []string
+			for ; s.place != "" && s.place != "Libraries"; s.next() {
 				got := s.caller()
-				want := code.Frame{Method: got.Method, File: path}
-				switch places++; s.place {
-				case "Merged":
-					want.File = ""
-				case "Elsewhere":
-					want.File, want.Line = filepath.Join(filepath.Dir(path), "Other.cs"), 7000
-				default:
-					want.Line = 1 + int32(slices.IndexFunc(lines, func(line string) bool { return strings.HasSuffix(line, "// "+s.place) }))
+				want := code.Frame{Method: got.Method, File: path, Line: s.line}
+				switch {
+				case s.place == "Merged", got.Line == 0 && slices.Contains(places, s.place): // the loop is optimized by then
+					want.File, want.Line = "", 0
+				case s.place == "Elsewhere":
+					want.File = filepath.Join(filepath.Dir(path), "Other.cs")
 				}
-				if got != want || !strings.HasSuffix(got.Method, "."+s.place) {
-					t.Errorf("%s, %s: got %v, want %v; the runtime says %v", variable, s.place, got, want, s.frames[0])
+				if places = append(places, s.place); got != want || !strings.HasSuffix(got.Method, "."+s.place) {
+					t.Errorf("%s, %s: got %v, want %v", variable, s.place, got, want)
 				}
 			}
-			if status := s.Status(); places != 9 || len(status.Problems)+len(status.NoLines) > 0 {
-				t.Errorf("%d stops; status: %+v", places, status)
+			if status := s.Status(); len(places) != 9 || len(status.Problems)+len(status.NoLines) > 0 {
+				t.Errorf("stops: %v; status: %+v", places, status)
 			}
 			s.kill()
+		}
+	})
+}
+
+func TestNoCallGetsAnotherLine(t *testing.T) {
+	eachDotnet(t, func(t *testing.T, version string) {
+		for _, variable := range []string{"DOTNET_TieredCompilation=1", "DOTNET_TieredCompilation=0"} {
+			s := startStops(t, version, copyOfStops(t), "generated", variable)
+			var all, right, runtimeRight int
+			for seen := map[int32]bool{}; s.place != ""; s.next() {
+				if seen[s.line] {
+					continue
+				}
+				seen[s.line], all = true, all+1
+				if s.frames[0].line == s.line {
+					runtimeRight++
+				}
+				if got := s.caller(); got.Line == s.line {
+					right++
+				} else if got.Line != 0 {
+					t.Errorf("%s: the call on line %d is in %v", variable, s.line, got)
+				}
+			}
+			t.Logf("%s: %d%% of %d calls have their line; in the runtime's own stack traces %d%% have the right one",
+				variable, 100*right/all, all, 100*runtimeRight/all)
+			if all < 100 || 4*right < all {
+				t.Error("want a quarter of 100 or more")
+			}
 		}
 	})
 }

@@ -2,6 +2,7 @@ package dotnet
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -40,7 +41,9 @@ func copyOfStops(t *testing.T) string {
 	dotnet := need.Dotnet(t, "8")
 	built.once.Do(func() {
 		if built.dir, built.err = os.MkdirTemp("", "proffs-stops-"); built.err == nil { //nolint:usetesting // it outlives the test
-			built.err = need.CompileCSharp(dotnet, stopsSource, filepath.Join(built.dir, "Stops.dll"), "Microsoft.NETCore.App")
+			generated := filepath.Join(built.dir, "Generated.cs")
+			built.err = cmp.Or(os.WriteFile(generated, generatedSource(), 0o644),
+				need.CompileCSharp(dotnet, filepath.Join(built.dir, "Stops.dll"), "Microsoft.NETCore.App", stopsSource, generated))
 		}
 	})
 	must(t, built.err)
@@ -64,6 +67,7 @@ type stops struct {
 	output *bufio.Scanner
 
 	place  string // where it stands; empty once it has ended
+	line   int32  // of that call, as the compiler has it
 	frames []ownFrame
 	words  []uint64
 }
@@ -127,8 +131,8 @@ func (s *stops) await() {
 			s.frames = append(s.frames, f)
 		} else if _, err := fmt.Sscanf(s.output.Text(), "word %d", &word); err == nil {
 			s.words = append(s.words, word)
-		} else if place, ok := strings.CutPrefix(s.output.Text(), "stop "); ok {
-			s.place = place
+		} else {
+			_, _ = fmt.Sscanf(s.output.Text(), "stop %s %d", &s.place, &s.line)
 		}
 	}
 }
@@ -138,10 +142,15 @@ func (s *stops) next() {
 	s.await()
 }
 
-// returnAddress finds a frame's among the words of the stack, or returns 0.
+// returnAddress finds a frame's among the words of the stack, or returns 0. The runtime gives a handler the offset of its
+// method's throw, so for that it finds the handler's own.
 func (s *stops) returnAddress(f ownFrame) uint64 {
 	for _, word := range s.words {
-		if found, err := s.cache.runtime.CodeAt(word - 1); err == nil && found.Method != 0 && word-found.Entry == f.offset {
+		if !s.cache.followsCall(word) {
+			continue
+		}
+		if in, err := s.cache.functionAt(word - 1); err == nil && strings.HasSuffix(in.name.Frames[0].Method, "."+f.method) &&
+			(word-in.Entry == f.offset || in.IsFunclet()) {
 			return word
 		}
 	}

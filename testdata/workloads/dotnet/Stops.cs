@@ -1,5 +1,5 @@
 // Stops at known places, for tests that read the process while it stands still. At each it prints what is on its stack, and
-// waits for a line of input. The comment at the end of a call is what those tests know its line by.
+// waits for a line of input. They add a file with the method Generated.
 using System;
 using System.Collections.Generic;
 using System.Diagnostics;
@@ -11,19 +11,19 @@ using System.Runtime.Loader;
 using System.Threading.Tasks;
 using static System.Runtime.CompilerServices.MethodImplOptions;
 
-public static class Stops {
+public static partial class Stops {
     static int sink;
 
     // Prints the runtime's own view of each caller, and then the words on the stack, among which are their return addresses.
     [MethodImpl(NoInlining)]
-    public static unsafe int Stop(string place) {
+    public static unsafe int Stop(int value = 0, [CallerMemberName] string place = null, [CallerLineNumber] int line = 0) {
         ulong here = 0;
         foreach (var frame in new StackTrace(1, true).GetFrames())
             Console.WriteLine($"frame {frame.GetMethod().Name} {frame.GetNativeOffset()} {frame.GetILOffset()} {frame.GetFileLineNumber()}");
         for (int i = 0; i < 512; i++) Console.WriteLine($"word {(&here)[i]}");
-        Console.WriteLine($"stop {place}");
+        Console.WriteLine($"stop {place} {line}");
         Console.ReadLine();
-        return sink;
+        return value + 1;
     }
 
     [MethodImpl(NoInlining)]
@@ -32,7 +32,7 @@ public static class Stops {
     [MethodImpl(NoInlining)]
     static void Plain() {
         sink += Other();
-        sink += Stop("Plain"); // Plain
+        sink += Stop();
         sink += Other();
     }
 
@@ -41,7 +41,7 @@ public static class Stops {
     static void Loop() {
         for (int i = 0; i < 1_000_000; i++) {
             if (i % 999_999 == 0)
-                sink += Stop("Loop"); // Loop
+                sink += Stop();
             sink += Other();
         }
     }
@@ -52,19 +52,19 @@ public static class Stops {
             throw new InvalidOperationException();
         } catch (InvalidOperationException) {
             sink += Other();
-            sink += Stop("Handler"); // Handler
+            sink += Stop();
         }
     }
 
     [MethodImpl(NoInlining)]
     static void Generic<T>(T value) {
         sink += value.GetHashCode();
-        sink += Stop("Generic"); // Generic
+        sink += Stop();
     }
 
     static async Task Async() {
         await Task.CompletedTask;
-        sink += Stop("MoveNext"); // MoveNext
+        sink += Stop(place: "MoveNext");
     }
 
     // The compiler keeps the list on the stack. The JIT tells apart only the statements that follow a call with no result.
@@ -72,22 +72,22 @@ public static class Stops {
     static List<int> Chained() {
         var list = new List<int>();
         list.Add(1);
-        list.Add(Stop("Chained")); // Chained
+        list.Add(Stop());
         return list;
     }
 
     // The compiler passes the variable on the stack, and so the JIT reports both calls under the first line.
     [MethodImpl(NoInlining)]
     static void Merged() {
-        string place = string.Concat("Mer", "ged".AsSpan());
-        sink = Stop(place); // Merged
+        int value = Other();
+        sink = Stop(value);
     }
 
     [MethodImpl(NoInlining)]
     static void Elsewhere() {
         sink += Other();
 #line 7000 "Other.cs"
-        sink += Stop("Elsewhere");
+        sink += Stop();
 #line default
         sink += Other();
     }
@@ -95,10 +95,10 @@ public static class Stops {
     // Each is called from ReadyToRun code: the framework's, and that of FSharp.Core, which has its PDB embedded.
     static void Libraries(string fsharp) {
         var list = new List<string> { "b", "a" };
-        list.Sort((a, b) => Stop("framework"));
+        list.Sort((a, b) => Stop());
         var core = Assembly.LoadFrom(fsharp);
         var convert = core.GetType("Microsoft.FSharp.Core.FuncConvert").GetMethods().First(m => m.Name == "FromFunc" && m.GetGenericArguments().Length == 2);
-        Func<int, string> each = _ => Stop("fsharp").ToString();
+        Func<int, string> each = _ => Stop().ToString();
         var function = convert.MakeGenericMethod(typeof(int), typeof(string)).Invoke(null, new object[] { each });
         core.GetType("Microsoft.FSharp.Core.StringModule").GetMethod("Initialize").Invoke(null, new[] { 1, function });
     }
@@ -114,7 +114,7 @@ public static class Stops {
     static WeakReference InCopy(string method) {
         var context = new AssemblyLoadContext(null, isCollectible: true);
         var copy = context.LoadFromAssemblyPath(typeof(Stops).Assembly.Location);
-        copy.GetType("Stops").GetMethod(method).CreateDelegate<Func<Func<string, int>, int>>()(Stop);
+        copy.GetType("Stops").GetMethod(method).CreateDelegate<Func<Func<string, int>, int>>()(place => Stop(place: place) + 1);
         context.Unload();
         return new WeakReference(context, trackResurrection: true);
     }
@@ -128,6 +128,10 @@ public static class Stops {
                     GC.WaitForPendingFinalizers();
                 }
             }
+        }
+        if (args[0] == "generated") {
+            Generated();
+            return;
         }
         Plain();
         Loop();

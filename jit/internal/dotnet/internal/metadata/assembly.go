@@ -13,10 +13,9 @@ const (
 
 // The columns that are read.
 const (
-	typeName, typeNamespace, typeMethods       = 1, 2, 5
-	methodBody, methodName, methodSignature    = 0, 3, 4
-	nestedType, enclosingType                  = 0, 1
-	memberSignature, loneSignature, specMethod = 2, 0, 0
+	typeName, typeNamespace, typeMethods = 1, 2, 5
+	methodBody, methodName               = 0, 3
+	nestedType, enclosingType            = 0, 1
 )
 
 // Assembly is where the tables and the heaps of one image are.
@@ -24,27 +23,23 @@ type Assembly struct {
 	image          io.ReaderAt
 	place          func(rva int64) int64 // gives an address's offset in the image
 	debugDirectory span                  // by address
-	strings, blobs span
+	strings        span
 
-	types, methods, nesting    rowSet
-	members, signatures, specs rowSet
+	types, methods, nesting rowSet
 }
 
 func (a *Assembly) readRoot(root int64) error {
 	r := reader{from: a.image}
 	streams := r.streams(root)
 	tables := cmp.Or(streams["#~"], streams["#-"])
-	if a.strings, a.blobs = streams["#Strings"], streams["#Blob"]; tables.start == 0 || a.strings.start == 0 {
+	if a.strings = streams["#Strings"]; tables.start == 0 || a.strings.start == 0 {
 		return cmp.Or(r.err, errDamaged)
 	}
 	rows, heaps, at := r.tableHeader(tables.start)
 	if rows[methodPtr] != 0 {
 		return errDamaged // only a debugger's edits put methods out of order
 	}
-	wanted := map[table]*rowSet{
-		typeDef: &a.types, methodDef: &a.methods, nestedClass: &a.nesting,
-		memberRef: &a.members, standAloneSig: &a.signatures, methodSpec: &a.specs,
-	}
+	wanted := map[table]*rowSet{typeDef: &a.types, methodDef: &a.methods, nestedClass: &a.nesting}
 	for t, columns := range widths(&rows, heaps) {
 		set := newRowSet(at, rows[t], columns...)
 		if into := wanted[table(t)]; into != nil {

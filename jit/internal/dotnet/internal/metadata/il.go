@@ -1,23 +1,9 @@
 package metadata
 
-import (
-	"cmp"
-	"encoding/binary"
-)
+import "encoding/binary"
 
 // maxILBytes is the size of the largest method that gets lines. The JIT optimizes none beyond 60,000.
 const maxILBytes = 1 << 17
-
-// start says what starts at an offset into a method's IL.
-type start uint8
-
-const (
-	noStart start = iota
-	instructionStart
-	// statementStart is where the JIT begins to report its code under a new offset: where the evaluation stack is empty,
-	// and after a call that returns nothing.
-	statementStart
-)
 
 // body returns the IL of a row of MethodDef (II.25.4).
 func (r *reader) body(a *Assembly, row uint32) []byte {
@@ -36,98 +22,93 @@ func (r *reader) body(a *Assembly, row uint32) []byte {
 	return nil
 }
 
-// startsOf follows the depth of a method's evaluation stack, which one pass can do (III.1.7.5).
-func (a *Assembly) startsOf(row uint32) ([]start, error) {
-	r := reader{from: a.image}
-	il := r.body(a, row)
-	starts, depthAt := make([]start, len(il)), map[int]int{}
-	depth, joinsAt, afterVoidCall := 0, 0, false
-	for at := 0; at < len(il) && r.err == nil; {
-		if known, ok := depthAt[at]; ok {
-			depth = known
-		}
-		// Where two paths meet with values on the stack, the code that follows goes under the offset of either.
-		if starts[at] = instructionStart; at >= joinsAt && (depth == 0 || afterVoidCall) {
-			starts[at] = statementStart
-		}
-		op, operand, next := decode(il, at)
-		if op.flow == invalid {
-			return nil, errDamaged
-		}
-		change := int(op.change)
-		if afterVoidCall = false; op.flow == calls || op.flow == constructs {
-			arguments, this, result := r.signature(a, binary.LittleEndian.Uint32(operand))
-			if change -= arguments; op.flow == calls {
-				change, afterVoidCall = change-this+result, result == 0
-			}
-		}
-		depth = max(depth+change, 0) // a handler starts with its exception on the stack
-		if op.flow == branches || op.flow == jumps {
-			for _, distance := range distances(operand) {
-				if target := next + distance; target > at && target < len(il) {
-					if depthAt[target] = depth; depth > 0 {
-						joinsAt = max(joinsAt, target)
-					}
-				}
-			}
-		}
-		if at = next; op.flow == jumps || op.flow == leaves {
-			depth = 0
-		}
-	}
-	return starts, r.err
+// kind is what an instruction does, as far as lines care.
+type kind uint8
+
+const (
+	works    kind = iota
+	moves         // a variable or a constant, which takes next to no code
+	assigns       // to a variable
+	calls         // or constructs
+	branches      // or goes on
+	jumps
+	returns
+	throws
+)
+
+type opcode struct {
+	kind         kind
+	operandBytes uint8
 }
 
-// distances decodes the operand of a branch or a switch.
-func distances(operand []byte) (all []int) {
-	if len(operand) == 1 {
-		return []int{int(int8(operand[0]))}
-	}
-	for ; len(operand) >= 4; operand = operand[4:] {
-		all = append(all, int(int32(binary.LittleEndian.Uint32(operand))))
+// longOpcode is the first byte of those that have two. In opcodes they follow the others.
+const longOpcode, switchOpcode = 0xfe, 0x45
+
+// opcodes is from ECMA-335, partition III. Those that are not listed work, and have no operand.
+var opcodes = func() (all [2 * 256]opcode) {
+	type run struct{ first, last int }
+	for op, runs := range map[opcode][]run{
+		{works, 1}: {{0x112, 0x112}, {0x119, 0x119}},
+		{works, 4}: {
+			{0x70, 0x72}, {0x74, 0x75}, {0x79, 0x79}, {0x7b, 0x81}, {0x8c, 0x8d}, {0x8f, 0x8f}, {0xa3, 0xa5}, {0xc2, 0xc2},
+			{0xc6, 0xc6}, {0xd0, 0xd0}, {0x106, 0x107}, {0x115, 0x116}, {0x11c, 0x11c},
+		},
+		{moves, 0}:    {{0x00, 0x09}, {0x14, 0x1e}, {0x25, 0x26}},
+		{moves, 1}:    {{0x0e, 0x0f}, {0x11, 0x12}, {0x1f, 0x1f}},
+		{moves, 2}:    {{0x109, 0x10a}, {0x10c, 0x10d}},
+		{moves, 4}:    {{0x20, 0x20}, {0x22, 0x22}},
+		{moves, 8}:    {{0x21, 0x21}, {0x23, 0x23}},
+		{assigns, 0}:  {{0x0a, 0x0d}},
+		{assigns, 1}:  {{0x10, 0x10}, {0x13, 0x13}},
+		{assigns, 2}:  {{0x10b, 0x10b}, {0x10e, 0x10e}},
+		{calls, 4}:    {{0x28, 0x29}, {0x6f, 0x6f}, {0x73, 0x73}},
+		{branches, 1}: {{0x2c, 0x37}},
+		{branches, 4}: {{0x39, switchOpcode}},
+		{jumps, 1}:    {{0x2b, 0x2b}, {0xde, 0xde}},
+		{jumps, 4}:    {{0x38, 0x38}, {0xdd, 0xdd}},
+		{returns, 0}:  {{0x2a, 0x2a}, {0xdc, 0xdc}, {0x111, 0x111}},
+		{returns, 4}:  {{0x27, 0x27}},
+		{throws, 0}:   {{0x7a, 0x7a}, {0x11a, 0x11a}},
+	} {
+		for _, r := range runs {
+			for i := r.first; i <= r.last; i++ {
+				all[i] = op
+			}
+		}
 	}
 	return all
+}()
+
+type instruction struct {
+	offset  uint32
+	kind    kind
+	targets []uint32 // the offsets that it may branch to
 }
 
-// signature counts the values that a call of the method with a token takes and gives (II.23.2.1).
-func (r *reader) signature(a *Assembly, token uint32) (arguments, this, result int) {
-	const (
-		generic, hasThis, explicitThis           = 0x10, 0x20, 0x40
-		void, requiredModifier, optionalModifier = 1, 0x1f, 0x20
-		enoughBytes                              = 64
-	)
-	of, row := table(token>>24), int64(token&(1<<24-1))
-	if of == methodSpec {
-		method := r.cell(&a.specs, row, specMethod)
-		of, row = [...]table{methodDef, memberRef}[method&1], method>>1
+// decode lists a method's instructions. It fails if the last is cut.
+func decode(il []byte) (all []instruction, ok bool) {
+	for at := 0; at < len(il); {
+		in, number := instruction{offset: uint32(at)}, int(il[at])
+		if at++; number == longOpcode && at < len(il) {
+			number, at = 256+int(il[at]), at+1
+		}
+		size := int(opcodes[number].operandBytes)
+		if number == switchOpcode && at+size <= len(il) {
+			at, size = at+size, 4*int(min(binary.LittleEndian.Uint32(il[at:]), maxILBytes))
+		}
+		if at+size > len(il) {
+			return nil, false
+		}
+		operand := il[at : at+size]
+		if at, in.kind = at+size, opcodes[number].kind; in.kind == branches || in.kind == jumps {
+			if size == 1 {
+				in.targets = []uint32{uint32(at + int(int8(operand[0])))}
+			}
+			for ; len(operand) >= 4; operand = operand[4:] {
+				in.targets = append(in.targets, uint32(at)+binary.LittleEndian.Uint32(operand))
+			}
+		}
+		all = append(all, in)
 	}
-	var index int64
-	switch of {
-	case methodDef:
-		index = r.cell(&a.methods, row, methodSignature)
-	case memberRef:
-		index = r.cell(&a.members, row, memberSignature)
-	case standAloneSig:
-		index = r.cell(&a.signatures, row, loneSignature)
-	}
-	n := numbers{rest: r.blob(a.blobs, index, enoughBytes)}
-	convention := n.unsigned()
-	if convention&generic != 0 {
-		n.unsigned()
-	}
-	if convention&(hasThis|explicitThis) == hasThis {
-		this = 1
-	}
-	arguments, returns := int(n.unsigned()), n.unsigned()
-	for returns == requiredModifier || returns == optionalModifier {
-		n.unsigned()
-		returns = n.unsigned()
-	}
-	if returns != void {
-		result = 1
-	}
-	if n.failed {
-		r.err = cmp.Or(r.err, errDamaged)
-	}
-	return arguments, this, result
+	return all, true
 }

@@ -78,7 +78,7 @@ func indexBytes(rows *[tableCount]int64, tables ...table) int64 {
 
 // widths returns the size in bytes of each column of each table. Those depend on the numbers of rows and on which heaps
 // are large (II.24.2.6).
-func widths(rows *[tableCount]int64, largeHeaps uint64) [methodSpec + 1][]int64 {
+func widths(rows *[tableCount]int64, largeHeaps uint64) [nestedClass + 1][]int64 {
 	text, guid, blob := heapIndexBytes(largeHeaps, stringHeap), heapIndexBytes(largeHeaps, guidHeap), heapIndexBytes(largeHeaps, blobHeap)
 	index := func(tables ...table) int64 { return indexBytes(rows, tables...) }
 	anyType, anyMethod := index(typeDef, typeRef, typeSpec), index(methodDef, memberRef)
@@ -129,7 +129,5 @@ func widths(rows *[tableCount]int64, largeHeaps uint64) [methodSpec + 1][]int64 
 		exportedType:         {4, 4, text, text, implementation},
 		manifestResource:     {4, 4, text, implementation},
 		nestedClass:          {index(typeDef), index(typeDef)},
-		genericParam:         {2, 2, index(typeDef, methodDef), text},
-		methodSpec:           {anyMethod, blob},
 	}
 }
