@@ -8,6 +8,8 @@ import (
 	"os"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/proffs/proffs/jit/foreign"
 	"github.com/proffs/proffs/jit/internal/dotnet/internal/clr"
 	"github.com/proffs/proffs/jit/internal/dotnet/internal/metadata"
@@ -34,10 +36,18 @@ func (a *assembly) methodName(row uint32) (name string, err error) {
 	if err = a.err; err == nil {
 		name, err = a.MethodName(row)
 	}
-	if errors.Is(err, metadata.ErrFormat) {
-		err = fmt.Errorf("%s gives no names, as %w; restart the program from a whole copy", a.shown(), err)
-	}
 	return name, err
+}
+
+// damage explains a failure to read an assembly that is still loaded, or returns "" if it is not the assembly's fault.
+func (a *assembly) damage(err error) string {
+	if !errors.Is(err, metadata.ErrFormat) {
+		if !errors.Is(err, unix.EFAULT) || a.path() == "" {
+			return ""
+		}
+		err = errors.New("part of it cannot be read")
+	}
+	return fmt.Sprintf("%s gives no names, as %v; restart the program from a whole copy", a.shown(), err)
 }
 
 func (a *assembly) shown() string { return cmp.Or(a.path(), "an assembly that is in no file") }

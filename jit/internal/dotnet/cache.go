@@ -6,7 +6,6 @@ import (
 
 	"github.com/proffs/proffs/jit/internal/code"
 	"github.com/proffs/proffs/jit/internal/dotnet/internal/clr"
-	"github.com/proffs/proffs/jit/internal/dotnet/internal/metadata"
 	"github.com/proffs/proffs/jit/internal/journal"
 	"github.com/proffs/proffs/jit/internal/remote"
 )
@@ -17,17 +16,23 @@ var (
 	stubName = &code.Name{Frames: []code.Frame{{Method: "stub"}}}
 	unproved = code.Marked(code.Unknown, "the runtime may free a DynamicMethod or a collectible assembly and reuse its address, "+
 		"so such code is named only from the second batch that has it")
-	exited  = code.Marked(code.Unknown, "the process exited before the code of its last samples could be read")
-	emitted = code.Marked(code.Unknown, "the methods of an assembly that a program builds with Reflection.Emit have no names")
+	exited     = code.Marked(code.Unknown, "the process exited before the code of its last samples could be read")
+	unreadable = code.Marked(code.Unknown, "the runtime's record of some code was gone or made no sense when it was read")
+	emitted    = code.Marked(code.Unknown, "the methods of an assembly that a program builds with Reflection.Emit have no names")
 )
 
-// function is a method's body, a funclet or a stub, and the times at which it is known to have been there.
+// interval is the times at which some code is known to have been at its address.
+type interval struct{ from, until code.Time }
+
+var always = interval{0, math.MaxInt64}
+
+// function is a method's body, a funclet or a stub.
 type function struct {
 	clr.Code
-	method      clr.Method
-	name        *code.Name // with no line
-	lines       []stretch
-	from, until code.Time
+	method clr.Method
+	name   *code.Name // with no line
+	lines  []stretch
+	interval
 }
 
 // cache holds what has been read of a runtime.
@@ -36,34 +41,39 @@ type cache struct {
 	memory  *remote.Memory
 	journal *journal.Journal
 	pdbs    *pdbs
+	damaged map[string]*code.Name // by cause
+	claimed [1]*code.Name
 
+	// These are emptied when they grow too large.
 	assemblies    map[uint64]*assembly // those that are never unloaded
 	functions     map[uint64]*function // by their start
 	sites         map[siteKey]*site
+	helpers       map[uint64]interval // by page
 	afterCall     map[uint64]bool
-	damaged       map[string]*code.Name // by cause
-	functionBytes int                   // of those in functions, and of those that they replaced, which sites may still hold
-	claimed       [1]*code.Name
+	functionBytes int // of those in functions, and of those that they replaced, which sites may still hold
 }
 
-func newCache(runtime *clr.Runtime, memory *remote.Memory, j *journal.Journal, p *pdbs) *cache {
-	return &cache{
-		runtime: runtime, memory: memory, journal: j, pdbs: p,
-		assemblies: map[uint64]*assembly{}, functions: map[uint64]*function{},
-		sites: map[siteKey]*site{}, afterCall: map[uint64]bool{}, damaged: map[string]*code.Name{},
+func newCache(runtime *clr.Runtime, memory *remote.Memory, j *journal.Journal) *cache {
+	k := &cache{runtime: runtime, memory: memory, journal: j, pdbs: newPDBs(memory.PID(), j), damaged: map[string]*code.Name{}}
+	k.empty()
+	return k
+}
+
+func (k *cache) empty() {
+	for start := range k.functions {
+		k.journal.Forget(start)
 	}
+	k.assemblies, k.functions, k.sites = map[uint64]*assembly{}, map[uint64]*function{}, map[siteKey]*site{}
+	k.helpers, k.afterCall, k.functionBytes = map[uint64]interval{}, map[uint64]bool{}, 0
 }
 
 // trim keeps the cache within its budget, and returns its size.
 func (k *cache) trim() int {
 	bytes := func() int {
-		return 512*len(k.assemblies) + k.functionBytes + 192*len(k.sites) + 24*len(k.afterCall)
+		return 512*len(k.assemblies) + k.functionBytes + 192*len(k.sites) + 48*len(k.helpers) + 24*len(k.afterCall)
 	}
 	if bytes() > cacheBudget {
-		for start := range k.functions {
-			k.journal.Forget(start)
-		}
-		*k = *newCache(k.runtime, k.memory, k.journal, k.pdbs)
+		k.empty()
 	}
 	return bytes() + k.pdbs.bytes
 }
@@ -75,11 +85,12 @@ func (k *cache) functionAt(pc uint64) (*function, error) {
 	if err != nil {
 		return nil, err
 	}
+	delete(k.helpers, pc/pageBytes)
 	if found.Method == 0 {
 		if found.Collectible { // it may be a method that has been freed since
-			return &function{Code: found, name: unproved, until: began}, nil
+			return &function{Code: found, name: unproved, interval: interval{0, began}}, nil
 		}
-		return &function{Code: found, name: stubName, until: math.MaxInt64}, nil
+		return &function{Code: found, name: stubName, interval: always}, nil
 	}
 	known := k.functions[found.Start]
 	if known != nil && known.Code == found && !found.Collectible {
@@ -94,12 +105,12 @@ func (k *cache) functionAt(pc uint64) (*function, error) {
 		known.until = began
 		return known, nil
 	}
-	f := &function{Code: found, method: method, name: name, until: math.MaxInt64}
+	f := &function{Code: found, method: method, name: name, interval: always}
 	if in != nil {
 		f.lines = k.linesOf(f, in)
 	}
 	if found.Collectible {
-		f.from, f.until = code.Now(), began
+		f.interval = interval{code.Now(), began}
 	}
 	k.functions[f.Start] = f
 	k.functionBytes += 384 + len(name.Frames[0].Method) + 48*len(f.lines)
@@ -124,25 +135,34 @@ func (k *cache) nameOf(m clr.Method, collectible bool) (*code.Name, *assembly) {
 		}
 	}
 	method, err := a.methodName(m.Row)
-	if err != nil {
-		return k.unnamed(err), nil
+	if err == nil {
+		return named(method), a
 	}
-	return named(method), a
+	if !collectible { // otherwise it may just have been unloaded
+		if cause := a.damage(err); cause != "" {
+			return k.explained(cause), nil
+		}
+	}
+	return unnamed(err), nil
 }
 
-// unnamed returns the [unknown] that explains a failure.
-func (k *cache) unnamed(err error) *code.Name {
-	const maxCauses = 8
+// unnamed returns the [unknown] for a failure to read the runtime.
+func unnamed(err error) *code.Name {
 	if errors.Is(err, remote.ErrGone) {
 		return exited
 	}
-	cause := "the runtime's record of some code was gone or made no sense when it was read"
-	if len(k.damaged) < maxCauses && errors.Is(err, metadata.ErrFormat) {
-		cause = err.Error()
-	}
+	return unreadable
+}
+
+// explained returns the [unknown] for a damaged assembly, and notes it as a problem.
+func (k *cache) explained(cause string) *code.Name {
+	const maxCauses = 8
 	if k.damaged[cause] == nil {
-		k.damaged[cause] = code.Marked(code.Unknown, cause)
+		if len(k.damaged) == maxCauses {
+			return unreadable
+		}
 		k.journal.AddProblem(cause)
+		k.damaged[cause] = code.Marked(code.Unknown, cause)
 	}
 	return k.damaged[cause]
 }

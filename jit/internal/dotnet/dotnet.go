@@ -87,7 +87,7 @@ func (s *source) open(library code.Mapping) {
 		name += " " + strconv.Itoa(runtime.Major)
 	}
 	if err == nil {
-		s.cache, s.openedAt = newCache(runtime, s.memory, &s.Journal, newPDBs(s.memory.PID(), &s.Journal)), code.Now()
+		s.cache, s.openedAt = newCache(runtime, s.memory, &s.Journal), code.Now()
 		s.SetStatus(name, "dotnet")
 		return
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/proffs/proffs/jit/foreign"
 	"github.com/proffs/proffs/jit/internal/dotnet/internal/metadata"
 	"github.com/proffs/proffs/jit/internal/journal"
+	"github.com/proffs/proffs/jit/internal/remote"
 )
 
 const (
@@ -55,7 +56,10 @@ func (p *pdbs) of(a *assembly) *metadata.PDB {
 	switch {
 	case err == nil:
 		p.bytes += pdb.Bytes()
-	case !errors.Is(err, fs.ErrNotExist): // most libraries come without one
+	case errors.Is(err, fs.ErrNotExist): // most libraries come without one
+	case errors.Is(err, remote.ErrGone), errors.Is(err, unix.ESRCH), errors.Is(err, unix.EFAULT):
+		return nil // the process or the assembly has gone
+	default:
 		p.journal.AddNoLines(fmt.Sprintf("%s gives no lines: %v", shown, err))
 	}
 	p.byID[link.ID], p.bytes = pdb, p.bytes+entryBytes

@@ -82,7 +82,9 @@ type ownFrame struct {
 // startStops returns at the first stop.
 func startStops(t *testing.T, version, dir, mode string, variables ...string) *stops {
 	fsharp, _ := filepath.Glob(filepath.Dir(need.Dotnet(t, "8")) + "/sdk/*/FSharp/FSharp.Core.dll")
-	s := &stops{t: t, cmd: exec.Command(need.Dotnet(t, version), append([]string{filepath.Join(dir, "Stops.dll"), mode}, fsharp...)...)}
+	// Under any limit on its addresses, a runtime from 9 on can be left no pool for code, and then reuses addresses at once.
+	command := []string{"-c", `ulimit -v 1000000000; exec "$0" "$@"`, need.Dotnet(t, version), filepath.Join(dir, "Stops.dll"), mode}
+	s := &stops{t: t, cmd: exec.Command("/bin/sh", append(command, fsharp...)...)}
 	s.cmd.Env = append(append(os.Environ(), "TMPDIR="+dir), variables...)
 	s.cmd.Stderr = os.Stderr
 	var err error
@@ -150,11 +152,18 @@ func (s *stops) returnAddress(f ownFrame) uint64 {
 			continue
 		}
 		if in, err := s.cache.functionAt(word - 1); err == nil && strings.HasSuffix(in.name.Frames[0].Method, "."+f.method) &&
-			(word-in.Entry == f.offset || in.IsFunclet()) {
+			(f.method == "Handler") == in.IsFunclet() && (word-in.Entry == f.offset || in.IsFunclet()) {
 			return word
 		}
 	}
 	return 0
+}
+
+// returnAddressAfresh is returnAddress that leaves the source none the wiser.
+func (s *stops) returnAddressAfresh(f ownFrame) uint64 {
+	defer func(kept *source) { s.source = kept }(s.source)
+	s.attach()
+	return s.returnAddress(f)
 }
 
 // nameAt names a return address as in a sample of that time.

@@ -27,48 +27,45 @@ var stubRules = []winunwind.Rule{{}, {ReturnAddress: winunwind.Slot{Offset: 8}}}
 
 // step names the frame at a cursor and moves the cursor to its caller. It returns false if the code is not the runtime's.
 func (k *cache) step(c *code.Cursor) (code.Step, bool) {
+	if k.isHelper(c) {
+		return k.stepOutOfHelper(c)
+	}
 	s, err := k.siteAt(siteKey{c.PC, c.Exact}, c.Time)
 	switch {
 	case errors.Is(err, clr.ErrNotManaged):
-		return k.stepOutOfHelper(c)
+		if k.noteHelper(c); k.isHelper(c) {
+			return k.stepOutOfHelper(c)
+		}
+		return code.Step{}, false
 	case err != nil:
-		return code.Step{Name: k.unnamed(err), Unwind: code.Stuck}, true
+		return code.Step{Name: unnamed(err), Unwind: code.Stuck}, true
 	case c.Time < s.function.from:
 		return code.Step{Name: unproved, Unwind: code.Stuck}, true
 	}
 	for _, rule := range s.rules {
 		// To stop a thread, the runtime replaces a return address by that of a function of its own.
 		if pc, sp, fp, ok := rule.Caller(c); ok && k.followsCall(pc) {
-			if c.PC, c.SP, c.FP = pc, sp, fp; s.function.IsFunclet() {
-				k.skipParent(s.function, c)
-			}
+			c.PC, c.SP, c.FP = pc, sp, fp
+			k.skipParent(s.function, c)
 			return code.Step{Name: s.name, Unwind: code.Stepped}, true
 		}
 	}
 	return code.Step{Name: s.name, Unwind: code.Stuck}, true
 }
 
-// skipParent steps over the frame of a method that has called its own finally block, which would show it twice.
+// skipParent steps over the frames of a method that has called its own finally block, which would show it twice.
 func (k *cache) skipParent(funclet *function, c *code.Cursor) {
-	parent, err := k.siteAt(siteKey{pc: c.PC}, c.Time)
-	if err != nil || parent.function.Method != funclet.Method || len(parent.rules) == 0 {
-		return
-	}
-	if pc, sp, fp, ok := parent.rules[0].Caller(c); ok && k.followsCall(pc) {
-		c.PC, c.SP, c.FP = pc, sp, fp
-	}
-}
-
-// stepOutOfHelper is for the write barriers, which the runtime copies to memory that it keeps no record of. They are
-// known by being called from managed code with nothing pushed.
-func (k *cache) stepOutOfHelper(c *code.Cursor) (code.Step, bool) {
-	if pc, sp, fp, ok := (winunwind.Rule{}).Caller(c); ok && c.Exact && k.followsCall(pc) {
-		if caller, err := k.siteAt(siteKey{pc: pc}, c.Time); err == nil && caller.function.Method != 0 {
-			c.PC, c.SP, c.FP = pc, sp, fp
-			return code.Step{Name: stubName, Unwind: code.Stepped}, true
+	for funclet.IsFunclet() {
+		parent, err := k.siteAt(siteKey{pc: c.PC}, c.Time)
+		if err != nil || parent.function.Entry != funclet.Entry || len(parent.rules) == 0 {
+			return
 		}
+		pc, sp, fp, ok := parent.rules[0].Caller(c) // which climbs the stack, so the loop ends
+		if !ok || !k.followsCall(pc) {
+			return
+		}
+		c.PC, c.SP, c.FP, funclet = pc, sp, fp, parent.function
 	}
-	return code.Step{}, false
 }
 
 func (k *cache) siteAt(key siteKey, t code.Time) (*site, error) {

@@ -97,6 +97,7 @@ func (r *reader) compiledAt(pc, base, heap uint64) Code {
 	mapBase := r.Word(heap + r.heapBase)
 	offset, ok := r.methodStart(r.Word(heap+r.heapMap), pc-mapBase)
 	if !ok {
+		r.Err = cmp.Or(r.Err, errNoMethod)
 		return Code{}
 	}
 	header := r.Word(mapBase + offset - 8)
@@ -116,12 +117,17 @@ func (r *reader) compiledAt(pc, base, heap uint64) Code {
 const bytesPerWord, bytesPerNibble = 256, 32
 
 func (r *reader) methodStart(nibbleMap, offset uint64) (uint64, bool) {
-	const window = 1024 // words, which is more than any method that the JIT optimizes
-	last := offset / bytesPerWord
-	first := last - min(last, window-1)
-	words := make([]byte, 4*(last-first+1))
-	r.Fill(nibbleMap+4*first, words)
-	return searchNibbles(words, first, offset)
+	const window, maxWindows = 256, 256 // of words, so up to 16 MiB of code
+	words, end := make([]byte, 4*window), offset/bytesPerWord+1
+	for i := 0; i < maxWindows && end > 0 && r.Err == nil; i++ {
+		first := end - min(end, window)
+		r.Fill(nibbleMap+4*first, words[:4*(end-first)])
+		if start, ok := searchNibbles(words[:4*(end-first)], first, offset); ok {
+			return start, true
+		}
+		end = first
+	}
+	return 0, false
 }
 
 // searchNibbles returns the last start that is at most offset, given the map from its word number first on.
@@ -148,12 +154,20 @@ func (r *reader) precompiledAt(pc, base, module uint64) Code {
 	if index < 0 {
 		return Code{}
 	}
+	// The cold parts of methods that are split come last, behind the code of others.
+	if r.Number(info+r.coldCount, 4) > 0 && uint64(index) >= r.Number(r.Word(info+r.coldMap), 4) {
+		r.Err = cmp.Or(r.Err, errNoMethod)
+	}
 	// A method's entry point is in this map before it first runs, and its funclets follow it in the table.
 	info = r.Word(info + r.composite)
-	buckets := r.Word(info + r.entryPoints + r.mapBuckets)
+	bucketsAt := info + r.entryPoints + r.mapBuckets
+	buckets := r.Word(bucketsAt)
 	for i := index; i >= max(index-maxFunclets, 0) && r.Err == nil; i-- {
 		entry := r.function(table, i).Start
 		if method := r.lookUp(buckets, entry); method != 0 {
+			if r.Word(bucketsAt) != buckets { // the map has grown, and a miss in freed buckets would give a neighbour's name
+				break
+			}
 			return Code{Function: f, Method: method, Entry: entry, precompiled: precompiled{base, info, uint32(i)}}
 		}
 	}

@@ -34,7 +34,8 @@ type layout struct {
 	methodToken, methodChunkIndex, methodFlags, dynamicName      uint64
 	chunkSize, chunkTable, chunkTokens                           uint64
 	tableModule, tableClass                                      uint64
-	imageHeader                                                  uint64
+	tableAuxiliary, auxiliaryModule, moduleLoader, loaderNumber  uint64
+	coldMap, coldCount, imageHeader                              uint64
 	maps                                                         ilmap.Format // of the JIT
 	tokenBits                                                    uint64
 }
@@ -57,7 +58,8 @@ var dotnet9 = layout{
 	composite: 40, functions: 80, functionCount: 88, entryPoints: 432, mapBuckets: 16,
 	methodToken: 0, methodChunkIndex: 2, methodFlags: 6, dynamicName: 32,
 	chunkSize: 24, chunkTable: 0, chunkTokens: 18, tableModule: 24, tableClass: 40, tokenBits: 12,
-	imageHeader: 16, maps: ilmap.Nibbles,
+	tableAuxiliary: 32, auxiliaryModule: 8, moduleLoader: 248, loaderNumber: 2456,
+	coldMap: 96, coldCount: 104, imageHeader: 16, maps: ilmap.Nibbles,
 }
 
 // Open finds out the layout of a runtime from the exports of its library.
@@ -85,7 +87,7 @@ func Open(memory *remote.Memory, exports *elfsym.Exports) (*Runtime, error) {
 			return nil, &UnsupportedError{"this build of .NET 9 is not laid out as its releases are"}
 		}
 	case dac.Size == dacTableBytesOf8:
-		r.Major, r.moduleReadyToRun, r.dynamicName = 8, 1152, 24
+		r.Major, r.moduleReadyToRun, r.dynamicName, r.loaderNumber = 8, 1152, 24, 2136
 	default:
 		return nil, &UnsupportedError{"this runtime is older than .NET 8, or is not laid out as its releases are"}
 	}
@@ -152,6 +154,7 @@ func (d *descriptor) layout() (l layout, rangeMapIndex uint64, err error) {
 		}
 	}
 	const fragment, section, header, info, size = "RangeSectionFragment", "RangeSection", "RealCodeHeader", "ReadyToRunInfo", "!"
+	const loader = "LoaderAllocator"
 	f := d.field
 	global := func(name string) uint64 { return d.number(d.Globals[name], name) }
 	l = layout{
@@ -169,6 +172,14 @@ func (d *descriptor) layout() (l layout, rangeMapIndex uint64, err error) {
 		chunkTokens: f("MethodDescChunk", "FlagsAndTokenRange"),
 		tableModule: f("MethodTable", "Module"), tableClass: f("MethodTable", "EEClassOrCanonMT"),
 		tokenBits: global("MethodDescTokenRemainderBitCount"), imageHeader: f(info, "ReadyToRunHeader"),
+		coldMap: f(info, "HotColdMap"), coldCount: f(info, "NumHotColdMap"),
+		tableAuxiliary: f("MethodTable", "AuxiliaryData"), auxiliaryModule: f("MethodTableAuxiliaryData", "LoaderModule"),
+		moduleLoader: f("Module", "LoaderAllocator"),
+	}
+	if _, listed := d.Types[loader]["CreationNumber"]; listed {
+		l.loaderNumber = f(loader, "CreationNumber")
+	} else {
+		l.loaderNumber = f(loader, "ReferenceCount") + 16 // where .NET 10 has it
 	}
 	// .NET 10.0.0 does not list this contract. Its next version has another format, and then there are names but no lines.
 	if version, listed := d.Contracts["DebugInfo"]; !listed || string(version) == "1" {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"math/bits"
+	"strings"
 )
 
 var errNoMethod = errors.New("the runtime has no method for this code")
@@ -13,6 +14,9 @@ type Method struct {
 	Name  string // of a method that is in no assembly, such as a DynamicMethod or a stub written in IL
 	Image uint64 // otherwise the address of its assembly; 0 for one that the program is building
 	Row   uint32 // in that one's table MethodDef
+	// Loader counts the runtime's loader allocators up to the method's. It tells one load of a collectible assembly from
+	// the next, which may have all the same addresses.
+	Loader uint64
 }
 
 // Method reads a MethodDesc.
@@ -21,17 +25,21 @@ func (rt *Runtime) Method(address uint64) (Method, error) {
 	r := rt.reader()
 	if r.Number(address+r.methodFlags, 2)&kindMask == dynamic {
 		name := r.Text(r.Word(address + r.dynamicName))
-		return Method{Name: cmp.Or(name, "DynamicMethod")}, r.Err
+		return Method{Name: cmp.Or(strings.ToValidUTF8(name, "\uFFFD"), "DynamicMethod")}, r.Err
 	}
 	// MethodDescs come in chunks, whose header has the upper bits of their rows.
 	chunk := address - r.chunkSize - alignment*r.Number(address+r.methodChunkIndex, 1)
 	row := r.Number(chunk+r.chunkTokens, 2)<<r.tokenBits | r.Number(address+r.methodToken, 2)&(1<<r.tokenBits-1)
 	m := Method{Row: uint32(row & (1<<rowBits - 1))}
-	if table := r.Word(chunk + r.chunkTable); r.Major == 8 {
+	table := r.Word(chunk + r.chunkTable)
+	module := r.Word(table + r.tableModule)
+	if r.Major == 8 {
 		m.Image = r.imageIn8(table)
 	} else {
-		m.Image = r.Word(r.Word(table+r.tableModule) + r.moduleBase)
+		m.Image = r.Word(module + r.moduleBase)
+		module = r.Word(r.Word(table+r.tableAuxiliary) + r.auxiliaryModule) // the one that has loaded it
 	}
+	m.Loader = r.Word(r.Word(module+r.moduleLoader) + r.loaderNumber)
 	return m, r.Err
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"unicode/utf8"
 
@@ -21,11 +22,19 @@ func tinyAssembly() []byte {
 		}
 	}
 	const header, section, inFile, rva, root, tables, strings = 0x40, 0x138, 0x200, 0x2000, 0x220, 0x260, 0x300
+	const debug, codeView, embedded, body = 0x340, 0x380, 0x3c0, 0x3e0
 	copy(image, "MZ")
 	put(0x3c, header)
 	copy(image[header:], "PE\x00\x00\x00\x00\x01")
 	put(header+20, section-header-24, 0, 0x10b)
 	put(header+24+96+8*14, rva)
+	put(header+24+96+8*6, rva+debug-inFile, 0, 2*28)
+	put(debug+10, 'P'<<8|'M', 2, 0, 0, 0, rva+codeView-inFile)
+	put(debug+28+12, 17, 0, 16, 0, rva+embedded-inFile)
+	copy(image[codeView:], "RSDS0123456789abcdef\x01\x00\x00\x00C:\\obj\\Shop.pdb")
+	copy(image[debug+4:], "ghij")
+	copy(image[embedded:], "MPDB\x03\x00\x00\x00\x01\x03\x00\xfc\xffpdb")
+	copy(image[body:], "\x22\x02\x17\x58\x26\x02\x17\x58\x2a") // two statements that add
 	put(section+12, rva, 0, 0x200, 0, inFile)
 	put(inFile+8, rva+root-inFile)
 	copy(image[root:], "BSJB")
@@ -34,7 +43,7 @@ func tinyAssembly() []byte {
 	binary.LittleEndian.PutUint64(image[tables+8:], 1<<typeDef|1<<methodDef|1<<nestedClass)
 	put(tables+24, 2, 0, 2, 0, 1, 0,
 		0, 0, 6, 1, 0, 1, 1, 0, 0, 11, 0, 0, 1, 2, // the types
-		0, 0, 0, 0, 16, 0, 1, 0, 0, 0, 0, 22, 0, 1, // the methods
+		rva+body-inFile, 0, 0, 0, 16, 0, 1, 0, 0, 0, 0, 22, 0, 1, // the methods
 		2, 1)
 	copy(image[strings:], "\x00Shop\x00Cart\x00Item\x00Total\x00Price\x00")
 	return image
@@ -63,7 +72,7 @@ func TestOtherFilesAreRefused(t *testing.T) {
 }
 
 // The core library is large enough for indexes of four bytes.
-func TestEveryMethodOfTheCoreLibraryHasAName(t *testing.T) {
+func TestEveryMethodOfTheCoreLibraryHasANameAndSoundIL(t *testing.T) {
 	paths, _ := filepath.Glob(filepath.Dir(need.Dotnet(t, "8")) + "/shared/*/*/System.Private.CoreLib.dll")
 	image, err := os.ReadFile(paths[0])
 	if err != nil {
@@ -80,6 +89,19 @@ func TestEveryMethodOfTheCoreLibraryHasAName(t *testing.T) {
 			t.Fatalf("row %d: %v", row+1, err)
 		}
 		names[name] = true
+		r := reader{from: a.image}
+		instructions, ok := decode(r.body(a, row+1))
+		m := method{instructions: instructions}
+		for i, in := range instructions {
+			for _, target := range in.targets {
+				_, found := m.index(target)
+				ok = ok && found
+			}
+			ok = ok && (i+1 < len(instructions) || in.kind == jumps || in.kind == returns || in.kind == throws)
+		}
+		if !ok || r.err != nil {
+			t.Errorf("%s: %v, %v", name, instructions, r.err)
+		}
 	}
 	for _, want := range []string{"System.String.Concat", "System.Object..ctor", "System.Collections.Generic.List`1.Enumerator.MoveNext"} {
 		if !names[want] {
@@ -89,6 +111,11 @@ func TestEveryMethodOfTheCoreLibraryHasAName(t *testing.T) {
 }
 
 func FuzzAssembly(f *testing.F) {
+	pdb, err := ParsePDB(tinyPDB(), tinyID)
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Add(tinyAssembly(), uint32(1))
 	f.Add(tinyAssembly(), uint32(2))
 	f.Fuzz(func(t *testing.T, image []byte, row uint32) {
 		a, err := Open(bytes.NewReader(image))
@@ -97,6 +124,12 @@ func FuzzAssembly(f *testing.F) {
 		}
 		if name, err := a.MethodName(row); err == nil && (!utf8.ValidString(name) || len(name) > 3*(maxNesting+2)*maxNameBytes) {
 			t.Errorf("got %q", name)
+		}
+		_, _ = a.Lines(pdb, row, []uint32{0})
+		if link, err := a.PDBLink(); strings.ContainsAny(link.FileName, `/\`) {
+			t.Errorf("got %q, %v", link.FileName, err)
+		} else if link.IsEmbedded() {
+			_, _ = a.EmbeddedPDB(link)
 		}
 	})
 }
