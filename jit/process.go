@@ -26,6 +26,8 @@ type Process struct {
 	exited   bool
 	closed   bool
 	found    atomic.Pointer[findings]
+
+	programSeen bool // see attachLinked
 }
 
 // findings is what the mappings have shown so far. It is immutable.
@@ -82,6 +84,7 @@ func (p *Process) Refresh(maps []Mapping, exited bool) (late bool, again time.Du
 }
 
 func (p *Process) detect(maps []Mapping) {
+	p.attachLinked(maps)
 	found := findings{host: p.found.Load().host}
 	for i, runtime := range p.runtimes {
 		if p.attached[i] == nil && slices.ContainsFunc(maps, runtime.Detect) {

@@ -26,7 +26,9 @@ type Report struct {
 func (p *Process) Report() Report {
 	r := p.reportOnNames()
 	for _, source := range p.found.Load().sources {
-		r.Problems = append(r.Problems, source.Status().NoLines...)
+		if explainer, ok := source.(code.LineExplainer); ok {
+			r.Problems = append(r.Problems, explainer.NoLines()...)
+		}
 	}
 	return r
 }

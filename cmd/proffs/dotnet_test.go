@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -22,12 +23,21 @@ var shop struct {
 	err  error
 }
 
+const hostModel = "sdk/*/Microsoft.NET.HostModel.dll" // which makes single files
+
+// inSDK returns the file of .NET 8 that matches a pattern.
+func inSDK(t *testing.T, pattern string) string {
+	files, _ := filepath.Glob(filepath.Join(filepath.Dir(need.Dotnet(t, "8")), pattern))
+	need.That(t, len(files) > 0, pattern+" of .NET 8")
+	return files[0]
+}
+
 // shopAssembly compiles the workloads for .NET 8, once. Later runtimes run them too.
 func shopAssembly(t *testing.T) string {
-	dotnet := need.Dotnet(t, "8")
+	dotnet, bundler := need.Dotnet(t, "8"), inSDK(t, hostModel)
 	shop.once.Do(func() {
 		shop.path = filepath.Join(sharedDir, "Shop.dll")
-		shop.err = need.CompileCSharp(dotnet, shop.path, "Microsoft.AspNetCore.App", WorkloadPath(t, "dotnet/Shop.cs"))
+		shop.err = need.CompileCSharp(dotnet, shop.path, "Microsoft.AspNetCore.App", "-r:"+bundler, WorkloadPath(t, "dotnet/Shop.cs"))
 	})
 	Must(t, shop.err)
 	return shop.path
@@ -45,8 +55,11 @@ func eachDotnet(t *testing.T, test func(t *testing.T, version string)) {
 
 // startShop returns once a workload is ready. The sockets that the runtime makes go to a directory of the test's.
 func startShop(t *testing.T, version, workload string, variables ...string) *Child {
+	return startDotnet(t, exec.Command(need.Dotnet(t, version), shopAssembly(t), workload), variables...)
+}
+
+func startDotnet(t *testing.T, cmd *exec.Cmd, variables ...string) *Child {
 	need.Root(t)
-	cmd := exec.Command(need.Dotnet(t, version), shopAssembly(t), workload)
 	cmd.Dir = OpenDir(t)
 	cmd.Env = slices.Concat(os.Environ(), []string{"TMPDIR=" + cmd.Dir}, variables)
 	child := StartChild(t, cmd)
@@ -67,7 +80,7 @@ func wantManagedCodeWhole(t *testing.T, m *Mount) {
 	t.Helper()
 	all, cut, unknown := m.Int("samples"), m.Int("under/[truncated]/samples"), int64(0)
 	for _, row := range m.Rows("methods").Rows {
-		if row.Method == "[unknown]" && !strings.Contains(row.Image, ".so") {
+		if row.Method == "[unknown]" && (strings.HasPrefix(row.Image, "[") || strings.HasSuffix(row.Image, ".dll")) {
 			unknown += row.Samples
 		}
 	}
@@ -78,13 +91,36 @@ func wantManagedCodeWhole(t *testing.T, m *Mount) {
 	}
 }
 
+// wantTurnSplit wants 70 to 30 within five standard deviations and a point, for the two loops' other differences.
+func wantTurnSplit(t *testing.T, m *Mount) {
+	t.Helper()
+	larger, smaller := float64(m.Int("under/Shop.Cart.Total/samples")), float64(m.Int("under/Shop.Cart.Item`1.計算/samples"))
+	share, margin := 100*larger/(larger+smaller), 1+500*math.Sqrt(0.7*0.3/(larger+smaller))
+	if t.Logf("Total has %.1f%% of the split", share); !(math.Abs(share-70) <= margin) {
+		t.Errorf("want 70 within %.1f:\n%s", margin, m.Rows("methods"))
+	}
+}
+
+// wantHotLine wants most of the samples of Total on the line of its loop.
+func wantHotLine(t *testing.T, m *Mount) {
+	t.Helper()
+	source := WorkloadPath(t, "dotnet/Shop.cs")
+	text, err := os.ReadFile(source)
+	Must(t, err)
+	before, _, _ := strings.Cut(string(text), "// hot")
+	if lines := m.Rows("method/Shop.Cart.Total/lines"); lines.Top().Line != fmt.Sprintf("%s:%d", source, 1+strings.Count(before, "\n")) {
+		t.Errorf("the loop's line is not the busiest:\n%s", lines)
+	}
+}
+
 func TestDotnetSplit(t *testing.T) {
 	eachDotnet(t, func(t *testing.T, version string) {
 		for _, workload := range []string{"split", "web"} {
 			child := startShop(t, version, workload)
 			m := sampleShop(t, child, "Shop.Cart.Turn", 2500)
 			child.Kill()
-			wantSplit(t, m.Rows("under/Shop.Cart.Turn/methods"), "Shop.Cart.Total", "Shop.Cart.Item`1.計算")
+			wantTurnSplit(t, m)
+			wantHotLine(t, m)
 			wantManagedCodeWhole(t, m)
 			status := m.Status(fmt.Sprintf("jit/%d/status", child.PID))
 			if status["source"] != "dotnet" || !strings.HasPrefix(status["version"], version+".") || status["regions"] == "0" {
@@ -93,6 +129,41 @@ func TestDotnetSplit(t *testing.T) {
 			m.Unmount()
 		}
 	})
+}
+
+// The server has been busy for long enough that its compiler is at rest.
+func TestDotnetWarmServer(t *testing.T) {
+	if os.Getenv("PROFFS_TEST_ALL") == "" {
+		t.Skip("it is long; `make test-all` runs it")
+	}
+	eachDotnet(t, func(t *testing.T, version string) {
+		child := startShop(t, version, "warm-web")
+		m := sampleShop(t, child, "Shop.Cart.Turn", 5000)
+		child.Kill()
+		wantTurnSplit(t, m)
+		wantManagedCodeWhole(t, m)
+		t.Logf("code with no name:\n%s", m.Rows("method/[unknown]/images"))
+	})
+}
+
+// The runtime is linked into the program, and the ReadyToRun code of its libraries is mapped from there too.
+func TestDotnetSingleFile(t *testing.T) {
+	t.Parallel()
+	bundle := exec.Command(need.Dotnet(t, "8"), shopAssembly(t), "bundle", inSDK(t, hostModel), inSDK(t, "packs/*/*/runtimes/*/native/singlefilehost"))
+	bundle.Dir = OpenDir(t)
+	if output, err := bundle.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	child := startDotnet(t, exec.Command(filepath.Join(bundle.Dir, "Shop"), "shapes"), "DOTNET_TieredCompilation=0")
+	m := sampleShop(t, child, "Shop.Cart.Total", 300)
+	wantHotLine(t, m)
+	wantManagedCodeWhole(t, m)
+	if stacks := m.Read("under/Shop.Program.Main/stacks"); !strings.Contains(stacks, ";System.Text.Json.") {
+		t.Errorf("no stack leads from Main into the libraries:\n%s", stacks)
+	}
+	if status := m.Status(fmt.Sprintf("jit/%d/status", child.PID)); status["source"] != "dotnet" || status["version"] != "8" {
+		t.Errorf("status: %v", status)
+	}
 }
 
 // Without tiers, the libraries stay in their ReadyToRun code.
@@ -161,26 +232,42 @@ func TestDotnetNamesAgreeWithItsPerfMap(t *testing.T) {
 	})
 }
 
-func TestDotnetMethodsThatAreFreedGetNoWrongName(t *testing.T) {
-	eachDotnet(t, func(t *testing.T, version string) {
-		child := startShop(t, version, "churn")
-		m := sampleShop(t, child, "Shop.Cart.Total", 3000)
-		p, err := pprof.ParseData([]byte(m.Read("under/Shop.Cart.Total/pprof")))
-		Must(t, err)
-		jobs := map[string]bool{}
-		for _, sample := range p.Sample {
-			thread := strings.Join(sample.Label["thread"], "")
-			for _, location := range sample.Location {
-				if method := location.Line[0].Function.Name; strings.HasPrefix(method, "Job") {
-					if jobs[method] = true; method != thread && strings.HasPrefix(thread, "Job") {
-						t.Errorf("%d samples of %s are in %s", sample.Value[0], thread, method)
-					}
+// wantNamesOfTheirThreads checks the methods with a prefix, each of which runs only on a thread that is named as its end. It
+// returns how many of them have been named.
+func wantNamesOfTheirThreads(t *testing.T, m *Mount, methods, threads string) int {
+	p, err := pprof.ParseData([]byte(m.Read("under/Shop.Cart.Total/pprof")))
+	Must(t, err)
+	named := map[string]bool{}
+	for _, sample := range p.Sample {
+		thread := strings.Join(sample.Label["thread"], "")
+		for _, location := range sample.Location {
+			if method := location.Line[0].Function.Name; strings.HasPrefix(method, methods) {
+				if named[method] = true; strings.HasPrefix(thread, threads) && !strings.HasSuffix(method, thread) {
+					t.Errorf("%d samples of %s are in %s", sample.Value[0], thread, method)
 				}
 			}
 		}
-		reused := m.Status(fmt.Sprintf("jit/%d/status", child.PID))["reused"]
-		if t.Logf("%d jobs have names; %s addresses were reused", len(jobs), reused); len(jobs) < 5 || reused == "0" {
-			t.Error("want 5, with reuse")
+	}
+	return len(named)
+}
+
+// Code that may be freed is named only if it is seen twice, and a read has the daemon look. So this reads until it has
+// names to check, however slow the machine.
+func TestDotnetCodeThatIsFreedGetsNoWrongName(t *testing.T) {
+	eachDotnet(t, func(t *testing.T, version string) {
+		for _, c := range []struct {
+			workload, methods, threads string
+			named                      int
+		}{{"churn", "Job", "Job", 5}, {"plugins", "Shop.Plugin.", "Run", 2}} {
+			child := startShop(t, version, c.workload)
+			m := MountOn(t, child.PID)
+			Eventually(t, "freed code has names", func() bool {
+				return t.Failed() || m.Int("under/Shop.Cart.Total/samples") >= 2000 &&
+					wantNamesOfTheirThreads(t, m, c.methods, c.threads) >= c.named &&
+					(c.workload != "churn" || m.Status(fmt.Sprintf("jit/%d/status", child.PID))["reused"] != "0")
+			})
+			child.Kill()
+			m.Unmount()
 		}
 	})
 }

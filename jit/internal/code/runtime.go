@@ -57,6 +57,5 @@ type Status struct {
 	Reused    int      // regions that took the address of an earlier one
 	Ambiguous int      // frames named [ambiguous]
 	Problems  []string // what was ignored or failed, and why
-	NoLines   []string // why some code has names but no lines
 	Calm      bool     // its names stay right if samples wait some tenths of a second for Step
 }

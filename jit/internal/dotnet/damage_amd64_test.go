@@ -122,7 +122,7 @@ func TestAProcessThatDiesWhileItIsReadGetsNoWrongName(t *testing.T) {
 			t.Errorf("got %v, want %v", f, want)
 		}
 	}
-	if status := s.Status(); got != exited || len(status.Problems)+len(status.NoLines) > 0 {
+	if status := s.Status(); got != exited || len(status.Problems)+len(s.NoLines()) > 0 {
 		t.Errorf("at last: %+v, with %+v", got, status)
 	}
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/proffs/proffs/jit/internal/dotnet/internal/clr"
 	"github.com/proffs/proffs/jit/internal/elfsym"
 	"github.com/proffs/proffs/jit/internal/journal"
+	"github.com/proffs/proffs/jit/internal/procfile"
 	"github.com/proffs/proffs/jit/internal/remote"
 )
 
@@ -43,17 +44,26 @@ type Runtime struct{}
 // Detect reports whether a mapping is of libcoreclr.so.
 func (Runtime) Detect(m code.Mapping) bool { return elfsym.IsNamed(m.Path, libraryName) }
 
+// IsLinkedInto reports whether a program is a self-contained single file.
+func (Runtime) IsLinkedInto(t code.Target, program code.Mapping) bool {
+	exports, err := elfsym.ExportsOf(remote.Of(int(t.PID)), program)
+	return err == nil && exports.Lookup("DotNetRuntimeInfo").Address != 0
+}
+
 // MayClaim reports whether a mapping may be of an assembly.
 func (Runtime) MayClaim(m code.Mapping) bool {
 	return strings.EqualFold(path.Ext(strings.TrimSuffix(m.Path, " (deleted)")), ".dll")
 }
 
 // Attach returns the source for a process.
-func (Runtime) Attach(t code.Target) code.Source { return &source{memory: remote.Of(int(t.PID))} }
+func (Runtime) Attach(t code.Target) code.Source {
+	return &source{process: procfile.NewProcess(t), memory: remote.Of(int(t.PID))}
+}
 
 // source is a process that may hold a runtime.
 type source struct {
 	journal.Journal
+	process  *procfile.Process
 	memory   *remote.Memory
 	identity remote.Identity
 	cache    *cache // nil until the runtime has been opened
@@ -68,6 +78,8 @@ func (s *source) Refresh(maps []code.Mapping, exited bool) (late bool, again tim
 	if s.cache == nil && s.failures < maxFailures {
 		if i := slices.IndexFunc(maps, Runtime{}.Detect); i >= 0 {
 			s.open(maps[i])
+		} else if program, ok := s.process.Program(maps); ok {
+			s.open(program)
 		}
 	}
 	if s.cache != nil {
@@ -81,7 +93,8 @@ func (s *source) Refresh(maps []code.Mapping, exited bool) (late bool, again tim
 func (s *source) open(library code.Mapping) {
 	runtime, err := s.read(library)
 	name := "dotnet"
-	if directory := path.Base(path.Dir(library.Path)); versionDirectory.MatchString(directory) {
+	if directory := path.Base(path.Dir(library.Path)); versionDirectory.MatchString(directory) &&
+		path.Base(path.Dir(path.Dir(library.Path))) == "Microsoft.NETCore.App" {
 		name += " " + directory
 	} else if err == nil && runtime.Major != 0 {
 		name += " " + strconv.Itoa(runtime.Major)

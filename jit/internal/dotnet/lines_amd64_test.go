@@ -33,8 +33,8 @@ func TestACallerHasTheLineOfItsCall(t *testing.T) {
 					t.Errorf("%s, %s: got %v, want %v", variable, s.place, got, want)
 				}
 			}
-			if status := s.Status(); len(places) != 9 || len(status.Problems)+len(status.NoLines) > 0 {
-				t.Errorf("stops: %v; status: %+v", places, status)
+			if status := s.Status(); len(places) != 9 || len(status.Problems)+len(s.NoLines()) > 0 {
+				t.Errorf("stops: %v; status: %+v, %q", places, status, s.NoLines())
 			}
 			s.kill()
 		}
@@ -132,10 +132,10 @@ func TestAPDBThatCannotBeUsedCostsOnlyTheLines(t *testing.T) {
 		must(t, spoil())
 		s.attach()
 		got, status := s.caller(), s.Status()
-		note := strings.Join(status.NoLines, "\n")
+		note := strings.Join(s.NoLines(), "\n")
 		if got != (code.Frame{Method: "Stops.Plain"}) || len(status.Problems) > 0 ||
 			!strings.Contains(note, cause) || strings.HasPrefix(note, pdb+" gives no lines") == (cause == "") {
-			t.Errorf("%q: got %v, with %+v", cause, got, status)
+			t.Errorf("%q: got %v, with %+v and %q", cause, got, status, note)
 		}
 	}
 }

@@ -24,6 +24,7 @@ type Journal struct {
 	status  code.Status
 	regions map[uint64]code.Region
 	loads   []code.Load
+	noLines []string
 }
 
 // SetStatus replaces the runtime, the source and the problems.
@@ -47,9 +48,16 @@ func (j *Journal) AddNoLines(cause string) {
 	const maxCauses = 8
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if len(j.status.NoLines) < maxCauses && !slices.Contains(j.status.NoLines, cause) {
-		j.status.NoLines = append(slices.Clip(j.status.NoLines), cause)
+	if len(j.noLines) < maxCauses && !slices.Contains(j.noLines, cause) {
+		j.noLines = append(j.noLines, cause)
 	}
+}
+
+// NoLines implements code.LineExplainer.
+func (j *Journal) NoLines() []string {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return slices.Clone(j.noLines)
 }
 
 // Load adds a region.

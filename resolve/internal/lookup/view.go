@@ -102,7 +102,7 @@ func (v *View) UserAt(address uint64, resumable bool) (*sites.Site, unwind.Kind)
 		return nil, unwind.NotLoaded
 	case m.Image.MayBeGenerated() && m.Image.Generated(): // the load has just shown it
 		return nil, unwind.Generated
-	case m.Claimable:
+	case m.Claimable || sites.StepsOf(site).Appended:
 		return site, unwind.Claimable
 	}
 	return site, unwind.Native

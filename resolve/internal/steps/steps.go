@@ -20,6 +20,7 @@ type Steps struct {
 	Root              bool // nothing called it
 	Injected          bool // a signal handler made it seem called, so its return address is an interrupted PC
 	KeepsFramePointer bool // while it makes a call
+	Appended          bool // it is in none of its ELF file's segments, so only a runtime may know it
 
 	Go *GoFrame // nil outside Go code
 }

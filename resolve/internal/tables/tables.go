@@ -114,7 +114,7 @@ func (t *Tables) Describe(path string, offset uint64) (*sites.Place, steps.Steps
 	address, inCode := t.Address(offset)
 	if !inCode {
 		place.Frames, place.Hint = sites.UnknownFrames(), path+" ran code outside its code segments"
-		return place, steps.Steps{}
+		return place, steps.Steps{Appended: true}
 	}
 	place.Address = address
 	if t.Go != nil {

@@ -1,15 +1,21 @@
-// Workloads for .NET, chosen by the first argument. Each prints "ready", and runs until it is killed.
+// Workloads for .NET, chosen by the first argument. Each but "bundle" prints "ready", and runs until it is killed.
 using System;
+using System.Diagnostics;
+using System.IO;
 using System.Linq;
 using System.Linq.Expressions;
 using System.Net.Http;
+using System.Reflection;
 using System.Reflection.Emit;
 using System.Runtime.CompilerServices;
+using System.Runtime.Loader;
 using System.Text.Json;
 using System.Threading;
 using System.Threading.Tasks;
 using Microsoft.AspNetCore.Builder;
 using Microsoft.Extensions.Logging;
+using Microsoft.NET.HostModel.AppHost;
+using Microsoft.NET.HostModel.Bundle;
 
 namespace Shop;
 
@@ -18,7 +24,7 @@ class Cart {
 
     [MethodImpl(MethodImplOptions.NoInlining)]
     public static long Total(long x, int rounds) {
-        for (int i = 0; i < rounds; i++) x = x * 6364136223846793005L + (x >>> 17);
+        for (int i = 0; i < rounds; i++) x = x * 6364136223846793005L + (x >>> 17); // hot
         return x;
     }
 
@@ -104,7 +110,49 @@ static class Shapes {
     }
 }
 
+// These are run in copies of this assembly, each on a thread of its own name.
+static class Plugin {
+    static void RunEven(Action work) { work(); Cart.Sink++; }
+    static void RunOdd(Action work) { work(); Cart.Sink++; }
+}
+
 static class Program {
+    static int loads;
+
+    // Loads a copy, runs it and unloads it. Every 25th runs for longer, so that it can be seen twice.
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static void RunPlugin() {
+        var context = new AssemblyLoadContext(null, isCollectible: true);
+        string name = ++loads % 2 == 0 ? "RunEven" : "RunOdd";
+        var run = context.LoadFromAssemblyPath(typeof(Plugin).Assembly.Location).GetType("Shop.Plugin")
+            .GetMethod(name, BindingFlags.Static | BindingFlags.NonPublic).CreateDelegate<Action<Action>>();
+        var thread = new Thread(() => run(() => Cart.Sink += Cart.Total(3, loads % 25 == 0 ? 100_000_000 : 3_000_000))) { Name = name };
+        thread.Start();
+        thread.Join();
+        context.Unload();
+    }
+
+    static void Plugins() {
+        RunPlugin();
+        for (int i = 0; i < 4; i++) {
+            GC.Collect();
+            GC.WaitForPendingFinalizers();
+        }
+    }
+
+    // Makes one file of this program and the runtime that runs it, as `dotnet publish` does, in the working directory.
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static void Bundle(string host) {
+        string self = typeof(Program).Assembly.Location;
+        HostWriter.CreateAppHost(host, "host", "Shop.dll");
+        File.WriteAllText("config", """{"runtimeOptions": {"configProperties": {"System.Globalization.Invariant": true}}}""");
+        var files = Directory.GetFiles(Path.GetDirectoryName(typeof(object).Assembly.Location), "*.dll").Append(self)
+            .Select(file => new FileSpec(file, Path.GetFileName(file)))
+            .Append(new FileSpec("host", "Shop")).Append(new FileSpec("config", "Shop.runtimeconfig.json"));
+        new Bundler("Shop", ".", targetFrameworkVersion: new Version(8, 0)).GenerateBundle(files.ToList());
+        File.Copy(Path.ChangeExtension(self, "pdb"), "Shop.pdb");
+    }
+
     // Makes, runs and drops one method after another, each on a thread of its own name.
     static void Churn() {
         for (int n = 1; ; n++) {
@@ -124,8 +172,8 @@ static class Program {
         }
     }
 
-    // A web server on loopback, and its only client.
-    static async Task Serve() {
+    // A web server on loopback, and its only client. It is ready once it has used so much CPU time.
+    static async Task Serve(TimeSpan warmUp) {
         var builder = WebApplication.CreateSlimBuilder();
         builder.Logging.ClearProviders();
         var app = builder.Build();
@@ -134,14 +182,20 @@ static class Program {
         await app.StartAsync();
         using var client = new HttpClient(new SocketsHttpHandler { UseProxy = false });
         string url = app.Urls.First() + "/total";
-        await client.GetStringAsync(url);
+        do await client.GetStringAsync(url);
+        while (Process.GetCurrentProcess().TotalProcessorTime < warmUp);
         Console.WriteLine("ready");
         while (true) await client.GetStringAsync(url);
     }
 
     static void Main(string[] args) {
-        if (args[0] == "web") Serve().Wait();
-        Action turn = args[0] switch { "split" => Cart.Turn, "shapes" => Shapes.Turn, _ => Churn };
+        if (args[0].EndsWith("web")) Serve(TimeSpan.FromSeconds(args[0] == "warm-web" ? 20 : 0)).Wait();
+        if (args[0] == "bundle") {
+            Assembly.LoadFrom(args[1]);
+            Bundle(args[2]);
+            return;
+        }
+        Action turn = args[0] switch { "split" => Cart.Turn, "shapes" => Shapes.Turn, "plugins" => Plugins, _ => Churn };
         if (args[0] != "churn") turn();
         Console.WriteLine("ready");
         while (true) turn();
