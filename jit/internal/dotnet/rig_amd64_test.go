@@ -65,6 +65,7 @@ type stops struct {
 	cmd    *exec.Cmd
 	input  io.Writer
 	output *bufio.Scanner
+	maps   []code.Mapping
 
 	place  string // where it stands; empty once it has ended
 	line   int32  // of that call, as the compiler has it
@@ -104,17 +105,17 @@ func startStops(t *testing.T, version, dir, mode string, variables ...string) *s
 func (s *stops) attach() {
 	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/maps", s.cmd.Process.Pid))
 	must(s.t, err)
-	var maps []code.Mapping
+	s.maps = nil
 	for line := range strings.Lines(string(text)) {
 		var m code.Mapping
 		var rights, ignored string
 		_, _ = fmt.Sscanf(line, "%x-%x %s %x %s %s %s", &m.Start, &m.End, &rights, &m.Offset, &ignored, &ignored, &m.Path)
 		if strings.Contains(rights, "x") {
-			maps = append(maps, m)
+			s.maps = append(s.maps, m)
 		}
 	}
 	s.source = Runtime{}.Attach(code.Target{PID: code.PID(s.cmd.Process.Pid)}).(*source)
-	if s.Refresh(maps, false); s.cache == nil {
+	if s.Refresh(s.maps, false); s.cache == nil {
 		s.t.Fatalf("status: %+v", s.Status())
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -125,4 +126,19 @@ func TestAProcessThatDiesWhileItIsReadGetsNoWrongName(t *testing.T) {
 	if status := s.Status(); got != exited || len(status.Problems)+len(s.NoLines()) > 0 {
 		t.Errorf("at last: %+v, with %+v", got, status)
 	}
+}
+
+func TestAWriteBarrierIsAStubOnceItsPageHasBeenSeen(t *testing.T) {
+	eachDotnet(t, func(t *testing.T, version string) {
+		s := startStops(t, version, copyOfStops(t), "lines")
+		barriers := s.maps[slices.IndexFunc(s.maps, func(m code.Mapping) bool { return m.Path == "/memfd:doublemapper" && m.Offset == 0 })]
+		caller := s.returnAddress(s.frames[0])
+		for _, seen := range []bool{false, true} {
+			c := code.Cursor{Time: code.Now(), PC: barriers.Start + 64, SP: 8, Exact: true, StackBase: 8}
+			c.Stack = binary.LittleEndian.AppendUint64(nil, caller)
+			if step, ok := s.Step(&c); ok != seen || ok && (step.Name != stubName || c.PC != caller) {
+				t.Errorf("seen %v: got %+v, %v", seen, step, ok)
+			}
+		}
+	})
 }
