@@ -70,7 +70,12 @@ func startDotnet(t *testing.T, cmd *exec.Cmd, variables ...string) *Child {
 // sampleShop mounts on a process that is running, and stops once it has so many samples under a method.
 func sampleShop(t *testing.T, child *Child, method string, samples int64) *Mount {
 	m := MountOn(t, child.PID)
-	Eventually(t, "it has been sampled", func() bool { return m.Int("under/"+method+"/samples") >= samples })
+	await := func(samples int64) {
+		Eventually(t, "it has been sampled", func() bool { return m.Int("under/"+method+"/samples") >= samples })
+	}
+	await(samples / 20)
+	m.Ctl("reset") // code that may be freed has no name in its first batch, whose size depends on the machine's load
+	await(samples)
 	m.Ctl("stop")
 	return m
 }
@@ -142,7 +147,7 @@ func TestDotnetWarmServer(t *testing.T) {
 		child.Kill()
 		wantTurnSplit(t, m)
 		wantManagedCodeWhole(t, m)
-		t.Logf("code with no name:\n%s", m.Rows("method/[unknown]/images"))
+		t.Logf("code with no name, and its callers:\n%s\n%s", m.Rows("method/[unknown]/images"), m.Rows("method/[unknown]/callers"))
 	})
 }
 

@@ -1,12 +1,15 @@
 package dotnet
 
 import (
+	"bytes"
+
 	"github.com/proffs/proffs/jit/internal/code"
 	"github.com/proffs/proffs/jit/internal/dotnet/internal/winunwind"
+	"github.com/proffs/proffs/jit/internal/remote"
 )
 
 // Helpers are the write barriers and some thunks, which the runtime puts in pages that it keeps no record of. Nor has it
-// one of an assembly that it has unloaded, so such a page must have been there both before and after a sample.
+// one of an assembly that it has unloaded, so a page of thunks must have been there before and after a sample.
 
 const pageBytes = 4096
 
@@ -16,13 +19,23 @@ func (k *cache) noteHelper(c *code.Cursor) {
 		return
 	}
 	page, now := c.PC/pageBytes, code.Now()
-	if _, err := k.memory.Word(page * pageBytes); err != nil {
+	var start [64]byte
+	switch known, seen := k.helpers[page]; {
+	case k.memory.Read(remote.Span{Address: page * pageBytes, Into: start[:]}) != nil:
 		delete(k.helpers, page)
-	} else if known, ok := k.helpers[page]; ok {
+	case startsBarriers(start[:]):
+		k.helpers[page] = always
+	case seen:
 		k.helpers[page] = interval{known.from, now}
-	} else {
+	default:
 		k.helpers[page] = interval{now, now}
 	}
+}
+
+// startsBarriers knows the page of the write barriers, which is never freed. It has an empty function, and then one that
+// ends in `mov [rdi], rsi; ret`.
+func startsBarriers(text []byte) bool {
+	return text[0] == 0xc3 && bytes.Contains(text, []byte("\x48\x89\x37\xc3"))
 }
 
 func (k *cache) isHelper(c *code.Cursor) bool {

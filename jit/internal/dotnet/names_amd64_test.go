@@ -128,16 +128,20 @@ func TestAProcessThatDiesWhileItIsReadGetsNoWrongName(t *testing.T) {
 	}
 }
 
-func TestAWriteBarrierIsAStubOnceItsPageHasBeenSeen(t *testing.T) {
+func TestHelpersAreStubs(t *testing.T) {
 	eachDotnet(t, func(t *testing.T, version string) {
 		s := startStops(t, version, copyOfStops(t), "lines")
-		barriers := s.maps[slices.IndexFunc(s.maps, func(m code.Mapping) bool { return m.Path == "/memfd:doublemapper" && m.Offset == 0 })]
 		caller := s.returnAddress(s.frames[0])
-		for _, seen := range []bool{false, true} {
-			c := code.Cursor{Time: code.Now(), PC: barriers.Start + 64, SP: 8, Exact: true, StackBase: 8}
+		// The runtime's buffer starts with the page of the barriers, and one of thunks.
+		i := slices.IndexFunc(s.maps, func(m code.Mapping) bool { return m.Path == "/memfd:doublemapper" && m.Offset == 0 })
+		for _, try := range []struct {
+			page  code.Mapping
+			named bool
+		}{{s.maps[i], true}, {s.maps[i+1], false}, {s.maps[i+1], true}} {
+			c := code.Cursor{Time: code.Now(), PC: try.page.Start + 64, SP: 8, Exact: true, StackBase: 8}
 			c.Stack = binary.LittleEndian.AppendUint64(nil, caller)
-			if step, ok := s.Step(&c); ok != seen || ok && (step.Name != stubName || c.PC != caller) {
-				t.Errorf("seen %v: got %+v, %v", seen, step, ok)
+			if step, ok := s.Step(&c); ok != try.named || ok && (step.Name != stubName || c.PC != caller) {
+				t.Errorf("%+v: got %+v, %v", try, step, ok)
 			}
 		}
 	})

@@ -60,7 +60,7 @@ func (im *Image) Generated() bool {
 	if !im.memfd {
 		return false
 	}
-	// .NET keeps changing the mappings of its buffer, through which alone that can be opened.
+	// .NET writes to its buffer all the time, so a read of it may fail as that of a file being rewritten, which is transient.
 	if strings.HasPrefix(im.id.Path, "/memfd:doublemapper") {
 		return true
 	}
