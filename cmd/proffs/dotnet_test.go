@@ -154,7 +154,8 @@ func TestDotnetWarmServer(t *testing.T) {
 // The runtime is linked into the program, and the ReadyToRun code of its libraries is mapped from there too.
 func TestDotnetSingleFile(t *testing.T) {
 	t.Parallel()
-	bundle := exec.Command(need.Dotnet(t, "8"), shopAssembly(t), "bundle", inSDK(t, hostModel), inSDK(t, "packs/*/*/runtimes/*/native/singlefilehost"))
+	host := inSDK(t, "packs/*/*/runtimes/*/native/singlefilehost")
+	bundle := exec.Command(need.Dotnet(t, "8"), shopAssembly(t), "bundle", inSDK(t, hostModel), host)
 	bundle.Dir = OpenDir(t)
 	if output, err := bundle.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)

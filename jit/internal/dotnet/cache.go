@@ -49,6 +49,7 @@ type cache struct {
 	functions     map[uint64]*function // by their start
 	sites         map[siteKey]*site
 	helpers       map[uint64]interval // by page
+	freeable      map[uint64]bool     // the pages that have been seen with code that may be freed
 	afterCall     map[uint64]bool
 	functionBytes int // of those in functions, and of those that they replaced, which sites may still hold
 }
@@ -64,13 +65,13 @@ func (k *cache) empty() {
 		k.journal.Forget(start)
 	}
 	k.assemblies, k.functions, k.sites = map[uint64]*assembly{}, map[uint64]*function{}, map[siteKey]*site{}
-	k.helpers, k.afterCall, k.functionBytes = map[uint64]interval{}, map[uint64]bool{}, 0
+	k.helpers, k.freeable, k.afterCall, k.functionBytes = map[uint64]interval{}, map[uint64]bool{}, map[uint64]bool{}, 0
 }
 
 // trim keeps the cache within its budget, and returns its size.
 func (k *cache) trim() int {
 	bytes := func() int {
-		return 512*len(k.assemblies) + k.functionBytes + 192*len(k.sites) + 48*len(k.helpers) + 24*len(k.afterCall)
+		return 512*len(k.assemblies) + k.functionBytes + 192*len(k.sites) + 48*len(k.helpers) + 24*(len(k.freeable)+len(k.afterCall))
 	}
 	if bytes() > cacheBudget {
 		k.empty()
@@ -85,12 +86,17 @@ func (k *cache) functionAt(pc uint64) (*function, error) {
 	if err != nil {
 		return nil, err
 	}
-	delete(k.helpers, pc/pageBytes)
+	lasting, page := always, pc/pageBytes
+	if delete(k.helpers, page); found.Collectible {
+		k.freeable[page] = true
+	} else if k.freeable[page] { // earlier samples may be of the code that it has replaced
+		lasting.from = code.Now()
+	}
 	if found.Method == 0 {
 		if found.Collectible { // it may be a method that has been freed since
 			return &function{Code: found, name: unproved, interval: interval{0, began}}, nil
 		}
-		return &function{Code: found, name: stubName, interval: always}, nil
+		return &function{Code: found, name: stubName, interval: lasting}, nil
 	}
 	known := k.functions[found.Start]
 	if known != nil && known.Code == found && !found.Collectible {
@@ -105,7 +111,7 @@ func (k *cache) functionAt(pc uint64) (*function, error) {
 		known.until = began
 		return known, nil
 	}
-	f := &function{Code: found, method: method, name: name, interval: always}
+	f := &function{Code: found, method: method, name: name, interval: lasting}
 	if in != nil {
 		f.lines = k.linesOf(f, in)
 	}

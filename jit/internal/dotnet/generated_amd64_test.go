@@ -3,6 +3,7 @@ package dotnet
 import (
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"strings"
 )
 
@@ -24,7 +25,11 @@ var (
 
 // generatedSource is Stops.Generated, which stops in random methods. It is the same each time.
 func generatedSource() []byte {
-	const methods, runs = 40, 2
+	const runs = 2
+	methods := 40
+	if os.Getenv("PROFFS_TEST_ALL") != "" {
+		methods = 400
+	}
 	random, variables := rand.New(rand.NewPCG(1, 2)), 0
 	var body func(depth int) string
 	body = func(depth int) (text string) {
@@ -42,7 +47,8 @@ func generatedSource() []byte {
 		}
 		return text
 	}
-	source, calls := []byte("using System; using System.Collections.Generic; using System.Runtime.CompilerServices;\npartial class Stops {\n"), ""
+	source := []byte("using System; using System.Collections.Generic; using System.Runtime.CompilerServices;\npartial class Stops {\n")
+	calls := ""
 	for i := range methods {
 		source = fmt.Appendf(source, "[MethodImpl(MethodImplOptions.NoInlining)]\n"+
 			"static int M%d(int a, int b, int n, List<int> list, StrongBox<int> box) {\n%sreturn a + b;\n}\n", i, body(2))

@@ -15,10 +15,10 @@ const pageBytes = 4096
 
 // noteHelper is told of an address that the runtime has just been found to have no record of.
 func (k *cache) noteHelper(c *code.Cursor) {
-	if !c.Exact {
+	page, now := c.PC/pageBytes, code.Now()
+	if !c.Exact || k.freeable[page] {
 		return
 	}
-	page, now := c.PC/pageBytes, code.Now()
 	var start [64]byte
 	switch known, seen := k.helpers[page]; {
 	case k.memory.Read(remote.Span{Address: page * pageBytes, Into: start[:]}) != nil:

@@ -60,6 +60,15 @@ func TestUnloadedCodeIsNoStub(t *testing.T) {
 	}
 }
 
+func TestCodeThatReplacesFreedCodeDoesNotNameEarlierSamples(t *testing.T) {
+	s := startStops(t, "8", copyOfStops(t), "lines")
+	pc, sampled := s.returnAddressAfresh(s.frames[0]), code.Now()
+	s.cache.freeable[(pc-1)/pageBytes] = true
+	if early, late := s.nameAt(pc, sampled), s.nameAt(pc, code.Now()); early != unproved || late.Frames[0].Method != "Stops.Plain" {
+		t.Errorf("got %v, and then %v", early.Frames, late.Frames)
+	}
+}
+
 func TestADamagedAssemblyCostsOnlyItsOwnNames(t *testing.T) {
 	dir := copyOfStops(t)
 	path := filepath.Join(dir, "Stops.dll")

@@ -15,7 +15,8 @@ const (
 
 // precompiled is an image of some version, in which the functions 0 and 9 share a map.
 func precompiled(version byte, debugInfo string) []byte {
-	image := []byte("RTR\x00" + string(version) + "\x00\x00\x00\x00\x00\x00\x00\x01\x00\x00\x00\x69\x00\x00\x00\x1c\x00\x00\x00\x00\x00\x00\x00")
+	image := []byte("RTR\x00" + string(version) + "\x00\x00\x00\x00\x00\x00\x00\x01\x00\x00\x00" +
+		"\x69\x00\x00\x00\x1c\x00\x00\x00\x00\x00\x00\x00")
 	right := byte(3 + len(debugInfo))
 	image = append(image, 10<<3, 1, right<<3|3<<1, 0, 0)
 	return append(append(image, debugInfo...), 9<<3, (right-2)<<1)

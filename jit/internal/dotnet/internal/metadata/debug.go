@@ -73,7 +73,8 @@ func (a *Assembly) EmbeddedPDB(link PDBLink) ([]byte, error) {
 		return nil, ErrTooLarge
 	}
 	file := make([]byte, size)
-	if _, err := io.ReadFull(flate.NewReader(io.NewSectionReader(a.image, link.embedded.start+headerBytes, max(packed, 0))), file); err != nil {
+	stream := io.NewSectionReader(a.image, link.embedded.start+headerBytes, max(packed, 0))
+	if _, err := io.ReadFull(flate.NewReader(stream), file); err != nil {
 		return nil, fmt.Errorf("it cannot be unpacked: %w", err)
 	}
 	return file, nil
