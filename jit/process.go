@@ -26,6 +26,8 @@ type Process struct {
 	exited   bool
 	closed   bool
 	found    atomic.Pointer[findings]
+
+	programSeen bool // see attachLinked
 }
 
 // findings is what the mappings have shown so far. It is immutable.
@@ -83,6 +85,7 @@ func (p *Process) Refresh(maps []Mapping, exited bool) (late bool, again time.Du
 }
 
 func (p *Process) detect(maps []Mapping) {
+	p.attachLinked(maps)
 	found := findings{host: p.found.Load().host}
 	for i, runtime := range p.runtimes {
 		if p.attached[i] == nil && slices.ContainsFunc(maps, runtime.Detect) {
@@ -104,7 +107,7 @@ func (p *Process) detect(maps []Mapping) {
 // explainUnknown chooses the hint for code that no source knows.
 func (p *Process) explainUnknown() {
 	var hint string
-	switch report := p.Report(); {
+	switch report := p.reportOnNames(); {
 	case len(report.Problems) > 0:
 		hint = "some generated code has no name: " + report.Problems[0]
 	case report.Source != noSource:

@@ -2,12 +2,10 @@ package dotnet
 
 import (
 	"errors"
-	"fmt"
 	"math"
 
 	"github.com/proffs/proffs/jit/internal/code"
 	"github.com/proffs/proffs/jit/internal/dotnet/internal/clr"
-	"github.com/proffs/proffs/jit/internal/dotnet/internal/metadata"
 	"github.com/proffs/proffs/jit/internal/journal"
 	"github.com/proffs/proffs/jit/internal/remote"
 )
@@ -18,15 +16,23 @@ var (
 	stubName = &code.Name{Frames: []code.Frame{{Method: "stub"}}}
 	unproved = code.Marked(code.Unknown, "the runtime may free a DynamicMethod or a collectible assembly and reuse its address, "+
 		"so such code is named only from the second batch that has it")
-	exited  = code.Marked(code.Unknown, "the process exited before the code of its last samples could be read")
-	emitted = code.Marked(code.Unknown, "the methods of an assembly that a program builds with Reflection.Emit have no names")
+	exited     = code.Marked(code.Unknown, "the process exited before the code of its last samples could be read")
+	unreadable = code.Marked(code.Unknown, "the runtime's record of some code was gone or made no sense when it was read")
+	emitted    = code.Marked(code.Unknown, "the methods of an assembly that a program builds with Reflection.Emit have no names")
 )
 
-// function is a method's body, a funclet or a stub, and the times at which it is known to have been there.
+// interval is the times at which some code is known to have been at its address.
+type interval struct{ from, until code.Time }
+
+var always = interval{0, math.MaxInt64}
+
+// function is a method's body, a funclet or a stub.
 type function struct {
 	clr.Code
-	name        *code.Name
-	from, until code.Time
+	method clr.Method
+	name   *code.Name // with no line
+	lines  []stretch
+	interval
 }
 
 // cache holds what has been read of a runtime.
@@ -34,34 +40,43 @@ type cache struct {
 	runtime *clr.Runtime
 	memory  *remote.Memory
 	journal *journal.Journal
+	pdbs    *pdbs
+	damaged map[string]*code.Name // by cause
+	claimed [1]*code.Name
 
-	assemblies map[uint64]*metadata.Assembly // those that are never unloaded
-	functions  map[uint64]*function          // by their start
-	sites      map[siteKey]*site
-	afterCall  map[uint64]bool
-	damaged    map[string]*code.Name // by cause
-	claimed    [1]*code.Name
+	// These are emptied when they grow too large.
+	assemblies    map[uint64]*assembly // those that are never unloaded
+	functions     map[uint64]*function // by their start
+	sites         map[siteKey]*site
+	helpers       map[uint64]interval // by page
+	freeable      map[uint64]bool     // the pages that have been seen with code that may be freed
+	afterCall     map[uint64]bool
+	functionBytes int // of those in functions, and of those that they replaced, which sites may still hold
 }
 
 func newCache(runtime *clr.Runtime, memory *remote.Memory, j *journal.Journal) *cache {
-	return &cache{
-		runtime: runtime, memory: memory, journal: j, assemblies: map[uint64]*metadata.Assembly{}, functions: map[uint64]*function{},
-		sites: map[siteKey]*site{}, afterCall: map[uint64]bool{}, damaged: map[string]*code.Name{},
+	k := &cache{runtime: runtime, memory: memory, journal: j, pdbs: newPDBs(memory.PID(), j), damaged: map[string]*code.Name{}}
+	k.empty()
+	return k
+}
+
+func (k *cache) empty() {
+	for start := range k.functions {
+		k.journal.Forget(start)
 	}
+	k.assemblies, k.functions, k.sites = map[uint64]*assembly{}, map[uint64]*function{}, map[siteKey]*site{}
+	k.helpers, k.freeable, k.afterCall, k.functionBytes = map[uint64]interval{}, map[uint64]bool{}, map[uint64]bool{}, 0
 }
 
 // trim keeps the cache within its budget, and returns its size.
 func (k *cache) trim() int {
 	bytes := func() int {
-		return 512*len(k.assemblies) + 320*len(k.functions) + 96*len(k.sites) + 24*len(k.afterCall)
+		return 512*len(k.assemblies) + k.functionBytes + 192*len(k.sites) + 48*len(k.helpers) + 24*(len(k.freeable)+len(k.afterCall))
 	}
 	if bytes() > cacheBudget {
-		for start := range k.functions {
-			k.journal.Forget(start)
-		}
-		*k = *newCache(k.runtime, k.memory, k.journal)
+		k.empty()
 	}
-	return bytes()
+	return bytes() + k.pdbs.bytes
 }
 
 // functionAt returns what is at an address now.
@@ -71,90 +86,89 @@ func (k *cache) functionAt(pc uint64) (*function, error) {
 	if err != nil {
 		return nil, err
 	}
+	lasting, page := always, pc/pageBytes
+	if delete(k.helpers, page); found.Collectible {
+		k.freeable[page] = true
+	} else if k.freeable[page] { // earlier samples may be of the code that it has replaced
+		lasting.from = code.Now()
+	}
 	if found.Method == 0 {
 		if found.Collectible { // it may be a method that has been freed since
-			return &function{Code: found, name: unproved, until: began}, nil
+			return &function{Code: found, name: unproved, interval: interval{0, began}}, nil
 		}
-		return &function{Code: found, name: stubName, until: math.MaxInt64}, nil
+		return &function{Code: found, name: stubName, interval: lasting}, nil
 	}
 	known := k.functions[found.Start]
 	if known != nil && known.Code == found && !found.Collectible {
 		return known, nil
 	}
-	name, err := k.nameOf(found)
+	method, err := k.runtime.Method(found.Method)
 	if err != nil {
 		return nil, err
 	}
-	if known != nil && known.Code == found && known.name.Frames[0] == name.Frames[0] {
+	name, in := k.nameOf(method, found.Collectible)
+	if known != nil && known.Code == found && known.method == method && known.name.Frames[0] == name.Frames[0] {
 		known.until = began
 		return known, nil
 	}
-	f := &function{Code: found, name: name, until: math.MaxInt64}
+	f := &function{Code: found, method: method, name: name, interval: lasting}
+	if in != nil {
+		f.lines = k.linesOf(f, in)
+	}
 	if found.Collectible {
-		f.from, f.until = code.Now(), began
+		f.interval = interval{code.Now(), began}
 	}
 	k.functions[f.Start] = f
+	k.functionBytes += 384 + len(name.Frames[0].Method) + 48*len(f.lines)
 	k.journal.Unload(f.Start)
 	k.journal.Load(code.Region{Address: f.Start, Size: f.End - f.Start, Tier: name.Tier, Method: name.Frames[0].Method}, known != nil)
 	return f, nil
 }
 
-func (k *cache) nameOf(found clr.Code) (*code.Name, error) {
-	m, err := k.runtime.Method(found.Method)
-	if err != nil {
-		return nil, err
+// nameOf also returns the assembly that has given the name, if one has.
+func (k *cache) nameOf(m clr.Method, collectible bool) (*code.Name, *assembly) {
+	named := func(method string) *code.Name { return &code.Name{Frames: []code.Frame{{Method: method}}} }
+	switch {
+	case m.Name != "":
+		return named(m.Name), nil
+	case m.Image == 0:
+		return emitted, nil
 	}
-	if m.Name == "" {
-		if m.Image == 0 {
-			return emitted, nil
-		}
-		if m.Name, err = k.nameInAssembly(m, found.Collectible); err != nil {
-			return k.unnamed(fmt.Errorf("an assembly gives no name, as %w", err)), nil
+	a := k.assemblies[m.Image]
+	if a == nil {
+		if a = openAssembly(k.memory, m.Image); !collectible {
+			k.assemblies[m.Image] = a
 		}
 	}
-	return &code.Name{Frames: []code.Frame{{Method: m.Name}}}, nil
+	method, err := a.methodName(m.Row)
+	if err == nil {
+		return named(method), a
+	}
+	if !collectible { // otherwise it may just have been unloaded
+		if cause := a.damage(err); cause != "" {
+			return k.explained(cause), nil
+		}
+	}
+	return unnamed(err), nil
 }
 
-func (k *cache) nameInAssembly(m clr.Method, collectible bool) (string, error) {
-	assembly := k.assemblies[m.Image]
-	if assembly == nil {
-		var err error
-		if assembly, err = metadata.Open(image{k.memory, m.Image}); err != nil {
-			return "", err
-		}
-		if !collectible {
-			k.assemblies[m.Image] = assembly
-		}
-	}
-	return assembly.MethodName(m.Row)
-}
-
-// unnamed returns the [unknown] that explains a failure.
-func (k *cache) unnamed(err error) *code.Name {
-	const maxCauses = 8
+// unnamed returns the [unknown] for a failure to read the runtime.
+func unnamed(err error) *code.Name {
 	if errors.Is(err, remote.ErrGone) {
 		return exited
 	}
-	cause := "the runtime's record of some code was gone or made no sense when it was read"
-	if len(k.damaged) < maxCauses && errors.Is(err, metadata.ErrFormat) {
-		cause = err.Error()
-	}
+	return unreadable
+}
+
+// explained returns the [unknown] for a damaged assembly, and notes it as a problem.
+func (k *cache) explained(cause string) *code.Name {
+	const maxCauses = 8
 	if k.damaged[cause] == nil {
-		k.damaged[cause] = code.Marked(code.Unknown, cause)
+		if len(k.damaged) == maxCauses {
+			return unreadable
+		}
 		k.journal.AddProblem(cause)
+		k.damaged[cause] = code.Marked(code.Unknown, cause)
 	}
 	return k.damaged[cause]
-}
-
-// image is an assembly in the process's memory, so it may come from any container, bundle or array of bytes.
-type image struct {
-	memory *remote.Memory
-	base   uint64
-}
-
-func (i image) ReadAt(into []byte, offset int64) (int, error) {
-	if err := i.memory.Read(remote.Span{Address: i.base + uint64(offset), Into: into}); err != nil {
-		return 0, err
-	}
-	return len(into), nil
 }
