@@ -13,8 +13,8 @@ import (
 )
 
 // Process is the generated code of one process. Refresh, Step, Claim, Splice, Names and Close may block, and are called
-// by one goroutine at a time. Report, Code, Loads and Bytes may be called from any goroutine, after Close too, and never
-// wait for I/O.
+// by one goroutine at a time. Report, Hurried, Code, Loads and Bytes may be called from any goroutine, after Close too,
+// and never wait for I/O.
 type Process struct {
 	target   Target
 	runtimes []code.Runtime
@@ -26,6 +26,8 @@ type Process struct {
 	exited   bool
 	closed   bool
 	found    atomic.Pointer[findings]
+
+	programSeen bool // see attachLinked
 }
 
 // findings is what the mappings have shown so far. It is immutable.
@@ -69,7 +71,7 @@ func (p *Process) Refresh(maps []Mapping, exited bool) (late bool, again time.Du
 	}
 	sources := p.found.Load().sources
 	for i, source := range sources {
-		if _, onlySplices := sources[0].(code.Splicer); i == 1 && !onlySplices && !p.missed && p.Calm() {
+		if i == 1 && !p.missed && !sources[0].Status().OnlySplices && p.Calm() {
 			break // the most trusted source has named every frame, so the others' files need not be read
 		}
 		changed, soon := source.Refresh(maps, p.exited)
@@ -83,6 +85,7 @@ func (p *Process) Refresh(maps []Mapping, exited bool) (late bool, again time.Du
 }
 
 func (p *Process) detect(maps []Mapping) {
+	p.attachLinked(maps)
 	found := findings{host: p.found.Load().host}
 	for i, runtime := range p.runtimes {
 		if p.attached[i] == nil && slices.ContainsFunc(maps, runtime.Detect) {
@@ -104,7 +107,7 @@ func (p *Process) detect(maps []Mapping) {
 // explainUnknown chooses the hint for code that no source knows.
 func (p *Process) explainUnknown() {
 	var hint string
-	switch report := p.Report(); {
+	switch report := p.reportOnNames(); {
 	case len(report.Problems) > 0:
 		hint = "some generated code has no name: " + report.Problems[0]
 	case report.Source != noSource:
@@ -174,10 +177,6 @@ func (p *Process) Splice(stack *NativeStack) (Spliced, bool) {
 	for _, source := range p.found.Load().sources {
 		if splicer, ok := source.(code.Splicer); ok {
 			if spliced, done := splicer.Splice(stack); done {
-				return spliced, true
-			}
-		} else if continuer, ok := source.(code.Continuer); ok {
-			if spliced, done := continuer.Continue(stack); done {
 				return spliced, true
 			}
 		}

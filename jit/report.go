@@ -24,13 +24,24 @@ type Report struct {
 
 // Report describes the process as of the last Refresh.
 func (p *Process) Report() Report {
+	r := p.reportOnNames()
+	for _, source := range p.found.Load().sources {
+		if explainer, ok := source.(code.LineExplainer); ok {
+			r.Problems = append(r.Problems, explainer.NoLines()...)
+		}
+	}
+	return r
+}
+
+// reportOnNames has only the problems that may have cost names.
+func (p *Process) reportOnNames() Report {
 	found := p.found.Load()
 	var r Report
 	var hint string
 	counted := false // the regions are those of best
 	for _, source := range found.sources {
 		status := source.Status()
-		if _, onlySplices := source.(code.Splicer); !onlySplices && !counted {
+		if !status.OnlySplices && !counted {
 			r.Regions, r.Reused, counted = status.Regions, status.Reused, status.Source != ""
 		}
 		r.Source = cmp.Or(r.Source, status.Source)
@@ -70,6 +81,16 @@ func (p *Process) Calm() bool {
 	return calm
 }
 
+// Hurried reports whether samples are losing their names by waiting for Step, and so should wait as little as they can.
+//
+// Deprecated: plumbing between proffs's own packages.
+func (p *Process) Hurried() bool {
+	return slices.ContainsFunc(p.found.Load().sources, func(source code.Source) bool {
+		hurrier, ok := source.(code.Hurrier)
+		return ok && hurrier.Hurried()
+	})
+}
+
 // Code lists, by address, the code known to be there now, or at exit.
 func (p *Process) Code() []Region {
 	if source, ok := p.best(); ok {
@@ -97,10 +118,10 @@ func (p *Process) Bytes() int {
 	return total
 }
 
-// best returns the most trusted source that gives names and keeps a list of code, which a Splicer does not.
+// best returns the most trusted source that gives names and keeps a list of code.
 func (p *Process) best() (code.Source, bool) {
 	for _, source := range p.found.Load().sources {
-		if _, onlySplices := source.(code.Splicer); !onlySplices && source.Status().Source != "" {
+		if status := source.Status(); !status.OnlySplices && status.Source != "" {
 			return source, true
 		}
 	}

@@ -16,7 +16,7 @@ import (
 const (
 	interpreterName = "Interpreter"
 	blobBytes       = 448 // with its name and rules
-	inliningHint    = "methods that the JVM has inlined are counted in their caller; " +
+	inliningHint    = "methods that the JVM has inlined are counted in their caller, with no line between calls; " +
 		"start it with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints to tell them apart"
 )
 
@@ -28,6 +28,7 @@ type blob struct {
 	reuses         bool          // it took the address of another
 	name           *code.Name    // nil until it is seen running
 	undescribed    *code.Name    // the same, for an instruction of which the JVM records nothing
+	damage         error         // why its debug information, which may be megabytes, is not worth reading again
 	safepointRules []frames.Rule // the unwind rules of an nmethod at a safepoint
 }
 

@@ -16,12 +16,14 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/proffs/proffs/jit/foreign"
 	"github.com/proffs/proffs/jit/internal/code"
 	"github.com/proffs/proffs/jit/internal/elfsym"
 	"github.com/proffs/proffs/jit/internal/hotspot/internal/vm"
+	"github.com/proffs/proffs/jit/internal/jitsym"
 	"github.com/proffs/proffs/jit/internal/journal"
 	"github.com/proffs/proffs/jit/internal/remote"
 )
@@ -53,9 +55,10 @@ func (Runtime) Attach(t code.Target) code.Source {
 // source is a process that may hold a JVM.
 type source struct {
 	journal.Journal
-	target code.Target
-	memory *remote.Memory
-	jvm    *jvm // nil until it has been opened
+	target  code.Target
+	memory  *remote.Memory
+	jvm     *jvm // nil until it has been opened
+	hurried atomic.Bool
 
 	retry    time.Duration
 	retryAt  code.Time
@@ -67,6 +70,11 @@ func (s *source) Refresh(maps []code.Mapping, exited bool) (late bool, again tim
 	if exited {
 		s.memory.Abandon()
 	}
+	// OpenJ9 has a libjvm.so too, which loads the rest of it.
+	if s.jvm == nil && slices.ContainsFunc(maps, isOpenJ9) {
+		s.SetStatus("", "")
+		s.gaveUp = true
+	}
 	if s.jvm == nil && !s.gaveUp {
 		if again = s.open(maps); s.jvm == nil {
 			return false, again
@@ -75,7 +83,16 @@ func (s *source) Refresh(maps []code.Mapping, exited bool) (late bool, again tim
 	if s.jvm == nil {
 		return false, 0
 	}
-	return false, s.jvm.refresh(maps)
+	again, hurried := s.jvm.refresh(maps)
+	s.hurried.Store(hurried)
+	return false, again
+}
+
+func (s *source) Hurried() bool { return s.hurried.Load() }
+
+func isOpenJ9(m code.Mapping) bool {
+	host, _ := jitsym.Recognise(m)
+	return host.Kind == jitsym.OpenJ9
 }
 
 // open tries to open the JVM, and says when to try again.
@@ -127,7 +144,7 @@ func (s *source) Step(c *code.Cursor) (code.Step, bool) {
 	return s.jvm.step(c), true
 }
 
-func (s *source) Continue(stack *code.NativeStack) (code.Spliced, bool) {
+func (s *source) Splice(stack *code.NativeStack) (code.Spliced, bool) {
 	if s.jvm == nil {
 		return code.Spliced{}, false
 	}
@@ -150,5 +167,6 @@ func (s *source) Close() {
 		s.jvm.virtual.close()
 	}
 	s.jvm, s.gaveUp = nil, true
+	s.hurried.Store(false)
 	s.Cached.Store(0)
 }

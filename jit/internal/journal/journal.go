@@ -24,6 +24,7 @@ type Journal struct {
 	status  code.Status
 	regions map[uint64]code.Region
 	loads   []code.Load
+	noLines []string
 }
 
 // SetStatus replaces the runtime, the source and the problems.
@@ -40,6 +41,23 @@ func (j *Journal) AddProblem(problem string) {
 	if !slices.Contains(j.status.Problems, problem) {
 		j.status.Problems = append(j.status.Problems, problem)
 	}
+}
+
+// AddNoLines adds a cause of missing lines, once. Only the first few are kept.
+func (j *Journal) AddNoLines(cause string) {
+	const maxCauses = 8
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if len(j.noLines) < maxCauses && !slices.Contains(j.noLines, cause) {
+		j.noLines = append(j.noLines, cause)
+	}
+}
+
+// NoLines implements code.LineExplainer.
+func (j *Journal) NoLines() []string {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return slices.Clone(j.noLines)
 }
 
 // Load adds a region.
