@@ -111,7 +111,7 @@ func lines(q *query) (text.Table, error) {
 	table := q.rank(rows, text.Name("file:line"), text.Name("method"))
 	if unplaced > 0 {
 		table.Notes = append(table.Notes, fmt.Sprintf("no line is known for %s: the kernel has none here, and "+
-			"other code needs to be built with -g or have its debug package installed", count(unplaced)))
+			"other code needs to be built with -g or have its debug package installed; .NET needs its PDB", count(unplaced)))
 	}
 	return table, nil
 }
