@@ -21,9 +21,9 @@ type counter struct {
 	process func(pid int32) (view.ProcessInfo, bool) // nil for a saved one
 }
 
-// profile returns the whole counter. Of the past, it has only when each process ran.
+// profile returns the whole of a live or saved counter.
 func (c counter) profile(user access.User, need collector.Need) (collector.Profile, error) {
-	return c.stretch(user, collector.Window{ActivityOnly: true}, need)
+	return c.stretch(user, collector.Window{}, need)
 }
 
 // stretch is the only access to a counter's samples, and so the one place that limits them to what the user may see.
@@ -77,9 +77,9 @@ func (t *Tree) countersTop(members ...member) Node {
 
 // counterMembers is what all kinds of counter hold.
 func (t *Tree) counterMembers(c counter) []member {
-	show := func(format func(collector.Profile) []byte) Node {
+	show := func(w collector.Window, format func(collector.Profile) []byte) Node {
 		return file(access.Query, func(user access.User) ([]byte, error) {
-			profile, err := c.profile(user, collector.Counts)
+			profile, err := c.stretch(user, w, collector.Counts)
 			if err != nil {
 				return nil, err
 			}
@@ -87,8 +87,11 @@ func (t *Tree) counterMembers(c counter) []member {
 		})
 	}
 	return append(t.viewMembers(c, report.Path{}),
-		named("status", show(func(p collector.Profile) []byte { return appendFields(nil, report.Status(p)) })),
-		named("count", private(show(func(p collector.Profile) []byte { return []byte(text.Int(p.Count) + "\n") }))),
+		// It counts nameless and truncated samples, so it needs the stacks.
+		named("status", show(collector.Window{Timeless: true}, func(p collector.Profile) []byte { return appendFields(nil, report.Status(p)) })),
+		named("count", private(show(collector.Window{ActivityOnly: true, Timeless: true}, func(p collector.Profile) []byte {
+			return []byte(text.Int(p.Count) + "\n")
+		}))),
 	)
 }
 

@@ -8,7 +8,6 @@ import (
 
 	"github.com/proffs/proffs/collector"
 	"github.com/proffs/proffs/fs/internal/access"
-	"github.com/proffs/proffs/fs/internal/report"
 	"github.com/proffs/proffs/fs/testdata/fake"
 )
 
@@ -21,7 +20,7 @@ func readWithin(t *testing.T, user access.User, name string) (content string, as
 		asked = append(asked, w)
 		return live.ProfileFor(defaultCounter, need)
 	}}
-	node, err := walk(user, directory(func() []member { return files.viewMembers(past, report.Path{}) }), name)
+	node, err := walk(user, directory(func() []member { return files.counterMembers(past) }), name)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -39,6 +38,8 @@ func readWithin(t *testing.T, user access.User, name string) (content string, as
 func TestThePastIsLoadedOnceForEachStretch(t *testing.T) {
 	for name, want := range map[string]string{
 		"methods":                                     "open-open",
+		"status":                                      "open-open",
+		"count":                                       "open-open brief",
 		"time/100..200/time/150../methods":            "150-200",
 		"time/..200/process":                          "open-200",
 		"time/100-200/process/nobody/methods":         "100-200",
