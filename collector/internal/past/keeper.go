@@ -225,11 +225,7 @@ func (k *Keeper) upkeep() error {
 	offset, began := k.config.Engine.WallOffset(), time.Now()
 	k.leastOffset = min(k.leastOffset, offset)
 	clock := write.Clock{Now: perf.Now(), WallOffset: offset, LeastOffset: k.leastOffset, Uptime: time.Since(k.began)}
-	jobs := 0
-	err := k.writer.Upkeep(clock, func() bool {
-		jobs++
-		return jobs == 1 || time.Since(began) < upkeepFor
-	})
+	err := k.writer.Upkeep(clock, func() bool { return time.Since(began) < upkeepFor })
 	if err != nil && k.upkeepError == nil {
 		k.config.Log.Warn("the past's older files cannot be merged or removed", "error", err)
 	}

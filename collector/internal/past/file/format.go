@@ -5,11 +5,13 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"hash/crc32"
 	"io"
 	"io/fs"
 	"math"
 	"path"
+	"syscall"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -57,7 +59,7 @@ func cutBlock(b []byte) (content, rest []byte, ok bool) {
 	return b[lengthBytes : end-crc32.Size], b[end:], true
 }
 
-// ErrDamaged is the cause of a file's being unreadable, unless it is from a newer proffs.
+// ErrDamaged is the cause of a file's being unreadable for good.
 var ErrDamaged = errors.New("it is damaged")
 
 func damaged(why string) error { return refusal.New(refusal.Corrupt, "%w: %s", ErrDamaged, why) }
@@ -65,9 +67,11 @@ func damaged(why string) error { return refusal.New(refusal.Corrupt, "%w: %s", E
 // IsDamaged reports whether a file will never be read.
 func IsDamaged(err error) bool { return errors.Is(err, ErrDamaged) }
 
-// IsUnreadable reports whether an error is the fault of a file's content.
+var errRefused = errors.New("the disk refuses it")
+
+// IsUnreadable reports whether an error is about one file: it is damaged, from a newer proffs, or refused by the disk.
 func IsUnreadable(err error) bool {
-	return IsDamaged(err) || err != nil && refusal.CauseOf(err) == refusal.Unsupported
+	return IsDamaged(err) || errors.Is(err, errRefused) || err != nil && refusal.CauseOf(err) == refusal.Unsupported
 }
 
 func encodeHead(h *Head) ([]byte, error) {
@@ -133,6 +137,17 @@ type Reader struct {
 	decompressor *zstd.Decoder
 }
 
+// read tells a bad sector, or a file of another owner, from a failure of the whole disk. It must not hold up the other files.
+func (r *Reader) read(name string, offset, length int64) ([]byte, error) {
+	b, err := r.Disk.Read(name, offset, length)
+	for _, why := range [...]error{syscall.EIO, syscall.EBADMSG, syscall.EUCLEAN, syscall.EACCES} {
+		if errors.Is(err, why) {
+			return nil, fmt.Errorf("%w: %w", errRefused, why)
+		}
+	}
+	return b, err
+}
+
 // Opened is a file whose head has been read.
 type Opened struct {
 	Name
@@ -149,13 +164,13 @@ func (r *Reader) Open(name Name) (*Opened, error) {
 	if name.Level == Journal {
 		length = maxFileBytes
 	}
-	b, err := r.Disk.Read(name.Path(), 0, length)
+	b, err := r.read(name.Path(), 0, length)
 	if err != nil {
 		return nil, err
 	}
 	o := &Opened{Name: name, reader: r}
 	if o.body, err = headLength(b); err == nil && o.body > length {
-		b, err = r.Disk.Read(name.Path(), 0, min(o.body, maxFileBytes))
+		b, err = r.read(name.Path(), 0, min(o.body, maxFileBytes))
 	}
 	if err != nil {
 		return nil, err
@@ -171,7 +186,7 @@ func (o *Opened) Samples() (*store.Tables, error) {
 	if o.journal != nil {
 		return o.journal, nil
 	}
-	activity, err := o.reader.Disk.Read(o.Path(), o.body, lengthBytes)
+	activity, err := o.reader.read(o.Path(), o.body, lengthBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -183,7 +198,7 @@ func (o *Opened) Activity() (*store.Tables, error) {
 	if o.Level <= Seconds {
 		return o.Samples()
 	}
-	length, err := o.reader.Disk.Read(o.Path(), o.body, lengthBytes)
+	length, err := o.reader.read(o.Path(), o.body, lengthBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -192,7 +207,7 @@ func (o *Opened) Activity() (*store.Tables, error) {
 
 func (o *Opened) tables(offset, length int64, size int) (*store.Tables, error) {
 	r := o.reader
-	b, err := r.Disk.Read(o.Path(), offset, length)
+	b, err := r.read(o.Path(), offset, length)
 	if err != nil {
 		return nil, err
 	}
@@ -237,6 +252,9 @@ func Write(disk Disk, name string, data []byte) error {
 	}
 	return disk.Sync(path.Dir(name))
 }
+
+// RemoveHalfWritten removes what a crash within Write has left.
+func RemoveHalfWritten(disk Disk) error { return Remove(disk, tempName) }
 
 // Remove is for a file that need not exist.
 func Remove(disk Disk, name string) error {

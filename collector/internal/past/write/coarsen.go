@@ -87,6 +87,8 @@ func (u *upkeep) makeHours(parts []file.Part) (n int, err error) {
 		}
 		if file.IsDamaged(err) {
 			continue
+		} else if file.IsUnreadable(err) && h.head != nil { // it may be read some day, so no file may claim its number
+			break
 		} else if err != nil {
 			return n + 1, err
 		}

@@ -148,7 +148,9 @@ func (u *upkeep) mergeEarly(catalog [][]file.Group) (merged bool, err error) {
 	for _, groups := range catalog {
 		for _, parts := range u.unmerged(groups) {
 			n, err := u.makeHours(parts)
-			if errors.Is(err, errNothingLeft) {
+			if file.IsUnreadable(err) { // it stays until it expires
+				continue
+			} else if errors.Is(err, errNothingLeft) {
 				err = u.remove(slices.Collect((&file.Group{Parts: parts[:n]}).Files)...)
 			}
 			if err != nil {
@@ -181,5 +183,5 @@ func (w *Writer) Erase() error {
 		}
 		_ = w.Disk.Remove(string(series)) // it stays if it has files that are not ours
 	}
-	return file.ForgetCrash(w.Disk)
+	return errors.Join(file.ForgetCrash(w.Disk), file.RemoveHalfWritten(w.Disk))
 }

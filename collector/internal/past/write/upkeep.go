@@ -25,6 +25,7 @@ type upkeep struct {
 	reader  file.Reader
 	hasTime func() bool
 	changed bool
+	gained  bool // a job has succeeded
 	paused  bool // it has run out of time
 }
 
@@ -32,7 +33,8 @@ type upkeep struct {
 func (w *Writer) UpkeepDue() bool { return w.upkeepDue }
 
 // Upkeep closes the journals of daemons that have died, makes the coarser files, and removes what is over the limits. It stops
-// early once hasTime is false, and is then still due.
+// early once hasTime is false, and is then still due. It does not before a job has succeeded, or one that fails slowly would be
+// tried again without end.
 func (w *Writer) Upkeep(clock Clock, hasTime func() bool) error {
 	u := &upkeep{Writer: w, clock: clock, reader: file.Reader{Disk: w.Disk}, hasTime: hasTime}
 	all, err := file.ListSeries(w.Disk)
@@ -66,14 +68,15 @@ func (u *upkeep) coarsen(series file.Series) (groups []file.Group, err error) {
 
 // job runs one, if there is time. A file that cannot be read is left for the limits to remove.
 func (u *upkeep) job(run func() error) error {
-	if u.paused = u.paused || !u.hasTime(); u.paused {
+	if u.paused = u.paused || u.gained && !u.hasTime(); u.paused {
 		return nil
 	}
 	u.changed = true
-	if err := run(); !file.IsUnreadable(err) && !errors.Is(err, errNothingLeft) {
-		return err
+	err := run()
+	if u.gained = u.gained || err == nil; file.IsUnreadable(err) || errors.Is(err, errNothingLeft) {
+		return nil
 	}
-	return nil
+	return err
 }
 
 func (u *upkeep) isInMemory(f *file.File) bool {

@@ -66,15 +66,23 @@ func New(config Config) *Writer {
 	}
 }
 
-// Add takes rounds into memory.
+// Add takes the rounds of all counters into memory. One that has none has been deleted, so its part is closed.
 func (w *Writer) Add(rounds []engine.Round) {
+	live := map[file.Series]bool{}
 	for i := range rounds {
-		w.add(&rounds[i])
+		series := file.SeriesOf(rounds[i].Counter, rounds[i].Event.Name)
+		live[series] = true
+		w.add(series, &rounds[i])
 	}
+	for _, p := range w.parts() {
+		if w.open[p.series] == p && !live[p.series] {
+			w.close(p)
+		}
+	}
+	maps.DeleteFunc(w.status, func(series file.Series, _ []session.Field) bool { return !live[series] })
 }
 
-func (w *Writer) add(r *engine.Round) {
-	series := file.SeriesOf(r.Counter, r.Event.Name)
+func (w *Writer) add(series file.Series, r *engine.Round) {
 	for _, p := range w.parts() {
 		if p.live.SameRecording(r.Rows) {
 			p.stale = p.stale || r.Renames.Reach(p.largestKey, p.head.Period.To)
@@ -188,17 +196,17 @@ func (w *Writer) dropOverflow() {
 	}
 }
 
-// number gives a part its number, when it is first written.
-func (w *Writer) number(p *part) error {
-	if p.number != 0 {
-		return nil
-	}
+// place readies a part for a new file. It gives it its number, and its directory, which somebody may have removed.
+func (w *Writer) place(p *part) error {
 	if err := w.Disk.Mkdir(string(p.series)); err != nil {
+		return err
+	}
+	if err := w.Disk.Sync("."); err != nil || p.number != 0 {
 		return err
 	}
 	if w.numbers[p.series] == 0 {
 		groups, err := file.List(w.Disk, p.series, false)
-		if err := errors.Join(err, w.Disk.Sync(".")); err != nil {
+		if err != nil {
 			return err
 		}
 		if len(groups) > 0 {
@@ -219,7 +227,7 @@ func (w *Writer) writeClosed() error {
 		if err := w.writeSeconds(p); err != nil {
 			return err
 		}
-		if w.unwritten = slices.Delete(w.unwritten, 0, 1); p.frozen == 0 && !p.ending {
+		if w.unwritten = slices.Delete(w.unwritten, 0, 1); p.frozen == 0 && !p.ending && p.live != (engine.Rows{}) {
 			p.merger, p.journal = nil, nil
 			w.renamable = append(w.renamable, p)
 		}
@@ -228,7 +236,7 @@ func (w *Writer) writeClosed() error {
 }
 
 func (w *Writer) writeSeconds(p *part) error {
-	if err := w.number(p); err != nil {
+	if err := w.place(p); err != nil {
 		return err
 	}
 	data, err := file.Encode(p.head, &p.merger.Tables, nil)
@@ -252,11 +260,11 @@ func (w *Writer) writeJournal(p *part, urgency Urgency) error {
 	if p.stale && (urgency != Routine || p.ending || w.rewrites.spend(p.fileBytes)) {
 		p.retake(w.Retake)
 	}
-	if err := w.number(p); err != nil {
-		return err
-	}
-	if p.journalPath == "" {
-		p.journalPath = p.name(file.Journal).Path()
+	if p.journal == nil {
+		if err := w.place(p); err != nil {
+			return err
+		}
+		p.journalPath = cmp.Or(p.journalPath, p.name(file.Journal).Path())
 	}
 	var (
 		data []byte
