@@ -7,6 +7,7 @@ import (
 	"github.com/proffs/proffs/collector"
 	"github.com/proffs/proffs/collector/refusal"
 	"github.com/proffs/proffs/collector/view"
+	"github.com/proffs/proffs/fs/internal/series"
 	"github.com/proffs/proffs/fs/internal/when"
 )
 
@@ -84,6 +85,28 @@ func (s selection) stretch(window view.Period, brief bool) (selection, error) {
 	}
 	s.window, s.brief, s.view = window, brief, s.path.apply(s.Profile.View)
 	return s, nil
+}
+
+// part loads the stacks of some of the view's time. PID~N keeps its meaning, though fewer processes had that PID then.
+func (s selection) part(period view.Period) (selection, error) {
+	part, err := s.stretch(series.Overlap(period, s.window), false)
+	if err != nil {
+		return selection{}, err
+	}
+	steps := slices.Clone(s.path.steps)
+	for i, step := range steps {
+		if id := step.process; id != nil && id.back > 0 {
+			meant, _ := s.Profile.View.ProcessInfo(id.pid, id.back)
+			for back := range id.back {
+				if info, ok := part.Profile.View.ProcessInfo(id.pid, back); ok && info.Name == meant.Name && isSameRun(meant, info) {
+					steps[i].filter = func(v view.View) view.View { return v.Process(id.pid, back) }
+					break
+				}
+			}
+		}
+	}
+	part.view = Path{steps}.apply(part.Profile.View)
+	return part, nil
 }
 
 // Select returns the source's profile with only the samples of a path.

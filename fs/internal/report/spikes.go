@@ -83,10 +83,10 @@ func (q *query) spikeMethod(runs series.Runs, spike view.Period, program string)
 	v := q.view
 	if q.brief {
 		_, around := surroundings(v, spike)
-		s, err := q.stretch(series.Overlap(around, q.window), false)
+		s, err := q.part(around)
 		if err == nil && s.view.Resolution(spike) > around.To.Sub(spike.To) { // its stacks are too coarse for that to be around it
 			_, around = surroundings(s.view, spike)
-			s, err = q.stretch(series.Overlap(around, q.window), false)
+			s, err = q.part(around)
 		}
 		if err != nil {
 			return view.UnknownName, "the methods of a spike could not be read: " + err.Error()

@@ -342,3 +342,18 @@ func TestTheChart(t *testing.T) {
 	draw(hostile, `process/"<script>/activity.svg`)
 	draw(hostile, "time/5/activity.svg")
 }
+
+// A spike's stacks are loaded for a shorter time, in which PID~1 may be another process or none.
+func TestASpikeOfAnEarlierHolderOfAPID(t *testing.T) {
+	r := fakeview.Recording{Since: midnight, End: midnight + time.Hour}
+	add := func(at time.Duration, program, method string, count uint64) {
+		r.Samples = append(r.Samples, sampleOf(midnight+at, program, method, count)) // these names give one PID
+	}
+	add(9*time.Minute+30*time.Second, "one", "first", 1)
+	add(10*time.Minute, "two", "second", 500)
+	add(50*time.Minute, "six", "third", 1)
+	rows := readTable(t, pastOf(r, time.Second, new(int)), "process/3~1/spikes").Rows
+	if len(rows) != 1 || rows[0].Program != "two" || rows[0].Method != "second" {
+		t.Errorf("got %+v", rows)
+	}
+}
