@@ -157,7 +157,10 @@ func (k *Keeper) round(urgency write.Urgency) error {
 		k.writer.SetLimits(limits)
 		k.keptUpAt = time.Now()
 	}
-	err := k.takeLock()
+	var err error
+	if k.lock == nil || urgency != write.Routine || k.writer.UpkeepDue() || k.State().Problem != nil { // else it would show in a write
+		err = k.takeLock()
+	}
 	rounds, dropped := k.follower.Take()
 	second := errors.Is(err, errLocked)
 	switch {

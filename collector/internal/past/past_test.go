@@ -250,3 +250,27 @@ func TestAHungDiskIsWaitedForOnce(t *testing.T) {
 		must(t, disk.Mkdir("x"))
 	})
 }
+
+// racingDisk leaves a file out of one listing, as when it is renamed meanwhile.
+type racingDisk struct {
+	file.Disk
+	listings *int
+}
+
+func (d racingDisk) List(dir string, sizes bool) ([]file.Entry, error) {
+	entries, err := d.Disk.List(dir, sizes)
+	if *d.listings--; *d.listings == 0 {
+		entries = entries[1:]
+	}
+	return entries, err
+}
+
+func TestAListingThatRacesTheWriterMissesNoPart(t *testing.T) {
+	disk := newSimDisk()
+	newDaemon(disk, "boot", hour, defaultLimits, randomWorkload(1, 1, 5)).run(t, minute, minute)
+	for _, racing := range []int{1, 2} {
+		if samples := load(t, racingDisk{disk, &racing}, file.Everything, roomy).History.Samples(); samples != 60 {
+			t.Errorf("got %d samples", samples)
+		}
+	}
+}

@@ -82,7 +82,8 @@ func cpuTime() time.Duration {
 }
 
 func simulate(disk file.Disk, saved *session.Counter) {
-	w, stacks := newWriter(disk, saved.Status), newSplicer(&saved.Samples.Tables)
+	status := slices.DeleteFunc(saved.Status, func(line session.Field) bool { return slices.Contains([]string{"state", "since", "lost"}, line.Key) })
+	w, stacks := newWriter(disk, status), newSplicer(&saved.Samples.Tables)
 	var (
 		live  *store.Store
 		tail  *store.Tail

@@ -34,7 +34,7 @@ type Limits struct {
 }
 
 // partBytes is the memory at which a part is closed. A read of a few minutes decodes a whole part at each end.
-func (l Limits) partBytes() int { return int(min(l.Memory/32, l.RetainBytes/4, 8<<20)) }
+func (l Limits) partBytes() int { return int(min(l.Memory/32, l.RetainBytes/4, 4<<20)) }
 
 const (
 	// partSpan is the most time that a part has, so that its rows are still in the live history when their names come.
