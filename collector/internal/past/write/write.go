@@ -125,7 +125,10 @@ func (w *Writer) parts() []*part {
 
 func (w *Writer) close(p *part) {
 	delete(w.open, p.series)
-	p.retake(w.Retake) // even with no new names, it has the processes as they are now
+	// Even with no new names, that has the processes as they are now. A part that has filled is young, and dear to take again.
+	if p.stale || p.size() < w.Limits.partBytes() {
+		p.retake(w.Retake)
+	}
 	w.unwritten = append(w.unwritten, p)
 }
 
