@@ -233,10 +233,12 @@ func (q *query) withAcceptedStacks(rows []store.Row) []store.Row {
 	}
 	q.kept = q.kept[:0]
 	for i := range rows {
-		if q.stackVerdicts[rows[i].Stack] == accepted {
+		switch q.stackVerdicts[rows[i].Stack] {
+		case accepted:
 			q.kept = append(q.kept, rows[i])
-		} else if q.stackVerdicts[rows[i].Stack] == undecidable {
+		case undecidable:
 			q.unseen += rows[i].Count()
+		case rejected, unevaluated:
 		}
 	}
 	return q.kept

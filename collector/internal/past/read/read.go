@@ -22,7 +22,9 @@ type Past struct {
 }
 
 // New does no I/O. The directory need not exist.
-func New(disk file.Disk) *Past { return &Past{disk: steadyDisk{disk}, unreadable: map[file.Name]error{}} }
+func New(disk file.Disk) *Past {
+	return &Past{disk: steadyDisk{disk}, unreadable: map[file.Name]error{}}
+}
 
 // Counter is a series under the name that users see.
 type Counter struct {
