@@ -95,7 +95,8 @@ func (t *Tree) counterMembers(c counter) []member {
 	)
 }
 
-// viewMembers is a view's reports and its kinds of step. Only the top view lists the latter, so that find ends.
+// viewMembers is a view's reports and its kinds of step. Only the top view lists the latter, so that find ends. In the past not
+// even that does, or a copy of the mount would read a week again for each method.
 func (t *Tree) viewMembers(c counter, at report.Path) []member {
 	var members []member
 	for _, f := range at.Files() {
@@ -112,7 +113,7 @@ func (t *Tree) viewMembers(c counter, at report.Path) []member {
 		}})
 	}
 	for _, stepKind := range at.StepKinds() {
-		members = append(members, member{name: stepKind.Name, kind: Dir, unlisted: !at.Top(), node: func() Node {
+		members = append(members, member{name: stepKind.Name, kind: Dir, unlisted: !at.Top() || c.within != nil, node: func() Node {
 			return t.stepDir(c, at, stepKind, t.viewMembers)
 		}})
 	}
