@@ -79,7 +79,7 @@ func TestMountWithoutRoot(t *testing.T) {
 		`new refused wait pid=\d+: .*perf_event_paranoid to 1.*`, `new refused context-switches: .*perf_event_paranoid to 1.*`,
 		`new refused cpu-clock cgroup=/: .*perf_event_paranoid to 0.*`, `new refused cpu-clock kernel=on: .*CAP_PERFMON.*`,
 		`new refused cpu-clock pid=1: .*another user's.*`, `new c\d+ cpu-clock: .*ulimit -l.*perf_event_mlock_kb.*`,
-		`beside:.* owned`, `again mine`, `saved mine.proffs previous.proffs`)
+		`beside:.* owned`, `again mine`, `saved mine.proffs past previous.proffs`)
 }
 
 func TestMountWithoutRootSaysWhatItLacks(t *testing.T) {

@@ -184,7 +184,7 @@ func TestKillDuringSaveLeavesSessionsWhole(t *testing.T) {
 		}
 		if !slices.Contains(names, name) {
 			m.Ctl("save %s", name)
-			if files, err := os.ReadDir(m.SessionDir); err != nil || len(files) != len(names)+1 {
+			if files, err := os.ReadDir(m.SessionDir); err != nil || len(files) != len(names)+2 { // with past/
 				t.Errorf("the next save should clear what was left, but there are %v (%v)", files, err)
 			}
 			return
