@@ -95,7 +95,7 @@ func notFoundHint(program string) string {
 // catHint is for an argument of cat that does not start with a session's name, such as a path in a mount or a session's
 // file.
 func catHint(file string) string {
-	if stem, _, named := strings.Cut(file, ".proffs"); named {
+	if stem, _, named := strings.Cut(file, sessionSuffix); named {
 		return fmt.Sprintf("there is no file %s.proffs either; a session is named without that, as in: proffs cat %s/methods", stem, filepath.Base(stem))
 	}
 	if _, rest, inMount := strings.Cut("/"+file, "/sessions/"); inMount {

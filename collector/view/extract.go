@@ -1,8 +1,6 @@
 package view
 
 import (
-	"slices"
-
 	"github.com/proffs/proffs/collector/internal/merge"
 	"github.com/proffs/proffs/collector/internal/store"
 )
@@ -24,11 +22,7 @@ func Extract(v View) *store.Snapshot {
 	moment := q.Moment
 	moment.End = max(min(moment.End, q.when.to), moment.Since)
 	if moment.Since = min(max(moment.Since, q.when.from), moment.End); moment.Runs != nil {
-		moment.Runs = slices.Clone(moment.Runs)
-		for i, run := range moment.Runs {
-			moment.Runs[i] = store.Period{From: max(run.From, moment.Since), To: min(run.To, moment.End)}
-		}
-		moment.Runs = slices.DeleteFunc(moment.Runs, func(run store.Period) bool { return run.From >= run.To })
+		moment.Runs = store.Period{From: moment.Since, To: moment.End}.Clip(moment.Runs)
 	}
 	return &store.Snapshot{Moment: moment, Tables: m.Tables}
 }

@@ -28,10 +28,8 @@ func (v View) Runs() []Period {
 		runs = []store.Period{{From: data.Since, To: data.End}}
 	}
 	var periods []Period
-	for _, run := range runs {
-		if from, to := max(run.From, when.from), min(run.To, when.to); from < to {
-			periods = append(periods, Period{v.wallTime(from), v.wallTime(to)})
-		}
+	for _, run := range (store.Period{From: when.from, To: when.to}).Clip(runs) {
+		periods = append(periods, Period{v.wallTime(run.From), v.wallTime(run.To)})
 	}
 	return periods
 }

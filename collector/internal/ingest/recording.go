@@ -87,7 +87,8 @@ func (r *Recording) Ran() bool { return len(r.runs) > 0 }
 func (r *Recording) Runs(within store.Period) []store.Period {
 	runs := []store.Period{}
 	for _, run := range r.runs {
-		if run.From, run.To = max(run.From, within.From), min(cmp.Or(run.To, within.To), within.To); run.From < run.To {
+		run.To = cmp.Or(run.To, within.To)
+		if run = run.Overlap(within); run != (store.Period{}) {
 			runs = append(runs, run)
 		}
 	}

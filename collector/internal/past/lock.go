@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/proffs/proffs/collector/internal/past/file"
 )
 
 var errLocked = errors.New("another daemon has the past")
@@ -24,22 +26,13 @@ func lock(dir string) (*os.File, error) {
 	if err = unix.FcntlFlock(f.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK}); errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EACCES) {
 		err = errLocked
 	} else if err == nil {
-		err = syncDir(filepath.Dir(dir)) // or a power cut could take the new directory
+		err = file.OSDisk(filepath.Dir(dir)).Sync(".") // or a power cut could take the new directory
 	}
 	if err != nil {
 		f.Close()
 		return nil, err
 	}
 	return f, nil
-}
-
-func syncDir(dir string) error {
-	f, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	return f.Sync()
 }
 
 // isLock reports whether a file is still that of a directory.

@@ -132,6 +132,25 @@ type Moment struct {
 // Period is a stretch of time that excludes its end.
 type Period struct{ From, To Time }
 
+// Overlap returns the zero value if there is none.
+func (p Period) Overlap(other Period) Period {
+	if both := (Period{max(p.From, other.From), min(p.To, other.To)}); both.From < both.To {
+		return both
+	}
+	return Period{}
+}
+
+// Clip returns the parts of some runs that are within p. It never returns nil, which a Moment takes for all the time.
+func (p Period) Clip(runs []Period) []Period {
+	clipped := []Period{}
+	for _, run := range runs {
+		if run = run.Overlap(p); run != (Period{}) {
+			clipped = append(clipped, run)
+		}
+	}
+	return clipped
+}
+
 // CoarsePeriod is a period whose rows are added up by steps, which start at multiples of Step in Unix time.
 type CoarsePeriod struct {
 	Period

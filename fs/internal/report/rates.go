@@ -49,7 +49,7 @@ func perSecond(value uint64, seconds float64) float64 {
 }
 
 // runs returns when the counter ran within the view's bounds.
-func (q *query) runs() series.Runs { return series.Runs(q.view.Runs()).Within(q.view.Span()) }
+func (s selection) runs() series.Runs { return series.Runs(s.view.Runs()).Within(s.view.Span()) }
 
 // timedRuns returns the part of that from which samples still have their times.
 func (q *query) timedRuns() series.Runs {

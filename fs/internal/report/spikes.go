@@ -91,7 +91,7 @@ func (q *query) spikeMethod(runs series.Runs, spike view.Period, program string)
 		if err != nil {
 			return view.UnknownName, "the methods of a spike could not be read: " + err.Error()
 		}
-		v, runs = s.view, series.Runs(s.view.Runs()).Within(s.view.Span())
+		v, runs = s.view, s.runs()
 		if resolution := v.Resolution(spike); resolution > q.view.Resolution(spike) && resolution > spike.To.Sub(spike.From) {
 			note = fmt.Sprintf("some stacks have their times only to %s, so a shorter spike gets the method that grew most in that whole step",
 				length(int64(resolution/time.Second)))

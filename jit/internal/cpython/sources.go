@@ -1,18 +1,17 @@
 package cpython
 
 import (
-	"fmt"
 	"io"
 	"path"
 	"strings"
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
 	"golang.org/x/time/rate"
 
 	"github.com/proffs/proffs/jit/foreign"
 	"github.com/proffs/proffs/jit/internal/code"
+	"github.com/proffs/proffs/jit/internal/procfile"
 )
 
 const maxSourceBytes, maxOutlines, maxOutlineEntries = 4 << 20, 64, 1 << 14
@@ -67,16 +66,7 @@ func (s *sourceFiles) qualify(name, file string, line int32) string {
 
 // read opens a file inside the process's root, with its user's rights. It returns nothing if it cannot.
 func (s *sourceFiles) read(name string) (text []byte, changed bool) {
-	user, err := foreign.UserOf(s.pid)
-	if err != nil {
-		return nil, false
-	}
-	root, err := unix.Open(fmt.Sprintf("/proc/%d/root", foreign.LivingThread(s.pid)), unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, false
-	}
-	defer unix.Close(root)
-	file, err := user.Open(name, func(bool) (int, error) { return foreign.LocateIn(root, name) })
+	file, err := procfile.OpenAsUser(s.pid, name)
 	if err != nil {
 		return nil, false
 	}

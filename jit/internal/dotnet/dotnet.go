@@ -52,7 +52,7 @@ func (Runtime) IsLinkedInto(t code.Target, program code.Mapping) bool {
 
 // MayClaim reports whether a mapping may be of an assembly.
 func (Runtime) MayClaim(m code.Mapping) bool {
-	return strings.EqualFold(path.Ext(strings.TrimSuffix(m.Path, " (deleted)")), ".dll")
+	return strings.EqualFold(path.Ext(procfile.Undeleted(m.Path)), ".dll")
 }
 
 // Attach returns the source for a process.

@@ -12,6 +12,7 @@ import (
 	"github.com/proffs/proffs/jit/foreign"
 	"github.com/proffs/proffs/jit/internal/dotnet/internal/metadata"
 	"github.com/proffs/proffs/jit/internal/journal"
+	"github.com/proffs/proffs/jit/internal/procfile"
 	"github.com/proffs/proffs/jit/internal/remote"
 )
 
@@ -88,16 +89,7 @@ func (p *pdbs) load(a *assembly, link metadata.PDBLink) (pdb *metadata.PDB, show
 
 // readFile reads a PDB inside a process's root, with its user's rights.
 func readFile(pid int, name string) ([]byte, error) {
-	user, err := foreign.UserOf(pid)
-	if err != nil {
-		return nil, err
-	}
-	root, err := unix.Open(fmt.Sprintf("/proc/%d/root", foreign.LivingThread(pid)), unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer unix.Close(root)
-	file, err := user.Open(name, func(bool) (int, error) { return foreign.LocateIn(root, name) })
+	file, err := procfile.OpenAsUser(pid, name)
 	if err != nil {
 		return nil, err
 	}

@@ -79,7 +79,7 @@ func newLoader(p *planner, chosen *plan, budget int) *loader {
 	l.merger.Quick = chosen.bytes <= budget && !p.ActivityOnly
 	var all file.Progress
 	for _, o := range chosen.files {
-		all.Cover(overlap(o.Unix(o.Period), widen(p.Period, p.stepOf(o.Level))))
+		all.Cover(o.Unix(o.Period).Overlap(widen(p.Period, p.stepOf(o.Level))))
 	}
 	l.span, l.Taken, l.Runs = all.Period, all.Period, []store.Period{}
 	return l
@@ -105,7 +105,7 @@ func (l *loader) addAll(files []*file.Opened) (failed *file.Opened, err error) {
 func (l *loader) add(o *file.Opened, tables *store.Tables) {
 	step := l.stepOf(o.Level)
 	steps, offset := widen(l.Period, step), store.Time(o.WallOffset)
-	taken := overlap(o.Unix(o.Period), steps)
+	taken := o.Unix(o.Period).Overlap(steps)
 	source := l.merger.From(tables)
 	source.Adjust = l.processes.adjuster(o.Head, tables)
 	var noStack store.StackID
@@ -129,7 +129,7 @@ func (l *loader) add(o *file.Opened, tables *store.Tables) {
 	}
 
 	for _, run := range o.Runs {
-		if run = overlap(o.Unix(run), taken); run != (store.Period{}) {
+		if run = o.Unix(run).Overlap(taken); run != (store.Period{}) {
 			l.Runs = append(l.Runs, run)
 		}
 	}

@@ -111,7 +111,7 @@ func (p *planner) add(to *plan, f *file.File) (bool, error) {
 		}
 		p.opened[f.Name] = o
 	}
-	if overlap(o.Unix(o.Period), p.Period) != (store.Period{}) {
+	if o.Unix(o.Period).Overlap(p.Period) != (store.Period{}) {
 		if to.files = append(to.files, o); p.ActivityOnly && o.Level > file.Seconds {
 			to.bytes += o.ActivityBytes
 		} else {
@@ -126,20 +126,12 @@ func periodOf(f *file.File) store.Period {
 	return store.Period{From: store.Time(f.From) * second, To: store.Time(f.To) * second}
 }
 
-// overlap returns the zero value if there is none.
-func overlap(a, b store.Period) store.Period {
-	if both := (store.Period{From: max(a.From, b.From), To: min(a.To, b.To)}); both.From < both.To {
-		return both
-	}
-	return store.Period{}
-}
-
 func (p *planner) mayOverlap(f *file.File) bool {
 	period := periodOf(f)
 	if f.Level == file.Journal { // samples that waited for their names may be from before its start
 		period = store.Period{From: period.From - store.Time(5*time.Minute), To: file.Everything.To}
 	}
-	return overlap(period, p.Period) != store.Period{}
+	return period.Overlap(p.Period) != store.Period{}
 }
 
 // stepOf returns that of the rows that the window needs from a file.

@@ -19,13 +19,16 @@ const (
 	hourActivityBytes   = 128 << 10
 )
 
+func (u *upkeep) readSamples(f *file.File) (o *file.Opened, samples *store.Tables, err error) {
+	if o, err = u.reader.Open(f.Name); err == nil {
+		samples, err = o.Samples()
+	}
+	return o, samples, err
+}
+
 // closeJournal turns a journal that no writer has open into a file by the second.
 func (u *upkeep) closeJournal(f *file.File) error {
-	o, err := u.reader.Open(f.Name)
-	if err != nil {
-		return err
-	}
-	samples, err := o.Samples()
+	o, samples, err := u.readSamples(f)
 	if err != nil {
 		return err
 	}
@@ -46,11 +49,7 @@ func (u *upkeep) write(head file.Head, parts file.Name, level file.Level, sample
 }
 
 func (u *upkeep) makeMinutes(f *file.File) error {
-	o, err := u.reader.Open(f.Name)
-	if err != nil {
-		return err
-	}
-	samples, err := o.Samples()
+	o, samples, err := u.readSamples(f)
 	if err != nil {
 		return err
 	}
@@ -113,9 +112,7 @@ func (u *upkeep) readPart(f *file.File) (o *file.Opened, samples, activity *stor
 	if f == nil {
 		return nil, nil, nil, file.ErrDamaged
 	}
-	if o, err = u.reader.Open(f.Name); err == nil {
-		samples, err = o.Samples()
-	}
+	o, samples, err = u.readSamples(f)
 	if activity = samples; err == nil && f.Level == file.Minutes {
 		activity, err = o.Activity()
 	}

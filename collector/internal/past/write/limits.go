@@ -54,9 +54,9 @@ func (u *upkeep) hasExpired(g *file.Group) (bool, error) {
 	return err == nil && u.clock.age(o.Head, u.Boot) > u.Limits.Retain, err
 }
 
-func (u *upkeep) remove(files ...*file.File) error {
+func (w *Writer) remove(files ...*file.File) error {
 	for _, f := range files {
-		if err := file.Remove(u.Disk, f.Path()); err != nil {
+		if err := file.Remove(w.Disk, f.Path()); err != nil {
 			return err
 		}
 	}
@@ -169,11 +169,10 @@ func (w *Writer) Erase() error {
 	if err != nil {
 		return err
 	}
-	u := upkeep{Writer: w}
 	for _, series := range all {
 		groups, err := file.List(w.Disk, series, false)
 		for i := 0; i < len(groups) && err == nil; i++ {
-			err = u.remove(slices.Collect(groups[i].Files)...)
+			err = w.remove(slices.Collect(groups[i].Files)...)
 		}
 		if err == nil {
 			err = w.Disk.Sync(string(series))

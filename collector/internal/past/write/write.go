@@ -74,8 +74,8 @@ func (w *Writer) Add(rounds []engine.Round) {
 		live[series] = true
 		w.add(series, &rounds[i])
 	}
-	for _, p := range w.parts() {
-		if w.open[p.series] == p && !live[p.series] {
+	for _, p := range w.openParts() {
+		if !live[p.series] {
 			w.close(p)
 		}
 	}
@@ -118,9 +118,10 @@ func (w *Writer) add(series file.Series, r *engine.Round) {
 }
 
 // parts returns all that the writer knows.
-func (w *Writer) parts() []*part {
-	open := slices.SortedFunc(maps.Values(w.open), func(a, b *part) int { return cmp.Compare(a.series, b.series) })
-	return slices.Concat(w.renamable, w.unwritten, open)
+func (w *Writer) parts() []*part { return slices.Concat(w.renamable, w.unwritten, w.openParts()) }
+
+func (w *Writer) openParts() []*part {
+	return slices.SortedFunc(maps.Values(w.open), func(a, b *part) int { return cmp.Compare(a.series, b.series) })
 }
 
 func (w *Writer) close(p *part) {
@@ -146,10 +147,8 @@ const (
 func (w *Writer) Flush(urgency Urgency, now store.Time) error {
 	w.rewrites.earn(now)
 	err := w.writeClosed()
-	for _, p := range w.parts() {
-		if w.open[p.series] == p {
-			err = errors.Join(err, w.writeJournal(p, urgency))
-		}
+	for _, p := range w.openParts() {
+		err = errors.Join(err, w.writeJournal(p, urgency))
 	}
 	err = errors.Join(err, w.rewriteRenamed(urgency))
 	w.dropOverflow()
@@ -163,10 +162,8 @@ func (w *Writer) Flush(urgency Urgency, now store.Time) error {
 
 // CloseAll has the next Flush write each open part as a closed one.
 func (w *Writer) CloseAll() {
-	for _, p := range w.parts() {
-		if w.open[p.series] == p {
-			w.close(p)
-		}
+	for _, p := range w.openParts() {
+		w.close(p)
 	}
 }
 
