@@ -5,6 +5,10 @@ echo 'set hz=999' >/prof/counters/default/ctl
 echo start >/prof/ctl
 burn 400
 echo stop >/prof/ctl
+cat /prof/past/samples >/dev/null # so that they are on disk before their lines come
+# A read waits only so long for debug information, and the next would then have more names.
+named() { [[ $(cat /prof/past/process/burn/lines) != *'still being read'* ]]; }
+eventually named
 for report in samples value stacks lines threads cpus; do
 	is "$(grep -v '^#' "/prof/past/process/burn/$report")" "$(grep -v '^#' "/prof/process/burn/$report")"
 done
