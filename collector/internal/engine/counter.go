@@ -30,9 +30,11 @@ type Counter struct {
 	running bool
 	budget  int // for its store, in bytes
 
-	deadline time.Time // of for=
-	timer    *time.Timer
-	haltedAt perf.Time // when sampling was stopped, until FinishStop; otherwise 0
+	deadline   time.Time // of for=
+	timer      *time.Timer
+	haltedAt   perf.Time // when sampling was stopped, until FinishStop; otherwise 0
+	halted     func()    // finishes a stop that no command began
+	stopReason string
 
 	// closed is the statistics of the samplers closed so far, and atReset those of all samplers at the last reset.
 	closed, atReset sampler.Stats
@@ -40,7 +42,9 @@ type Counter struct {
 
 // NewCounter returns a counter that is not yet one of the engine's, so that its sampler can be opened first.
 func (e *Engine) NewCounter(name string, driver sampler.Driver) *Counter {
-	return &Counter{Name: name, Driver: driver, engine: e, sink: ingest.Sink{Pipeline: e.pipeline}}
+	k := &Counter{Name: name, Driver: driver, engine: e}
+	k.sink = ingest.Sink{Pipeline: e.pipeline, GiveUp: k.giveUp}
+	return k
 }
 
 // Open opens a sampler for the counter, which Attach must then be given. It does not take the lock.
@@ -107,7 +111,8 @@ func (k *Counter) Detach() (s sampler.Sampler, err error) {
 func (k *Counter) Start() {
 	var s sampler.Sampler
 	k.engine.Do(func() {
-		s, k.running, k.haltedAt = k.sampler, true, 0
+		s, k.running, k.haltedAt, k.stopReason = k.sampler, true, 0, ""
+		k.sink.FreedAll(nil) // no free was seen while it was stopped
 		r, now := k.sink.Recording, perf.Now()
 		r.StoppedAt = 0
 		r.EndRun(now)
@@ -133,6 +138,17 @@ func (k *Counter) halt() {
 	}
 }
 
+func (k *Counter) giveUp(reason string) {
+	if !k.running || k.haltedAt != 0 {
+		return
+	}
+	k.clearDeadline()
+	k.halt()
+	if k.stopReason = reason; k.halted != nil {
+		go k.halted()
+	}
+}
+
 // FinishStop is the second half, for when those samples have been stored.
 func (k *Counter) FinishStop() {
 	k.engine.Do(func() {
@@ -143,10 +159,12 @@ func (k *Counter) FinishStop() {
 }
 
 // SetDeadline halts the counter at the given time, however busy the commands are, and then calls halted on a goroutine
-// of its own. The zero time is no deadline. It returns false, and sets none, if the counter has been halted already.
+// of its own, as it does when the sampler gives up. The zero time is no deadline. It returns false, and sets none, if the
+// counter has been halted already.
 func (k *Counter) SetDeadline(at time.Time, halted func()) bool {
 	k.engine.mu.Lock()
 	defer k.engine.mu.Unlock()
+	k.halted = halted
 	if k.clearDeadline(); k.haltedAt != 0 || at.IsZero() {
 		return k.haltedAt == 0
 	}
@@ -187,6 +205,9 @@ func (k *Counter) lifetimeStats() (sampler.Stats, error) {
 // beginRecording leaves the samples so far to the subscriptions that have yet to read them.
 func (k *Counter) beginRecording() {
 	next := ingest.NewRecording()
+	if k.def.Event.Kind.Traits().Gauge {
+		next.MakeGauge(k.def.Launcher != 0)
+	}
 	if k.running {
 		next.StoppedAt = 0
 		k.sink.Recording.EndRun(next.Since)
@@ -195,7 +216,7 @@ func (k *Counter) beginRecording() {
 		}
 	}
 	for _, s := range k.engine.subscriptions {
-		if s.follow(k, next) {
+		if next.Gauge == nil && s.follow(k, next) {
 			next.Previous = k.sink.Recording
 		}
 	}

@@ -96,7 +96,7 @@ func (l *Loop) keepWithinMemory() {
 	counters := e.all()
 	sizes := make([]int, len(counters))
 	for i, k := range counters {
-		sizes[i] = k.sink.Recording.Samples.Bytes()
+		sizes[i] = k.sink.Recording.Bytes()
 	}
 	for i, share := range budget.Stores(names, sizes) {
 		counters[i].budget = share
@@ -121,7 +121,7 @@ func (k *Counter) trim() {
 		end = e.pipeline.Applied
 	}
 	trim := func(before ingest.Time) {
-		if err := r.Samples.Trim(before, k.budget); err != nil {
+		if err := r.Trim(before, k.budget); err != nil {
 			e.guard.Report(k.Name, err)
 		}
 	}

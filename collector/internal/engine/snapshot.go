@@ -16,6 +16,7 @@ type Snapshot struct {
 	Capture    sampler.Capture
 	Running    bool
 	Problems   func() []string // see sampler.Info; nil unless it is running
+	StopReason string          // why it stopped itself, if it did
 
 	// Since the last reset:
 	Ran, Stored bool
@@ -44,14 +45,14 @@ func (k *Counter) snapshot() (Snapshot, error) {
 	e, r := k.engine, k.sink.Recording
 	s := Snapshot{
 		Name: k.Name, Driver: k.Driver, Definition: k.def, Capture: k.capture,
-		Running: k.running, Ran: r.Ran(), Stored: r.Stored, Taken: r.Taken, Stats: stats,
+		Running: k.running, StopReason: k.stopReason, Ran: r.Ran(), Stored: r.Stored, Taken: r.Taken, Stats: stats,
 	}
 	moment := store.Moment{Since: r.Since, End: r.StoppedAt, WallOffset: r.WallOffset, Inline: e.settings.Inline == option.On}
 	if k.running {
 		moment.End, moment.WallOffset, s.Problems = perf.Now(), e.pipeline.Clock.Offset(), k.sampler.Info().Problems
 	}
 	moment.Runs = r.Runs(store.Period{From: moment.Since, To: moment.End})
-	s.Samples = r.Samples.Snapshot(moment)
+	s.Samples = r.Snapshot(moment)
 	return s, nil
 }
 

@@ -34,6 +34,7 @@ const (
 	unitNanoseconds = "nanoseconds"
 	unitEvents      = "events"
 	unitCycles      = "cycles"
+	unitBytes       = "bytes"
 )
 
 // Machine is the kernel that events are looked up in. It holds nothing open and is safe for concurrent use.

@@ -17,6 +17,8 @@ const (
 	Uprobe
 	Kprobe
 	Wait
+	Alloc
+	Heap
 )
 
 // Traits is what the rest of proffs needs to know of a kind.
@@ -27,6 +29,8 @@ type Traits struct {
 	Traced    bool  // the kernel knows it as a tracepoint, so it takes a filter
 	// ProbesFile and ProbesKernel say that it is made in tracefs, as a uprobe or a kprobe. Its name is then "NAME:TARGET".
 	ProbesFile, ProbesKernel bool
+	Memory                   bool // it probes the allocators of its target, and its value is bytes
+	Gauge                    bool // a sample stays only until its block is freed
 }
 
 var kinds = []Traits{
@@ -37,6 +41,8 @@ var kinds = []Traits{
 	Uprobe:     {Name: "uprobe", Traced: true, ProbesFile: true},
 	Kprobe:     {Name: "kprobe", InKernel: true, Traced: true, ProbesKernel: true},
 	Wait:       {Name: "wait", InKernel: true},
+	Alloc:      {Name: "memory", Memory: true},
+	Heap:       {Name: "memory", Memory: true, Gauge: true},
 }
 
 // Traits returns the kind's row of the table.
@@ -45,7 +51,7 @@ func (k Kind) Traits() Traits { return kinds[k] }
 func (k Kind) String() string { return kinds[k].Name }
 
 // IsProbe reports whether the event pins a file or patches code while it is open.
-func (t Traits) IsProbe() bool { return t.ProbesFile || t.ProbesKernel }
+func (t Traits) IsProbe() bool { return t.ProbesFile || t.ProbesKernel || t.Memory }
 
 // WithoutTarget cuts the target off the name of a probe. That can be another user's file, or a kernel address.
 func WithoutTarget(name string) string {

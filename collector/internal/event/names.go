@@ -24,6 +24,8 @@ var generics = slices.Concat([]generic{
 	{"cpu-clock", nil, Clock, unitNanoseconds, unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_CPU_CLOCK},
 	{"task-clock", nil, Clock, unitNanoseconds, unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_TASK_CLOCK},
 	{"wait", nil, Wait, unitNanoseconds, unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_CONTEXT_SWITCHES},
+	{"alloc", nil, Alloc, unitBytes, unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_DUMMY},
+	{"heap", nil, Heap, unitBytes, unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_DUMMY},
 	software(unix.PERF_COUNT_SW_PAGE_FAULTS, "page-faults", "faults"),
 	software(unix.PERF_COUNT_SW_PAGE_FAULTS_MIN, "minor-faults"),
 	software(unix.PERF_COUNT_SW_PAGE_FAULTS_MAJ, "major-faults"),

@@ -124,6 +124,7 @@ type Origin struct {
 
 	cgroup *cgroups.Lookup   // set if the cgroup's path is still to be found
 	thread *procs.NameLookup // likewise for the thread's name
+	birth  store.Birth       // of a gauge's sample
 }
 
 // OriginOf finds a sample's process, and gives each label its value. It returns false for the idle task.

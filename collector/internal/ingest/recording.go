@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"cmp"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -21,7 +22,51 @@ type Recording struct {
 	// Previous is the recording before the reset, for as long as a subscription still reads that.
 	Previous *Recording
 
+	// Gauge is set if samples stay only while their blocks live. Samples is then its store.
+	Gauge *store.Gauge
+	// KeepsExited has a gauge keep what each process held when it ended.
+	KeepsExited bool
+
 	runs []store.Period // the last has no end while it lasts
+}
+
+// MakeGauge turns an empty recording into that of a gauge.
+func (r *Recording) MakeGauge(keepsExited bool) {
+	r.Gauge, r.KeepsExited = store.NewGauge(rand.NewPCG(rand.Uint64(), 0)), keepsExited
+	r.Samples = r.Gauge.Store
+}
+
+// add takes nil for a sample that is not kept.
+func (r *Recording) add(birth store.Birth, sample *store.Sample) {
+	if r.Gauge != nil {
+		r.Gauge.Add(birth, sample)
+	} else if sample != nil {
+		r.Samples.Add(sample)
+	}
+}
+
+// Snapshot is that of the gauge or the store.
+func (r *Recording) Snapshot(m store.Moment) *store.Snapshot {
+	if r.Gauge != nil {
+		return r.Gauge.Snapshot(m)
+	}
+	return r.Samples.Snapshot(m)
+}
+
+// Bytes is that of the gauge or the store.
+func (r *Recording) Bytes() int {
+	if r.Gauge != nil {
+		return r.Gauge.Bytes()
+	}
+	return r.Samples.Bytes()
+}
+
+// Trim is that of the gauge or the store.
+func (r *Recording) Trim(before Time, budget int) error {
+	if r.Gauge != nil {
+		return r.Gauge.Trim(budget)
+	}
+	return r.Samples.Trim(before, budget)
 }
 
 // Renames bounds the stored samples that late names have changed. The zero value is none.

@@ -17,6 +17,8 @@ type Sink struct {
 	Images    ImageFilter
 	Depth     int           // the most frames kept of a stack
 	Interval  time.Duration // between the samples of a busy CPU, if that is known
+	// GiveUp stops the counter, which keeps its samples, and shows the reason. It calls the sampler's Stop.
+	GiveUp func(reason string)
 }
 
 // Add unwinds a sample and stores it, at once or when its names are ready.
@@ -95,6 +97,7 @@ func (s *Sink) entry(from Origin, weight Weight) (entry, bool) {
 func (p *Pipeline) store(e *entry, stack *resolve.Stack) {
 	switch {
 	case !e.images.keeps(e.from.Process, stack):
+		e.into.add(e.from.birth, nil)
 	case e.from.completeLabels(p.Applied) || !p.unlabelled.hold(e, stack):
 		p.writer.write(e, stack)
 	}

@@ -20,7 +20,7 @@ func (w *storeWriter) write(e *entry, stack *resolve.Stack) {
 		Time: from.Time, Process: &from.Process.Process, TID: from.TID, CPU: from.CPU, Labels: from.Labels,
 		Count: e.weight.Samples, Value: e.weight.Value, Stack: w, Truncated: stack.Truncated,
 	}
-	e.into.Samples.Add(&w.sample)
+	e.into.add(from.birth, &w.sample)
 	e.into.Stored = true
 }
 
@@ -55,7 +55,9 @@ func (u lateUpdates) Born(p *store.Process) {
 
 func (u lateUpdates) Changed(p *store.Process) {
 	for r := range u.recordings {
-		r.Samples.Update(p)
+		if r.Samples.Update(p); r.Gauge != nil && !r.holdsFor(p) {
+			r.Gauge.FreeProcess(p.Key)
+		}
 	}
 }
 

@@ -110,16 +110,18 @@ func (t transitions) run(k *engine.Counter, deadline func() time.Time) {
 		t.sync.Scan(tracker.Members())
 	}
 	k.Start()
-	t.setDeadline(k, deadline())
+	if !t.setDeadline(k, deadline()) { // its sampler has given up already
+		t.stop(k)
+	}
 }
 
 // deadlineOf tells when a run that begins now ends, or the zero time.
 func deadlineOf(def sampler.Definition) func() time.Time {
 	return func() time.Time {
-		if def.Options.For == 0 {
-			return time.Time{}
+		if length := def.Effective().For; length != 0 {
+			return time.Now().Add(length)
 		}
-		return time.Now().Add(def.Options.For)
+		return time.Time{}
 	}
 }
 

@@ -3,9 +3,12 @@ package option
 import (
 	"cmp"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/proffs/proffs/collector/internal/event"
+	"github.com/proffs/proffs/collector/refusal"
 )
 
 // Stacks says how a sample's callers are found.
@@ -37,6 +40,12 @@ const (
 	minClockPeriod = 10_000
 	// DefaultDepth is the most frames kept of a stack, unless depth= says otherwise.
 	DefaultDepth = 4096
+
+	// The defaults of alloc and heap.
+	memoryPeriod      = 512 << 10
+	memoryFor         = time.Minute
+	memoryMaxOverhead = 20
+	maxMemoryPeriod   = 1 << 30
 )
 
 // Counter is the options of a counter. A zero member has not been given.
@@ -55,6 +64,7 @@ type Counter struct {
 	RingBytes    int64
 	Filter       string
 	For          time.Duration
+	MaxOverhead  int64 // percent of each busy thread's CPU time
 
 	// These two belong to a command, not to the counter that it defines.
 	Paused  Switch
@@ -65,7 +75,7 @@ func counterTable() table[Counter] {
 	type c = Counter
 	return table[c]{"option", []entry[c]{
 		field(Usage{"hz", "hz=N", "samples a second"}, func(o *c) *int64 { return &o.Hz }, number(100_000)),
-		field(Usage{"period", "period=N", "one sample every N events"}, func(o *c) *int64 { return &o.Period }, number(1<<62)),
+		field(Usage{"period", "period=N", "one sample every N events, or on average every N bytes, as in 512K"}, func(o *c) *int64 { return &o.Period }, number(1<<62)),
 		field(Usage{"count-only", "count-only", "count, and take no samples"}, func(o *c) *bool { return &o.CountOnly }, flag()),
 		field(Usage{"pid", "pid=LIST", "these processes, with their threads and descendants"}, func(o *c) *[]int32 { return &o.PIDs }, pids()),
 		field(Usage{"cgroup", "cgroup=PATH", "this cgroup and those below it"}, func(o *c) *string { return &o.Cgroup }, absolutePath()),
@@ -80,6 +90,7 @@ func counterTable() table[Counter] {
 		field(Usage{"ring", "ring=SIZE", "each CPU's buffer for samples"}, func(o *c) *int64 { return &o.RingBytes }, size(4<<10, 1<<30)),
 		field(Usage{"filter", "filter=EXPR", "a tracepoint's filter"}, func(o *c) *string { return &o.Filter }, text()),
 		field(Usage{"for", "for=10s", "stop after this long"}, func(o *c) *time.Duration { return &o.For }, duration(time.Millisecond)),
+		field(Usage{"max-overhead", "max-overhead=20", "for alloc and heap: the percent of a busy thread's time that probes may take"}, func(o *c) *int64 { return &o.MaxOverhead }, percent()),
 		field(Usage{"paused", "paused", "do not start yet"}, func(o *c) *Switch { return &o.Paused }, onOff()),
 		field(Usage{"replace", "replace", "with new: redefine a counter that exists"}, func(o *c) *bool { return &o.Replace }, flag()),
 	}}
@@ -114,6 +125,11 @@ func (o Counter) With(kind event.Kind, words []string) (Counter, error) {
 }
 
 func (o Counter) with(kind event.Kind, given []Assignment) (Counter, error) {
+	if kind.Traits().Memory {
+		if err := periodToBytes(given); err != nil {
+			return Counter{}, err
+		}
+	}
 	var fresh Counter
 	if err := counterTable().apply(&fresh, given); err != nil {
 		return Counter{}, err
@@ -130,6 +146,21 @@ func (o Counter) with(kind event.Kind, given []Assignment) (Counter, error) {
 	return o, o.check(kind)
 }
 
+// periodToBytes lets a period be a size. For other events, 1K could as well mean 1000.
+func periodToBytes(given []Assignment) error {
+	for i, a := range given {
+		if a.Key != "period" || a.Value == "" {
+			continue
+		}
+		bytes, err := size(1, maxMemoryPeriod).parse(strings.ReplaceAll(a.Value, "_", ""))
+		if err != nil {
+			return refusal.New(refusal.CauseOf(err), "period=%s: %w", a.Value, err)
+		}
+		given[i].Value = strconv.FormatInt(bytes, 10)
+	}
+	return nil
+}
+
 func (o Counter) rates() int {
 	rates := 0
 	for _, set := range []bool{o.Hz != 0, o.Period != 0, o.CountOnly} {
@@ -143,6 +174,9 @@ func (o Counter) rates() int {
 func defaultRate(kind event.Kind) (hz, period int64) {
 	if hz := kind.Traits().DefaultHz; hz != 0 {
 		return hz, 0
+	}
+	if kind.Traits().Memory {
+		return 0, memoryPeriod
 	}
 	return 0, 1
 }
@@ -163,6 +197,24 @@ func (o Counter) check(kind event.Kind) error {
 		return invalid("wait needs pid= or cgroup=, since on a whole machine nearly every thread is waiting")
 	case kind == event.Wait && (o.Period != 1 || o.CPUs != nil || o.Kernel == Off):
 		return invalid("wait follows every switch of a thread, so it takes no hz, period, count-only, cpu or kernel=off")
+	case kind.Traits().Memory:
+		return o.checkMemory()
+	case o.MaxOverhead != 0:
+		return invalid("max-overhead is for alloc and heap; for this event, lower the rate with hz= or period=")
+	}
+	return nil
+}
+
+func (o Counter) checkMemory() error {
+	switch {
+	case o.PIDs == nil && o.Cgroup == "":
+		return invalid("alloc and heap need pid= or cgroup=, since they put probes into each process that they watch")
+	case o.Period == 0:
+		return invalid("alloc and heap sample by bytes, so they take no hz or count-only; use period=, as in period=64K")
+	case o.CPUs != nil || o.User == Off:
+		return invalid("alloc and heap follow a program's own calls on every CPU, so they take no cpu or user=off")
+	case o.BPF == BPFOff:
+		return invalid("alloc and heap choose their samples in BPF, so they take no bpf=off")
 	}
 	return nil
 }
@@ -175,6 +227,9 @@ func (o Counter) Effective(kind event.Kind) Counter {
 	}
 	o.Kernel, o.User, o.Stacks = cmp.Or(o.Kernel, On), cmp.Or(o.User, On), cmp.Or(o.Stacks, Auto)
 	o.BPF, o.StackBytes, o.Depth = cmp.Or(o.BPF, BPFAuto), cmp.Or(o.StackBytes, stackBytes), cmp.Or(o.Depth, DefaultDepth)
+	if kind.Traits().Memory {
+		o.For, o.MaxOverhead = cmp.Or(o.For, memoryFor), cmp.Or(o.MaxOverhead, memoryMaxOverhead)
+	}
 	return o
 }
 

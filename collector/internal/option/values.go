@@ -53,6 +53,11 @@ func number(most int64) codec[int64] {
 	}, func(n int64) string { return strconv.FormatInt(n, 10) })
 }
 
+func percent() codec[int64] {
+	plain := number(100)
+	return codec[int64]{func(text string) (int64, error) { return plain.parse(strings.TrimSuffix(text, "%")) }, plain.print}
+}
+
 func size(least, most int64) codec[int64] {
 	return ranged(least, most, func(text string) (int64, error) {
 		n, err := units.RAMInBytes(text)

@@ -20,7 +20,13 @@ type Definition struct {
 }
 
 // Effective returns the options with their defaults filled in.
-func (d Definition) Effective() option.Counter { return d.Options.Effective(d.Event.Kind) }
+func (d Definition) Effective() option.Counter {
+	options := d.Options.Effective(d.Event.Kind)
+	if d.Launcher != 0 { // a command is followed to its end
+		options.For = d.Options.For
+	}
+	return options
+}
 
 // Interval is the time between the samples of a busy CPU, or 0 if that depends on the program.
 func (d Definition) Interval() time.Duration {

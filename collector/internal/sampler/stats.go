@@ -12,6 +12,9 @@ type Stats struct {
 	// Due is how many samples the count calls for, and Arrived how many of those came or were lost. Both stay 0 while
 	// the two cannot be compared. A change of options opens another sampler, so each rate has its own share in them.
 	Due, Arrived uint64
+
+	// Busy is the CPU time of the probed threads, in nanoseconds, and InProbes how much of that the probes took.
+	Busy, InProbes uint64
 }
 
 // Plus adds two sets of totals.
@@ -24,6 +27,6 @@ func (s Stats) combine(t Stats, op func(a, b uint64) uint64) Stats {
 	return Stats{
 		op(s.Count, t.Count), op(s.Enabled, t.Enabled), op(s.Running, t.Running), op(s.Lost, t.Lost),
 		op(s.Throttled, t.Throttled), op(s.Overflows, t.Overflows), op(s.PrivilegedExecs, t.PrivilegedExecs),
-		op(s.Due, t.Due), op(s.Arrived, t.Arrived),
+		op(s.Due, t.Due), op(s.Arrived, t.Arrived), op(s.Busy, t.Busy), op(s.InProbes, t.InProbes),
 	}
 }

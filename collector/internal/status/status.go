@@ -43,13 +43,21 @@ func lines(k engine.Snapshot, features perf.Features) []session.Field {
 	if k.Running {
 		state = "running"
 	}
-	return slices.Concat([]session.Field{{Key: "state", Value: state}}, Definition(k, features), []session.Field{
+	status := slices.Concat([]session.Field{{Key: "state", Value: state}}, Definition(k, features), []session.Field{
 		Number("since", uint64(time.Unix(0, int64(k.Samples.Since)+k.Samples.WallOffset).Unix())),
 		Number("lost", k.Stats.Lost),
 		Number("throttled", k.Stats.Throttled),
 		Number("time_enabled", k.Stats.Enabled),
 		Number("time_running", k.Stats.Running),
 	})
+	if k.Definition.Event.Kind.Traits().Memory {
+		pct := 100 * float64(k.Stats.InProbes) / float64(max(k.Stats.Busy, 1))
+		status = append(status, session.Field{Key: "overhead_pct", Value: strconv.FormatFloat(pct, 'f', 1, 64)})
+	}
+	if k.StopReason != "" {
+		status = append(status, session.Field{Key: "stop_reason", Value: k.StopReason})
+	}
+	return status
 }
 
 // Definition returns the status lines that say what a counter counts, and how.
@@ -97,6 +105,9 @@ func notes(k engine.Snapshot, namesComplete bool) (notes []string) {
 			"image= has kept none of the %d samples taken; give a name that programs or images shows on a counter without it", k.Taken))
 	case def.Roots != nil && k.Taken == 0 && def.Roots.Gone():
 		notes = append(notes, "the processes of pid= have exited; set pid= to live ones")
+	}
+	if k.StopReason != "" {
+		notes = append(notes, "this counter stopped itself: "+k.StopReason)
 	}
 	if k.Problems != nil {
 		notes = append(notes, k.Problems()...)
