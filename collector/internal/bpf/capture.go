@@ -23,21 +23,19 @@ const (
 )
 
 const (
-	headerBytes = 52 // of struct record, from its mark to its data
+	headerBytes = 60 // of struct record, from its mark to its data
 	// maxPartBytes is more than any program writes.
 	maxPartBytes = 2 << 20
 	// goroutineSlack is how far under its saved stack pointer the copy of a goroutine's stack starts.
 	goroutineSlack = 16
 	// absent stands for the bytes of a page that could not be read. A return address of zeros would pass for a root.
 	absent = 0xff
-	// spIndex is where perf puts the stack pointer among the registers of x86.
-	spIndex = 7
 )
 
 // header is that of struct record.
 type header struct {
-	number, part, length                          uint32
-	offset, sp, written, goroutinePC, goroutineSP uint64
+	number, part, length                                       uint32
+	offset, sp, written, goroutinePC, goroutineSP, goroutineLR uint64
 }
 
 func parseRecord(raw []byte) (h header, data []byte, ok bool) {
@@ -48,6 +46,7 @@ func parseRecord(raw []byte) (h header, data []byte, ok bool) {
 	h = header{
 		order.Uint32(raw) &^ (1 << 31), order.Uint32(raw[4:]), order.Uint32(raw[8:]),
 		order.Uint64(raw[12:]), order.Uint64(raw[20:]), order.Uint64(raw[28:]), order.Uint64(raw[36:]), order.Uint64(raw[44:]),
+		order.Uint64(raw[52:]),
 	}
 	if data = raw[headerBytes:]; h.part >= parts || uint64(h.length) > uint64(len(data)) || h.offset > maxPartBytes {
 		return header{}, nil, false
@@ -71,7 +70,7 @@ func (p *Program) Read(ring *perf.Ring, sample *perf.Sample) Captured {
 }
 
 func (a *assembler) assemble(side perf.SideRecords, sample *perf.Sample) (_ Captured, written uint64) {
-	if len(sample.Registers) <= spIndex {
+	if len(sample.Registers) <= host.spIndex {
 		return Captured{}, 0
 	}
 	var whole [parts][]byte
@@ -80,7 +79,7 @@ func (a *assembler) assemble(side perf.SideRecords, sample *perf.Sample) (_ Capt
 	for tid, raw := range side.All() {
 		h, data, ok := parseRecord(raw)
 		// The records before a sample are another's if that was lost, and this one has none.
-		if !ok || h.number != number || tid != sample.TID || h.sp != sample.Registers[spIndex] || h.offset < uint64(len(whole[h.part])) {
+		if !ok || h.number != number || tid != sample.TID || h.sp != sample.Registers[host.spIndex] || h.offset < uint64(len(whole[h.part])) {
 			return Captured{}, 0
 		}
 		whole[h.part], last = a.add(h, whole[h.part], data), h

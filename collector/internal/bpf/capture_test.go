@@ -14,26 +14,26 @@ const testTID, testSP = 7, 0x7000
 // side makes a side record as the kernel writes it.
 func side(tid int32, h header, data []byte) []byte {
 	record, _ := binary.Append(nil, binary.NativeEndian, struct {
-		Type                                          uint32
-		Misc, Size                                    uint16
-		IP                                            uint64
-		PID, TID                                      int32
-		Time, CPU                                     uint64
-		RawSize, Mark, Part, Length                   uint32
-		Offset, SP, Written, GoroutinePC, GoroutineSP uint64
+		Type                                                       uint32
+		Misc, Size                                                 uint16
+		IP                                                         uint64
+		PID, TID                                                   int32
+		Time, CPU                                                  uint64
+		RawSize, Mark, Part, Length                                uint32
+		Offset, SP, Written, GoroutinePC, GoroutineSP, GoroutineLR uint64
 	}{
 		Size: uint16(44 + headerBytes + len(data)), TID: tid, Mark: 1<<31 | h.number, Part: h.part, Length: h.length,
-		Offset: h.offset, SP: h.sp, Written: h.written, GoroutinePC: h.goroutinePC, GoroutineSP: h.goroutineSP,
+		Offset: h.offset, SP: h.sp, Written: h.written, GoroutinePC: h.goroutinePC, GoroutineSP: h.goroutineSP, GoroutineLR: h.goroutineLR,
 	})
 	return append(record, data...)
 }
 
 func piece(number, part uint32, offset uint64, data string) []byte {
-	return side(testTID, header{number, part, uint32(len(data)), offset, testSP, 99, 0x400, 0x5010}, []byte(data))
+	return side(testTID, header{number, part, uint32(len(data)), offset, testSP, 99, 0x400, 0x5010, 0x500}, []byte(data))
 }
 
 func testSample() *perf.Sample {
-	return &perf.Sample{TID: testTID, Registers: []uint64{spIndex: testSP}}
+	return &perf.Sample{TID: testTID, Registers: append(make([]uint64, host.spIndex), testSP)}
 }
 
 func TestPartsAreJoinedAndWiped(t *testing.T) {
@@ -70,8 +70,8 @@ func FuzzAssemble(f *testing.F) {
 	f.Fuzz(func(t *testing.T, part, length uint32, first, second uint64, data []byte) {
 		data = data[:min(len(data), 1<<15)]
 		got, _ := new(assembler).assemble(slices.Concat(
-			side(testTID, header{0, part, length, first, testSP, 0, 0, 0}, data),
-			side(testTID, header{1, part, length, second, testSP, 0, 0, 0}, data)), testSample())
+			side(testTID, header{0, part, length, first, testSP, 0, 0, 0, 0}, data),
+			side(testTID, header{1, part, length, second, testSP, 0, 0, 0, 0}, data)), testSample())
 		if size := len(got.Stack) + len(got.Goroutine.Stack) + len(got.Walked); size > maxPartBytes+len(data) {
 			t.Errorf("two records gave %d bytes", size)
 		}

@@ -13,7 +13,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"sync"
 
 	"github.com/cilium/ebpf"
@@ -56,9 +55,6 @@ func (k *Kernel) Close() {
 func (k *Kernel) prepare(spec *ebpf.CollectionSpec) (err error) {
 	if k.maps != nil {
 		return nil
-	}
-	if runtime.GOARCH != "amd64" {
-		return errors.New("proffs has BPF programs only for x86-64")
 	}
 	if err := features.HaveProgramHelper(ebpf.TracePoint, asm.FnLoop); errors.Is(err, ebpf.ErrNotSupported) {
 		return errors.New("BPF needs Linux 5.17 or later, built with CONFIG_BPF_EVENTS")

@@ -10,9 +10,9 @@ import (
 
 // offsets is struct offsets of sample.bpf.c. Finding them once spares each load a reading of the kernel's BTF.
 type offsets struct {
-	TaskMM, TaskParent, TaskLeader, TaskPID, TaskExecID, TaskFSBase uint32
-	TaskPerfContexts, TaskPerfContextCount                          uint32
-	MMStartStack, PIDLevel, PIDNumbers, NamespaceInode              uint32
+	TaskMM, TaskParent, TaskLeader, TaskPID, TaskExecID, TaskThreadPointer uint32
+	TaskPerfContexts, TaskPerfContextCount                                 uint32
+	MMStartStack, PIDLevel, PIDNumbers, NamespaceInode                     uint32
 }
 
 func findOffsets() (offsets, error) {
@@ -42,7 +42,7 @@ func findOffsets() (offsets, error) {
 	o := offsets{
 		TaskMM: offsetOf("task_struct", "mm"), TaskParent: offsetOf("task_struct", "real_parent"),
 		TaskLeader: offsetOf("task_struct", "group_leader"), TaskPID: offsetOf("task_struct", "thread_pid"),
-		TaskExecID: offsetOf("task_struct", "self_exec_id"), TaskFSBase: offsetOf("task_struct", "thread", "fsbase"),
+		TaskExecID: offsetOf("task_struct", "self_exec_id"), TaskThreadPointer: offsetOf("task_struct", host.threadPointer...),
 		MMStartStack: offsetOf("mm_struct", "start_stack"), NamespaceInode: offsetOf("pid_namespace", "ns", "inum"),
 		PIDLevel: offsetOf("pid", "level"), PIDNumbers: offsetOf("pid", "numbers"),
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"sync"
 	"unsafe"
@@ -37,6 +38,7 @@ type settings struct {
 	Scope                               scope
 	MayDrop                             uint32
 	MostBytes, BlindBytes, GrantedBytes uint32
+	IsARM64                             uint64
 }
 
 type scope uint32
@@ -110,8 +112,9 @@ func configure(spec *ebpf.CollectionSpec, config Config, found offsets) error {
 		return explain(err)
 	}
 	spec.Maps["rings"].MaxEntries = uint32(cpus)
+	spec.Maps["wake_ups"].MaxEntries = uint32(os.Getpagesize())
 	s := settings{
-		Offsets: found, Cgroup: config.Cgroup, PIDNamespace: uint32(namespace.Ino),
+		Offsets: found, Cgroup: config.Cgroup, PIDNamespace: uint32(namespace.Ino), IsARM64: host.isARM64,
 		MostBytes: uint32(config.MostBytes), BlindBytes: uint32(config.BlindBytes), GrantedBytes: uint32(config.GrantedBytes),
 	}
 	switch {

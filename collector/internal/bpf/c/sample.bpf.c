@@ -4,7 +4,7 @@
 
 // Where the kernel's structures have their members. offsets.go finds them in its BTF.
 struct offsets {
-	u32 task_mm, task_parent, task_leader, task_pid, task_exec_id, task_fs_base;
+	u32 task_mm, task_parent, task_leader, task_pid, task_exec_id, task_thread_pointer;
 	u32 task_perf_contexts, task_perf_context_count;
 	u32 mm_start_stack, pid_level, pid_numbers, namespace_inode;
 };
@@ -21,6 +21,7 @@ const volatile struct {
 	u32 most_bytes;    // of a stack whose top is known
 	u32 blind_bytes;   // of any other stack
 	u32 granted_bytes; // whatever the budget
+	u64 is_arm64;
 } settings;
 
 // One CPU's ring.
@@ -76,7 +77,6 @@ struct {
 // A record here wakes the daemon. See notifier.go.
 struct {
 	NUMBER(type, MAP_RINGBUF);
-	NUMBER(max_entries, PAGE_BYTES);
 } wake_ups SECTION(".maps");
 
 // The budget grows by a byte each nanosecond.
@@ -168,17 +168,17 @@ struct extent {
 // find_go_stacks leaves the extent as it is for a thread that is not Go's.
 INLINE void find_go_stacks(struct capture *c, struct extent *extent)
 {
-	// Go code keeps its g in R14. Assembly need not, and unless a C linker made the program, it is also just under FS.
-	u64 address = c->user.r14, m = thread_of(address);
+	// Go code keeps its g in a register. Assembly and C need not, and it is usually the first thread-local variable too.
+	u64 address = REGISTER(c, r14, x[28]), m = thread_of(address);
 	if (!m && is_pointer(c->thread_pointer))
-		m = thread_of(address = user_u64(c->thread_pointer - 8));
+		m = thread_of(address = user_u64(c->thread_pointer + (c->is_arm64 ? 16 : -8)));
 	if (!m)
 		return;
-	bool started_by_go = c->thread_pointer - m < M_BYTES;
+	bool started_by_go = c->is_arm64 ? !c->thread_pointer : c->thread_pointer - m < M_BYTES;
 	if (started_by_go)
 		extent->top = 0;
 	struct goroutine g;
-	u64 g0 = user_u64(m), sp = c->user.sp;
+	u64 g0 = user_u64(m), sp = c->sp;
 	if (address != g0 && belongs_to(m, address, &g) && holds(&g, sp)) {
 		extent->top = g.high;
 		return;
@@ -188,11 +188,20 @@ INLINE void find_go_stacks(struct capture *c, struct extent *extent)
 	if (started_by_go || !extent->top) // Go only estimates the top of a C thread's stack
 		extent->top = g.high;
 	enum { M_CURG = 184, M_CURG_BEFORE_GO_1_25 = 192 };
-	if (address != g0 || !(belongs_to(m, user_u64(m + M_CURG), &g) || belongs_to(m, user_u64(m + M_CURG_BEFORE_GO_1_25), &g)))
+	enum { G_LR = 88, G_LR_BEFORE_GO_1_25 = 96 };
+	if (address != g0)
 		return;
+	u64 user_g = user_u64(m + M_CURG), lr = user_g + G_LR;
+	if (!belongs_to(m, user_g, &g)) {
+		user_g = user_u64(m + M_CURG_BEFORE_GO_1_25);
+		lr = user_g + G_LR_BEFORE_GO_1_25;
+		if (!belongs_to(m, user_g, &g))
+			return;
+	}
 	if (holds(&g, g.sp)) {
 		c->record.goroutine_pc = g.pc;
 		c->record.goroutine_sp = g.sp;
+		c->record.goroutine_lr = c->is_arm64 ? user_u64(lr) : 0;
 		extent->goroutine_top = g.high;
 	}
 }
@@ -203,9 +212,9 @@ INLINE u64 thread_top(struct capture *c, u64 mm)
 	enum { ARGUMENT_COUNT_BYTES = 16 };
 	u64 top = KERNEL(u64, mm, mm_start_stack) + ARGUMENT_COUNT_BYTES, ids = bpf_get_current_pid_tgid();
 	// glibc and musl put a thread's descriptor above its stack. The main thread's is elsewhere.
-	if (top - c->user.sp > settings.most_bytes && (u32)ids != ids >> 32)
+	if (top - c->sp > settings.most_bytes && (u32)ids != ids >> 32)
 		top = c->thread_pointer;
-	return top - c->user.sp <= settings.most_bytes ? top : 0;
+	return top - c->sp <= settings.most_bytes ? top : 0;
 }
 
 struct copy {
@@ -275,18 +284,18 @@ INLINE void copy_stacks(void *context, struct capture *c, struct ring *ring, u64
 	enum { SAVED_FRAME_POINTER_BYTES = 16 }; // systemstack's lies under the saved stack pointer
 	struct extent extent = {thread_top(c, mm)};
 	c->record.mark = SIDE_MARK;
-	c->record.sp = c->user.sp;
+	c->record.sp = c->sp;
 	c->record.written = ring->written + SAMPLE_BYTES;
-	c->record.goroutine_pc = c->record.goroutine_sp = 0;
+	c->record.goroutine_pc = c->record.goroutine_sp = c->record.goroutine_lr = 0;
 	find_go_stacks(c, &extent);
 
-	u64 live = extent.top - c->user.sp;
+	u64 live = extent.top - c->sp;
 	bool blind = live > settings.most_bytes;
 	u64 bytes = grant(c, ring, blind ? settings.blind_bytes : live);
 	u64 goroutine_start = c->record.goroutine_sp - SAVED_FRAME_POINTER_BYTES, goroutine_bytes = 0;
 	if (extent.goroutine_top)
 		goroutine_bytes = grant(c, ring, MIN(extent.goroutine_top - goroutine_start, settings.most_bytes));
-	copy_part(context, c, PART_STACK, c->user.sp, bytes, blind);
+	copy_part(context, c, PART_STACK, c->sp, bytes, blind);
 	if (goroutine_bytes)
 		copy_part(context, c, PART_GOROUTINE, goroutine_start, goroutine_bytes, false);
 	if (!c->failed)
@@ -326,6 +335,15 @@ INLINE bool runs_program(const struct process *process, u64 mm)
 	return !process->program || process->program == (u32)KERNEL(u64, mm, mm_start_stack);
 }
 
+INLINE void read_registers(struct capture *c, u64 task)
+{
+	u64 bytes = settings.is_arm64 ? sizeof c->user.arm64 : sizeof c->user.amd64;
+	c->is_arm64 = settings.is_arm64;
+	bpf_probe_read_kernel(&c->user, bytes, bpf_task_pt_regs(bpf_get_current_task_btf()));
+	c->sp = REGISTER(c, sp, sp);
+	c->thread_pointer = KERNEL(u64, task, task_thread_pointer);
+}
+
 SECTION("perf_event") int proffs_sample(void *context)
 {
 	enum { KEEP_SAMPLE = 1 };
@@ -342,8 +360,7 @@ SECTION("perf_event") int proffs_sample(void *context)
 		return KEEP_SAMPLE;
 
 	c->pid = pid;
-	bpf_probe_read_kernel(&c->user, sizeof c->user, bpf_task_pt_regs(bpf_get_current_task_btf()));
-	c->thread_pointer = KERNEL(u64, task, task_fs_base);
+	read_registers(c, task);
 	c->sink = ring->sink;
 	c->may_drop = settings.may_drop;
 	c->failed = 0;

@@ -3,11 +3,16 @@
 #pragma once
 #include "bpf.h"
 
-// struct pt_regs of x86-64.
-struct registers {
-	u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, orig_ax, ip, cs, flags, sp, ss;
+// The start of struct pt_regs. One object serves both architectures, and the daemon says which it runs on.
+union registers {
+	struct { u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, orig_ax, ip, cs, flags, sp, ss; } amd64;
+	struct { u64 x[31], sp, pc; } arm64;
 };
 
+// REGISTER is the register that has one use on both architectures, as in REGISTER(c, bp, x[29]).
+#define REGISTER(c, on_amd64, on_arm64) ((c)->is_arm64 ? (c)->user.arm64.on_arm64 : (c)->user.amd64.on_amd64)
+
+// PAGE_BYTES is the smallest size of a page.
 enum { PAGE_BYTES = 4096, RECORD_BYTES = 7 * PAGE_BYTES };
 
 // The parts of a capture. Each may take several records.
@@ -25,7 +30,7 @@ struct record {
 	u64 offset; // of data within the part
 	u64 sp;
 	u64 written; // see struct ring
-	u64 goroutine_pc, goroutine_sp;
+	u64 goroutine_pc, goroutine_sp, goroutine_lr;
 	u8 data[RECORD_BYTES];
 };
 
@@ -42,8 +47,12 @@ struct process {
 // program of a system call's tracepoint can be interrupted, and preempted.
 struct capture {
 	u64 in_use;
-	struct registers user;
-	u64 thread_pointer; // the base of FS, which is also what pthread_self returns
+	u64 is_arm64;
+	union registers user;
+	u64 sp;
+	// The base of FS, or TPIDR_EL0. The kernel learns of the latter only when the thread leaves a CPU, so a program's
+	// first thread has an outdated one until then.
+	u64 thread_pointer;
 	u32 pid, sink;
 	u32 may_drop; // the program's result decides whether the sample is taken
 	s32 failed;   // the error of a record that could not be written
@@ -107,7 +116,18 @@ INLINE int verdict(struct capture *c)
 }
 
 // is_pointer spares a read that would fault, which takes twenty times as long as one that does not.
-INLINE bool is_pointer(u64 word) { return word >= PAGE_BYTES && word >> 47 == 0; }
+INLINE bool is_pointer(u64 word) { return word >= PAGE_BYTES && word >> 48 == 0; }
+
+// code_address takes arm64's pointer authentication code off a return address.
+INLINE u64 code_address(const struct capture *c, u64 word) { return c->is_arm64 ? word << 16 >> 16 : word; }
+
+// is_own_thread reports whether an id is what pthread_self returns to the sampled thread. That is the address of its
+// descriptor, which starts at the thread pointer on x86-64, and ends there on arm64.
+INLINE bool is_own_thread(const struct capture *c, u64 id)
+{
+	enum { MAX_DESCRIPTOR_BYTES = 2560 };
+	return c->thread_pointer - id <= (c->is_arm64 ? MAX_DESCRIPTOR_BYTES : 0);
+}
 
 // These return 0 if the process's memory cannot be read.
 #define DEFINE_USER_READ(type)                                        \

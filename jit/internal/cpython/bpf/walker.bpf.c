@@ -86,7 +86,7 @@ static long find_thread(u32 index, struct walk *w)
 		s->interpreter = user_u64(s->interpreter + config->interpreter_next);
 		return LOOP_ON;
 	}
-	if (user_u64(s->thread + config->thread_id) == w->capture->thread_pointer) {
+	if (is_own_thread(w->capture, user_u64(s->thread + config->thread_id))) {
 		s->whole = true;
 		if ((s->frame = innermost_frame(config, s, s->thread)))
 			return LOOP_END;
@@ -111,7 +111,7 @@ INLINE void find_frame(struct walk *w, const struct config *config, struct state
 	if (!last)
 		return;
 	u64 thread = *last;
-	if (thread && user_u64(thread + config->thread_id) == w->capture->thread_pointer && is_listed(config, thread) &&
+	if (thread && is_own_thread(w->capture, user_u64(thread + config->thread_id)) && is_listed(config, thread) &&
 	    !user_u64(s->interpreter + config->interpreter_next) && (s->frame = innermost_frame(config, s, thread)))
 		return;
 	enum { FEW_THREADS = 8 };

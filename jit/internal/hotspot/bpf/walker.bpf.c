@@ -24,7 +24,7 @@ struct config {
 	u64 bad_mask; // the address of ZGC's mask for references that may be outdated; 0 under other collectors
 	u64 in_pause; // the address of the flag that a collection has stopped all threads, and may be moving objects
 	u32 oop_shift, narrow_oops, generational;
-	u32 thread_slot;       // where the JavaThread is, from the thread pointer; if 0, only in Java code, in r15
+	s32 thread_slot;       // where the JavaThread is, from the thread pointer; if 0, only in Java code, in its register
 	u32 stack_base, entry; // in a JavaThread
 	u32 tail, mounted;     // in a Continuation
 	u32 parent, size, sp;  // in a StackChunk, as are the rest
@@ -183,12 +183,12 @@ SECTION("perf_event") int proffs_hotspot(void *context)
 		return true;
 	struct walk w = { context, c };
 	struct config *config = CONFIG(c, struct config);
-	u64 thread = config->thread_slot ? user_u64(c->thread_pointer + config->thread_slot) : c->user.r15;
+	u64 thread = config->thread_slot ? user_u64(c->thread_pointer + config->thread_slot) : REGISTER(c, r15, x[28]);
 	if (!is_pointer(thread))
 		return verdict(c);
 	// The entry is in a frame of this thread. The JVM's own threads have something else there.
 	u64 entry = user_u64(thread + config->entry);
-	if (entry < c->user.sp || entry >= user_u64(thread + config->stack_base))
+	if (entry < c->sp || entry >= user_u64(thread + config->stack_base))
 		return verdict(c);
 
 	begin_walk(&w, TAG);

@@ -181,11 +181,11 @@ INLINE bool is_opline(const struct state *s, u64 address)
 	return offset < s->opline_bytes && offset % OPLINE_BYTES == 0;
 }
 
-// line_of returns 0 if the line is not known. The running function's opline is in R15, unless C code has taken that
-// register. It is saved in the frame only before a call, or what may throw.
+// line_of returns 0 if the line is not known. The running function's opline is in a register, unless C code has taken
+// that. It is saved in the frame only before a call, or what may throw.
 INLINE u32 line_of(struct walk *w, const struct state *s, u64 saved, bool innermost)
 {
-	u64 opline = innermost && is_opline(s, w->capture->user.r15) ? w->capture->user.r15 : saved;
+	u64 running = REGISTER(w->capture, r15, x[28]), opline = innermost && is_opline(s, running) ? running : saved;
 	u32 line = 0;
 	if (is_opline(s, opline) && bpf_probe_read_user(&line, sizeof line, opline + OPLINE_LINE))
 		report_absent(w, opline + OPLINE_LINE);
@@ -261,7 +261,7 @@ SECTION("perf_event") int proffs_php(void *context)
 	begin_walk(&w, TAG);
 	EMIT(&w, ENTRY_EXECUTOR, config->executor);
 	u64 ids = bpf_get_current_pid_tgid();
-	struct { u64 is_main, runs_innermost; } thread = {(u32)ids == ids >> 32, w.capture->user.r14 == s->frame};
+	struct { u64 is_main, runs_innermost; } thread = {(u32)ids == ids >> 32, REGISTER(w.capture, r14, x[27]) == s->frame};
 	EMIT(&w, ENTRY_THREAD, thread);
 	each_frame(&w, step_frame);
 	return end_walk(&w, s->whole);

@@ -11,7 +11,7 @@ struct interpreter {
 // layout.go writes this. What a version has no use for is 0.
 struct config {
 	struct interpreter interpreter;
-	u64 context_below; // how far under the thread pointer ruby_current_ec is
+	u64 context_below; // how far under the thread pointer ruby_current_ec is; negative on arm64
 	u64 symbols;       // the address of ruby_global_symbols.ids
 	u64 shapes;
 	u64 path_serial, attached_serial; // of the hidden instance variables of a class
@@ -558,7 +558,7 @@ static long step_frame(u32 index, struct walk *w)
 static long copy_stack_record(u32 index, struct walk *w)
 {
 	struct capture *c = w->capture;
-	u64 start = c->user.sp + c->record.offset, top = WALK_STATE(w)->native_top, length = MIN(top - start, RECORD_BYTES);
+	u64 start = c->sp + c->record.offset, top = WALK_STATE(w)->native_top, length = MIN(top - start, RECORD_BYTES);
 	OPAQUE(length);
 	if (start >= top || c->failed || length > RECORD_BYTES || bpf_probe_read_user(c->record.data, length, start))
 		return LOOP_END;
@@ -573,7 +573,7 @@ INLINE void finish_native_stack(struct walk *w, u64 vm_stack)
 {
 	enum { BLIND_BYTES = 32 << 10 };
 	struct capture *c = w->capture;
-	u64 copied_to = c->user.sp + c->record.offset, missing = vm_stack - copied_to;
+	u64 copied_to = c->sp + c->record.offset, missing = vm_stack - copied_to;
 	if (c->record.part != PART_STACK || c->record.offset != BLIND_BYTES || missing > c->room / 2 || c->budget <= 0)
 		return;
 	c->room -= missing;

@@ -33,7 +33,7 @@ enum {
 enum role { OPTIMIZED, HAS_BYTECODE, BUILTIN, CORRUPT };
 
 struct frame {
-	u64 fp; // 0 for the function in RDI, which is the callee's until it has a frame
+	u64 fp; // 0 for the function in RDI or x1, which is the callee's until it has a frame
 	u64 role, id, shared;
 	u32 script_id, literal;
 };
@@ -209,7 +209,7 @@ INLINE void emit_instructions(struct walk *w, u64 pc)
 static long scan(u32 index, struct walk *w)
 {
 	struct state *s = STATE(w->capture, struct state);
-	u64 word = s->words[index % SCAN_WORDS], pc = s->words[index % SCAN_WORDS + 1];
+	u64 word = s->words[index % SCAN_WORDS], pc = code_address(w->capture, s->words[index % SCAN_WORDS + 1]);
 	s->sp += 8;
 	if (word - s->sp >= MAX_SCAN_STEP || word % 8 || !is_pointer(pc) || pc - s->sp + MAX_FRAME_BYTES < 2 * MAX_FRAME_BYTES ||
 	    user_u64(word) - word - 16 >= MAX_FRAME_BYTES)
@@ -243,7 +243,7 @@ static long step_frame(u32 index, struct walk *w)
 	}
 	s->sp = s->fp + 16;
 	s->fp = slots.fp;
-	s->pc = slots.pc - 1;
+	s->pc = code_address(w->capture, slots.pc) - 1;
 	return LOOP_ON;
 }
 
@@ -253,20 +253,22 @@ SECTION("perf_event") int proffs_v8(void *context)
 	if (!w.capture)
 		return true;
 	const struct config *config = CONFIG(w.capture, struct config);
-	const struct registers *user = &w.capture->user;
+	const struct capture *c = w.capture;
 	struct state *s = STATE(w.capture, struct state);
 	__builtin_memset(s->maps, 0, sizeof s->maps);
 	s->function = 0;
-	s->fp = user->bp;
-	s->pc = user->ip;
-	s->sp = user->sp;
+	s->fp = REGISTER(c, bp, x[29]);
+	s->pc = REGISTER(c, ip, pc);
+	s->sp = c->sp;
 	s->scans = MAX_SCANS;
 	s->thread = (u32)bpf_get_current_pid_tgid();
 	begin_walk(&w, TAG);
 	EMIT(&w, ENTRY_THREAD, s->thread);
-	if (is_object(user->di) && identify(&w, config, s, user->di))
+	u64 callee = REGISTER(c, di, x[1]);
+	if (is_object(callee) && identify(&w, config, s, callee))
 		EMIT(&w, ENTRY_FRAME, s->frame);
-	emit_instructions(&w, user_u64(user->sp) - 1); // the caller of a builtin that has no frame
+	// The caller of a builtin that has no frame.
+	emit_instructions(&w, (c->is_arm64 ? code_address(c, c->user.arm64.x[30]) : user_u64(c->sp)) - 1);
 	each_frame(&w, step_frame);
 	return end_walk(&w, false);
 }

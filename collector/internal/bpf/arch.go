@@ -1,0 +1,15 @@
+package bpf
+
+import "runtime"
+
+// architecture is what differs between x86-64 and arm64. The objects are the same for both.
+type architecture struct {
+	isARM64       uint64   // for the program's settings
+	spIndex       int      // where perf puts the stack pointer among a sample's registers
+	threadPointer []string // its member of task_struct
+}
+
+var host = map[string]architecture{
+	"amd64": {spIndex: 7, threadPointer: []string{"thread", "fsbase"}},
+	"arm64": {isARM64: 1, spIndex: 31, threadPointer: []string{"thread", "uw", "tp_value"}},
+}[runtime.GOARCH]
