@@ -33,7 +33,7 @@ type arrival struct {
 	Frames                                  []arrivedFrame
 }
 
-type arrivedFrame struct{ Method, File, Image, BuildID, Type string }
+type arrivedFrame struct{ Method, File, Image, BuildID, Hash, Type string }
 
 func buildReceiver(t *testing.T) string {
 	program := filepath.Join(t.TempDir(), "otlpreceiver")

@@ -1,16 +1,21 @@
 package main
 
 import (
+	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"os"
+	"os/exec"
 	"path"
 	"runtime"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -30,6 +35,9 @@ func TestExport(t *testing.T) {
 		"AddsUpAcrossAnOutage": exportAddsUp,
 		"MarksJavaFrames":      exportMarksJava,
 		"MarksScriptFrames":    exportMarksScripts,
+		"NamesBufferedCode":    exportNamesBufferedCode,
+		"IdentifiesEveryFile":  exportIdentifiesFiles,
+		"ReadsTheEnvironment":  exportReadsEnvironment,
 		"TrustsAPrivateCA":     exportTrustsPrivateCA,
 		"NamesTheWrongPort":    exportNamesWrongPort,
 	} {
@@ -222,20 +230,89 @@ func exportMarksScripts(t *testing.T, r *receiver) {
 	m, shell := mountExporting(t, r.table("1s"))
 	shell.run("%s --perf-basic-prof --no-logfile-per-isolate --logfile=/dev/null %s 1", node, WorkloadPath(t, "jit/cart.js"))
 	shell.run("%s -X perf %s 1", python, WorkloadPath(t, "jit/cart.py"))
+	dir := OpenDir(t)
+	shell.run("erlc -o %s %s", dir, WorkloadPath(t, "jit/cart.erl"))
+	shell.run("%s +JPperf true +S 1 -noshell -pa %s -s cart main </dev/null", need.Program(t, "erl"), dir)
 	awaitAllSent(m, "default")
 	for _, row := range m.Rows("processes").Rows {
 		removeJITFiles(t, int(row.PID))
 	}
-	for method, kind := range map[string]string{"fib": "v8js", "Cart.total": "cpython"} {
+	for method, kind := range map[string]string{"fib": "v8js", "Cart.total": "cpython", "cart:main/0": "beam"} {
 		var got int64
 		for _, a := range r.arrivals("default", "samples") {
 			if slices.ContainsFunc(a.Frames, func(f arrivedFrame) bool { return f.Method == method && f.Type == kind }) {
 				got += a.Value
 			}
 		}
-		if want := m.Int("under/" + method + "/samples"); got != want || want == 0 {
+		if want := m.Int("under/" + url.PathEscape(method) + "/samples"); got != want || want == 0 {
 			t.Errorf("%d samples arrived under %s as %s, want %d", got, method, kind, want)
 		}
+	}
+}
+
+// These flush their jitdumps only as they exit, and the samples arrive before that.
+func exportNamesBufferedCode(t *testing.T, r *receiver) {
+	r.start()
+	for method, command := range map[string][]string{
+		"fib":        {need.Program(t, "node"), "--perf-prof", "--no-logfile-per-isolate", "--logfile=/dev/null", WorkloadPath(t, "jit/cart.js"), "600"},
+		"Cart.total": {need.Tool(t, "python-3.13", "python3"), "-X", "perf_jit", WorkloadPath(t, "jit/cart.py"), "600"},
+	} {
+		cmd := exec.Command(command[0], command[1:]...)
+		cmd.Dir = OpenDir(t)
+		child := StartChild(t, cmd)
+		t.Cleanup(func() { removeJITFiles(t, child.PID) })
+		m := MountWith(t, Setup{PIDs: []int{child.PID}, Options: "hz = 999", Config: r.table("1s")})
+		Eventually(t, "enough is sent", func() bool { return exportCount(m, "sent") >= 1500 })
+		awaitAllSent(m, "default")
+		var named, unknown int64
+		for _, a := range r.arrivals("default", "samples") {
+			switch {
+			case a.PID != strconv.Itoa(child.PID):
+			case slices.ContainsFunc(a.Frames, func(f arrivedFrame) bool {
+				return f.Method == "[unknown]" && f.Type != "kernel" && !path.IsAbs(f.Image) && f.Image != "[vdso]"
+			}):
+				unknown += a.Value
+			case slices.ContainsFunc(a.Frames, func(f arrivedFrame) bool { return f.Method == method }):
+				named += a.Value
+			}
+		}
+		if child.Signal(syscall.SIGKILL); named < 100 || unknown > exportCount(m, "sent")/100 {
+			t.Errorf("%s: of %d samples, %d arrived under %s, and %d with nameless code", command[0], exportCount(m, "sent"), named, method, unknown)
+		}
+	}
+}
+
+func exportIdentifiesFiles(t *testing.T, r *receiver) {
+	program := BuildWorkload(t, "gcc", "native/shares.c", "-O2", "-Wl,--build-id=none")
+	file, err := os.ReadFile(program)
+	Must(t, err)
+	digest := sha256.Sum256(binary.BigEndian.AppendUint64(slices.Concat(file[:4096], file[len(file)-4096:]), uint64(len(file))))
+	r.start()
+	m, shell := mountExporting(t, r.table("1s"))
+	shell.run("%s", program)
+	shell.run("dd if=/dev/zero of=/dev/null bs=1M count=4000")
+	awaitAllSent(m, "default")
+	ids := map[string]string{}
+	for _, a := range r.arrivals("default", "samples") {
+		for _, f := range a.Frames {
+			ids[path.Base(f.Image)] = f.BuildID + "/" + f.Hash
+		}
+	}
+	kernel, err := exec.Command(need.Program(t, "perf"), "buildid-list", "--kernel").Output()
+	Must(t, err)
+	if ids["shares"] != fmt.Sprintf("/%x", digest[:16]) || ids["[kernel]"] != strings.TrimSpace(string(kernel))+"/" || len(ids["libc.so.6"]) != 41 {
+		t.Errorf("got %v, want %x for shares and %s for the kernel", ids, digest[:16], kernel)
+	}
+}
+
+func exportReadsEnvironment(t *testing.T, r *receiver) {
+	authority := r.startSecure()
+	m, shell := mountExporting(t, "[export]\ninterval = '1s'", "OTEL_EXPORTER_OTLP_ENDPOINT=https://"+r.http, "OTEL_EXPORTER_OTLP_CERTIFICATE="+authority,
+		"OTEL_EXPORTER_OTLP_COMPRESSION=none", "OTEL_SERVICE_NAME=shop", "OTEL_RESOURCE_ATTRIBUTES=service.name=other, host.name=web%201")
+	shell.run(briefly)
+	awaitAllSent(m, "default")
+	if a := r.arrivals("default", "samples")[0]; a.Service != "shop" || a.Host != "web 1" {
+		t.Errorf("got %+v", a)
 	}
 }
 
@@ -268,8 +345,8 @@ func TestExportKeepsItsSecrets(t *testing.T) {
 		}
 	}))
 	defer echo.Close()
-	url := strings.Replace(echo.URL, "//", "//me:"+secret+"@", 1) + "?key=" + secret
-	m, shell := mountExporting(t, fmt.Sprintf("[export]\nurl = %q\ninterval = '1s'\nheaders.X-Key = %q", url, secret))
+	address := strings.Replace(echo.URL, "//", "//me:"+secret+"@", 1) + "?key=" + secret
+	m, shell := mountExporting(t, fmt.Sprintf("[export]\nurl = %q\ninterval = '1s'\nheaders.X-Key = %q", address, secret))
 	shell.run(briefly)
 	awaitExportError(m, "401")
 	m.Ctl("stop")

@@ -95,6 +95,28 @@ func TestMountWithoutRootSaysWhatItLacks(t *testing.T) {
 	expectLines(t, withoutHelper, `.*install the fuse3 package.*`)
 }
 
+// RHEL has fusermount without fusermount3 unless fuse3 is installed.
+func TestOlderHelperMountsAndUnmounts(t *testing.T) {
+	t.Parallel()
+	needDefaultParanoia(t)
+	helper := need.Program(t, "fusermount3")
+	output := ShellInNamespace(t, `
+		mkdir dev; mount -t tmpfs dev dev
+		mknod -m 666 dev/fuse c 10 229; mount --bind dev/fuse /dev/fuse
+		{ cat /etc/passwd; echo "tester:x:$1:$1::$PWD:/bin/sh"; } > dev/passwd; mount --bind dev/passwd /etc/passwd
+		cp -p "$2" dev/fusermount; mount --bind /etc/passwd "$2"
+		PATH=$PWD/dev:$PATH HOME=$PWD XDG_STATE_HOME= setpriv --reuid="$1" --regid="$1" --clear-groups bash -ec '
+			proffs mount prof
+			daemon=$(sed -n "s/^pid //p" prof/status)
+			kill -9 $daemon
+			while cat prof/status; do sleep 0.05; done >/dev/null 2>&1
+			proffs mount prof
+			echo "mounts $(grep -c $PWD/prof /proc/mounts)"
+			echo shutdown >prof/ctl
+			while grep -q $PWD/prof /proc/mounts; do sleep 0.05; done' 2>&1`, fmt.Sprint(unusedUID(6)), helper)
+	expectLines(t, output, `mounts 1`)
+}
+
 func TestRunWithoutRoot(t *testing.T) {
 	t.Parallel()
 	program := buildShared(t, "owned.c", "-DWORK=work")

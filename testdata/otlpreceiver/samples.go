@@ -27,8 +27,8 @@ type sample struct {
 }
 
 type frame struct {
-	Method, File, Image, BuildID, Type string
-	Line                               int64
+	Method, File, Image, BuildID, Hash, Type string
+	Line                                     int64
 }
 
 // printSamples writes a whole request at once, before it is answered.
@@ -107,6 +107,7 @@ func (d dictionary) frames(stack int32) (frames []frame) {
 				Method: d.text(function.NameStrindex()), File: d.text(function.FilenameStrindex()), Line: line.Line(),
 				Image:   d.text(mapping.FilenameStrindex()),
 				BuildID: get(d.attributes(mapping.AttributeIndices()), semconv.ProcessExecutableBuildIDGNUKey),
+				Hash:    get(d.attributes(mapping.AttributeIndices()), semconv.ProcessExecutableBuildIDHtlhashKey),
 				Type:    get(d.attributes(location.AttributeIndices()), semconv.ProfileFrameTypeKey),
 			})
 		}

@@ -60,6 +60,7 @@ broken "${counter}hz = 0\n" '4: counter a: hz=0: out of range'
 broken "${counter}pid = [\n  4000000,\n]\n" '4: counter a: .*4000000'
 broken "${counter}"'[[counter]]\nname = "b"\nevent = "page-fualts"\n' '6: counter b: .*did you mean page-faults'
 broken "${counter}hz = 9\nperiod = 9\n" '1: counter a: .*give one'
+broken '\n[export]\n' '2: url: it is missing.*OTEL_EXPORTER_OTLP_ENDPOINT'
 broken '[export]\nurl = "ftp://localhost"\n' '2: .*https'
 exits 1 proffs mount --config none.toml /prof
 has 'cannot read the config: .*none.toml' stderr

@@ -7,7 +7,6 @@ package export
 import (
 	"cmp"
 	"log/slog"
-	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -42,11 +41,12 @@ type Config struct {
 	Counters []string
 	Headers  map[string]string
 	Labels   map[string]string
+	Dialect  string
 }
 
 // Exporter pushes every sample of the chosen counters once.
 type Exporter struct {
-	to       push.Endpoint
+	delivery push.Config
 	interval time.Duration
 	counters []string
 	encoder  otlp.Encoder
@@ -58,9 +58,10 @@ type Exporter struct {
 	quit, done chan struct{}
 }
 
-// New checks a configuration. An error starts with the name of the member that it is about, in lower case, and a colon.
-func New(config Config) (*Exporter, error) {
-	to, err := push.NewEndpoint(config.URL, config.Headers)
+// New checks a configuration, which OpenTelemetry's variables complete. An error starts with the name of the member that
+// it is about, in lower case, or of the variable, and a colon.
+func New(config Config, getenv func(string) string) (*Exporter, error) {
+	delivery, err := environment(getenv).delivery(config)
 	if err != nil {
 		return nil, err
 	}
@@ -76,8 +77,17 @@ func New(config Config) (*Exporter, error) {
 	if _, nameless := config.Labels[""]; nameless {
 		return nil, refusal.New(refusal.Invalid, `labels: one has no name; write each as in region = "eu"`)
 	}
+	labels, err := environment(getenv).labels(config.Labels)
+	if err != nil {
+		return nil, err
+	}
+	dialect := cmp.Or(otlp.Dialect(strings.ToLower(strings.TrimSpace(config.Dialect))), otlp.Standard)
+	if dialect != otlp.Standard && dialect != otlp.Pyroscope {
+		return nil, refusal.New(refusal.Invalid, "dialect: there is no %q; write %q, or leave the key out for %q", config.Dialect, otlp.Pyroscope, otlp.Standard)
+	}
+	delivery.AtMostOnce = dialect == otlp.Pyroscope // it ignores the ids of profiles
 	return &Exporter{
-		to: to, interval: interval, counters: slices.Clone(config.Counters), encoder: otlp.Encoder{Labels: maps.Clone(config.Labels)},
+		delivery: delivery, interval: interval, counters: slices.Clone(config.Counters), encoder: otlp.Encoder{Labels: labels, Dialect: dialect},
 		quit: make(chan struct{}), done: make(chan struct{}),
 	}, nil
 }
@@ -85,8 +95,9 @@ func New(config Config) (*Exporter, error) {
 // Start begins to export the counters that are added to an engine from now on.
 func (x *Exporter) Start(e *engine.Engine, version string, log *slog.Logger) {
 	x.engine, x.rows, x.log, x.encoder.Version = engine.Sync{Engine: e}, e.Subscribe(x.counters), log, version
-	x.sender = push.Start(push.Config{To: x.to, Agent: "proffs/" + version, Log: log, Timeout: attemptTimeout, FirstPause: time.Second})
-	log.Info("exporting", "url", x.to.String(), "interval", x.interval)
+	x.delivery.Agent, x.delivery.Log = "proffs/"+version, log
+	x.sender = push.Start(x.delivery)
+	log.Info("exporting", "url", x.delivery.To.String(), "interval", x.interval)
 	go x.run()
 }
 
@@ -166,8 +177,9 @@ func (x *Exporter) Status() []session.Field {
 		state = "starting"
 	}
 	lines := []session.Field{
-		{Key: "export_url", Value: x.to.String()},
+		{Key: "export_url", Value: x.delivery.To.String()},
 		{Key: "export_protocol", Value: otlp.Protocol},
+		{Key: "export_dialect", Value: string(x.encoder.Dialect)},
 		{Key: "export_interval", Value: x.interval.String()},
 		{Key: "export_counters", Value: cmp.Or(strings.Join(x.counters, ","), "*")},
 		{Key: "export_state", Value: state},

@@ -22,14 +22,15 @@ import (
 func TestExportRefusalsNameTheirMember(t *testing.T) {
 	const url = "http://127.0.0.1"
 	for want, e := range map[string]Config{
-		"url: ":            {},
-		`interval: "10" `:  {URL: url, Interval: "10"},
-		`interval: "9ms" `: {URL: url, Interval: "9ms"},
-		`interval: "2h" `:  {URL: url, Interval: "2h"},
-		`counters: "*" `:   {URL: url, Counters: []string{"*"}},
-		"labels: ":         {URL: url, Labels: map[string]string{"": "x"}},
+		"url: ":                        {},
+		`interval: "10" `:              {URL: url, Interval: "10"},
+		`interval: "9ms" `:             {URL: url, Interval: "9ms"},
+		`interval: "2h" `:              {URL: url, Interval: "2h"},
+		`counters: "*" `:               {URL: url, Counters: []string{"*"}},
+		`dialect: there is no "parca"`: {URL: url, Dialect: "parca"},
+		"labels: ":                     {URL: url, Labels: map[string]string{"": "x"}},
 	} {
-		if _, err := New(e); err == nil || !strings.HasPrefix(err.Error(), want) {
+		if _, err := New(e, variables{}.get); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%+v: got %v", e, err)
 		}
 	}
@@ -56,9 +57,9 @@ func TestExportCountsWhatItHasNoTimeToEncode(t *testing.T) {
 	log := slog.New(stuckLog{slog.DiscardHandler, release})
 	e := engine.New(engine.Config{Settings: option.Settings{Memory: 16 << 20, History: time.Hour}, Log: log})
 	defer e.Close()
-	x := spinner.Must(New(Config{URL: server.URL}))
+	x := spinner.Must(New(Config{URL: server.URL}, variables{}.get))
 	x.engine, x.rows, x.log = engine.Sync{Engine: e}, e.Subscribe(nil), log
-	x.sender = push.Start(push.Config{To: x.to, Log: log, Timeout: time.Minute, FirstPause: time.Second})
+	x.sender = push.Start(push.Config{To: x.delivery.To, Log: log, Timeout: time.Minute, FirstPause: time.Second})
 
 	fake := &fakesampler.Sampler{}
 	k := e.NewCounter("k", fake)

@@ -31,6 +31,8 @@ const (
 	keyThreadID       = "thread.id"
 	keyFrameType      = "profile.frame.type"
 	keyBuildID        = "process.executable.build_id.gnu"
+	keyHeadTailHash   = "process.executable.build_id.htlhash"
+	keyServiceName    = "service.name"
 )
 
 // What the conventions have no key for.
@@ -53,6 +55,12 @@ func (e *Encoder) describe(t *store.Tables, o resourceKey) []*common.KeyValue {
 	for l := range label.Label(label.Count) {
 		if d := label.Lookup(l); !d.PerThread {
 			texts[d.Attribute] = d.AttributeValue(t.Texts.At(o.labels[l]))
+		}
+	}
+	if e.Dialect == Pyroscope {
+		texts[keyServiceName] = serviceName(texts)
+		for key, text := range texts {
+			texts[key] = pyroscopeLabel(text)
 		}
 	}
 	maps.Copy(texts, e.Labels)
@@ -105,13 +113,15 @@ type frameType string
 // frameTypeOf returns the type of a runtime's own frames.
 func frameTypeOf(runtime string) frameType {
 	switch name, _, _ := strings.Cut(runtime, " "); name {
-	case "hotspot":
+	case "hotspot", "openj9":
 		return "jvm"
 	case "node":
 		return "v8js"
 	case "python":
 		return "cpython"
-	case "ruby", "php", "dotnet":
+	case "erlang":
+		return "beam"
+	case "ruby", "php", "dotnet", "luajit":
 		return frameType(name)
 	}
 	return ""

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
+	"strings"
 
 	profiles "go.opentelemetry.io/proto/slim/otlp/profiles/v1development"
 
@@ -98,7 +99,9 @@ func (d *dictionary) number(key string, n int64) int32 {
 // mapping spans the whole address space, since addresses are the ELF file's own.
 func (d *dictionary) mapping(image, buildID string) int32 {
 	key := mapping{path: d.text(image)}
-	if buildID != "" && !store.IsContentHash(buildID) {
+	if store.IsContentHash(buildID) { // its last part is the htlhash
+		key.buildID = d.attribute(keyHeadTailHash, buildID[strings.LastIndex(buildID, ":")+1:])
+	} else if buildID != "" {
 		key.buildID = d.attribute(keyBuildID, buildID)
 	}
 	return intern(d, d.mappings, &d.tables.MappingTable, key, func() *profiles.Mapping {

@@ -2,13 +2,14 @@
 //
 // Each process, with each set of values of its labels, is a resource. An OTLP profile has one type of value, so it has
 // two profiles over the same stacks: one counts the samples, and the other adds up their periods. Every name is final:
-// a reader needs none of the binaries.
+// a reader needs none of the binaries. The dialect for Pyroscope has one profile.
 package otlp
 
 import (
 	"crypto/rand"
 	"iter"
 	"math"
+	"slices"
 
 	service "go.opentelemetry.io/proto/slim/otlp/collector/profiles/v1development"
 	common "go.opentelemetry.io/proto/slim/otlp/common/v1"
@@ -35,19 +36,20 @@ type Batch struct {
 type Encoder struct {
 	Host, Version string
 	Labels        map[string]string // for every resource, in place of our own attributes of the same key
-	RequestBytes  int               // a request ends at about this size
+	Dialect       Dialect
+	RequestBytes  int // a request ends at about this size
 }
 
 // Requests yields requests that together hold each sample once, and the number in each.
 func (e *Encoder) Requests(b *Batch) iter.Seq2[*service.ExportProfilesServiceRequest, uint64] {
 	return func(yield func(*service.ExportProfilesServiceRequest, uint64) bool) {
-		r := e.newRequest(b)
+		r := e.newRequest(b, 0)
 		for row := range b.History.From(0) {
-			if r.bytes >= e.RequestBytes {
+			if r.bytes >= e.RequestBytes || e.Dialect == Pyroscope && len(r.merged) >= pyroscopeSamples {
 				if !yield(r.finish(), r.samples) {
 					return
 				}
-				r = e.newRequest(b)
+				r = e.newRequest(b, r.earlier+len(r.out))
 			}
 			r.add(row)
 		}
@@ -57,17 +59,39 @@ func (e *Encoder) Requests(b *Batch) iter.Seq2[*service.ExportProfilesServiceReq
 	}
 }
 
+// valueType is what a number measures.
+type valueType struct{ name, unit string }
+
+var countType = valueType{"samples", "count"}
+
+// series describes one of the profiles that each resource has.
+type series struct {
+	sample, period valueType
+	counts         bool // its values are numbers of samples, and not the sums of their periods
+}
+
+func (e *Encoder) seriesOf(b *Batch) []series {
+	if e.Dialect == Pyroscope {
+		return []series{pyroscopeSeries(b)}
+	}
+	name, unit := valueNames(b.Event)
+	value := valueType{name, unit}
+	return []series{{sample: value, period: value}, {sample: countType, period: value, counts: true}} // viewers show the first
+}
+
 // request is one being built.
 type request struct {
 	*dictionary
-	encoder  *Encoder
-	batch    *Batch
-	out      []*profiles.ResourceProfiles
-	pairs    map[resourceKey]*profilePair
-	tasks    map[store.TaskID]task
-	merged   map[sampleKey]int // positions in a pair's samples
-	samples  uint64
-	from, to store.Time
+	encoder   *Encoder
+	batch     *Batch
+	series    []series
+	out       []*profiles.ResourceProfiles
+	earlier   int // resources in the batch's earlier requests
+	resources map[resourceKey]*resourceProfiles
+	tasks     map[store.TaskID]task
+	merged    map[sampleKey]int // positions in a resource's profiles
+	samples   uint64
+	from, to  store.Time
 }
 
 // resourceKey tells resources apart.
@@ -76,11 +100,15 @@ type resourceKey struct {
 	labels  store.LabelIDs // 0 for those that describe a thread
 }
 
-// profilePair is the profiles of a resource. Their samples differ only in the values.
-type profilePair struct{ counts, values *profiles.Profile }
+// resourceProfiles has a profile for each series. Their samples differ only in the values.
+type resourceProfiles struct {
+	profiles       []*profiles.Profile
+	position       int // in the batch
+	samples, value int64
+}
 
 type task struct {
-	pair      *profilePair
+	resource  *resourceProfiles
 	thread    []int32
 	generated frameType
 }
@@ -91,29 +119,35 @@ type sampleKey struct {
 	stack int32
 }
 
-func (e *Encoder) newRequest(b *Batch) *request {
+func (e *Encoder) newRequest(b *Batch, earlier int) *request {
 	return &request{
-		dictionary: newDictionary(&b.Snapshot), encoder: e, batch: b, from: b.Since, to: b.End,
-		pairs: map[resourceKey]*profilePair{}, tasks: map[store.TaskID]task{}, merged: map[sampleKey]int{},
+		dictionary: newDictionary(&b.Snapshot), encoder: e, batch: b, series: e.seriesOf(b), earlier: earlier, from: b.Since, to: b.End,
+		resources: map[resourceKey]*resourceProfiles{}, tasks: map[store.TaskID]task{}, merged: map[sampleKey]int{},
 	}
 }
 
 func (r *request) add(row *store.Row) {
-	const sampleBytes = 40 // in both profiles
+	const sampleBytes = 20
 	t := r.task(row.Task)
-	counts, values := t.pair.counts, t.pair.values
 	id := sampleKey{row.Task, r.stack(row.Stack, t.generated)}
 	i, seen := r.merged[id]
 	if !seen {
-		i = len(counts.Samples)
+		i = len(t.resource.profiles[0].Samples)
 		r.merged[id] = i
-		for _, p := range [...]*profiles.Profile{counts, values} {
+		for _, p := range t.resource.profiles {
 			p.Samples = append(p.Samples, &profiles.Sample{StackIndex: id.stack, AttributeIndices: t.thread, Values: []int64{0}})
+			r.bytes += sampleBytes
 		}
-		r.bytes += sampleBytes
 	}
-	counts.Samples[i].Values[0] += int64(row.Count())
-	values.Samples[i].Values[0] += int64(min(row.Value, math.MaxInt64))
+	count, value := int64(row.Count()), int64(min(row.Value, math.MaxInt64))
+	for n, p := range t.resource.profiles {
+		if r.series[n].counts {
+			p.Samples[i].Values[0] += count
+		} else {
+			p.Samples[i].Values[0] += value
+		}
+	}
+	t.resource.samples, t.resource.value = t.resource.samples+count, t.resource.value+value
 	r.samples += row.Count()
 	r.from, r.to = min(r.from, row.Time), max(r.to, row.Time+1)
 }
@@ -130,7 +164,7 @@ func (r *request) task(id store.TaskID) task {
 			o.labels[l] = entry.Labels[l]
 		}
 	}
-	t.pair = r.pair(o)
+	t.resource = r.resource(o)
 	t.generated = frameTypeOf(r.batch.Runtimes[r.Processes.At(entry.Process).Key])
 	for l := range label.Label(label.Count) {
 		if d := label.Lookup(l); d.PerThread {
@@ -144,58 +178,56 @@ func (r *request) task(id store.TaskID) task {
 	return t
 }
 
-func (r *request) pair(o resourceKey) *profilePair {
+func (r *request) resource(o resourceKey) *resourceProfiles {
 	const resourceBytes = 300 // without its attributes
-	if pair := r.pairs[o]; pair != nil {
-		return pair
+	if known := r.resources[o]; known != nil {
+		return known
 	}
-	value := r.valueType(valueNames(r.batch.Event))
-	pair := &profilePair{counts: r.profile(r.valueType("samples", "count"), value), values: r.profile(value, value)}
-	r.pairs[o] = pair
+	added := &resourceProfiles{position: r.earlier + len(r.out)}
+	for _, s := range r.series {
+		added.profiles = append(added.profiles, r.profile(s))
+	}
+	r.resources[o] = added
 	attributes := r.encoder.describe(&r.batch.Tables, o)
+	scope := &common.InstrumentationScope{Name: "proffs", Version: validText(r.encoder.Version)}
+	if r.encoder.Dialect == Pyroscope {
+		scope.Attributes = []*common.KeyValue{{Key: keyCounter, Value: textValue(r.batch.Counter)}, {Key: keyEvent, Value: textValue(pyroscopeLabel(r.batch.Event.Name))}}
+	}
 	r.out = append(r.out, &profiles.ResourceProfiles{
-		SchemaUrl: schemaURL,
-		Resource:  &resource.Resource{Attributes: attributes},
-		ScopeProfiles: []*profiles.ScopeProfiles{{
-			SchemaUrl: schemaURL,
-			Scope:     &common.InstrumentationScope{Name: "proffs", Version: validText(r.encoder.Version)},
-			Profiles:  []*profiles.Profile{pair.values, pair.counts}, // viewers show the first
-		}},
+		SchemaUrl:     schemaURL,
+		Resource:      &resource.Resource{Attributes: attributes},
+		ScopeProfiles: []*profiles.ScopeProfiles{{SchemaUrl: schemaURL, Scope: scope, Profiles: added.profiles}},
 	})
 	r.bytes += resourceBytes
-	for _, a := range attributes {
+	for _, a := range slices.Concat(attributes, scope.Attributes) {
 		r.bytes += entryBytes + len(a.Key) + len(a.Value.GetStringValue())
 	}
-	return pair
+	return added
 }
 
-func (r *request) valueType(name, unit string) *profiles.ValueType {
-	return &profiles.ValueType{TypeStrindex: r.text(name), UnitStrindex: r.text(unit)}
+func (r *request) valueType(t valueType) *profiles.ValueType {
+	return &profiles.ValueType{TypeStrindex: r.text(t.name), UnitStrindex: r.text(t.unit)}
 }
 
 // profile has an id of its own, by which a store can tell a request that was sent again after its answer was lost.
-func (r *request) profile(sampleType, periodType *profiles.ValueType) *profiles.Profile {
+func (r *request) profile(s series) *profiles.Profile {
 	id := make([]byte, 16)
 	rand.Read(id)
 	return &profiles.Profile{
-		SampleType: sampleType, PeriodType: periodType, ProfileId: id,
+		SampleType: r.valueType(s.sample), PeriodType: r.valueType(s.period), ProfileId: id,
 		AttributeIndices: []int32{r.attribute(keyCounter, r.batch.Counter), r.attribute(keyEvent, r.batch.Event.Name)},
 	}
 }
 
 func (r *request) finish() *service.ExportProfilesServiceRequest {
-	for _, pair := range r.pairs {
-		period := total(pair.values) / max(total(pair.counts), 1)
-		for _, p := range [...]*profiles.Profile{pair.counts, pair.values} {
-			p.TimeUnixNano, p.DurationNano, p.Period = uint64(int64(r.from)+r.WallOffset), uint64(r.to-r.from), period
+	for _, one := range r.resources {
+		start := uint64(int64(r.from) + r.WallOffset)
+		if r.encoder.Dialect == Pyroscope {
+			start += uint64(one.position) // its compaction keeps only one of the profiles with the same labels and time
+		}
+		for _, p := range one.profiles {
+			p.TimeUnixNano, p.DurationNano, p.Period = start, uint64(r.to-r.from), one.value/max(one.samples, 1)
 		}
 	}
 	return &service.ExportProfilesServiceRequest{ResourceProfiles: r.out, Dictionary: r.tables}
-}
-
-func total(p *profiles.Profile) (sum int64) {
-	for _, sample := range p.Samples {
-		sum += sample.Values[0]
-	}
-	return sum
 }

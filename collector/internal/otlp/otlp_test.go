@@ -166,6 +166,13 @@ func (r reader) checkRules(t *testing.T) {
 	}
 }
 
+func total(p *profiles.Profile) (sum int64) {
+	for _, sample := range p.Samples {
+		sum += sample.Values[0]
+	}
+	return sum
+}
+
 // tracesOf is what the file pprof would hold.
 func tracesOf(b *Batch) map[string]int64 {
 	want := map[string]int64{}

@@ -25,14 +25,43 @@ type Endpoint struct {
 	headers http.Header
 }
 
-// NewEndpoint takes a receiver's base URL, or its whole URL for profiles. An error starts with "url: " or "headers: ".
-func NewEndpoint(address string, headers map[string]string) (Endpoint, error) {
-	u, err := parseURL(strings.TrimSpace(address))
+// NewEndpoint takes a receiver's base URL, or its whole URL for profiles. An error starts with "url: ".
+func NewEndpoint(address string) (Endpoint, error) {
+	e, err := NewExactEndpoint(address)
 	if err != nil {
-		return Endpoint{}, err
+		return e, err
 	}
+	base := strings.TrimRight(e.url.EscapedPath(), "/")
+	for _, signal := range []string{"/v1/traces", "/v1/metrics", "/v1/logs"} {
+		if strings.HasSuffix(base, signal) {
+			return Endpoint{}, invalid("url: %s takes no profiles; leave it out, and proffs adds %s", signal, profilesPath)
+		}
+	}
+	if !strings.HasSuffix(base, "/profiles") {
+		base += profilesPath
+	}
+	e.url.Path, e.url.RawPath = "/", ""
+	e.url = e.url.JoinPath(base)
+	return e, nil
+}
+
+// NewExactEndpoint is NewEndpoint for a URL whose path is to stay as it is.
+func NewExactEndpoint(address string) (Endpoint, error) {
+	u, err := parseURL(strings.TrimSpace(address))
+	return Endpoint{u, http.Header{}}, err
+}
+
+// WithHeaders adds headers, in place of any with the same names. An error starts with "headers: ".
+func (e Endpoint) WithHeaders(headers map[string]string) (Endpoint, error) {
 	checked, err := parseHeaders(headers)
-	return Endpoint{u, checked}, err
+	e.headers = e.headers.Clone()
+	maps.Copy(e.headers, checked)
+	return e, err
+}
+
+// SameServer reports whether both have one scheme, host and port. It is false if other is the zero value.
+func (e Endpoint) SameServer(other Endpoint) bool {
+	return other.url != nil && e.url.Scheme == other.url.Scheme && strings.EqualFold(e.url.Host, other.url.Host)
 }
 
 // String leaves the secrets out.
@@ -64,17 +93,7 @@ func parseURL(address string) (*url.URL, error) {
 	if port, err := strconv.ParseUint(u.Port(), 10, 16); u.Port() != "" && (err != nil || port == 0) {
 		return nil, invalid("url: its port must be from 1 to 65535, %s", example)
 	}
-	base := strings.TrimRight(u.EscapedPath(), "/")
-	for _, signal := range []string{"/v1/traces", "/v1/metrics", "/v1/logs"} {
-		if strings.HasSuffix(base, signal) {
-			return nil, invalid("url: %s takes no profiles; leave it out, and proffs adds %s", signal, profilesPath)
-		}
-	}
-	if !strings.HasSuffix(base, "/profiles") {
-		base += profilesPath
-	}
-	u.Path, u.RawPath = "/", ""
-	return u.JoinPath(base), nil
+	return u, nil
 }
 
 var (

@@ -21,7 +21,7 @@ func TestURLsAsTyped(t *testing.T) {
 		"https://me:hunter2@c?key=hunter2":         "https://me:hunter2@c/v1development/profiles?key=hunter2",
 		"https://me:hunter2@x@c":                   "https://me:hunter2%40x@c/v1development/profiles",
 	} {
-		e, err := NewEndpoint(typed, nil)
+		e, err := NewEndpoint(typed)
 		if err != nil || e.url.String() != want || strings.Contains(e.String(), secret) {
 			t.Errorf("%q: got %v (%v), want %s", typed, e.url, err, want)
 		}
@@ -48,7 +48,10 @@ func TestMistakesAreNamedWithoutSecrets(t *testing.T) {
 		{"http://c", "x-other", "hunter2", "headers: X-Other is given twice"},
 		{"http://c", "content-type", "hunter2", "headers: proffs sets Content-Type"},
 	} {
-		_, err := NewEndpoint(c.url, map[string]string{c.name: c.value, "X-OTHER": secret})
+		e, err := NewEndpoint(c.url)
+		if err == nil {
+			_, err = e.WithHeaders(map[string]string{c.name: c.value, "X-OTHER": secret})
+		}
 		if err == nil || !strings.HasPrefix(err.Error(), c.want) || strings.Contains(err.Error(), secret) {
 			t.Errorf("%v: got %v", c, err)
 		}
@@ -75,11 +78,11 @@ func TestRetryAfter(t *testing.T) {
 func FuzzURL(f *testing.F) {
 	f.Add("https://me:pw@[::1]:4318/a%2Fb/?k=v")
 	f.Fuzz(func(t *testing.T, typed string) {
-		e, err := NewEndpoint(typed, nil)
+		e, err := NewEndpoint(typed)
 		if err != nil {
 			return
 		}
-		again, err := NewEndpoint(e.url.String(), nil)
+		again, err := NewEndpoint(e.url.String())
 		if err != nil || again.String() != e.String() || !strings.HasSuffix(e.String(), "/profiles") {
 			t.Errorf("%q became %v, and then %v (%v)", typed, e.url, again.url, err)
 		}

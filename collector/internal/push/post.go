@@ -10,8 +10,10 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	service "go.opentelemetry.io/proto/slim/otlp/collector/profiles/v1development"
@@ -43,15 +45,14 @@ const (
 
 // client makes single attempts.
 type client struct {
-	Endpoint
-	agent string
-	http  *http.Client
+	Config
+	http *http.Client
 }
 
-func newClient(to Endpoint, agent string, timeout time.Duration) *client {
+func newClient(config Config) *client {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.MaxResponseHeaderBytes = 64 << 10
-	return &client{to, agent, &http.Client{Transport: transport, Timeout: timeout, CheckRedirect: checkRedirect}}
+	transport.MaxResponseHeaderBytes, transport.TLSClientConfig = 64<<10, config.TLS
+	return &client{config, &http.Client{Transport: transport, Timeout: config.Timeout, CheckRedirect: checkRedirect}}
 }
 
 // checkRedirect follows a redirect only if it keeps the body (307 or 308), and takes it and the headers to no other
@@ -64,25 +65,44 @@ func checkRedirect(next *http.Request, via []*http.Request) error {
 	return nil
 }
 
+func (c *client) newRequest(ctx context.Context, gzipped []byte) (_ *http.Request, err error) {
+	body, headers := gzipped, c.To.headers.Clone()
+	if !c.Uncompressed {
+		headers.Set("Content-Encoding", "gzip")
+	} else if body, err = decompress(gzipped); err != nil {
+		return nil, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.To.url.String(), bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	headers.Set("User-Agent", cmp.Or(headers.Get("User-Agent"), c.Agent))
+	headers.Set("Content-Type", protobufType)
+	request.Header, request.Host = headers, cmp.Or(headers.Get("Host"), request.Host)
+	return request, nil
+}
+
 func (c *client) post(ctx context.Context, gzipped []byte) outcome {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url.String(), bytes.NewReader(gzipped))
+	var connected atomic.Bool
+	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
+	request, err := c.newRequest(httptrace.WithClientTrace(ctx, trace), gzipped)
 	if err != nil {
 		return outcome{verdict: refused, problem: "no request can be made of url; write it " + example}
 	}
-	request.Header = c.headers.Clone()
-	request.Host = cmp.Or(c.headers.Get("Host"), request.Host)
-	request.Header.Set("User-Agent", cmp.Or(c.headers.Get("User-Agent"), c.agent))
-	request.Header.Set("Content-Type", protobufType)
-	request.Header.Set("Content-Encoding", "gzip")
 	response, err := c.http.Do(request)
-	var o outcome
+	o, mayHaveArrived := outcome{verdict: retry}, connected.Load()
 	if err != nil {
-		o = outcome{verdict: retry, problem: c.explainNoAnswer(err)}
+		o.problem = c.explainNoAnswer(err)
 	} else {
 		defer response.Body.Close()
-		o = c.classify(response)
+		o, mayHaveArrived = c.classify(response), response.StatusCode != http.StatusServiceUnavailable
 	}
-	if o.verdict != accepted && c.url.Port() == grpcPort {
+	if o.verdict == retry && c.AtMostOnce && mayHaveArrived {
+		o.verdict, o.problem = refused, o.problem+"; the request is not sent again, as the receiver would count twice what it has taken"
+	} else if o.verdict == retry {
+		o.problem += "; proffs tries again"
+	}
+	if o.verdict != accepted && c.To.url.Port() == grpcPort {
 		o.problem += "; note that " + grpcPort + " is the port for gRPC, and proffs needs the one for HTTP, usually 4318"
 	}
 	return o
@@ -128,7 +148,7 @@ func (c *client) classify(response *http.Response) outcome {
 	next := "see its log"
 	switch code {
 	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
-		o.verdict, o.after, next = retry, retryAfter(response.Header, time.Now()), "proffs tries again; if this lasts, see its log"
+		o.verdict, o.after, next = retry, retryAfter(response.Header, time.Now()), "if this lasts, see its log and its limits"
 	case http.StatusUnauthorized, http.StatusForbidden, http.StatusProxyAuthRequired:
 		next = "check the credentials in headers"
 	case http.StatusNotFound, http.StatusMethodNotAllowed:
@@ -168,7 +188,7 @@ func (c *client) quote(message string) string {
 	switch message = strings.TrimSpace(message); {
 	case message == "":
 		return ""
-	case c.hasSecrets():
+	case c.To.hasSecrets():
 		return " (its words are not shown, as they could repeat a credential)"
 	}
 	return fmt.Sprintf(" (%.200q)", message)

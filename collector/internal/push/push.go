@@ -10,6 +10,8 @@ import (
 	"cmp"
 	"compress/gzip"
 	"context"
+	"crypto/tls"
+	"io"
 	"log/slog"
 	"slices"
 	"sync"
@@ -29,6 +31,11 @@ type Config struct {
 	Log        *slog.Logger
 	Timeout    time.Duration // of one attempt
 	FirstPause time.Duration // before a retry; later ones grow to 30 times that
+	TLS        *tls.Config   // may be nil
+
+	Uncompressed bool
+	// AtMostOnce drops a request that may have arrived, in part or whole, where it would be retried.
+	AtMostOnce bool
 }
 
 // Status is a Sender's counts, in samples, and its latest problem.
@@ -66,7 +73,7 @@ type payload struct {
 func Start(config Config) *Sender {
 	ctx, abort := context.WithCancel(context.Background())
 	s := &Sender{
-		config: config, client: newClient(config.To, config.Agent, config.Timeout), abort: abort,
+		config: config, client: newClient(config), abort: abort,
 		added: make(chan struct{}, 1), closing: make(chan struct{}), done: make(chan struct{}),
 	}
 	go s.run(ctx)
@@ -105,6 +112,14 @@ func compress(request proto.Message) ([]byte, error) {
 	_, err = w.Write(encoded)
 	err = cmp.Or(err, w.Close())
 	return bytes.Clone(gzipped.Bytes()), err // without the buffer's spare room, which the queue would not count
+}
+
+func decompress(gzipped []byte) ([]byte, error) {
+	r, err := gzip.NewReader(bytes.NewReader(gzipped))
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(r)
 }
 
 // Drop counts samples that will never be added.

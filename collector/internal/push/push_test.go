@@ -35,7 +35,10 @@ type rig struct {
 
 func start(t *testing.T, url string, headers map[string]string, change ...func(*Config)) rig {
 	t.Helper()
-	to, err := NewEndpoint(url, headers)
+	to, err := NewEndpoint(url)
+	if err == nil {
+		to, err = to.WithHeaders(headers)
+	}
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -335,5 +338,39 @@ func TestEverySampleIsCounted(t *testing.T) {
 		if lines := strings.Count(r.log.String(), "\n"); lines > 3 {
 			t.Errorf("seed %d: the log is flooded:\n%s", seed, r.log)
 		}
+	}
+}
+
+func TestAtMostOnceRepeatsOnlyWhatCannotHaveArrived(t *testing.T) {
+	const hangUp = 0
+	for answer, wantAttempts := range map[int]int32{
+		hangUp: 1, http.StatusTooManyRequests: 1, http.StatusBadGateway: 1, http.StatusGatewayTimeout: 1, http.StatusServiceUnavailable: 2,
+	} {
+		var attempts atomic.Int32
+		r := start(t, serve(t, func(w http.ResponseWriter, request *http.Request) {
+			serialOf(t, request)
+			switch {
+			case attempts.Add(1) > 1:
+			case answer == hangUp:
+				panic(http.ErrAbortHandler)
+			default:
+				w.WriteHeader(answer)
+			}
+		}), nil, func(c *Config) { c.AtMostOnce = true })
+		r.add(1, 5, roomy)
+		status := r.await("it is settled", func(s Status) bool { return s.Queued == 0 })
+		r.Close(forEver)
+		if attempts.Load() != wantAttempts || (status.Dropped == 5) != (wantAttempts == 1) || wantAttempts == 1 && !strings.Contains(status.Problem, "twice") {
+			t.Errorf("answer %d: %d attempts, and %+v", answer, attempts.Load(), status)
+		}
+	}
+
+	closed := httptest.NewServer(nil)
+	closed.Close()
+	r := start(t, closed.URL, nil, func(c *Config) { c.AtMostOnce = true })
+	defer r.Close(0)
+	r.add(1, 5, roomy)
+	if status := r.await("it fails", func(s Status) bool { return s.Failing }); status.Queued != 5 {
+		t.Errorf("with no connection: %+v", status)
 	}
 }

@@ -18,7 +18,7 @@ import (
 	"hash/maphash"
 	"log/slog"
 	"os"
-	"os/exec"
+	"path/filepath"
 	"syscall"
 	"time"
 
@@ -29,6 +29,7 @@ import (
 	"github.com/proffs/proffs/fs/internal/access"
 	"github.com/proffs/proffs/fs/internal/background"
 	"github.com/proffs/proffs/fs/internal/control"
+	"github.com/proffs/proffs/fs/internal/mountpoint"
 	"github.com/proffs/proffs/fs/internal/tree"
 )
 
@@ -94,10 +95,11 @@ func explain(dir string, root bool, err error) error {
 	case root:
 		return refusal.New(refusal.Failed, "cannot mount on %s: %w", dir, err)
 	}
-	if _, err := exec.LookPath("fusermount3"); err != nil {
+	helper, missing := mountpoint.Helper()
+	if missing != nil {
 		return refusal.New(refusal.Unsupported, "a mount without root needs fusermount3: install the fuse3 package, or use sudo; %s", otherwise)
 	}
-	return refusal.New(refusal.Denied, "fusermount3 could not mount on %s; name a directory that you own and can write to, or use sudo (%w)", dir, err)
+	return refusal.New(refusal.Denied, "%s could not mount on %s; name a directory that you own and can write to, or use sudo (%w)", filepath.Base(helper), dir, err)
 }
 
 // callerOf returns a request's sender, or EDEADLK if that is one of our own threads.

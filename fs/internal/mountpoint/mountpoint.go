@@ -49,7 +49,9 @@ func prepare(dir string) (string, error) {
 			path, err = canonical(dir)
 		}
 	}
-	if errors.Is(err, os.ErrPermission) {
+	if errors.Is(err, os.ErrPermission) && os.Geteuid() == 0 { // Fedora's / has mode 555
+		return "", refusal.New(refusal.Denied, "cannot mount on %s: %w; this root lacks CAP_DAC_OVERRIDE, so create the directory beforehand", dir, err)
+	} else if errors.Is(err, os.ErrPermission) {
 		return "", refusal.New(refusal.Denied, "cannot mount on %s: %w; use sudo, or a directory of your own", dir, err)
 	} else if err != nil {
 		return "", refusal.New(refusal.Invalid, "cannot mount on %s: %w; name a directory", dir, err)
@@ -136,8 +138,23 @@ func detach(path string) error {
 		}
 		return nil
 	}
-	if output, err := exec.Command("fusermount3", "-u", "-z", "--", path).CombinedOutput(); err != nil {
+	var output []byte
+	helper, err := Helper()
+	if err == nil {
+		output, err = exec.Command(helper, "-u", "-z", "--", path).CombinedOutput()
+	}
+	if err != nil {
 		return refusal.New(refusal.Denied, "cannot unmount %s: %w %s; run `sudo umount -l %[1]s`", path, err, bytes.TrimSpace(output))
 	}
 	return nil
+}
+
+// Helper finds the program that mounts and unmounts for users other than root, where go-fuse looks for it.
+func Helper() (path string, err error) {
+	for _, name := range []string{"fusermount3", "/bin/fusermount3", "fusermount", "/bin/fusermount"} {
+		if path, err = exec.LookPath(name); err == nil {
+			break
+		}
+	}
+	return path, err
 }

@@ -1,5 +1,5 @@
 // Package jitsym knows the conventions of the runtimes that write perf maps and jitdumps: how to recognise Node,
-// CPython, LuaJIT and OpenJ9, which flags make them write one, and how they spell their symbols.
+// CPython, LuaJIT, Erlang and OpenJ9, which flags make them write one, and how they spell their symbols.
 package jitsym
 
 import (
@@ -20,6 +20,7 @@ const (
 	CPython
 	LuaJIT
 	OpenJ9
+	Erlang
 )
 
 // Runtime is the language runtime of a process.
@@ -34,6 +35,7 @@ const (
 		"--interpreted-frames-native-stack to see JavaScript functions"
 	pythonHint = "start python with -X perf, or with PYTHONPERFSUPPORT=1, to see Python functions"
 	openJ9Hint = "this JVM is OpenJ9, whose memory proffs does not read; start it with -XX:+PerfTool to see its compiled methods"
+	erlangHint = "start erl with +JPperf true to see Erlang functions"
 	luaHint    = "use a LuaJIT that was built with LUAJIT_USE_PERFTOOLS, or write /tmp/perf-PID.map from jit.attach, to see its traces"
 )
 
@@ -48,6 +50,9 @@ func Recognise(m code.Mapping) (Runtime, bool) {
 	}
 	if strings.HasPrefix(file, "libj9vm") { // such as libj9vm29.so
 		return Runtime{Kind: OpenJ9, Name: "openj9", Hint: openJ9Hint}, true
+	}
+	if file == "beam.smp" {
+		return Runtime{Kind: Erlang, Name: "erlang", Hint: erlangHint}, true
 	}
 	if version, ok := strings.CutPrefix(strings.TrimPrefix(file, "lib"), "python"); ok {
 		return python(version)

@@ -3,14 +3,17 @@
 package elffile
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"debug/elf"
+	"encoding/binary"
 	"fmt"
 	"hash/maphash"
 	"io"
 	"io/fs"
 	"os"
+	"strings"
 	"syscall"
 	"time"
 
@@ -75,7 +78,7 @@ func ParseBuild(file *os.File, suffix, version string, digest Digest) *File {
 			members = embedded.Named(f.reader, f.Info.Size(), suffix)
 		}
 		for _, member := range members {
-			if f.parse(member) == nil && f.Version() == version && (digest == 0 || sumsOf(f, maphash.MakeSeed()).digest.Agrees(digest)) {
+			if f.parse(member) == nil && isVersion(f.Version(), version) && (digest == 0 || sumsOf(f, maphash.MakeSeed()).digest.Agrees(digest)) {
 				return f
 			}
 		}
@@ -112,18 +115,30 @@ func (f *File) ReadError() error {
 // HashPrefix starts the Version of a file that has no build id.
 const HashPrefix = "hash:"
 
-// Version names this build on any machine: it is the build id, or else a digest of the file's start,
-// where the code is.
+// Version names this build on any machine. It is the build id, or else "hash:START:ENDS". START is a digest of the
+// file's start, where the code is. ENDS is what OpenTelemetry calls htlhash, which is too weak to stand alone.
 func (f *File) Version() string {
-	const hashed = 64 << 20
+	const hashed, endBytes = 64 << 20, 4096
 	if f.Content.BuildID != "" || f.reader == nil {
 		return f.Content.BuildID
 	}
-	sum := sha256.New()
 	size := cmp.Or(f.Content.Member.Size, f.Info.Size())
-	fmt.Fprintln(sum, size)
-	if _, err := io.Copy(sum, io.NewSectionReader(f.reader, f.Content.Member.Offset, min(size, hashed))); err != nil {
+	part := func(offset, n int64) io.Reader {
+		return io.NewSectionReader(f.reader, f.Content.Member.Offset+max(offset, 0), min(size, n))
+	}
+	start, startErr := shortSum(strings.NewReader(fmt.Sprintln(size)), part(0, hashed))
+	ends, endsErr := shortSum(part(0, endBytes), part(size-endBytes, endBytes), bytes.NewReader(binary.BigEndian.AppendUint64(nil, uint64(size))))
+	if startErr != nil || endsErr != nil {
 		return ""
 	}
-	return fmt.Sprintf("%s%x", HashPrefix, sum.Sum(nil)[:16])
+	return fmt.Sprintf("%s%x:%x", HashPrefix, start, ends)
 }
+
+func shortSum(parts ...io.Reader) ([]byte, error) {
+	sum := sha256.New()
+	_, err := io.Copy(sum, io.MultiReader(parts...))
+	return sum.Sum(nil)[:16], err
+}
+
+// isVersion allows for stored samples whose version is "hash:START" alone.
+func isVersion(version, wanted string) bool { return strings.HasPrefix(version+":", wanted+":") }

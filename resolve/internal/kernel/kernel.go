@@ -2,7 +2,9 @@
 package kernel
 
 import (
+	"encoding/binary"
 	"log/slog"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,6 +14,7 @@ import (
 	"github.com/proffs/proffs/resolve/internal/panics"
 	"github.com/proffs/proffs/resolve/internal/sites"
 	"github.com/proffs/proffs/resolve/internal/steps"
+	"github.com/proffs/proffs/resolve/internal/symtab"
 )
 
 const (
@@ -24,6 +27,7 @@ type Names struct {
 	registry *sites.Registry
 	log      *slog.Logger
 	table    *kallsyms.Table
+	buildID  string
 	loadOnce sync.Once
 	loaded   chan struct{}
 	checking atomic.Bool
@@ -42,10 +46,12 @@ type Names struct {
 	rereadPause time.Duration
 }
 
-// New returns Names that has read nothing yet.
+// New returns Names that has read no symbols yet.
 func New(registry *sites.Registry, log *slog.Logger) *Names {
+	notes, _ := os.ReadFile("/sys/kernel/notes") // with no sysfs, the kernel goes without a build id
 	return &Names{
 		registry: registry, log: log, table: kallsyms.New(), loaded: make(chan struct{}),
+		buildID:   symtab.BuildIDInNotes(notes, 4, binary.NativeEndian),
 		byAddress: map[uint64]*sites.Site{}, byName: map[string]*sites.Site{}, unread: map[uint64]*sites.Site{},
 	}
 }
@@ -138,7 +144,8 @@ func (k *Names) Function(name string) *sites.Site {
 func (k *Names) function(name, hint string) *sites.Site {
 	site := k.byName[name]
 	if site == nil {
-		site = k.registry.New(&sites.Place{Image: sites.KernelImage, Tier: sites.Kernel, Frames: []sites.Frame{{Method: name}}, Hint: hint}, steps.Steps{})
+		place := &sites.Place{Image: sites.KernelImage, BuildID: k.buildID, Tier: sites.Kernel, Frames: []sites.Frame{{Method: name}}, Hint: hint}
+		site = k.registry.New(place, steps.Steps{})
 		k.byName[name] = site
 	}
 	return site

@@ -72,11 +72,17 @@ func BuildID(f *elf.File) string {
 }
 
 func buildIDNote(r io.ReaderAt, size, align uint64, order binary.ByteOrder) string {
-	const header, maxNotes, maxID, ntGNUBuildID = 12, 4096, 64, 3
+	const maxNotes = 4096
 	notes, err := readAt(r, 0, min(size, maxNotes))
 	if err != nil {
 		return ""
 	}
+	return BuildIDInNotes(notes, align, order)
+}
+
+// BuildIDInNotes is BuildID for the bytes of a note section.
+func BuildIDInNotes(notes []byte, align uint64, order binary.ByteOrder) string {
+	const header, maxID, ntGNUBuildID = 12, 64, 3
 	if align != 8 {
 		align = 4
 	}

@@ -101,7 +101,6 @@ func TestErrorsHaveTheirLine(t *testing.T) {
 		counter + "memory = '1G'":                           ":4: memory is not an option of a counter; move it above",
 		counter + "replace = true":                          `:4: unknown key "replace"`,
 		counter + "pid = [[1]]":                             ":4: pid: write one",
-		counter + "[export]":                                ":4: [export] has no url",
 		counter + "filter = '''\nperod = 1\n'''\nperod = 1": `:7: unknown key "perod"; did you mean period?`,
 	} {
 		for _, saved := range []string{text, "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n")} {

@@ -18,7 +18,9 @@ type export struct {
 	keys map[string]keyPath
 }
 
-func exportKeys() []string { return []string{"url", "interval", "counters", "headers", "labels"} }
+func exportKeys() []string {
+	return []string{"url", "interval", "counters", "headers", "labels", "dialect"}
+}
 
 func (f *File) readExport(value any, at keyPath) error {
 	list, ok := tables(value)
@@ -26,13 +28,7 @@ func (f *File) readExport(value any, at keyPath) error {
 		return errors.New("export is one table; write [export], and its url on the next line")
 	}
 	f.export = &export{at: at, keys: map[string]keyPath{}}
-	if err := f.each(list[0], keyPath{table: "export"}, f.export.readKey); err != nil {
-		return err
-	}
-	if f.export.URL == "" {
-		return errors.New(`[export] has no url; add the receiver's, as in url = "http://localhost:4318"`)
-	}
-	return nil
+	return f.each(list[0], keyPath{table: "export"}, f.export.readKey)
 }
 
 func (x *export) readKey(key string, value any, at keyPath) (err error) {
@@ -42,6 +38,8 @@ func (x *export) readKey(key string, value any, at keyPath) (err error) {
 		x.URL, err = scalar(value)
 	case key == "interval":
 		x.Interval, err = scalar(value)
+	case key == "dialect":
+		x.Dialect, err = scalar(value)
 	case key == "counters":
 		var list string
 		list, err = commaList(value)

@@ -13,13 +13,14 @@ const exportSample = `[export]
 url = "https://collector:4318"
 interval = "1m"
 counters = ["default", "faults"]
+dialect = "pyroscope"
 headers = { X-Scope_OrgID = 12 }
 labels = { "service.name" = "shop", canary = true }
 `
 
 func TestExportSpellings(t *testing.T) {
 	want := collector.Export{
-		URL: "https://collector:4318", Interval: "1m", Counters: []string{"default", "faults"},
+		URL: "https://collector:4318", Interval: "1m", Dialect: "pyroscope", Counters: []string{"default", "faults"},
 		Headers: map[string]string{"X-Scope_OrgID": "12"}, Labels: map[string]string{"service.name": "shop", "canary": "true"},
 	}
 	for name, text := range map[string]string{
@@ -44,7 +45,6 @@ func TestExportSpellings(t *testing.T) {
 func TestExportErrorsHaveTheirLineAndNoSecret(t *testing.T) {
 	const start, hidden = "[export]\nurl = 'http://c'\n", ": not valid TOML at column"
 	for text, want := range map[string]string{
-		"\n[export]":                                         ":2: [export] has no url",
 		"export = 'http://me:hunter@c'":                      ":1: export is one table",
 		"url = 'http://me:hunter@c'":                         ":1: url belongs to the export",
 		"[exprot]\nurl = 'hunter'":                           `:1: unknown key "exprot"; did you mean export?`,

@@ -13,6 +13,12 @@ systemctl stop proffs
 systemctl reset-failed
 { cat shipped.toml && echo 'group = "profilers"'; } >/etc/proffs.toml
 
+# As on Fedora.
+rm -df /prof
+chmod 555 /
+setpriv --bounding-set -dac_override proffs mount /prof 2>stderr && fail 'it made /prof'
+has 'lacks CAP_DAC_OVERRIDE' stderr
+
 # It is ready when start returns, and its mount is in our namespace.
 documented systemctl
 documented cat | has '^# +samples'

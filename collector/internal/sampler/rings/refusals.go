@@ -28,8 +28,22 @@ func sysctl(name string) string {
 
 // PrivilegeHint says how to get what the kernel gives at a perf_event_paranoid level.
 func PrivilegeHint(level int) string {
-	return "run proffs as root or with CAP_PERFMON, or set the sysctl kernel.perf_event_paranoid to " +
+	return "run proffs as root or with " + neededCapability() + ", or set the sysctl kernel.perf_event_paranoid to " +
 		strconv.Itoa(level) + " (it is " + sysctl("perf_event_paranoid") + ")"
+}
+
+func neededCapability() string {
+	return capabilityAt(sysctl("perf_event_paranoid"), sysctl("cap_last_cap"))
+}
+
+// capabilityAt names the capability that opens perf events. CAP_PERFMON came in Linux 5.8, and the levels over 2, which
+// Debian and Ubuntu add, admit only CAP_SYS_ADMIN.
+func capabilityAt(paranoid, lastCapability string) string {
+	level, _ := strconv.Atoi(paranoid)
+	if last, err := strconv.Atoi(lastCapability); level > 2 || err == nil && last < unix.CAP_PERFMON {
+		return "CAP_SYS_ADMIN"
+	}
+	return "CAP_PERFMON"
 }
 
 func explainNoPerf(err error) error {
@@ -37,7 +51,7 @@ func explainNoPerf(err error) error {
 	case errors.Is(err, unix.EACCES):
 		return refusal.New(refusal.Denied, "this user may not use perf events; %s", PrivilegeHint(2))
 	case errors.Is(err, unix.EPERM):
-		return refusal.New(refusal.Denied, "perf_event_open is blocked, as a container's seccomp filter does; give the container CAP_PERFMON")
+		return refusal.New(refusal.Denied, "perf_event_open is blocked, as a container's seccomp filter does; give the container %s", neededCapability())
 	case errors.Is(err, unix.ENOSYS):
 		return refusal.New(refusal.Unsupported, "this kernel has no perf events; it needs CONFIG_PERF_EVENTS")
 	}
@@ -93,7 +107,7 @@ func (d *Driver) explainOpen(err error, def sampler.Definition) error {
 	case errors.Is(err, unix.EPERM) && def.Event.Kind == event.Hardware && d.Features.WholeMachine && leavesModeOut(def.Options):
 		return refusal.New(refusal.Unsupported, "this machine cannot count %s for the kernel and programs apart; drop kernel=off or user=off", name)
 	case errors.Is(err, os.ErrPermission) && ofThread && def.Launcher == 0 && !d.Features.WholeMachine:
-		return refusal.New(refusal.Denied, "process %d is another user's, or setuid; run proffs as root or with CAP_PERFMON", thread.TID)
+		return refusal.New(refusal.Denied, "process %d is another user's, or setuid; run proffs as root or with %s", thread.TID, neededCapability())
 	case errors.Is(err, os.ErrPermission):
 		return refusal.New(refusal.Denied, "this user may not count %s; %s", name, PrivilegeHint(-1))
 	case errors.Is(err, unix.EBUSY):

@@ -38,3 +38,17 @@ func TestRareErrnosGetTheirNextStep(t *testing.T) {
 		}
 	}
 }
+
+func TestTheCapabilityNamedIsOneThatWorks(t *testing.T) {
+	for _, c := range []struct{ system, paranoid, lastCapability, want string }{
+		{"Linux 5.7", "2", "37", "CAP_SYS_ADMIN"},
+		{"Linux 5.8", "2", "39", "CAP_PERFMON"},
+		{"Debian", "3", "40", "CAP_SYS_ADMIN"},
+		{"Ubuntu", "4", "40", "CAP_SYS_ADMIN"},
+		{"no /proc/sys", "unreadable", "unreadable", "CAP_PERFMON"},
+	} {
+		if got := capabilityAt(c.paranoid, c.lastCapability); got != c.want {
+			t.Errorf("%s: got %s, want %s", c.system, got, c.want)
+		}
+	}
+}
