@@ -93,3 +93,14 @@ func ExamplePrepare() {
 	// Output:
 	// created: true
 }
+
+func ExampleTree_List() {
+	tree := fs.OverSessions(collector.OpenSessions("../testdata/sessions"))
+	fmt.Println(tree.List("sessions/v1/counters"))
+	// Output: [default faults] <nil>
+}
+
+func ExampleElement() {
+	fmt.Println("under/" + fs.Element("net/http.(*conn).serve"))
+	// Output: under/net%2Fhttp.(*conn).serve
+}

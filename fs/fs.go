@@ -24,6 +24,7 @@ import (
 	"github.com/proffs/proffs/collector"
 	"github.com/proffs/proffs/fs/internal/access"
 	"github.com/proffs/proffs/fs/internal/aotmaps"
+	"github.com/proffs/proffs/fs/internal/pathname"
 	"github.com/proffs/proffs/fs/internal/tree"
 )
 
@@ -80,6 +81,12 @@ func OverSessions(sessions *collector.Sessions) *Tree {
 // Read returns a file's content as a controller sees it. The path starts at the root, as in
 // "sessions/before/methods" or "counters/default/process/cc1/flame.svg", and links are followed.
 func (t *Tree) Read(path string) ([]byte, error) { return t.files.ReadFile(path) }
+
+// List returns the names in a directory, as ls would in a mount. Its path is as for Read.
+func (t *Tree) List(path string) ([]string, error) { return t.files.List(path) }
+
+// Element returns the path element that stands for a name, as in "under/"+Element(method).
+func Element(name string) string { return pathname.Encode(name) }
 
 // CheckReport says why "counters/NAME/"+path could not be read, whatever the counter: the path names no file, or
 // compares with a session that does not open. It needs no counter, so it can be asked before a long run.

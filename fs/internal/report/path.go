@@ -31,6 +31,7 @@ type step struct {
 	period func(when.Present) (view.Period, error) // of last/ and time/
 	ago    time.Duration
 	stride time.Duration // of step/
+	head   int           // of head/
 
 	// A step that selects by name can say which names there are, for when it selects nothing.
 	name    string

@@ -157,9 +157,9 @@ func (f File) Read(source Source) ([]byte, error) {
 	case err != nil:
 		return nil, err
 	case f.Twin:
-		return table.JSON(), nil
+		return q.cutToHead(table, true).JSON(), nil
 	}
-	return table.Text(), nil
+	return q.cutToHead(table, false).Text(), nil
 }
 
 // query is one read of one view.

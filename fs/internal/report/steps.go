@@ -45,6 +45,7 @@ func StepKinds() []StepKind {
 		{Name: "time", Syntax: "FROM..TO", parse: byTime, brief: true, dotted: true},
 		{Name: "ago", Syntax: "1d", parse: movedBack, brief: true},
 		{Name: "step", Syntax: "10s", parse: inSteps, brief: true},
+		{Name: "head", Syntax: "N", parse: firstRows, brief: true},
 		{Name: "vs", Syntax: "SESSION", parse: fromSession, Compares: true},
 		{Name: "against", parse: startBase, Compares: true},
 	})

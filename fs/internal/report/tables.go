@@ -62,10 +62,11 @@ func ranked(rows func(view.View) []row, names ...text.Column) func(*query) (text
 }
 
 func methods(q *query) (text.Table, error) {
-	found := q.view.Methods()
+	all := q.view.Methods()
+	found, keep := q.headOfMethods(all)
 	rows, names := rowsOf(found, methodRow), []text.Column{text.Name("image"), text.Name("method")}
 	table := q.newTable(append([]text.Column{number("total"), percentage("total_pct")}, names...)...)
-	table.Rows = make([]text.Row, len(rows))
+	table.Rows, table.AllRows = make([]text.Row, 0, len(rows)), len(all)
 	var self, total weightCells
 	order := heaviestFirst(names, rows)
 	if q.Profile.Event == waitEvent { // all its samples are in [sleep] and the like, so every other method ties
@@ -74,9 +75,11 @@ func methods(q *query) (text.Table, error) {
 		})
 	}
 	for i, at := range order {
-		self.set(q, found[at].Weight)
-		total.set(q, found[at].Total)
-		table.Rows[i] = rows[at].line(self.samples, self.pct, total.samples, total.pct)
+		if keep(i, found[at]) {
+			self.set(q, found[at].Weight)
+			total.set(q, found[at].Total)
+			table.Rows = append(table.Rows, rows[at].line(self.samples, self.pct, total.samples, total.pct))
+		}
 	}
 	return table, nil
 }

@@ -15,7 +15,7 @@ func (t Table) JSON() []byte {
 		}
 		b = appendString(b, note)
 	}
-	b = append(b, `], "rows": [`...)
+	b = append(t.appendAbout(append(b, "], "...)), `"rows": [`...)
 	hasValue := slices.ContainsFunc(t.Columns, func(c Column) bool { return c.Name == "value" })
 	t.Columns = slices.Concat(t.Columns, t.JSONColumns)
 	for n, row := range t.Rows {
@@ -40,6 +40,24 @@ func (t Table) JSON() []byte {
 		b = append(b, '}')
 	}
 	return append(b, "\n]}\n"...)
+}
+
+func (t Table) appendAbout(b []byte) []byte {
+	if len(t.About) == 0 {
+		return b
+	}
+	b = append(b, `"view": {`...)
+	for i, m := range t.About {
+		if i > 0 {
+			b = append(b, ", "...)
+		}
+		if b = append(appendString(b, m.Key), ": "...); m.Literal {
+			b = append(b, m.Value...)
+		} else {
+			b = appendString(b, m.Value)
+		}
+	}
+	return append(b, "}, "...)
 }
 
 func (t Table) appendCells(b []byte, row Row) []byte {

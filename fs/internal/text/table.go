@@ -44,7 +44,15 @@ type Table struct {
 	Columns     []Column
 	JSONColumns []Column // follow the others, in the JSON form only
 	Rows        []Row
-	Weighted    bool // rows are sets of samples, and have a Value and a Path
+	Weighted    bool     // rows are sets of samples, and have a Value and a Path
+	AllRows     int      // how many there were before some were left out; 0 if none has been
+	About       []Member // of the object `view`, in the JSON form only
+}
+
+// Member is a key of a JSON object, and its value.
+type Member struct {
+	Key, Value string
+	Literal    bool // the value is a number or a boolean
 }
 
 // Row is one line of a table.

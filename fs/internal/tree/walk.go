@@ -19,6 +19,27 @@ func (t *Tree) ReadFile(name string) ([]byte, error) {
 	return node.read(access.User{Controls: true})
 }
 
+// List returns the names in a directory as a controller sees them, following links.
+func (t *Tree) List(name string) ([]string, error) {
+	user := access.User{Controls: true}
+	node, err := walk(user, t.root, name)
+	if err != nil {
+		return nil, err
+	}
+	if node.Kind != Dir {
+		return nil, refusal.New(refusal.Invalid, "%q is not a directory", name)
+	}
+	return node.names(user)
+}
+
+func (n Node) names(user access.User) (names []string, err error) {
+	entries, err := n.list(user)
+	for _, entry := range entries {
+		names = append(names, entry.Name)
+	}
+	return names, err
+}
+
 // CheckReport says why a path in a counter's directory could not be read, whatever the counter.
 func (t *Tree) CheckReport(name string) error {
 	// This counter is never read, only its files' names.
@@ -41,12 +62,8 @@ func findFile(root Node, name string) (Node, error) {
 	}
 	var names []string
 	if node.cost == access.Light {
-		entries, err := node.list(user)
-		if err != nil {
+		if names, err = node.names(user); err != nil {
 			return Node{}, err
-		}
-		for _, entry := range entries {
-			names = append(names, entry.Name)
 		}
 	}
 	if len(names) == 0 {
