@@ -19,10 +19,6 @@ func catCommand() *cobra.Command {
 		dir  pathFlag
 		maps mapFlags
 	)
-	open := func() (*collector.Sessions, error) {
-		dir, err := sessionDir(string(dir))
-		return collector.OpenSessions(dir), err
-	}
 	command := &cobra.Command{
 		Use:   "cat [flags] SESSION/PATH...",
 		Short: "Read a saved session, the past or an AOT map, with no mount",
@@ -34,14 +30,14 @@ func catCommand() *cobra.Command {
   proffs cat --aot a=a.map previous/aot/a/coverage`,
 		Args: needs(cobra.MinimumNArgs(1), "a file of a session, as in: proffs cat previous/methods"),
 		ValidArgsFunction: func(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
-			sessions, err := open()
+			sessions, err := openSessions(dir)
 			if err != nil {
 				return nil, cobra.ShellCompDirectiveError
 			}
 			return completeSessions(sessions)
 		},
 		RunE: func(_ *cobra.Command, files []string) error {
-			sessions, err := open()
+			sessions, err := openSessions(dir)
 			if err != nil {
 				return err
 			}
@@ -56,6 +52,11 @@ func catCommand() *cobra.Command {
 	addSessionDirFlag(command, &dir)
 	command.Flags().Var(&maps, "aot", "open a Leyden AOT map as aot/NAME, given as `NAME=PATH`; may be repeated")
 	return command
+}
+
+func openSessions(chosen pathFlag) (*collector.Sessions, error) {
+	dir, err := sessionDir(string(chosen))
+	return collector.OpenSessions(dir), err
 }
 
 // catPrinter prints the arguments of `proffs cat`.

@@ -39,9 +39,7 @@ func commandHint(word string) string {
 	case "record":
 		return "run `proffs run --save NAME -- CMD`, or `sudo proffs mount /prof` for the whole machine"
 	case "report":
-		return "read `proffs cat SESSION/methods`, or /prof/methods in a mount"
-	case "top":
-		return "run `sudo proffs mount /prof`, then `watch head -20 /prof/last/5s/methods`"
+		return "read `proffs cat SESSION/methods`, or /prof/methods in a mount; `proffs top SESSION` browses it"
 	case "stat":
 		return "write `new NAME EVENT count-only` to the ctl of a mount, and read counters/NAME/count"
 	case "annotate":
@@ -71,7 +69,13 @@ func flagHint(command, flag string) string {
 		return "for the whole machine, run `sudo proffs mount /prof`"
 	case "run p", "run pid":
 		return "for a running process, run `sudo proffs mount /prof` and read /prof/process/PID/methods"
-	case "mount hz", "mount F":
+	case "top p", "top pid":
+		return "put it in the path: proffs top /prof/process/PID"
+	case "top e", "top event":
+		return "write `new NAME EVENT` to the ctl of a mount, and run proffs top /prof/counters/NAME"
+	case "top g", "top call-graph":
+		return "stacks are always taken: press + or c on a method"
+	case "mount hz", "mount F", "top F":
 		return fmt.Sprintf(toCounter, "hz=N")
 	case "mount pid", "mount p":
 		return fmt.Sprintf(toCounter, "pid=LIST")

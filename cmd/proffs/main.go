@@ -1,7 +1,7 @@
 // Command proffs is a Linux profiler that is used with echo, cat and grep.
 //
 // This package is the flags, the config, the signals and the wiring: `mount` puts a tree (package fs) over a collector
-// and serves it, `run` reads the same tree once for one command, and `cat` reads it over saved sessions.
+// and serves it, `run` reads the same tree once for one command, `cat` reads it over saved sessions, and `top` browses it.
 package main
 
 import (
@@ -58,6 +58,7 @@ func rootCommand() *cobra.Command {
 		Example: `  sudo proffs mount /prof
   cat /prof/processes
   cat /prof/help
+  proffs top
   proffs run -- make -j2`,
 		Version:       version(),
 		SilenceUsage:  true,
@@ -65,7 +66,7 @@ func rootCommand() *cobra.Command {
 	}
 	root.SetVersionTemplate("proffs {{.Version}}\n")
 	root.SetFlagErrorFunc(suggestFlag)
-	root.AddCommand(mountCommand(), runCommand(), catCommand(), &cobra.Command{
+	root.AddCommand(mountCommand(), runCommand(), catCommand(), topCommand(), &cobra.Command{
 		Use:               "version",
 		Short:             "Print the version",
 		Args:              cobra.NoArgs,
