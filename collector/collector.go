@@ -83,7 +83,7 @@ func Open(config Config) (*Collector, error) {
 		e.Close()
 		return nil, err
 	}
-	c.commands = lifecycle.New(lifecycle.Config{Engine: e, Machine: c.machine, DriverFor: drivers(perfRings), Log: config.Log})
+	c.commands = lifecycle.New(lifecycle.Config{Engine: e, Machine: c.machine, Hierarchy: hierarchy, DriverFor: drivers(perfRings), Log: config.Log})
 
 	loop, quit := engine.NewLoop(e, config.OwnsProcess), make(chan struct{})
 	go loop.Run()

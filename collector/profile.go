@@ -3,6 +3,7 @@ package collector
 import (
 	"time"
 
+	"github.com/proffs/proffs/collector/internal/cgroups"
 	"github.com/proffs/proffs/collector/internal/engine"
 	"github.com/proffs/proffs/collector/internal/procs"
 	"github.com/proffs/proffs/collector/internal/session"
@@ -88,7 +89,9 @@ func describeProcess(pid int32, wallOffset int64) (view.ProcessInfo, bool) {
 	if !ok {
 		return view.ProcessInfo{}, false
 	}
+	in := cgroups.Identify(cgroups.PathOf(pid), pid)
 	return view.ProcessInfo{
+		Cgroup: in.Cgroup, Container: in.Container, Pod: in.Pod, Service: in.Service,
 		PID: pid, Parent: p.Parent, NSPID: p.NSPID, Name: p.Name, Program: p.Program, Cmdline: p.Cmdline,
 		UID: p.UID, Private: p.Private, Start: time.Unix(0, int64(p.Start)+wallOffset),
 	}, true

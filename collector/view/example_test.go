@@ -261,3 +261,11 @@ func ExampleView_Runs() {
 	}
 	// Output: ran for 1s with times known to 1s
 }
+
+func ExampleView_Containers() {
+	for _, row := range saved().Program(named("shop")).Containers() {
+		fmt.Printf("%d %q %q %s\n", row.Samples, row.ID, row.Pod, row.Name)
+	}
+	// Output:
+	// 8 "" "" [host]
+}

@@ -220,4 +220,7 @@ type ProcessInfo struct {
 	UID                    uint32
 	Private                bool      // for privileged readers only
 	Start, End             time.Time // zero if unknown, and End while it lives
+
+	// Where a live process is now. A view leaves these empty, as there they are labels of each sample.
+	Cgroup, Container, Pod, Service string
 }

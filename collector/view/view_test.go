@@ -80,7 +80,7 @@ func TestAUserLearnsNothingOfOthers(t *testing.T) {
 	expect(t, v.Processes(), "[{{2 20} 7 0 mine false}]")
 	expect(t, v.Timeline(), "[{{0 0} 6 false} {{0 0} 7 false} {{2 20} 8 false}]")
 	frames := []view.TraceFrame{{Method: "f", Image: "/bin/f", Tier: view.Native}, {Method: "[kernel]", Image: "[kernel]", Tier: view.Kernel}}
-	expect(t, slices.Collect(v.Traces()), fmt.Sprintf("[{{2 20} 7 7 mine mine /mine %v false %s false}]", frames, label.Values{label.Thread: "mine", label.Cgroup: "/mine"}))
+	expect(t, slices.Collect(v.Traces()), fmt.Sprintf("[{{2 20} 7 7 mine mine /mine %v false %s false}]", frames, label.Values{label.Thread: "mine", label.Cgroup: "/mine", label.Container: label.Unknown, label.Service: label.Unknown}))
 	if _, ok := v.ProcessInfo(8, 0); ok {
 		t.Error("a private process is described")
 	}

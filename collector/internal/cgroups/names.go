@@ -2,16 +2,18 @@ package cgroups
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
-	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/proffs/proffs/collector/internal/containers"
 	"github.com/proffs/proffs/collector/internal/label"
+	"github.com/proffs/proffs/collector/internal/perf"
+	"github.com/proffs/proffs/collector/internal/procs"
+	"github.com/proffs/proffs/collector/internal/store"
 	"github.com/proffs/proffs/jit/foreign"
+	"github.com/proffs/proffs/resolve"
 )
 
 const (
@@ -22,45 +24,68 @@ const (
 	// maxSearches bounds the threads that a blocked cgroup filesystem can hold. Further searches wait their turn.
 	maxSearches = 8
 	walkPause   = time.Second
+
+	// rootID is the inode number of every hierarchy's root.
+	rootID = 1
+	// rereadAfter is how long a process's cgroup is believed, where its samples do not tell when it is moved.
+	rereadAfter = perf.Time(10 * time.Second)
+
+	// A search waits this long in all, in these steps, for a runtime to write down a container that it is starting.
+	settleTime, settleStep = time.Second, 20 * time.Millisecond
+	// prefetchAfter is when a new cgroup is named without waiting for a sample, which may come only as its container ends.
+	prefetchAfter = 300 * time.Millisecond
 )
 
-// Names remembers the paths of cgroups, also after their removal. It is for one goroutine at a time, and never blocks.
+// Names remembers the labels of cgroups, also after their removal. It is for one goroutine at a time, and never blocks.
 // Reading /proc/PID/cgroup or the hierarchy waits for the kernel's cgroup locks, which a migration can hold for
-// seconds, so other goroutines do that.
+// seconds, and a runtime's files may be anywhere, so other goroutines do that.
 type Names struct {
 	// Membership reads a process's cgroup from /proc. Tests replace it with one that blocks.
 	Membership func(pid int32) (path string, found bool, err error)
 
 	hierarchy Hierarchy
-	paths     map[uint64]string
-	announced map[uint64]string
-	lookups   map[uint64]*Lookup
+	unknown   containers.Labels
+	known     map[key]*containers.Labels
+	initial   map[uint64]string // the paths at the start; never changed
+	announced map[uint64]*announcement
+	lookups   map[key]*Lookup
 	searches  chan struct{}        // a slot for each that is running
 	walk      atomic.Pointer[walk] // the latest
 }
 
-// Lookup is the search for one cgroup's path.
+// key is a cgroup's id or, where that tells nothing, a process for a while.
+type key struct {
+	cgroup  uint64
+	process store.ProcessKey
+	period  perf.Time
+}
+
+type announcement struct {
+	path       string
+	prefetched atomic.Pointer[containers.Labels]
+}
+
+// Lookup is the search for one cgroup's labels.
 type Lookup struct {
-	done atomic.Bool
-	path string
-	// learned is the paths to remember. It lacks this one if a later sample may tell more.
-	learned map[uint64]string
+	done   atomic.Bool
+	labels containers.Labels
+	final  bool // otherwise a later sample may tell more
 }
 
-// Path returns the result, or Unknown and false while the search goes on.
-func (l *Lookup) Path() (path string, done bool) {
-	if !l.done.Load() {
-		return Unknown, false
+// Apply sets the labels among a sample's, if the search is over, and reports whether it is.
+func (l *Lookup) Apply(to *label.Values) (done bool) {
+	if done = l.done.Load(); done {
+		l.labels.Apply(to)
 	}
-	return l.path, true
+	return done
 }
 
-// NewNames returns the names of a hierarchy. It reads all that exist, since any may be removed between a sample and
-// the reading of that sample.
+// NewNames returns the names of a hierarchy. It reads the paths of all that exist, since any may be removed between a
+// sample and the reading of that sample.
 func NewNames(h Hierarchy) *Names {
 	return &Names{
-		hierarchy: h, Membership: readMembership,
-		paths: h.allPaths(0), announced: map[uint64]string{}, lookups: map[uint64]*Lookup{},
+		hierarchy: h, Membership: readMembership, unknown: containers.FromPath(Unknown), initial: h.allPaths(0),
+		known: map[key]*containers.Labels{}, announced: map[uint64]*announcement{}, lookups: map[key]*Lookup{},
 		searches: make(chan struct{}, maxSearches),
 	}
 }
@@ -77,73 +102,138 @@ func (h Hierarchy) allPaths(wanted uint64) map[uint64]string {
 }
 
 // Announce records a PERF_RECORD_CGROUP. Its path is from the machine's root, not from our namespace's, so it is used
-// only for a cgroup that is gone by its first sample.
+// as it stands only for a cgroup that is gone by its first sample.
 func (n *Names) Announce(id uint64, path string) {
-	if len(n.announced) >= maxNames {
+	if n.announced[id] != nil { // each counter's tracker tells
+		return
+	} else if len(n.announced) >= maxNames {
 		clear(n.announced)
 	}
-	n.announced[id] = path
+	a := &announcement{path: path}
+	n.announced[id] = a
+	time.AfterFunc(prefetchAfter, func() { n.prefetch(id, a) })
 }
 
-// Path names the cgroup of a sample of a process. For one that is new, it returns the search instead.
-func (n *Names) Path(id uint64, pid int32) (string, *Lookup) {
-	if path, known := n.paths[id]; known {
-		return path, nil
+// prefetch gives way to the searches that samples wait for.
+func (n *Names) prefetch(id uint64, a *announcement) {
+	select {
+	case n.searches <- struct{}{}:
+		defer func() { <-n.searches }()
+	default:
+		return
 	}
-	lookup := n.lookups[id]
-	if lookup == nil && len(n.lookups) < maxNames {
-		lookup = &Lookup{}
-		n.lookups[id] = lookup
-		go n.search(lookup, id, pid, n.announced[id])
+	if path, found := n.hierarchy.localPath(id, a.path); found {
+		if labels, final := containers.Identify(path, n.hierarchy.supervisor(0)); final && labels.Named() {
+			a.prefetched.Store(&labels)
+		}
 	}
-	return Unknown, lookup
+}
+
+// Label sets the labels of a sample that a process took in a cgroup. For one that is new they are [unknown], and it
+// returns the search.
+func (n *Names) Label(to *label.Values, id uint64, p *procs.Process, at perf.Time) *Lookup {
+	k := key{cgroup: id}
+	if id == rootID && n.hierarchy.lacksUnits {
+		k = key{process: p.Key, period: at / rereadAfter}
+	}
+	if labels := n.known[k]; labels != nil {
+		labels.Apply(to)
+		return nil
+	}
+	n.unknown.Apply(to)
+	if n.lookups[k] == nil && len(n.lookups) < maxNames {
+		n.lookups[k] = n.start(k, p)
+	}
+	return n.lookups[k]
+}
+
+func (n *Names) start(k key, p *procs.Process) *Lookup {
+	l, pid, announced := &Lookup{}, p.PID, cmp.Or(n.announced[k.cgroup], &announcement{})
+	find := func() (string, bool) { return n.findPath(k.cgroup, pid, announced.path) }
+	if k.cgroup == 0 {
+		earlier, ancestors := n.known[key{process: k.process, period: k.period - 1}], p.Code.Ancestors
+		find = func() (string, bool) { return n.findProcess(pid, earlier, ancestors) }
+	}
+	go func() {
+		defer l.done.Store(true)
+		if labels := announced.prefetched.Load(); labels != nil {
+			l.labels, l.final = *labels, true
+			return
+		}
+		n.searches <- struct{}{}
+		defer func() { <-n.searches }()
+		path, final := find()
+		l.labels, l.final = n.identify(path, pid)
+		l.final = l.final && final
+	}()
+	return l
+}
+
+func (n *Names) identify(path string, pid int32) (containers.Labels, bool) {
+	for deadline := time.Now().Add(settleTime); ; time.Sleep(settleStep) {
+		if labels, final := containers.Identify(path, n.hierarchy.supervisor(pid)); final || time.Now().After(deadline) {
+			return labels, final
+		}
+	}
 }
 
 // Collect remembers what the finished searches have found.
 func (n *Names) Collect() {
-	for id, lookup := range n.lookups {
+	for k, lookup := range n.lookups {
 		if !lookup.done.Load() {
 			continue
 		}
-		delete(n.lookups, id)
-		if len(n.paths) >= maxNames {
-			clear(n.paths)
+		delete(n.lookups, k)
+		if len(n.known) >= maxNames {
+			clear(n.known)
 		}
-		for other, path := range lookup.learned {
-			if other == id || len(n.paths) < maxNames/2 {
-				n.paths[other] = path
-			}
+		if lookup.final {
+			n.known[k] = &lookup.labels
 		}
-		lookup.learned = nil
 	}
 }
 
-// search tries the process's present cgroup, then the announced path, and last a walk of the whole hierarchy.
-func (n *Names) search(l *Lookup, id uint64, pid int32, announced string) {
-	defer l.done.Store(true)
-	n.searches <- struct{}{}
-	defer func() { <-n.searches }()
-	l.path = Unknown
+// findPath tries the paths at the start, the process's present cgroup, the announced path, and last a walk of the whole hierarchy.
+func (n *Names) findPath(id uint64, pid int32, announced string) (path string, final bool) {
+	if path, found := n.initial[id]; found {
+		return path, true
+	}
 	path, found, err := n.Membership(pid)
 	mounted := n.hierarchy.mount != ""
 	switch {
 	case foreign.Passing(err):
-		return
 	case found && (!mounted || n.hierarchy.ID(path) == id):
-		l.learned = map[uint64]string{id: path}
+		return path, true
 	case announced != "":
-		l.learned = map[uint64]string{id: announced}
+		path, _ = n.hierarchy.localPath(id, announced)
+		return path, true
 	case mounted:
 		all, fresh := n.recentWalk(id)
-		if l.path = cmp.Or(all[id], Unknown); fresh {
-			l.learned = maps.Clone(all)
-			l.learned[id] = l.path
-		}
-		return
-	default:
-		return
+		return cmp.Or(all[id], Unknown), fresh || all[id] != ""
 	}
-	l.path = l.learned[id]
+	return Unknown, false
+}
+
+// findProcess returns the cgroup of a process. One that has gone has most likely stayed where it was before, or where
+// it was born, unless systemd started it.
+func (n *Names) findProcess(pid int32, earlier *containers.Labels, ancestors resolve.Ancestors) (path string, final bool) {
+	path, found, err := n.Membership(pid)
+	switch {
+	case found:
+		return path, true
+	case foreign.Passing(err):
+		return Unknown, false
+	case earlier != nil:
+		return earlier.Cgroup, true
+	}
+	for _, ancestor := range ancestors {
+		if path, found, _ := n.Membership(int32(ancestor)); strings.HasSuffix(path, "/init.scope") {
+			break
+		} else if found {
+			return path, true
+		}
+	}
+	return Unknown, true
 }
 
 // walk is one reading of the whole hierarchy, which the searches of the next walkPause share.
@@ -158,27 +248,4 @@ func (n *Names) recentWalk(wanted uint64) (paths map[uint64]string, fresh bool) 
 		fresh = n.walk.CompareAndSwap(last, &walk{time.Now(), sync.OnceValue(func() map[uint64]string { return n.hierarchy.allPaths(wanted) })})
 	}
 	return n.walk.Load().paths(), fresh
-}
-
-func readMembership(pid int32) (path string, found bool, err error) {
-	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", pid)) // a process that has gone is in none
-	path, found = parseMembership(string(text))
-	return path, found, err
-}
-
-func parseMembership(text string) (string, bool) {
-	for line := range strings.Lines(text) {
-		if path, found := strings.CutPrefix(strings.TrimSuffix(line, "\n"), "0::"); found {
-			return strings.TrimSuffix(path, " (deleted)"), true
-		}
-	}
-	return "", false
-}
-
-// Of names the cgroup that a process is in now. It may block.
-func Of(pid int32) string {
-	if path, ok, _ := readMembership(pid); ok {
-		return path
-	}
-	return Unknown
 }

@@ -122,7 +122,7 @@ type Origin struct {
 	TID, CPU int32
 	Labels   label.Values
 
-	cgroup *cgroups.Lookup   // set if the cgroup's path is still to be found
+	cgroup *cgroups.Lookup   // set if the cgroup's labels are still to be found
 	thread *procs.NameLookup // likewise for the thread's name
 	birth  store.Birth       // of a gauge's sample
 }
@@ -145,7 +145,7 @@ func (p *Pipeline) OriginOf(raw *perf.Sample) (Origin, bool) {
 	}
 	from.Labels[label.Thread], from.thread = from.Process.FullThreadName(from.TID, raw.Time)
 	if raw.Cgroup != 0 {
-		from.Labels[label.Cgroup], from.cgroup = p.Cgroups.Path(raw.Cgroup, pid)
+		from.cgroup = p.Cgroups.Label(&from.Labels, raw.Cgroup, from.Process, raw.Time)
 	}
 	return from, true
 }

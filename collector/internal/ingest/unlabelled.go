@@ -15,7 +15,7 @@ const (
 	maxUnlabelledSites = 1 << 19
 )
 
-// unlabelled is the samples that have their stacks, and wait for the path of a new cgroup or the name of a thread.
+// unlabelled is the samples that have their stacks, and wait for the labels of a new cgroup or the name of a thread.
 type unlabelled struct {
 	samples []unlabelledSample
 	sites   int
@@ -33,7 +33,7 @@ func size(stack *resolve.Stack) int { return 24 + len(stack.Sites) }
 func (o *Origin) completeLabels(applied Time) bool {
 	hasCgroup, hasThread := true, true
 	if o.cgroup != nil {
-		o.Labels[label.Cgroup], hasCgroup = o.cgroup.Path()
+		hasCgroup = o.cgroup.Apply(&o.Labels)
 	}
 	if o.thread != nil {
 		var name string

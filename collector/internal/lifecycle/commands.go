@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/proffs/proffs/collector/internal/cgroups"
 	"github.com/proffs/proffs/collector/internal/engine"
 	"github.com/proffs/proffs/collector/internal/event"
 	"github.com/proffs/proffs/collector/internal/ingest"
@@ -29,6 +30,7 @@ const maxCounters = 64
 type Config struct {
 	Engine    *engine.Engine
 	Machine   *event.Machine
+	Hierarchy cgroups.Hierarchy
 	DriverFor func(event.Kind) sampler.Driver
 	Log       *slog.Logger
 }
@@ -36,6 +38,7 @@ type Config struct {
 // Commands changes the counters of an engine. It is safe for concurrent use.
 type Commands struct {
 	machine   *event.Machine
+	hierarchy cgroups.Hierarchy
 	driverFor func(event.Kind) sampler.Driver
 
 	mu     sync.Mutex // the command lock; transitions needs it held
@@ -45,7 +48,7 @@ type Commands struct {
 
 // New returns the commands for an engine.
 func New(config Config) *Commands {
-	c := &Commands{machine: config.Machine, driverFor: config.DriverFor}
+	c := &Commands{machine: config.Machine, hierarchy: config.Hierarchy, driverFor: config.DriverFor}
 	c.do = transitions{sync: engine.Sync{Engine: config.Engine}, log: config.Log, commands: &c.mu}
 	return c
 }
@@ -87,6 +90,9 @@ func (c *Commands) New(by rights.User, name, event string, options []string) err
 		}
 	} else if len(c.do.sync.All()) >= maxCounters {
 		return refusal.New(refusal.NoResources, "there are %d counters, which is the limit; delete one", maxCounters)
+	}
+	if err := c.locate(&def.Options); err != nil {
+		return err
 	}
 	if def.Roots, err = findRoots(def.Options.PIDs); err != nil {
 		return err
@@ -132,6 +138,17 @@ func (c *Commands) define(by rights.User, name, event string, options []string) 
 	return def, err
 }
 
+// locate finds the cgroup, or the processes, of container= or service=.
+func (c *Commands) locate(o *option.Counter) (err error) {
+	switch {
+	case o.Container != "":
+		o.Cgroup, err = c.hierarchy.Container(o.Container)
+	case o.Service != "":
+		o.Cgroup, o.PIDs, err = c.hierarchy.Service(o.Service)
+	}
+	return err
+}
+
 func findRoots(pids []int32) (*procs.Family, error) {
 	if len(pids) == 0 {
 		return nil, nil
@@ -155,6 +172,9 @@ func (c *Commands) SetOptions(by rights.User, name string, options []string) err
 		def, images := old.Definition, old.Images
 		def.By = by
 		if def.Options, err = def.Options.With(def.Event.Kind, options); err != nil {
+			return err
+		}
+		if err := c.locate(&def.Options); err != nil {
 			return err
 		}
 		if !slices.Equal(def.Options.PIDs, old.Definition.Options.PIDs) {

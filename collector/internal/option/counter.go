@@ -50,21 +50,22 @@ const (
 
 // Counter is the options of a counter. A zero member has not been given.
 type Counter struct {
-	Hz, Period   int64
-	CountOnly    bool
-	PIDs         []int32
-	Cgroup       string
-	CPUs         []int
-	Images       []string
-	Kernel, User Switch
-	Stacks       Stacks
-	BPF          BPF
-	StackBytes   int64
-	Depth        int64
-	RingBytes    int64
-	Filter       string
-	For          time.Duration
-	MaxOverhead  int64 // percent of each busy thread's CPU time
+	Hz, Period         int64
+	CountOnly          bool
+	PIDs               []int32
+	Cgroup             string
+	Container, Service string // once one is found, Cgroup or PIDs says where
+	CPUs               []int
+	Images             []string
+	Kernel, User       Switch
+	Stacks             Stacks
+	BPF                BPF
+	StackBytes         int64
+	Depth              int64
+	RingBytes          int64
+	Filter             string
+	For                time.Duration
+	MaxOverhead        int64 // percent of each busy thread's CPU time
 
 	// These two belong to a command, not to the counter that it defines.
 	Paused  Switch
@@ -79,6 +80,8 @@ func counterTable() table[Counter] {
 		field(Usage{"count-only", "count-only", "count, and take no samples"}, func(o *c) *bool { return &o.CountOnly }, flag()),
 		field(Usage{"pid", "pid=LIST", "these processes, with their threads and descendants"}, func(o *c) *[]int32 { return &o.PIDs }, pids()),
 		field(Usage{"cgroup", "cgroup=PATH", "this cgroup and those below it"}, func(o *c) *string { return &o.Cgroup }, absolutePath()),
+		field(Usage{"container", "container=NAME", "this running container, by its name or the start of its id"}, func(o *c) *string { return &o.Container }, text()),
+		field(Usage{"service", "service=UNIT", "this running systemd unit"}, func(o *c) *string { return &o.Service }, text()),
 		field(Usage{"cpu", "cpu=LIST", "these CPUs, as in 0,2-3"}, func(o *c) *[]int { return &o.CPUs }, cpus()),
 		field(Usage{"image", "image=LIST", "keep samples whose program or innermost frame is one of these"}, func(o *c) *[]string { return &o.Images }, images()),
 		field(Usage{"kernel", "kernel=off", "leave out the kernel"}, func(o *c) *Switch { return &o.Kernel }, onOff()),
@@ -107,7 +110,7 @@ func New(kind event.Kind, words []string) (Counter, error) {
 	}
 	for _, a := range given {
 		// pid=$(pgrep typo) must not mean the whole machine.
-		if a.Value == "" && (a.Key == "pid" || a.Key == "cgroup") {
+		if a.Value == "" && slices.Contains([]string{"pid", "cgroup", "container", "service"}, a.Key) {
 			return Counter{}, invalid("%s= has no value; give one, or leave it out to count the whole machine", a.Key)
 		}
 	}
@@ -121,7 +124,15 @@ func (o Counter) With(kind event.Kind, words []string) (Counter, error) {
 		return Counter{}, err
 	}
 	o.Paused, o.Replace = Unset, false
-	return o.with(kind, given)
+	return o.asGiven().with(kind, given)
+}
+
+// asGiven drops where a container or a service was found.
+func (o Counter) asGiven() Counter {
+	if o.Container != "" || o.Service != "" {
+		o.Cgroup, o.PIDs = "", nil
+	}
+	return o
 }
 
 func (o Counter) with(kind event.Kind, given []Assignment) (Counter, error) {
@@ -161,14 +172,19 @@ func periodToBytes(given []Assignment) error {
 	return nil
 }
 
-func (o Counter) rates() int {
-	rates := 0
-	for _, set := range []bool{o.Hz != 0, o.Period != 0, o.CountOnly} {
+func (o Counter) rates() int { return countTrue(o.Hz != 0, o.Period != 0, o.CountOnly) }
+
+func (o Counter) targets() int {
+	return countTrue(o.PIDs != nil, o.Cgroup != "", o.Container != "", o.Service != "")
+}
+
+func countTrue(all ...bool) (n int) {
+	for _, set := range all {
 		if set {
-			rates++
+			n++
 		}
 	}
-	return rates
+	return n
 }
 
 func defaultRate(kind event.Kind) (hz, period int64) {
@@ -185,16 +201,16 @@ func (o Counter) check(kind event.Kind) error {
 	switch {
 	case o.rates() > 1:
 		return invalid("hz, period and count-only exclude each other; give one")
-	case o.PIDs != nil && o.Cgroup != "":
-		return invalid("pid and cgroup exclude each other; give one")
+	case o.targets() > 1:
+		return invalid("pid, cgroup, container and service exclude each other; give one")
 	case o.Kernel == Off && o.User == Off:
 		return invalid("kernel=off with user=off leaves nothing to count; drop one")
 	case o.Filter != "" && !kind.Traits().Traced:
 		return invalid("filter is for tracepoints; to choose processes use pid=, cgroup= or image=")
 	case kind == event.Clock && o.Period != 0 && o.Period < minClockPeriod:
 		return invalid("a clock's period is in nanoseconds, and at least %d; or use hz=", minClockPeriod)
-	case kind == event.Wait && o.PIDs == nil && o.Cgroup == "":
-		return invalid("wait needs pid= or cgroup=, since on a whole machine nearly every thread is waiting")
+	case kind == event.Wait && o.targets() == 0:
+		return invalid("wait needs pid= or cgroup= (or container= or service=), since on a whole machine nearly every thread is waiting")
 	case kind == event.Wait && (o.Period != 1 || o.CPUs != nil || o.Kernel == Off):
 		return invalid("wait follows every switch of a thread, so it takes no hz, period, count-only, cpu or kernel=off")
 	case kind.Traits().Memory:
@@ -207,8 +223,8 @@ func (o Counter) check(kind event.Kind) error {
 
 func (o Counter) checkMemory() error {
 	switch {
-	case o.PIDs == nil && o.Cgroup == "":
-		return invalid("alloc and heap need pid= or cgroup=, since they put probes into each process that they watch")
+	case o.targets() == 0:
+		return invalid("alloc and heap need pid= or cgroup= (or container= or service=), since they put probes into each process that they watch")
 	case o.Period == 0:
 		return invalid("alloc and heap sample by bytes, so they take no hz or count-only; use period=, as in period=64K")
 	case o.CPUs != nil || o.User == Off:
@@ -236,7 +252,7 @@ func (o Counter) Effective(kind event.Kind) Counter {
 // Assignments lists the options that define the counter.
 func (o Counter) Assignments() []Assignment {
 	o.Paused, o.Replace = Unset, false
-	return counterTable().print(&o)
+	return counterTable().print(new(o.asGiven()))
 }
 
 // Words returns the options as a command would give them.
@@ -260,5 +276,6 @@ func (o Counter) Same(kind event.Kind, other Counter) bool {
 // SameEvents reports whether the kernel's events for the two would be the same, so that they need no reopening.
 func (o Counter) SameEvents(kind event.Kind, other Counter) bool {
 	o.Images, o.Depth, o.For = other.Images, other.Depth, other.For
-	return o.Same(kind, other) && o.StackBytes == other.StackBytes // whose default depends on BPF
+	sameTarget := o.Cgroup == other.Cgroup && slices.Equal(o.PIDs, other.PIDs)
+	return sameTarget && o.Same(kind, other) && o.StackBytes == other.StackBytes // whose default depends on BPF
 }

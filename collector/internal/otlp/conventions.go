@@ -27,7 +27,6 @@ const (
 	keyTitle          = "process.title"
 	keyExecutableName = "process.executable.name"
 	keyExecutablePath = "process.executable.path"
-	keyContainerID    = "container.id"
 	keyThreadID       = "thread.id"
 	keyFrameType      = "profile.frame.type"
 	keyBuildID        = "process.executable.build_id.gnu"
@@ -51,10 +50,12 @@ func (e *Encoder) describe(t *store.Tables, o resourceKey) []*common.KeyValue {
 	if program := t.Texts.At(p.Program); program != "" {
 		texts[keyExecutablePath], texts[keyExecutableName] = program, path.Base(program)
 	}
-	texts[keyContainerID] = containerID(t.Texts.At(o.labels[label.Cgroup]))
+	labels := t.Labels(&store.Task{Labels: o.labels})
 	for l := range label.Label(label.Count) {
 		if d := label.Lookup(l); !d.PerThread {
-			texts[d.Attribute] = d.AttributeValue(t.Texts.At(o.labels[l]))
+			for _, a := range d.Attributes {
+				texts[a.Key] = a.Value(&labels)
+			}
 		}
 	}
 	if e.Dialect == Pyroscope {
@@ -80,20 +81,6 @@ func (e *Encoder) describe(t *store.Tables, o resourceKey) []*common.KeyValue {
 		list = append(list, &common.KeyValue{Key: validText(key), Value: values[key]})
 	}
 	return list
-}
-
-// containerID returns the id of the innermost container in a cgroup's path, or "". Docker, containerd, CRI-O and Podman
-// name a cgroup ID, RUNTIME-ID.scope or SLICE:RUNTIME:ID.
-func containerID(cgroup string) string {
-	const idLen = 64
-	for _, name := range slices.Backward(strings.Split(cgroup, "/")) {
-		id := strings.TrimSuffix(name[strings.LastIndexAny(name, "-:")+1:], ".scope")
-		// conmon watches a container from outside it.
-		if len(id) == idLen && strings.Trim(id, "0123456789abcdef") == "" && !strings.Contains(name, "conmon-") {
-			return id
-		}
-	}
-	return ""
 }
 
 // valueNames returns the type and the unit of an event's periods.

@@ -168,7 +168,9 @@ func (r *request) task(id store.TaskID) task {
 	t.generated = frameTypeOf(r.batch.Runtimes[r.Processes.At(entry.Process).Key])
 	for l := range label.Label(label.Count) {
 		if d := label.Lookup(l); d.PerThread {
-			t.thread = append(t.thread, r.attribute(d.Attribute, d.AttributeValue(r.Texts.At(entry.Labels[l]))))
+			for _, a := range d.Attributes {
+				t.thread = append(t.thread, r.attribute(a.Key, a.Value(new(r.Labels(entry)))))
+			}
 		}
 	}
 	if entry.TID != 0 {

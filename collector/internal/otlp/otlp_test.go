@@ -271,27 +271,6 @@ func TestResourceAndFrames(t *testing.T) {
 	}
 }
 
-func TestContainerID(t *testing.T) {
-	id, outer := strings.Repeat("9f", 32), strings.Repeat("1", 64)
-	for cgroup, want := range map[string]string{
-		"/docker/" + id: id,
-		"/kubepods/burstable/pod1d5b8a3e-52c7-4a1e-9d0e-3f6a7b8c9d0e/" + id:            id,
-		"/kubepods.slice/kubepods-pod1d5b.slice/cri-containerd-" + id + ".scope":       id,
-		"/system.slice/containerd.service/kubepods-pod1d5b.slice:cri-containerd:" + id: id,
-		"/kubepods.slice/crio-" + id + ".scope":                                        id,
-		"/machine.slice/libpod-" + id + ".scope/container":                             id,
-		"/docker/" + outer + "/docker/" + id:                                           id,
-		"/machine.slice/libpod-conmon-" + id + ".scope":                                "",
-		"/system.slice/docker.service":                                                 "",
-		"/docker/" + id + "0":                                                          "",
-		"/":                                                                            "",
-	} {
-		if got := containerID(cgroup); got != want {
-			t.Errorf("%s: got %q, want %q", cgroup, got, want)
-		}
-	}
-}
-
 // BenchmarkNewStacks is the worst case: deep stacks, none seen twice.
 func BenchmarkNewStacks(b *testing.B) {
 	const samples = 10_000

@@ -43,7 +43,14 @@ func pyroscopeSeries(b *Batch) series {
 
 // serviceName is the most telling name among a resource's attributes.
 func serviceName(attributes map[string]string) string {
-	return cmp.Or(attributes[keyExecutableName], attributes[keyTitle])
+	if name := attributes["k8s.container.name"]; name != "" {
+		return attributes["k8s.namespace.name"] + "/" + name
+	}
+	service, isService := strings.CutSuffix(attributes["systemd.unit.name"], ".service")
+	if !isService || strings.HasPrefix(service, "user@") {
+		service = ""
+	}
+	return cmp.Or(attributes["container.name"], service, attributes[keyExecutableName], attributes[keyTitle])
 }
 
 func pyroscopeLabel(value string) string {

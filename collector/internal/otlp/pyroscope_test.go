@@ -63,3 +63,17 @@ func TestPyroscopeKeepsEveryProfileOfALargeBatch(t *testing.T) {
 		t.Errorf("%d of %d samples in %d requests", sum, b.History.Samples(), requests)
 	}
 }
+
+func TestServiceNames(t *testing.T) {
+	for want, attributes := range map[string]map[string]string{
+		"shop/web": {"k8s.namespace.name": "shop", "k8s.container.name": "web", "container.name": "web"},
+		"web":      {"container.name": "web", "systemd.unit.name": "quadlet.service"},
+		"nginx":    {"systemd.unit.name": "nginx.service", keyExecutableName: "sh"},
+		"vim":      {"systemd.unit.name": "session-3.scope", keyExecutableName: "vim"},
+		"firefox":  {"systemd.unit.name": "user@1000.service", keyExecutableName: "firefox"},
+	} {
+		if got := serviceName(attributes); got != want {
+			t.Errorf("%v gives %q, want %q", attributes, got, want)
+		}
+	}
+}

@@ -24,7 +24,6 @@ type decoder struct {
 	allowance int64           // the weight that is still allowed
 	err       error
 
-	taskColumns int // the fewest that a block of tasks may have
 	counterState
 }
 
@@ -33,7 +32,7 @@ func decode(body io.Reader, weight int64) (*Session, error) {
 }
 
 func newDecoder(weight int64) *decoder {
-	return &decoder{allowance: weight, names: make(map[string]bool), taskColumns: firstLabelColumn + requiredLabels}
+	return &decoder{allowance: weight, names: make(map[string]bool)}
 }
 
 func (d *decoder) decode(body io.Reader) (*Session, error) {
@@ -248,7 +247,7 @@ func (d *decoder) block(table protowire.Number, message []byte) {
 	if table == locationsRecord && packed[locationDigestColumn] == nil {
 		packed = packed[:locationDigestColumn] // its value stays 0
 	}
-	for table == tasksRecord && len(packed) > d.taskColumns && packed[len(packed)-1] == nil {
+	for table == tasksRecord && len(packed) > firstLabelColumn+requiredLabels && packed[len(packed)-1] == nil {
 		packed, values = packed[:len(packed)-1], values[:len(values)-1] // a label that is newer than the file
 	}
 	if table == framesRecord && packed[frameFunctionColumn] == nil {

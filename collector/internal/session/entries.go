@@ -2,9 +2,11 @@ package session
 
 import (
 	"math"
+	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/proffs/proffs/collector/internal/containers"
 	"github.com/proffs/proffs/collector/internal/label"
 	"github.com/proffs/proffs/collector/internal/store"
 )
@@ -113,31 +115,44 @@ func (d *decoder) task(v []uint64) store.Task {
 	return task
 }
 
-// endCounter makes absent labels [unknown]. That text cannot be added sooner, as it would shift the file's own.
+// endCounter gives absent labels what the cgroup's path tells. Those texts cannot be added sooner, as they would shift
+// the file's own.
 func (d *decoder) endCounter() {
 	if d.tables == nil {
 		return
 	}
-	unknown := absentLabel
+	texts := &d.tables.Texts
+	derived, ids := map[store.TextID]*label.Values{}, map[string]store.TextID{}
 	for task := range d.tables.Tasks.All {
-		for l, id := range task.Labels {
-			if id == absentLabel {
-				if unknown == absentLabel {
-					unknown = findOrAppend(&d.tables.Texts, label.Unknown)
-				}
-				task.Labels[l] = unknown // no snapshot shares these tables yet
+		if cgroup := task.Labels[label.Cgroup]; slices.Contains(task.Labels[:], absentLabel) && derived[cgroup] == nil {
+			labels := containers.FromPath(texts.At(cgroup))
+			derived[cgroup] = new(label.Values)
+			labels.Apply(derived[cgroup])
+			for _, text := range derived[cgroup] {
+				ids[text] = absentLabel
 			}
 		}
 	}
-}
-
-func findOrAppend(texts *store.Texts, text string) store.TextID {
+	if len(derived) == 0 {
+		return
+	}
 	for id := range store.TextID(texts.Len()) {
-		if texts.At(id) == text {
-			return id
+		if ids[texts.At(id)] == absentLabel {
+			ids[texts.At(id)] = id
 		}
 	}
-	return texts.Append(text)
+	for task := range d.tables.Tasks.All {
+		for l, id := range task.Labels {
+			if id != absentLabel {
+				continue
+			}
+			text := derived[task.Labels[label.Cgroup]][l]
+			if ids[text] == absentLabel {
+				ids[text] = texts.Append(text)
+			}
+			task.Labels[l] = ids[text] // no snapshot shares these tables yet
+		}
+	}
 }
 
 func (d *decoder) row(v []uint64) store.Row {

@@ -2,14 +2,17 @@ package session
 
 import (
 	"bytes"
+	"strings"
 	"testing"
+
+	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/proffs/proffs/collector/internal/label"
 	"github.com/proffs/proffs/collector/internal/store"
 )
 
 func TestLabelsKeepTheirColumns(t *testing.T) {
-	columns := []string{"thread", "cgroup"}
+	columns := []string{"thread", "cgroup", "container", "container_id", "pod", "service"}
 	for l := range label.Label(label.Count) {
 		if int(l) >= len(columns) || columns[l] != l.String() {
 			t.Errorf("the label %v is column %d of the tasks in saved files, which have %q: a new label goes last, "+
@@ -38,35 +41,45 @@ func TestASessionHoldsEveryLabel(t *testing.T) {
 	}
 }
 
-func TestALabelThatIsNewerThanTheFileIsUnknown(t *testing.T) {
+// withLabelColumns returns the body of a file whose one task has so many labels, all of them the given text.
+func withLabelColumns(labels int, text string) *bytes.Buffer {
 	var body bytes.Buffer
 	e := &encoder{out: &body}
 	for _, name := range []string{"first", "last"} {
 		e.counter(&Counter{Name: name, Samples: &store.Snapshot{}})
-		e.record(textsRecord, appendText(nil, textField, "worker"), 1)
+		e.record(textsRecord, appendText(nil, textField, text), 1)
 		e.entry(processesRecord, make([]uint64, len(columns(processesRecord)))...)
 		e.endBlock()
 		tasks := appendNumber(nil, lenField, 1)
-		for column := firstColumnField; column <= firstColumnField+firstLabelColumn; column++ { // up to the thread's name
-			tasks = appendText(tasks, column, []byte{0})
+		for column := range firstLabelColumn + labels {
+			tasks = appendText(tasks, firstColumnField+protowire.Number(column), []byte{0})
 		}
 		e.record(tasksRecord, tasks, 1)
 		e.record(textsRecord, appendText(nil, textField, "a later text"), 1)
 	}
-	if _, err := decode(bytes.NewReader(body.Bytes()), 1<<20); err == nil {
+	return &body
+}
+
+func TestLabelsThatAreNewerThanTheFileFollowFromItsCgroups(t *testing.T) {
+	if _, err := decode(withLabelColumns(1, "worker"), 1<<20); err == nil {
 		t.Error("tasks without the cgroup, which every file has, were accepted")
 	}
-
-	d := newDecoder(1 << 20)
-	d.taskColumns = firstLabelColumn + 1 // as if the cgroup had been added later
-	s, err := d.decode(&body)
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, c := range s.Counters {
-		got := c.Samples.Labels(c.Samples.Tasks.At(0))
-		if got[label.Thread] != "worker" || got[label.Cgroup] != label.Unknown || c.Samples.Texts.At(1) != "a later text" {
-			t.Errorf("%s has the labels %q, and %q as its second text", c.Name, got, c.Samples.Texts.At(1))
+	id := strings.Repeat("0123abcd", 8)
+	for cgroup, want := range map[string][4]string{
+		"/system.slice/nginx.service":  {"[host]", "", "", "nginx.service"},
+		"/docker/" + id:                {id[:12], id, "", "[none]"},
+		"/kubepods/pod1234-abcd/" + id: {id[:12], id, "[unknown]", "[none]"},
+		"[unknown]":                    {"[unknown]", "", "", "[unknown]"},
+	} {
+		s, err := decode(withLabelColumns(requiredLabels, cgroup), 1<<20)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, c := range s.Counters {
+			got := c.Samples.Labels(c.Samples.Tasks.At(0))
+			if [4]string(got[label.Container:]) != want || got[label.Cgroup] != cgroup || c.Samples.Texts.At(1) != "a later text" {
+				t.Errorf("%s has the labels %q, and %q as its second text", c.Name, got, c.Samples.Texts.At(1))
+			}
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/proffs/proffs/collector/internal/containers"
 	"github.com/proffs/proffs/collector/internal/label"
 	"github.com/proffs/proffs/collector/internal/store"
 	"github.com/proffs/proffs/collector/view"
@@ -41,6 +42,8 @@ type Sample struct {
 	TID, CPU  int32
 	Thread    string
 	Cgroup    string
+	Container string // with Pod, in place of what Cgroup tells
+	Pod       string
 	Count     uint64
 	Stack     []Frame // outermost first
 	Truncated bool
@@ -81,8 +84,11 @@ func (r Recording) View() view.View {
 		if p.Exited != 0 {
 			process.End = store.Time(boot + p.Exited)
 		}
+		labels, in := label.Values{label.Thread: sample.Thread}, containers.FromPath(sample.Cgroup)
+		in.Container, in.Pod = cmp.Or(sample.Container, in.Container), cmp.Or(sample.Pod, in.Pod)
+		in.Apply(&labels)
 		s.Add(&store.Sample{
-			Time: store.Time(boot + sample.At), Process: &process, TID: sample.TID, Labels: label.Values{label.Thread: sample.Thread, label.Cgroup: sample.Cgroup}, CPU: sample.CPU,
+			Time: store.Time(boot + sample.At), Process: &process, TID: sample.TID, Labels: labels, CPU: sample.CPU,
 			Count: sample.Count, Value: sample.Count * uint64(cmp.Or(r.Period, 10*time.Millisecond)), Stack: stack{sample.Stack, keys}, Truncated: sample.Truncated,
 		})
 	}

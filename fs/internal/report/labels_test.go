@@ -2,6 +2,7 @@ package report
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/proffs/proffs/collector/testdata/fakeview"
@@ -14,7 +15,7 @@ func TestEveryLabelOfTheCollectorHasAStep(t *testing.T) {
 		t.Fatalf("the traces of one sample: %v", traces)
 	}
 	for l := range traces[0].Labels {
-		name := view.Label(l).String()
+		name := strings.TrimSuffix(view.Label(l).String(), "_id")
 		if !slices.ContainsFunc(StepKinds(), func(kind StepKind) bool { return kind.Name == name }) {
 			t.Errorf("no path selects by the label %s: add a row to labels()", name)
 		}

@@ -40,6 +40,7 @@ func isSameRun(known, live view.ProcessInfo) bool {
 func processStatus(q *query) ([]byte, error) {
 	id := q.path.process()
 	info, ok := q.view.ProcessInfo(id.pid, id.back)
+	whereMostRan(q.Profile.View.Process(id.pid, id.back), &info)
 	running := info.End.IsZero()
 	if q.Profile.Past && running { // its files need not have seen it end
 		live, found := q.Process(id.pid)
@@ -48,8 +49,9 @@ func processStatus(q *query) ([]byte, error) {
 		live, found := q.Process(id.pid)
 		if !ok {
 			info, ok = live, found
-		} else if found && isSameRun(info, live) { // it may have rewritten its title since it was last sampled
+		} else if found && isSameRun(info, live) { // it may have rewritten its title, or moved, since it was last sampled
 			info.Cmdline = cmp.Or(live.Cmdline, info.Cmdline)
+			info.Cgroup, info.Container, info.Pod, info.Service = live.Cgroup, live.Container, live.Pod, live.Service
 		}
 	}
 	var b []byte
@@ -83,5 +85,9 @@ func processStatus(q *query) ([]byte, error) {
 	if info.NSPID != 0 && info.NSPID != info.PID {
 		add("ns_pid", text.Int(info.NSPID))
 	}
+	add("cgroup", cmp.Or(info.Cgroup, view.UnknownName))
+	add("container", cmp.Or(info.Container, view.UnknownName))
+	add("pod", cmp.Or(info.Pod, absent))
+	add("service", cmp.Or(info.Service, view.UnknownName))
 	return b, nil
 }

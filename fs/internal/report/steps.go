@@ -44,7 +44,7 @@ func StepKinds() []StepKind {
 		{Name: "last", Syntax: "30s", parse: byAge, brief: true},
 		{Name: "time", Syntax: "FROM..TO", parse: byTime, brief: true, dotted: true},
 		{Name: "ago", Syntax: "1d", parse: movedBack, brief: true},
-		{Name: "step", Syntax: "10s", parse: inSteps, brief: true},
+		{Name: "step", Syntax: "1m", parse: inSteps, brief: true},
 		{Name: "head", Syntax: "N", parse: firstRows, brief: true},
 		{Name: "vs", Syntax: "SESSION", parse: fromSession, Compares: true},
 		{Name: "against", parse: startBase, Compares: true},

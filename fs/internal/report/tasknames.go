@@ -63,24 +63,29 @@ func matchedProcesses(v view.View) string {
 	return listTasks("process", "processes", "PID", processRows(v))
 }
 
-// listTasks gives the views of the rows that have most samples.
-func listTasks(one, many, id string, rows []row) string {
+// largestViews returns the views of the rows that have most samples, and "..." if there are more.
+func largestViews(rows []row) (views []string) {
 	const most = 5
-	rows = slices.DeleteFunc(rows, func(r row) bool { return r.other })
+	rows = keep(rows, func(r row) bool { return r.path != nil })
 	slices.SortFunc(rows, func(a, b row) int {
 		return cmp.Or(cmp.Compare(b.Value, a.Value), cmp.Compare(a.ownView(), b.ownView()))
 	})
-	var views []string
 	for _, r := range rows[:min(len(rows), most)] {
 		views = append(views, r.ownView())
 	}
-	switch {
-	case len(rows) == 0:
-		return "every " + one + " whose name starts so"
-	case len(rows) == 1:
-		return views[0] + ", whatever the rest of its name"
-	case len(rows) > most:
+	if len(rows) > most {
 		views = append(views, "...")
 	}
-	return fmt.Sprintf("%d %s: %s; choose one by its %s", len(rows), many, strings.Join(views, ", "), id)
+	return views
+}
+
+func listTasks(one, many, id string, rows []row) string {
+	rows = slices.DeleteFunc(rows, func(r row) bool { return r.other })
+	switch len(rows) {
+	case 0:
+		return "every " + one + " whose name starts so"
+	case 1:
+		return rows[0].ownView() + ", whatever the rest of its name"
+	}
+	return fmt.Sprintf("%d %s: %s; choose one by its %s", len(rows), many, strings.Join(largestViews(rows), ", "), id)
 }

@@ -62,6 +62,8 @@ func (d *Driver) whyNoBPF(def sampler.Definition) error {
 		return errors.New("a probe's samples are taken without BPF")
 	case !d.Features.WholeMachine:
 		return bpf.ErrPrivilege
+	case traits.Traced && o.Cgroup != "" && d.Hierarchy.IsVersion1():
+		return errors.New("at a tracepoint, BPF cannot tell which version 1 cgroup a task is in")
 	case traits.Traced && o.BPF == option.BPFAuto && (o.Filter != "" || o.Period != 1):
 		return errors.New("BPF would run at every hit of the tracepoint, sampled or not; give bpf=on to have it all the same")
 	}

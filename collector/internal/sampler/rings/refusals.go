@@ -117,7 +117,7 @@ func (d *Driver) explainOpen(err error, def sampler.Definition) error {
 	case errors.Is(err, unix.ENOSYS):
 		return refusal.New(refusal.Unsupported, "this kernel cannot copy stacks; give the option stacks=fp")
 	case errors.Is(err, unix.ENOENT) && def.Options.Cgroup != "" && def.Event.Kind != event.Hardware:
-		return refusal.New(refusal.Unsupported, "the perf_event controller is not in the version 2 cgroup hierarchy; use pid=")
+		return refusal.New(refusal.Unsupported, "this cgroup has no perf_event controller; if the cgroups were mounted anew, mount proffs again, or else use pid=")
 	case errors.Is(err, unix.ENOENT), errors.Is(err, unix.ENODEV):
 		return refusal.New(refusal.Unsupported, "this machine cannot count %s; cpu-clock works everywhere, and the file events lists the rest", name)
 	case (errors.Is(err, unix.EOPNOTSUPP) || errors.Is(err, unix.EINVAL)) && !def.Options.CountOnly:

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/proffs/proffs/collector/internal/cgroups"
+	"github.com/proffs/proffs/collector/internal/containers"
 	"github.com/proffs/proffs/collector/internal/guard"
-	"github.com/proffs/proffs/collector/internal/label"
 	"github.com/proffs/proffs/collector/internal/option"
 	"github.com/proffs/proffs/collector/internal/perf"
 	"github.com/proffs/proffs/collector/internal/procs"
@@ -81,15 +81,20 @@ func (f *finder) run(s *search) {
 	if o := f.def.Effective(); o.Stacks != option.NoStacks && f.host.Settings().JIT == option.On { // jit=off forbids reading memory
 		stackBytes = int(o.StackBytes)
 	}
-	sleepers, cgroupOf := procs.Sleepers(wanted, stackBytes), map[int32]string{}
+	sleepers, cgroupOf := procs.Sleepers(wanted, stackBytes), map[int32]*containers.Labels{}
 	defer func() {
 		for _, sleeper := range sleepers {
 			clear(sleeper.Stack)
 		}
 	}()
+	byPath := map[string]*containers.Labels{}
 	for _, sleeper := range sleepers {
-		if cgroupOf[sleeper.PID] == "" {
-			cgroupOf[sleeper.PID] = cgroups.Of(sleeper.PID)
+		if cgroupOf[sleeper.PID] == nil {
+			path := cgroups.PathOf(sleeper.PID)
+			if byPath[path] == nil {
+				byPath[path] = new(cgroups.Identify(path, sleeper.PID))
+			}
+			cgroupOf[sleeper.PID] = byPath[path]
 		}
 	}
 	f.host.DoAfterDrain(func() {
@@ -100,7 +105,7 @@ func (f *finder) run(s *search) {
 	})
 }
 
-func (f *finder) apply(s *search, sleepers []procs.Sleeper, cgroupOf map[int32]string) {
+func (f *finder) apply(s *search, sleepers []procs.Sleeper, cgroupOf map[int32]*containers.Labels) {
 	w := f.waits
 	for tid, open := range w.open {
 		if p := open.from.Process; f.def.Options.Cgroup != "" && p.Start < s.from && !procs.Has(f.members, p.PID) {
@@ -119,7 +124,7 @@ func (f *finder) apply(s *search, sleepers []procs.Sleeper, cgroupOf map[int32]s
 }
 
 // adopt resumes a thread's unconfirmed wait if the thread has not run, and otherwise begins one.
-func (f *finder) adopt(sleeper *procs.Sleeper, cgroup string, w *wait, from perf.Time) {
+func (f *finder) adopt(sleeper *procs.Sleeper, cgroup *containers.Labels, w *wait, from perf.Time) {
 	ws, pipeline := f.waits, f.waits.sink.Pipeline
 	if w != nil && w.switches == sleeper.Switches {
 		ws.open[sleeper.TID] = w
@@ -129,7 +134,8 @@ func (f *finder) adopt(sleeper *procs.Sleeper, cgroup string, w *wait, from perf
 			from = sleeper.Seen
 		}
 		origin, _ := pipeline.OriginOf(&perf.Sample{Time: pipeline.Applied, PID: sleeper.PID, TID: sleeper.TID, CPU: store.NoCPU})
-		origin.Time, origin.Labels[label.Cgroup] = from, cgroup
+		origin.Time = from
+		cgroup.Apply(&origin.Labels)
 		w = &wait{from: origin, switches: sleeper.Switches}
 		ws.begin(w, &resolve.Sample{Time: sleeper.Seen, Stack: sleeper.Stack, Parked: &sleeper.Parked})
 	}
