@@ -25,6 +25,7 @@ type Profile struct {
 
 	CountOnly bool   // it takes no samples
 	Lost      uint64 // samples that the kernel dropped
+	Period    uint64 // the option period, or 0
 	// StackLimits says which of its options can cut a stack short.
 	StackLimits []string
 
@@ -74,7 +75,7 @@ func (c *Collector) AwaitNames() { c.engine.AllNames() }
 func profileOf(k session.Counter) Profile {
 	return Profile{
 		Name: k.Name, Event: k.Event, Unit: k.Unit, Status: k.Status, Count: k.Count, Notes: k.Notes, View: view.Of(k.Samples),
-		CountOnly: k.CountOnly(), Lost: k.Lost(), StackLimits: k.StackLimits(),
+		CountOnly: k.CountOnly(), Lost: k.Lost(), Period: k.Period(), StackLimits: k.StackLimits(),
 		PublicEvent: k.PublicEvent(), PublicStatus: k.PublicStatus(),
 	}
 }

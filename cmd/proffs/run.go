@@ -18,11 +18,11 @@ import (
 
 // runFlags is the command line of `proffs run`.
 type runFlags struct {
-	event, report, save string
-	bpf                 string
-	hz                  int
-	hzGiven, saving     bool
-	output, sessionDir  pathFlag
+	event, report, save      string
+	bpf, period, maxOverhead string
+	hz                       int
+	hzGiven, saving          bool
+	output, sessionDir       pathFlag
 }
 
 func runCommand() *cobra.Command {
@@ -37,6 +37,7 @@ proffs exits as CMD does. Its own failures are 125, 126 (CMD cannot be run) and
 127 (CMD was not found).`,
 		Example: `  proffs run -- make -j2
   proffs run --event page-faults --report processes -- make -j2
+  proffs run --event heap --period 4K -- ./app    # what it still held at its exit
   proffs run --report process/cc1/methods -o cc1.svg -- make -j2`,
 		Args: needs(cobra.MinimumNArgs(1), "a command, as in: proffs run -- make"),
 		RunE: func(command *cobra.Command, args []string) error {
@@ -46,8 +47,10 @@ proffs exits as CMD does. Its own failures are 125, 126 (CMD cannot be run) and
 	}
 	flags := command.Flags()
 	flags.SetInterspersed(false) // what follows CMD is CMD's
-	flags.StringVar(&f.event, "event", "cpu-clock", "sample `SPEC`: page-faults, cycles, a tracepoint, uprobe:PATH:SYMBOL, wait...")
+	flags.StringVar(&f.event, "event", "cpu-clock", "sample `SPEC`: page-faults, cycles, a tracepoint, uprobe:PATH:SYMBOL, wait, alloc, heap...")
 	flags.IntVar(&f.hz, "hz", 999, "take `N` samples a second; tracepoints, probes and wait take every event unless it is given")
+	flags.StringVar(&f.period, "period", "", "take a sample every `N` events, or for alloc and heap every N bytes on average, as in 4K")
+	flags.StringVar(&f.maxOverhead, "max-overhead", "", "let the probes of alloc and heap take `PERCENT` of a busy thread's time, in place of 20")
 	flags.StringVar(&f.bpf, "bpf", "auto", "use BPF, which sees into interpreters and deep stacks; `MODE` is auto, on or off")
 	flags.StringVar(&f.report, "report", "methods", "print the file `PATH` of the view, such as processes or under/malloc/callers")
 	flags.StringVar(&f.save, "save", "", "save the profile as the session `NAME`")
@@ -57,8 +60,8 @@ proffs exits as CMD does. Its own failures are 125, 126 (CMD cannot be run) and
 }
 
 func (f runFlags) options() []string {
-	options := []string{"bpf=" + f.bpf}
-	if f.hzGiven || !collector.SamplesEveryOccurrence(f.event) {
+	options := []string{"bpf=" + f.bpf, "period=" + f.period, "max-overhead=" + f.maxOverhead}
+	if f.hzGiven || f.period == "" && !collector.SamplesEveryOccurrence(f.event) {
 		options = append(options, "hz="+strconv.Itoa(f.hz))
 	}
 	return options

@@ -111,8 +111,11 @@ func (k *Counter) Detach() (s sampler.Sampler, err error) {
 func (k *Counter) Start() {
 	var s sampler.Sampler
 	k.engine.Do(func() {
+		if r := k.sink.Recording; r.IsGauge() && r.Ran() { // it has missed the frees since it stopped
+			k.haltedAt = 0
+			k.beginRecording()
+		}
 		s, k.running, k.haltedAt, k.stopReason = k.sampler, true, 0, ""
-		k.sink.FreedAll(nil) // no free was seen while it was stopped
 		r, now := k.sink.Recording, perf.Now()
 		r.StoppedAt = 0
 		r.EndRun(now)
@@ -216,7 +219,7 @@ func (k *Counter) beginRecording() {
 		}
 	}
 	for _, s := range k.engine.subscriptions {
-		if next.Gauge == nil && s.follow(k, next) {
+		if s.follow(k, next) {
 			next.Previous = k.sink.Recording
 		}
 	}

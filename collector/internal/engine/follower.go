@@ -71,7 +71,7 @@ func (f *Follower) Take() (rounds []Round, dropped uint64) {
 	stats := map[*Counter]sampler.Stats{}
 	for _, c := range s.cursors {
 		k, r := c.counter, c.recording
-		c.marked = e.pipeline.Applied
+		c.mark()
 		round := Round{
 			Counter: k.Name, Event: k.def.Event, State: &Snapshot{Name: k.Name, Definition: k.def, Capture: k.capture},
 			Renames: r.Renames, LargestKey: r.Samples.LargestKey(), Last: c.last,

@@ -80,6 +80,11 @@ func (l *Loop) housekeep(now time.Time) {
 	}
 	p.Resolver.Expire(p.Applied - perf.Time(nameTimeout))
 	l.engine.flush(p.Applied)
+	for _, s := range l.engine.subscriptions {
+		for _, c := range s.cursors {
+			c.recording.TakeReading(p.Applied, p.Clock.Offset())
+		}
+	}
 	l.keepWithinMemory()
 	if l.ownsProcess && p.Activity.IsIdle() {
 		l.heap.Release(now)

@@ -21,6 +21,7 @@ type Snapshot struct {
 	// Since the last reset:
 	Ran, Stored bool
 	Taken       uint64 // with the samples that image= dropped
+	Threshold   uint64 // see store.Gauge
 	Stats       sampler.Stats
 	Samples     *store.Snapshot
 }
@@ -45,7 +46,7 @@ func (k *Counter) snapshot() (Snapshot, error) {
 	e, r := k.engine, k.sink.Recording
 	s := Snapshot{
 		Name: k.Name, Driver: k.Driver, Definition: k.def, Capture: k.capture,
-		Running: k.running, StopReason: k.stopReason, Ran: r.Ran(), Stored: r.Stored, Taken: r.Taken, Stats: stats,
+		Running: k.running, StopReason: k.stopReason, Ran: r.Ran(), Stored: r.Stored, Taken: r.Taken, Threshold: r.Threshold(), Stats: stats,
 	}
 	moment := store.Moment{Since: r.Since, End: r.StoppedAt, WallOffset: r.WallOffset, Inline: e.settings.Inline == option.On}
 	if k.running {

@@ -37,7 +37,7 @@ type cursor struct {
 	last         bool      // Ended has seen it, so the next Take is its last
 }
 
-// Batch is some rows of one counter.
+// Batch is some rows of one counter. Those of a gauge are its readings: see store.Gauge.AddReadings.
 type Batch struct {
 	store.Snapshot
 	Counter  string
@@ -71,6 +71,13 @@ func (s *Subscription) follow(k *Counter, r *ingest.Recording) bool {
 	return true
 }
 
+// mark ends the period of the next batch at the present.
+func (c *cursor) mark() {
+	p := c.counter.engine.pipeline
+	c.marked = p.Applied
+	c.recording.TakeReading(c.marked, p.Clock.Offset())
+}
+
 // hasEnded reports whether the counter has been reset or removed since.
 func (c *cursor) hasEnded() bool {
 	k := c.counter
@@ -89,7 +96,7 @@ func (s *Subscription) protect(r *ingest.Recording, trim func(before perf.Time))
 	}
 	c := s.cursors[i]
 	return func(before perf.Time) {
-		rows := c.tail.Guard(c.counter.budget, func(oldestUnread perf.Time) { trim(min(before, oldestUnread)) })
+		rows := c.tail.Guard(r.SamplesBudget(c.counter.budget), func(oldestUnread perf.Time) { trim(min(before, oldestUnread)) })
 		if rows == nil {
 			return
 		}
@@ -125,7 +132,7 @@ func (s *Subscription) Ended() (some bool) {
 func (s *Subscription) Mark() (hasRows bool) {
 	s.engine.Do(func() {
 		for _, c := range s.cursors {
-			c.marked = s.engine.pipeline.Applied
+			c.mark()
 			hasRows = c.tail.Mark() || hasRows
 		}
 	})

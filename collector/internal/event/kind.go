@@ -53,6 +53,12 @@ func (k Kind) String() string { return kinds[k].Name }
 // IsProbe reports whether the event pins a file or patches code while it is open.
 func (t Traits) IsProbe() bool { return t.ProbesFile || t.ProbesKernel || t.Memory }
 
+// IsGauge reports whether that is the canonical name of an event whose kind is a gauge.
+func IsGauge(name string) bool {
+	g, ok := findGeneric(name)
+	return ok && g.kind.Traits().Gauge
+}
+
 // WithoutTarget cuts the target off the name of a probe. That can be another user's file, or a kernel address.
 func WithoutTarget(name string) string {
 	prefix, _, _ := strings.Cut(name, ":")

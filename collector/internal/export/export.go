@@ -14,6 +14,7 @@ import (
 
 	"github.com/proffs/proffs/collector/internal/engine"
 	"github.com/proffs/proffs/collector/internal/guard"
+	"github.com/proffs/proffs/collector/internal/merge"
 	"github.com/proffs/proffs/collector/internal/otlp"
 	"github.com/proffs/proffs/collector/internal/push"
 	"github.com/proffs/proffs/collector/internal/session"
@@ -149,6 +150,9 @@ func (x *Exporter) send(batches []engine.Batch, dropped uint64) {
 }
 
 func (x *Exporter) sendBatch(rows *engine.Batch) {
+	if rows.Event.Kind.Traits().Gauge {
+		rows.Tables = merge.Mean(&rows.Snapshot)
+	}
 	left := rows.History.Samples()
 	defer func() {
 		if left > 0 {

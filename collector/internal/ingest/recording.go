@@ -2,7 +2,6 @@ package ingest
 
 import (
 	"cmp"
-	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -22,51 +21,8 @@ type Recording struct {
 	// Previous is the recording before the reset, for as long as a subscription still reads that.
 	Previous *Recording
 
-	// Gauge is set if samples stay only while their blocks live. Samples is then its store.
-	Gauge *store.Gauge
-	// KeepsExited has a gauge keep what each process held when it ended.
-	KeepsExited bool
-
-	runs []store.Period // the last has no end while it lasts
-}
-
-// MakeGauge turns an empty recording into that of a gauge.
-func (r *Recording) MakeGauge(keepsExited bool) {
-	r.Gauge, r.KeepsExited = store.NewGauge(rand.NewPCG(rand.Uint64(), 0)), keepsExited
-	r.Samples = r.Gauge.Store
-}
-
-// add takes nil for a sample that is not kept.
-func (r *Recording) add(birth store.Birth, sample *store.Sample) {
-	if r.Gauge != nil {
-		r.Gauge.Add(birth, sample)
-	} else if sample != nil {
-		r.Samples.Add(sample)
-	}
-}
-
-// Snapshot is that of the gauge or the store.
-func (r *Recording) Snapshot(m store.Moment) *store.Snapshot {
-	if r.Gauge != nil {
-		return r.Gauge.Snapshot(m)
-	}
-	return r.Samples.Snapshot(m)
-}
-
-// Bytes is that of the gauge or the store.
-func (r *Recording) Bytes() int {
-	if r.Gauge != nil {
-		return r.Gauge.Bytes()
-	}
-	return r.Samples.Bytes()
-}
-
-// Trim is that of the gauge or the store.
-func (r *Recording) Trim(before Time, budget int) error {
-	if r.Gauge != nil {
-		return r.Gauge.Trim(budget)
-	}
-	return r.Samples.Trim(before, budget)
+	gauge *gauge         // set if samples stay only while their blocks live; Samples then has its readings
+	runs  []store.Period // the last has no end while it lasts
 }
 
 // Renames bounds the stored samples that late names have changed. The zero value is none.
@@ -94,6 +50,9 @@ func (r Renames) Reach(largest store.Key, latest Time) bool {
 
 // Rename is that of the store.
 func (r *Recording) Rename(key store.Key, l store.Location) {
+	if r.gauge != nil {
+		r.gauge.Rename(key, l)
+	}
 	if r.Samples.Rename(key, l) {
 		r.Renames = r.Renames.Join(Renames{key: key, hasKey: true})
 	}
@@ -101,7 +60,9 @@ func (r *Recording) Rename(key store.Key, l store.Location) {
 
 // Replace is that of the store.
 func (r *Recording) Replace(since Time, by map[store.Key][]store.Span) {
-	if r.Samples.Replace(since, by) {
+	if r.gauge != nil { // a reading's time is not that of its samples
+		r.gauge.Replace(since, by)
+	} else if r.Samples.Replace(since, by) {
 		r.Renames = r.Renames.Join(Renames{since: since, hasTime: true})
 	}
 }

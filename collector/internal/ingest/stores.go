@@ -48,16 +48,14 @@ type lateUpdates struct {
 func (u lateUpdates) Born(p *store.Process) {
 	for r := range u.recordings {
 		if r.StoppedAt == 0 { // in a stopped counter, process/PID goes on meaning the process that was sampled
-			r.Samples.Succeed(p)
+			r.succeed(p)
 		}
 	}
 }
 
 func (u lateUpdates) Changed(p *store.Process) {
 	for r := range u.recordings {
-		if r.Samples.Update(p); r.Gauge != nil && !r.holdsFor(p) {
-			r.Gauge.FreeProcess(p.Key)
-		}
+		r.update(p)
 	}
 }
 

@@ -90,6 +90,10 @@ func valueNames(e event.Event) (name, unit string) {
 		return "cpu", e.Unit
 	case event.Wait:
 		return "off_cpu", e.Unit
+	case event.Alloc:
+		return "alloc_space", e.Unit
+	case event.Heap:
+		return "inuse_space", e.Unit
 	}
 	return e.Name, "count"
 }

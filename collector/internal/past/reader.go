@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/proffs/proffs/collector/internal/event"
+	"github.com/proffs/proffs/collector/internal/merge"
 	"github.com/proffs/proffs/collector/internal/past/file"
 	"github.com/proffs/proffs/collector/internal/past/read"
 	"github.com/proffs/proffs/collector/internal/session"
@@ -61,7 +63,8 @@ type Query struct {
 	Inline bool
 }
 
-// Counter returns a counter within a window. One that the past lacks has no samples.
+// Counter returns a counter within a window. One that the past lacks has no samples. A gauge has its readings if the window is by
+// time, and otherwise their mean.
 func (r *Reader) Counter(q Query) (session.Counter, error) {
 	counters, err := r.past.Counters()
 	loaded := &read.Loaded{Snapshot: store.Snapshot{Moment: store.Moment{Runs: []store.Period{}}}}
@@ -76,6 +79,9 @@ func (r *Reader) Counter(q Query) (session.Counter, error) {
 	loaded.Since, loaded.End = bounds(q, loaded.Taken)
 	if head := loaded.Head; head != nil {
 		k.Event, k.Unit, k.Status = head.Event, head.Unit, head.Status
+	}
+	if event.IsGauge(k.Event) && !q.ByTime {
+		loaded.Tables = merge.Mean(&loaded.Snapshot)
 	}
 	k.Status = append(slices.Clip(k.Status), session.Field{Key: "since", Value: unixSecond(loaded.Since)}, status.Number("lost", loaded.Lost))
 	k.Notes = r.notes(q, loaded)

@@ -39,13 +39,18 @@ func (c *Counter) CountOnly() bool {
 }
 
 // Lost returns the number of samples that the kernel dropped, or 0 if the status does not say.
-func (c *Counter) Lost() uint64 {
-	value, _ := c.status("lost")
-	lost, err := strconv.ParseUint(value, 10, 64)
+func (c *Counter) Lost() uint64 { return c.number("lost") }
+
+// Period returns the option period, or 0 if the counter has none.
+func (c *Counter) Period() uint64 { return c.number("period") }
+
+func (c *Counter) number(key string) uint64 {
+	value, _ := c.status(key)
+	n, err := strconv.ParseUint(value, 10, 64)
 	if err != nil {
 		return 0
 	}
-	return lost
+	return n
 }
 
 // StackLimits says which of the counter's options cut stacks short that the defaults with BPF would leave whole.
@@ -77,7 +82,7 @@ func (c *Counter) PublicStatus() []Field {
 	for _, field := range c.Status {
 		switch field.Key {
 		case "state", "unit", "scope", "since", "hz", "period", "count-only", "kernel", "user", "stacks", "stack-bytes", "depth", "for",
-			"bpf", "bpf_reason":
+			"bpf", "bpf_reason", "max-overhead":
 			public = append(public, field)
 		case "event":
 			public = append(public, Field{field.Key, c.PublicEvent()})

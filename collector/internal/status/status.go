@@ -109,6 +109,10 @@ func notes(k engine.Snapshot, namesComplete bool) (notes []string) {
 	if k.StopReason != "" {
 		notes = append(notes, "this counter stopped itself: "+k.StopReason)
 	}
+	if k.Threshold > 0 {
+		notes = append(notes, "there were too many live samples for the setting memory, so some were dropped at random and the others weigh more; "+
+			"amounts are still unbiased, but as coarse as with period="+strconv.FormatUint(k.Threshold, 10))
+	}
 	if k.Problems != nil {
 		notes = append(notes, k.Problems()...)
 	}

@@ -127,18 +127,24 @@ func (g *Gauge) Bytes() int { return g.Store.Bytes() + 8*cap(g.values) + blockCo
 // Snapshot returns the samples that are alive.
 func (g *Gauge) Snapshot(m Moment) *Snapshot {
 	snapshot := g.Store.Snapshot(m)
-	snapshot.History = g.alive()
+	snapshot.History = g.liveHistory()
 	return snapshot
 }
 
-func (g *Gauge) alive() (rows History) {
+// alive yields the rows that have not been freed, with their present values.
+func (g *Gauge) alive(yield func(Row) bool) {
 	values := g.values
-	for row := range g.tables.History.From(0) {
-		if kept := *row; values[0] > 0 {
-			kept.Value = values[0]
-			rows.Append(kept)
+	for stored := range g.tables.History.From(0) {
+		row := *stored
+		if row.Value, values = values[0], values[1:]; row.Value > 0 && !yield(row) {
+			return
 		}
-		values = values[1:]
+	}
+}
+
+func (g *Gauge) liveHistory() (rows History) {
+	for row := range g.alive {
+		rows.Append(row)
 	}
 	return rows
 }
@@ -193,7 +199,7 @@ func (g *Gauge) thin() {
 
 // sweep takes the rows with no value out of the history, and their blocks out of the maps.
 func (g *Gauge) sweep() {
-	g.tables.History = g.alive()
+	g.tables.History = g.liveHistory()
 	moved, values := make([]int32, len(g.values)), make([]uint64, 0, len(g.values)-g.freed)
 	for row, value := range g.values {
 		if moved[row] = int32(len(values)); value > 0 {

@@ -98,13 +98,7 @@ func (s *Store) catchUp(next *Store, changes *rebuild) *Store {
 	}
 	stack := storedStack{tables: old}
 	for row := range old.History.From(changes.rows) {
-		task := *old.Tasks.At(row.Task)
-		task.Process = next.process(old.process(task.Process))
-		task.Labels = task.Labels.mapped(func(id TextID) TextID { return next.text(old.Texts.At(id)) })
-		stack.load(row.Stack)
-		moved := *row
-		moved.Task, moved.Stack = next.task(task), next.stack(&stack, row.Truncated())
-		next.tables.History.Append(moved)
+		next.tables.History.Append(next.imported(*row, &stack))
 	}
 	for _, id := range changes.processes {
 		p := old.process(id)
@@ -112,6 +106,17 @@ func (s *Store) catchUp(next *Store, changes *rebuild) *Store {
 		next.Succeed(p)
 	}
 	return next
+}
+
+// imported returns a row of the tables that a stack reads from, with the ids of s. Its locations must be exact.
+func (s *Store) imported(row Row, stack *storedStack) Row {
+	from := stack.tables
+	task := *from.Tasks.At(row.Task)
+	task.Process = s.process(from.process(task.Process))
+	task.Labels = task.Labels.mapped(func(id TextID) TextID { return s.text(from.Texts.At(id)) })
+	stack.load(row.Stack)
+	row.Task, row.Stack = s.task(task), s.stack(stack, row.Truncated())
+	return row
 }
 
 func (t *Tables) process(id ProcessID) *Process {

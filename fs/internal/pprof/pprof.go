@@ -40,10 +40,11 @@ func Write(w io.Writer, p Profile) error {
 	}
 	e.text("")
 	unit := "count"
-	if p.Unit == "nanoseconds" { // the only one of our units that pprof can scale
+	if p.Unit == "nanoseconds" || p.Unit == "bytes" { // those of our units that pprof can scale
 		unit = p.Unit
 	}
-	event := e.text(text.Sentence(p.Event))
+	usualNames := map[string]string{"alloc": "alloc_space", "heap": "inuse_space"}
+	event := e.text(cmp.Or(usualNames[p.Event], text.Sentence(p.Event)))
 	value := message(nil).number(valueType, event).number(valueUnit, e.text(unit))
 	e.emit(profileSampleType, message(nil).number(valueType, e.text("samples")).number(valueUnit, e.text("count")))
 	e.emit(profileSampleType, value)

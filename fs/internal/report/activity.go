@@ -31,20 +31,21 @@ func activity(q *query) (text.Table, error) {
 	table := q.newTable(number("rate"), text.Name("time"), text.Name("top"))
 	table.Notes = slices.Concat(table.Notes, notes, q.gapNotes(runs))
 	var m weightCells
-	add := func(r row) {
+	add := func(r row, seconds float64) {
 		m.set(q, r.Weight)
-		table.Rows = append(table.Rows, r.line(m.samples, m.pct))
+		r.Weight = q.during(r.Weight, seconds)
+		table.Rows = append(table.Rows, r.line(text.Int(r.Samples), m.pct))
 	}
 	if rest.Samples > 0 {
 		seconds := q.runs().Within(view.Period{To: q.summary.HistoryFrom}).Seconds()
-		add(row{Weight: rest, cells: []string{unit.format(perSecond(rest.Value, seconds)), view.OtherName, noName}})
+		add(row{Weight: rest, cells: []string{unit.format(perSecond(rest.Value, seconds)), view.OtherName, noName}}, seconds)
 		table.Notes = append(table.Notes, "the row [other] has the samples with no time, at their mean rate before "+q.clock(q.summary.HistoryFrom))
 	}
 	for i, s := range steps {
 		if s.Samples == 0 {
 			tops[i].Name = noName
 		}
-		add(row{Weight: s.Weight, cells: []string{unit.format(s.Rate()), q.clock(time.Unix(s.From, 0)), tops[i].Name}, path: q.atSeconds(s.From, s.To)})
+		add(row{Weight: s.Weight, cells: []string{unit.format(s.Rate()), q.clock(time.Unix(s.From, 0)), tops[i].Name}, path: q.atSeconds(s.From, s.To)}, s.Seconds)
 	}
 	return table, nil
 }

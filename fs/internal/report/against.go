@@ -19,6 +19,7 @@ import (
 type rateSides struct {
 	view, base           *query
 	seconds, baseSeconds float64
+	unit                 rateUnit
 }
 
 func (q *query) rateSides() (rateSides, error) {
@@ -26,7 +27,10 @@ func (q *query) rateSides() (rateSides, error) {
 	if err != nil {
 		return rateSides{}, err
 	}
-	return rateSides{q, base, q.sampledRuns().Seconds(), base.sampledRuns().Seconds()}, nil
+	if q.isGauge() { // a steady leak has the same rate on both sides, however much more one holds
+		return rateSides{q, base, min(1, float64(len(q.runs()))), min(1, float64(len(base.runs()))), bytesHeld}, nil
+	}
+	return rateSides{q, base, q.sampledRuns().Seconds(), base.sampledRuns().Seconds(), q.rateUnit()}, nil
 }
 
 func (s rateSides) notes() []string {
@@ -41,7 +45,11 @@ func (s rateSides) notes() []string {
 		}
 		return fmt.Sprintf("%s has %s in %s", side, str2duration.String(ran.Round(time.Millisecond)), q.clockRange(runs.Span()))
 	}
-	return append(s.view.notesAgainst(s.base), describe("the view", s.view)+"; "+describe("the base", s.base))
+	notes := append(s.view.notesAgainst(s.base), describe("the view", s.view)+"; "+describe("the base", s.base))
+	if s.view.isGauge() {
+		notes = append(notes, "the rates and their changes are bytes held")
+	}
+	return notes
 }
 
 // scorer returns the z of a row's samples. It allows for sides that were sampled at different rates: one whose samples
@@ -58,6 +66,9 @@ func (s rateSides) scorer() func(samples, baseSamples uint64) float64 {
 
 // samplePeriod returns the mean value of the view's samples, or else of the counter's, or 0.
 func (q *query) samplePeriod() float64 {
+	if q.inBytes() { // one large block would decide the mean
+		return float64(q.Profile.Period)
+	}
 	weight := q.summary.Weight
 	if weight.Samples == 0 {
 		weight = q.Profile.View.Summary().Weight
@@ -89,7 +100,7 @@ func comparedByRate(rows func(view.View) []keyedRow, names ...text.Column) func(
 			Columns:  append([]text.Column{number("delta"), number("rate"), number("base_rate"), number("total_delta"), percentage("z")}, names...),
 			Weighted: true,
 		}
-		unit, z := q.rateUnit(), sides.scorer()
+		unit, z := sides.unit, sides.scorer()
 		for _, c := range changes {
 			table.Rows = append(table.Rows, c.line(
 				unit.format(c.delta), unit.format(perSecond(c.Value, sides.seconds)), unit.format(perSecond(c.base.Value, sides.baseSeconds)),
@@ -109,7 +120,7 @@ func flameGraphByRate(q *query) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	unit := q.rateUnit()
+	unit := sides.unit
 	return draw(flame.Graph{
 		Title: q.title(), Unit: q.Profile.Unit, Notes: sides.notes(), Calls: q.view.CallTree(flame.ByName, sides.base.view),
 		Rates: &flame.Rates{Unit: unit.name, Decimals: unit.decimals, Now: sides.seconds * unit.value, Base: sides.baseSeconds * unit.value},

@@ -115,6 +115,10 @@ func Select(source Source, at Path) (collector.Profile, error) {
 		return collector.Profile{}, refusal.New(refusal.Invalid, "%s is a comparison, not a view; leave out vs/ or against/", at)
 	}
 	s, err := source.load(at, false)
+	if err == nil && s.hasReadings() { // anywhere but in the past they would pass for blocks, and be added up
+		source.timeless = true
+		s, err = source.load(at, false)
+	}
 	s.Profile.View = s.view
 	return s.Profile, err
 }

@@ -24,7 +24,7 @@ func (q *query) notes() []string { return q.notesWith(q.whyEmpty) }
 
 // notesWith is notes for a report that has its own explanation of an empty view.
 func (q *query) notesWith(whyEmpty func() string) []string {
-	notes := slices.Clone(q.Profile.Notes)
+	notes := slices.Concat(q.Profile.Notes, q.memoryNotes())
 	s := q.summary
 	if s.Samples == 0 && !q.Profile.CountOnly { // that has a note of its own
 		notes = append(notes, whyEmpty())
@@ -92,6 +92,8 @@ func (q *query) whyEmpty() string {
 	case v.Summary().Samples > 0:
 	case q.Within != nil:
 		return q.whyWindowEmpty()
+	case q.inBytes():
+		return q.whyNoBytes()
 	case q.Profile.Running:
 		return "no samples yet: the counter is running, so read again after some work; idle time is not sampled"
 	default:

@@ -20,12 +20,20 @@ type rateUnit struct {
 	decimals int
 }
 
+var bytesHeld = rateUnit{"bytes held", 1, 0}
+
 func (q *query) isClock() bool { return q.Profile.Unit == "nanoseconds" }
 
 func (q *query) rateUnit() rateUnit {
 	switch {
 	case q.Profile.Event == waitEvent:
 		return rateUnit{"threads waiting", float64(time.Second), 4}
+	case q.hasReadings():
+		return bytesHeld
+	case q.isGauge():
+		return rateUnit{"bytes/s still held", 1, 0}
+	case q.inBytes():
+		return rateUnit{"bytes/s", 1, 0}
 	case q.isClock():
 		return rateUnit{"CPUs", float64(time.Second), 4}
 	}

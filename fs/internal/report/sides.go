@@ -106,7 +106,7 @@ func (s Source) loadBase(at Path) (selection, error) {
 		if err != nil {
 			return selection{}, err
 		}
-		s = Source{Profile: profile, Now: s.Now}
+		s = Source{Profile: profile, Now: s.Now, timeless: s.timeless}
 	}
 	return s.load(at.baseSide(), false)
 }

@@ -17,7 +17,13 @@ import (
 // The text is far larger than the tree that it comes from, so it is written once and never sorted. A walk of the tree
 // meets the lines in byte order, and puts each after the last one that has as many samples.
 func stacks(q *query) ([]byte, error) {
-	f := newStackFolder(q.view.CallTree(func(frame view.Frame) view.Frame { return view.Frame{Method: text.Frame(frame.Method)} }))
+	tree := q.view.CallTree(func(frame view.Frame) view.Frame { return view.Frame{Method: text.Frame(frame.Method)} })
+	if q.inBytes() { // the tools draw a line's number as its width
+		for i, stack := range tree.Stacks[0] {
+			tree.Stacks[0][i].Samples = stack.Value
+		}
+	}
+	f := newStackFolder(tree)
 	out := make([]byte, f.layOut())
 	var line []byte
 	for todo := f.pushCallees(nil, 0, 0); len(todo) > 0; {

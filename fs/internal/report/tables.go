@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/proffs/proffs/collector/view"
 	"github.com/proffs/proffs/fs/internal/text"
@@ -69,7 +70,7 @@ func methods(q *query) (text.Table, error) {
 	table.Rows, table.AllRows = make([]text.Row, 0, len(rows)), len(all)
 	var self, total weightCells
 	order := heaviestFirst(names, rows)
-	if q.Profile.Event == waitEvent { // all its samples are in [sleep] and the like, so every other method ties
+	if q.Profile.Event == waitEvent || q.inBytes() { // all samples are in [sleep] or in a few methods, so the others tie
 		slices.SortStableFunc(order, func(a, b int32) int {
 			return cmp.Or(cmp.Compare(found[b].Value, found[a].Value), cmp.Compare(found[b].Total.Value, found[a].Total.Value))
 		})
@@ -85,7 +86,7 @@ func methods(q *query) (text.Table, error) {
 }
 
 func timeline(q *query) (text.Table, error) {
-	table := q.newTable(number("unix_second"))
+	table, runs := q.newTable(number("unix_second")), q.runs()
 	var m weightCells
 	for _, second := range q.view.Timeline() {
 		r := row{Weight: second.Weight, cells: []string{text.Int(second.UnixSecond)}, path: q.atSeconds(second.UnixSecond, second.UnixSecond+1)}
@@ -93,7 +94,12 @@ func timeline(q *query) (text.Table, error) {
 			r = otherRow(second.Weight, 0)
 		}
 		m.set(q, r.Weight)
-		table.Rows = append(table.Rows, r.line(m.samples, m.pct))
+		if q.hasReadings() { // a coarse step has all of its own in its first second
+			at := time.Unix(second.UnixSecond, 0)
+			step := view.Period{From: at, To: at.Add(q.view.Resolution(view.Period{From: at, To: at.Add(time.Second)}))}
+			r.Weight = q.during(r.Weight, runs.Within(step).Seconds())
+		}
+		table.Rows = append(table.Rows, r.line(text.Int(r.Samples), m.pct))
 	}
 	return table, nil
 }

@@ -128,6 +128,9 @@ func (q *query) timeAdvice() string {
 // whyWindowEmpty is for a stretch of the past that has no samples.
 func (q *query) whyWindowEmpty() string {
 	cause := "the counter ran then, but idle time is not sampled"
+	if q.inBytes() {
+		cause = "the counter ran then, but sampled no memory"
+	}
 	if len(q.Profile.View.Runs()) == 0 {
 		cause = "the counter did not run then, or that time is no longer kept"
 	}

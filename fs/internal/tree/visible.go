@@ -13,6 +13,7 @@ func visibleTo(user access.User, whole collector.Profile) collector.Profile {
 		Event:     whole.PublicEvent,
 		Unit:      whole.Unit,
 		Running:   whole.Running,
+		Period:    whole.Period,
 		CountOnly: whole.CountOnly,
 		Status:    whole.PublicStatus,
 		View:      whole.View.SeenBy(user.UID),
