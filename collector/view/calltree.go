@@ -27,11 +27,25 @@ type StackEnd struct {
 // CallTree returns the stacks of v, and then those of the others. Frames are told apart by what relabel makes of them,
 // or as they are if it is nil.
 func (v View) CallTree(relabel func(Frame) Frame, others ...View) CallTree {
+	tree, _ := v.callTree(relabel, others)
+	return tree
+}
+
+func (v View) callTree(relabel func(Frame) Frame, others []View) (CallTree, []treeSource) {
 	b := treeBuilder{CallTree: CallTree{Calls: []Call{{-1, -1}}}, relabel: relabel, frameAt: make(map[Frame]int32)}
+	var sources []treeSource
 	for _, v := range append([]View{v}, others...) {
-		b.add(v.query())
+		sources = append(sources, b.add(v.query()))
 	}
-	return b.CallTree
+	return b.CallTree, sources
+}
+
+// treeSource says what became of one view's tables in a tree.
+type treeSource struct {
+	*query
+	stacks  *tally[store.StackID]
+	callOf  []int32 // by node; 0 if the view lacks it
+	frameOf []int32 // by code, plus one
 }
 
 type treeBuilder struct {
@@ -43,12 +57,12 @@ type treeBuilder struct {
 	branchCount int
 }
 
-func (b *treeBuilder) add(q *query) {
+func (b *treeBuilder) add(q *query) treeSource {
 	f, stacks := q.frames(), q.byStack()
 	callOf, calls := q.markNodes(stacks)
 	b.Calls = slices.Grow(b.Calls, calls)
 	b.reserveBranches(b.branchCount + len(stacks.order))
-	frameOf := make([]int32, f.methodCount()<<tierBits) // by code, plus one
+	frameOf := make([]int32, f.methodCount()<<tierBits)
 	enter := func(caller int32, code frameCode) int32 {
 		if frameOf[code] == 0 {
 			image, method := f.names(code.method())
@@ -85,6 +99,7 @@ func (b *treeBuilder) add(q *query) {
 		ends = append(ends, StackEnd{weight, callOf[q.Stacks.At(stack).Node]})
 	}
 	b.Stacks = append(b.Stacks, ends)
+	return treeSource{q, stacks, callOf, frameOf}
 }
 
 // markNodes sets the nodes of these stacks to 1, and returns the most calls that they can make.

@@ -177,6 +177,19 @@ func ExampleView_CallTree() {
 	// 3 clear_page < main
 }
 
+func ExampleView_DetailedCallTree() {
+	tree := saved().Program(named("shop")).DetailedCallTree(nil)
+	tasks, stacks := tree.Tasks(0)
+	for task, stack := range stacks {
+		frame := tree.Calls[stack.Call].Frame
+		tier, _ := tree.Tier(stack.Call)
+		fmt.Println(stack.Samples, tasks[task].Thread, tree.Frames[frame].Method, tier, tree.IsLibrary(frame))
+	}
+	// Output:
+	// 5 shop price native false
+	// 3 worker clear_page kernel true
+}
+
 func ExampleView_Traces() {
 	for trace := range saved().Method(named("price")).Traces() {
 		fmt.Println(trace.Samples, "samples of", trace.Process, "in", trace.Cgroup)

@@ -1,88 +1,168 @@
 package flame
 
-import "github.com/proffs/proffs/fs/internal/svgtext"
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
 
-// maxNameChars is more than a tooltip can usefully show. Expanded C++ templates run to megabytes.
-const maxNameChars = 1000
+	"github.com/proffs/proffs/collector/view"
+	"github.com/proffs/proffs/fs/internal/svgtext"
+)
 
-// scriptData is what flame.js draws from. The frames are columns of equal length, each frame followed by its callees.
+// scriptData is a tree as data.js reads it. All three are ready for XML.
 type scriptData struct {
-	Unit         string  `json:"unit"`
-	Differential bool    `json:"differential"`
-	Scale        scale   `json:"scale"`
-	Top          int     `json:"top"`
-	Margin       int     `json:"margin"`
-	RowHeight    int     `json:"rowHeight"`
-	CharWidth    float64 `json:"charWidth"`
-
-	Names  []string `json:"names"`
-	Places []string `json:"places"`
-	Fills  []string `json:"fills"`
-
-	Name    []int    `json:"name"` // indexes in the tables above
-	Place   []int    `json:"place"`
-	Fill    []int    `json:"fill"`
-	Depth   []int32  `json:"depth"`
-	Samples []uint64 `json:"samples"`
-	Value   []uint64 `json:"value"`
-	Base    []uint64 `json:"base,omitempty"`
-	Omitted []int    `json:"omitted"` // the frames that stand for ones left out
+	Config  string // JSON
+	Names   string // one a line, for grep; after a tab, its plain form if that differs
+	Numbers string // all else, in the order in which newScriptData writes it
 }
 
-func newScriptData(t *tree, boxes []box, colours palette, unit string, top int) scriptData {
-	d := scriptData{
-		Unit: unit, Differential: t.differential, Scale: t.scale, Omitted: []int{},
-		Top: top, Margin: margin, RowHeight: rowHeight, CharWidth: svgtext.CharWidth,
-	}
-	for _, column := range []*[]int{&d.Name, &d.Place, &d.Fill} {
-		*column = make([]int, 0, len(boxes))
-	}
-	d.Depth, d.Samples, d.Value = make([]int32, 0, len(boxes)), make([]uint64, 0, len(boxes)), make([]uint64, 0, len(boxes))
-	var names, places, fills table
-	type texts struct{ name, place int }
-	textsOf, fillOf := make(map[int32]texts), make(map[rgb]int)
-	for i, b := range boxes {
-		l := t.labels[b.label]
-		at, known := textsOf[b.label]
-		if !known {
-			at = texts{names.index(svgtext.Shorten(svgtext.Printable(l.Method), maxNameChars)), places.index(t.place(l))}
-			textsOf[b.label] = at
-		}
-		d.Name, d.Place = append(d.Name, at.name), append(d.Place, at.place)
-		fill := colours.fill(b)
-		if _, known := fillOf[fill]; !known {
-			fillOf[fill] = fills.index(fill.String())
-		}
-		d.Fill = append(d.Fill, fillOf[fill])
-		d.Depth = append(d.Depth, b.depth)
-		d.Samples = append(d.Samples, b.samples)
-		d.Value = append(d.Value, b.value)
-		if t.differential {
-			d.Base = append(d.Base, b.base)
-		}
-		if l.role == omitted {
-			d.Omitted = append(d.Omitted, i)
-		}
-	}
-	d.Names, d.Places, d.Fills = names.texts, places.texts, fills.texts
-	return d
+type config struct {
+	Rules       map[string]float64 `json:"rules"`
+	Scale       scale              `json:"scale"`
+	Palette     *palette           `json:"palette"`
+	Tiers       []string           `json:"tiers"`
+	Marks       [][2]string        `json:"marks"` // each with its explanation
+	FoldSigns   map[kind]string    `json:"foldSigns"`
+	FoldTexts   map[kind]string    `json:"foldTexts"`
+	Digits      [2]string          `json:"digits"`
+	Images      []string           `json:"images"`
+	Threads     [][3]string        `json:"threads"` // the names of each one's program, process and itself
+	ThreadsNote string             `json:"threadsNote"`
 }
 
-// table holds each text once.
-type table struct {
-	texts   []string
-	indexes map[string]int
+// A number is any leading digits and one last digit. Only the leading ones are letters, so the numbers seldom spell
+// a word that somebody greps for. None needs escaping in XML.
+const (
+	lastDigits    = "0123456789!\"#$%'()*+,-./:;=?@[\\]^_`{|}~"
+	leadingDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+)
+
+type numbers []byte
+
+func (b *numbers) add(values ...int) {
+	for _, value := range values {
+		b.addLarge(uint64(value))
+	}
 }
 
-func (t *table) index(text string) int {
-	i, known := t.indexes[text]
-	if !known {
-		if t.indexes == nil {
-			t.indexes = map[string]int{}
-		}
-		i = len(t.texts)
-		t.indexes[text] = i
-		t.texts = append(t.texts, text)
+func (b *numbers) addLarge(n uint64) {
+	const last, leading = uint64(len(lastDigits)), uint64(len(leadingDigits))
+	start := len(*b)
+	*b = append(*b, lastDigits[n%last])
+	for n /= last; n > 0; n = (n - 1) / leading {
+		*b = append(*b, leadingDigits[(n-1)%leading])
 	}
-	return i
+	slices.Reverse((*b)[start:])
+}
+
+var xmlText = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
+
+func newScriptData(t *tree, colours *palette) (scriptData, error) {
+	c := config{
+		Scale: t.scale, Palette: colours, FoldSigns: foldSigns, FoldTexts: foldTexts, Digits: [2]string{lastDigits, leadingDigits}, ThreadsNote: t.threadsNote(),
+		Rules: map[string]float64{
+			"margin": margin, "rowHeight": rowHeight, "charWidth": svgtext.CharWidth, "firstWide": svgtext.FirstWide,
+			"fewestFolded": fewestFolded, "chainShare": chainShare, "longestTrunk": longestTrunk, "trunkShown": trunkShown,
+			"minBoxWidth": minBoxWidth, "minTextWidth": minTextWidth, "textPadding": textPadding, "freeRows": freeRows, "minLegible": minLegible,
+		},
+	}
+	for tier := range view.NoTier {
+		c.Tiers = append(c.Tiers, tier.String())
+	}
+	markNames := slices.Sorted(maps.Keys(marks))
+	for _, mark := range markNames {
+		c.Marks = append(c.Marks, [2]string{mark, marks[mark]})
+	}
+	for _, thread := range t.threads {
+		c.Threads = append(c.Threads, thread.names())
+	}
+
+	var names strings.Builder
+	out, imageAt := make(numbers, 0, 4*len(t.nodes)), map[string]int{}
+	for _, n := range t.names {
+		if names.WriteString("\n" + n.full); n.plain != n.full {
+			names.WriteString("\t" + n.plain)
+		}
+		if _, known := imageAt[n.image]; !known {
+			imageAt[n.image], c.Images = len(c.Images), append(c.Images, n.image)
+		}
+		out.add(imageAt[n.image], 2*n.shade()+bit(n.library), slices.Index(markNames, n.mark)+1,
+			utf8.RuneCountInString(n.plain[n.class:]), utf8.RuneCountInString(n.plain[n.method:]))
+	}
+	out.add(len(t.labels))
+	for _, l := range t.labels {
+		out.add(int(l.name), 2*int(l.tier)+bit(l.mixed))
+	}
+	out.addNodes(t)
+	out.addRows([][]row{t.rows}, t.scale.Differential)
+	out.addRows(t.threadRows, t.scale.Differential)
+
+	// Marshal writes <, > and & as \u escapes, so the result needs none for XML.
+	text, err := json.Marshal(c)
+	return scriptData{string(text), xmlText.Replace(names.String()) + "\n", string(out)}, err
+}
+
+// addNodes writes one number for each node but the root: its label, whether it has a next sibling, and whether it has
+// children. The label is 0 if it is the one that last came under the parent's label, as most are.
+func (b *numbers) addNodes(t *tree) {
+	b.add(len(t.nodes))
+	lastChild := make([]int32, len(t.labels))
+	for i := 1; i < len(t.nodes); i++ {
+		n := &t.nodes[i]
+		parent, code := &t.nodes[n.parent], 0
+		if last := &lastChild[parent.label]; *last != n.label {
+			*last, code = n.label, int(n.label)+1
+		}
+		b.add(4*code + 2*bit(n.after < parent.after) + bit(int(n.after) > i+1))
+	}
+}
+
+// addRows writes lists of rows. Their values are mostly multiples of a period, so it divides them by what they share.
+func (b *numbers) addRows(lists [][]row, withBase bool) {
+	var count int
+	var period, basePeriod uint64
+	for _, rows := range lists {
+		count += len(rows)
+		for _, r := range rows {
+			period, basePeriod = gcd(r.value, period), gcd(r.base, basePeriod)
+		}
+	}
+	b.add(len(lists), count)
+	b.addLarge(period)
+	b.addLarge(basePeriod)
+	for _, rows := range lists {
+		b.add(len(rows))
+		var node int32
+		for _, r := range rows {
+			b.add(int(r.node - node))
+			node = r.node
+			b.addLarge(r.value / max(period, 1))
+			if withBase {
+				b.addLarge(r.base / max(basePeriod, 1))
+			} else {
+				b.addLarge(r.samples)
+			}
+		}
+	}
+}
+
+func gcd(a, b uint64) uint64 {
+	for b != 0 {
+		a, b = b, a%b
+	}
+	return a
+}
+
+func (t thread) names() [3]string {
+	const maxChars = 60
+	withID := func(name string, id int32) string {
+		if name = svgtext.Shorten(svgtext.Printable(name), maxChars); id == 0 {
+			return name
+		}
+		return name + " " + strconv.Itoa(int(id))
+	}
+	return [3]string{withID(t.program, 0), withID(t.program, t.pid), withID(t.name, t.tid)}
 }

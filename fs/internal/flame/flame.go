@@ -1,107 +1,93 @@
 // Package flame draws stacks as a flame graph: one SVG file that needs nothing else.
 //
-// The tree of calls is written twice. A few thousand of its widest frames are plain shapes, for
-// viewers that run no script. A much larger part is data, from which flame.js redraws whatever is zoomed into. Both
-// parts have a budget, so the file's size does not grow with the profile. Callers are above their callees, which keeps
-// the widest frames on the first screen however deep the stacks are.
+// The file has the graph twice. Plain shapes show its first picture, for viewers that run no script. The stacks
+// themselves are there as data, from which the script draws that picture and all others. So what decides the first
+// picture is written in both languages, and a test in a browser checks that they agree:
+//
+//	view.DetailedCallTree → profile → tree → data.go   → data.js
+//	                                       → boxes.go  ≈ boxes.js    merging and folding
+//	                                       → shapes.go ≈ shapes.js   rows, labels and tooltips
+//	                                                     page.js     switches, zoom and search
+//
+// A profile is all the calls, and a tree those that fit in the file. Callers are above their callees, which keeps the
+// widest frames on the first screen however deep the stacks are.
 package flame
 
 import (
-	"bufio"
-	_ "embed"
-	"encoding/json"
-	"io"
-	"slices"
-	"text/template"
+	"fmt"
 
 	"github.com/proffs/proffs/collector/view"
-	"github.com/proffs/proffs/fs/internal/svgtext"
 )
 
 // Graph is what to draw.
 type Graph struct {
 	Title string
-	Unit  string // of the stacks' values
+	Unit  string // of the samples' values
 	Notes []string
-	// Calls has the stacks of one view. If it has a second's too, the graph shows how each frame's share has changed
-	// from that base.
-	Calls view.CallTree
+	Side
+	Base  *Side  // if set, the graph shows how each frame has changed from it
 	Rates *Rates // nil compares shares
 }
 
-// ByName is what View.CallTree should tell frames apart by in a graph with a base: between runs a binary's path
-// changes, and so does a method's tier.
-func ByName(f view.Frame) view.Frame { return view.Frame{Method: f.Method} }
-
-// The page's geometry, in pixels. The script takes the window's width instead.
-const (
-	pageWidth  = 1200
-	margin     = 10
-	graphWidth = pageWidth - 2*margin
-	rowHeight  = 18
-	notesTop   = 76
-)
-
-const (
-	scriptBudget         = 2 << 20 // bytes, roughly
-	shapesBudget         = 100_000 // in the same measure; a frame costs some seven times more as a shape
-	boxBytes, labelBytes = 24, 16
-)
-
-var (
-	//go:embed flame.js
-	script string
-	//go:embed flame.svg.tmpl
-	pageSource   string
-	pageTemplate = template.Must(template.New("flame").Parse(pageSource))
-)
-
-// page fills the template. Its texts are printable, and the template escapes them for XML.
-type page struct {
-	Width, Height, Top int
-	Title              string
-	Notes              []noteLine
-	Legend             []legendEntry
-	Shapes             []shape
-	Data, Script       string
+// Side is some samples, and when they were taken.
+type Side struct {
+	View view.View
+	Time string // "" if it is not known
 }
 
-type noteLine struct {
-	Y    int
-	Text string
+const (
+	maxFileBytes = 2_000_000
+	treeBytes    = 1_500_000 // the rest is for the shapes, the threads and the script
+)
+
+// Draw returns the graph as SVG.
+func Draw(g Graph) ([]byte, error) { return draw(g, treeBytes) }
+
+func draw(g Graph, budget int) ([]byte, error) {
+	p := newProfile(g)
+	if p.scale.width(p.total) == 0 {
+		return newPage(g, p).render()
+	}
+	threads := p.byThread()
+	// The size of a tree is only estimated, so a second try is sometimes needed.
+	for {
+		page := newPage(g, p)
+		if err := page.add(p.prune(budget, threads)); err != nil {
+			return nil, err
+		}
+		svg, err := page.render()
+		if err != nil || len(svg) < maxFileBytes || budget == 0 {
+			return svg, err
+		}
+		budget = int(0.85 * float64(budget) * maxFileBytes / float64(len(svg)))
+	}
 }
 
-// Write writes the graph as SVG. The same stacks, in any order, give the same bytes.
-func Write(w io.Writer, g Graph) error {
-	t := newTree(g)
-	g.Calls = view.CallTree{} // the largest thing that we hold
-	p := page{Width: pageWidth, Top: notesTop, Title: svgtext.Printable(g.Title), Script: script}
-	for _, note := range slices.Concat(g.Notes, t.notes(len(g.Notes) > 0)) {
-		for _, line := range svgtext.Wrap(svgtext.Printable(note), svgtext.CharsIn(graphWidth)) {
-			p.Notes = append(p.Notes, noteLine{p.Top + rowHeight/2, line})
-			p.Top += rowHeight
-		}
+// leftOutNote says what a tree lacks, or is "" if it is whole.
+func (t *tree) leftOutNote() string {
+	share := t.shareLeftOut(t.rows)
+	if share == 0 {
+		return ""
 	}
-	p.Height = p.Top + margin
-	if t.width(t.total) > 0 {
-		unit := svgtext.Printable(g.Unit)
-		boxes := t.boxes(scriptBudget, 0)
-		colours := newPalette(t, boxes)
-		p.Legend = colours.legend(boxes)
-		p.Shapes = t.shapes(t.boxes(shapesBudget, 1.0/graphWidth), colours, unit)
-		for _, s := range p.Shapes {
-			p.Height = max(p.Height, p.Top+s.Y+rowHeight+margin)
-		}
-		// Marshal writes <, > and & as \u escapes, so the result needs none for XML.
-		data, err := json.Marshal(newScriptData(t, boxes, colours, unit, p.Top))
-		if err != nil {
-			return err
-		}
-		p.Data = string(data)
+	return fmt.Sprintf("To keep this file under 2 MB, %s stands for the rarest calls in %s of the stacks, by width. "+
+		"Searches, callers and callees miss those calls; a narrower view, such as under/NAME/flame.svg, has them.", leftOutName, roughPercent(share))
+}
+
+// threadsNote says what the graphs by thread lack beyond that.
+func (t *tree) threadsNote() string {
+	var share float64
+	for _, rows := range t.threadRows {
+		share += t.shareLeftOut(rows)
 	}
-	out := bufio.NewWriter(w)
-	if err := pageTemplate.Execute(out, p); err != nil {
-		return err
+	if share <= t.shareLeftOut(t.rows)*(1+1e-9) {
+		return ""
 	}
-	return out.Flush()
+	return fmt.Sprintf("With this root, %s is in %s of the stacks; process/PID/flame.svg and thread/TID/flame.svg have more.", leftOutName, roughPercent(share))
+}
+
+func roughPercent(share float64) string {
+	if share < 0.01 {
+		return "under 1%"
+	}
+	return fmt.Sprintf("%.0f%%", 100*share)
 }

@@ -2,13 +2,8 @@ package flame
 
 import (
 	"bytes"
-	"encoding/json"
 	"encoding/xml"
-	"errors"
 	"fmt"
-	"io"
-	"math"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -20,180 +15,183 @@ import (
 	"github.com/proffs/proffs/fs/internal/svgtext"
 )
 
-func stack(samples uint64, methods ...string) fakeview.Stack {
-	s := fakeview.Stack{Weight: view.Weight{Samples: samples, Value: samples * 1000}}
-	for _, method := range methods {
-		f := view.Frame{Method: method, Image: "/opt/shop", Tier: view.Native}
-		if strings.HasPrefix(method, "sys_") {
-			f.Image, f.Tier = "[kernel]", view.Kernel
-		}
-		s.Frames = append(s.Frames, f)
-	}
-	return s
-}
-
-func graph(stacks ...fakeview.Stack) Graph {
-	return Graph{Title: "shop", Unit: "nanoseconds", Calls: calls(stacks)}
-}
-
-// calls merges the stacks of a profile, and those of its base if there is one.
-func calls(profiles ...[]fakeview.Stack) view.CallTree {
-	tree := view.CallTree{Calls: []view.Call{{}}, Stacks: make([][]view.StackEnd, len(profiles))}
-	frameAt, callAt := map[view.Frame]int32{}, map[view.Call]int32{}
-	for i, stacks := range profiles {
-		for _, s := range stacks {
-			var at int32
-			for _, frame := range s.Frames {
-				if len(profiles) > 1 {
-					frame = ByName(frame)
-				}
-				if _, known := frameAt[frame]; !known {
-					frameAt[frame], tree.Frames = int32(len(tree.Frames)), append(tree.Frames, frame)
-				}
-				call := view.Call{Caller: at, Frame: frameAt[frame]}
-				if callAt[call] == 0 {
-					callAt[call], tree.Calls = int32(len(tree.Calls)), append(tree.Calls, call)
-				}
-				at = callAt[call]
-			}
-			tree.Stacks[i] = append(tree.Stacks[i], view.StackEnd{Weight: s.Weight, Call: at})
-		}
-	}
-	return tree
-}
-
-func shopStacks() []fakeview.Stack {
-	return []fakeview.Stack{stack(10, "main"), stack(30, "main", "parse", "sys_read"), stack(20, "main", "parse", "parse"),
-		stack(40, "main", "(*Cart).total")}
-}
-
-func shop() Graph { return graph(shopStacks()...) }
-
-func regressed() Graph {
-	now := []fakeview.Stack{stack(60, "main", "slower"), stack(20, "main", "faster"), stack(20, "main", "steady")}
-	base := []fakeview.Stack{stack(300, "main", "slower"), stack(400, "main", "faster"), stack(200, "main", "steady"), stack(100, "main", "gone")}
-	base[2].Frames[1].Image = "/opt/old/shop"
-	g := graph()
-	g.Calls = calls(now, base)
-	return g
-}
-
-var markupNames = []string{
-	`<script>document.documentElement.setAttribute("ran", 1)</script>`,
-	`"><image href="#" onerror="document.documentElement.setAttribute('ran', 1)"/>`,
-	`]]></metadata></title><!-- &amp; {{.Script}}`,
-}
-
-// largeStacks is a skewed call tree with a long tail, as a big program has.
-func largeStacks(count int) []fakeview.Stack {
-	random := rand.New(rand.NewPCG(1, 2))
-	callee := rand.NewZipf(random, 3.2, 1.2, 30)
-	var stacks []fakeview.Stack
-	for range count {
-		s, id := stack(1+random.Uint64N(3), "main"), uint64(0)
-		for range 5 + random.IntN(30) {
-			id = (id*31 + 7 + callee.Uint64()*977) % 20011
-			s.Frames = append(s.Frames, view.Frame{
-				Method: fmt.Sprintf("com.shop.Service%d.handle%d", id/20, id%20), Image: "[jit]", Tier: view.Tier(id % 6)})
-		}
-		stacks = append(stacks, s)
-	}
-	return stacks
-}
-
-func render(t testing.TB, g Graph) []byte {
-	t.Helper()
-	var out bytes.Buffer
-	if err := Write(&out, g); err != nil {
-		t.Fatal(err)
-	}
-	return out.Bytes()
-}
-
 // picture is the file as a viewer without script reads it.
 type picture struct {
-	Title  string `xml:"title"`
-	Data   string `xml:"metadata"`
+	Title  string   `xml:"title"`
+	Height int      `xml:"height,attr"`
+	Data   []string `xml:"metadata"`
 	Groups []struct {
-		Texts  []string `xml:"text"`
+		Lines []struct {
+			Class string `xml:"class,attr"`
+			Text  string `xml:",chardata"`
+		} `xml:"text"`
 		Keys   []string `xml:"g>text"`
 		Shapes []drawn  `xml:"svg"`
 	} `xml:"g"`
 }
 
+// drawn is a shape that has text.
 type drawn struct {
 	X       float64 `xml:"x,attr"`
 	Y       int     `xml:"y,attr"`
 	Width   float64 `xml:"width,attr"`
 	Tooltip string  `xml:"title"`
 	Text    string  `xml:"text"`
-	Rect    struct {
+	Rects   []struct {
 		Fill string `xml:"fill,attr"`
 	} `xml:"rect"`
 }
 
 func (p picture) legend() []string { return p.Groups[0].Keys }
-func (p picture) notes() string    { return strings.Join(p.Groups[1].Texts, "") }
-func (p picture) shapes() []drawn  { return p.Groups[2].Shapes }
+func (p picture) shapes() []drawn  { return p.Groups[1].Shapes }
 
-func parse(t testing.TB, svg []byte) (p picture, data scriptData) {
+func (p picture) header(class string) (text string) {
+	for _, line := range p.Groups[0].Lines {
+		if line.Class == class {
+			text += line.Text
+		}
+	}
+	return text
+}
+
+// rows has the texts of each row, and a slash between rows.
+func rows(shapes []drawn) string {
+	var texts []string
+	for i, s := range shapes {
+		if i > 0 && s.Y != shapes[i-1].Y {
+			texts = append(texts, "/")
+		}
+		texts = append(texts, s.Text)
+	}
+	return strings.Join(texts, " ")
+}
+
+func parse(t testing.TB, svg []byte) (p picture) {
 	t.Helper()
 	if err := xml.Unmarshal(svg, &p); err != nil {
 		t.Fatal(err)
 	}
-	if p.Data != "" {
-		if err := json.Unmarshal([]byte(p.Data), &data); err != nil {
-			t.Fatal(err)
-		}
-	}
-	return p, data
+	return p
 }
 
 func TestShapesWithoutScript(t *testing.T) {
-	p, _ := parse(t, render(t, shop()))
+	g := shop()
+	g.Time = "taken over 1s"
+	p := parse(t, render(t, g))
 	var got []string
 	for _, s := range p.shapes() {
 		got = append(got, fmt.Sprintf("%s row %d from %g for %g", s.Text, s.Y/rowHeight, s.X-margin, s.Width))
 	}
-	want := []string{"all row 0 from 0 for 1180", "main row 1 from 0 for 1180", "(*Cart).total row 2 from 0 for 472",
-		"parse row 2 from 472 for 590", "parse row 3 from 472 for 236", "sys_read row 3 from 708 for 354"}
+	want := []string{"all row 0 from 0 for 1180", "main row 1 from 0 for 1180", "parse row 2 from 0 for 590",
+		"(*Cart).total row 2 from 590 for 472", "sys_read row 3 from 0 for 354", "parse row 3 from 354 for 236"}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Fatal(diff)
 	}
-	if got := p.shapes()[5].Tooltip; got != "sys_read\nkernel, [kernel]\n30.00%, 30 samples, 30000 nanoseconds" {
+	if got := p.shapes()[4].Tooltip; got != "sys_read\nkernel, [kernel]\n30.00%, 30 samples, 300 ms" {
 		t.Errorf("tooltip %q", got)
 	}
-	if !slices.Equal(p.legend(), []string{"kernel", "native"}) {
+	if got := p.header("summary"); got != "100 samples, 1 s in all, taken over 1s" || p.header("note") != "" {
+		t.Errorf("summary %q, notes %q", got, p.header("note"))
+	}
+	if !slices.Equal(p.legend()[:3], []string{"kernel", "native", "too small to draw"}) {
+		t.Errorf("legend %q", p.legend())
+	}
+}
+
+func TestValuesAreInTheCountersUnit(t *testing.T) {
+	for unit, want := range map[string]string{"nanoseconds": "30 ms", "bytes": "28.61 MiB", "faults": "30000000 faults"} {
+		g := graph(stack(3, "main"))
+		g.Unit = unit
+		p := parse(t, render(t, g))
+		if p.header("summary") != "3 samples, "+want+" in all" || !strings.HasSuffix(p.shapes()[1].Tooltip, "3 samples, "+want) {
+			t.Errorf("%s: header %q, tooltip %q", unit, p.header("summary"), p.shapes()[1].Tooltip)
+		}
+	}
+}
+
+func TestFolding(t *testing.T) {
+	trunk := numbered("f", 1000)
+	for want, g := range map[string]Graph{
+		"all / main / eval save ▸ [unknown] shop +2 / call ▸ lib_write +2 [unknown] shop / ↻ eval +6 lib_match hash / add sys_read": foldable(),
+		"all / ▸ f0 +995 / f996 / f997 / f998 / f999": graph(stack(1, trunk...)),
+		"all / main / fib / ↻ fib +998":               graph(stack(1, append([]string{"main"}, slices.Repeat([]string{"fib"}, 1000)...)...)),
+		// Too short; divided; and across the kernel's edge.
+		"all / f / f / f / lib_a / lib_b / lib_c":                  graph(words(1, "f f f lib_a lib_b lib_c")),
+		"all / lib_a / lib_b / lib_c lib_x / lib_d lib_y":          graph(words(3, "lib_a lib_b lib_c lib_d"), words(1, "lib_a lib_b lib_x lib_y")),
+		"all / lib_a / lib_b / lib_c / ▸ sys_a +2 / sys_d / shout": graph(words(1, "lib_a lib_b lib_c sys_a sys_b sys_c sys_d shout")),
+	} {
+		if got := rows(parse(t, render(t, g)).shapes()); got != want {
+			t.Errorf("got  %s\nwant %s", got, want)
+		}
+	}
+}
+
+func TestANarrowTowerIsCutAndMarked(t *testing.T) {
+	p := parse(t, render(t, graph(words(95, "main work"), stack(5, append([]string{"main"}, numbered("f", 1000)...)...))))
+	if last := p.shapes()[len(p.shapes())-1]; p.Height > 700 || last.Text != "1 more" {
+		t.Errorf("the picture is %d pixels tall, and ends in %q", p.Height, last.Text)
+	}
+}
+
+func TestTheTiersOfAMethodShareABox(t *testing.T) {
+	ran := func(count uint64, caller string, tier view.Tier) fakeview.Sample {
+		s := stack(count, caller, "total")
+		s.Stack[1].Tier = tier
+		return s
+	}
+	p := parse(t, render(t, graph(ran(2, "hot", view.Interpreted), ran(5, "hot", view.Optimized), ran(2, "hot", view.Baseline), ran(3, "cold", view.Interpreted))))
+	got := []string{p.shapes()[3].Tooltip, p.shapes()[4].Tooltip}
+	want := []string{"total\noptimized among other tiers, /opt/shop\n75.00%, 9 samples, 90 ms", "total\ninterpreted, /opt/shop\n25.00%, 3 samples, 30 ms"}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestMarksStandOut(t *testing.T) {
+	s := words(1, "main [unknown]")
+	s.Truncated = true
+	p := parse(t, render(t, graph(s)))
+	if got := rows(p.shapes()); got != "all / [truncated] / main / [unknown] shop" {
+		t.Fatal(got)
+	}
+	for _, s := range p.shapes() {
+		if isMark := s.Text[0] == '['; isMark != (s.Rects[0].Fill == markColour.String()) || isMark != (len(s.Rects) == 2) {
+			t.Errorf("%s is drawn as %v", s.Text, s.Rects)
+		}
+	}
+	if !slices.Equal(p.legend()[:2], []string{"native", "[truncated] [unknown]"}) {
 		t.Errorf("legend %q", p.legend())
 	}
 }
 
 func TestDifferentialGoesByShare(t *testing.T) {
-	p, _ := parse(t, render(t, regressed()))
+	p := parse(t, render(t, regressed()))
 	var got []string
 	for _, s := range p.shapes()[2:] {
 		var red, green, blue int
-		if _, err := fmt.Sscanf(s.Rect.Fill, "#%02x%02x%02x", &red, &green, &blue); err != nil {
+		if _, err := fmt.Sscanf(s.Rects[0].Fill, "#%02x%02x%02x", &red, &green, &blue); err != nil {
 			t.Fatal(err)
 		}
 		hue := map[bool]string{red > blue: "red", red < blue: "blue", red == blue: "grey"}[true]
 		got = append(got, fmt.Sprintf("%s %g %s", hue, s.Width, s.Tooltip))
 	}
 	want := []string{
-		"blue 354 faster\n-20.00 points: 20.00% now, 40.00% in the base",
-		"blue 59 gone\n-10.00 points: 0.00% now, 10.00% in the base",
-		"red 531 slower\n+30.00 points: 60.00% now, 30.00% in the base",
-		"grey 236 steady\n+0.00 points: 20.00% now, 20.00% in the base",
+		"red 531 slower\n+30.00 points: 60.00% now, 30.00% in the base\n600 ms now, 3 s in the base",
+		"blue 354 faster\n-20.00 points: 20.00% now, 40.00% in the base\n200 ms now, 4 s in the base",
+		"grey 236 steady\n+0.00 points: 20.00% now, 20.00% in the base\n200 ms now, 2 s in the base",
+		"blue 59 gone\n-10.00 points: 0.00% now, 10.00% in the base\n0 ns now, 1 s in the base",
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
+	if got := p.header("summary"); got != "now:  100 samples, 1 s in allbase: 1000 samples, 10 s in all" {
+		t.Errorf("summary %q", got)
+	}
 }
 
 func TestEmptyGraphsSayWhy(t *testing.T) {
-	explained, noBase, onlyBase := graph(), shop(), graph()
+	explained := graph()
 	explained.Notes = []string{strings.Repeat("The counter is paused. ", 20)}
-	noBase.Calls, onlyBase.Calls = calls(shopStacks(), nil), calls(nil, shopStacks())
 	for _, c := range []struct {
 		graph  Graph
 		notes  string
@@ -201,113 +199,66 @@ func TestEmptyGraphsSayWhy(t *testing.T) {
 	}{
 		{graph(), "There are no samples in this view.", 0},
 		{explained, explained.Notes[0], 0},
-		{noBase, "The base has no samples in this view.", 6},
-		{onlyBase, "There are no samples in this view.", 6},
+		{against(shop()), "The base has no samples in this view.", 6},
+		{against(graph(), shopStacks()...), "There are no samples in this view.", 6},
 	} {
-		if p, _ := parse(t, render(t, c.graph)); p.notes() != c.notes || len(p.shapes()) != c.shapes {
-			t.Errorf("got %q and %d shapes, want %q and %d", p.notes(), len(p.shapes()), c.notes, c.shapes)
+		if p := parse(t, render(t, c.graph)); p.header("note") != c.notes || len(p.shapes()) != c.shapes {
+			t.Errorf("got %q and %d shapes, want %q and %d", p.header("note"), len(p.shapes()), c.notes, c.shapes)
 		}
 	}
 }
 
 func TestUnprintableBytesAreSpelledOut(t *testing.T) {
-	p, _ := parse(t, render(t, graph(stack(1, "größe\x00\n\\\xff\uffff\u202e"))))
+	p := parse(t, render(t, graph(stack(1, "größe\x00\n\\\xff\uffff\u202e"))))
 	if got, want := p.shapes()[1].Text, `größe\000\012\134\377\357\277\277\342\200\256`; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
 
 func FuzzTextStaysText(f *testing.F) {
-	for _, name := range append(markupNames, "", "a\x00\x1b\r\xff\ufffe", strings.Repeat("é", 3000)) {
+	for _, name := range append(markupNames, "", "a\x00\x1b\r\t\xff\ufffe", strings.Repeat("é", 3000), "<a as b<[>::c::<d", "[new ") {
 		f.Add(name)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		s := stack(1, text)
-		s.Frames[0].Image = text
-		p, data := parse(t, render(t, Graph{Title: text, Unit: text, Notes: []string{text}, Calls: calls([]fakeview.Stack{s})}))
-		want := svgtext.Printable(text)
-		if p.Title != want || p.notes() != want || data.Unit != want || len(p.shapes()) != 2 ||
-			data.Names[data.Name[1]] != svgtext.Shorten(want, maxNameChars) || !strings.HasSuffix(p.shapes()[1].Tooltip, want) {
+		s := in(text, 1, text, 1, stack(1, text))
+		s.Stack[0].Image = text
+		g := graph(s)
+		g.Title, g.Unit, g.Time, g.Notes = text, text, text, []string{text}
+		p, want := parse(t, render(t, g)), svgtext.Printable(text)
+		lines := strings.Split(p.Data[1], "\n")
+		name, _, _ := strings.Cut(lines[1], "\t")
+		if p.Title != want || p.header("note") != want || len(p.shapes()) != 2 || len(lines) != 3 ||
+			name != svgtext.Shorten(want, maxNameChars) || !strings.HasSuffix(p.shapes()[1].Tooltip, want) {
 			t.Errorf("%q became %+v", text, p)
 		}
 	})
 }
 
-func TestLargeGraphsStaySmall(t *testing.T) {
-	var flat, longPaths []fakeview.Stack
-	for i := range 100_000 {
-		flat = append(flat, stack(1, fmt.Sprintf("std::vector<std::pair<int, T%d>>::push_back", i)))
+func TestGrepFindsEveryName(t *testing.T) {
+	hidden := []string{"folded", `Shop\Cart::total`, "(*Cart).total", "購入"}
+	svg := render(t, graph(words(100_000, "main"), stack(1, hidden...)))
+	for _, name := range hidden {
+		if !bytes.Contains(svg, []byte("\n"+name+"\n")) {
+			t.Errorf("no line has %s", name)
+		}
+	}
+}
+
+func TestLargeGraphsStaySmallAndSaySo(t *testing.T) {
+	var longNames, longPaths []fakeview.Sample
+	for i := range int32(5000) {
+		longNames = append(longNames, in(fmt.Sprint(i, markupNames), i, fmt.Sprint(i, markupNames), i, stack(1, fmt.Sprint(i, strings.Repeat("&", 900)))))
 		s := stack(1, "f")
-		s.Frames[0].Image = fmt.Sprintf("/%0200d", i)
+		s.Stack[0].Image = fmt.Sprintf("/%0900d", i)
 		longPaths = append(longPaths, s)
 	}
-	for name, stacks := range map[string][]fakeview.Stack{"deep": largeStacks(100_000), "flat": flat, "long paths": longPaths} {
-		svg := render(t, graph(stacks...))
-		p, data := parse(t, svg)
-		t.Logf("%s: %d bytes, %d shapes, %d frames", name, len(svg), len(p.shapes()), len(data.Depth))
-		if len(svg) > 4<<20 || len(data.Omitted) == 0 {
-			t.Errorf("%s: %d bytes, %d marks of frames left out", name, len(svg), len(data.Omitted))
+	for name, g := range map[string]Graph{
+		"deep": against(graph(deepStacks(1, 300, 1000)...), deepStacks(2, 300, 1000)...), "long names": graph(longNames...), "long paths": graph(longPaths...),
+	} {
+		svg := render(t, g)
+		p := parse(t, svg)
+		if len(svg) >= maxFileBytes || len(svg) < maxFileBytes/4 || p.Height > 1300 || !strings.Contains(p.header("note"), leftOutName) {
+			t.Errorf("%s: %d bytes, %d pixels tall, notes %q", name, len(svg), p.Height, p.header("note"))
 		}
-	}
-}
-
-// Whatever is left out, each frame that is shown has the weight of the stacks that begin with it, and so do its callees.
-func TestBoxesMatchANaiveCount(t *testing.T) {
-	stacks := largeStacks(300)
-	through, keepEnd := map[string]uint64{}, map[string]uint64{}
-	for _, s := range stacks {
-		path := "all"
-		through[path] += s.Value
-		for _, f := range s.Frames {
-			path += ";" + f.Method
-			through[path] += s.Value
-		}
-		keepEnd[path] += s.Value
-	}
-	tree := newTree(graph(stacks...))
-	for _, budget := range []int{100, 5000, math.MaxInt} {
-		var names []string
-		inCallees := map[string]uint64{}
-		shown := map[string]uint64{}
-		for _, b := range tree.boxes(budget, 0) {
-			inCallees[strings.Join(names[:b.depth], ";")] += b.value
-			if names = append(names[:b.depth], tree.labels[b.label].Method); b.label != omittedLabel {
-				shown[strings.Join(names, ";")] = b.value
-			}
-		}
-		for path, value := range shown {
-			if value != through[path] || value-inCallees[path] != keepEnd[path] {
-				t.Fatalf("budget %d, %s: %d with %d in callees, want %d with %d of its own", budget, path, value, inCallees[path], through[path], keepEnd[path])
-			}
-		}
-		if budget == math.MaxInt && len(shown) != len(through) {
-			t.Errorf("%d of %d frames", len(shown), len(through))
-		}
-	}
-}
-
-func TestOrderOfStacksMakesNoDifference(t *testing.T) {
-	stacks := largeStacks(5000)
-	first := render(t, graph(stacks...))
-	slices.Reverse(stacks)
-	if !bytes.Equal(first, render(t, graph(stacks...))) {
-		t.Error("the files differ")
-	}
-}
-
-func TestWriteErrorIsReturned(t *testing.T) {
-	r, w := io.Pipe()
-	r.Close()
-	if err := Write(w, shop()); !errors.Is(err, io.ErrClosedPipe) {
-		t.Errorf("got %v", err)
-	}
-}
-
-func TestMarkersHaveNoTier(t *testing.T) {
-	s := stack(1, "[truncated]", "main")
-	s.Frames[0].Tier = view.NoTier
-	p, _ := parse(t, render(t, graph(s)))
-	if got := p.shapes()[1].Rect.Fill; got != greyColour.String() || !slices.Equal(p.legend(), []string{"native"}) {
-		t.Errorf("fill %s, legend %q", got, p.legend())
 	}
 }

@@ -3,10 +3,12 @@ package flame
 import (
 	"fmt"
 	"hash/crc32"
+	"maps"
 	"math"
+	"slices"
+	"strings"
 
 	"github.com/proffs/proffs/collector/view"
-	"github.com/proffs/proffs/fs/internal/svgtext"
 )
 
 type rgb [3]float64
@@ -22,16 +24,17 @@ func (c rgb) paler(part float64) rgb {
 }
 
 var (
-	tierColours = [...]rgb{
+	tierColours = [view.NoTier + 1]rgb{
 		view.Kernel:      {240, 140, 70},
 		view.Native:      {240, 200, 85},
 		view.Interpreted: {180, 160, 235},
 		view.Baseline:    {120, 180, 240},
 		view.Optimized:   {115, 200, 115},
 		view.JIT:         {85, 205, 200},
+		view.NoTier:      {200, 200, 200},
 	}
-	moreColour, lessColour = rgb{240, 85, 75}, rgb{85, 140, 240}
-	sameColour, greyColour = rgb{238, 238, 238}, rgb{208, 208, 208}
+	moreColour, lessColour, sameColour = rgb{240, 85, 75}, rgb{85, 140, 240}, rgb{238, 238, 238}
+	markColour, rootColour, restColour = rgb{176, 182, 192}, rgb{222, 216, 204}, rgb{226, 226, 226}
 )
 
 const (
@@ -42,71 +45,80 @@ const (
 
 // palette colours frames by tier or, in a differential graph, by change of share or rate.
 type palette struct {
-	*tree
-	fullChange float64
+	Tiers      [len(tierColours)][shades]string `json:"tiers"`
+	Changes    [2*shades + 1]string             `json:"changes"` // from less to more
+	FullChange float64                          `json:"fullChange"`
+	Mark       string                           `json:"mark"`
+	Root       string                           `json:"root"`
+	Rest       string                           `json:"rest"`
 }
 
-func newPalette(t *tree, boxes []box) palette {
-	allNow, allBase := t.scale.measure(t.total)
-	p := palette{t, minFullChange * max(allNow, allBase)}
-	for _, b := range boxes {
-		now, base := t.scale.measure(b.weight)
-		p.fullChange = max(p.fullChange, math.Abs(now-base))
+func newPalette(t *tree) *palette {
+	allNow, allBase := t.scale.measure(t.nodes[0].total)
+	p := &palette{FullChange: minFullChange * max(allNow, allBase), Mark: markColour.String(), Root: rootColour.String(), Rest: restColour.String()}
+	for i := 0; t.scale.Differential && i < len(t.nodes); i++ {
+		now, base := t.scale.measure(t.nodes[i].total)
+		p.FullChange = max(p.FullChange, math.Abs(now-base))
+	}
+	p.Changes[shades] = sameColour.String()
+	for shade := range shades {
+		for tier, colour := range tierColours {
+			p.Tiers[tier][shade] = colour.paler(0.4 * float64(shade) / shades).String()
+		}
+		pale := 0.85 * float64(shade) / shades
+		p.Changes[shade], p.Changes[2*shades-shade] = lessColour.paler(pale).String(), moreColour.paler(pale).String()
 	}
 	return p
 }
 
-func (p palette) fill(b box) rgb {
-	l := p.labels[b.label]
-	if l.role != code || l.Tier == view.NoTier {
-		return greyColour
-	}
-	if !p.differential {
-		// A shade that goes with the name tells neighbours apart.
-		return tierColours[l.Tier].paler(float64(crc32.ChecksumIEEE([]byte(l.Method))%shades) / shades * 0.4)
-	}
-	now, base := p.scale.measure(b.weight)
-	strength := math.Round(math.Abs(now-base)/p.fullChange*shades) / shades
-	switch {
-	case strength == 0:
-		return sameColour
-	case now > base:
-		return moreColour.paler(0.85 * (1 - strength))
-	}
-	return lessColour.paler(0.85 * (1 - strength))
+// shade goes with the name, and tells neighbours apart.
+func (n *name) shade() int { return int(crc32.ChecksumIEEE([]byte(n.full)) % shades) }
+
+// change returns the colour of a difference.
+func (p *palette) change(now, base float64) string {
+	return p.Changes[shades+int(math.Floor(min(max((now-base)/p.FullChange, -1), 1)*shades+0.5))]
 }
 
 type legendEntry struct {
-	X          int
-	Fill, Text string
+	X, Y       int
+	Fill, Text string // with no Fill, it has no swatch
+	Hatched    bool
 }
 
-func (p palette) legend(boxes []box) []legendEntry {
-	const swatchAndGaps = 36
+func (p *palette) legend(t *tree) []legendEntry {
 	var entries []legendEntry
-	x := margin
-	add := func(fill, text string) {
-		entries = append(entries, legendEntry{x, fill, text})
-		x += swatchAndGaps + int(float64(len(text))*svgtext.CharWidth)
+	add := func(fill, text string) { entries = append(entries, legendEntry{Fill: fill, Text: text}) }
+	var hasTier [len(tierColours)]bool
+	hasMark := map[string]bool{}
+	for _, n := range t.nodes[1:] {
+		if l := t.labels[n.label]; t.names[l.name].mark == "" {
+			hasTier[l.tier] = true
+		} else if n.total != (weight{}) {
+			hasMark[t.names[l.name].mark] = true
+		}
 	}
-	if p.differential {
-		full := fmt.Sprintf("%.*f%s", p.scale.Decimals-1, p.scale.Factor*p.fullChange, p.scale.Change)
+	markFill := p.Mark
+	if s := t.scale; s.Differential {
+		full := fmt.Sprintf("%.*f%s", max(s.Decimals-1, 0), s.Factor*p.FullChange, s.Change)
 		add(moreColour.String(), "more than in the base (+"+full+")")
 		add(sameColour.String(), "the same")
 		add(lessColour.String(), "less (-"+full+")")
-		add("none", "width: the mean of both "+p.scale.noun)
-		return entries
-	}
-	var present [len(tierColours)]bool
-	for _, b := range boxes {
-		if l := p.labels[b.label]; l.role == code && l.Tier != view.NoTier {
-			present[l.Tier] = true
+		add("", "width: the mean of both "+s.noun)
+		markFill = "#c8c8c8"
+	} else {
+		for tier := range view.NoTier {
+			if hasTier[tier] {
+				add(p.Tiers[tier][0], tier.String())
+			}
 		}
 	}
-	for tier, colour := range tierColours {
-		if present[tier] {
-			add(colour.String(), view.Tier(tier).String())
-		}
+	if len(hasMark) > 0 {
+		entries = append(entries, legendEntry{Fill: markFill, Text: strings.Join(slices.Sorted(maps.Keys(hasMark)), " "), Hatched: true})
 	}
+	if !t.scale.Differential {
+		add(p.Rest, "too small to draw")
+	}
+	add("", foldSigns[libraryFold]+"folded calls")
+	add("", foldSigns[recursionFold]+"folded recursion")
 	return entries
 }

@@ -7,96 +7,139 @@ import (
 	"github.com/proffs/proffs/collector/view"
 )
 
-// maxNodes is more than fit in scriptBudget, however short the names.
-const maxNodes = scriptBudget/boxBytes + 1
+// What things take in the file, roughly. See data.go.
+const (
+	stackBytes, nameBytes = 7, 10
+	newCalleeBytes        = 2.5 // on top of one byte, for a call that is not of its caller's last callee
+	mostForLeaves         = 0.8 // of the budget
+)
 
-// drawPriority is the order in which frames are kept: the widest first, and of equally wide ones the outermost.
-type drawPriority struct {
-	width float64
-	depth int32
+// draftNode is a node before the tree is put in order. Each comes after its parent.
+type draftNode struct {
+	parent, frame int32
+	tier          view.Tier
+	mixed         bool
+	own           weight
 }
 
-func (p drawPriority) compare(other drawPriority) int {
-	if p.width != other.width {
-		return cmp.Compare(other.width, p.width)
-	}
-	return cmp.Compare(p.depth, other.depth)
+// draft is the calls that are kept. A stack that goes on beyond them keeps its innermost frame too, under a gap that
+// stands for what is between. So the first row of the reversed graph is right, however rare the stacks are.
+type draft struct {
+	*profile
+	nodes   []draftNode
+	nearest []int32 // by call
+	nodeOf  []int32 // by call: of those that are kept, and of those in which a stack ends
+	gapOf   []int32 // by node of a kept call; 0 for none
 }
 
-// buildNodes makes nodes of only the calls that could be drawn. The weight of the others goes to their callers' pruned.
-func (t *tree) buildNodes(calls view.CallTree, rates *Rates) {
-	values, depths := make([][]uint64, len(calls.Stacks)), make([]int32, len(calls.Calls))
-	for side, stacks := range calls.Stacks {
-		values[side] = make([]uint64, len(calls.Calls))
-		for _, stack := range stacks {
-			values[side][stack.Call] += stack.Value
-		}
-		for i := len(calls.Calls) - 1; i > 0; i-- {
-			values[side][calls.Calls[i].Caller] += values[side][i]
-		}
+// prune returns a tree of about so many bytes at most.
+func (p *profile) prune(budget int, threads threadParts) *tree {
+	leafBudget := 0
+	for _, stacks := range p.Stacks {
+		leafBudget += stackBytes * len(stacks)
 	}
-	weightOf := func(call int) weight {
-		if t.differential {
-			return weight{value: values[0][call], base: values[1][call]}
-		}
-		return weight{value: values[0][call]}
+	for _, f := range p.Frames {
+		leafBudget += bytesOf(f)
 	}
-	t.total = weightOf(0)
-	t.scale = newScale(t.total, rates)
-	for i := 1; i < len(depths); i++ {
-		depths[i] = depths[calls.Calls[i].Caller] + 1
-	}
-	priorityOf := func(call int) drawPriority { return drawPriority{t.width(weightOf(call)), depths[call]} }
-	least, count := lowestDrawn(len(calls.Calls), priorityOf)
-
-	// nodeOf overwrites depths in place. A pruned call gets ^node of its nearest caller that has one.
-	nodeOf := depths
-	t.nodes = append(make([]node, 0, count), node{weight: t.total})
-	for i := 1; i < len(nodeOf); i++ {
-		switch parent := nodeOf[calls.Calls[i].Caller]; {
-		case parent < 0:
-			nodeOf[i] = parent
-		case priorityOf(i).compare(least) > 0:
-			nodeOf[i] = ^parent
-			t.nodes[parent].pruned = t.nodes[parent].pruned.plus(weightOf(i))
-		default:
-			t.nodes = append(t.nodes, node{weight: weightOf(i), label: firstCodeLabel + calls.Calls[i].Frame, depth: depths[i], parent: parent})
-			nodeOf[i] = int32(len(t.nodes) - 1)
+	forCalls := budget - min(leafBudget, int(mostForLeaves*float64(budget)))
+	limit := int(float64(forCalls) / p.bytesPerCall())
+	d := draft{profile: p, nearest: p.nearestKept(limit, nil), nodeOf: make([]int32, len(p.Calls))}
+	d.nodes = append(make([]draftNode, 0, min(limit, len(p.Calls))+len(p.Stacks[0])), draftNode{frame: d.leftOutFrame()})
+	for call := int32(1); int(call) < len(p.Calls); call++ {
+		if d.nearest[call] == call {
+			d.nodeOf[call] = d.add(d.nodeOf[p.Calls[call].Caller], call)
 		}
 	}
-	for _, stack := range calls.Stacks[0] {
-		at := nodeOf[stack.Call]
-		if at < 0 {
-			at = ^at
-			t.nodes[at].pruned.samples += stack.Samples
+	d.gapOf = make([]int32, len(d.nodes))
+	d.addLeaves(budget - forCalls)
+	for call, w := range p.stacks {
+		d.nodes[d.nodeOf[call]].own.add(w)
+	}
+	threadRows := make([][]row, len(threads.threads))
+	for _, part := range threads.parts {
+		node := d.nodeOf[part.call]
+		if part.beyond {
+			node = d.gap(part.call)
 		}
-		t.nodes[at].samples += stack.Samples
+		threadRows[part.thread] = append(threadRows[part.thread], row{node, part.weight})
 	}
-	for i := len(t.nodes) - 1; i > 0; i-- {
-		t.nodes[t.nodes[i].parent].samples += t.nodes[i].samples
-	}
+	return newTree(&d, threads.threads, threadRows)
 }
 
-// lowestDrawn returns the priority of the last of maxNodes calls, and how many calls have at least that.
-func lowestDrawn(calls int, of func(call int) drawPriority) (least drawPriority, count int) {
-	best, full := make([]drawPriority, 0, min(calls, 2*maxNodes)), false
-	trim := func() {
-		slices.SortFunc(best, drawPriority.compare)
-		best = best[:min(len(best), maxNodes)]
-		least, full = best[len(best)-1], true
-	}
-	for call := range calls {
-		if p := of(call); !full || p.compare(least) < 0 {
-			if best = append(best, p); len(best) == 2*maxNodes {
-				trim()
-			}
+func bytesOf(f view.Frame) int { return nameBytes + min(len(f.Method), maxNameChars) }
+
+func (p *profile) bytesPerCall() float64 {
+	lastCallee, changes := make([]int32, len(p.Frames)+1), 0
+	for _, call := range p.Calls[1:] {
+		if last := &lastCallee[p.Calls[call.Caller].Frame+1]; *last != call.Frame {
+			*last = call.Frame
+			changes++
 		}
 	}
-	trim()
-	for call := range calls {
-		if of(call).compare(least) <= 0 {
-			count++
+	return 1 + newCalleeBytes*float64(changes)/float64(len(p.Calls))
+}
+
+// leftOutFrame is the frame of the gaps, which follows the real ones.
+func (p *profile) leftOutFrame() int32 { return int32(len(p.Frames)) }
+
+func (d *draft) add(parent, call int32) int32 {
+	tier, mixed := d.Tier(call)
+	d.nodes = append(d.nodes, draftNode{parent: parent, frame: d.Calls[call].Frame, tier: tier, mixed: mixed})
+	return int32(len(d.nodes) - 1)
+}
+
+// gap returns the gap under the nearest caller of a call that is kept, or under the call itself if it is.
+func (d *draft) gap(call int32) int32 {
+	parent := d.nodeOf[d.nearest[call]]
+	if d.gapOf[parent] == 0 {
+		d.gapOf[parent] = int32(len(d.nodes))
+		d.nodes = append(d.nodes, draftNode{parent: parent, frame: d.leftOutFrame(), tier: view.NoTier})
+	}
+	return d.gapOf[parent]
+}
+
+// addLeaves gives a node to each stack that ends beyond the calls that are kept. If not all of their innermost frames
+// fit, the stacks of those with the least time of their own end in the gap.
+func (d *draft) addLeaves(budget int) {
+	type frameCost struct {
+		frame int32
+		width float64
+		bytes int
+	}
+	costs, leaves := make([]frameCost, len(d.Frames)), make(map[[2]int32]int32, len(d.Stacks[0]))
+	for call, w := range d.stacks {
+		c := d.Calls[call]
+		if costs[c.Frame].width += d.scale.width(w); d.nodeOf[call] != 0 {
+			continue
+		}
+		parent := d.nodeOf[c.Caller]
+		if d.nearest[c.Caller] != c.Caller {
+			parent = d.gap(call)
+		}
+		leaf, known := leaves[[2]int32{parent, c.Frame}]
+		if !known {
+			leaf = d.add(parent, call)
+			leaves[[2]int32{parent, c.Frame}] = leaf
+			costs[c.Frame].bytes += stackBytes
+		} else if tier, mixed := d.Tier(call); mixed || tier != d.nodes[leaf].tier {
+			d.nodes[leaf].mixed = true
+		}
+		d.nodeOf[call] = leaf
+	}
+	for frame := range costs {
+		costs[frame].frame = int32(frame)
+	}
+	slices.SortFunc(costs, func(a, b frameCost) int { return cmp.Or(cmp.Compare(b.width, a.width), cmp.Compare(a.frame, b.frame)) })
+	dropped := make([]bool, len(d.Frames))
+	for _, cost := range costs {
+		if cost.bytes > 0 {
+			budget -= cost.bytes + bytesOf(d.Frames[cost.frame])
+			dropped[cost.frame] = budget < 0
 		}
 	}
-	return least, count
+	for call := range d.stacks {
+		if d.nearest[call] != call && dropped[d.Calls[call].Frame] {
+			d.nodeOf[call] = d.gap(call)
+		}
+	}
 }

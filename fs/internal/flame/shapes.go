@@ -2,64 +2,138 @@ package flame
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/proffs/proffs/collector/view"
 	"github.com/proffs/proffs/fs/internal/svgtext"
 )
 
-// shape is a frame as viewers without script see it.
+// The rules of drawing. shapes.js gets them from here.
+const (
+	minBoxWidth  = 2    // pixels; narrower neighbours are drawn as one box
+	minTextWidth = 28   // pixels
+	textPadding  = 6    // pixels
+	freeRows     = 30   // later rows must earn their room:
+	minLegible   = 0.08 // so much of the graph's width must be in boxes that have text
+	maxRows      = 60   // of the plain shapes
+	maxShapes    = 3000
+)
+
+var foldSigns = map[kind]string{recursionFold: "↻ ", libraryFold: "▸ ", unnamedFold: "▸ ", trunkFold: "▸ "}
+
+var foldTexts = map[kind]string{
+	recursionFold: "recursion: up to %d frames, all of methods that are above it too",
+	libraryFold:   "%d library frames in a row",
+	unnamedFold:   "%d frames in a row with no name",
+	trunkFold:     "%d frames that nearly all stacks here start with",
+}
+
+// shape is a box as viewers without script see it.
 type shape struct {
 	X, Width            float64
 	Y                   int
 	Fill, Text, Tooltip string
+	Hatched             bool
 }
 
-func (t *tree) shapes(boxes []box, colours palette, unit string) []shape {
-	const padding, maxTooltipChars = 6, 200
+// shapes lays out the first picture, row by row. What is not drawn under a box is a restBox, since a gap would read as
+// time spent in the box itself.
+func (t *tree) shapes(colours *palette) []shape {
+	type placed struct {
+		*box
+		x float64
+	}
 	var shapes []shape
-	nextX := []float64{margin} // by depth
-	for _, b := range boxes {
-		x, width := nextX[b.depth], t.width(b.weight)*graphWidth
-		nextX = append(nextX[:b.depth], x+width, x)
-		l := t.labels[b.label]
-		name := svgtext.Printable(l.Method)
-		tooltip := svgtext.Shorten(name, maxTooltipChars) + "\n"
-		if place := t.place(l); place != "" {
-			tooltip += svgtext.Shorten(place, maxTooltipChars) + "\n"
+	row := []placed{{t.rootBox(), margin}}
+	for depth := 0; len(row) > 0; depth++ {
+		var legible float64
+		for _, b := range row {
+			shapes = append(shapes, t.shape(b.box, b.x, depth, colours))
+			if b.kind != restBox && b.width*graphWidth >= minTextWidth {
+				legible += b.width
+			}
 		}
-		shapes = append(shapes, shape{
-			X: x, Width: width, Y: int(b.depth) * rowHeight, Fill: colours.fill(b).String(),
-			Text: keepEnd(name, svgtext.CharsIn(width-padding)), Tooltip: tooltip + t.figures(b.weight, unit),
-		})
+		isLast := depth >= freeRows && legible < minLegible || depth >= maxRows || len(shapes) >= maxShapes
+		var next []placed
+		for _, parent := range row {
+			if parent.kind == restBox {
+				continue
+			}
+			x, rest := parent.x, &box{kind: restBox}
+			for _, b := range t.below(parent.box) {
+				if isLast || b.width*graphWidth < minBoxWidth {
+					rest.add(b.weight)
+					rest.frames++
+					continue
+				}
+				next = append(next, placed{t.folded(b), x})
+				x += b.width * graphWidth
+			}
+			if rest.width = t.scale.width(rest.weight); rest.width*graphWidth >= minBoxWidth/2 {
+				next = append(next, placed{rest, x})
+			}
+		}
+		row = next
 	}
 	return shapes
 }
 
+func (t *tree) shape(b *box, x float64, depth int, colours *palette) shape {
+	const maxTooltipChars = 200
+	s := shape{X: x, Y: depth * rowHeight, Width: b.width * graphWidth}
+	chars := svgtext.CharsIn(s.Width - textPadding)
+	var lines []string
+	switch b.kind {
+	case rootBox:
+		s.Fill, s.Text, lines = colours.Root, "all", []string{"all"}
+	case restBox:
+		s.Fill, s.Text, lines = colours.Rest, "…", []string{fmt.Sprintf("%d more", b.frames)}
+		if svgtext.Fits(lines[0], chars) {
+			s.Text = lines[0]
+		}
+	default:
+		n := &t.names[b.name]
+		tier, mixed := t.tier(b)
+		s.Fill, s.Text = colours.Tiers[tier][n.shade()], n.fit(chars)
+		lines = []string{svgtext.Shorten(n.full, maxTooltipChars)}
+		if place := t.place(n, tier, mixed); place != "" {
+			lines = append(lines, svgtext.Shorten(place, maxTooltipChars))
+		}
+		if n.mark != "" {
+			s.Fill, s.Hatched, lines = colours.Mark, true, append(lines, marks[n.mark])
+		}
+		if b.kind != frameBox {
+			s.Text, lines = foldLabel(b, n, chars), append(lines, fmt.Sprintf(foldTexts[b.kind], b.frames))
+		}
+	}
+	if t.scale.Differential {
+		s.Fill = colours.change(t.scale.measure(b.weight))
+	}
+	if s.Width < minTextWidth {
+		s.Text = ""
+	} else {
+		s.Tooltip = strings.Join(append(lines, t.scale.figures(b.weight)), "\n")
+	}
+	return s
+}
+
+// foldLabel is a fold's first name between its sign and, if there is room, the number of its other frames.
+func foldLabel(b *box, n *name, chars int) string {
+	const signChars, roomForCount = 2, 16
+	count := ""
+	if chars >= roomForCount {
+		count = fmt.Sprintf(" +%d", b.frames-1)
+	}
+	return foldSigns[b.kind] + n.fit(chars-signChars-len(count)) + count
+}
+
 // place says where a frame's code is, if that is one place.
-func (t *tree) place(l label) string {
-	if l.role != code || t.differential || l.Tier == view.NoTier {
+func (t *tree) place(n *name, tier view.Tier, mixed bool) string {
+	switch {
+	case t.scale.Differential || tier == view.NoTier:
 		return ""
+	case mixed:
+		return tier.String() + " among other tiers, " + n.image
 	}
-	return l.Tier.String() + ", " + svgtext.Shorten(svgtext.Printable(l.Image), maxNameChars)
-}
-
-// figures is the numbers in a tooltip. flame.js formats them in the same way.
-func (t *tree) figures(w weight, unit string) string {
-	if t.differential {
-		return t.scale.describe(w)
-	}
-	now, _ := t.scale.measure(w)
-	return fmt.Sprintf("%.2f%%, %d samples, %d %s", 100*now, w.samples, w.value, unit)
-}
-
-// keepEnd keeps the last characters, or none if too few fit. Neighbours mostly begin with the same package or class.
-func keepEnd(name string, chars int) string {
-	const fewest = 3
-	switch runes := []rune(name); {
-	case len(runes) <= chars:
-		return name
-	case chars >= fewest:
-		return "…" + string(runes[len(runes)-chars+1:])
-	}
-	return ""
+	return tier.String() + ", " + n.image
 }

@@ -7,176 +7,163 @@ import (
 	"github.com/proffs/proffs/collector/view"
 )
 
-// weight is what a frame holds, with all that it calls.
-type weight struct{ samples, value, base uint64 }
-
-func (w weight) plus(more weight) weight {
-	return weight{w.samples + more.samples, w.value + more.value, w.base + more.base}
+// tree is what the file holds.
+type tree struct {
+	scale      scale
+	names      []name  // those of most nodes first
+	labels     []label // likewise
+	nodes      []node  // the root first, and each followed by its descendants
+	rows       []row   // of all threads
+	threads    []thread
+	threadRows [][]row // by thread; empty if there is one thread
 }
 
-// label names a frame. The root and the placeholder for frames left out are not code, and have no tier.
+// label is a name in a tier.
 type label struct {
-	view.Frame
-	role role
+	name  int32
+	tier  view.Tier
+	mixed bool // it ran in other tiers too
 }
-
-type role uint8
-
-const (
-	code role = iota
-	root
-	omitted
-)
 
 type node struct {
+	label, parent int32
+	after         int32 // the first node that is not its descendant
+	total         weight
+}
+
+// row is the samples whose stack ends at a node. Lists of them are in the order of their nodes.
+type row struct {
+	node int32
 	weight
-	pruned               weight // of the callees that have no node
-	label, depth, parent int32
-	rank                 int32 // in tree.byWidth
-	children             span  // of tree.byName
 }
 
-type span struct{ from, to int32 }
+func (t *tree) nameOf(node int32) int32 { return t.labels[t.nodes[node].label].name }
 
-// tree is the calls that may be drawn. Node 0 is the root.
-type tree struct {
-	differential bool
-	total        weight // without samples
-	scale        scale
-	nodes        []node
-	labels       []label
-	byName       []int32 // every node but the root, with its siblings
-	byWidth      []int32 // every node, widest first, and so each after its parent
-}
-
-const (
-	rootLabel = iota
-	omittedLabel
-	firstCodeLabel
-)
-
-func (t *tree) node(i int32) *node { return &t.nodes[i] }
-
-func (t *tree) children(n *node) []int32 { return t.byName[n.children.from:n.children.to] }
-
-func newTree(g Graph) *tree {
-	t := &tree{differential: len(g.Calls.Stacks) > 1, labels: make([]label, firstCodeLabel, firstCodeLabel+len(g.Calls.Frames))}
-	t.labels[rootLabel] = label{view.Frame{Method: "all"}, root}
-	t.labels[omittedLabel] = label{view.Frame{Method: "[narrow frames]"}, omitted}
-	for _, frame := range g.Calls.Frames {
-		t.labels = append(t.labels, label{Frame: frame})
+// children yields those that have samples. A gap that only the threads' rows use has none.
+func (t *tree) children(parent int32, visit func(child int32)) {
+	for child := parent + 1; child < t.nodes[parent].after; child = t.nodes[child].after {
+		if t.nodes[child].total != (weight{}) {
+			visit(child)
+		}
 	}
-	t.buildNodes(g.Calls, g.Rates)
-	t.sortByName()
-	t.sortByWidth()
+}
+
+// shareLeftOut returns the width of the rows whose stack has a gap.
+func (t *tree) shareLeftOut(rows []row) float64 {
+	isGap := func(node int32) bool { return node != 0 && t.names[t.nameOf(node)].leftOut }
+	var sum weight
+	for _, r := range rows {
+		if isGap(r.node) || isGap(t.nodes[r.node].parent) {
+			sum.add(r.weight)
+		}
+	}
+	return t.scale.width(sum)
+}
+
+// newTree puts a draft in order, without the nodes that no row leads through. It takes threadRows over.
+func newTree(d *draft, threads []thread, threadRows [][]row) *tree {
+	t := &tree{scale: d.scale, threads: threads, threadRows: threadRows}
+	sizes := make([]int32, len(d.nodes)) // with descendants
+	for _, rows := range threadRows {
+		for _, r := range rows {
+			sizes[r.node] = 1
+		}
+	}
+	for i, n := range slices.Backward(d.nodes) {
+		if n.own != (weight{}) {
+			sizes[i] = max(sizes[i], 1)
+		}
+		if sizes[i] > 0 && i > 0 {
+			sizes[n.parent] = max(sizes[n.parent], 1) + sizes[i]
+		}
+	}
+	labelOf := t.addLabels(d, sizes)
+
+	// Each node takes the next free place among its parent's descendants.
+	t.nodes = make([]node, sizes[0])
+	t.nodes[0].after = sizes[0]
+	places, free := make([]int32, len(d.nodes)), make([]int32, len(d.nodes))
+	free[0] = 1
+	for i := 1; i < len(d.nodes); i++ {
+		if n := &d.nodes[i]; sizes[i] > 0 {
+			places[i], free[i] = free[n.parent], free[n.parent]+1
+			free[n.parent] += sizes[i]
+			t.nodes[places[i]] = node{labelOf[labelKey(n)], places[n.parent], free[n.parent], n.own}
+		}
+	}
+	for i, n := range t.nodes {
+		if n.total != (weight{}) {
+			t.rows = append(t.rows, row{int32(i), n.total})
+		}
+	}
+	for i := len(t.nodes) - 1; i > 0; i-- {
+		t.nodes[t.nodes[i].parent].total.add(t.nodes[i].total)
+	}
+	for i, rows := range threadRows {
+		threadRows[i] = moveRows(rows, places)
+	}
 	return t
 }
 
-func (t *tree) sortByName() {
-	t.byName = make([]int32, len(t.nodes)-1)
-	for i := range t.byName {
-		t.byName[i] = int32(i + 1)
+// moveRows gives rows their nodes' places in the tree, in order and each once.
+func moveRows(rows []row, places []int32) []row {
+	for i := range rows {
+		rows[i].node = places[rows[i].node]
 	}
-	slices.SortFunc(t.byName, func(a, b int32) int {
-		if order := cmp.Compare(t.node(a).parent, t.node(b).parent); order != 0 {
-			return order
+	slices.SortFunc(rows, func(a, b row) int { return cmp.Compare(a.node, b.node) })
+	merged := rows[:0]
+	for _, r := range rows {
+		if last := len(merged) - 1; last >= 0 && merged[last].node == r.node {
+			merged[last].add(r.weight)
+		} else {
+			merged = append(merged, r)
 		}
-		x, y := &t.labels[t.node(a).label], &t.labels[t.node(b).label]
-		return cmp.Or(cmp.Compare(x.Method, y.Method), cmp.Compare(x.Image, y.Image), cmp.Compare(x.Tier, y.Tier))
-	})
-	for i, child := range t.byName {
-		siblings := &t.node(t.node(child).parent).children
-		if siblings.to == 0 {
-			siblings.from = int32(i)
-		}
-		siblings.to = int32(i + 1)
 	}
+	return merged
 }
 
-// sortByWidth ranks all nodes. Of equally wide ones the outermost rank first.
-func (t *tree) sortByWidth() {
-	t.byWidth = make([]int32, 1, len(t.nodes))
-	for i := 0; i < len(t.byWidth); i++ {
-		n := t.node(t.byWidth[i])
-		n.rank = int32(i)
-		t.byWidth = append(t.byWidth, t.children(n)...)
+const labelsPerFrame = 2 * (int(view.NoTier) + 1)
+
+func labelKey(n *draftNode) int { return int(n.frame)*labelsPerFrame + 2*int(n.tier) + bit(n.mixed) }
+
+func bit(set bool) int {
+	if set {
+		return 1
 	}
-	slices.SortFunc(t.byWidth, func(a, b int32) int {
-		x, y := t.node(a), t.node(b)
-		if x.value == y.value && x.base == y.base {
-			return cmp.Compare(x.rank, y.rank)
-		}
-		return cmp.Or(cmp.Compare(t.width(y.weight), t.width(x.weight)), cmp.Compare(x.rank, y.rank))
-	})
-	for rank, i := range t.byWidth {
-		t.node(i).rank = int32(rank)
-	}
+	return 0
 }
 
-// width returns w's part of the graph. It is the mean of both profiles, so that code which has gone can still be seen.
-func (t *tree) width(w weight) float64 {
-	now, base := t.scale.measure(w)
-	if now+base == 0 {
-		return 0
-	}
-	allNow, allBase := t.scale.measure(t.total)
-	return (now + base) / (allNow + allBase)
-}
-
-// notes explains a graph that has nothing to show, unless the caller's notes do, or nothing to compare.
-func (t *tree) notes(explained bool) []string {
-	switch total := t.total; {
-	case total.value == 0 && !explained:
-		return []string{"There are no samples in this view."}
-	case t.differential && total.base == 0:
-		return []string{"The base has no samples in this view."}
-	}
-	return nil
-}
-
-// box is a frame that is written out.
-type box struct {
-	weight
-	label, depth int32
-}
-
-// boxes returns the widest frames that fit the budget, each followed by its callees. A frame's other callees become
-// one last box, since a gap would read as time spent in the frame itself.
-func (t *tree) boxes(budget int, minWidth float64) []box {
-	kept, counted := int32(0), make([]bool, len(t.labels))
-	countedImage := map[string]bool{}
-	for _, i := range t.byWidth {
-		n := t.node(i)
-		budget -= boxBytes
-		if !counted[n.label] {
-			counted[n.label] = true
-			budget -= labelBytes + min(len(t.labels[n.label].Method), maxNameChars)
-			if image := t.labels[n.label].Image; !countedImage[image] {
-				countedImage[image] = true
-				budget -= labelBytes + min(len(image), maxNameChars)
+// addLabels makes the labels and names of the nodes that have a size, and returns the labels by labelKey.
+func (t *tree) addLabels(d *draft, sizes []int32) []int32 {
+	frames := append(slices.Clip(d.Frames), view.Frame{Method: leftOutName})
+	uses := make([]int32, len(frames)*labelsPerFrame)
+	var keys []int
+	for i := 1; i < len(d.nodes); i++ {
+		if key := labelKey(&d.nodes[i]); sizes[i] > 0 {
+			if uses[key]++; uses[key] == 1 {
+				keys = append(keys, key)
 			}
 		}
-		if width := t.width(n.weight); budget < 0 || width < minWidth || width == 0 {
-			break
-		}
-		kept++
 	}
-	boxes := make([]box, 0, 2*kept)
-	var visit func(n *node)
-	visit = func(n *node) {
-		boxes = append(boxes, box{n.weight, n.label, n.depth})
-		rest := n.pruned
-		for _, i := range t.children(n) {
-			if child := t.node(i); child.rank < kept {
-				visit(child)
-			} else {
-				rest = rest.plus(child.weight)
-			}
+	slices.SortFunc(keys, func(a, b int) int {
+		if uses[a] != uses[b] {
+			return cmp.Compare(uses[b], uses[a])
 		}
-		if t.width(rest) > minWidth {
-			boxes = append(boxes, box{rest, omittedLabel, n.depth + 1})
+		x, y := &frames[a/labelsPerFrame], &frames[b/labelsPerFrame]
+		return cmp.Or(cmp.Compare(x.Method, y.Method), cmp.Compare(x.Image, y.Image), cmp.Compare(a, b))
+	})
+	labelOf, nameOf := uses, make([]int32, len(frames)) // the second plus one
+	for i, key := range keys {
+		frame := int32(key / labelsPerFrame)
+		if nameOf[frame] == 0 {
+			n := newName(frames[frame])
+			n.leftOut = frame == d.leftOutFrame()
+			n.library = n.mark == "" && d.IsLibrary(frame)
+			t.names = append(t.names, n)
+			nameOf[frame] = int32(len(t.names))
 		}
+		labelOf[key] = int32(i)
+		t.labels = append(t.labels, label{nameOf[frame] - 1, view.Tier(key % labelsPerFrame / 2), key%2 == 1})
 	}
-	visit(t.node(0))
-	return boxes
+	return labelOf
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/xhit/go-str2duration/v2"
 
 	"github.com/proffs/proffs/collector/view"
-	"github.com/proffs/proffs/fs/internal/flame"
 	"github.com/proffs/proffs/fs/internal/series"
 	"github.com/proffs/proffs/fs/internal/text"
 )
@@ -39,17 +38,21 @@ func (s rateSides) notes() []string {
 		if len(runs) == 0 {
 			return "nothing is known of the time of " + side + ", so its rates show as 0, and there is no z"
 		}
-		ran := time.Duration(runs.Seconds() * float64(time.Second))
-		if ran >= time.Second {
-			ran = ran.Round(time.Second)
-		}
-		return fmt.Sprintf("%s has %s in %s", side, str2duration.String(ran.Round(time.Millisecond)), q.clockRange(runs.Span()))
+		return fmt.Sprintf("%s has %s in %s", side, ranFor(runs), q.clockRange(runs.Span()))
 	}
 	notes := append(s.view.notesAgainst(s.base), describe("the view", s.view)+"; "+describe("the base", s.base))
 	if s.view.isGauge() {
 		notes = append(notes, "the rates and their changes are bytes held")
 	}
 	return notes
+}
+
+func ranFor(runs series.Runs) string {
+	ran := time.Duration(runs.Seconds() * float64(time.Second))
+	if ran >= time.Second {
+		ran = ran.Round(time.Second)
+	}
+	return str2duration.String(ran.Round(time.Millisecond))
 }
 
 // scorer returns the z of a row's samples. It allows for sides that were sampled at different rates: one whose samples
@@ -113,16 +116,4 @@ func comparedByRate(rows func(view.View) []keyedRow, names ...text.Column) func(
 // largerChangeFirst puts increases first on ties.
 func largerChangeFirst(a, b float64) int {
 	return cmp.Or(cmp.Compare(math.Abs(b), math.Abs(a)), cmp.Compare(b, a))
-}
-
-func flameGraphByRate(q *query) ([]byte, error) {
-	sides, err := q.rateSides()
-	if err != nil {
-		return nil, err
-	}
-	unit := sides.unit
-	return draw(flame.Graph{
-		Title: q.title(), Unit: q.Profile.Unit, Notes: sides.notes(), Calls: q.view.CallTree(flame.ByName, sides.base.view),
-		Rates: &flame.Rates{Unit: unit.name, Decimals: unit.decimals, Now: sides.seconds * unit.value, Base: sides.baseSeconds * unit.value},
-	})
 }

@@ -16,22 +16,44 @@ func (q *query) title() string {
 	return title
 }
 
-func flameGraph(q *query) ([]byte, error) {
-	return draw(flame.Graph{Title: q.title(), Unit: q.Profile.Unit, Notes: q.notes(), Calls: q.view.CallTree(nil)})
+func (q *query) flameSide() flame.Side {
+	side, runs := flame.Side{View: q.view}, q.sampledRuns()
+	if len(runs) > 0 {
+		span := runs.Span()
+		side.Time = fmt.Sprintf("taken over %s: %s %s", ranFor(runs), q.clockRange(span), span.To.In(q.Now.Location()).Format("MST"))
+	}
+	return side
 }
+
+func (q *query) flameGraph(notes []string, base *query) flame.Graph {
+	g := flame.Graph{Title: q.title(), Unit: q.Profile.Unit, Notes: notes, Side: q.flameSide()}
+	if base != nil {
+		g.Base = new(base.flameSide())
+	}
+	return g
+}
+
+func flameGraph(q *query) ([]byte, error) { return flame.Draw(q.flameGraph(q.notes(), nil)) }
 
 func flameGraphByShare(q *query) ([]byte, error) {
 	base, err := q.base()
 	if err != nil {
 		return nil, err
 	}
-	return draw(flame.Graph{Title: q.title(), Unit: q.Profile.Unit, Notes: q.notesAgainst(base), Calls: q.view.CallTree(flame.ByName, base.view)})
+	return flame.Draw(q.flameGraph(q.notesAgainst(base), base))
 }
 
-func draw(graph flame.Graph) ([]byte, error) {
-	var b bytes.Buffer
-	err := flame.Write(&b, graph)
-	return b.Bytes(), err
+func flameGraphByRate(q *query) ([]byte, error) {
+	sides, err := q.rateSides()
+	if err != nil {
+		return nil, err
+	}
+	g, unit := q.flameGraph(q.notesAgainst(sides.base), sides.base), sides.unit
+	if sides.seconds == 0 || sides.baseSeconds == 0 { // otherwise the header has the times
+		g.Notes = sides.notes()
+	}
+	g.Rates = &flame.Rates{Unit: unit.name, Decimals: unit.decimals, Now: sides.seconds * unit.value, Base: sides.baseSeconds * unit.value}
+	return flame.Draw(g)
 }
 
 func pprofProfile(q *query) ([]byte, error) {

@@ -3,7 +3,6 @@ package svgtext
 
 import (
 	"strings"
-	"unicode/utf8"
 
 	"github.com/proffs/proffs/fs/internal/text"
 )
@@ -20,24 +19,46 @@ func Printable(name string) string { return notInXML.Replace(text.Escape(name, `
 // CharsIn returns how many characters fit.
 func CharsIn(pixels float64) int { return int(pixels / CharWidth) }
 
-// Shorten keeps the first characters of a long name.
-func Shorten(name string, chars int) string {
-	if utf8.RuneCountInString(name) <= chars {
-		return name
+// FirstWide is the first of the characters that are given the room of two. Few before it are wide, and many after it
+// come from another font than the monospaced one.
+const FirstWide = 0x2e80
+
+// fitting returns the longest start of a text that takes the room of at most so many characters.
+func fitting(s string, chars int) string {
+	if len(s) <= chars {
+		return s
 	}
-	return string([]rune(name)[:chars-1]) + "…"
+	for i, r := range s {
+		if chars--; r >= FirstWide {
+			chars--
+		}
+		if chars < 0 {
+			return s[:i]
+		}
+	}
+	return s
 }
 
-// Wrap breaks a note into lines, after a space where there is one.
+// Fits reports whether a text takes the room of at most so many characters.
+func Fits(s string, chars int) bool { return len(fitting(s, chars)) == len(s) }
+
+// Shorten keeps the first characters of a long name.
+func Shorten(name string, chars int) string {
+	if Fits(name, chars) {
+		return name
+	}
+	return fitting(name, chars-1) + "…"
+}
+
+// Wrap breaks a note into lines, after a space where there is one. chars must be at least 2.
 func Wrap(note string, chars int) []string {
 	var lines []string
-	for rest := []rune(note); len(rest) > 0; {
-		line := string(rest[:min(chars, len(rest))])
-		if space := strings.LastIndexByte(line, ' '); len(rest) > chars && space > 0 {
+	for note != "" {
+		line := fitting(note, chars)
+		if space := strings.LastIndexByte(line, ' '); line != note && space > 0 {
 			line = line[:space+1]
 		}
-		lines = append(lines, line)
-		rest = rest[utf8.RuneCountInString(line):]
+		lines, note = append(lines, line), note[len(line):]
 	}
 	return lines
 }
