@@ -1,4 +1,4 @@
-# Boots systemd as process 1 of a container, to run service.sh. It has none of the system's units, some of which would
+# Boots systemd as process 1 of a container, to run service.sh, or the script $1. It has none of the system's units, some of which would
 # change the kernel's settings, and its only cgroups are those below the test's own.
 . /test/common.sh
 
@@ -10,7 +10,7 @@ cat >/etc/systemd/system/test.service <<END
 SuccessAction=exit-force
 FailureAction=exit-force
 [Service]
-ExecStart=/bin/bash /test/service.sh
+ExecStart=/bin/bash ${1:-/test/service.sh}
 Environment=PATH=$PATH HOME=/root
 WorkingDirectory=/tmp
 StandardOutput=append:/tmp/service.out
