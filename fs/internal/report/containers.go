@@ -93,15 +93,21 @@ func byContainer(element pathname.Pattern) step {
 	byName := s.filter
 	isNamed := func(c view.ContainerRow) bool { return element.Match(c.Name) }
 	hasID := func(c view.ContainerRow) bool { return idStart.MatchString(start) && strings.HasPrefix(c.ID, start) }
-	if idStart.MatchString(start) {
-		s.filter = func(v view.View) view.View {
-			all := containersOf(v)
-			withID := keep(all, hasID)
-			if len(withID) == 0 || len(start) < shortIDDigits && slices.ContainsFunc(all, isNamed) {
-				return byName(v)
+	s.filter = func(v view.View) view.View {
+		all := containersOf(v)
+		chosen, withID := keep(all, isNamed), keep(all, hasID)
+		if len(withID) > 0 && (len(chosen) == 0 || len(start) >= shortIDDigits) {
+			if chosen = withID; len(withID) > 1 {
+				chosen = nil // the start is not unique
 			}
-			return v.Label(labelNamed("container_id"), func(id string) bool { return len(withID) == 1 && id == withID[0].ID })
+		} else if len(chosen) == 0 || slices.ContainsFunc(chosen, func(c view.ContainerRow) bool { return !wholeID.MatchString(c.ID) }) {
+			return byName(v)
 		}
+		ids := map[string]bool{} // which also have the samples from before a container had this name
+		for _, c := range chosen {
+			ids[c.ID] = true
+		}
+		return v.Label(labelNamed("container_id"), func(id string) bool { return ids[id] })
 	}
 	s.notes = func(q *query) (notes []string) {
 		named := keep(containersOf(q.view), isNamed)
