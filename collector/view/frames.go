@@ -1,6 +1,8 @@
 package view
 
 import (
+	"slices"
+
 	"github.com/proffs/proffs/collector/internal/store"
 )
 
@@ -43,14 +45,18 @@ type site struct {
 
 func newFrames(s *store.Snapshot, hideKernel bool) *frames {
 	first := store.MethodID(s.Methods.Len())
-	f := &frames{
-		Snapshot: s, hideKernel: hideKernel, sites: make([]site, s.Locations.Len()), inlined: make([]frameCode, 1, 1+s.Locations.Len()),
+	return &frames{
+		Snapshot: s, hideKernel: hideKernel, sites: make([]site, s.Locations.Len()), inlined: make([]frameCode, 1),
 		truncated: codeOf(first+truncatedMarker, NoTier), other: codeOf(first+otherMarker, NoTier), kernel: codeOf(first+kernelMarker, Kernel),
 	}
-	for id := range store.LocationID(len(f.sites)) { // in order, which is far quicker than each on its first use
+}
+
+// fillAll goes in order, which is far quicker than filling each site on its first use.
+func (f *frames) fillAll() {
+	f.inlined = slices.Grow(f.inlined, len(f.sites))
+	for id := range store.LocationID(len(f.sites)) {
 		f.fill(id)
 	}
-	return f
 }
 
 func (f *frames) methodCount() int { return f.Methods.Len() + markers }
@@ -91,7 +97,12 @@ func (f *frames) innermost(l *store.LocationEntry) store.FrameID {
 	return l.Physical()
 }
 
-func (f *frames) site(id store.LocationID) site { return f.sites[id] }
+func (f *frames) site(id store.LocationID) site {
+	if f.sites[id] == (site{}) { // one real site looks like this too, and is only filled again
+		f.fill(id)
+	}
+	return f.sites[id]
+}
 
 // outer returns a site's frames after the innermost.
 func (f *frames) outer(s site) []frameCode { return f.inlined[s.outer+1:][:f.inlined[s.outer]] }

@@ -61,6 +61,9 @@ type query struct {
 	View
 	*store.Snapshot
 	when timeRange
+	// sparse says that the time filters leave far fewer rows than there are stacks, as the latest seconds of a long run do.
+	// Following the links of those rows is then quicker than passes over whole tables.
+	sparse bool
 
 	selected                    []selectedProcess
 	byProgram                   matchers
@@ -88,6 +91,7 @@ func (v View) query() *query {
 	for _, filter := range v.labels {
 		q.byLabel[filter.label] = append(q.byLabel[filter.label], memoize(filter.match)...)
 	}
+	q.sparse = len(v.timeRanges) > 0 && q.hasFewerRowsThan(q.Stacks.Len()/2)
 	q.taskVerdicts = make([]verdict, q.Tasks.Len())
 	for _, name := range v.processes {
 		id, found := v.findProcess(name)
@@ -101,9 +105,27 @@ func (v View) query() *query {
 	return q
 }
 
+// hasFewerRowsThan counts the rows of the history that pass the time filters.
+func (q *query) hasFewerRowsThan(rows int) bool {
+	for _, chunk := range q.History.Chunks {
+		if rows <= 0 || chunk.Latest < q.when.from || chunk.Earliest >= q.when.to {
+			continue
+		}
+		for i := range chunk.Rows {
+			if at := chunk.Rows[i].Time; q.when.from <= at && at < q.when.to {
+				rows--
+			}
+		}
+	}
+	return rows > 0
+}
+
 func (q *query) frames() *frames {
 	if q.named == nil {
 		q.named = newFrames(q.Snapshot, len(q.viewers) > 0)
+		if !q.sparse {
+			q.named.fillAll()
+		}
 	}
 	return q.named
 }

@@ -26,7 +26,7 @@ func (v View) Summary() Summary {
 				s.Truncated += row.Count()
 				cut[row.Stack] += row.Count()
 			}
-			if incomplete[row.Stack/64]&(1<<(row.Stack%64)) != 0 {
+			if q.sparse || incomplete[row.Stack/64]&(1<<(row.Stack%64)) != 0 {
 				leaves.add(q.Leaf(row.Stack), weightOf(row))
 			}
 		}
@@ -91,8 +91,12 @@ func (q *query) whyTruncated(stack store.StackID) string {
 }
 
 // incompleteStacks has a bit for each stack whose innermost frame is nameless, folded or has a hint. Every report
-// needs a summary, and bits stay in the CPU's cache where a tally of all stacks would not.
+// needs a summary, and bits stay in the CPU's cache where a tally of all stacks would not. A sparse query
+// looks at all its stacks instead.
 func (q *query) incompleteStacks() []uint64 {
+	if q.sparse {
+		return nil
+	}
 	f := q.frames()
 	nameless := make([]bool, f.methodCount())
 	for id := range store.MethodID(f.Methods.Len()) {

@@ -57,6 +57,11 @@ func addByTask(tasks *tally[store.TaskID], rows []store.Row) {
 
 func (q *query) byStack() *tally[store.StackID] {
 	stacks := newTally[store.StackID](q.Stacks.Len())
+	if q.sparse {
+		q.scan(func(row *store.Row, _ bool) { stacks.add(row.Stack, weightOf(row)) })
+		slices.Sort(stacks.order)
+		return stacks
+	}
 	q.scanRuns(func(rows []store.Row, _ bool) { addByStack(stacks.weights, rows) })
 	return stacks.inOrder()
 }

@@ -66,8 +66,12 @@ type methodWeights struct {
 func (q *query) weighMethods() []methodWeights {
 	f := q.frames()
 	stacks := q.byStack()
-	preorder, underOther := q.preorder(stacks)
 	methods := make([]methodWeights, f.methodCount())
+	if q.sparse {
+		f.weighByWalking(stacks, methods)
+		return methods
+	}
+	preorder, underOther := q.preorder(stacks)
 	// A subtree's weight is the running sum at its end minus that at its start.
 	type subtree struct {
 		method store.MethodID
@@ -104,4 +108,20 @@ func (q *query) weighMethods() []methodWeights {
 		}
 	}
 	return methods
+}
+
+// weighByWalking is weighMethods for a few stacks. A method's openUntil is the last stack that had it, plus one.
+func (f *frames) weighByWalking(stacks *tally[store.StackID], methods []methodWeights) {
+	var codes []frameCode
+	for stack, weight := range stacks.all {
+		codes = f.walk(stack, codes)
+		methods[codes[0].method()].self.add(weight)
+		for _, code := range codes {
+			// [truncated] is no method.
+			if m := &methods[code.method()]; m.openUntil != uint32(stack)+1 && code != f.truncated {
+				m.openUntil = uint32(stack) + 1
+				m.total.add(weight)
+			}
+		}
+	}
 }
