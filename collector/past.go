@@ -84,7 +84,7 @@ func (p *Past) Profile(name string, w Window, need Need) (Profile, error) {
 	var notes []string
 	if k := p.keeper(); k != nil {
 		settings = p.live.engine.Settings()
-		if !p.live.awaitNames(need) {
+		if !p.live.awaitNames(need, p.live.engine.Names) {
 			notes = append(notes, status.IncompleteNames)
 		}
 		if problem := notKept(k, k.Flush(), settings); problem != "" {

@@ -46,7 +46,17 @@ const (
 
 // ProfileFor returns a counter with every sample taken before the call, named in as much detail as the reader needs.
 func (c *Collector) ProfileFor(name string, need Need) (Profile, error) {
-	complete := c.awaitNames(need)
+	return c.profile(name, c.awaitNames(need, c.engine.Names))
+}
+
+// Poll is ProfileFor for a reader that comes back every second: it seldom searches again for a missing debug file.
+//
+// Deprecated: plumbing between proffs's own packages.
+func (c *Collector) Poll(name string, need Need) (Profile, error) {
+	return c.profile(name, c.awaitNames(need, c.engine.PollNames))
+}
+
+func (c *Collector) profile(name string, complete bool) (Profile, error) {
 	snapshots, err := c.engine.Snapshots(name)
 	if err != nil {
 		return Profile{}, err
@@ -57,15 +67,15 @@ func (c *Collector) ProfileFor(name string, need Need) (Profile, error) {
 }
 
 // awaitNames waits as long as a read may, and reports whether that was enough.
-func (c *Collector) awaitNames(need Need) (complete bool) {
+func (c *Collector) awaitNames(need Need, names func(resolve.Detail, time.Duration) bool) (complete bool) {
 	c.engine.Samples(engine.ReadTimeout)
 	switch need {
 	case Counts:
 		return true
 	case Lines:
-		return c.engine.Names(resolve.Lines, engine.DetailTimeout)
+		return names(resolve.Lines, engine.DetailTimeout)
 	default:
-		return c.engine.Names(c.engine.MethodDetail(), engine.DetailTimeout)
+		return names(c.engine.MethodDetail(), engine.DetailTimeout)
 	}
 }
 

@@ -109,6 +109,11 @@ func (r *Resolver) ExpireStalled(until Time, stuckFor time.Duration) { r.queue.E
 // Improve starts whatever could bring the sites seen so far to the given detail. It may be called from any goroutine.
 func (r *Resolver) Improve(detail Detail) []Pending { return r.refiner.Improve(detail >= Lines) }
 
+// Poll is Improve for a reader that comes back every second: it seldom searches again for a missing debug file.
+//
+// Deprecated: plumbing between proffs's own packages.
+func (r *Resolver) Poll(detail Detail) []Pending { return r.refiner.Poll(detail >= Lines) }
+
 // Tidy does the periodic work. It drops the tables of the images that have been unused longest until about
 // nativeBudget bytes remain, and sets the bytes that all runtimes' names may take. It returns the bytes held for both.
 // Call it once a second.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -77,6 +78,9 @@ func browse(source top.Source, start top.Place, delay time.Duration) error {
 			_, err = os.Stdout.Write(text)
 		}
 		return err
+	}
+	if source.Mounted() {
+		runtime.GOMAXPROCS(1) // the daemon does the work, and waking more threads each second would add to top's
 	}
 	stop := make(chan os.Signal, 1)
 	catch(stop, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)

@@ -33,7 +33,8 @@ type frames struct {
 	*store.Snapshot
 	hideKernel               bool
 	truncated, other, kernel frameCode
-	sites                    []site // by location
+	sites                    []site                   // by location
+	recent                   *[recentSites]recentSite // in the place of sites, for a sparse query
 	inlined                  []frameCode
 }
 
@@ -43,20 +44,29 @@ type site struct {
 	outer     uint32 // inlined[outer] is the number of further frames, and they follow; 0 if there are none
 }
 
-func newFrames(s *store.Snapshot, hideKernel bool) *frames {
-	first := store.MethodID(s.Methods.Len())
-	return &frames{
-		Snapshot: s, hideKernel: hideKernel, sites: make([]site, s.Locations.Len()), inlined: make([]frameCode, 1),
-		truncated: codeOf(first+truncatedMarker, NoTier), other: codeOf(first+otherMarker, NoTier), kernel: codeOf(first+kernelMarker, Kernel),
-	}
+// recentSite is a slot of a cache. A table of all sites would be most of what a sparse query allocates.
+type recentSite struct {
+	site
+	after store.LocationID // its location, plus one
 }
 
-// fillAll goes in order, which is far quicker than filling each site on its first use.
-func (f *frames) fillAll() {
-	f.inlined = slices.Grow(f.inlined, len(f.sites))
-	for id := range store.LocationID(len(f.sites)) {
-		f.fill(id)
+const recentSites = 1 << 12
+
+func newFrames(s *store.Snapshot, hideKernel, sparse bool) *frames {
+	first := store.MethodID(s.Methods.Len())
+	f := &frames{
+		Snapshot: s, hideKernel: hideKernel, inlined: make([]frameCode, 1),
+		truncated: codeOf(first+truncatedMarker, NoTier), other: codeOf(first+otherMarker, NoTier), kernel: codeOf(first+kernelMarker, Kernel),
 	}
+	if sparse {
+		f.recent = new([recentSites]recentSite)
+		return f
+	}
+	f.sites, f.inlined = make([]site, s.Locations.Len()), slices.Grow(f.inlined, s.Locations.Len())
+	for id := range store.LocationID(len(f.sites)) { // in order, which is far quicker than each on its first use
+		f.sites[id] = f.newSite(id)
+	}
+	return f
 }
 
 func (f *frames) methodCount() int { return f.Methods.Len() + markers }
@@ -98,16 +108,24 @@ func (f *frames) innermost(l *store.LocationEntry) store.FrameID {
 }
 
 func (f *frames) site(id store.LocationID) site {
-	if f.sites[id] == (site{}) { // one real site looks like this too, and is only filled again
-		f.fill(id)
+	if f.recent != nil {
+		return f.cachedSite(id)
 	}
 	return f.sites[id]
+}
+
+func (f *frames) cachedSite(id store.LocationID) site {
+	slot := &f.recent[id%recentSites]
+	if slot.after != id+1 {
+		*slot = recentSite{f.newSite(id), id + 1}
+	}
+	return slot.site
 }
 
 // outer returns a site's frames after the innermost.
 func (f *frames) outer(s site) []frameCode { return f.inlined[s.outer+1:][:f.inlined[s.outer]] }
 
-func (f *frames) fill(id store.LocationID) {
+func (f *frames) newSite(id store.LocationID) site {
 	l := f.Locations.At(id)
 	first := f.innermost(l)
 	s := site{codeOf(f.Frames.At(first).Method, l.Tier), 0}
@@ -123,7 +141,7 @@ func (f *frames) fill(id store.LocationID) {
 			f.inlined = append(f.inlined, codeOf(f.Frames.At(frame).Method, l.Tier))
 		}
 	}
-	f.sites[id] = s
+	return s
 }
 
 // walk returns a stack's frames in buffer, innermost first, with the marker that it starts with, if any, last.

@@ -35,8 +35,12 @@ func (o *oncePerStack) add(method store.MethodID, stack store.StackID, weight We
 func (v View) Methods() []MethodRow {
 	q := v.query()
 	f := q.frames()
-	rows := make([]MethodRow, 0, f.methodCount())
-	for i, m := range q.weighMethods() {
+	weights, onStacks := q.weighMethods(), 0
+	for i := range weights {
+		onStacks += int(min(weights[i].openUntil, 1))
+	}
+	rows := make([]MethodRow, 0, onStacks)
+	for i, m := range weights {
 		if id := store.MethodID(i); m.openUntil > 0 {
 			image, method := f.names(id)
 			rows = append(rows, MethodRow{m.self, m.total, image, method, id == f.other.method()})

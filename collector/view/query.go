@@ -122,10 +122,7 @@ func (q *query) hasFewerRowsThan(rows int) bool {
 
 func (q *query) frames() *frames {
 	if q.named == nil {
-		q.named = newFrames(q.Snapshot, len(q.viewers) > 0)
-		if !q.sparse {
-			q.named.fillAll()
-		}
+		q.named = newFrames(q.Snapshot, len(q.viewers) > 0, q.sparse)
 	}
 	return q.named
 }
@@ -203,7 +200,11 @@ func (q *query) scanRuns(visit func(rows []store.Row, folded bool)) {
 	if byStackAlone && q.stackFilter != nil && slices.Contains(q.stackVerdicts, unevaluated) {
 		q.stackFilter.evaluateAll(q.stackVerdicts)
 	}
-	for id := range store.TotalID(q.Totals.Len()) {
+	totals := q.Totals.Len()
+	if totals > 0 && len(q.timeRanges) > 0 && q.latestFolded() < q.when.from {
+		totals = 0
+	}
+	for id := range store.TotalID(totals) {
 		row := q.Totals.At(id)
 		if row.Time < q.when.from || q.when.to <= max(q.when.from, min(q.Since, row.Time)) {
 			continue

@@ -116,7 +116,7 @@ func (u *underFilter) evaluate(id store.NodeID) verdict {
 
 func (u *underFilter) evaluateAll() {
 	f := u.methods.frames
-	locations := make([]verdict, len(f.sites))
+	locations := make([]verdict, f.Locations.Len())
 	for id := range locations {
 		locations[id] = u.evaluateLocation(store.LocationID(id))
 	}

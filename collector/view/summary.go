@@ -13,9 +13,27 @@ func (v View) Summary() Summary {
 	s := Summary{HistoryFrom: v.wallTime(q.historyFrom()), Since: v.wallTime(q.Since), End: v.wallTime(q.End), NoOffsets: q.NoFunctions}
 	f := q.frames()
 	hints := make(map[string]uint64)
-	tasks, leaves := newTally[store.TaskID](q.Tasks.Len()), newTally[store.LocationID](q.Locations.Len())
+	examine := func(leaf store.LocationID, weight Weight) {
+		location := q.Locations.At(leaf)
+		if location.Detail != store.Exact {
+			s.Other += weight.Samples
+		}
+		switch _, method := f.names(f.site(leaf).innermost.method()); method {
+		case UnknownName:
+			s.Unknown += weight.Samples
+		case ambiguousName:
+			s.Ambiguous += weight.Samples
+		}
+		if hint := q.text(location.Hint); hint != "" && !f.hidden(location) {
+			hints[hint] += weight.Samples
+		}
+	}
+	tasks := newTally[store.TaskID](q.Tasks.Len())
 	cut := make(map[store.StackID]uint64)
-	incomplete := q.incompleteStacks()
+	leaves, incomplete := new(tally[store.LocationID]), []uint64(nil)
+	if !q.sparse {
+		leaves, incomplete = newTally[store.LocationID](q.Locations.Len()), q.incompleteStacks()
+	}
 	q.scanRuns(func(rows []store.Row, folded bool) {
 		var run Weight
 		for i := range rows {
@@ -26,7 +44,9 @@ func (v View) Summary() Summary {
 				s.Truncated += row.Count()
 				cut[row.Stack] += row.Count()
 			}
-			if q.sparse || incomplete[row.Stack/64]&(1<<(row.Stack%64)) != 0 {
+			if q.sparse {
+				examine(q.Leaf(row.Stack), weightOf(row))
+			} else if incomplete[row.Stack/64]&(1<<(row.Stack%64)) != 0 {
 				leaves.add(q.Leaf(row.Stack), weightOf(row))
 			}
 		}
@@ -40,20 +60,8 @@ func (v View) Summary() Summary {
 		}
 	})
 	s.Unseen = q.unseen
-	for id, weight := range leaves.all {
-		location := q.Locations.At(id)
-		if location.Detail != store.Exact {
-			s.Other += weight.Samples
-		}
-		switch _, method := f.names(f.site(id).innermost.method()); method {
-		case UnknownName:
-			s.Unknown += weight.Samples
-		case ambiguousName:
-			s.Ambiguous += weight.Samples
-		}
-		if hint := q.text(location.Hint); hint != "" && !f.hidden(location) {
-			hints[hint] += weight.Samples
-		}
+	for leaf, weight := range leaves.all {
+		examine(leaf, weight)
 	}
 	for stack, samples := range cut {
 		if hint := q.whyTruncated(stack); hint != "" {
@@ -91,12 +99,8 @@ func (q *query) whyTruncated(stack store.StackID) string {
 }
 
 // incompleteStacks has a bit for each stack whose innermost frame is nameless, folded or has a hint. Every report
-// needs a summary, and bits stay in the CPU's cache where a tally of all stacks would not. A sparse query
-// looks at all its stacks instead.
+// needs a summary, and bits stay in the CPU's cache where a tally of all stacks would not.
 func (q *query) incompleteStacks() []uint64 {
-	if q.sparse {
-		return nil
-	}
 	f := q.frames()
 	nameless := make([]bool, f.methodCount())
 	for id := range store.MethodID(f.Methods.Len()) {
@@ -119,6 +123,9 @@ func (q *query) incompleteStacks() []uint64 {
 
 // historyFrom is the time after the last folded sample that the viewer may see.
 func (q *query) historyFrom() store.Time {
+	if len(q.viewers) == 0 && q.Totals.Len() > 0 {
+		return max(q.Since, q.latestFolded()+1)
+	}
 	from := q.Since
 	for id := range store.TotalID(q.Totals.Len()) {
 		if row := q.Totals.At(id); row.Time >= from && q.sees(q.process(q.Tasks.At(row.Task).Process)) {

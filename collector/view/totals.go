@@ -65,12 +65,12 @@ type methodWeights struct {
 // occurrences, so a recursive call adds nothing.
 func (q *query) weighMethods() []methodWeights {
 	f := q.frames()
-	stacks := q.byStack()
 	methods := make([]methodWeights, f.methodCount())
 	if q.sparse {
-		f.weighByWalking(stacks, methods)
+		q.weighByWalking(methods)
 		return methods
 	}
+	stacks := q.byStack()
 	preorder, underOther := q.preorder(stacks)
 	// A subtree's weight is the running sum at its end minus that at its start.
 	type subtree struct {
@@ -110,18 +110,21 @@ func (q *query) weighMethods() []methodWeights {
 	return methods
 }
 
-// weighByWalking is weighMethods for a few stacks. A method's openUntil is the last stack that had it, plus one.
-func (f *frames) weighByWalking(stacks *tally[store.StackID], methods []methodWeights) {
-	var codes []frameCode
-	for stack, weight := range stacks.all {
-		codes = f.walk(stack, codes)
-		methods[codes[0].method()].self.add(weight)
+// weighByWalking is weighMethods for a few rows. A method's openUntil is the number of the last row that had it.
+func (q *query) weighByWalking(methods []methodWeights) {
+	var (
+		codes []frameCode
+		rows  uint32
+	)
+	f := q.frames()
+	q.scan(func(row *store.Row, _ bool) {
+		codes, rows = f.walk(row.Stack, codes), rows+1
+		methods[codes[0].method()].self.add(weightOf(row))
 		for _, code := range codes {
-			// [truncated] is no method.
-			if m := &methods[code.method()]; m.openUntil != uint32(stack)+1 && code != f.truncated {
-				m.openUntil = uint32(stack) + 1
-				m.total.add(weight)
+			if m := &methods[code.method()]; m.openUntil != rows && code != f.truncated { // that mark is no method
+				m.openUntil = rows
+				m.total.add(weightOf(row))
 			}
 		}
-	}
+	})
 }

@@ -10,6 +10,7 @@ import (
 	"math"
 	"path"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/proffs/proffs/collector/internal/label"
@@ -18,8 +19,9 @@ import (
 
 // View is a set of samples. The zero View is empty.
 type View struct {
-	snapshot *store.Snapshot
-	viewers  []uint32
+	snapshot     *store.Snapshot
+	latestFolded func() store.Time // of the snapshot's totals; found once for all its views
+	viewers      []uint32
 
 	processes     []processName
 	threads, cpus []int32
@@ -57,7 +59,15 @@ type timeRange struct{ from, to store.Time }
 // views from its profiles.
 //
 // Deprecated: plumbing between proffs's own packages.
-func Of(snapshot *store.Snapshot) View { return View{snapshot: snapshot} }
+func Of(snapshot *store.Snapshot) View {
+	return View{snapshot: snapshot, latestFolded: sync.OnceValue(func() store.Time {
+		latest := store.Time(math.MinInt64)
+		for row := range snapshot.Totals.All {
+			latest = max(latest, row.Time)
+		}
+		return latest
+	})}
+}
 
 // with appends without touching the views that share list.
 func with[T any](list []T, item T) []T { return append(slices.Clip(list), item) }

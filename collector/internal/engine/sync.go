@@ -118,9 +118,17 @@ func (s Sync) Runtimes(timeout time.Duration, chosen func(*procs.Process) bool) 
 
 // Names waits for late names up to the given detail, and reports whether all have come.
 func (s Sync) Names(detail resolve.Detail, timeout time.Duration) (complete bool) {
+	return s.awaitNames(s.pipeline.Resolver.Improve(detail), timeout)
+}
+
+// PollNames is Names for a reader that comes back every second.
+func (s Sync) PollNames(detail resolve.Detail, timeout time.Duration) (complete bool) {
+	return s.awaitNames(s.pipeline.Resolver.Poll(detail), timeout)
+}
+
+func (s Sync) awaitNames(jobs []resolve.Pending, timeout time.Duration) (complete bool) {
 	deadline, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
-	jobs := s.pipeline.Resolver.Improve(detail)
 	s.Runtimes(timeout, (*procs.Process).HasSamples)
 	complete = true
 	for _, job := range jobs {

@@ -21,6 +21,9 @@ func firstRows(element string, name pathname.Pattern) (step, error) {
 	return step{filter: keepAll, head: int(rows)}, nil
 }
 
+// HasHead reports whether the path has head/.
+func (p Path) HasHead() bool { return p.head() > 0 }
+
 // head returns what head/ asks for, or 0.
 func (p Path) head() int { return p.last(func(s step) bool { return s.head > 0 }).head }
 

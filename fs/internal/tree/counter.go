@@ -16,6 +16,7 @@ const defaultCounter = "default"
 // counter is a live, saved or past counter, not yet read.
 type counter struct {
 	load func(collector.Need) (collector.Profile, error)
+	poll func(collector.Need) (collector.Profile, error) // a cheaper load, under head/; nil unless it is live
 	// within takes the place of load for the past, which is too large to hold whole.
 	within  func(w collector.Window, need collector.Need) (collector.Profile, error)
 	process func(pid int32) (view.ProcessInfo, bool) // nil for a saved one
@@ -43,7 +44,8 @@ func (c counter) stretch(user access.User, w collector.Window, need collector.Ne
 func (t *Tree) liveCounter(name string) counter {
 	c := t.daemon.Collector
 	load := func(need collector.Need) (collector.Profile, error) { return c.ProfileFor(name, need) }
-	return counter{load: load, process: c.Process}
+	poll := func(need collector.Need) (collector.Profile, error) { return c.Poll(name, need) }
+	return counter{load: load, poll: poll, process: c.Process}
 }
 
 func (t *Tree) countersDir() Node {
@@ -98,6 +100,9 @@ func (t *Tree) counterMembers(c counter) []member {
 // viewMembers is a view's reports and its kinds of step. Only the top view lists the latter, so that find ends. In the past not
 // even that does, or a copy of the mount would read a week again for each method.
 func (t *Tree) viewMembers(c counter, at report.Path) []member {
+	if at.HasHead() && c.poll != nil {
+		c.load = c.poll
+	}
 	var members []member
 	for _, f := range at.Files() {
 		members = append(members, member{name: f.Name, kind: File, twin: f.Twin, node: func() Node {

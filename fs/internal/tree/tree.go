@@ -27,6 +27,7 @@ import (
 type Collector interface {
 	control.Collector
 	ProfileFor(name string, need collector.Need) (collector.Profile, error)
+	Poll(name string, need collector.Need) (collector.Profile, error)
 	SaveView(name string, replace bool, path string, p collector.Profile) error
 	Process(pid int32) (view.ProcessInfo, bool)
 	Events() []collector.Field

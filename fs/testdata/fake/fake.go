@@ -95,6 +95,10 @@ func (c *Collector) Events() []collector.Field {
 	return fields("software", "cpu-clock", "tracepoint", "sched:sched_switch")
 }
 
+func (c *Collector) Poll(name string, need collector.Need) (collector.Profile, error) {
+	return c.ProfileFor(name, need)
+}
+
 func (c *Collector) ProfileFor(name string, need collector.Need) (collector.Profile, error) {
 	c.Needed.Store(uint32(need))
 	v, ok := c.Views[name]

@@ -20,6 +20,8 @@ const (
 	// searchPause, times the number of loaded images, is the least time between two searches for one missing debug
 	// file. So a reader in a loop cannot keep us searching, and with few images a new file shows at once.
 	searchPause = time.Millisecond
+	// pollSearchPause is the same for a reader that comes back every second. Searching would be most of its cost.
+	pollSearchPause = 2 * time.Second
 	// readerRetryPause is how soon a reader has a file tried again after a transient failure.
 	readerRetryPause = 200 * time.Millisecond
 )
@@ -56,10 +58,15 @@ func New(ctx context.Context, log *slog.Logger, registry *sites.Registry, locato
 }
 
 // Improve starts whatever could give the sites seen so far their names and, if withLines is set, their source lines.
-func (r *Refiner) Improve(withLines bool) []Pending {
+func (r *Refiner) Improve(withLines bool) []Pending { return r.improve(withLines, searchPause) }
+
+// Poll is Improve, but seldom searches again for a debug file that was missing.
+func (r *Refiner) Poll(withLines bool) []Pending { return r.improve(withLines, pollSearchPause) }
+
+func (r *Refiner) improve(withLines bool, pausePerImage time.Duration) []Pending {
 	var pending []Pending
 	loaded := r.states.of(r.cache.Loaded())
-	pause := time.Duration(len(loaded)) * searchPause
+	pause := time.Duration(len(loaded)) * pausePerImage
 	for _, im := range loaded {
 		if loading, began := r.cache.Retry(im.Image, readerRetryPause); loading != nil {
 			pending = append(pending, Pending{loading, time.Since(began) > readerRetryPause})

@@ -116,6 +116,8 @@ func (m *Model) tableLines() []Line {
 		}
 		if m.place.table == activity {
 			line = append(line, m.bar(r, m.width-width(line.String())))
+		} else {
+			line = line[:len(line)-1] // padding, which takes as long to draw as text
 		}
 		if at := m.first + i; firstMarked <= at && at <= lastMarked {
 			line = m.filled(strings.TrimRight(line.String(), " "), Selected)

@@ -69,7 +69,7 @@ func (m *Model) bindings() []binding {
 		{"[ ]", "the stretch before, after", both("[", "]", func(direction int) { m.shiftTime(int64(direction)) })},
 		{"b", "against the time before", keys{"b": m.toggleBefore}},
 		{"p", "the past, or live again", keys{"p": m.togglePast}},
-		{"f", "freeze, or go on", keys{"f": func() { m.frozen = !m.frozen && m.changes() }}},
+		{"f", "freeze, or go on", keys{"f": m.toggleFreeze}},
 		{"R", "read again now", keys{"R": func() { m.page, m.rows = nil, nil }}},
 		{":", "edit the path", keys{":": m.askPath}},
 		{"#", "the row in full, and all notes", keys{"#": m.showDetails}},

@@ -24,8 +24,8 @@ type Model struct {
 	history []screen
 	tabs    []table // of the latest page, so that they stay while the next is read
 
-	frozen  bool
-	message string // until the next key
+	frozen  *freeze // nil unless it is
+	message string  // until the next key
 	prompt  *prompt
 	overlay *overlay
 }
@@ -52,7 +52,7 @@ func New(source Source, at Place) *Model {
 func (m *Model) Resize(width, height int) { m.width, m.height = width, height }
 
 // Live reports whether the page should be read again as time passes.
-func (m *Model) Live() bool { return m.changes() && !m.frozen }
+func (m *Model) Live() bool { return m.changes() && m.frozen == nil }
 
 func (m *Model) changes() bool {
 	return m.source.Mounted() && m.place.root == "" && m.place.table != counters
@@ -63,14 +63,14 @@ func (m *Model) Wants() (request Request, has *Page, stale bool) {
 	request = Request{m.place, allRows}
 	if m.Live() && !m.needsAllRows() { // read only what can soon be seen, as it is read again and again
 		height := max(m.height, 1)
-		request.rows = (m.cursor/height + 2) * height
+		request.rows = ((m.cursor+m.bodyHeight())/height + 1) * height
 	}
 	return request, m.page, m.page == nil || request.rows > m.page.request.rows && m.page.about.Rows > len(m.page.rows)
 }
 
 // Show takes a page that has been read, unless the user has gone elsewhere or frozen the screen since.
 func (m *Model) Show(p *Page) {
-	if _, _, stale := m.Wants(); p.request.place != m.place || m.frozen && !stale {
+	if _, _, stale := m.Wants(); p.request.place != m.place || m.frozen != nil && !stale {
 		return
 	}
 	if m.show(p); len(p.tabs) > 0 {
@@ -200,7 +200,7 @@ func (m *Model) openImage() {
 	m.open(at.narrowed("image/" + fs.Element(unescape(m.page.cell(r, "image")))).showing(methods))
 }
 
-// openTable shows another table of the view. In a list of choices that is a step forward; otherwise a step aside.
+// openTable shows another table of the view. Back returns to the one before only if more than the table has changed.
 func (m *Model) openTable(t table) {
 	switch {
 	case m.place.table == counters:

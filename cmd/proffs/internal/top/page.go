@@ -3,6 +3,7 @@ package top
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"path"
 	"regexp"
@@ -119,43 +120,40 @@ func (p *Page) parseTable(content []byte) error {
 	var twin struct {
 		Notes []string
 		View  about
-		Rows  []json.RawMessage
+		Rows  []map[string]scalar
 	}
 	if err := json.Unmarshal(content, &twin); err != nil {
 		return fmt.Errorf("reading the table: %w", err)
 	}
 	p.notes, p.about = twin.Notes, twin.View
-	for _, object := range twin.Rows {
-		if err := p.addRow(object); err != nil {
-			return fmt.Errorf("reading a row: %w", err)
-		}
+	if p.findColumns(content); len(p.columns) == 0 && len(twin.Rows) > 0 {
+		return errors.New("reading the table: it has no columns")
+	}
+	for _, members := range twin.Rows {
+		p.addRow(members)
 	}
 	return nil
 }
 
-// member matches a member of a row, which is flat. encoding/json would lose their order, which is that of the columns.
 var member = regexp.MustCompile(`"([^"]+)": ("(?:[^"\\]|\\.)*"|[^,}]+)`)
 
-func (p *Page) addRow(object []byte) error {
-	if len(p.rows) == 0 {
-		for _, m := range member.FindAllSubmatch(object, -1) {
-			// A value says more than a count only where samples differ in weight.
-			name := string(m[1])
-			if name != "path" && name != "signature" && (!strings.HasSuffix(name, "value") || p.about.isWeighted()) {
-				p.columns = append(p.columns, column{name: name})
-			}
-		}
-		if i := p.column("value"); i > 0 && i == len(p.columns)-1 {
-			p.columns = slices.Insert(p.columns[:i], 1, p.columns[i])
+// findColumns reads the first row, which is the second line, again: encoding/json loses the order of its members.
+func (p *Page) findColumns(content []byte) {
+	_, rows, _ := bytes.Cut(content, []byte("\n"))
+	first, _, _ := bytes.Cut(rows, []byte("\n"))
+	for _, m := range member.FindAllSubmatch(first, -1) {
+		// A value says more than a count only where samples differ in weight.
+		name := string(m[1])
+		if name != "path" && name != "signature" && (!strings.HasSuffix(name, "value") || p.about.isWeighted()) {
+			p.columns = append(p.columns, column{name: name})
 		}
 	}
-	var members map[string]scalar
-	if err := json.Unmarshal(object, &members); err != nil {
-		return err
+	if i := p.column("value"); i > 0 && i == len(p.columns)-1 { // the last column is for names
+		p.columns = slices.Insert(p.columns[:i], 1, p.columns[i])
 	}
-	if len(p.columns) == 0 {
-		return fmt.Errorf("%s has no columns", object)
-	}
+}
+
+func (p *Page) addRow(members map[string]scalar) {
 	r := row{cells: make([]string, len(p.columns)), view: members["path"].text, method: members["method"].text}
 	for i := range p.columns {
 		value := members[p.columns[i].name]
@@ -169,7 +167,6 @@ func (p *Page) addRow(object []byte) error {
 		r.key = members["image"].text + "\x00" + members["file:line"].text + "\x00" + r.cells[len(r.cells)-1]
 	}
 	p.rows = append(p.rows, r)
-	return nil
 }
 
 func (a about) isWeighted() bool { return a.Unit == "bytes" || a.Event == "wait" }

@@ -142,7 +142,7 @@ func (m *Model) summary() Line {
 	}
 	var state Span
 	switch {
-	case m.frozen && m.changes():
+	case m.frozen != nil && m.changes():
 		state = Span{"frozen  ", Note}
 	case m.changes() && a.Event != "" && !a.Running:
 		state = Span{"stopped  ", Note}

@@ -112,6 +112,31 @@ func (m *Model) toggleBefore() {
 	m.open(at)
 }
 
+// freeze is the time of a view before it was frozen, and since.
+type freeze struct{ moving, fixed string }
+
+// toggleFreeze fixes a moving window too, so that the rows' own views have the same samples.
+func (m *Model) toggleFreeze() {
+	at := m.place
+	switch {
+	case m.frozen != nil:
+		if at.time == m.frozen.fixed {
+			at.time = m.frozen.moving
+		}
+		m.frozen = nil
+	case !m.changes():
+		m.message = "these samples do not change; R reads them again"
+	default:
+		if strings.HasPrefix(at.time, "last/") && m.page != nil && m.page.about.To > m.page.about.From {
+			at.time = stretch(m.page.about.From, m.page.about.To)
+		}
+		m.frozen = &freeze{m.place.time, at.time}
+	}
+	if at != m.place {
+		m.replace(at)
+	}
+}
+
 func (m *Model) togglePast() {
 	at := m.place
 	switch {

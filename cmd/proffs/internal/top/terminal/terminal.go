@@ -17,8 +17,9 @@ import (
 const (
 	// mostReads lets the user leave a slow page without waiting for it, but not pile up queries by holding a key.
 	mostReads = 3
-	// idleFactor is how many times as long as a read took must pass before the next, so that a large view refreshes less often.
-	idleFactor = 4
+	// A large view is refreshed less often: after idleFactor times as long as its reads take, up to longestIdle.
+	idleFactor  = 20
+	longestIdle = 10 * time.Second
 )
 
 // Options is what to show, and how often to read it again.
@@ -43,12 +44,13 @@ type session struct {
 	screen  tcell.Screen
 	palette map[top.Style]tcell.Style
 	model   *top.Model
-	drawn   []top.Line
+	drawn   []top.Line // nil after a resize
+	ends    []int      // of those lines, in cells
 
 	reads   chan read
 	reading []top.Request // a check of the source is the zero request
 	due     time.Time     // of the next refresh
-	started bool          // a page has been read
+	took    time.Duration // the latest page; 0 before the first
 }
 
 // Run returns when the user quits, a signal comes, or the source is gone. By then the terminal is as it was.
@@ -129,11 +131,12 @@ func (s *session) start(request top.Request, before *top.Page) {
 // finish fails for a source that is gone, and for a first page that cannot be read, which is a mistake in the command.
 func (s *session) finish(r read) error {
 	s.reading = slices.DeleteFunc(s.reading, func(request top.Request) bool { return request == r.request })
-	if errors.Is(r.err, top.ErrGone) || r.err != nil && !s.started {
+	if errors.Is(r.err, top.ErrGone) || r.err != nil && s.took == 0 {
 		return r.err
 	}
 	if r.page != nil {
-		s.started, s.due = true, time.Now().Add(idleFactor*r.took)
+		// One slow read may only have waited for a new program's symbols.
+		s.due, s.took = time.Now().Add(min(idleFactor*min(r.took, s.took), longestIdle)), r.took
 		s.model.Show(r.page)
 	}
 	return nil
@@ -195,9 +198,12 @@ func (s *session) suspend() error {
 
 func (s *session) draw() {
 	lines := s.model.Render()
-	width, _ := s.screen.Size()
+	if s.drawn == nil {
+		s.screen.Clear()
+		s.drawn, s.ends = make([]top.Line, len(lines)), make([]int, len(lines))
+	}
 	for y, line := range lines {
-		if y < len(s.drawn) && slices.Equal(line, s.drawn[y]) {
+		if slices.Equal(line, s.drawn[y]) {
 			continue
 		}
 		x := 0
@@ -207,9 +213,10 @@ func (s *session) draw() {
 				rest, cells = s.screen.Put(x, y, rest, style)
 			}
 		}
-		for ; x < width; x++ {
-			s.screen.Put(x, y, " ", tcell.StyleDefault)
+		for blank := x; blank < s.ends[y]; blank++ {
+			s.screen.Put(blank, y, " ", tcell.StyleDefault)
 		}
+		s.ends[y] = x
 	}
 	s.drawn = lines
 	s.screen.Show()
