@@ -35,6 +35,7 @@ type frames struct {
 	truncated, other, kernel frameCode
 	sites                    []site                   // by location
 	recent                   *[recentSites]recentSite // in the place of sites, for a sparse query
+	misses                   int                      // before recent is made
 	inlined                  []frameCode
 }
 
@@ -50,7 +51,7 @@ type recentSite struct {
 	after store.LocationID // its location, plus one
 }
 
-const recentSites = 1 << 12
+const recentSites = 1 << 14
 
 func newFrames(s *store.Snapshot, hideKernel, sparse bool) *frames {
 	first := store.MethodID(s.Methods.Len())
@@ -59,7 +60,6 @@ func newFrames(s *store.Snapshot, hideKernel, sparse bool) *frames {
 		truncated: codeOf(first+truncatedMarker, NoTier), other: codeOf(first+otherMarker, NoTier), kernel: codeOf(first+kernelMarker, Kernel),
 	}
 	if sparse {
-		f.recent = new([recentSites]recentSite)
 		return f
 	}
 	f.sites, f.inlined = make([]site, s.Locations.Len()), slices.Grow(f.inlined, s.Locations.Len())
@@ -108,13 +108,19 @@ func (f *frames) innermost(l *store.LocationEntry) store.FrameID {
 }
 
 func (f *frames) site(id store.LocationID) site {
-	if f.recent != nil {
+	if f.sites == nil {
 		return f.cachedSite(id)
 	}
 	return f.sites[id]
 }
 
 func (f *frames) cachedSite(id store.LocationID) site {
+	if f.recent == nil {
+		if f.misses++; f.misses < recentSites/4 { // a query of innermost frames alone is not worth the cache
+			return f.newSite(id)
+		}
+		f.recent = new([recentSites]recentSite)
+	}
 	slot := &f.recent[id%recentSites]
 	if slot.after != id+1 {
 		*slot = recentSite{f.newSite(id), id + 1}

@@ -48,7 +48,10 @@ func (m *Model) text(r row, f field) string {
 	case f.numeric && strings.HasSuffix(f.name, "value"):
 		return a.format(number(cell))
 	case f.numeric && isRate && a.Unit == "bytes":
-		return a.format(number(cell)) + "/s"
+		if strings.Contains(a.RateUnit, "/s") {
+			return a.format(number(cell)) + "/s"
+		}
+		return a.format(number(cell))
 	}
 	return printable(cell)
 }
@@ -106,6 +109,12 @@ func (m *Model) tableLines() []Line {
 			style = Selected
 		}
 		header = append(header, aligned(f, f.name, style)...)
+	}
+	if m.place.table == stacks {
+		header[len(header)-1] = Span{", and below it its callees", Faint}
+		if m.callTree().outwards {
+			header[len(header)-1].Text = ", and below it its callers"
+		}
 	}
 	all := []Line{header}
 	firstMarked, lastMarked := m.marked()

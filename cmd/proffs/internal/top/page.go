@@ -33,7 +33,7 @@ type Page struct {
 	stacks  []stack // in the place of rows
 }
 
-// about is the key `view` of a table under head/. Files that are not tables have none.
+// about is the key `view` of a table under head/. A listing has only Samples.
 type about struct {
 	Event, Unit    string
 	Running        bool
@@ -87,22 +87,34 @@ func (s Source) Load(request Request, before *Page) *Page {
 		p.err = p.loadCounters(s.Tree, at)
 		return p
 	}
-	file, parse := path.Join(at.view(), string(at.table)), p.parseListing
-	if at.table == stacks {
-		parse = p.parseStacks
-	} else if !at.table.isListing() {
-		file, parse = fmt.Sprintf("%s/head/%d/%s.json", at.view(), request.rows, at.table), p.parseTable
-	}
-	content, err := s.Tree.Read(path.Join(at.counterDir(), file))
-	if p.err = err; err == nil {
-		p.err = parse(content)
-	}
+	p.err = p.load(s.Tree)
 	if before != nil && before.request.place == at {
 		p.tabs = before.tabs
 	} else {
 		p.tabs = tabsOf(s.Tree, at)
 	}
 	return p
+}
+
+func (p *Page) load(tree Tree) error {
+	at := p.request.place
+	read := func(file string, parse func([]byte) error) error {
+		content, err := tree.Read(path.Join(at.counterDir(), at.view(), file))
+		if err != nil {
+			return err
+		}
+		return parse(content)
+	}
+	switch {
+	case at.table.isListing():
+		return read(string(at.table), p.parseListing)
+	case at.table == stacks: // it has neither notes nor a unit, so those come from a table
+		if err := read("head/1/methods.json", p.parseTable); err != nil {
+			return err
+		}
+		return read(string(at.table), p.parseStacks)
+	}
+	return read(fmt.Sprintf("head/%d/%s.json", p.request.rows, at.table), p.parseTable)
 }
 
 // tabsOf returns the tables that a place's view has. A view that cannot be listed has none, and its table says why.

@@ -120,10 +120,6 @@ func (m *Model) summary() Line {
 		return nil
 	case m.place.table.isListing():
 		parts = append(parts, fmt.Sprintf("%d samples in the method itself; total has its callees' too", a.Samples))
-	case m.place.table == stacks && m.callTree().outwards:
-		parts = append(parts, fmt.Sprintf("%d samples; below each method are its callers", a.Samples))
-	case m.place.table == stacks:
-		parts = append(parts, fmt.Sprintf("%d samples; below each method are its callees", a.Samples))
 	default:
 		parts = append(parts, fmt.Sprintf("%d samples of %s", a.Samples, a.Event))
 	}

@@ -27,7 +27,12 @@ type node struct {
 }
 
 func (p *Page) parseStacks(content []byte) error {
-	p.columns = []column{{"samples", true}, {"pct", true}, {name: "method"}}
+	p.columns, p.rows, p.about.Rows = []column{{"samples", true}, {"pct", true}, {name: "method"}}, nil, 0
+	if p.about.Unit == "bytes" { // which are what its lines count
+		p.columns[0].name = "value"
+	} else if p.about.isWeighted() {
+		p.notes = slices.Insert(p.notes, 0, "these shares are of the number of waits; callers and callees have those of their time")
+	}
 	for line := range strings.Lines(string(content)) {
 		space := strings.LastIndexByte(line, ' ')
 		samples, err := strconv.ParseUint(strings.TrimSpace(line[space+1:]), 10, 64)
@@ -35,10 +40,6 @@ func (p *Page) parseStacks(content []byte) error {
 			return fmt.Errorf("reading the stacks: %q does not end in a count", line)
 		}
 		p.stacks = append(p.stacks, stack{line[:space], samples})
-		p.about.Samples += samples
-	}
-	if len(p.stacks) == 0 {
-		p.notes = []string{"no samples; the table methods says why"}
 	}
 	return nil
 }
@@ -106,6 +107,10 @@ func (t callTree) children(parent *node) (children []*node) {
 
 // rows returns the nodes that show. An only child is open at first and is not indented, so that deep stacks fit.
 func (t callTree) rows(p *Page) (rows []row) {
+	var all uint64
+	for _, s := range p.stacks {
+		all += s.samples
+	}
 	var add func(parent *node, indent string)
 	add = func(parent *node, indent string) {
 		children := t.children(parent)
@@ -121,7 +126,7 @@ func (t callTree) rows(p *Page) (rows []row) {
 			} else if n.open {
 				sign = "- "
 			}
-			pct := strconv.FormatFloat(100*float64(n.samples)/float64(max(p.about.Samples, 1)), 'f', 2, 64)
+			pct := strconv.FormatFloat(100*float64(n.samples)/float64(max(all, 1)), 'f', 2, 64)
 			rows = append(rows, row{
 				cells: []string{strconv.FormatUint(n.samples, 10), pct, indent + sign + n.name},
 				key:   strconv.FormatUint(n.id, 16), method: n.name, node: n,
