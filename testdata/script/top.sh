@@ -5,11 +5,12 @@ screen() { tmux capture-pane -p "$@"; }
 on_screen() { screen | grep -Ec -- "$1" >/dev/null; }
 shows() { for pattern; do (eventually on_screen "$pattern") || fail "the screen is:"$'\n'"$(screen)"; done; }
 press() { tmux send-keys -- "$@"; }
-enter() { press -l "$1" && press Enter; }
+enter() { tmux send-keys -l -- "$1" && press Enter; }
 # The shell prints the exit status, and whether the terminal's modes are as before.
-top() { enter "clear; $1; echo \"status \$? \$(stty -g | cmp - /tmp/modes && echo restored).\""; }
+runs=0
+top() { enter "clear; $1; echo \"run $((++runs)): status \$? \$(stty -g | cmp - /tmp/modes && echo restored).\""; }
 ended() {
-	shows "status $1 restored\.$"
+	shows "run $runs: status $1 restored\.$"
 	is "$(tmux display -p '#{alternate_on} #{cursor_flag}')" '0 1'
 }
 colours='\[([0-9]+;)*([34][0-8]|9[0-7]|10[0-7])[;m]'
@@ -89,7 +90,7 @@ ended 0
 
 # Names stay text.
 names=($'\e[2J\e]0;x\a\n' '[red]<b>%s' '漢字のなまえ')
-for name in "${names[@]}"; do cp /usr/local/sbin/burn "/tmp/$name" && "/tmp/$name" 50; done
+for name in "${names[@]}"; do cp /usr/local/sbin/burn "/tmp/$name" && "/tmp/$name" 100; done
 top 'NO_COLOR=1 proffs top /prof/last/1h/programs'
 shows ' 1 \\033\[2J\\033]0;x\\007\\012$' ' 1 \[red]<b>%s$' ' 1 漢字のなま$'
 lacks "$colours" <(screen -e)
