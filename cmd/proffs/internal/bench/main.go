@@ -40,6 +40,7 @@ func packageScenarios() []scenario {
 		{"cpus", goBenchmark("./collector/internal/sampler/rings", "ManyCPUs", "5x")},
 		{"month", goBenchmark("./collector/internal/engine", "Month", "1x")},
 		{"week", week},
+		{"flame", goBenchmark("./fs/internal/flame", "Graph", "5x")},
 	}
 }
 

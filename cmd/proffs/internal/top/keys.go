@@ -138,7 +138,7 @@ func (m *Model) showHelp() {
 	const leftWidth, rightWidth = 40, 40
 	var entries []string
 	for _, b := range m.bindings() {
-		entries = append(entries, fmt.Sprintf("%-*s", leftWidth, fmt.Sprintf("%-5s %s", b.label, b.help)))
+		entries = append(entries, fmt.Sprintf("%-*s", leftWidth, fmt.Sprintf("%-6s %s", b.label, b.help)))
 	}
 	m.overlay = &overlay{paragraphs: entries}
 	if half := (len(entries) + 1) / 2; m.width >= leftWidth+rightWidth {

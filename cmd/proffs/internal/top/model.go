@@ -167,7 +167,13 @@ func (m *Model) focusOf(r row) focus {
 	f := focus{name: fs.Element(unescape(r.method)), function: strings.HasPrefix(r.method, "0x")}
 	if own, err := ParsePlace(r.view); err == nil && own.focus.name != "" {
 		f = own.focus
-	} else if image := m.page.cell(r, "image"); image != "" {
+	}
+	// The image's base name makes a path that one can read, unless another image has it too.
+	image := m.page.cell(r, "image")
+	isNamesake := func(other row) bool {
+		return other.view != "" && m.page.cell(other, "image") == image && !strings.HasPrefix(other.view, "image/"+f.image+"/")
+	}
+	if image != "" && !slices.ContainsFunc(m.page.rows, isNamesake) {
 		f.image = fs.Element(unescape(image))
 	}
 	f.under = true
@@ -200,18 +206,12 @@ func (m *Model) openImage() {
 	m.open(at.narrowed("image/" + fs.Element(unescape(m.page.cell(r, "image")))).showing(methods))
 }
 
-// openTable shows another table of the view. Back returns to the one before only if more than the table has changed.
 func (m *Model) openTable(t table) {
-	switch {
-	case m.place.table == counters:
-		m.open(m.place.showing(t))
-	case !slices.Contains(m.tabs, t) && m.place.base != "":
+	if m.place.base != "" && !slices.Contains(m.tabs, t) {
 		m.message = "a comparison has no " + string(t) + "; b ends it"
-	case m.place.showing(t).time != m.place.time:
-		m.open(m.place.showing(t))
-	case t != m.place.table:
-		m.replace(m.place.showing(t))
+		return
 	}
+	m.open(m.place.showing(t))
 }
 
 // nextTable keeps the time, so that going round the tabs changes nothing.

@@ -106,13 +106,13 @@ func (u user) isAt(path string) user {
 func TestFromServicesToSourceAndBack(t *testing.T) {
 	u := start(t, saved("v1"), "").isAt("v1/methods").sees(`^22 samples of cpu-clock`, `^> 7 31.82 31.82 cc parse$`, `^# 2 samples were lost`)
 	u.press("S").isAt("v1/services").press("P / s h o p Enter Enter").isAt("v1/process/shop/methods").sees(`^> 5 .* price$`)
-	u.press("Enter").sees(`^v1/process/shop/image/.*shop/method/price/callers$`, `^> 5 100.00 shop total$`)
+	u.press("Enter").isAt("v1/process/shop/image/shop/method/price/callers").sees(`^> 5 100.00 shop total$`)
 	u.press("Enter").isAt("v1/process/shop/under/total/callers").sees(`^> 5 100.00 shop main$`)
 	u.press("e").isAt("v1/process/shop/under/main/callees").sees(`^> 5 .* total$`, `^ 3 .* clear_page$`)
 	u.press("L").isAt("v1/process/shop/under/main/lines").sees(`^> 5 62.50 cart.h:7 price$`)
 	u.press("Enter").isAt("v1/process/shop/method/price/source").sees(`^> 5 100.00 5 7`)
-	u.press("Left Left Left Left Left").isAt("v1/programs").sees(`^/shop: 1 found`).press("Esc").sees(`^> 8 .* shop$`, ` cc$`)
-	u.press("Left").sees("this is the first screen")
+	u.press("Left Left Left Left Left Left").isAt("v1/programs").sees(`^/shop: 1 found`).press("Esc").sees(`^> 8 .* shop$`, ` cc$`)
+	u.press("Left Left").isAt("v1/methods").press("Left").sees("this is the first screen")
 }
 
 func TestRowsLeadWhereTheirFiguresAreExplained(t *testing.T) {
@@ -165,7 +165,7 @@ func TestAStretchAgainstTheTimeBefore(t *testing.T) {
 func TestCallTree(t *testing.T) {
 	u := start(t, saved("v1"), "stacks").sees(`^> 11 50.00 \+ \[other]\n 8 36.36 \+ main$`)
 	u.press("j Enter").sees(`^> 8 36.36 - main\n 5 22.73 \+ total\n 3 13.64 clear_page$`)
-	u.press("+").sees(`- total\n 5 22.73 price$`).press("-").sees(`\+ main\n 2`)
+	u.press("+").sees(`36.36 - main\n 5 22.73\s{3}- total\n 5 22.73\s{7}price$`).press("-").sees(`\+ main\n 2`)
 	u.press("r").sees(`^> 7 31.82 \+ parse\n 5 22.73 \+ price$`)
 	u = start(t, saved("v1"), "").press("/ t o t a l Enter +").isAt("v1/under/total/stacks").sees(`^> 5 100.00 - total\n 5 100.00 main\n\n`)
 	u.press("r").sees(`^> 5 100.00 - total\n 5 100.00 price\n\n`)
@@ -210,6 +210,13 @@ func TestLiveViewsReadFewRowsAndTheCursorKeepsItsOwn(t *testing.T) {
 	}
 }
 
+func TestImagesOfOneNameKeepTheirPaths(t *testing.T) {
+	twin := strings.Replace(methodsTwin(`"rows": 2`, "f", "f"), "null", `"image/%2Fnew%2Fa/method/f"`, 1)
+	u := start(t, mountOf(t, map[string]string{"last/10s/head/24/methods.json": strings.Replace(twin, "null", `"image/%2Fold%2Fa/method/f"`, 1)}), "")
+	u.Press("s")
+	u.sees(`^/prof/last/10s/image/%2Fnew%2Fa/method/f/source$`)
+}
+
 func TestWeightedSamplesShowTheirValue(t *testing.T) {
 	source := mountOf(t, map[string]string{"last/10s/head/24/methods.json": methodsTwin(`"unit": "bytes", "value": 6291456`, "grow")})
 	start(t, source, "").sees(`, 6MiB$`, `^samples value pct`, `^> 900 3MiB 1.00 a grow$`)
@@ -236,7 +243,7 @@ func TestShorten(t *testing.T) {
 		"std::vector<std::pair<int, long>>::push_back": "…d::vector<…>::push_back",
 		"/usr/src/postgresql/backend/heapam.c:12":      "…backend/heapam.c:12",
 	} {
-		if got := shorten(name, 24); strings.TrimPrefix(got, "…") != strings.TrimPrefix(want, "…") {
+		if got := shorten(name, 24); got != want {
 			t.Errorf("%s gives %s, want %s", name, got, want)
 		}
 	}

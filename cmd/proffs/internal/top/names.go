@@ -121,7 +121,11 @@ func shorten(name string, cells int) string {
 		return keepStart(name, cells)
 	}
 	end := keepEnd(name, cells)
-	if i := strings.IndexAny(end, "./$\\"); i > 0 && i < len(end)/3 { // half a package's name is only noise
+	separators := `.$\`
+	if strings.Contains(end, "/") {
+		separators = "/"
+	}
+	if i := strings.IndexAny(end, separators); i > 0 && i < len(end)/3 { // half a package's name is only noise
 		return string(Ellipsis) + end[i+1:]
 	}
 	return end

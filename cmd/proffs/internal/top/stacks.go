@@ -105,16 +105,17 @@ func (t callTree) children(parent *node) (children []*node) {
 	return children
 }
 
-// rows returns the nodes that show. An only child is open at first and is not indented, so that deep stacks fit.
+// rows returns the nodes that show. An only child is open at first, and a chain of them is indented once, so that deep
+// stacks fit.
 func (t callTree) rows(p *Page) (rows []row) {
 	var all uint64
 	for _, s := range p.stacks {
 		all += s.samples
 	}
-	var add func(parent *node, indent string)
-	add = func(parent *node, indent string) {
+	var add func(parent *node, hasSiblings bool, indent string)
+	add = func(parent *node, hasSiblings bool, indent string) {
 		children := t.children(parent)
-		if len(children) > 1 && parent.name != "" {
+		if hasSiblings || len(children) > 1 && parent.name != "" {
 			indent += "  "
 		}
 		for _, n := range children {
@@ -132,11 +133,11 @@ func (t callTree) rows(p *Page) (rows []row) {
 				key:   strconv.FormatUint(n.id, 16), method: n.name, node: n,
 			})
 			if n.open {
-				add(n, indent)
+				add(n, len(children) > 1, indent)
 			}
 		}
 	}
-	add(&node{below: t.from(p.request.place.focus, p.stacks)}, "")
+	add(&node{below: t.from(p.request.place.focus, p.stacks)}, false, "")
 	return rows
 }
 
