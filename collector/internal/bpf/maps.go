@@ -28,7 +28,7 @@ func newSharedMaps(spec *ebpf.CollectionSpec) (_ *sharedMaps, err error) {
 		return created
 	}
 	forEachType := func(spec *ebpf.MapSpec) map[ebpf.ProgramType]*ebpf.Map {
-		return map[ebpf.ProgramType]*ebpf.Map{ebpf.PerfEvent: create(spec), ebpf.TracePoint: create(spec)}
+		return map[ebpf.ProgramType]*ebpf.Map{ebpf.PerfEvent: create(spec), ebpf.TracePoint: create(spec), ebpf.Kprobe: create(spec)}
 	}
 	m := &sharedMaps{
 		processes: create(spec.Maps["processes"]), walking: create(spec.Maps["walking"]),
@@ -78,7 +78,9 @@ func (m *sharedMaps) load(spec *ebpf.CollectionSpec, programType ebpf.ProgramTyp
 	var name string
 	for name = range spec.Programs {
 		program := spec.Programs[name]
-		program.Type = programType
+		if program.Type = programType; programType == ebpf.Kprobe {
+			program.AttachType = ebpf.AttachTraceUprobeMulti // a tail call must keep this too
+		}
 		for i := range program.Instructions {
 			if shared := byName[program.Instructions[i].Reference()]; shared != nil {
 				if err := program.Instructions[i].AssociateMap(shared); err != nil {

@@ -21,6 +21,8 @@ type Config struct {
 	// event's target: the tasks that have inherited events, or the cgroup with this id.
 	Tracepoint, PerTask bool
 	Cgroup              uint64
+	// Called says that the programs of a [Memory] call it.
+	Called bool
 
 	MostBytes    int // to copy of a stack whose top is known
 	BlindBytes   int // of any other stack
@@ -86,6 +88,8 @@ func (k *Kernel) Load(config Config) (*Program, error) {
 	programType := ebpf.PerfEvent
 	if config.Tracepoint {
 		programType = ebpf.TracePoint
+	} else if config.Called {
+		programType = ebpf.Kprobe
 	}
 	p := &Program{kernel: k, config: config, connected: map[int]connection{}}
 	if p.collection, p.program, err = k.maps.load(spec, programType); err != nil {

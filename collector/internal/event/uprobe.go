@@ -2,7 +2,6 @@ package event
 
 import (
 	"debug/elf"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -12,14 +11,14 @@ import (
 
 	"github.com/ianlancetaylor/demangle"
 
+	"github.com/proffs/proffs/collector/internal/probesite"
 	"github.com/proffs/proffs/collector/refusal"
 )
 
 const (
-	maxSymbolTableBytes = 256 << 20
-	maxMangledBytes     = 4096
-	maxDemangledBits    = 13 // a short mangled name can expand exponentially
-	maxLocations        = 64
+	maxMangledBytes  = 4096
+	maxDemangledBits = 13 // a short mangled name can expand exponentially
+	maxLocations     = 64
 )
 
 var (
@@ -63,14 +62,14 @@ func uprobeLocations(e Event, binary *os.File) ([]string, error) {
 	return locations, err
 }
 
-// entryOffsets finds where in the file the functions called name begin. Overloads, clones and static functions can
-// share a name, and reports show them as one method.
+// entryOffsets finds where in the file to probe the calls of the functions called name. Overloads, clones and static
+// functions can share a name, and reports show them as one method.
 func entryOffsets(binary io.ReaderAt, path, name string) ([]uint64, error) {
-	f, functions, err := readFunctions(binary)
+	f, err := probesite.Open(binary)
 	if err != nil {
 		return nil, refusal.New(refusal.Invalid, "%q is not a readable ELF file: %w; give the path of a program or a library", path, err)
 	}
-	matches, others := matchFunctions(functions, name)
+	matches, others := matchFunctions(f.Functions, name)
 	if len(matches) == 0 {
 		advice := "it may be inlined, or defined in a library"
 		if f.SectionByType(elf.SHT_SYMTAB) == nil {
@@ -84,46 +83,17 @@ func entryOffsets(binary io.ReaderAt, path, name string) ([]uint64, error) {
 			return nil, refusal.New(refusal.Unsupported,
 				"%q only chooses an implementation when %q is loaded (an IFUNC); probe the one that the file methods shows", name, path)
 		}
-		offset, ok := codeOffset(f, s.Value)
+		site, ok := f.Entry(s, probesite.Needs{})
 		if !ok {
 			return nil, refusal.New(refusal.Invalid, "%q names %q but lacks its code; give the program itself, not a debug or object file", path, name)
 		}
-		offsets = append(offsets, offset)
+		offsets = append(offsets, site.Offset)
 	}
 	slices.Sort(offsets)
 	if offsets = slices.Compact(offsets); len(offsets) > maxLocations {
 		return nil, refusal.New(refusal.TooLarge, "%d functions are named %q, and the limit is %d; give one's mangled name", len(offsets), name, maxLocations)
 	}
 	return offsets, nil
-}
-
-func readFunctions(binary io.ReaderAt) (f *elf.File, functions []elf.Symbol, err error) {
-	defer func() {
-		if cause := recover(); cause != nil { // debug/elf is not hardened against hostile files
-			err = fmt.Errorf("%v", cause)
-		}
-	}()
-	if f, err = elf.NewFile(binary); err != nil {
-		return nil, nil, err
-	}
-	for _, s := range f.Sections {
-		isTable := s.Type == elf.SHT_SYMTAB || s.Type == elf.SHT_DYNSYM || s.Type == elf.SHT_STRTAB
-		if isTable && s.Size > maxSymbolTableBytes {
-			return nil, nil, fmt.Errorf("its symbol table is over %d MiB", maxSymbolTableBytes>>20)
-		}
-	}
-	for _, read := range []func() ([]elf.Symbol, error){f.Symbols, f.DynamicSymbols} {
-		symbols, err := read()
-		if err != nil && !errors.Is(err, elf.ErrNoSymbols) {
-			return nil, nil, err
-		}
-		for _, s := range symbols {
-			if kind := elf.ST_TYPE(s.Info); s.Section != elf.SHN_UNDEF && (kind == elf.STT_FUNC || kind == elf.STT_GNU_IFUNC) {
-				functions = append(functions, s)
-			}
-		}
-	}
-	return f, functions, nil
 }
 
 // matchFunctions accepts a linkage name, or a demangled one with or without parameters. It also returns the names of
@@ -154,13 +124,3 @@ func demangled(linkage string, options ...demangle.Option) string {
 }
 
 func withoutSpaces(name string) string { return strings.ReplaceAll(name, " ", "") }
-
-// codeOffset goes by the segment, since with lld a function's address and its offset in the file differ.
-func codeOffset(f *elf.File, address uint64) (uint64, bool) {
-	for _, p := range f.Progs {
-		if p.Type == elf.PT_LOAD && p.Flags&elf.PF_X != 0 && address >= p.Vaddr && address-p.Vaddr < p.Filesz {
-			return address - p.Vaddr + p.Off, true
-		}
-	}
-	return 0, false
-}

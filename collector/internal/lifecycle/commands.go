@@ -116,7 +116,13 @@ func (c *Commands) Launch(by rights.User, event string, options []string, start 
 	if err := c.do.create(engine.DefaultCounter, def, c.driverFor(def.Event.Kind)); err != nil {
 		return err
 	}
-	return start()
+	if err := start(); err != nil {
+		return err
+	}
+	if holder, ok := c.do.sync.All()[0].State().Sampler.(sampler.LaunchHolder); ok {
+		return holder.Launched()
+	}
+	return nil
 }
 
 func (c *Commands) define(by rights.User, name, event string, options []string) (def sampler.Definition, err error) {

@@ -29,6 +29,7 @@ type Sampling struct {
 	Filter           string
 	RingBytes        int
 	Program          Program // may be nil
+	Output           Output  // likewise
 }
 
 // Features is what this kernel offers and allows us.

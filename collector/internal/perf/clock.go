@@ -14,8 +14,8 @@ type Time = jit.Time
 // Now reads the clock that stamps records.
 func Now() Time { return jit.Now() }
 
-// fromKernelClock converts a record's time, which is the machine's whatever time namespace we are in.
-func fromKernelClock(raw uint64) Time { return Time(raw) + namespaceOffset }
+// FromKernelClock converts a record's time, which is the machine's whatever time namespace we are in.
+func FromKernelClock(raw uint64) Time { return Time(raw) + namespaceOffset }
 
 // namespaceOffset is how far our clock is ahead of the machine's. It is fixed for the life of a process.
 var namespaceOffset = func() Time {

@@ -60,7 +60,9 @@ func Open(sources []Source, sampling Sampling, target Target, features Features)
 			if err == nil && sampling.Program != nil {
 				err = events.addSink(sampling.Program, cpu, ring, features)
 			}
-			if err == nil {
+			if err == nil && sampling.Output != nil {
+				err = events.addOutput(sampling.Output, cpu, attr, ring)
+			} else if err == nil {
 				err = events.openOn(cpu, attr, sampling.Filter, target, ring)
 			}
 			if err != nil {
@@ -68,6 +70,9 @@ func Open(sources []Source, sampling Sampling, target Target, features Features)
 				return nil, err
 			}
 		}
+	}
+	if sampling.Output != nil {
+		return events, nil
 	}
 	if err := events.attach(sampling.Program, sources); err != nil {
 		events.Close()

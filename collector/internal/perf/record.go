@@ -32,9 +32,9 @@ func (r Record) misc() uint16 { return binary.NativeEndian.Uint16(r[4:]) }
 // Time is when the record was written.
 func (r Record) Time() Time {
 	if r.Type() == unix.PERF_RECORD_SAMPLE {
-		return fromKernelClock(binary.NativeEndian.Uint64(r[sampleTimeOffset:]))
+		return FromKernelClock(binary.NativeEndian.Uint64(r[sampleTimeOffset:]))
 	}
-	return fromKernelClock(binary.NativeEndian.Uint64(r[len(r)-16:]))
+	return FromKernelClock(binary.NativeEndian.Uint64(r[len(r)-16:]))
 }
 
 // CPU is where a record that is not a sample was written.

@@ -12,6 +12,7 @@ type Layout struct {
 	// Period must be off for a fixed period other than 1: with it, a software event samples every occurrence.
 	Period     bool
 	Callchain  bool
+	Raw        bool   // what a BPF program has written
 	Registers  uint64 // mask of user registers
 	StackBytes uint32
 	Cgroup     bool
@@ -21,6 +22,7 @@ func (l Layout) sampleType() uint64 {
 	return baseFields |
 		flag(l.Period, unix.PERF_SAMPLE_PERIOD) |
 		flag(l.Callchain, unix.PERF_SAMPLE_CALLCHAIN) |
+		flag(l.Raw, unix.PERF_SAMPLE_RAW) |
 		flag(l.Registers != 0, unix.PERF_SAMPLE_REGS_USER) |
 		flag(l.StackBytes != 0, unix.PERF_SAMPLE_STACK_USER) |
 		flag(l.Cgroup, unix.PERF_SAMPLE_CGROUP)
@@ -52,14 +54,15 @@ type Sample struct {
 	KernelChain []uint64 // innermost first
 	UserChain   []uint64 // as the kernel found it by frame pointers
 	Registers   []uint64 // in the order of the mask's bits; only the first nine of 32-bit x86; empty for kernel threads
-	Stack       []byte   // from the user stack pointer up
+	Raw         []byte
+	Stack       []byte // from the user stack pointer up
 }
 
 // Sample decodes a PERF_RECORD_SAMPLE into s.
 func (r Record) Sample(l Layout, s *Sample) bool {
 	f := fields{rest: r[headerBytes:]}
 	mode := r.misc() & unix.PERF_RECORD_MISC_CPUMODE_MASK
-	*s = Sample{IP: f.u64(), PID: f.i32(), TID: f.i32(), Time: fromKernelClock(f.u64()), CPU: f.i32()}
+	*s = Sample{IP: f.u64(), PID: f.i32(), TID: f.i32(), Time: FromKernelClock(f.u64()), CPU: f.i32()}
 	s.InKernel = mode != unix.PERF_RECORD_MISC_USER
 	if mode == unix.PERF_RECORD_MISC_GUEST_KERNEL || mode == unix.PERF_RECORD_MISC_GUEST_USER {
 		s.IP, s.InGuest = 0, true
@@ -70,6 +73,9 @@ func (r Record) Sample(l Layout, s *Sample) bool {
 	}
 	if l.Callchain {
 		s.KernelChain, s.UserChain = splitChain(f.words(f.u64()))
+	}
+	if l.Raw {
+		s.Raw = f.bytes(uint64(uint32(f.i32())))
 	}
 	if l.Registers != 0 {
 		if abi := f.u64(); abi != unix.PERF_SAMPLE_REGS_ABI_NONE {

@@ -44,6 +44,17 @@ func (e *Events) addSink(program Program, cpu int, ring *Ring, features Features
 	return program.Connect(cpu, fd, len(ring.data))
 }
 
+// Output is given the event of each CPU, for BPF programs that take samples themselves. Those choose the target, and
+// call the counter's Program.
+type Output func(cpu, event int) error
+
+func (e *Events) addOutput(output Output, cpu int, attr unix.PerfEventAttr, ring *Ring) error {
+	if err := e.openOn(cpu, attr, "", Target{}, ring); err != nil {
+		return err
+	}
+	return output(cpu, e.fds[len(e.fds)-1])
+}
+
 // attach must come before the events are inherited.
 //
 // A tracepoint's program belongs to the tracepoint, and the kernel takes it off when any event that has it is freed, as
@@ -95,7 +106,7 @@ func (r *Ring) passSide(at, size uint64) bool {
 // dropStaleSide frees side records whose sample will not come. They might leave no room for any other record.
 func (r *Ring) dropStaleSide() {
 	const patience = Time(200 * time.Millisecond)
-	if r.side != 0 && Now()-fromKernelClock(binary.NativeEndian.Uint64(r.from(r.tail+sampleTimeOffset))) > patience {
+	if r.side != 0 && Now()-FromKernelClock(binary.NativeEndian.Uint64(r.from(r.tail+sampleTimeOffset))) > patience {
 		r.tail, r.side = r.tail+r.side, 0
 	}
 	if r.tail != r.control.Data_tail {

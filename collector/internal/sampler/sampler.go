@@ -101,6 +101,12 @@ type CPUAdder interface {
 	AddCPUs(online []int) (fresh []int, err error)
 }
 
+// LaunchHolder is a Sampler that has work to do before a launched command runs.
+type LaunchHolder interface {
+	// Launched is called on the thread that has just started the command. If that thread traces it, it lets it go.
+	Launched() error
+}
+
 // Host is what the engine does for samplers. Its lock must not be held by the caller.
 type Host interface {
 	// Do runs work with the engine's lock held.

@@ -15,6 +15,9 @@ type Stats struct {
 
 	// Busy is the CPU time of the probed threads, in nanoseconds, and InProbes how much of that the probes took.
 	Busy, InProbes uint64
+	// Of the events that probe allocators: the processes that had probes, and those that could not be given all of theirs;
+	// the samples that were chosen and found no room; and the times that probes had nearly all of a process's time.
+	Probed, Unprobed, Unsampled, Swamped uint64
 }
 
 // Plus adds two sets of totals.
@@ -28,5 +31,6 @@ func (s Stats) combine(t Stats, op func(a, b uint64) uint64) Stats {
 		op(s.Count, t.Count), op(s.Enabled, t.Enabled), op(s.Running, t.Running), op(s.Lost, t.Lost),
 		op(s.Throttled, t.Throttled), op(s.Overflows, t.Overflows), op(s.PrivilegedExecs, t.PrivilegedExecs),
 		op(s.Due, t.Due), op(s.Arrived, t.Arrived), op(s.Busy, t.Busy), op(s.InProbes, t.InProbes),
+		op(s.Probed, t.Probed), op(s.Unprobed, t.Unprobed), op(s.Unsampled, t.Unsampled), op(s.Swamped, t.Swamped),
 	}
 }

@@ -7,6 +7,7 @@ struct offsets {
 	u32 task_mm, task_parent, task_leader, task_pid, task_exec_id, task_thread_pointer;
 	u32 task_perf_contexts, task_perf_context_count;
 	u32 mm_start_stack, pid_level, pid_numbers, namespace_inode;
+	u32 vma_file, padding;
 };
 
 // Whom a tracepoint's program is for. The kernel runs it for every task, whatever the event's target.

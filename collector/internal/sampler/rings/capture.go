@@ -28,7 +28,7 @@ func (d *Driver) newCapture(def sampler.Definition) (capture, error) {
 	config := bpf.Config{
 		Tracepoint: def.Event.Kind.Traits().Traced, PerTask: def.Launcher != 0 || def.Roots != nil,
 		MostBytes: int(most), BlindBytes: int(o.StackBytes), GrantedBytes: int(min(o.StackBytes, kernelStackBytes)),
-		Wake: d.Host.Wake,
+		Called: def.Event.Kind.Traits().Memory, Wake: d.Host.Wake,
 	}
 	if o.Cgroup != "" {
 		config.Cgroup = d.Hierarchy.ID(o.Cgroup)
@@ -58,7 +58,7 @@ func (d *Driver) whyNoBPF(def sampler.Definition) error {
 		return errors.New("a count-only counter takes no samples")
 	case o.Stacks != option.Auto:
 		return errors.New("the counter has stacks=" + string(o.Stacks))
-	case traits.IsProbe():
+	case traits.IsProbe() && !traits.Memory:
 		return errors.New("a probe's samples are taken without BPF")
 	case !d.Features.WholeMachine:
 		return bpf.ErrPrivilege

@@ -69,6 +69,14 @@ type SwitchHandler interface {
 	Switch(change perf.Switch, cpu int32, at perf.Time)
 }
 
+// ProbeHandler is a Handler whose samples are written by BPF programs on probes of its own.
+type ProbeHandler interface {
+	// Connect gives it the program that copies stacks, which may be nil. It returns what takes the events.
+	Connect(capturer *bpf.Program) (perf.Output, error)
+	// Changed says that a tracked process has begun, mapped a file or ended.
+	Changed(pid int32)
+}
+
 // Open implements sampler.Driver.
 func (d *Driver) Open(def sampler.Definition, sink *ingest.Sink) (sampler.Sampler, error) {
 	s, err := d.OpenWith(def, sink.Pipeline, &periodic{sink, uint64(def.Options.Period)})

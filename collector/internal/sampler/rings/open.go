@@ -61,6 +61,12 @@ func (s *Sampler) open() (err error) {
 	}
 	s.sampling = d.sampling(def, len(s.cpus), s.capture.program)
 	_, s.sampling.Switches = s.handler.(SwitchHandler)
+	if s.prober, s.sampling.Layout.Raw = s.handler.(ProbeHandler); s.prober != nil {
+		s.sampling.Period, s.sampling.Layout.Period = 1, true // which tells its samples from side records
+		if s.sampling.Output, err = s.prober.Connect(s.capture.program); err != nil {
+			return err
+		}
+	}
 	return s.eventSet.open(request{d, def, sources, s.sampling})
 }
 

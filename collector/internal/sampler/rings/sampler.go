@@ -18,6 +18,7 @@ type Sampler struct {
 	def      sampler.Definition
 	pipeline *ingest.Pipeline
 	handler  Handler
+	prober   ProbeHandler // the handler, if it is one
 	probe    installation
 	sampling perf.Sampling
 	capture  capture
@@ -38,7 +39,7 @@ type Sampler struct {
 func (s *Sampler) Start() {
 	s.running = true
 	s.capture.setRunning(true)
-	if s.def.Launcher == 0 { // otherwise the command's exec enables the events
+	if s.def.Launcher == 0 || s.prober != nil { // otherwise the command's exec enables the events
 		s.events.Enable()
 	}
 }
@@ -80,9 +81,11 @@ func (s *Sampler) Tick(now time.Time, idle bool) time.Duration {
 		sleep = s.fill.pollInterval(s.ringCapacity(), now)
 	}
 	s.driver.poller.Watch(s.events, sleep == sampler.Forever)
-	s.driver.poller.Watch(s.tracker, idle)
+	s.driver.poller.Watch(s.tracker, idle || s.prober != nil && !s.tracksAll)
 	// The last drain left the newest records in their rings, and no further wake-up comes for those.
-	if s.tracker.Unread() {
+	if unread := s.tracker.Unread(); unread && s.prober != nil && !s.tracksAll { // a new process has no probes until then
+		sleep = min(sleep, sampler.WriteLag)
+	} else if unread {
 		sleep = min(sleep, pace.NewCode)
 	}
 	if s.events.OverWatermark() {

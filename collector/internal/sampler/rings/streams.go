@@ -116,6 +116,7 @@ func (r *trackerStream) Apply() {
 		if m, ok := record.Mmap(); ok {
 			p.Processes.Map(m, at)
 			p.Activity.NewCode = p.Activity.NewCode || m.PID > 0 && m.Inode != 0
+			s.changed(m.PID, m.Inode != 0)
 		}
 	case unix.PERF_RECORD_COMM:
 		if comm, ok := record.Comm(); ok {
@@ -128,6 +129,7 @@ func (r *trackerStream) Apply() {
 			if family := s.def.Roots; family != nil {
 				family.Fork(task, at)
 			}
+			s.changed(task.PID, task.PID == task.TID)
 		}
 	case unix.PERF_RECORD_EXIT:
 		if task, ok := record.Task(); ok {
@@ -137,6 +139,7 @@ func (r *trackerStream) Apply() {
 				s.stats.PrivilegedExecs++
 			}
 			p.Processes.Exit(task, at)
+			s.changed(task.PID, task.PID == task.TID)
 		}
 	case unix.PERF_RECORD_LOST:
 		p.Processes.Distrust(at)
@@ -150,6 +153,12 @@ func (r *trackerStream) Apply() {
 		if id, path, ok := record.Cgroup(); ok {
 			p.Cgroups.Announce(id, path)
 		}
+	}
+}
+
+func (s *Sampler) changed(pid int32, matters bool) {
+	if s.prober != nil && pid > 0 && matters {
+		s.prober.Changed(pid)
 	}
 }
 
