@@ -24,6 +24,7 @@ import (
 	"github.com/proffs/proffs/collector/internal/perf"
 	"github.com/proffs/proffs/collector/internal/procs"
 	"github.com/proffs/proffs/collector/internal/sampler"
+	"github.com/proffs/proffs/collector/internal/sampler/memory"
 	"github.com/proffs/proffs/collector/internal/sampler/rings"
 	"github.com/proffs/proffs/collector/internal/sampler/wait"
 	"github.com/proffs/proffs/collector/internal/session"
@@ -109,8 +110,11 @@ func Open(config Config) (*Collector, error) {
 
 // drivers says how each kind of event is sampled.
 func drivers(perfRings *rings.Driver) func(event.Kind) sampler.Driver {
+	allocations := &memory.Driver{Rings: perfRings}
 	own := map[event.Kind]sampler.Driver{
-		event.Wait: wait.Driver{Rings: perfRings},
+		event.Wait:  wait.Driver{Rings: perfRings},
+		event.Alloc: allocations,
+		event.Heap:  allocations,
 	}
 	return func(kind event.Kind) sampler.Driver { return cmp.Or[sampler.Driver](own[kind], perfRings) }
 }

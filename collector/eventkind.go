@@ -11,3 +11,12 @@ func SamplesEveryOccurrence(name string) bool {
 	e, err := event.Host().Parse(name)
 	return err == nil && e.Kind.Traits().DefaultHz == 0
 }
+
+// ProbesAllocators reports whether an event is alloc or heap. If the command that [Collector.Launch] starts for one has
+// SysProcAttr.Ptrace set, it runs only once it has its probes.
+//
+// Deprecated: plumbing between proffs's own packages.
+func ProbesAllocators(name string) bool {
+	e, err := event.Host().Parse(name)
+	return err == nil && e.Kind.Traits().Memory
+}

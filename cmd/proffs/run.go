@@ -128,7 +128,7 @@ func profile(c *collector.Collector, f runFlags, argv []string, check func() err
 	var child *os.Process
 	err := c.Launch(f.event, f.options(), func() (err error) {
 		if err = check(); err == nil {
-			child, err = start(argv)
+			child, err = start(argv, collector.ProbesAllocators(f.event))
 		}
 		return err
 	})
@@ -143,9 +143,9 @@ func profile(c *collector.Collector, f runFlags, argv []string, check func() err
 	return state.Sys().(syscall.WaitStatus), c.Stop()
 }
 
-// start finds and starts a command as execvp does.
-func start(argv []string) (*os.Process, error) {
-	inherit := &os.ProcAttr{Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}}
+// start finds and starts a command as execvp does. A held one stops at its exec, until the collector lets it go.
+func start(argv []string, held bool) (*os.Process, error) {
+	inherit := &os.ProcAttr{Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}, Sys: &syscall.SysProcAttr{Ptrace: held}}
 	program, err := exec.LookPath(argv[0])
 	var child *os.Process
 	if err == nil || errors.Is(err, exec.ErrDot) {

@@ -20,6 +20,9 @@ const (
 	InJVM                     // in the call that made an object
 )
 
+// MaxClassBytes is where the name of a class is cut.
+const MaxClassBytes = 216
+
 // Birth is a sampled allocation: struct birth of memory.h.
 type Birth struct {
 	ID             uint64 // under heap, unless it is a mapping
@@ -28,7 +31,7 @@ type Birth struct {
 	Moment         Moment
 	IsMapping      bool
 	HasObjects     bool   // the objects in the heap of the process's runtime are counted
-	Class          []byte // as the JVM spells it; it may be cut
+	Class          []byte // as the JVM spells it
 }
 
 // ParseBirth reads the raw data of a sample.

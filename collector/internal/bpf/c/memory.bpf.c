@@ -87,7 +87,8 @@ INLINE void map(struct hit *hit)
 
 static long read_file(void *task, void *vma, u64 *file)
 {
-	return bpf_probe_read_kernel(file, sizeof *file, (u64)vma + settings.vma_file);
+	bpf_probe_read_kernel(file, sizeof *file, (u64)vma + settings.vma_file);
+	return 0;
 }
 
 INLINE void remap(struct hit *hit)
