@@ -1,5 +1,4 @@
 package resolve
 
-// RegisterMask is the user registers that a Sample needs. On arm64 there are none: stacks are the kernel's walk of
-// frame pointers.
-const RegisterMask uint64 = 0
+// RegisterMask is the user registers that a Sample needs, numbered as in asm/perf_regs.h: X0 to X29, LR, SP and PC.
+const RegisterMask uint64 = 1<<33 - 1

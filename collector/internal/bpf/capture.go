@@ -87,7 +87,9 @@ func (a *assembler) assemble(side perf.SideRecords, sample *perf.Sample) (_ Capt
 	}
 	captured := Captured{Stack: whole[partStack], Walked: whole[partWalked]}
 	if stack := whole[partGoroutine]; len(stack) > 0 {
-		captured.Goroutine = resolve.Goroutine{PC: last.goroutinePC, SP: last.goroutineSP, StackBase: last.goroutineSP - goroutineSlack, Stack: stack}
+		captured.Goroutine = resolve.Goroutine{
+			PC: last.goroutinePC, SP: last.goroutineSP, LR: last.goroutineLR, StackBase: last.goroutineSP - goroutineSlack, Stack: stack,
+		}
 	}
 	return captured, last.written
 }

@@ -16,6 +16,7 @@ type Arch struct {
 	WordSize uint64
 
 	SP, FP, PC  uint8
+	LR          uint8  // the link register, where a call leaves its return address; 0 if it pushes that
 	Registers   uint8  // how many the unwinder tracks, from 0
 	CalleeSaved uint64 // bit n is set if a call preserves register n
 	// ExceptionData is the set of registers that carry an exception to its handler.
@@ -49,14 +50,18 @@ var I386 = &Arch{
 // ARM64 is AArch64. DWARF and perf both number x0 to x30, sp, and pc.
 var ARM64 = &Arch{
 	Machine: elf.EM_AARCH64, Class: elf.ELFCLASS64, WordSize: 8,
-	FP: 29, SP: 31, PC: 32, Registers: 33,
+	FP: 29, LR: 30, SP: 31, PC: 32, Registers: 33,
 	CalleeSaved:     0x7ff << 19, // x19 to x29
-	CodeAddressMask: 1<<48 - 1,   // the bits above hold a pointer authentication code
+	ExceptionData:   0xf,
+	CodeAddressMask: arm64AddressMask(), // the bits above may hold a signature
 	PerfOrder: []uint8{
 		0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16,
 		17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32,
 	},
 }
+
+// HasLink reports whether there is a link register.
+func (a *Arch) HasLink() bool { return a.LR != 0 }
 
 // All lists the architectures.
 var All = []*Arch{AMD64, I386, ARM64}
@@ -68,6 +73,16 @@ var Host = map[string]*Arch{"amd64": AMD64, "arm64": ARM64}[runtime.GOARCH]
 func Of(machine elf.Machine, class elf.Class) *Arch {
 	for _, a := range All {
 		if a.Machine == machine && a.Class == class {
+			return a
+		}
+	}
+	return Host
+}
+
+// OfSample returns the architecture whose samples have that many registers, or Host if there is none.
+func OfSample(registers int) *Arch {
+	for _, a := range All {
+		if len(a.PerfOrder) == registers {
 			return a
 		}
 	}

@@ -76,6 +76,26 @@ func (r *Rule) WithCFA(cfa uint64, regs *Regs, stack Stack) Outcome {
 	return g.step(r.arch, regs, stack, r.signal)
 }
 
+// EndsChain reports whether the caller's frame pointer and return address are
+// both zero, which is how arm64's ABI marks the outermost frame.
+func (r *Rule) EndsChain(regs Regs, stack Stack) bool {
+	fp := r.arch.FP
+	if !r.arch.HasLink() {
+		return false
+	} else if r.general != nil { // it has yet to save them
+		return r.Step(&regs, stack) == Outermost && regs.Has(fp) && regs.Value[fp] == 0
+	}
+	known := *r
+	known.assumed = false
+	savedFP, ok := regs.Value[fp], regs.Has(fp)
+	for _, s := range r.slots[:r.slotCount] {
+		if s.reg == fp {
+			savedFP, ok = stack.word64(regs.Value[r.cfaReg] + uint64(r.cfaOffset) + uint64(s.offset))
+		}
+	}
+	return known.Step(&regs, stack) == Outermost && ok && savedFP == 0
+}
+
 // CFAInRedZone reports whether the CFA is a word from under the stack pointer,
 // plus addend. A sample's copy starts at the stack pointer, and lacks that word.
 func (r *Rule) CFAInRedZone() (addend uint64, ok bool) {

@@ -37,7 +37,8 @@ const (
 	cfaValOffset        = 0x14
 	cfaValOffsetSF      = 0x15
 	cfaValExpression    = 0x16
-	cfaNegateRAState    = 0x2d // arm64; signed return addresses are always masked
+	cfaNegateRAStatePC  = 0x2c // these two are arm64's; signed return addresses are always masked
+	cfaNegateRAState    = 0x2d
 	cfaArgsSize         = 0x2e
 	cfaNegativeOffset   = 0x2f
 )
@@ -60,6 +61,9 @@ type interpreter struct {
 	deeperSaved []row
 
 	start, location, target uint64
+
+	trust Trust // of the rows so far
+	built bool  // one of them has had a frame
 }
 
 // runTo brings a zero interpreter to the row in force at vaddr, which f covers.
@@ -100,7 +104,7 @@ func (in *interpreter) execute(r *reader) {
 	}
 
 	switch op {
-	case cfaNop, cfaNegateRAState:
+	case cfaNop, cfaNegateRAState, cfaNegateRAStatePC:
 	case cfaArgsSize:
 		r.uleb()
 
@@ -184,6 +188,7 @@ func (in *interpreter) moveTo(r *reader, location uint64) {
 		r.fail()
 	}
 	in.location = location
+	in.judgeRow()
 }
 
 // set ignores vector and other registers that samples do not carry.

@@ -74,11 +74,11 @@ func (r *row) compile(c *cie) *Rule {
 	if kind := g.returnPC.kind; (kind == unspecified || kind == sameValue) && c.returnColumn != a.PC {
 		g.returnPC = column{kind: inRegister, number: int64(c.returnColumn)} // a link register
 	}
-	// A return column that is a real register also tells that register's value.
 	for reg := range a.Registers {
 		col, bit := r.columns[reg], uint64(1)<<reg
 		switch {
 		case col.kind == unspecified || reg == a.PC:
+		case reg == a.LR && a.HasLink() && !c.signal: // the call has overwritten the caller's
 		case reg == a.SP && (col.kind == sameValue || col.kind == undefined): // it is the CFA regardless
 		case col.kind == sameValue:
 			g.kept |= bit

@@ -98,16 +98,27 @@ func (r *Rule) Signal() bool { return r.signal }
 // KeepsFramePointer reports whether the frame pointer points at the caller's
 // frame pointer, with the return address above it.
 func (r *Rule) KeepsFramePointer() bool {
-	fp, word := r.arch.FP, int32(r.arch.WordSize)
-	if r.general != nil || r.cfaReg != fp || r.cfaOffset != int64(2*word) || r.returnOffset != -word {
-		return false
-	}
+	offset, ok := r.frameRecord()
+	return ok && r.cfaReg == r.arch.FP && offset == 0
+}
+
+// MayKeepFramePointer is for arm64, where GCC's tables go by the stack pointer,
+// and do not say whether the frame pointer has been set. It reports whether the
+// two words that it would point at are there, and how far above the stack pointer.
+func (r *Rule) MayKeepFramePointer() (depth uint64, ok bool) {
+	offset, ok := r.frameRecord()
+	return uint64(offset), ok && r.cfaReg == r.arch.SP && r.arch.HasLink()
+}
+
+// frameRecord finds the saved frame pointer with the return address above it,
+// as an offset from the CFA's register.
+func (r *Rule) frameRecord() (offset int64, ok bool) {
 	for _, s := range r.slots[:r.slotCount] {
-		if s.reg == fp {
-			return s.offset == -2*word
+		if s.reg == r.arch.FP {
+			return r.cfaOffset + int64(s.offset), r.returnOffset == s.offset+int32(r.arch.WordSize)
 		}
 	}
-	return false
+	return 0, false
 }
 
 // Step turns regs into the caller's, or leaves them alone and says why not.

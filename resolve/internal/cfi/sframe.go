@@ -53,8 +53,8 @@ func (s *sframeSection) readRow(r *row, c *cie, vaddr uint64) bool {
 	}
 	a := s.arch
 	*r, *c = row{}, cie{arch: a, returnColumn: a.PC, signal: found.Signal}
-	if a.Machine == elf.EM_AARCH64 {
-		c.returnColumn = 30 // the link register
+	if a.HasLink() {
+		c.returnColumn = a.LR
 	}
 	// SFrame does not say where the other callee-saved registers are, so they are lost, not kept.
 	for reg := range a.Registers {

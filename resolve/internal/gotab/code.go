@@ -10,7 +10,8 @@ import (
 // maxCodeBytes bounds the code that one Load reads.
 const maxCodeBytes = 1 << 20
 
-// readCode examines the few functions whose frames the tables do not describe. Only x86-64 is known.
+// readCode examines the few functions whose frames the tables do not describe. That is for x86-64: on arm64 the walk reads
+// their instructions as it does those of any code with no table.
 func (t *Table) readCode(im image) {
 	if im.Machine != elf.EM_X86_64 {
 		return

@@ -12,6 +12,7 @@ package gotab
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"sort"
 	"strings"
@@ -32,6 +33,7 @@ type Func struct {
 	Start, Size   uint64  // without the padding that follows
 	Frames        []Frame // innermost inlined call first, the function itself last
 	SPDelta       uint64  // how far the stack pointer has moved down since entry
+	FrameSize     uint64  // the first SPDelta that is not 0
 	Top           bool    // it is the first on its stack, and has no caller
 	SwitchesStack bool    // it may have set the stack pointer or popped its return address: SPDelta may not lead to its caller
 	Frameless     bool    // with SwitchesStack: nor does the frame pointer
@@ -90,12 +92,12 @@ func (t *Table) Lookup(vaddr uint64) (Func, bool) {
 	pc := vaddr - t.text - uint64(fn.entry)
 
 	// The table of SP deltas covers exactly the function's instructions.
-	spDelta, size := int32(-1), uint64(0)
+	spDelta, frameSize, size := int32(-1), int32(0), uint64(0)
 	for end, value := range d.runs(fn.pcsp) {
 		if size <= pc && pc < end {
 			spDelta = value
 		}
-		size = end
+		frameSize, size = cmp.Or(frameSize, max(value, 0)), end
 	}
 	if pc >= size {
 		return Func{}, false
@@ -106,8 +108,8 @@ func (t *Table) Lookup(vaddr uint64) (Func, bool) {
 	}
 	f := Func{
 		Start: t.text + uint64(fn.entry), Size: min(size, t.maxSize(i)), Frames: frames,
-		SPDelta: uint64(max(spDelta, 0)),
-		Top:     fn.flags&flagTopFrame != 0,
+		SPDelta: uint64(max(spDelta, 0)), FrameSize: uint64(frameSize),
+		Top: fn.flags&flagTopFrame != 0,
 	}
 	switch {
 	case spDelta < 0:

@@ -54,19 +54,19 @@ func (v *View) Reset(p *Process, s space.Space, at jit.Time, mode images.WaitMod
 
 // Walker returns a walker for a sample of this view.
 func (v *View) Walker(sample *unwind.Sample, stack *unwind.Stack) unwind.Walker {
-	a := arch.Host
-	if a == arch.AMD64 && v.is32Bit(sample) {
-		a = arch.I386
+	a := arch.OfSample(len(sample.Registers))
+	if sample.Parked != nil {
+		a = v.archOfParked(sample.Parked)
 	}
 	return unwind.Walker{Arch: a, Code: v, Markers: v.process.Markers, Sample: sample, Stack: stack}
 }
 
-// is32Bit goes by the sample's registers, or for a thread that was found asleep, by where the process has its vdso.
-func (v *View) is32Bit(sample *unwind.Sample) bool {
-	if sample.Parked != nil {
-		return len(v.space) > 0 && v.space[len(v.space)-1].End <= 1<<32 && sample.Parked.SP < 1<<32
+// archOfParked goes by where the process has its vdso, and its stack.
+func (v *View) archOfParked(parked *unwind.Parked) *arch.Arch {
+	if arch.Host == arch.AMD64 && len(v.space) > 0 && v.space[len(v.space)-1].End <= 1<<32 && parked.SP < 1<<32 {
+		return arch.I386
 	}
-	return len(sample.Registers) == len(arch.I386.PerfOrder)
+	return arch.Host
 }
 
 // KernelReady implements unwind.Code. Even BestEffort waits, since kallsyms comes from memory and cannot hang.

@@ -1,5 +1,5 @@
-// Package shapes reads the code of a binary when a walk needs more than its tables say, and turns what package x86frame
-// finds there into unwind rules.
+// Package shapes reads the code of a binary when a walk needs more than its tables say, and turns what packages x86frame
+// and armframe find there into unwind rules.
 //
 // The file is open only during one read. What was read stays in memory, so that most questions need no file at all.
 package shapes
@@ -7,12 +7,15 @@ package shapes
 import (
 	"debug/elf"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/proffs/proffs/resolve/internal/arch"
+	"github.com/proffs/proffs/resolve/internal/armframe"
 	"github.com/proffs/proffs/resolve/internal/cfi"
 	"github.com/proffs/proffs/resolve/internal/elffile"
+	"github.com/proffs/proffs/resolve/internal/machinecode"
 	"github.com/proffs/proffs/resolve/internal/steps"
 	"github.com/proffs/proffs/resolve/internal/symtab"
 	"github.com/proffs/proffs/resolve/internal/x86frame"
@@ -26,8 +29,15 @@ type Reader struct {
 
 	mu        sync.Mutex // guards the rest, and is held while the file is read
 	text      text
-	analyzer  *x86frame.Analyzer // nil until it is needed
+	analyzer  analyzer // nil until it is needed
 	ruleBytes int
+}
+
+// An analyzer reads the instructions of one architecture.
+type analyzer interface {
+	CallBefore(returnAddress uint64) *machinecode.Callee
+	describe(*steps.Shape, machinecode.Query) // it fills in the layout
+	Bytes() int
 }
 
 // NewReader returns a reader for a binary with the given executable segments. The symbols may be nil. It does no I/O.
@@ -43,14 +53,11 @@ func (r *Reader) Bytes() int { return int(r.bytes.Load()) }
 func (r *Reader) Read(shape steps.Shape, pc uint64, parts steps.Parts, open func() (*elffile.File, error)) (*steps.Shape, error) {
 	parts &^= shape.Parts
 	shape.Parts |= parts
-	if r.arch != arch.AMD64 && r.arch != arch.I386 {
-		return &shape, nil
-	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	analyzer := r.analyzer
 	if r.analyzer = nil; analyzer == nil { // it is kept only if all that it has learned is sound
-		analyzer = x86frame.New(&r.text, int(8*r.arch.WordSize), r.entry)
+		analyzer = r.newAnalyzer()
 	}
 	found := shape
 	err := r.text.during(open, func() { r.analyze(analyzer, &found, pc, parts) })
@@ -65,7 +72,14 @@ func (r *Reader) Read(shape steps.Shape, pc uint64, parts steps.Parts, open func
 	return &found, nil
 }
 
-func (r *Reader) analyze(analyzer *x86frame.Analyzer, shape *steps.Shape, pc uint64, parts steps.Parts) {
+func (r *Reader) newAnalyzer() analyzer {
+	if r.arch == arch.ARM64 {
+		return arm64{armframe.New(&r.text, r.entry)}
+	}
+	return x86{x86frame.New(&r.text, int(8*r.arch.WordSize), r.entry), r.arch}
+}
+
+func (r *Reader) analyze(analyzer analyzer, shape *steps.Shape, pc uint64, parts steps.Parts) {
 	const shapeBytes = 96
 	r.ruleBytes += shapeBytes
 	if parts&steps.Call != 0 {
@@ -78,36 +92,11 @@ func (r *Reader) analyze(analyzer *x86frame.Analyzer, shape *steps.Shape, pc uin
 	if parts&(steps.Layout|steps.AllLayouts) == 0 {
 		return
 	}
-	frame := analyzer.Frame(x86frame.Query{PC: pc, Interrupted: shape.Exact, Thorough: shape.Parts&steps.AllLayouts != 0})
-	shape.Root, shape.PastSignal, shape.Abandoned = frame.Root, frame.PastSignal, frame.Abandoned
-	shape.Depth, shape.HasDepth = frame.Depth, frame.HasDepth
-	if frame.Signal != nil {
-		shape.Signal = r.rule(*frame.Signal, true)
-	}
 	shape.Rules, shape.Guesses = nil, nil
-	for _, layout := range frame.Layouts {
-		if layout.Certain {
-			shape.Rules = append(shape.Rules, r.rule(layout, false))
-		} else {
-			shape.Guesses = append(shape.Guesses, r.rule(layout, false))
+	analyzer.describe(shape, machinecode.Query{PC: pc, Interrupted: shape.Exact, Thorough: shape.Parts&steps.AllLayouts != 0})
+	for _, rule := range slices.Concat(shape.Rules, shape.Guesses, []*cfi.Rule{shape.Signal}) {
+		if rule != nil {
+			r.ruleBytes += rule.Bytes()
 		}
 	}
-}
-
-func (r *Reader) rule(layout x86frame.Layout, signal bool) *cfi.Rule {
-	numbers := []uint8{0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15} // DWARF's, in the order of the encoding
-	if r.arch == arch.I386 {
-		numbers = []uint8{0, 1, 2, 3, 4, 5, 6, 7}
-	}
-	formula := func(e x86frame.Expression) cfi.Formula {
-		return cfi.Formula{Reg: numbers[e.Register], Offsets: e.Offsets}
-	}
-	caller := make([]cfi.Formula, r.arch.Registers)
-	for register, number := range numbers {
-		caller[number] = formula(layout.Registers[register])
-	}
-	caller[r.arch.PC] = formula(layout.PC)
-	rule := cfi.Derive(r.arch, caller, signal)
-	r.ruleBytes += rule.Bytes()
-	return rule
 }

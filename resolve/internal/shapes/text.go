@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/proffs/proffs/resolve/internal/elffile"
+	"github.com/proffs/proffs/resolve/internal/machinecode"
 	"github.com/proffs/proffs/resolve/internal/symtab"
-	"github.com/proffs/proffs/resolve/internal/x86frame"
 )
 
 const (
@@ -19,7 +19,7 @@ const (
 
 var errScattered = errors.New("the code leads all over its file")
 
-// text is the x86frame.Image of a binary.
+// text is the machinecode.Image of a binary.
 type text struct {
 	segments []elf.ProgHeader
 	symbols  *symtab.Table
@@ -54,7 +54,7 @@ func (t *text) bytes() (total int) {
 	return total
 }
 
-// Code implements x86frame.Image.
+// Code implements machinecode.Image.
 func (t *text) Code(address uint64) []byte {
 	for _, segment := range t.segments {
 		if offset := address - segment.Vaddr; offset < segment.Filesz {
@@ -95,11 +95,11 @@ func (t *text) read(segment elf.ProgHeader, offset uint64) []byte {
 	return chunk
 }
 
-// Function implements x86frame.Image.
-func (t *text) Function(address uint64) (x86frame.Function, bool) {
+// Function implements machinecode.Image.
+func (t *text) Function(address uint64) (machinecode.Function, bool) {
 	if t.symbols == nil {
-		return x86frame.Function{}, false
+		return machinecode.Function{}, false
 	}
 	s, ok := t.symbols.Lookup(address)
-	return x86frame.Function{Name: strings.TrimSuffix(s.Name, "@plt"), Start: s.Start, Size: s.Size, Stub: s.Stub}, ok
+	return machinecode.Function{Name: strings.TrimSuffix(s.Name, "@plt"), Start: s.Start, Size: s.Size, Stub: s.Stub}, ok
 }

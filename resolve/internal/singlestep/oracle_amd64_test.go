@@ -27,11 +27,18 @@ type oracle struct {
 	cutAt   map[uint64]int    // by the outermost site that was found
 }
 
+func newOracle(p *tracee, program *program, random *rand.Rand) *oracle {
+	return &oracle{
+		unwinder: newUnwinder(p), program: program, random: random,
+		threads: map[int]*thread{}, kinds: map[uint64]instructionKind{}, falseAt: map[uint64]string{}, cutAt: map[uint64]int{},
+	}
+}
+
 type tally struct{ instructions, whole, wrong, signals int }
 
 type thread struct {
 	shadow    shadow
-	last      unix.PtraceRegs
+	last      registers
 	delivered bool // it was resumed with a signal
 	away      bool // it has left the one stack that is judged, and not yet jumped back
 	doubts    []doubt
@@ -82,10 +89,10 @@ func (o *oracle) run(instructions int) {
 	first := &thread{shadow: shadow{}, last: o.registers(o.pid)}
 	o.threads[o.pid] = first
 	if o.program.start != "" {
-		o.adoptCallers(first)
+		o.adoptCallers(first, o.wordAt(first.last.sp))
 	}
 	if o.program.oneStack {
-		o.only = o.stackOf(first.last.Rsp)
+		o.only = o.stackOf(first.last.sp)
 	} else {
 		o.ptrace(unix.PTRACE_SETOPTIONS, o.pid, 0, unix.PTRACE_O_EXITKILL|unix.PTRACE_O_TRACECLONE)
 	}
@@ -139,10 +146,10 @@ func (o *oracle) interruption(tid int, t *thread) unix.Signal {
 
 // adoptCallers starts a shadow at a function's entry. What lies beyond its caller is taken from the unwinder, and the
 // programs that are stepped from their first instruction check that part.
-func (o *oracle) adoptCallers(t *thread) {
-	sp := t.last.Rsp
+func (o *oracle) adoptCallers(t *thread, returnAddress uint64) {
+	sp := t.last.sp
 	callers, truncated := o.unwind(&t.last, nil)
-	if truncated || len(callers) < 2 || callers[0] != o.siteAt(o.wordAt(sp)-1) {
+	if truncated || len(callers) < 2 || callers[0] != o.siteAt(returnAddress-1) {
 		o.Fatalf("at the entry of %s the callers are %s (truncated: %v)", o.program.start, o.describe(callers...), truncated)
 	}
 	stack := o.stackOf(sp)
@@ -155,47 +162,52 @@ func (o *oracle) adoptCallers(t *thread) {
 func (o *oracle) stackOf(sp uint64) uint64 { return o.regionAt(sp - 1).end }
 
 // follow brings the shadow up to date with the step that a thread has made.
-func (o *oracle) follow(t *thread, now unix.PtraceRegs) {
+func (o *oracle) follow(t *thread, now registers) {
 	before := t.last
 	t.last = now
-	if now.Rip == before.Rip && now.Rsp == before.Rsp {
+	if now.pc == before.pc && now.sp == before.sp {
 		return
 	}
-	kind := o.kindAt(before.Rip)
-	if kind == systemCall && !t.delivered && o.changesMappings(now.Orig_rax) {
+	kind := o.kindAt(before.pc)
+	if kind == systemCall && !t.delivered && o.changesMappings(now.systemCall) {
 		o.readMappings()
 	}
-	sp, stack := now.Rsp, o.stackOf(now.Rsp)
+	sp, stack := now.sp, o.stackOf(now.sp)
 	t.away = o.only != 0 && (stack != o.only || t.away && kind != transfer)
-	if left := o.stackOf(before.Rsp); left != stack && !t.delivered && o.endsFiber(t.shadow[left]) {
+	if left := o.stackOf(before.sp); left != stack && !t.delivered && o.endsFiber(t.shadow[left]) {
 		delete(t.shadow, left)
 	}
 	switch {
 	case t.delivered:
 		o.signals++
 		o.condemn(t)
-		left := o.stackOf(before.Rsp)
+		left := o.stackOf(before.sp)
 		t.shadow[stack] = &caller{
-			outer: t.shadow.live(left, before.Rsp), popped: t.shadow[left], site: o.siteAt(before.Rip), slot: sp + 4*o.word, stack: stack,
+			outer: t.shadow.live(left, before.sp), popped: t.shadow[left], site: o.siteAt(before.pc), slot: sp + 4*o.word, stack: stack,
 		}
 		t.shadow.call(stack, sp, o.siteAt(o.wordAt(sp)-1))
 	case kind == call:
 		o.condemn(t)
 		t.shadow.call(stack, sp, o.siteAt(o.wordAt(sp)-1))
-	case kind == systemCall && now.Rsp != before.Rsp && int64(now.Orig_rax) < 0: // sigreturn
+	case kind == systemCall && now.sp != before.sp && int64(now.systemCall) < 0: // sigreturn
 		t.shadow.transfer(stack, sp)
 	case kind == transfer:
 		t.shadow.transfer(stack, sp)
-		arrived := &caller{outer: t.shadow[stack], site: o.siteAt(now.Rip - 1)}
-		t.doubts = slices.DeleteFunc(t.doubts, func(d doubt) bool {
-			right := arrived.matches(d.callers, d.truncated) || arrived.outer.matches(d.callers, d.truncated)
-			if right && !d.truncated {
-				o.whole++
-			}
-			return right
-		})
-		o.condemn(t)
+		o.arrive(t, stack)
 	}
+}
+
+// arrive settles a thread's doubts, once it has made a jump.
+func (o *oracle) arrive(t *thread, stack uint64) {
+	arrived := &caller{outer: t.shadow[stack], site: o.siteAt(t.last.pc - 1)}
+	t.doubts = slices.DeleteFunc(t.doubts, func(d doubt) bool {
+		right := arrived.matches(d.callers, d.truncated) || arrived.outer.matches(d.callers, d.truncated)
+		if right && !d.truncated {
+			o.whole++
+		}
+		return right
+	})
+	o.condemn(t)
 }
 
 // endsFiber reports whether a stack's outermost call was made after its fiber had returned.
@@ -214,7 +226,7 @@ func (o *oracle) changesMappings(systemCall uint64) bool {
 }
 
 func (o *oracle) judge(t *thread) {
-	sp, stack := t.last.Rsp, o.stackOf(t.last.Rsp)
+	sp, stack := t.last.sp, o.stackOf(t.last.sp)
 	if o.steps++; t.away {
 		return
 	}
@@ -230,13 +242,13 @@ func (o *oracle) judge(t *thread) {
 	// Between taking its return address off the stack and jumping to it, a function has either set of callers.
 	switch want := t.shadow[stack]; {
 	case !want.matches(callers, truncated) && !t.shadow.live(stack, sp).matches(callers, truncated):
-		t.doubts = append(t.doubts, doubt{o.siteAt(t.last.Rip), slices.Clone(callers), truncated, want})
+		t.doubts = append(t.doubts, doubt{o.siteAt(t.last.pc), slices.Clone(callers), truncated, want})
 	case !truncated:
 		o.whole++
 	case len(callers) > 0:
 		o.cutAt[callers[len(callers)-1]]++
 	default:
-		o.cutAt[o.siteAt(t.last.Rip)]++
+		o.cutAt[o.siteAt(t.last.pc)]++
 	}
 }
 

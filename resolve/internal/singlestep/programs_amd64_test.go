@@ -21,10 +21,11 @@ var (
 
 // A program is one build of a source under testdata. It takes a seed, and how many turns to make if not for ever.
 type program struct {
-	name  string
-	build string // a command, to which the output's name is added
-	strip bool
-	env   []string
+	name       string
+	build      string // a command, to which the output's name is added
+	strip      bool
+	dropTables bool // when it is stripped, even those of a static C library
+	env        []string
 	// start is the function from whose entry it is stepped. Without one it is stepped from exec to exit.
 	start       string
 	share       int    // of the instructions, in relation to the others
@@ -92,7 +93,7 @@ func programs() []program {
 // compile returns the file to run, and one that has its symbols.
 func (p *program) compile(t *testing.T) (path, withSymbols string) {
 	command := strings.Fields(p.build)
-	need.Programs(t, command[0], "strip")
+	need.Programs(t, command[0], "llvm-strip")
 	withSymbols = filepath.Join(t.TempDir(), "program")
 	if output, err := exec.Command(command[0], append(command[1:], "-o", withSymbols)...).CombinedOutput(); err != nil {
 		lacksLibrary := strings.Contains(string(output), "No such file") || strings.Contains(string(output), "cannot find")
@@ -103,13 +104,17 @@ func (p *program) compile(t *testing.T) (path, withSymbols string) {
 		return withSymbols, withSymbols
 	}
 	path = withSymbols + "-stripped"
-	if output, err := exec.Command("strip", "-o", path, withSymbols).CombinedOutput(); err != nil {
+	strip := []string{"-o", path, withSymbols}
+	if p.dropTables {
+		strip = append(strip, "-R", ".eh_frame", "-R", ".eh_frame_hdr")
+	}
+	if output, err := exec.Command("llvm-strip", strip...).CombinedOutput(); err != nil {
 		t.Fatalf("strip: %v\n%s", err, output)
 	}
 	return path, withSymbols
 }
 
-func (p *program) check(t *testing.T, random *rand.Rand, instructions int) tally {
+func checkByPtrace(t *testing.T, p *program, random *rand.Rand, instructions int) tally {
 	path, withSymbols := p.compile(t)
 	args := []string{strconv.Itoa(random.IntN(1 << 30))}
 	if p.start == "" {
@@ -117,26 +122,31 @@ func (p *program) check(t *testing.T, random *rand.Rand, instructions int) tally
 	}
 	tracee := startTracee(t, path, p.env, args...)
 	if p.start != "" {
-		tracee.runTo(p.start, withSymbols)
+		tracee.runTo(p.start, path, withSymbols)
 	}
-	o := &oracle{
-		unwinder: newUnwinder(tracee), program: p, random: random,
-		threads: map[int]*thread{}, kinds: map[uint64]instructionKind{}, falseAt: map[uint64]string{}, cutAt: map[uint64]int{},
-	}
+	o := newOracle(tracee, p, random)
 	o.run(instructions)
+	return o.report()
+}
+
+func (o *oracle) report() tally {
 	const shown = 4
 	for _, site := range slices.Sorted(maps.Keys(o.falseAt))[:min(len(o.falseAt), shown)] {
-		t.Errorf("a false stack %s", o.falseAt[site])
+		o.Errorf("a false stack %s", o.falseAt[site])
 	}
-	t.Logf("%d instructions, %d signals, %d false, %.2f%% whole%s", o.instructions, o.signals, o.wrong, o.wholePercent(), o.commonestCuts())
+	o.Logf("%d instructions, %d signals, %d false, %.2f%% whole%s", o.instructions, o.signals, o.wrong, o.wholePercent(), o.commonestCuts())
 	return o.tally
 }
 
 func (t tally) wholePercent() float64 { return 100 * float64(t.whole) / float64(t.instructions) }
 
 func TestEveryInstructionHasItsTrueStack(t *testing.T) {
-	need.Programs(t, "gcc", "strip")
-	all, shares := programs(), 0
+	need.Programs(t, "gcc")
+	checkAll(t, programs(), *instructions, 99.5, checkByPtrace)
+}
+
+func checkAll(t *testing.T, all []program, instructions int, wholePercent float64, check func(*testing.T, *program, *rand.Rand, int) tally) {
+	shares := 0
 	for _, p := range all {
 		shares += p.share
 	}
@@ -144,7 +154,7 @@ func TestEveryInstructionHasItsTrueStack(t *testing.T) {
 	ran := 0
 	for i, p := range all {
 		t.Run(p.name, func(t *testing.T) {
-			one := p.check(t, rand.New(rand.NewPCG(*seed, uint64(i))), *instructions*p.share/shares)
+			one := check(t, &p, rand.New(rand.NewPCG(*seed, uint64(i))), instructions*p.share/shares)
 			sum.instructions, sum.whole, sum.wrong = sum.instructions+one.instructions, sum.whole+one.whole, sum.wrong+one.wrong
 			if ran++; one.wholePercent() < 90 {
 				t.Error("want at least 90% whole in each program")
@@ -152,7 +162,7 @@ func TestEveryInstructionHasItsTrueStack(t *testing.T) {
 		})
 	}
 	t.Logf("in all: %d instructions, %d false, %.3f%% whole", sum.instructions, sum.wrong, sum.wholePercent())
-	if ran == len(all) && sum.wholePercent() < 99.5 {
-		t.Error("want at least 99.5% whole")
+	if ran == len(all) && sum.wholePercent() < wholePercent {
+		t.Errorf("want at least %v%% whole", wholePercent)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -18,9 +19,17 @@ import (
 // A tracee is a child of the test under ptrace. Only the goroutine that started it may use it.
 type tracee struct {
 	*testing.T
-	pid     int
-	word    uint64
-	regions []region
+	pid      int
+	word     uint64
+	regions  []region
+	emulated bool // the process is qemu, which maps the program's code as data
+}
+
+// registers are those of a stopped thread.
+type registers struct {
+	pc, sp, fp uint64
+	sampled    []uint64 // as perf gives them
+	systemCall uint64   // x86's orig_rax
 }
 
 // A region is a mapping of any kind.
@@ -31,15 +40,8 @@ type region struct {
 
 // startTracee stops a program at its first instruction.
 func startTracee(t *testing.T, path string, env []string, args ...string) *tracee {
-	runtime.LockOSThread() // for good: ptrace answers only this thread, and its affinity changes
 	p := &tracee{T: t, word: 8}
-	// A step is two context switches, which cost least on one CPU. The child inherits the set.
-	var cpu uint32
-	var one unix.CPUSet
-	_, _, _ = unix.RawSyscall(unix.SYS_GETCPU, uintptr(unsafe.Pointer(&cpu)), 0, 0)
-	one.Set(int(cpu))
-	p.must(unix.SchedSetaffinity(0, &one))
-
+	stayOnOneCPU(p)
 	cmd := exec.Command(path, args...)
 	cmd.Env, cmd.SysProcAttr = append([]string{}, env...), &syscall.SysProcAttr{Ptrace: true}
 	p.must(cmd.Start())
@@ -54,11 +56,22 @@ func startTracee(t *testing.T, path string, env []string, args ...string) *trace
 	p.wait()
 	p.ptrace(unix.PTRACE_SETOPTIONS, p.pid, 0, unix.PTRACE_O_EXITKILL)
 	const compatibilityCS = 0x23
-	if p.registers(p.pid).Cs == compatibilityCS {
+	if p.ptraceRegisters(p.pid).Cs == compatibilityCS {
 		p.word = 4
 	}
 	p.readRegions()
 	return p
+}
+
+// stayOnOneCPU is called before the child starts, which inherits the set. A step is two context switches, which cost
+// least on one CPU.
+func stayOnOneCPU(p *tracee) {
+	runtime.LockOSThread() // for good: ptrace answers only this thread, and its affinity changes
+	var cpu uint32
+	var one unix.CPUSet
+	_, _, _ = unix.RawSyscall(unix.SYS_GETCPU, uintptr(unsafe.Pointer(&cpu)), 0, 0)
+	one.Set(int(cpu))
+	p.must(unix.SchedSetaffinity(0, &one))
 }
 
 func (p *tracee) must(err error) {
@@ -85,8 +98,17 @@ func (p *tracee) wait() (tid int, status unix.WaitStatus) {
 	}
 }
 
-// registers has the 64-bit layout for a 32-bit program too, which PTRACE_GETREGSET does not.
-func (p *tracee) registers(tid int) (r unix.PtraceRegs) {
+func (p *tracee) registers(tid int) registers {
+	r := p.ptraceRegisters(tid)
+	sampled := []uint64{r.Rax, r.Rbx, r.Rcx, r.Rdx, r.Rsi, r.Rdi, r.Rbp, r.Rsp, r.Rip, r.R8, r.R9, r.R10, r.R11, r.R12, r.R13, r.R14, r.R15}
+	if p.word == 4 {
+		sampled = sampled[:9]
+	}
+	return registers{pc: r.Rip, sp: r.Rsp, fp: r.Rbp, sampled: sampled, systemCall: r.Orig_rax}
+}
+
+// ptraceRegisters has the 64-bit layout for a 32-bit program too, which PTRACE_GETREGSET does not.
+func (p *tracee) ptraceRegisters(tid int) (r unix.PtraceRegs) {
 	if _, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, unix.PTRACE_GETREGS, uintptr(tid), 0, uintptr(unsafe.Pointer(&r)), 0, 0); errno != 0 {
 		p.Fatalf("reading registers: %v", errno)
 	}
@@ -134,8 +156,8 @@ func (p *tracee) regionAt(address uint64) region {
 	}
 }
 
-// runTo lets the main thread run to the entry of a function, whose address is in the file with symbols.
-func (p *tracee) runTo(function, withSymbols string) {
+// addressOf finds a function of the program at path, in the file with symbols.
+func (p *tracee) addressOf(function, path, withSymbols string) uint64 {
 	f, err := elf.Open(withSymbols)
 	p.must(err)
 	defer f.Close()
@@ -148,10 +170,16 @@ func (p *tracee) runTo(function, withSymbols string) {
 		}
 	}
 	if f.Type == elf.ET_DYN {
-		address += p.regions[0].start
+		address += p.regions[slices.IndexFunc(p.regions, func(r region) bool { return r.path == path })].start
 	}
+	return address
+}
+
+// runTo lets the main thread run to the entry of a function.
+func (p *tracee) runTo(function, path, withSymbols string) {
+	address := p.addressOf(function, path, withSymbols)
 	original := p.read(address, make([]byte, 1))
-	_, err = unix.PtracePokeText(p.pid, uintptr(address), []byte{0xcc})
+	_, err := unix.PtracePokeText(p.pid, uintptr(address), []byte{0xcc})
 	p.must(err)
 	for signal := unix.Signal(0); signal != unix.SIGTRAP; {
 		p.ptrace(unix.PTRACE_CONT, p.pid, 0, uintptr(signal))

@@ -8,10 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/proffs/proffs/jit"
 	"github.com/proffs/proffs/resolve"
+	"github.com/proffs/proffs/resolve/internal/procmaps"
 )
 
 const stackBytes = 32 << 10
@@ -61,6 +60,15 @@ func (u *unwinder) readMappings() {
 	u.readRegions()
 	maps, err := resolve.ReadMappings(resolve.PID(u.pid))
 	u.must(err)
+	if u.emulated {
+		all, err := procmaps.ReadAll(resolve.PID(u.pid))
+		u.must(err)
+		for _, r := range all {
+			if r.Inode != 0 && !r.Writable && !slices.Contains(maps, r.Mapping) {
+				maps = append(maps, r.Mapping)
+			}
+		}
+	}
 	for _, m := range maps {
 		if !slices.Contains(u.mapped, m) {
 			u.process.Map(m, jit.Now())
@@ -86,16 +94,9 @@ func (u *unwinder) resolve(sample *resolve.Sample) *resolve.Stack {
 }
 
 // unwind returns the keys of the callers of a stopped thread, innermost first.
-func (u *unwinder) unwind(r *unix.PtraceRegs, callers []uint64) (_ []uint64, truncated bool) {
+func (u *unwinder) unwind(r *registers, callers []uint64) (_ []uint64, truncated bool) {
 	sample := &resolve.Sample{
-		IP: r.Rip,
-		Registers: []uint64{
-			r.Rax, r.Rbx, r.Rcx, r.Rdx, r.Rsi, r.Rdi, r.Rbp, r.Rsp, r.Rip, r.R8, r.R9, r.R10, r.R11, r.R12, r.R13, r.R14, r.R15,
-		},
-		Stack: u.read(r.Rsp, u.buffer[:max(1, min(stackBytes, u.regionAt(r.Rsp).end-r.Rsp))]),
-	}
-	if u.word == 4 {
-		sample.Registers = sample.Registers[:9]
+		IP: r.pc, Registers: r.sampled, Stack: u.read(r.sp, u.buffer[:max(1, min(stackBytes, u.regionAt(r.sp).end-r.sp))]),
 	}
 	sample.UserChain = u.followFramePointers(r, sample.Stack)
 	stack := u.resolve(sample)
@@ -112,12 +113,12 @@ func (u *unwinder) unwind(r *unix.PtraceRegs, callers []uint64) (_ []uint64, tru
 }
 
 // followFramePointers does as the kernel's perf_callchain_user does, for as long as memory can be read.
-func (u *unwinder) followFramePointers(r *unix.PtraceRegs, copied []byte) []uint64 {
+func (u *unwinder) followFramePointers(r *registers, copied []byte) []uint64 {
 	const maxFrames = 127
-	u.chain = append(u.chain[:0], r.Rip)
-	for fp := r.Rbp; len(u.chain) < maxFrames; {
+	u.chain = append(u.chain[:0], r.pc)
+	for fp := r.fp; len(u.chain) < maxFrames; {
 		var frame [16]byte
-		if offset, size := fp-r.Rsp, 2*u.word; offset < uint64(len(copied)) && uint64(len(copied))-offset >= size {
+		if offset, size := fp-r.sp, 2*u.word; offset < uint64(len(copied)) && uint64(len(copied))-offset >= size {
 			copy(frame[:size], copied[offset:])
 		} else if fp < 1<<16 || uint64(len(u.read(fp, frame[:size]))) < size {
 			break

@@ -11,6 +11,8 @@ type Markers struct {
 	Unmapped, Untracked, JITOff, JITTooLarge, JITLate, UnreadParked, GoGrowing *Site
 	// OtherStack stands for the callers of code that a signal interrupted on a stack that was not copied.
 	OtherStack *Site
+	// NoLink stands for the callers of a leaf in which a thread was found asleep, on arm64.
+	NoLink *Site
 }
 
 // NewMarkers makes the markers.
@@ -24,6 +26,8 @@ func NewMarkers(r *Registry) *Markers {
 			"the kernel dropped records of what was mapped where; names resume once /proc has been read again"),
 		UnreadParked: site(Unknown, Native,
 			"a thread that was asleep already shows its stack only to root, or with CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH"),
+		NoLink: site(Unknown, Native, "a thread was asleep already, in a function whose return address is in a register that "+
+			"/proc does not show; its stack is whole from its next sleep on"),
 		GoGrowing: site(Unknown, Native,
 			"a Go function was growing its stack, and as it was called through a pointer, the sample does not say which"),
 		OtherStack: site(Unknown, Native, "a signal handler ran on a stack of its own (sigaltstack), and a sample copies only "+

@@ -13,6 +13,7 @@ type GoFrame struct {
 	Role     GoRole
 	Switched bool   // the stack pointer is not where SPDelta says, so the rules follow the frame pointer
 	SPDelta  uint64 // from the stack pointer up to the return address
+	Size     uint64 // SPDelta once its prologue has run
 	Morebuf  uint64 // see gotab.Func
 	Entry    uint64 // of the function, in its file
 	// Call caches the call instruction at this address. It holds nil until a walk needs it.
@@ -42,7 +43,10 @@ func Go(a *arch.Arch, function gotab.Func) Steps {
 	name := function.Frames[len(function.Frames)-1].Function
 	frame := &GoFrame{
 		Role: goRole(name, function), Switched: function.SwitchesStack, SPDelta: function.SPDelta, Morebuf: function.Morebuf,
-		Entry: function.Start,
+		Entry: function.Start, Size: function.FrameSize,
+	}
+	if a.HasLink() {
+		return goWithLink(name, function, frame)
 	}
 	s := Steps{Go: frame}
 	switch {
@@ -57,12 +61,32 @@ func Go(a *arch.Arch, function gotab.Func) Steps {
 	default:
 		hasFrame := function.SPDelta > 0
 		s.Calling = cfi.FixedRule(a, function.SPDelta, hasFrame)
-		s.Injected = name == "runtime.asyncPreempt" || name == "runtime.sigpanic" || name == "runtime.debugCallV2"
+		s.Injected = isInjected(name)
 		// The chain does not tell whether an interrupted function had set its own frame pointer.
 		s.KeepsFramePointer = hasFrame && !s.Injected && frame.Role != GoLinkedTwice
 	}
 	s.Interrupted = s.Calling
 	return s
+}
+
+// goWithLink gives no rules, since a frame on arm64 needs more than a rule can say of its frame pointer.
+func goWithLink(name string, function gotab.Func, frame *GoFrame) Steps {
+	s := Steps{Go: frame, Injected: isInjected(name), Root: function.Top && frame.Role != GoSignalEntry}
+	// Assembly that adjusts the stack pointer has its return address elsewhere.
+	irregular := function.SPDelta != 0 && function.SPDelta != function.FrameSize || name == "crosscall2"
+	switch {
+	case s.Injected && frame.Switched: // at its last instruction
+		s.Go = nil
+	case frame.Switched || irregular:
+		s.Source = Instructions
+	default:
+		s.KeepsFramePointer = function.SPDelta > 0 && !s.Injected && frame.Role != GoSignalEntry
+	}
+	return s
+}
+
+func isInjected(name string) bool {
+	return name == "runtime.asyncPreempt" || name == "runtime.sigpanic" || name == "runtime.debugCallV2"
 }
 
 // goRole looks at more than the name, which a function shares with its ABI wrapper.

@@ -14,6 +14,8 @@ type Shape struct {
 	// Signal is the rule of a signal trampoline. If PastSignal, it holds only inside the trampoline's system call.
 	Signal     *cfi.Rule
 	PastSignal bool
+	// PastSystemCall means that one of the last few instructions was a system call. It is known only on arm64.
+	PastSystemCall bool
 	// Abandoned means that the function is about to move the stack pointer to an outer frame, as for an exception.
 	Abandoned bool
 	// Rules are certain from the instructions, and Guesses are not. The best come first.
@@ -45,6 +47,8 @@ type Callee interface {
 	Imports(name string) bool
 	// Open reports whether it may go on to code that cannot be seen, through a pointer or a PLT stub.
 	Open() bool
+	// Calls returns the return addresses of the calls that it makes, in the caller's own image.
+	Calls() []uint64
 }
 
 // FramePointerRule returns the certain rule that shows the frame pointer to be the function's own, or nil.

@@ -21,6 +21,8 @@ type Steps struct {
 	Injected          bool // a signal handler made it seem called, so its return address is an interrupted PC
 	KeepsFramePointer bool // while it makes a call
 	Appended          bool // it is in none of its ELF file's segments, so only a runtime may know it
+	OnlyAtCalls       bool // its table may be wrong for an interrupted frame; see cfi.Trust
+	Unsupported       bool // it is code of an architecture that is not unwound
 
 	Go *GoFrame // nil outside Go code
 }
@@ -35,8 +37,8 @@ const (
 	Instructions               // there are no rules: the frame's Shape has to tell
 )
 
-// ContextRoot is where glibc's makecontext has a coroutine return to.
-const ContextRoot = "__start_context"
+// IsContextRoot knows where glibc's makecontext has a coroutine return to, on x86 and on arm64.
+func IsContextRoot(name string) bool { return name == "__start_context" || name == "__startcontext" }
 
 // ByFramePointer is for code of which nothing is known.
 func ByFramePointer(a *arch.Arch) Steps {
@@ -50,14 +52,19 @@ func ByRule(rule *cfi.Rule) Steps {
 }
 
 // Native is for an address in an ELF file. The table may be nil, and the symbol zero.
-func Native(table *cfi.Table, address uint64, symbol symtab.Symbol) Steps {
-	if symbol.Name == ContextRoot {
+func Native(a *arch.Arch, table *cfi.Table, address uint64, symbol symtab.Symbol) Steps {
+	if IsContextRoot(symbol.Name) {
 		return Steps{Root: true}
 	}
-	// glibc's table for swapcontext does not know that it switches stacks.
-	if table != nil && symbol.Name != "swapcontext" {
+	// glibc's table for swapcontext does not know that it switches stacks. Before Linux 5.8, that of arm64's signal
+	// trampoline skips the interrupted function.
+	if table != nil && symbol.Name != "swapcontext" && (symbol.Name != "__kernel_rt_sigreturn" || !a.HasLink()) {
 		if rule, ok := table.Rule(address); ok {
-			return byTable(rule)
+			s, trust := byTable(rule), table.Trust(address)
+			if s.OnlyAtCalls = trust == cfi.OnlyAtCalls; trust == cfi.Nowhere {
+				return Steps{Source: Instructions}
+			}
+			return s
 		}
 		// A return address is looked up a byte early, and not every signal trampoline's table allows for that.
 		if rule, ok := table.Rule(address + 1); ok && rule.Signal() {

@@ -115,6 +115,9 @@ func (l *loader) add(s *elfSymbols) {
 		if sym.section == elf.SHN_UNDEF || sym.size > math.MaxUint32 || uint64(sym.name) >= uint64(len(s.strings)) {
 			continue
 		}
+		if isFunction && s.file.Machine == elf.EM_ARM {
+			sym.value &^= 1 // that bit marks Thumb code
+		}
 		c := candidate{start: sym.value, size: uint32(sym.size), name: sym.name, table: uint8(len(l.tables)), info: sym.info, hiddenVersion: s.hasHiddenVersion(i), versioned: s.hasVersion(i)}
 		c.static = i < statics && elf.ST_BIND(sym.info) == elf.STB_LOCAL && elf.ST_VISIBILITY(sym.other) == elf.STV_DEFAULT
 		if section := s.codeSection(sym); section != nil {

@@ -119,9 +119,12 @@ func (r *Reader) read(b, debug *elffile.File, target debugfile.Target) (*Tables,
 	// Each table is of use without the others, and without an unwind table there are still frame pointers.
 	t.Symbols, t.damage = symtab.Load(b.File, debugELF)
 	t.Go, _ = gotab.Load(b.File)
-	a := arch.Of(b.Machine, b.Class)
-	t.loadUnwind(a, b.File, debugELF)
-	t.Shapes = shapes.NewReader(a, t.Segments, t.Symbols, b.Entry)
+	if t.arch = arch.Of(b.Machine, b.Class); b.Machine == elf.EM_ARM {
+		t.arch = nil
+	} else {
+		t.loadUnwind(b.File, debugELF)
+		t.Shapes = shapes.NewReader(t.arch, t.Segments, t.Symbols, b.Entry)
+	}
 	if err := b.ReadError(); err != nil {
 		return nil, err
 	}
@@ -134,9 +137,9 @@ func (r *Reader) read(b, debug *elffile.File, target debugfile.Target) (*Tables,
 	return t, nil
 }
 
-func (t *Tables) loadUnwind(a *arch.Arch, f, debug *elf.File) {
+func (t *Tables) loadUnwind(f, debug *elf.File) {
 	var err error
-	if t.Unwind, err = cfi.LoadWithDebugFile(a, f, debug); err == nil {
+	if t.Unwind, err = cfi.LoadWithDebugFile(t.arch, f, debug); err == nil {
 		err = t.Unwind.Damage()
 	}
 	if _, damaged := errors.AsType[cfi.DamageError](err); damaged {

@@ -49,6 +49,7 @@ type Tables struct {
 	HasDebugFile bool
 	DebugStamp   elffile.Stamp
 
+	arch      *arch.Arch // nil for 32-bit Arm, which is not unwound
 	functions *functionCache
 
 	version string // see elffile.File.Version
@@ -125,7 +126,7 @@ func (t *Tables) Describe(path string, offset uint64) (*sites.Place, steps.Steps
 				place.Frames = append(place.Frames, sites.Frame{Method: f.Function, File: f.File, Line: f.Line})
 			}
 			place.Function = goFunctionInfo(function)
-			return place, steps.Go(arch.Host, function)
+			return place, steps.Go(t.arch, function)
 		}
 	}
 	symbol, named := t.Symbol(address)
@@ -140,12 +141,17 @@ func (t *Tables) Describe(path string, offset uint64) (*sites.Place, steps.Steps
 	if place.Hint = t.WhyNoRule(path, address); place.Hint != "" && !named {
 		place.Hint += "; also, " + t.WhyUnnamed(path)
 	}
-	return place, steps.Native(t.Unwind, address, symbol)
+	if t.arch == nil {
+		return place, steps.Steps{Unsupported: true}
+	}
+	return place, steps.Native(t.arch, t.Unwind, address, symbol)
 }
 
-// WhyNoRule returns "" unless an address has no unwind rule, and a section that might hold it could not be used.
+// WhyNoRule returns "" unless an address has no unwind rule, and the tables that might hold it could not be used.
 func (t *Tables) WhyNoRule(path string, address uint64) string {
-	if t.unwindDamage == nil {
+	if t.arch == nil {
+		return t.imageName(path) + " is 32-bit Arm code, which proffs does not unwind, so its stacks are [truncated]; build it for arm64"
+	} else if t.unwindDamage == nil {
 		return ""
 	}
 	if t.Unwind != nil {
@@ -205,7 +211,7 @@ func (t *Tables) WhyUnnamed(path string) string {
 // made a call. A return address is looked up one byte early, which for these is outside the function.
 func (t *Tables) trampolineAfter(address uint64) (symtab.Symbol, bool) {
 	next, ok := t.Symbol(address + 1)
-	if ok && (next.Name == "__restore_rt" || strings.HasSuffix(next.Name, "_sigreturn") || next.Name == steps.ContextRoot) {
+	if ok && (next.Name == "__restore_rt" || strings.HasSuffix(next.Name, "_sigreturn") || steps.IsContextRoot(next.Name)) {
 		return next, true
 	}
 	return symtab.Symbol{}, false

@@ -12,8 +12,8 @@ import (
 func (w *Walker) walkChain(chain []uint64) Ending {
 	reached := Truncated
 	for i, pc := range chain {
-		w.exact = i == 0
-		s, end := w.visit(pc, false)
+		w.exact = i == 0 && !w.Sample.Returned
+		s, end := w.visit(pc&w.Arch.CodeAddressMask, false)
 		switch {
 		case end == Blocked:
 			return Blocked
@@ -23,6 +23,8 @@ func (w *Walker) walkChain(chain []uint64) Ending {
 			return reached
 		case s.Root:
 			return Whole
+		case s.Unsupported:
+			return Truncated
 		case goRoleOf(w.site) == steps.GoLeavesGoroutine:
 			return w.endAtScheduler()
 		case goRoleOf(w.site) == steps.GoSignalEntry:
@@ -32,6 +34,11 @@ func (w *Walker) walkChain(chain []uint64) Ending {
 		switch frames[len(frames)-1].Method {
 		case "main", "start_thread", "_start":
 			reached = Whole
+		}
+		if w.exact {
+			if end := w.visitUserLink(chain); end != Continue {
+				return end
+			}
 		}
 	}
 	return reached
@@ -49,13 +56,14 @@ func (w *Walker) leaveCopy() Ending {
 func (w *Walker) followChain(callers []uint64) Ending {
 	w.exact, w.bytes, w.regs = false, cfi.Stack{}, cfi.Regs{}
 	for _, pc := range callers {
+		pc &= w.Arch.CodeAddressMask
 		s, end := w.visit(pc, false)
 		switch {
 		case end != Continue:
 			return end
 		case s.Root, s.Source == steps.Table && s.Calling.Outermost():
 			return Whole
-		case s.Source == steps.Instructions:
+		case s.Source == steps.Instructions, s.Source == steps.Table && mayKeepFramePointer(s.Calling):
 			switch shape, end := w.Code.Shape(w.site, pc, false, steps.AllLayouts); {
 			case end != Continue:
 				return end
@@ -71,6 +79,11 @@ func (w *Walker) followChain(callers []uint64) Ending {
 	return Truncated
 }
 
+func mayKeepFramePointer(rule *cfi.Rule) bool {
+	_, ok := rule.MayKeepFramePointer()
+	return ok
+}
+
 // callersInChain returns what the kernel's chain has above the present frame, or nothing if that is not on it.
 func (w *Walker) callersInChain() []uint64 {
 	a, chain := w.Arch, w.Sample.UserChain
@@ -81,14 +94,17 @@ func (w *Walker) callersInChain() []uint64 {
 	next, agrees := 1, true
 	for ; fp != w.regs.Value[a.FP]; next++ {
 		returnPC, _ := w.bytes.Word(a, fp+a.WordSize)
-		var inCopy bool
-		if fp, inCopy = w.bytes.Word(a, fp); !inCopy || next >= len(chain) {
+		saved, inCopy := w.bytes.Word(a, fp)
+		if fp == w.bytes.Base-a.WordSize && w.underCopy != 0 {
+			saved, inCopy = w.underCopy, true
+		}
+		if !inCopy || next >= len(chain) {
 			return nil
 		}
-		agrees = agrees && chain[next] == returnPC&a.CodeAddressMask
+		fp, agrees = saved, agrees && chain[next] == returnPC&a.CodeAddressMask
 	}
-	// At a uprobe on a function's entry, newer kernels put the word at the top of the stack second in the chain.
-	if top, ok := w.bytes.Word(a, w.bytes.Base); ok && len(chain) > 1 && chain[1] == top && (!agrees || next == 1) {
+	// At a uprobe on a function's entry, newer x86 kernels put the word at the top of the stack second in the chain.
+	if top, ok := w.bytes.Word(a, w.bytes.Base); ok && !a.HasLink() && len(chain) > 1 && chain[1] == top && (!agrees || next == 1) {
 		next++
 	}
 	return chain[min(next, len(chain)):]

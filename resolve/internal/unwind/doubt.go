@@ -48,15 +48,15 @@ func (w *Walker) doubtTables() bool {
 
 // doubts reports whether the present frame's table is to be checked. An interrupted frame is the likeliest to be
 // assembly, and what it has done to the frame pointer may show only much further out.
-func (w *Walker) doubts(rule *cfi.Rule) bool {
+func (w *Walker) doubts(rule *cfi.Rule, unsure bool) bool {
 	from := w.doubt.from
-	return from != 0 && (w.exact || len(w.Stack.Sites) >= from) && !rule.Signal() && !rule.Outermost()
+	return (unsure || from != 0 && (w.exact || len(w.Stack.Sites) >= from)) && !rule.Signal() && !rule.Outermost()
 }
 
 // stepByDoubtedTable prefers what the instructions say, and holds the table to the same proof.
-func (w *Walker) stepByDoubtedTable(rule *cfi.Rule) (cfi.Outcome, Ending) {
+func (w *Walker) stepByDoubtedTable(rule *cfi.Rule, unsure bool) (cfi.Outcome, Ending) {
 	shape, end := w.shape(steps.Layout)
-	if end == Truncated { // there is nothing to check it against
+	if end == Truncated && !unsure { // there is nothing to check it against
 		outcome := rule.Step(&w.regs, w.bytes)
 		w.exact = w.exact && outcome != cfi.Caller
 		return outcome, Continue
@@ -64,6 +64,10 @@ func (w *Walker) stepByDoubtedTable(rule *cfi.Rule) (cfi.Outcome, Ending) {
 		return cfi.Broken, end
 	}
 	if outcome, end := w.tryRules(shape.Rules, certain); end != Continue || outcome != cfi.Broken {
+		return outcome, end
+	} else if w.endsChain(shape) {
+		return cfi.Outermost, Continue
+	} else if unsure && w.exact && len(shape.Rules) > 0 {
 		return outcome, end
 	}
 	return w.tryRule(rule, certain)

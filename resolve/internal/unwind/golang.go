@@ -104,6 +104,9 @@ func (w *Walker) stepToGoroutine() Ending {
 	w.regs, w.exact = cfi.Regs{}, false
 	w.regs.Set(w.Arch.PC, g.PC)
 	w.regs.Set(w.Arch.SP, g.SP)
+	if w.Arch.HasLink() && g.LR != 0 { // the function that called morestack has no frame yet
+		w.regs.Set(w.Arch.LR, g.LR)
+	}
 	return Continue
 }
 

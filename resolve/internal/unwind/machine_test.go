@@ -41,9 +41,11 @@ type function struct {
 type callee struct {
 	open    bool
 	imports string
+	calls   []uint64
 }
 
 func (c callee) Open() bool               { return c.open }
+func (c callee) Calls() []uint64          { return c.calls }
 func (c callee) Reaches(uint64) bool      { return false }
 func (c callee) Imports(name string) bool { return name == c.imports }
 
@@ -128,6 +130,7 @@ func (m *machine) pushFrame(setFP bool, locals int) {
 // DWARF's call frame instructions and operations.
 const (
 	cfaUndefined, cfaDefCFA, cfaDefCFAExpression, cfaExpression, cfaOffset = 0x07, 0x0c, 0x0f, 0x10, 0x80
+	cfaAdvance                                                             = 0x40
 	opDeref, opBreg0                                                       = 0x06, 0x70
 )
 
@@ -146,11 +149,12 @@ func (m *machine) enterWithTable(name, augmentation string, returnColumn byte, p
 	dataAlign := byte(0x80 - m.arch.WordSize) // minus one word
 	cie := sized(slices.Concat([]byte{0, 0, 0, 0, 1}, []byte(augmentation), []byte{0, 1, dataAlign, returnColumn, 1, udata4}))
 	fde := le.AppendUint32(le.AppendUint32(le.AppendUint32(nil, uint32(len(cie)+4)), uint32(start)), functionSize)
-	table, err := cfi.Parse(m.arch, append(cie, sized(slices.Concat(fde, []byte{0}, program))...), 0)
+	epilogue := []byte{cfaAdvance | 1, cfaDefCFA, m.arch.SP, 0}
+	table, err := cfi.Parse(m.arch, append(cie, sized(slices.Concat(fde, []byte{0}, program, epilogue))...), 0)
 	if err != nil {
 		m.Fatal(err)
 	}
-	leave := steps.Native(table, start, symtab.Symbol{Name: name, Start: start})
+	leave := steps.Native(m.arch, table, start, symtab.Symbol{Name: name, Start: start})
 	if leave.Source != steps.Table {
 		m.Fatalf("the table has no rule for %s", name)
 	}
@@ -181,7 +185,7 @@ func (m *machine) callFramed(name string) *function { return m.callWithTable(nam
 // callBare enters one with a frame pointer and no table.
 func (m *machine) callBare(name string) {
 	m.pushFrame(true, 3)
-	f := m.enter(name, steps.Native(nil, m.nextStart(), symtab.Symbol{}))
+	f := m.enter(name, steps.Native(m.arch, nil, m.nextStart(), symtab.Symbol{}))
 	f.shape.Rules = []*cfi.Rule{cfi.FramePointerRule(m.arch)}
 }
 
@@ -214,8 +218,24 @@ func (m *machine) goSteps(name string, f gotab.Func) steps.Steps {
 }
 
 func (m *machine) callGo(name string) {
-	m.pushFrame(true, 2)
-	m.enter(name, m.goSteps(name, gotab.Func{SPDelta: 3 * m.arch.WordSize}))
+	a := m.arch
+	if !a.HasLink() {
+		m.pushFrame(true, 2)
+		m.enter(name, m.goSteps(name, gotab.Func{SPDelta: 3 * a.WordSize}))
+		return
+	}
+	m.pushGoFrame()
+	m.enter(name, m.goSteps(name, gotab.Func{SPDelta: goFrameBytes, FrameSize: goFrameBytes}))
+}
+
+const goFrameBytes = 32
+
+// pushGoFrame is for arm64, where the frame pointer is saved under the frame.
+func (m *machine) pushGoFrame() {
+	a := m.arch
+	m.regs[a.SP] -= goFrameBytes
+	sp := m.regs[a.SP]
+	m.memory[sp], m.memory[sp-8], m.regs[a.FP] = m.returnAddress(), m.regs[a.FP], sp-8
 }
 
 // callGenerated enters JIT code. If it keeps no frame pointer, only the runtime can step over it.
@@ -254,6 +274,7 @@ func (m *machine) walker(s *Sample) *Walker {
 func (m *machine) text(stack *Stack) string {
 	markers := map[*sites.Site]string{
 		m.markers.Unmapped: "[unmapped]", m.markers.Untracked: "[untracked]", m.markers.UnreadParked: "[unread]",
+		m.markers.NoLink: "[no link]",
 		m.markers.OtherStack: "[other stack]", m.markers.JITOff: "[off]", m.markers.JITTooLarge: "[large]", m.markers.JITLate: "[late]",
 	}
 	var names []string

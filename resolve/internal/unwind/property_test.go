@@ -11,9 +11,15 @@ import (
 // randomStack calls random functions, and returns their names, innermost first.
 func randomStack(m *machine, random *rand.Rand) []string {
 	m.start()
+	onlyGo := m.arch.HasLink() && random.IntN(4) == 0 // there, other code would overwrite the word under a Go frame
 	for i := range 1 + random.IntN(20) {
-		name := fmt.Sprint("f", i)
-		switch random.IntN(7) {
+		name, kind := fmt.Sprint("f", i), random.IntN(7)
+		if onlyGo {
+			kind = 3
+		} else if m.arch.HasLink() && kind == 3 {
+			kind = 0
+		}
+		switch kind {
 		case 0, 1:
 			m.callWithTable(name, random.IntN(3) > 0, random.IntN(40))
 		case 2:

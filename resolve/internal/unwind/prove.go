@@ -1,6 +1,7 @@
 package unwind
 
 import (
+	"github.com/proffs/proffs/resolve/internal/arch"
 	"github.com/proffs/proffs/resolve/internal/cfi"
 	"github.com/proffs/proffs/resolve/internal/sites"
 	"github.com/proffs/proffs/resolve/internal/steps"
@@ -42,6 +43,8 @@ func (w *Walker) stepByInstructions() Ending {
 		switch {
 		case end != Continue || outcome == cfi.Caller:
 			return end
+		case w.endsChain(shape):
+			return Whole
 		case parts == steps.Layout:
 		case outcome == cfi.OutOfStack && shape.FramePointerRule() != nil:
 			return w.leaveCopy()
@@ -51,6 +54,10 @@ func (w *Walker) stepByInstructions() Ending {
 	}
 	w.doubt.lost = true
 	return Truncated
+}
+
+func (w *Walker) endsChain(shape *steps.Shape) bool {
+	return len(shape.Rules) > 0 && shape.Rules[0].EndsChain(w.regs, w.bytes)
 }
 
 // guess is for a frame whose instructions allow several readings, or none.
@@ -66,9 +73,13 @@ func (w *Walker) guess(shape *steps.Shape) Ending {
 	return end
 }
 
-// inSystemCall knows the mark of x86-64's syscall instruction: it leaves the PC in rcx.
+// inSystemCall knows the mark of x86-64's syscall instruction: it leaves the PC in rcx. On arm64, x8 has the number of
+// rt_sigreturn until the kernel restores the registers.
 func (w *Walker) inSystemCall() bool {
-	const rcx = 2
+	const rcx, x8, sigreturn = 2, 8, 139
+	if w.Arch == arch.ARM64 {
+		return w.regs.Has(x8) && w.regs.Value[x8] == sigreturn
+	}
 	return w.regs.Has(rcx) && w.regs.Value[rcx] == w.regs.Value[w.Arch.PC]
 }
 
@@ -95,7 +106,9 @@ func (w *Walker) tryRule(rule *cfi.Rule, c confidence) (cfi.Outcome, Ending) {
 	if outcome := rule.Step(&caller, w.bytes); outcome != cfi.Caller {
 		return outcome, Continue
 	}
-	return w.tryCaller(&caller, c)
+	outcome, end := w.tryCaller(&caller, c)
+	w.looseSP = outcome == cfi.Caller && w.Arch.HasLink() && rule == cfi.FramePointerRule(w.Arch)
+	return outcome, end
 }
 
 func (w *Walker) tryCaller(caller *cfi.Regs, c confidence) (cfi.Outcome, Ending) {
@@ -106,6 +119,9 @@ func (w *Walker) tryCaller(caller *cfi.Regs, c confidence) (cfi.Outcome, Ending)
 	if c != conventional {
 		// Assembly may keep its frame's address in a scratch register across a call to a routine of its own.
 		caller.Known |= w.regs.Known &^ w.Arch.CalleeSaved
+		if w.Arch.HasLink() {
+			caller.Known &^= 1 << w.Arch.LR
+		}
 	}
 	w.regs, w.exact = *caller, false
 	return cfi.Caller, Continue

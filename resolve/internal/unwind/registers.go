@@ -6,7 +6,7 @@ import (
 )
 
 func (w *Walker) walkRegisters() Ending {
-	w.exact, w.leftBySignal = true, false
+	w.exact, w.leftBySignal, w.looseSP, w.underCopy = !w.Sample.Returned, false, false, 0
 	w.doubt.started, w.doubt.lost, w.doubt.from = false, false, 0
 	w.bytes = cfi.Stack{Base: w.regs.Value[w.Arch.SP], Bytes: w.Sample.Stack}
 	return w.unwind()
@@ -45,7 +45,7 @@ func (w *Walker) unwindOnce() Ending {
 			return end
 		}
 		if w.regs.Value[a.PC] != pc || w.regs.Value[a.SP] != sp {
-			w.exact, w.doubt.started = false, false // the runtime has stepped over its own frame
+			w.exact, w.looseSP, w.doubt.started = false, false, false // the runtime has stepped over its own frame
 			continue
 		}
 		if s.Root {
@@ -80,9 +80,34 @@ func (w *Walker) rewind(p progress) {
 
 // step moves the registers to the caller.
 func (w *Walker) step(s *steps.Steps) Ending {
-	if s.Go != nil {
+	switch {
+	case !w.Arch.HasLink() && s.Go != nil:
 		return w.stepGo(s)
+	case !w.Arch.HasLink():
+		return w.stepNative(s, false)
+	case s.Go != nil:
+		return w.stepGoWithLink(s)
 	}
+	if w.underCopy != 0 && w.regs.Value[w.Arch.FP] == w.underCopy {
+		w.regs.Known &^= 1 << w.Arch.FP // that stands only for the frame pointer of Go code
+	}
+	end, loose := Continue, w.looseSP && s.Source != steps.Convention
+	if loose {
+		end = w.anchor()
+	} else if w.exact && s.Source != steps.Convention {
+		end = w.leaveClone()
+	}
+	if end == Continue {
+		w.looseSP = false
+		if end = w.stepNative(s, loose || w.exact && s.OnlyAtCalls); end == Blocked {
+			w.looseSP = loose
+		}
+	}
+	return end
+}
+
+// stepNative is for all but Go. If unsure is set, a table counts only where the instructions bear it out.
+func (w *Walker) stepNative(s *steps.Steps, unsure bool) Ending {
 	if s.Source == steps.Instructions {
 		return w.stepByInstructions()
 	}
@@ -105,8 +130,8 @@ func (w *Walker) step(s *steps.Steps) Ending {
 		return w.stepOutOfRaise(rule)
 	case s.Assumed:
 		outcome, end = w.tryRule(rule, conventional)
-	case s.Source == steps.Table && w.doubts(rule):
-		outcome, end = w.stepByDoubtedTable(rule)
+	case s.Source == steps.Table && w.doubts(rule, unsure):
+		outcome, end = w.stepByDoubtedTable(rule, unsure)
 	default:
 		sp := w.regs.Value[w.Arch.SP]
 		if outcome = rule.Step(&w.regs, w.bytes); outcome == cfi.Caller && rule.Signal() {
@@ -128,7 +153,9 @@ func (w *Walker) step(s *steps.Steps) Ending {
 	// Only code that switches stacks has its caller's frame anywhere but above its own.
 	isAbove := w.regs.Value[w.Arch.FP] >= w.regs.Value[w.Arch.SP] || s.SwitchesStack
 	refuted := s.Assumed && outcome == cfi.Broken && w.regs.Value[w.Arch.FP] >= w.regs.Value[w.Arch.SP] // by its return address
-	if isAbove && !refuted && s.KeepsFramePointer && (!w.exact || rule.KeepsFramePointer()) {
+	depth, hasRecord := rule.MayKeepFramePointer()
+	atRecord := hasRecord && w.regs.Value[w.Arch.FP] == w.regs.Value[w.Arch.SP]+depth
+	if atRecord || isAbove && !refuted && s.KeepsFramePointer && (!w.exact || rule.KeepsFramePointer()) {
 		return w.leaveCopy()
 	}
 	return Truncated

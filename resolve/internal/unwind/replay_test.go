@@ -27,7 +27,7 @@ func TestFramesWithTables(t *testing.T) {
 
 func TestAZeroFramePointerIsNoRoot(t *testing.T) {
 	onEachArch(t, func(m *machine) {
-		entry := m.enter("entry", steps.Native(nil, 0, symtab.Symbol{}))
+		entry := m.enter("entry", steps.Native(m.arch, nil, 0, symtab.Symbol{}))
 		m.callBare("outer")
 		m.callBare("inner")
 		m.expect(m.sample(all), "inner outer entry ...")
@@ -43,7 +43,7 @@ func TestAStepWithNoTableNeedsACallThatProvesIt(t *testing.T) {
 		m.callFramed("main")
 		caller := m.callFramed("caller")
 		m.push(m.returnAddress())
-		f := m.enter("bare", steps.Native(nil, 0, symtab.Symbol{}))
+		f := m.enter("bare", steps.Native(m.arch, nil, 0, symtab.Symbol{}))
 		frameless := []*cfi.Rule{cfi.FixedRule(m.arch, 0, false)}
 		const whole, cut = "bare caller main _start", "bare ..."
 		for _, c := range []struct {
@@ -172,7 +172,10 @@ func TestLeavingTheCopiedBytes(t *testing.T) {
 		for words := range 16 {
 			m.expect(m.sample(words), "c b a runtime.goexit")
 		}
-		// At a uprobe on a function's entry, the kernel adds the return address to its chain.
+		if m.arch.HasLink() {
+			return
+		}
+		// At a uprobe on a function's entry, x86's kernel adds the return address to its chain.
 		m.push(m.nextStart())
 		m.enter("probed", steps.ByRule(cfi.FixedRule(m.arch, 0, false)))
 		for words := 1; words < 16; words++ {
@@ -233,7 +236,11 @@ func TestGoFunctionsThatASignalInjectsReturnToAnExactPC(t *testing.T) {
 			m.enter("runtime.goexit", m.goSteps("runtime.goexit", gotab.Func{Top: true}))
 			m.callGo("main.main")
 			m.callGo("main.loop")
-			m.push(m.regs[m.arch.PC])
+			if a := m.arch; !a.HasLink() {
+				m.push(m.regs[a.PC])
+			} else if m.regs[a.LR] = m.regs[a.PC]; name != "runtime.asyncPreempt2" {
+				m.regs[a.SP] -= 16 // for the link register
+			}
 			m.enter(name, m.goSteps(name, gotab.Func{}))
 			m.expect(m.sample(all), name+" "+caller)
 		})
@@ -245,8 +252,13 @@ func TestGoSwitchesStacks(t *testing.T) {
 		m.regs[m.arch.SP] -= 1 << 20 // the goroutine's stack is below the thread's
 		m.enter("runtime.goexit", m.goSteps("runtime.goexit", gotab.Func{Top: true}))
 		m.callGo("main.main")
-		m.pushFrame(true, 0)
-		m.enter("runtime.systemstack", m.goSteps("runtime.systemstack", gotab.Func{SwitchesStack: true}))
+		if m.arch.HasLink() {
+			m.pushGoFrame()
+		} else {
+			m.pushFrame(true, 0)
+		}
+		f := m.enter("runtime.systemstack", m.goSteps("runtime.systemstack", gotab.Func{SwitchesStack: true}))
+		f.shape.Rules = []*cfi.Rule{cfi.FramePointerRule(m.arch)}
 		m.regs[m.arch.SP] = stackTop
 		m.callGo("runtime.gcDrain")
 		m.expect(m.sample(all), "runtime.gcDrain runtime.systemstack main.main runtime.goexit")
@@ -260,7 +272,7 @@ func TestParkedThreads(t *testing.T) {
 		framed := m.callFramed("waits")
 		parked := &Parked{Kernel: []string{"schedule", "futex"}, PC: m.regs[m.arch.PC], SP: m.regs[m.arch.SP]}
 		s := &Sample{Parked: parked, Stack: m.sample(all).Stack, Depth: 10}
-		m.expect(s, "schedule futex waits ...") // /proc gives no frame pointer
+		m.expect(s, "schedule futex waits "+map[bool]string{true: "[no link] "}[m.arch.HasLink()]+"...") // /proc gives no frame pointer
 		framed.shape = &steps.Shape{Depth: 3 * m.arch.WordSize, HasDepth: true}
 		m.expect(s, "schedule futex waits main _start")
 		framed.shape = nil

@@ -14,6 +14,11 @@ type Sample struct {
 	UserChain   []uint64 // as the kernel found it by frame pointers
 	Registers   []uint64 // the user registers of RegisterMask; of 32-bit x86 code, only the first nine
 	Stack       []byte   // copied from the user stack pointer up
+	// Returned says that the user registers are those just after a call, so that the PC is a return address.
+	Returned bool
+
+	// These are arm64's link register, for the caller of a leaf, which a chain lacks. Each is 0 if it is not known.
+	KernelLink, UserLink uint64
 
 	// These two come only from BPF.
 	Goroutine Goroutine
@@ -30,6 +35,7 @@ type Sample struct {
 // Goroutine is the stack of the goroutine for which Go's runtime was working, on the thread's own stack.
 type Goroutine struct {
 	PC, SP    uint64 // as the runtime saved them when it left that stack
+	LR        uint64 // likewise, on arm64
 	StackBase uint64
 	Stack     []byte // empty if there is none
 }

@@ -84,7 +84,7 @@ func (w *Walker) fillInnermost(c *Cursor) {
 	default:
 		return
 	}
-	at.Exact, at.Stack, at.StackBase = true, s.Stack, at.SP
+	at.Exact, at.Stack, at.StackBase = !s.Returned, s.Stack, at.SP
 }
 
 func nativeFrame(place *sites.Place, at position) jit.NativeFrame {

@@ -70,12 +70,17 @@ func (w *Walker) visitGenerated(pc uint64) (steps.Steps, Ending) {
 	return leave, w.push(w.site)
 }
 
-// stepsWithoutRuntime follows the frame pointer of generated code that cannot be read, unless a word under it could be
-// the frame's return address.
+// stepsWithoutRuntime follows the frame pointer of generated code that cannot be read, unless a word under it, or the
+// link register, could be the frame's return address.
 func (w *Walker) stepsWithoutRuntime() steps.Steps {
 	a := w.Arch
 	if !w.regs.Has(a.FP) {
 		return steps.Steps{}
+	}
+	if link := w.regs.Value[a.LR] & a.CodeAddressMask; a.HasLink() && w.regs.Has(a.LR) && w.Code.Mapped(link-1) {
+		if saved, _ := w.bytes.Word(a, w.regs.Value[a.FP]+a.WordSize); saved&a.CodeAddressMask != link {
+			return steps.Steps{}
+		}
 	}
 	for at := w.regs.Value[a.SP]; at != w.regs.Value[a.FP]; at += a.WordSize {
 		if word, copied := w.bytes.Word(a, at); !copied || w.Code.Mapped(word&a.CodeAddressMask-1) {
@@ -149,7 +154,7 @@ func (w *Walker) readCursor(c *jit.Cursor, stepped bool) (carry uint64) {
 	c.Stack, c.Walked = nil, nil // they hold secrets
 	if stepped && w.regs.Known != 0 {
 		w.regs = cfi.Regs{}
-		w.regs.Set(w.Arch.PC, c.PC)
+		w.regs.Set(w.Arch.PC, c.PC&w.Arch.CodeAddressMask)
 		w.regs.Set(w.Arch.SP, c.SP)
 		w.regs.Set(w.Arch.FP, c.FP)
 	}

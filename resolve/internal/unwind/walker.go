@@ -27,6 +27,8 @@ type Walker struct {
 	claimCarry   uint64 // the same, between all the frames that are offered to a runtime
 	dropped      int    // frames that a runtime has removed
 	leftBySignal bool   // a signal frame has led to a stack that was not copied
+	looseSP      bool   // the stack pointer is only a lower bound; see anchor
+	underCopy    uint64 // stands for the word just under the copy; see restoreGoFramePointer
 	doubt        doubt
 	depth        int // the most frames to push
 
@@ -59,6 +61,9 @@ func (w *Walker) Walk() bool {
 		for i, value := range s.Registers {
 			w.regs.Set(w.Arch.PerfOrder[i], value&(math.MaxUint64>>(64-8*w.Arch.WordSize)))
 		}
+		if s.Returned && w.Arch.HasLink() {
+			w.regs.Known &^= 1 << w.Arch.LR
+		}
 		end = w.walkRegisters()
 	case len(s.UserChain) > 0:
 		end = w.walkChain(s.UserChain)
@@ -74,7 +79,12 @@ func (w *Walker) Walk() bool {
 }
 
 // Resume goes on with a walk that was blocked by NotLoaded at a resumable frame. It returns false if it still is.
-func (w *Walker) Resume() bool { return w.finish(w.unwind()) }
+func (w *Walker) Resume() bool {
+	if w.Sample.Parked != nil && w.Arch.HasLink() {
+		return w.Walk() // it may have been in searchForLink
+	}
+	return w.finish(w.unwind())
+}
 
 func (w *Walker) finish(end Ending) bool {
 	if w.splicing && end != Blocked {
@@ -97,9 +107,13 @@ func (w *Walker) walkKernel() Ending {
 		return w.push(w.Code.KernelAt(s.IP))
 	}
 	exact := true
-	for _, address := range s.KernelChain {
+	for i, address := range s.KernelChain {
 		site := w.Code.KernelAt(CallSite(address, exact))
-		if end := w.push(site); end != Continue {
+		end := w.push(site)
+		if i == 0 && end == Continue {
+			end = w.pushKernelLink(site)
+		}
+		if end != Continue {
 			return end
 		}
 		exact = entersInterrupt(site.Place().Frames[0].Method)
@@ -113,7 +127,8 @@ func entersInterrupt(function string) bool {
 	if entry, ok := strings.CutPrefix(function, "asm_"); ok { // x86's idtentry.h
 		return strings.HasPrefix(entry, "sysvec_") || strings.HasPrefix(entry, "exc_") || strings.HasSuffix(entry, "_interrupt")
 	}
-	return strings.HasPrefix(function, "el1h_64_") && !strings.HasSuffix(function, "_handler") // arm64's entry.S
+	// arm64's entry.S, whose names changed in Linux 5.14.
+	return strings.HasPrefix(function, "el1h_64_") && !strings.HasSuffix(function, "_handler") || function == "el1_irq" || function == "el1_sync"
 }
 
 // walkParked starts from the two registers that /proc gives.
@@ -128,8 +143,14 @@ func (w *Walker) walkParked() Ending {
 		w.push(w.Markers.UnreadParked)
 		return Truncated
 	}
-	w.regs = cfi.Regs{}
-	w.regs.Set(w.Arch.PC, parked.PC)
-	w.regs.Set(w.Arch.SP, parked.SP)
-	return w.walkRegisters()
+	var regs cfi.Regs
+	regs.Set(w.Arch.PC, parked.PC)
+	regs.Set(w.Arch.SP, parked.SP)
+	before := w.progress()
+	w.regs = regs
+	end := w.walkRegisters()
+	if end == Truncated && w.Arch.HasLink() && w.exact && len(w.Stack.Sites) == before.frames+1 && !sites.StepsOf(w.Stack.Sites[before.frames]).Unsupported {
+		return w.searchForLink(regs, before)
+	}
+	return end
 }

@@ -1,11 +1,6 @@
 package x86frame
 
-import (
-	"cmp"
-	"slices"
-	"sort"
-	"strings"
-)
+import "github.com/proffs/proffs/resolve/internal/machinecode"
 
 // returning says whether a call comes back.
 type returning uint8
@@ -22,22 +17,9 @@ type callEffect struct {
 	leaf      bool   // no call was seen in it, so compilers need not align the stack for it
 }
 
-// neverReturns knows the functions of the C and C++ runtimes that compilers put no code after.
-func neverReturns(name string) bool {
-	switch name {
-	case "abort", "exit", "_exit", "_Exit", "quick_exit", "pthread_exit", "thrd_exit", "err", "errx", "verr", "verrx",
-		"longjmp", "_longjmp", "siglongjmp", "__longjmp_chk", "__assert_fail", "__assert_perror_fail",
-		"__stack_chk_fail", "__chk_fail", "__fortify_fail", "__libc_start_main",
-		"_Unwind_Resume", "__cxa_throw", "__cxa_rethrow", "__cxa_bad_cast", "__cxa_bad_typeid", "__cxa_call_unexpected",
-		"__cxa_throw_bad_array_new_length", "std::terminate", "std::rethrow_exception":
-		return true
-	}
-	return strings.HasPrefix(name, "std::__throw_")
-}
-
 // effectAt says whether a call comes back to the address next. depth counts the calls that the question is inside of.
 func (a *Analyzer) effectAt(call instruction, next uint64, depth int) callEffect {
-	if f, ok := a.image.Function(next - 1); ok && !f.holds(next) {
+	if f, ok := a.image.Function(next - 1); ok && !f.Holds(next) {
 		return callEffect{returning: never}
 	}
 	return a.effectOf(call, depth)
@@ -63,7 +45,7 @@ func (a *Analyzer) effectOf(call instruction, depth int) callEffect {
 
 // findReturn looks for a way from a function's entry to a return, through as few calls as it can.
 func (a *Analyzer) findReturn(entry uint64, depth int) callEffect {
-	if f, ok := a.image.Function(entry); ok && f.Start == entry && neverReturns(f.Name) {
+	if f, ok := a.image.Function(entry); ok && f.Start == entry && f.NeverReturns() {
 		return callEffect{returning: never}
 	}
 	seen := map[uint64]bool{}
@@ -85,7 +67,7 @@ func (a *Analyzer) findReturn(entry uint64, depth int) callEffect {
 			case in.op == opCall:
 				calls, leaf = append(calls, pc), false
 			case in.op == opJump && !direct:
-				if f, ok := a.image.Function(pc); !ok || !f.Stub || !neverReturns(f.Name) {
+				if f, ok := a.image.Function(pc); !ok || !f.Stub || !f.NeverReturns() {
 					found = maybe
 				}
 			default:
@@ -152,30 +134,8 @@ func (a *Analyzer) callBefore(address uint64) (instruction, bool) {
 	return instruction{}, false
 }
 
-// A Callee is the code that a call can lead to with no further call: its function, and those that it jumps to.
-// It is immutable.
-type Callee struct {
-	spans   []span   // by address
-	imports []string // the functions of the PLT stubs that it comes to
-	open    bool
-}
-
-// Open reports whether the callee may go on to code that cannot be seen: through a pointer or a PLT stub.
-func (c *Callee) Open() bool { return c.open }
-
-type span struct{ start, end uint64 }
-
-// Reaches reports whether the instruction at an address of the same image is the callee's.
-func (c *Callee) Reaches(address uint64) bool {
-	i := sort.Search(len(c.spans), func(i int) bool { return c.spans[i].end > address })
-	return i < len(c.spans) && c.spans[i].start <= address
-}
-
-// Imports reports whether the callee comes to the PLT stub of a function.
-func (c *Callee) Imports(name string) bool { return slices.Contains(c.imports, name) }
-
 // CallBefore returns the callee of the call that a return address follows, or nil if it follows none.
-func (a *Analyzer) CallBefore(returnAddress uint64) *Callee {
+func (a *Analyzer) CallBefore(returnAddress uint64) *machinecode.Callee {
 	a.begin()
 	call, ok := a.callBefore(returnAddress)
 	if !ok {
@@ -183,57 +143,23 @@ func (a *Analyzer) CallBefore(returnAddress uint64) *Callee {
 	}
 	target, direct := call.target()
 	if !direct {
-		return &Callee{open: true}
+		return machinecode.ThroughPointer
 	}
 	c := a.callees[target]
 	if c == nil {
-		const fixedBytes, itemBytes = 96, 16
-		c = a.trace(target)
+		c = machinecode.Trace(a.image, target, a.flow)
 		a.callees[target] = c
-		a.calleeBytes += fixedBytes + itemBytes*(len(c.spans)+len(c.imports))
+		a.calleeBytes += c.Bytes()
 	}
 	return c
 }
 
-func (a *Analyzer) trace(entry uint64) *Callee {
-	const maxInstructions = 16 << 10
-	c, seen := &Callee{}, map[uint64]bool{}
-	var spans []span
-	for ready := []uint64{entry}; len(ready) > 0; {
-		pc := ready[len(ready)-1]
-		if ready = ready[:len(ready)-1]; seen[pc] {
-			continue
-		}
-		if seen[pc] = true; !a.spend() || len(seen) > maxInstructions {
-			c.open = true
-			break
-		}
-		in := a.instruction(pc)
-		next := pc + uint64(in.size)
-		spans = append(spans, span{pc, next})
-		switch _, direct := in.target(); {
-		case in.op == opCall && a.effectAt(in, next, 0).returning == never:
-		case in.op == opJump && !direct:
-			c.open = true
-			if f, ok := a.image.Function(pc); ok { // the cases of a switch, or the rest of a stub
-				if spans = append(spans, span{f.Start, f.Start + f.Size}); f.Stub {
-					c.imports = append(c.imports, f.Name)
-				}
-			}
-		default:
-			ready = successors(ready, pc, in)
-		}
+func (a *Analyzer) flow(pc uint64) (machinecode.Flow, bool) {
+	in := a.instruction(pc)
+	_, direct := in.target()
+	f := machinecode.Flow{Size: uint64(in.size), Call: in.op == opCall, Indirect: in.op == opJump && !direct}
+	if !f.Call || a.effectAt(in, pc+f.Size, 0).returning != never {
+		f.Next = successors(nil, pc, in)
 	}
-	if f, ok := a.image.Function(entry); ok { // with the landing pads of its exceptions
-		spans = append(spans, span{f.Start, f.Start + f.Size})
-	}
-	slices.SortFunc(spans, func(x, y span) int { return cmp.Compare(x.start, y.start) })
-	for _, s := range spans {
-		if last := len(c.spans) - 1; last >= 0 && s.start <= c.spans[last].end {
-			c.spans[last].end = max(c.spans[last].end, s.end)
-		} else {
-			c.spans = append(c.spans, s)
-		}
-	}
-	return c
+	return f, a.spend()
 }

@@ -1,6 +1,10 @@
 package x86frame
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/proffs/proffs/resolve/internal/machinecode"
+)
 
 // entered is what the way from a function's entry says of an address.
 type entered struct {
@@ -14,7 +18,7 @@ type entered struct {
 func (r entered) certain() bool { return len(r.layouts) > 0 && r.layouts[0].Certain }
 
 // fromEntry tries the symbol's start, and then the places nearby where a function may start.
-func (a *Analyzer) fromEntry(q Query) entered {
+func (a *Analyzer) fromEntry(q machinecode.Query) entered {
 	inside := q.PC
 	if !q.Interrupted {
 		inside--
@@ -132,7 +136,7 @@ type candidate struct {
 // A trial runs a candidate as a function, and watches whether it behaves like one.
 type trial struct {
 	explorer
-	query Query
+	query machinecode.Query
 
 	named bool
 
@@ -146,7 +150,7 @@ type trial struct {
 	atCalls   []*state // the first, and one with another depth of stack
 }
 
-func (a *Analyzer) enterAt(q Query, c candidate) entered {
+func (a *Analyzer) enterAt(q machinecode.Query, c candidate) entered {
 	t := &trial{explorer: explorer{Analyzer: a}, query: q, named: c.named}
 	t.visit = t.watch
 	complete := t.run(func() {

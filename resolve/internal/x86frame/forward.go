@@ -3,10 +3,12 @@ package x86frame
 import (
 	"bytes"
 	"slices"
+
+	"github.com/proffs/proffs/resolve/internal/machinecode"
 )
 
 // forward follows the code from an address until it leaves the function. A certain layout, if there is one, is first.
-func (a *Analyzer) forward(q Query) []Layout {
+func (a *Analyzer) forward(q machinecode.Query) []Layout {
 	const maxGuesses = 3
 	var layouts []Layout
 	e := &explorer{Analyzer: a}

@@ -1,9 +1,13 @@
 package x86frame
 
-import "bytes"
+import (
+	"bytes"
+
+	"github.com/proffs/proffs/resolve/internal/machinecode"
+)
 
 // isRoot knows the code that runs on a new stack, before any call.
-func (a *Analyzer) isRoot(q Query) bool {
+func (a *Analyzer) isRoot(q machinecode.Query) bool {
 	inside := q.PC
 	if !q.Interrupted {
 		inside--
@@ -90,7 +94,7 @@ func (a *Analyzer) endsFiber(pc uint64) bool {
 }
 
 // signalFrame knows "mov $SYS_rt_sigreturn, %rax; syscall". The 32-bit trampolines are in the vdso, and have tables.
-func (a *Analyzer) signalFrame(q Query) (layout *Layout, past bool) {
+func (a *Analyzer) signalFrame(q machinecode.Query) (layout *Layout, past bool) {
 	const syscallSize = 2
 	for _, trampoline := range [...]string{"\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05", "\xb8\x0f\x00\x00\x00\x0f\x05"} {
 		size := uint64(len(trampoline))

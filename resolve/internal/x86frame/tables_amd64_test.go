@@ -11,6 +11,7 @@ import (
 
 	"github.com/proffs/proffs/resolve/internal/arch"
 	"github.com/proffs/proffs/resolve/internal/cfi"
+	"github.com/proffs/proffs/resolve/internal/machinecode"
 	"github.com/proffs/proffs/resolve/internal/symtab"
 	"github.com/proffs/proffs/testdata/need"
 )
@@ -31,9 +32,9 @@ func (s *textSection) Code(address uint64) []byte {
 	return s.bytes[min(address-s.start, uint64(len(s.bytes))):]
 }
 
-func (s *textSection) Function(address uint64) (Function, bool) {
+func (s *textSection) Function(address uint64) (machinecode.Function, bool) {
 	symbol, ok := s.symbols.Lookup(address)
-	return Function{strings.TrimSuffix(symbol.Name, "@plt"), symbol.Start, symbol.Size, symbol.Stub}, ok
+	return machinecode.Function{Name: strings.TrimSuffix(symbol.Name, "@plt"), Start: symbol.Start, Size: symbol.Size, Stub: symbol.Stub}, ok
 }
 
 func must[T any](value T, err error) T {
@@ -64,10 +65,10 @@ func TestInstructionsAgreeWithACompilersTable(t *testing.T) {
 	for pc := text.Addr; pc < text.Addr+text.Size; {
 		in := a.decode(image.Code(pc), pc)
 		if in.op != opNop && in.op != opTrap {
-			queries = append(queries, Query{PC: pc, Interrupted: true})
+			queries = append(queries, machinecode.Query{PC: pc, Interrupted: true})
 		}
 		if pc += uint64(in.size); in.op == opCall {
-			queries = append(queries, Query{PC: pc})
+			queries = append(queries, machinecode.Query{PC: pc})
 		}
 	}
 

@@ -1,5 +1,5 @@
 // Package x86frame finds the layout of a stack frame by reading x86 machine code, for code that has no unwind table
-// or a wrong one. It needs no symbols, and does no I/O but through an [Image].
+// or a wrong one. It needs no symbols, and does no I/O but through a [machinecode.Image].
 //
 // It runs instructions symbolically: a register holds "what rsp was at the start, plus 24" or "the word at that
 // address". There are two ways to use that.
@@ -17,24 +17,11 @@
 // Code is untrusted, so each question has a budget of instructions.
 package x86frame
 
-import "slices"
+import (
+	"slices"
 
-// An Image is the code of one file, at the file's own addresses.
-type Image interface {
-	// Code returns the bytes from an address on: at least 16, unless the code ends sooner. It is empty outside code.
-	Code(address uint64) []byte
-	// Function returns the symbol that covers an address.
-	Function(address uint64) (Function, bool)
-}
-
-// A Function is a symbol.
-type Function struct {
-	Name        string // for a stub, that of the function it leads to
-	Start, Size uint64
-	Stub        bool // a PLT entry
-}
-
-func (f Function) holds(address uint64) bool { return address-f.Start < f.Size }
+	"github.com/proffs/proffs/resolve/internal/machinecode"
+)
 
 // A Register is a general register, numbered as instructions encode it.
 type Register uint8
@@ -95,15 +82,6 @@ type Frame struct {
 	HasDepth bool
 }
 
-// A Query asks about one address.
-type Query struct {
-	PC uint64
-	// Interrupted means that the instruction at PC is the next to run. Otherwise PC is a return address.
-	Interrupted bool
-	// Thorough asks for all that can be found. Otherwise the search ends at a certain layout, and leaves out Depth.
-	Thorough bool
-}
-
 const (
 	maxSteps         = 200_000 // instructions looked at for one question
 	maxCachedDecodes = 16 << 10
@@ -112,22 +90,22 @@ const (
 
 // An Analyzer answers questions about one image, and remembers what it has decoded. It is for one goroutine at a time.
 type Analyzer struct {
-	image Image
+	image machinecode.Image
 	word  int64  // 4 or 8
 	entry uint64 // of the program; 0 if it has none
 
 	steps       int // left for this question
 	decoded     map[uint64]instruction
 	returns     map[uint64]callEffect
-	callees     map[uint64]*Callee
+	callees     map[uint64]*machinecode.Callee
 	calleeBytes int
 }
 
 // New returns an analyzer for 32-bit or 64-bit code, whose ELF header gives entry.
-func New(image Image, bits int, entry uint64) *Analyzer {
+func New(image machinecode.Image, bits int, entry uint64) *Analyzer {
 	return &Analyzer{
 		image: image, word: int64(bits / 8), entry: entry,
-		decoded: map[uint64]instruction{}, returns: map[uint64]callEffect{}, callees: map[uint64]*Callee{},
+		decoded: map[uint64]instruction{}, returns: map[uint64]callEffect{}, callees: map[uint64]*machinecode.Callee{},
 	}
 }
 
@@ -152,7 +130,7 @@ func (a *Analyzer) spend() bool {
 }
 
 // Frame analyzes the frame at an address.
-func (a *Analyzer) Frame(q Query) Frame {
+func (a *Analyzer) Frame(q machinecode.Query) Frame {
 	a.begin()
 	var f Frame
 	if f.Signal, f.PastSignal = a.signalFrame(q); f.Signal != nil && !f.PastSignal {

@@ -6,6 +6,8 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+
+	"github.com/proffs/proffs/resolve/internal/machinecode"
 )
 
 const base = 0x1000
@@ -20,17 +22,17 @@ func (c code) Code(address uint64) []byte {
 	return c[address-base:]
 }
 
-func (code) Function(uint64) (Function, bool) { return Function{}, false }
+func (code) Function(uint64) (machinecode.Function, bool) { return machinecode.Function{}, false }
 
 // assemble takes bytes in hex, with a mark: | before an interrupted instruction, or ^ at a return address.
-func assemble(t testing.TB, text string) (code, Query) {
+func assemble(t testing.TB, text string) (code, machinecode.Query) {
 	text = strings.ReplaceAll(text, " ", "")
 	at := strings.IndexAny(text, "|^")
 	bytes, err := hex.DecodeString(text[:at] + text[at+1:])
 	if err != nil {
 		t.Fatal(err)
 	}
-	return bytes, Query{PC: base + uint64(at/2), Interrupted: text[at] == '|'}
+	return bytes, machinecode.Query{PC: base + uint64(at/2), Interrupted: text[at] == '|'}
 }
 
 func (e Expression) String() string {
@@ -211,7 +213,7 @@ func FuzzFrame(f *testing.F) {
 		if narrow {
 			bits, registers = 32, R8
 		}
-		a, query := New(code(image), bits, base), Query{PC: base + uint64(offset), Interrupted: interrupted, Thorough: true}
+		a, query := New(code(image), bits, base), machinecode.Query{PC: base + uint64(offset), Interrupted: interrupted, Thorough: true}
 		a.CallBefore(query.PC)
 		for _, l := range a.Frame(query).Layouts {
 			if !l.PC.Known() || !l.Registers[SP].Known() {

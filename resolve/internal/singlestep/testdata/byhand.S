@@ -3,7 +3,76 @@
 #define END(name) .size name, . - name
 #define LOOP mov $3, %ecx; 9: dec %ecx; jnz 9b
 
-#ifdef __x86_64__
+#ifdef __aarch64__
+#undef LOOP
+#define LOOP mov w9, 3; 9: subs w9, w9, 1; b.ne 9b
+#define CALLBACK mov x2, x0; mov w0, w1; blr x2
+
+ROUTINE(pushes)
+	str x30, [sp, -16]!
+	stp d8, d9, [sp, -16]!
+	str x19, [sp, -16]!
+	mov x19, 0
+	LOOP
+	CALLBACK
+	ldr x19, [sp], 16
+	ldp d8, d9, [sp], 16
+	ldr x30, [sp], 16
+	ret
+END(pushes)
+
+ROUTINE(keeps_no_frame)
+	LOOP
+	mov x16, x0
+	mov w0, w1
+	br x16
+END(keeps_no_frame)
+
+// It uses the link register too as a scratch register.
+ROUTINE(borrows_fp)
+	sub sp, sp, 48
+	stp x29, x30, [sp, 16]
+	mov x29, 0
+	mov x30, x0
+	LOOP
+	CALLBACK
+	ldp x29, x30, [sp, 16]
+	add sp, sp, 48
+	ret
+END(borrows_fp)
+
+ROUTINE(saves_sp_in_frame)
+	stp x19, x30, [sp, -16]!
+	mov x19, sp
+	sub x9, sp, 100
+	and sp, x9, -64
+	LOOP
+	CALLBACK
+	mov sp, x19
+	ldp x19, x30, [sp], 16
+	ret
+END(saves_sp_in_frame)
+
+// Its table misses its frame.
+ROUTINE(has_wrong_table)
+	.cfi_startproc
+	stp xzr, x30, [sp, -16]!
+	.cfi_def_cfa_offset 32
+	.cfi_offset x30, -32
+	LOOP
+	CALLBACK
+	ldp xzr, x30, [sp], 16
+	ret
+	.cfi_endproc
+END(has_wrong_table)
+
+	nop
+ROUTINE(returns_from_signal)
+	mov x8, 139
+	svc 0
+END(returns_from_signal)
+
+#elif defined __x86_64__
 #define CALLBACK mov %rdi, %rax; mov %esi, %edi; call *%rax
 
 ROUTINE(pushes)

@@ -228,13 +228,22 @@ OWN void run(long turns) {
 
 static void at_exit(void) { calls(0); }
 
+static void handle(int signal, struct sigaction action) {
+#if defined __aarch64__ && defined __GLIBC__ // whose handlers return to the vdso, and qemu-user has none
+	void returns_from_signal(void);
+	enum { has_restorer = 0x04000000 };
+	action.sa_flags |= has_restorer, action.sa_restorer = returns_from_signal;
+#endif
+	sigaction(signal, &action, NULL);
+}
+
 int main(int argc, char **argv) {
 	state = atoi(argv[1]);
 	stack_t alternate = new_stack();
 	sigaltstack(&alternate, NULL);
-	sigaction(SIGUSR1, &(struct sigaction){.sa_handler = raised}, NULL);
-	sigaction(SIGALRM, &(struct sigaction){.sa_sigaction = interrupted, .sa_flags = SA_SIGINFO | SA_ONSTACK}, NULL);
-	sigaction(SIGUSR2, &(struct sigaction){.sa_sigaction = interrupted, .sa_flags = SA_SIGINFO | SA_RESTART}, NULL);
+	handle(SIGUSR1, (struct sigaction){.sa_handler = raised});
+	handle(SIGALRM, (struct sigaction){.sa_sigaction = interrupted, .sa_flags = SA_SIGINFO | SA_ONSTACK});
+	handle(SIGUSR2, (struct sigaction){.sa_sigaction = interrupted, .sa_flags = SA_SIGINFO | SA_RESTART});
 	regcomp(&pattern, "a+b", REG_EXTENDED);
 	atexit(at_exit);
 #ifdef CONTEXTS
