@@ -61,7 +61,7 @@ func TestInstructionsAgreeWithACompilersTable(t *testing.T) {
 		}
 	}
 	a := New(image, 64, 0)
-	var queries []Query
+	var queries []machinecode.Query
 	for pc := text.Addr; pc < text.Addr+text.Size; {
 		in := a.decode(image.Code(pc), pc)
 		if in.op != opNop && in.op != opTrap {
