@@ -95,7 +95,8 @@ func (s Sampling) attr(source Source, features Features) unix.PerfEventAttr {
 	}
 	attr.Sample = max(s.Hz, s.Period)
 	attr.Sample_type = s.Layout.sampleType()
-	attr.Sample_regs_user, attr.Sample_stack_user = s.Layout.Registers, s.Layout.StackBytes
+	attr.Sample_regs_user, attr.Sample_regs_intr = s.Layout.userRegisters(), s.Layout.interruptedRegisters()
+	attr.Sample_stack_user = s.Layout.StackBytes
 	attr.Bits |= flag(s.Hz != 0, unix.PerfBitFreq) | flag(s.Switches, unix.PerfBitContextSwitch) |
 		// Only software events honour this bit, and some hardware refuses it.
 		flag(source.Type == unix.PERF_TYPE_SOFTWARE, unix.PerfBitExcludeIdle)

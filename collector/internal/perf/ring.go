@@ -3,6 +3,7 @@ package perf
 import (
 	"encoding/binary"
 	"errors"
+	"math/bits"
 	"os"
 	"sync/atomic"
 	"unsafe"
@@ -34,7 +35,7 @@ type Ring struct {
 // The ring belongs to an idle event on one of our own threads, so that it outlives the threads that write to it.
 func newRing(tid, cpu, size, wakeDivisor int) (*Ring, error) {
 	page := os.Getpagesize()
-	size = max(size, page)
+	size = dataBytes(size, page)
 	attr := baseAttr(unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_DUMMY)
 	attr.Bits |= unix.PerfBitExcludeKernel | unix.PerfBitWatermark
 	attr.Wakeup = 1
@@ -56,6 +57,9 @@ func newRing(tid, cpu, size, wakeDivisor int) (*Ring, error) {
 	control := (*unix.PerfEventMmapPage)(unsafe.Pointer(&mapped[0]))
 	return &Ring{fd: fd, mapped: mapped, control: control, data: mapped[page:]}, nil
 }
+
+// dataBytes rounds a size down to what the kernel takes: pages, as many as a power of two, and at least one.
+func dataBytes(size, page int) int { return page << (bits.Len(uint(max(size/page, 1))) - 1) }
 
 // ErrLockedMemory means that the rings are too large for the memory that this user may lock.
 var ErrLockedMemory = errors.New("no locked memory is left for a ring")

@@ -18,19 +18,27 @@ type Layout struct {
 	Cgroup     bool
 }
 
+// linkRegister is the mask of arm64's LR, or 0. A chain of frame pointers needs it, for the caller of a leaf.
+var linkRegister = map[string]uint64{"arm64": 1 << 30}[runtime.GOARCH]
+
+// userRegisters and interruptedRegisters are the masks that the kernel is asked for.
+func (l Layout) userRegisters() uint64        { return l.Registers | l.interruptedRegisters() }
+func (l Layout) interruptedRegisters() uint64 { return flag(l.Callchain, linkRegister) }
+
 func (l Layout) sampleType() uint64 {
 	return baseFields |
 		flag(l.Period, unix.PERF_SAMPLE_PERIOD) |
 		flag(l.Callchain, unix.PERF_SAMPLE_CALLCHAIN) |
 		flag(l.Raw, unix.PERF_SAMPLE_RAW) |
-		flag(l.Registers != 0, unix.PERF_SAMPLE_REGS_USER) |
+		flag(l.userRegisters() != 0, unix.PERF_SAMPLE_REGS_USER) |
+		flag(l.interruptedRegisters() != 0, unix.PERF_SAMPLE_REGS_INTR) |
 		flag(l.StackBytes != 0, unix.PERF_SAMPLE_STACK_USER) |
 		flag(l.Cgroup, unix.PERF_SAMPLE_CGROUP)
 }
 
 // TypicalBytes estimates the size of one sample, for sizing rings.
 func (l Layout) TypicalBytes() int {
-	return 64 + int(flag(l.Callchain, 256)) + 8*bits.OnesCount64(l.Registers) + int(l.StackBytes)
+	return 64 + int(flag(l.Callchain, 256)) + 8*bits.OnesCount64(l.userRegisters()) + int(flag(l.interruptedRegisters() != 0, 16)) + int(l.StackBytes)
 }
 
 func flag(on bool, bit uint64) uint64 {
@@ -53,9 +61,11 @@ type Sample struct {
 
 	KernelChain []uint64 // innermost first
 	UserChain   []uint64 // as the kernel found it by frame pointers
-	Registers   []uint64 // in the order of the mask's bits; only the first nine of 32-bit x86; empty for kernel threads
+	Registers   []uint64 // in the order of the mask's bits; the first nine of 32-bit x86; none for 32-bit Arm or a kernel thread
 	Raw         []byte
 	Stack       []byte // from the user stack pointer up
+
+	KernelLink, UserLink uint64 // arm64's link register where each chain starts; the second only if there are no Registers
 }
 
 // Sample decodes a PERF_RECORD_SAMPLE into s.
@@ -77,10 +87,12 @@ func (r Record) Sample(l Layout, s *Sample) bool {
 	if l.Raw {
 		s.Raw = f.bytes(uint64(uint32(f.i32())))
 	}
-	if l.Registers != 0 {
+	if l.userRegisters() != 0 {
 		if abi := f.u64(); abi != unix.PERF_SAMPLE_REGS_ABI_NONE {
 			const i386Registers = 9 // AX to IP
-			switch registers := f.words(uint64(bits.OnesCount64(l.Registers))); {
+			switch registers := f.words(uint64(bits.OnesCount64(l.userRegisters()))); {
+			case abi == unix.PERF_SAMPLE_REGS_ABI_64 && l.Registers == 0 && len(registers) > 0:
+				s.UserLink = registers[0]
 			case abi == unix.PERF_SAMPLE_REGS_ABI_64:
 				s.Registers = registers
 			case runtime.GOARCH == "amd64" && len(registers) >= i386Registers:
@@ -92,6 +104,11 @@ func (r Record) Sample(l Layout, s *Sample) bool {
 		if size := f.u64(); size != 0 {
 			stack := f.bytes(size)
 			s.Stack = stack[:min(f.u64(), uint64(len(stack)))]
+		}
+	}
+	if l.interruptedRegisters() != 0 && f.u64() != unix.PERF_SAMPLE_REGS_ABI_NONE {
+		if link := f.u64(); s.InKernel && !s.InGuest {
+			s.KernelLink = link
 		}
 	}
 	if l.Cgroup {

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	pageBytes = 4096
+	pageBytes = 4096 // the smallest; every larger page starts at a multiple of it
 	// maxScan is how far before a mapping its ELF header is looked for, where no zip tells.
 	maxScan       = 64 << 20
 	maxCandidates = 16
@@ -52,8 +52,13 @@ func (m Member) Open(file io.ReaderAt) (*elf.File, error) {
 // Maps reports whether a mapping that starts at an offset of an ELF file is of a segment with those flags.
 func Maps(f *elf.File, offset uint64, flags elf.ProgFlag) bool {
 	return slices.ContainsFunc(f.Progs, func(p *elf.Prog) bool {
-		return p.Type == elf.PT_LOAD && p.Flags&flags == flags && p.Off&^uint64(os.Getpagesize()-1) <= offset && offset < p.Off+p.Filesz
+		return p.Flags&flags == flags && SegmentMaps(p.ProgHeader, offset, os.Getpagesize())
 	})
+}
+
+// SegmentMaps reports whether a mapping from an offset can be of a segment. One starts at the segment's first page.
+func SegmentMaps(p elf.ProgHeader, offset uint64, page int) bool {
+	return p.Type == elf.PT_LOAD && p.Off&^uint64(page-1) <= offset && offset < p.Off+p.Filesz
 }
 
 // At returns the member that is mapped from an offset of a file.

@@ -87,3 +87,15 @@ func FuzzAt(f *testing.F) {
 		}
 	})
 }
+
+// lld aligns addresses to the largest page, but packs the file, so the page size decides where the code's mapping starts.
+func TestASegmentIsMappedFromItsFirstPage(t *testing.T) {
+	code := elf.ProgHeader{Type: elf.PT_LOAD, Off: 0x15a40, Vaddr: 0x25a40, Filesz: 0x100}
+	for page, first := range map[int]uint64{4 << 10: 0x15000, 16 << 10: 0x14000, 64 << 10: 0x10000} {
+		for offset := uint64(0); offset < 0x30000; offset += uint64(page) {
+			if got := SegmentMaps(code, offset, page); got != (offset == first) {
+				t.Errorf("with pages of %d bytes, from %#x: got %v", page, offset, got)
+			}
+		}
+	}
+}

@@ -16,12 +16,13 @@ import (
 	"github.com/proffs/proffs/jit"
 	"github.com/proffs/proffs/jit/foreign"
 	"github.com/proffs/proffs/resolve/internal/elffile"
+	"github.com/proffs/proffs/resolve/internal/embedded"
 	"github.com/proffs/proffs/resolve/internal/procmaps"
 	"github.com/proffs/proffs/resolve/internal/space"
 )
 
 const (
-	pageBytes    = 4096
+	pageBytes    = 4096 // the smallest, which divides every other
 	chunkBytes   = 64 * pageBytes
 	maxCopyBytes = 1 << 30
 )
@@ -90,7 +91,7 @@ func (s suspect) biases(b *elffile.File) (biases []uint64) {
 	}
 	offset := s.Offset - uint64(b.Content.Member.Offset)
 	for _, p := range b.Progs {
-		if p.Type == elf.PT_LOAD && p.Off&^uint64(os.Getpagesize()-1) <= offset && offset < p.Off+p.Filesz {
+		if embedded.SegmentMaps(p.ProgHeader, offset, os.Getpagesize()) {
 			biases = append(biases, s.Start-(p.Vaddr-p.Off+offset))
 		}
 	}

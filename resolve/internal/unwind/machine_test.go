@@ -274,7 +274,7 @@ func (m *machine) walker(s *Sample) *Walker {
 func (m *machine) text(stack *Stack) string {
 	markers := map[*sites.Site]string{
 		m.markers.Unmapped: "[unmapped]", m.markers.Untracked: "[untracked]", m.markers.UnreadParked: "[unread]",
-		m.markers.NoLink: "[no link]",
+		m.markers.NoLink:     "[no link]",
 		m.markers.OtherStack: "[other stack]", m.markers.JITOff: "[off]", m.markers.JITTooLarge: "[large]", m.markers.JITLate: "[late]",
 	}
 	var names []string

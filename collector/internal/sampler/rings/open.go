@@ -100,7 +100,7 @@ func (d *Driver) sampling(def sampler.Definition, cpus int, program *bpf.Program
 		NoKernel: o.Kernel == option.Off || !d.Features.Kernel, NoUser: o.User == option.Off,
 		Layout: perf.Layout{Period: o.Hz != 0 || o.Period == 1, Callchain: o.Stacks != option.NoStacks, Cgroup: d.Features.Cgroups},
 	}
-	if o.Stacks == option.Auto && resolve.RegisterMask != 0 {
+	if o.Stacks == option.Auto {
 		s.Layout.Registers = resolve.RegisterMask
 		s.Layout.StackBytes = uint32(min(o.StackBytes, option.MaxStackBytes) &^ 7)
 	}

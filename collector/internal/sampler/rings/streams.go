@@ -87,7 +87,7 @@ func (s *Sampler) applySample(ring *perf.Ring, record perf.Record) {
 		s.decoded.stack = resolve.Sample{
 			Time: raw.Time, IP: raw.IP, InKernel: raw.InKernel, InGuest: raw.InGuest,
 			KernelChain: raw.KernelChain, UserChain: raw.UserChain, Registers: raw.Registers, Stack: raw.Stack,
-			Goroutine: captured.Goroutine, Walked: captured.Walked,
+			KernelLink: raw.KernelLink, UserLink: raw.UserLink, Goroutine: captured.Goroutine, Walked: captured.Walked,
 		}
 		s.handler.Sample(from, raw, &s.decoded.stack)
 	}
