@@ -95,4 +95,16 @@ write /var/lib/docker/containers/$corrupt/config.v2.json <<<"{\"ID\": \"$corrupt
 for id in $missing $huge $corrupt; do inside "$of_containers" docker/$id/nginx.service/libpod-$podman.scope burn 50; done
 is "$(cells /prof/process/burn/containers)" "$(for id in $missing $huge $corrupt; do echo "${id::12} - ${id::12}"; done | sort)"
 is "$(cells /prof/process/burn/services)" '[none]'
+
+# A container is named while it sleeps, so its files may be gone by its first sample. A busy machine may need a few tries.
+named_in_time() {
+	local id=$(new_id)
+	write /var/lib/docker/containers/$id/config.v2.json <<<"{\"ID\": \"$id\", \"Name\": \"/sleepy\"}"
+	for mount in $of_containers; do mkdir "$mount/$top/docker/$id"; done
+	sleep 1
+	rm -r /var/lib/docker/containers/$id
+	inside "$of_containers" docker/$id burn 50
+	(($(cat /prof/container/sleepy/samples) > 0))
+}
+eventually named_in_time
 printf 'reset\nshutdown\n' >/prof/ctl

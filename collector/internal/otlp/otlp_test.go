@@ -239,7 +239,9 @@ func TestResourceAndFrames(t *testing.T) {
 	id := strings.Repeat("0a", 32)
 	s := store.New()
 	s.Add(&store.Sample{
-		Time: 40, Count: 2, Value: 20, TID: 8, Labels: label.Values{label.Cgroup: "/system.slice/docker-" + id + ".scope"},
+		Time: 40, Count: 2, Value: 20, TID: 8, Labels: label.Values{
+			label.Cgroup: "/system.slice/docker-" + id + ".scope", label.ContainerID: id, label.Container: "app", label.Pod: "shop/cart", label.Service: "a.scope",
+		},
 		Process: &store.Process{Key: 5, PID: 7, NSPID: 1, Name: "shop", Program: "/opt/java", Cmdline: "java -Dpassword=x"},
 		Stack: stack{[]int{0, 1, 2}, []store.Location{
 			{Image: "[kernel]", Tier: store.Kernel}, {Image: "[jit]", Tier: store.Optimized}, {Image: "/opt/java", Tier: store.Native},
@@ -255,7 +257,8 @@ func TestResourceAndFrames(t *testing.T) {
 	if diff := cmp.Diff(map[string]string{
 		"host.name": "web-1", "region": "eu", "os.type": "linux", "process.pid": "7", "process.vpid": "1", "process.title": "shop",
 		"process.executable.name": "java", "process.executable.path": "/opt/java", "container.id": id,
-		"process.linux.cgroup": "0::/system.slice/docker-" + id + ".scope",
+		"process.linux.cgroup": "0::/system.slice/docker-" + id + ".scope", "systemd.unit.name": "a.scope",
+		"container.name": "app", "k8s.container.name": "app", "k8s.namespace.name": "shop", "k8s.pod.name": "cart",
 	}, resourceOf(resource)); diff != "" {
 		t.Error(diff)
 	}

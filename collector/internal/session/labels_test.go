@@ -83,3 +83,17 @@ func TestLabelsThatAreNewerThanTheFileFollowFromItsCgroups(t *testing.T) {
 		}
 	}
 }
+
+// testdata/sessions/v1-containers.proffs is never written again.
+func TestContainersSampleOpensForGood(t *testing.T) {
+	s, err := NewDir(sampleDir).Open("v1-containers")
+	if err != nil {
+		t.Fatal(err)
+	}
+	id, samples := strings.Repeat("0123abcd", 8), s.Counters[0].Samples
+	for task, want := range [][4]string{{"app", id, "shop/cart", "[none]"}, {"[host]", "", "", "nginx.service"}} {
+		if got := samples.Labels(samples.Tasks.At(store.TaskID(task))); [4]string(got[label.Container:]) != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
