@@ -14,12 +14,12 @@ import (
 
 // account is struct account of memory.h.
 type account struct {
-	pid                   atomic.Int32
-	scale, window, execID atomic.Uint32
-	spent                 atomic.Int64
-	frees, hotSpot        atomic.Uint64
-	hasMappings           atomic.Uint64
-	_                     [2]uint64
+	pid                    atomic.Int32
+	scale, window, execID  atomic.Uint32
+	spent                  atomic.Int64
+	frees, hotSpot         atomic.Uint64
+	hasMappings, goMisread atomic.Uint64
+	_                      uint64
 }
 
 // wholeScale is a scale of 1.
@@ -44,6 +44,7 @@ func (m *Memory) NewAccount(pid int32) *Account {
 	a.pid.Store(pid)
 	a.hotSpot.Store(0)
 	a.hasMappings.Store(0)
+	a.goMisread.Store(0)
 	return a
 }
 
@@ -81,6 +82,9 @@ func (a *Account) SetScale(scale float64) {
 func (a *Account) SetHotSpot(l jit.HotSpotLayout) {
 	a.hotSpot.Store(uint64(l.ClassName) | uint64(l.SymbolLength)<<16 | uint64(l.SymbolBody)<<32 | uint64(l.ThreadAllocated)<<48)
 }
+
+// MisreadGo reports whether a probe has found a Go runtime's structures to be other than it expects.
+func (a *Account) MisreadGo() bool { return a.goMisread.Load() != 0 }
 
 // Usage returns estimates of the time that the process has spent in probes, and of its calls of free. Both only grow.
 func (a *Account) Usage() (spent time.Duration, frees uint64) {

@@ -18,6 +18,7 @@ const (
 	AfterReturn Moment = iota // in the allocator's caller
 	AtExit                    // at the allocator's last instruction
 	InJVM                     // in the call that made an object
+	InGo                      // in the allocator of Go's runtime
 )
 
 // MaxClassBytes is where the name of a class is cut.

@@ -39,6 +39,9 @@ const (
 	RoleUnmap
 	RoleRemap
 	RoleObject
+	RoleSpanTaken
+	RoleSpanReleased
+	RoleSpanSwept
 )
 
 // Absent stands for an operand that a function does not have.
@@ -107,6 +110,7 @@ func (k *Kernel) LoadMemory(period uint32, heap bool) (*Memory, error) {
 		settings.IsHeap = 1
 	} else {
 		spec.Maps["blocks"].MaxEntries, spec.Maps["releases"].MaxEntries = 1, uint32(os.Getpagesize())
+		spec.Maps["go_spans"].MaxEntries = 1
 	}
 	if err := spec.Variables["settings"].Set(settings); err != nil {
 		return nil, err
@@ -219,11 +223,15 @@ type block struct {
 
 // Purge removes the blocks of programs that have ended. present returns the account of a probed process, or nil.
 func (m *Memory) Purge(present func(pid int32) *Account) error {
+	return errors.Join(purge[uint64](m.collection.Maps["blocks"], present), purge[[16]uint16](m.collection.Maps["go_spans"], present))
+}
+
+func purge[Value uint64 | [16]uint16](blocks *ebpf.Map, present func(pid int32) *Account) error {
 	const batch = 1024
-	blocks, keys, ids := m.collection.Maps["blocks"], make([]block, batch), make([]uint64, batch)
+	keys, values := make([]block, batch), make([]Value, batch)
 	var cursor ebpf.MapBatchCursor
 	for {
-		n, err := blocks.BatchLookup(&cursor, keys, ids, nil)
+		n, err := blocks.BatchLookup(&cursor, keys, values, nil)
 		for _, key := range keys[:n] {
 			if a := present(key.PID); a == nil || a.execID.Load() != key.ExecID {
 				_ = blocks.Delete(key) // it fails only for one that is gone

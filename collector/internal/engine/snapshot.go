@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"github.com/proffs/proffs/collector/internal/ingest"
 	"github.com/proffs/proffs/collector/internal/option"
 	"github.com/proffs/proffs/collector/internal/perf"
 	"github.com/proffs/proffs/collector/internal/sampler"
@@ -22,6 +23,7 @@ type Snapshot struct {
 	Ran, Stored bool
 	Taken       uint64 // with the samples that image= dropped
 	Threshold   uint64 // see store.Gauge
+	OwnHeaps    map[store.ProcessKey]ingest.OwnHeap
 	Stats       sampler.Stats
 	Samples     *store.Snapshot
 }
@@ -46,7 +48,7 @@ func (k *Counter) snapshot() (Snapshot, error) {
 	e, r := k.engine, k.sink.Recording
 	s := Snapshot{
 		Name: k.Name, Driver: k.Driver, Definition: k.def, Capture: k.capture,
-		Running: k.running, StopReason: k.stopReason, Ran: r.Ran(), Stored: r.Stored, Taken: r.Taken, Threshold: r.Threshold(), Stats: stats,
+		Running: k.running, StopReason: k.stopReason, Ran: r.Ran(), Stored: r.Stored, Taken: r.Taken, Threshold: r.Threshold(), OwnHeaps: r.OwnHeaps(), Stats: stats,
 	}
 	moment := store.Moment{Since: r.Since, End: r.StoppedAt, WallOffset: r.WallOffset, Inline: e.settings.Inline == option.On}
 	if k.running {

@@ -59,6 +59,7 @@ func (r *Recording) update(p *store.Process) {
 	}
 	if r.gauge.Update(p); !r.holdsFor(p) {
 		r.gauge.FreeProcess(p.Key)
+		delete(r.ownHeaps, p.Key)
 	}
 }
 

@@ -21,8 +21,9 @@ type Recording struct {
 	// Previous is the recording before the reset, for as long as a subscription still reads that.
 	Previous *Recording
 
-	gauge *gauge         // set if samples stay only while their blocks live; Samples then has its readings
-	runs  []store.Period // the last has no end while it lasts
+	ownHeaps map[store.ProcessKey]OwnHeap
+	gauge    *gauge         // set if samples stay only while their blocks live; Samples then has its readings
+	runs     []store.Period // the last has no end while it lasts
 }
 
 // Renames bounds the stored samples that late names have changed. The zero value is none.
@@ -104,7 +105,9 @@ func (r *Recording) Runs(within store.Period) []store.Period {
 // NewRecording returns an empty one that begins now, and is stopped.
 func NewRecording() *Recording {
 	now := perf.Now()
-	return &Recording{Samples: store.New(), Since: now, StoppedAt: now, WallOffset: time.Now().UnixNano() - int64(now)}
+	return &Recording{
+		Samples: store.New(), Since: now, StoppedAt: now, WallOffset: time.Now().UnixNano() - int64(now), ownHeaps: map[store.ProcessKey]OwnHeap{},
+	}
 }
 
 // At returns the recording for a sample taken at the given time, or nil. Samples from just before a reset are read

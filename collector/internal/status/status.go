@@ -116,7 +116,7 @@ func notes(k engine.Snapshot, namesComplete bool) (notes []string) {
 	if k.Problems != nil {
 		notes = append(notes, k.Problems()...)
 	}
-	notes = append(notes, k.Driver.Notes(k.Definition, k.Stats)...)
+	notes = slices.Concat(notes, k.Driver.Notes(k.Definition, k.Stats), ownHeapNotes(k))
 	if !namesComplete {
 		notes = append(notes, IncompleteNames)
 	}

@@ -7,13 +7,6 @@
 // HotSpot gives up a buffer once less than this share of it is left (-XX:TLABRefillWasteFraction).
 enum { TLAB_WASTE_FRACTION = 64 };
 
-INLINE u64 word_at(u64 address)
-{
-	u64 word;
-	bpf_probe_read_user(&word, sizeof word, address);
-	return word;
-}
-
 // bytes_behind returns what an object stands for. tlab_bytes is 0 for one outside a buffer. allocated is the thread's own
 // count, which leaves out its present buffer.
 INLINE u64 bytes_behind(struct thread *t, u32 window, u64 bytes, u64 tlab_bytes, u64 allocated)

@@ -1,4 +1,5 @@
 // The programs on the probes of alloc and heap. An allocation is chosen at its call, and sampled once it has succeeded.
+#include "golang.h"
 #include "hotspot.h"
 #include "memory.h"
 
@@ -12,6 +13,10 @@ enum role {
 	ROLE_UNMAP,  // address, bytes
 	ROLE_REMAP,  // address, bytes, new bytes
 	ROLE_OBJECT, // see new_object
+	// Each of these has a span of Go's.
+	ROLE_SPAN_TAKEN,
+	ROLE_SPAN_RELEASED,
+	ROLE_SPAN_SWEPT,
 };
 
 // MAX_NESTED is more probed calls than an allocator makes within one of its own. Then it was left by a longjmp.
@@ -126,6 +131,15 @@ SECTION("uprobe.multi") int proffs_call(void *context)
 		break;
 	case ROLE_REMAP:
 		remap(&hit);
+		break;
+	case ROLE_SPAN_TAKEN:
+		span_taken(&hit);
+		break;
+	case ROLE_SPAN_RELEASED:
+		span_released(&hit);
+		break;
+	case ROLE_SPAN_SWEPT:
+		span_swept(&hit);
 		break;
 	case ROLE_OBJECT:
 		new_object(&hit);

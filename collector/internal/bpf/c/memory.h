@@ -47,7 +47,8 @@ struct account {
 	u64 frees;
 	struct { u16 class_name, symbol_length, symbol_body, thread_allocated; } hotspot; // offsets
 	u64 has_mappings; // one has been sampled
-	u64 padding[2];   // to a cache line
+	u64 go_misread;   // a span has not been as golang.h expects
+	u64 padding;      // to a cache line
 };
 
 struct {
@@ -59,7 +60,7 @@ struct {
 } accounts SECTION(".maps");
 
 // Where a sample was taken.
-enum moment { AFTER_RETURN, AT_EXIT, IN_JVM };
+enum moment { AFTER_RETURN, AT_EXIT, IN_JVM, IN_GO };
 
 enum { CLASS_BYTES = 216 };
 
@@ -161,6 +162,13 @@ INLINE void charge(struct hit *hit, u64 time, bool is_free)
 	__sync_fetch_and_add(&hit->account->spent, ONE_IN * time);
 	if (is_free)
 		__sync_fetch_and_add(&hit->account->frees, ONE_IN);
+}
+
+INLINE u64 word_at(u64 address)
+{
+	u64 word;
+	bpf_probe_read_user(&word, sizeof word, address);
+	return word;
 }
 
 INLINE u64 read_register(struct hit *hit, u64 index)

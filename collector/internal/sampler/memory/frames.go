@@ -7,12 +7,10 @@ import (
 	"strings"
 
 	"github.com/proffs/proffs/collector/internal/bpf"
+	"github.com/proffs/proffs/collector/internal/ingest"
 	"github.com/proffs/proffs/collector/internal/owncode"
 	"github.com/proffs/proffs/resolve"
 )
-
-// RuntimeHeap is the one frame of what a runtime maps for a heap of its own.
-const RuntimeHeap = "[runtime heap]"
 
 const (
 	// heapImage is that of the frames that are no code.
@@ -37,6 +35,7 @@ type siteKind uint8
 const (
 	inProgram siteKind = iota + 1
 	inWrapper
+	inGoRuntime
 	inAllocator
 	inRuntime
 	inPHP
@@ -54,7 +53,7 @@ type frames struct {
 
 func newFrames(resolver *resolve.Resolver) frames {
 	return frames{
-		resolver: resolver, runtimeHeap: resolve.Stack{Sites: []*resolve.Site{resolver.NewMarker(heapImage, RuntimeHeap)}},
+		resolver: resolver, runtimeHeap: resolve.Stack{Sites: []*resolve.Site{resolver.NewMarker(heapImage, ingest.RuntimeHeap)}},
 		classes: map[string]*resolve.Site{}, kinds: map[*resolve.Place]siteKind{},
 	}
 }
@@ -65,6 +64,10 @@ func (f *frames) shown(stack *resolve.Stack, birth bpf.Birth, object *resolve.Si
 	switch leaf := f.kindOf(sites[0]); {
 	case object != nil:
 		dropped = inJVM
+	case birth.Moment == bpf.InGo:
+		dropped = inGoRuntime
+	case birth.IsMapping && isGoMapping(sites):
+		return nil
 	case birth.Moment == bpf.AtExit && len(sites) > 1:
 		sites = sites[1:]
 	case !birth.IsMapping, leaf == inPHP && !isPHPChunk(birth.Bytes):
@@ -82,6 +85,13 @@ func (f *frames) shown(stack *resolve.Stack, birth bpf.Birth, object *resolve.Si
 	}
 	f.stack.Sites = append(f.stack.Sites, sites...)
 	return &f.stack
+}
+
+// isGoMapping reports whether Go's runtime has called mmap, as it does through the C library in a program with cgo.
+func isGoMapping(sites []*resolve.Site) bool {
+	return slices.ContainsFunc(sites[:min(len(sites), 3)], func(s *resolve.Site) bool {
+		return strings.HasPrefix(s.Place().Frames[0].Method, "runtime.callCgoMmap")
+	})
 }
 
 // isPHPChunk tells a part of PHP's heap, with or without room to align it, from one large string or array.
@@ -112,6 +122,8 @@ func kindOf(place *resolve.Place) siteKind {
 		return inProgram
 	case wrapperPattern.MatchString(function.Method):
 		return inWrapper
+	case strings.HasPrefix(function.Method, "runtime."), strings.HasPrefix(function.Method, "internal/runtime/"):
+		return inGoRuntime
 	case allocatorPattern.MatchString(image):
 		return inAllocator
 	case !owncode.Classify(owncode.Frame{Image: place.Image, Tier: place.Tier}).InRuntime:

@@ -36,14 +36,15 @@ type process struct {
 	quit    chan struct{}     // the target has no more use for it
 	done    chan struct{}     // closed once it has no probes
 
-	files     map[fileID]*file
-	governor  governor
-	before    usage // the totals at the last step
-	probed    bool  // it has had an allocator with probes
-	awaitsJVM bool
-	jvmTries  int
-	failure   error // the first
-	closing   sync.WaitGroup
+	files      map[fileID]*file
+	governor   governor
+	before     usage // the totals at the last step
+	probed     bool  // it has had an allocator with probes
+	awaitsJVM  bool
+	jvmTries   int
+	measuredAt time.Duration // its own heap
+	failure    error         // the first
+	closing    sync.WaitGroup
 }
 
 type fileID struct{ device, inode uint64 }
@@ -105,7 +106,9 @@ func (p *process) refresh() bool {
 			}
 		}
 		if f := p.files[id]; f != nil {
-			f.mappedAt = now
+			if f.mappedAt = now; f.plan.GoProblem != nil {
+				p.fail(fmt.Errorf("the Go heap of %q cannot be probed: %w", m.Path, f.plan.GoProblem))
+			}
 		}
 	}
 	for id, f := range p.files {
@@ -187,6 +190,9 @@ func (p *process) govern() bool {
 	used, g := now.minus(p.before), &p.governor
 	if p.before = now; !p.target.running.Load() {
 		return true
+	}
+	if p.measureOwnHeap(); p.account.MisreadGo() {
+		p.fail(errors.New("its Go runtime has a layout that this release of proffs does not know"))
 	}
 	stats, wasWatched := sampler.Stats{Enabled: uint64(used.wall), InProbes: uint64(min(used.probes, used.busy()))}, g.scale != 0
 	if used.cpu > 0 { // an idle process has no busy thread to dilute the others'

@@ -19,6 +19,8 @@ type Plan struct {
 	Allocates bool // it has more than mmap
 	HotSpot   bool // its probes need the JVM's layout
 	Partial   bool // some ways out of operator new have no probe
+
+	GoProblem error // why a Go program's own heap has no probes
 }
 
 // IsEmpty reports whether the file needs no probes.
@@ -136,6 +138,7 @@ func Find(binary *probesite.File, heap bool) (plan Plan) {
 	for _, d := range byAddress {
 		plan.add(binary, d.Symbol, d.function, heap)
 	}
+	plan.GoProblem = plan.addGo(binary, heap)
 	return plan
 }
 
