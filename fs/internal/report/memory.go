@@ -34,9 +34,11 @@ func (q *query) during(w view.Weight, seconds float64) view.Weight {
 func (q *query) memoryNotes() []string {
 	size := units.BytesSize(float64(q.summary.Value))
 	switch {
+	case q.summary.Samples == 0:
+		return nil
 	case slices.Contains([]string{"page-faults", "minor-faults"}, q.Profile.Event):
 		return []string{"faults show who first touched a page, not who holds memory, as allocators hand freed pages on; for a leak, count the event heap"}
-	case !q.inBytes() || q.summary.Samples == 0:
+	case !q.inBytes():
 		return nil
 	case !q.isGauge():
 		return []string{fmt.Sprintf("about %s allocated, freed or not; shares are of bytes", size)}
