@@ -50,7 +50,7 @@ func probeExports(memory *remote.Memory, exports, program *elfsym.Exports) (capt
 	}
 	if c.layout, c.Interpreters = fixedLayout(minor); minor >= 13 {
 		c.layout, c.Interpreters, err = publishedLayout(memory, pyRuntime, version)
-	} else if minor <= 10 {
+	} else if minor <= 10 && code.Host == code.AMD64 { // only there do compilers split functions unasked
 		c.ColdLow, c.ColdEntry, err = findColdPart(memory, loop)
 	}
 	if err != nil {

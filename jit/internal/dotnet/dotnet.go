@@ -122,6 +122,9 @@ func (s *source) open(library code.Mapping) {
 }
 
 func (s *source) read(library code.Mapping) (*clr.Runtime, error) {
+	if code.Host != code.AMD64 {
+		return nil, &clr.UnsupportedError{Reason: "proffs reads .NET only on x86-64, and this is " + code.Host.String()}
+	}
 	var err error
 	if s.identity, err = s.memory.Identity(); err != nil {
 		return nil, err

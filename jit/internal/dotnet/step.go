@@ -121,7 +121,7 @@ func (k *cache) followsCall(pc uint64) bool {
 		return true
 	}
 	var before [frame.MaxCallBytes]byte
-	if k.memory.Read(remote.Span{Address: pc - uint64(len(before)), Into: before[:]}) != nil || !frame.EndsInCall(before[:]) {
+	if k.memory.Read(remote.Span{Address: pc - uint64(len(before)), Into: before[:]}) != nil || !frame.EndsInCall(code.AMD64, before[:]) {
 		return false
 	}
 	k.afterCall[pc] = true

@@ -13,6 +13,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/proffs/proffs/jit/internal/code"
 	"github.com/proffs/proffs/jit/internal/remote"
 )
 
@@ -100,14 +101,16 @@ func (l *Library) absolute(address uint64) uint64 {
 	return address
 }
 
+var machines = [...]elf.Machine{code.AMD64: elf.EM_X86_64, code.ARM64: elf.EM_AARCH64}
+
 func (l *Library) dynamicTags() (map[elf.DynTag]uint64, error) {
 	var header elf.Header64
 	if _, err := binary.Decode(l.head, binary.LittleEndian, &header); err != nil {
 		return nil, err
 	}
-	if !bytes.HasPrefix(l.head, []byte(elf.ELFMAG)) || elf.Machine(header.Machine) != elf.EM_X86_64 ||
+	if !bytes.HasPrefix(l.head, []byte(elf.ELFMAG)) || elf.Machine(header.Machine) != machines[code.Host] ||
 		elf.Class(header.Ident[elf.EI_CLASS]) != elf.ELFCLASS64 {
-		return nil, fmt.Errorf("%s is not an x86-64 library, and only those are supported", l.name)
+		return nil, fmt.Errorf("%s is not an %v library, and only those are supported", l.name, code.Host)
 	}
 	segments := make([]elf.Prog64, min(header.Phnum, 64))
 	raw := make([]byte, binary.Size(segments))

@@ -1,12 +1,20 @@
 package frame
 
-import "golang.org/x/arch/x86/x86asm"
+import (
+	"golang.org/x/arch/x86/x86asm"
 
-// MaxCallBytes is the length of the longest call of x86-64, without a prefix.
+	"github.com/proffs/proffs/jit/internal/a64"
+	"github.com/proffs/proffs/jit/internal/code"
+)
+
+// MaxCallBytes is the length of the longest call, without a prefix.
 const MaxCallBytes = 7
 
-// EndsInCall reports whether the last of some x86-64 instructions may be a call.
-func EndsInCall(before []byte) bool {
+// EndsInCall reports whether the last of some instructions may be a call.
+func EndsInCall(arch code.Arch, before []byte) bool {
+	if arch == code.ARM64 {
+		return a64.Decode(before[max(len(before)-a64.Size, 0):]).IsCall()
+	}
 	if n := len(before); n >= 5 && before[n-5] == 0xe8 {
 		return true
 	}

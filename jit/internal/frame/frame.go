@@ -10,6 +10,7 @@ import (
 	"hash/maphash"
 	"slices"
 
+	"github.com/proffs/proffs/jit/internal/a64"
 	"github.com/proffs/proffs/jit/internal/code"
 	"github.com/proffs/proffs/jit/internal/remote"
 )
@@ -17,6 +18,8 @@ import (
 const (
 	windowBytes = 256  // of code, looked at at a time
 	maxLayouts  = 8192 // remembered by a Reader
+	// maxInstructions is how many are followed from a PC, on all paths together.
+	maxInstructions = 1024
 )
 
 // layout says where the return address is at one instruction.
@@ -28,6 +31,8 @@ type layout struct {
 	framed bool // instead, the frame pointer is the function's own
 	// leavesStack is for code that gives neither answer and loads another SP, or returns to what it pushes. It may have popped its return address.
 	leavesStack bool
+
+	exits Exits // on arm64, in place of all those
 }
 
 func (s layout) step(c *code.Cursor) code.Unwind {
@@ -75,6 +80,7 @@ type remembered struct {
 // Reader steps over frames by reading the code of a process. The code is read some milliseconds after the sample. If it
 // has been freed by then, the layout last seen at that address is used.
 type Reader struct {
+	arch    code.Arch
 	memory  *remote.Memory
 	seed    maphash.Seed
 	layouts map[position]remembered
@@ -87,7 +93,7 @@ type Reader struct {
 
 // NewReader returns a reader for a process. It does no I/O.
 func NewReader(pid code.PID) *Reader {
-	return &Reader{memory: remote.Of(int(pid)), seed: maphash.MakeSeed(), layouts: map[position]remembered{}}
+	return &Reader{arch: code.Host, memory: remote.Of(int(pid)), seed: maphash.MakeSeed(), layouts: map[position]remembered{}}
 }
 
 // BeginBatch says that samples have been taken since the code was read.
@@ -104,7 +110,10 @@ func (r *Reader) Exited() {
 // Step moves the cursor to the caller, or returns ByFramePointer if that is seen to lead there. maps are the executable
 // mappings.
 func (r *Reader) Step(c *code.Cursor, f Function, maps []code.Mapping) code.Unwind {
-	if !readsCode || !c.Exact && skipsNothing(c, maps) {
+	if r.arch == code.ARM64 {
+		return r.stepARM64(c, f, maps)
+	}
+	if !c.Exact && r.skipsNothing(c, maps) {
 		return code.ByFramePointer
 	}
 	s := r.layoutAt(c.PC, c.Exact, f)
@@ -113,7 +122,7 @@ func (r *Reader) Step(c *code.Cursor, f Function, maps []code.Mapping) code.Unwi
 		return code.ByFramePointer
 	case s.known && copied && isCode(caller, maps):
 		return s.step(c)
-	case c.Exact && !s.leavesStack && skipsNothing(c, maps):
+	case c.Exact && !s.leavesStack && r.skipsNothing(c, maps):
 		return code.ByFramePointer
 	case !c.Exact && (!s.known || s.savedFP) && r.startsWithPrologue(f):
 		return code.ByFramePointer
@@ -122,12 +131,12 @@ func (r *Reader) Step(c *code.Cursor, f Function, maps []code.Mapping) code.Unwi
 }
 
 // skipsNothing reports whether no word from SP up to the frame pointer can be a return address.
-func skipsNothing(c *code.Cursor, maps []code.Mapping) bool {
+func (r *Reader) skipsNothing(c *code.Cursor, maps []code.Mapping) bool {
 	if _, copied := c.Word(c.FP); !copied || c.FP < c.SP {
 		return false
 	}
 	for at := c.SP; at < c.FP; at += 8 {
-		if word, copied := c.Word(at); !copied || isCode(word, maps) {
+		if word, copied := c.Word(at); !copied || isCode(r.arch.CodeAddress(word), maps) {
 			return false
 		}
 	}
@@ -145,7 +154,8 @@ func (r *Reader) startsWithPrologue(f Function) bool {
 	at := position{pc: f.Start, exact: true, function: f}
 	known, ok := r.layouts[at]
 	if !ok {
-		known.framed = isPrologue(r.text(f.Start))
+		text := r.text(f.Start)
+		known.framed = r.arch == code.AMD64 && isPrologue(text) || r.arch == code.ARM64 && isPrologueARM64(text)
 		r.remember(at, known)
 	}
 	return known.framed
@@ -162,15 +172,22 @@ func (r *Reader) layoutAt(pc uint64, exact bool, f Function) layout {
 		return known.layout
 	}
 	text := r.text(pc)
-	if len(text) == 0 || erased(text) {
+	if len(text) == 0 || r.erased(text) {
 		return known.layout
 	}
 	if hash := maphash.Bytes(r.seed, text); !ok || hash != known.text {
-		known = remembered{layout: explore(r.text, pc, exact), text: hash}
+		known = remembered{layout: r.explore(pc, exact), text: hash}
 	}
 	known.batch = r.batch
 	r.remember(at, known)
 	return known.layout
+}
+
+func (r *Reader) explore(pc uint64, exact bool) layout {
+	if r.arch == code.ARM64 {
+		return layout{exits: ExitsAt(r.text, pc, exact)}
+	}
+	return explore(r.text, pc, exact)
 }
 
 // text returns the code from an address on: a whole instruction at least, or nothing if it cannot be read.
@@ -184,8 +201,11 @@ func (r *Reader) text(address uint64) []byte {
 	return text[:min(len(text), windowBytes)]
 }
 
-// erased recognises what runtimes fill freed code with: x86's breakpoint, or zeros.
-func erased(text []byte) bool {
+// erased recognises what runtimes fill freed code with: a breakpoint, or zeros.
+func (r *Reader) erased(text []byte) bool {
+	if r.arch == code.ARM64 {
+		return a64.Decode(text).Op == a64.Trap
+	}
 	return bytes.HasPrefix(text, []byte{0xcc}) || bytes.HasPrefix(text, []byte{0, 0})
 }
 
@@ -196,9 +216,12 @@ func (r *Reader) remember(at position, known remembered) {
 	r.layouts[at] = known
 }
 
-// At tells from the instructions at an offset how many bytes lie between SP and the return address, and whether the last eight of
+// At tells from the x86-64 instructions at an offset how many bytes lie between SP and the return address, and whether the last eight of
 // them hold the caller's frame pointer. If that is not known, the frame pointer is the best guide.
 func At(function []byte, offset int) (frameBytes uint64, savedFP, known bool) {
+	if code.Host != code.AMD64 {
+		return 0, false, false
+	}
 	s := layoutAt(function, offset)
 	return s.above, s.savedFP, s.known
 }
@@ -210,5 +233,10 @@ func layoutAt(function []byte, offset int) layout {
 // PythonTrampoline steps over one of CPython's trampolines, given its size and the offset of the cursor's PC in it. It
 // reads no code, so it also works after the process has gone. It returns ByFramePointer for a size that it does not know.
 func PythonTrampoline(c *code.Cursor, size, offset uint64) code.Unwind {
-	return trampolineLayout(size, offset).step(c)
+	if code.Host == code.AMD64 {
+		return trampolineLayout(size, offset).step(c)
+	} else if exit, known := trampolineExit(size, offset); known {
+		return exit.step(c)
+	}
+	return code.ByFramePointer
 }

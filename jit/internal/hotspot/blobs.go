@@ -33,7 +33,7 @@ type blob struct {
 }
 
 func (b *blob) layout() frames.Method {
-	return frames.Method{FrameBytes: b.FrameBytes, FrameComplete: b.FrameComplete, OSREntry: b.OSREntry, IsWrapper: b.IsWrapper}
+	return frames.Method{Arch: code.Host, FrameBytes: b.FrameBytes, FrameComplete: b.FrameComplete, OSREntry: b.OSREntry, IsWrapper: b.IsWrapper}
 }
 
 func (b *blob) tier() code.Tier {

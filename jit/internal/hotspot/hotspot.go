@@ -1,4 +1,4 @@
-// Package hotspot names and unwinds the generated code of a running HotSpot JVM (JDK 8 or later, on x86-64) by reading its
+// Package hotspot names and unwinds the generated code of a running HotSpot JVM (JDK 8 or later) by reading its
 // memory. The JVM needs no flag, and is never stopped, signalled or written to.
 //
 // Memory is read some milliseconds after the sample was taken, and meanwhile the JVM may have freed a method or its

@@ -9,6 +9,7 @@ import (
 
 	"github.com/proffs/proffs/jit/internal/code"
 	"github.com/proffs/proffs/jit/internal/elfsym"
+	"github.com/proffs/proffs/jit/internal/hotspot/internal/frames"
 	"github.com/proffs/proffs/jit/internal/hotspot/internal/vm"
 	"github.com/proffs/proffs/jit/internal/journal"
 	"github.com/proffs/proffs/jit/internal/remote"
@@ -105,6 +106,8 @@ func openJVM(target code.Target, memory *remote.Memory, text uint64, shared *jou
 	j.unknown.noFramePointers = code.Marked(code.Unknown, "this JVM keeps no frame pointers; use stacks=auto")
 	return j, nil
 }
+
+func abiOf(v *vm.VM) frames.ABI { return frames.ABI{Arch: code.Host, JDK: v.Version.Major} }
 
 func (j *jvm) refresh(maps []code.Mapping) (again time.Duration, hurried bool) {
 	j.maps, j.threads.listed = maps, false

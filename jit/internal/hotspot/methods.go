@@ -105,7 +105,7 @@ func (mc *methodCache) read(address uint64, t code.Time) (*method, error) {
 
 // interpretedName names the interpreter's frame at the cursor.
 func (mc *methodCache) interpretedName(c *code.Cursor, phase frames.Phase) (*code.Name, error) {
-	address, bytecode, ok := frames.Activation(c, phase, mc.vm.BytecodeSlot())
+	address, bytecode, ok := frames.Activation(c, phase, abiOf(mc.vm))
 	if !ok { // there is no frame, or it is beyond the copied stack
 		return mc.frameless, nil
 	}

@@ -110,7 +110,7 @@ func (sc *siteCache) inInterpreter(pc uint64, t code.Time) bool {
 func (sc *siteCache) readAround(b *blob, pc uint64, interrupted bool, before, after uint64) (vm.PCInfo, frames.Code, error) {
 	near := vm.Range{Start: pc - min(before, pc-b.Code.Start), End: pc + min(after, b.Code.End-pc)}
 	info, err := sc.vm.Describe(&b.Blob, pc, interrupted, near)
-	return info, frames.Code{Address: near.Start, Bytes: info.Code, BlobStart: b.Code.Start, BlobEnd: b.Code.End}, err
+	return info, frames.Code{ABI: abiOf(sc.vm), Address: near.Start, Bytes: info.Code, BlobStart: b.Code.Start, BlobEnd: b.Code.End}, err
 }
 
 func (sc *siteCache) readMethodSite(s *site, pc uint64, interrupted bool) error {
@@ -134,6 +134,8 @@ func (sc *siteCache) readMethodSite(s *site, pc uint64, interrupted bool) error 
 		}
 	}
 	switch {
+	case b.Trampolines.Contains(pc) && code.Host == code.ARM64: // where far calls have them too, and a call pushes nothing
+		return nil
 	case b.Trampolines.Contains(pc):
 		// This is the stub of a call to an interpreted callee, so this method's own frame is the caller's.
 		s.name, s.scopes = sc.trampoline, nil
@@ -181,12 +183,12 @@ func (sc *siteCache) readInterpreterSite(s *site, pc uint64, interrupted bool) e
 	}
 	in := &sc.interpreter
 	whole := frames.Code{
-		Address: codelet.Start, Bytes: in.Code[codelet.Start-in.Start : codelet.End-in.Start],
+		ABI: abiOf(sc.vm), Address: codelet.Start, Bytes: in.Code[codelet.Start-in.Start : codelet.End-in.Start],
 		BlobStart: codelet.Start, BlobEnd: codelet.End,
 	}
 	s.phase, s.rules = frames.Interpreted(whole, strings.HasPrefix(codelet.Name, "method entry point"), pc, interrupted)
 	if !interrupted {
-		// The interpreter calls a method by pushing the address of one of these and jumping.
+		// The interpreter calls a method by jumping, with one of these as the return address.
 		s.callsJava = strings.HasSuffix(codelet.Name, "return entry points") || codelet.Name == "deoptimization entry points"
 		s.target, s.followsCall = frames.CallBefore(whole, pc)
 	}

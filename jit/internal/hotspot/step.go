@@ -120,12 +120,13 @@ func (j *jvm) nameOf(s *site, c *code.Cursor) (*code.Name, error) {
 // apply.
 func (j *jvm) follow(rule *frames.Rule, doubtful bool, callee *blob, c *code.Cursor) (pc, sp, fp uint64, ok bool) {
 	pc, knownPC := rule.PC.At(c)
+	pc = code.Host.CodeAddress(pc)
 	fp, knownFP := rule.FP.At(c)
 	sp, knownSP := rule.SP.At(c)
 	if !knownPC || !knownFP || rule.Caller == frames.AlignedCall && sp%16 != 0 {
 		return 0, 0, 0, false
 	}
-	// Only code that has popped its return address can share its SP with its caller.
+	// Only code that has no return address on the stack can share its SP with its caller.
 	knownSP = knownSP && (sp > c.SP || sp == c.SP && c.Exact)
 	if !j.vm.InCodeCache(pc) {
 		return pc, sp, fp, knownSP && rule.Caller == frames.NativeCall && j.isNativeCode(pc)
@@ -177,7 +178,7 @@ func (j *jvm) returnsToCodeCache(caller *site, c *code.Cursor, sp, fp uint64) bo
 	}
 	next := code.Cursor{SP: sp, FP: fp, Stack: c.Stack, StackBase: c.StackBase}
 	for i := range caller.rules {
-		if pc, known := caller.rules[i].PC.At(&next); !known || j.vm.InCodeCache(pc) {
+		if pc, known := caller.rules[i].PC.At(&next); !known || j.vm.InCodeCache(code.Host.CodeAddress(pc)) {
 			return true
 		}
 	}

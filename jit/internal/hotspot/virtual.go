@@ -3,6 +3,7 @@ package hotspot
 //go:generate ../capture/compile.sh bpf/walker.bpf.c
 
 import (
+	"cmp"
 	_ "embed" // for the walker
 	"encoding/binary"
 	"fmt"
@@ -66,8 +67,9 @@ func (v *virtualThreads) meet(barrier uint64, entryOffset uint32) {
 	if v.barrier = barrier; v.target.Capturer == nil {
 		return
 	}
-	layout, err := v.jvm.vm.Continuations(entryOffset)
-	if err != nil {
+	pointerOffset, libcErr := capture.ThreadPointerOffset(v.jvm.counters.memory, v.jvm.maps)
+	layout, err := v.jvm.vm.Continuations(entryOffset, pointerOffset)
+	if err = cmp.Or(libcErr, err); err != nil {
 		v.jvm.shared.AddProblem(fmt.Sprintf("the frames that virtual threads have on the heap cannot be read: %v", err))
 		return
 	}
@@ -168,7 +170,7 @@ func mayFreeze(f code.NativeFrame) bool {
 // yielding one, which is on the stack too.
 func (v *virtualThreads) addChunk(c *code.Cursor, first, end uint64, yielding string) (reachedRoot, ok bool) {
 	j := v.jvm
-	position := frames.ChunkFrame{Top: first}
+	position := frames.ChunkFrame{ABI: abiOf(j.vm), Top: first}
 	for range maxHeapFrames {
 		if c.PC, ok = position.PC(c); !ok || !j.vm.InCodeCache(c.PC) {
 			return false, false

@@ -6,8 +6,10 @@ import (
 
 	"golang.org/x/arch/x86/x86asm"
 
+	"github.com/proffs/proffs/jit/internal/a64"
 	"github.com/proffs/proffs/jit/internal/capture"
 	"github.com/proffs/proffs/jit/internal/code"
+	"github.com/proffs/proffs/jit/internal/symbolic"
 )
 
 const loopName = "execute_ex"
@@ -70,8 +72,26 @@ func (e *executor) isLoop(native []code.NativeFrame, i int) bool {
 
 const endbr64 = "\xf3\x0f\x1e\xfa"
 
-// shapeOf reads the loop's code. Its prologue ends at the first branch. A conditional jump out of it can only lead to
-// its cold part.
+// shapeReaders read the loop's code. Its prologue ends at the first branch.
+var shapeReaders = [...]func(text []byte, address uint64) loopShape{code.AMD64: shapeOf, code.ARM64: shapeOfARM64}
+
+// shapeOfARM64 looks for no cold part, since compilers make none there.
+func shapeOfARM64(text []byte, address uint64) (shape loopShape) {
+	m := symbolic.Start()
+	for at := 0; at+a64.Size <= len(text) && shape.Body == 0; at += a64.Size {
+		if inst := a64.Decode(text[at:]); inst.Op < a64.Jump {
+			m.ExecuteARM64(inst)
+		} else {
+			shape.Body = address + uint64(at) + a64.Size
+		}
+	}
+	if sp, fp := m.Registers[symbolic.SP], m.Registers[symbolic.FP]; fp.Base == symbolic.SP && sp.Base == symbolic.SP {
+		shape.FrameBytes, shape.Framed = uint64(fp.Add+8-sp.Add), 1
+	}
+	return shape
+}
+
+// shapeOf is for x86-64. A conditional jump out of the loop can only lead to its cold part.
 func shapeOf(text []byte, address uint64) (shape loopShape) {
 	aligned := false
 	for at := 0; at < len(text) && shape.ColdEntry == 0; {

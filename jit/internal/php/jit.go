@@ -37,7 +37,7 @@ func stepCompiled(c *code.Cursor) code.Step {
 func (e *executor) loopSP(c *code.Cursor) (sp uint64, found bool) {
 	returnsFrom := func(slot uint64) bool {
 		pc, copied := c.Word(slot)
-		return copied && e.kindCalledFrom(pc-1) != unknownRun
+		return copied && e.kindCalledFrom(code.Host.CodeAddress(pc)-1) != unknownRun
 	}
 	if e.Framed != 0 { // compiled code leaves the frame pointer alone
 		const maxStubBytes = 512
@@ -46,6 +46,9 @@ func (e *executor) loopSP(c *code.Cursor) (sp uint64, found bool) {
 		}
 		sp = c.FP + 8 - e.FrameBytes
 		return sp, sp-c.SP <= maxStubBytes && returnsFrom(c.FP+8)
+	}
+	if code.Host != code.AMD64 { // where the return address may be anywhere in the frame
+		return 0, false
 	}
 	for _, stubBytes := range [...]uint64{0, 8, 16, 256} {
 		if sp = c.SP + stubBytes; returnsFrom(sp + e.FrameBytes) {

@@ -74,18 +74,18 @@ func (e *engine) probe() (capture.Found, error) {
 		return capture.Found{}, &capture.UnsupportedError{Found: found,
 			Reason: "proffs reads the functions of a PHP that has the hybrid VM, as those built with GCC do, and this has another"}
 	}
-	c.loopShape = shapeOf(loop, c.Loop.Address)
+	c.loopShape = shapeReaders[code.Host](loop, c.Loop.Address)
 	c.functionLayout, c.CurrentFrame = layoutOf(minor)
 	c.CurrentFrame += globals
 	found.Config, err = binary.Append(nil, binary.LittleEndian, c)
 	return found, err
 }
 
-// returnsHybrid reads the code of zend_vm_kind, which returns a constant. Only the hybrid VM keeps the frame in R14 and
-// the opline in R15, and runs the JIT's code within the loop's native frame.
+// returnsHybrid reads the code of zend_vm_kind, which returns a constant. Only the hybrid VM keeps the frame and the
+// opline in registers, and runs the JIT's code within the loop's native frame.
 func returnsHybrid(text []byte) bool {
-	const movEAX4 = "\xb8\x04\x00\x00\x00"
-	return bytes.Contains(text, []byte(movEAX4))
+	setsFour := [...]string{code.AMD64: "\xb8\x04\x00\x00\x00", code.ARM64: "\x80\x00\x80\x52"} // in eax, or w0
+	return bytes.Contains(text, []byte(setsFour[code.Host]))
 }
 
 // version returns that of the module "standard". Before 8.3 no exported symbol gives PHP's own, and the module Core has the

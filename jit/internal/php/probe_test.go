@@ -1,6 +1,7 @@
 package php
 
 import (
+	"encoding/binary"
 	"errors"
 	"testing"
 
@@ -47,12 +48,28 @@ func TestShapeOfTheLoop(t *testing.T) {
 	}
 }
 
+func TestShapeOfTheLoopOnARM64(t *testing.T) {
+	text, _ := binary.Append(nil, binary.LittleEndian, []uint32{
+		0xd503233f, // paciasp
+		0xd10243ff, // sub sp, sp, #0x90
+		0xa9047bfd, // stp x29, x30, [sp, #64]
+		0x910103fd, // add x29, sp, #64
+		0xb4000040, // cbz x0, #8
+		0xd10043ff, // sub sp, sp, #16
+	})
+	if got, want := shapeOfARM64(text, loopAt), (loopShape{Body: loopAt + 20, FrameBytes: 72, Framed: 1}); got != want {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
 func FuzzShapeOf(f *testing.F) {
 	f.Add([]byte(plainLoop))
 	f.Add([]byte(framedLoop))
 	f.Fuzz(func(t *testing.T, text []byte) {
-		if shape := shapeOf(text, loopAt); shape.Body > loopAt+uint64(len(text)) || (span{loopAt, uint64(len(text))}).has(shape.ColdEntry) {
-			t.Errorf("got %+v", shape)
+		for _, read := range shapeReaders {
+			if shape := read(text, loopAt); shape.Body > loopAt+uint64(len(text)) || (span{loopAt, uint64(len(text))}).has(shape.ColdEntry) {
+				t.Errorf("got %+v", shape)
+			}
 		}
 	})
 }

@@ -13,6 +13,9 @@ var compiledRegex = &code.Name{Frames: []code.Frame{{Method: "[compiled regex]"}
 // the address of a jit_arguments in its caller's frame. Its prologue moves that from RDI to RBX, and then to RBP.
 func (s *source) stepRegex(c *code.Cursor) (code.Step, bool) {
 	const rbx, rdi, savedRBP = 3, 5, 5 * 8
+	if code.Host != code.AMD64 {
+		return code.Step{}, false
+	}
 	fp := c.FP
 	slot, found := s.regexReturnSlot(c, c.FP)
 	if found {

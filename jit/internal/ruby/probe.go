@@ -45,6 +45,9 @@ func probeFile(memory *remote.Memory, exports *elfsym.Exports, maps []code.Mappi
 	}
 	p := prober{heap: heap{memory, l.Release}, layout: l, lookup: exports.Lookup}
 	p.config.walkerLayout, p.config.TextStart, p.config.TextEnd = l.walkerLayout, file.Start, file.End
+	if p.pointerOffset, err = capture.ThreadPointerOffset(memory, maps); err != nil {
+		return capture.Found{}, err
+	}
 	p.objectVariable = exports.Lookup("rb_cObject").Address
 	if program, err := elfsym.ExportsOf(memory, maps[0]); err == nil { // the linker may have moved the variable there
 		p.objectVariable = cmp.Or(program.Lookup("rb_cObject").Address, p.objectVariable)
@@ -63,6 +66,7 @@ type prober struct {
 	layout
 	lookup         func(name string) elfsym.Symbol
 	objectVariable uint64 // the address of rb_cObject
+	pointerOffset  uint64 // of a thread's pointer from its pthread_t
 
 	vm, thread, context uint64 // the last two are the main thread's
 	config              config
@@ -119,7 +123,7 @@ func (p *prober) checkBaseFrame() bool {
 }
 
 // findContextVariable looks for ruby_current_ec in the main thread's static thread-local storage. That lies just under
-// its thread pointer, which is also its pthread_t, at the same distance in every thread.
+// its thread pointer on x86-64, and just above on arm64, at the same distance in every thread.
 func (p *prober) findContextVariable() bool {
 	const pageBytes, maxPages = 4096, 16
 	holder := p.thread
@@ -127,25 +131,26 @@ func (p *prober) findContextVariable() bool {
 		holder, _ = p.follow(p.thread, p.threadNative)
 	}
 	pointer, _ := p.follow(holder, p.threadID)
-	if !p.leadsTo(pointer, pointer, 0) || pointer%8 != 0 {
+	if pointer += p.pointerOffset; pointer%8 != 0 || code.Host == code.AMD64 && !p.leadsTo(pointer, pointer, 0) {
 		return false
 	}
-	for end, pages := pointer, 0; pages < maxPages; pages++ {
-		start := (end - 1) &^ (pageBytes - 1)
-		words := make([]uint64, (end-start)/8)
-		if !p.words(start, words) {
-			break
-		}
-		for i, word := range slices.Backward(words) {
-			// The thread may have gone on to another fiber, so any context of its own will do.
-			if word >= pageBytes && p.leadsTo(p.thread, word, contextThread) && p.isContext(word) {
-				p.config.ContextBelow = pointer - start - 8*uint64(i)
-				return true
+	address, step := pointer-8, ^uint64(7)
+	if code.Host == code.ARM64 {
+		address, step = pointer, 8
+	}
+	var page [pageBytes / 8]uint64
+	for start, pages := uint64(1), 0; ; address += step {
+		if address&^(pageBytes-1) != start {
+			if start, pages = address&^(pageBytes-1), pages+1; pages > maxPages || !p.words(start, page[:]) {
+				return false
 			}
 		}
-		end = start
+		// The thread may have gone on to another fiber, so any context of its own will do.
+		if word := page[(address-start)/8]; word >= pageBytes && p.leadsTo(p.thread, word, contextThread) && p.isContext(word) {
+			p.config.ContextBelow = pointer - address
+			return true
+		}
 	}
-	return false
 }
 
 func (p *prober) isContext(address uint64) bool {

@@ -1,6 +1,7 @@
 package ruby
 
 import (
+	"encoding/binary"
 	"slices"
 	"testing"
 
@@ -38,9 +39,25 @@ func TestScan(t *testing.T) {
 		{"a fixed address", "\x48\x8b\x04\x25\x00\x00\x60\x00" + ret, []uint64{0x600000}, 0},
 		{"a thread's variable", "\x64\x48\x8b\x04\x25\x28\x00\x00\x00" + ret, nil, 0},
 	} {
-		if got := scan([]byte(c.text), 0x1000); !slices.Equal(got.data, c.data) || got.last != c.last {
-			t.Errorf("%s: got %#x", c.name, got)
+		if got := scanX86([]byte(c.text), 0x1000); !slices.Equal(got.data, c.data) || got.last != c.last {
+			t.Errorf("%s: got %+v", c.name, got)
 		}
+	}
+}
+
+func TestScanARM64(t *testing.T) {
+	text, _ := binary.Append(nil, binary.LittleEndian, []uint32{
+		0xb0000021, // adrp x1, #0x5000
+		0x91040022, // add x2, x1, #0x100
+		0xf9401021, // ldr x1, [x1, #0x20]
+		0xf9400423, // ldr x3, [x1, #8]
+		0xf9400443, // ldr x3, [x2, #8]
+		0x94000040, // bl #0x100
+		0x14000080, // b #0x200
+		0x940000c0, // bl #0x300
+	})
+	if got := scanARM64(text, 0x1000); !slices.Equal(got.data, []uint64{0x6100, 0x6020, 0x6108}) || got.last != 0x1218 || len(got.callees) != 3 {
+		t.Errorf("got %+v", got)
 	}
 }
 

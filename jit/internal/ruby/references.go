@@ -3,6 +3,8 @@ package ruby
 import (
 	"golang.org/x/arch/x86/x86asm"
 
+	"github.com/proffs/proffs/jit/internal/a64"
+	"github.com/proffs/proffs/jit/internal/code"
 	"github.com/proffs/proffs/jit/internal/remote"
 )
 
@@ -14,11 +16,45 @@ type references struct {
 	data    []uint64 // the addresses of its operands in memory
 	callees []uint64 // in the order of its direct calls, and of its jumps to other functions
 	last    uint64   // the callee whose result it returns, if it is a plain wrapper
+
+	returned bool // the scan has passed the end of the first path
 }
 
-// scan decodes the code at an address, which is a whole function or more.
-func scan(text []byte, address uint64) (found references) {
-	returned := false
+// addCall notes a call or a jump out of the function. Its target is 0 if it is computed.
+func (r *references) addCall(target uint64) {
+	if target != 0 {
+		r.callees = append(r.callees, target)
+	}
+	if !r.returned {
+		r.last = target
+	}
+}
+
+// scanners decode the code at an address, which is a whole function or more.
+var scanners = [...]func(text []byte, address uint64) references{code.AMD64: scanX86, code.ARM64: scanARM64}
+
+func scanARM64(text []byte, address uint64) (found references) {
+	var constants a64.Constants
+	for at := 0; at < len(text); at += a64.Size {
+		inst, here := a64.Decode(text[at:]), address+uint64(at)
+		if base := constants.In(inst.From); base != 0 && (inst.Op == a64.Add || inst.Op == a64.Load || inst.Op == a64.Store) {
+			found.data = append(found.data, base+uint64(inst.Imm))
+		}
+		constants.Execute(inst, here)
+		target := here + uint64(inst.Imm)
+		leaves := inst.Op == a64.JumpTo || inst.Op == a64.Jump && target-address >= uint64(len(text))
+		if inst.Op == a64.JumpTo || inst.Op == a64.CallTo {
+			target = 0
+		}
+		if leaves || inst.IsCall() {
+			found.addCall(target)
+		}
+		found.returned = found.returned || leaves || inst.Op == a64.Return
+	}
+	return found
+}
+
+func scanX86(text []byte, address uint64) (found references) {
 	for at := 0; at < len(text); {
 		inst, _ := x86asm.Decode(text[at:], 64) // it lacks a few, such as endbr64, and soon finds its step again
 		at += max(inst.Len, 1)
@@ -33,15 +69,13 @@ func scan(text []byte, address uint64) (found references) {
 		distance, direct := inst.Args[0].(x86asm.Rel)
 		target := next + uint64(distance)
 		leaves := inst.Op == x86asm.JMP && (!direct || target-address >= uint64(len(text)))
-		if direct && (leaves || inst.Op == x86asm.CALL) {
-			found.callees = append(found.callees, target)
+		if !direct {
+			target = 0
 		}
-		if !returned && (leaves || inst.Op == x86asm.CALL) {
-			if found.last = 0; direct {
-				found.last = target
-			}
+		if leaves || inst.Op == x86asm.CALL {
+			found.addCall(target)
 		}
-		returned = returned || leaves || inst.Op == x86asm.RET
+		found.returned = found.returned || leaves || inst.Op == x86asm.RET
 	}
 	return found
 }
@@ -54,7 +88,7 @@ func referencesOf(memory reader, address, size uint64) references {
 	if memory.Read(remote.Span{Address: address, Into: text}) != nil {
 		return references{}
 	}
-	return scan(text, address)
+	return scanners[code.Host](text, address)
 }
 
 // findData offers the addresses that a function uses, and then those of its callees, until one is accepted.

@@ -3,6 +3,7 @@ package ruby
 import (
 	"slices"
 
+	"github.com/proffs/proffs/jit/internal/a64"
 	"github.com/proffs/proffs/jit/internal/capture"
 	"github.com/proffs/proffs/jit/internal/code"
 	"github.com/proffs/proffs/jit/internal/remote"
@@ -27,6 +28,7 @@ func (s *source) Step(c *code.Cursor) (code.Step, bool) {
 // jitEntries finds where Ruby has called YJIT's code. That code has no unwind table, and as a rule no frame pointer. But
 // it has one native frame however many methods it runs, and all that it has pushed there is registers.
 type jitEntries struct {
+	arch   code.Arch
 	memory reader
 	files  []code.Mapping
 	// afterCall tells of addresses in Ruby's code whether they follow a call through a register. The saved registers may
@@ -35,7 +37,7 @@ type jitEntries struct {
 }
 
 func newJITEntries(memory reader) *jitEntries {
-	return &jitEntries{memory: memory, afterCall: map[uint64]bool{}}
+	return &jitEntries{arch: code.Host, memory: memory, afterCall: map[uint64]bool{}}
 }
 
 func (e *jitEntries) setMappings(maps []code.Mapping) {
@@ -50,9 +52,12 @@ func (e *jitEntries) setMappings(maps []code.Mapping) {
 // leave moves a cursor to the caller, unless the code is not YJIT's.
 func (e *jitEntries) leave(c *code.Cursor, in interpreter) bool {
 	const maxFrameBytes, alignment = 24 * 8, 16
+	if e.arch == code.ARM64 && e.leaveByLinkRegister(c, in) {
+		return true
+	}
 	for slot := c.SP | 8; slot-c.SP <= maxFrameBytes; slot += alignment {
 		pc, copied := c.Word(slot)
-		if !copied {
+		if pc = e.arch.CodeAddress(pc); !copied {
 			return false
 		} else if !in.holds(pc) {
 			if slices.ContainsFunc(e.files, func(m code.Mapping) bool { return m.Start <= pc && pc < m.End }) {
@@ -63,7 +68,7 @@ func (e *jitEntries) leave(c *code.Cursor, in interpreter) bool {
 		if isReturn, known := e.followsCall(pc); !known {
 			return false
 		} else if isReturn {
-			for low := c.SP; low <= c.FP && c.FP < slot; { // --yjit-perf and ZJIT keep frame pointers
+			for low := c.SP; low <= c.FP && c.FP < slot; { // --yjit-perf, ZJIT and arm64 keep frame pointers
 				low = c.FP + 8
 				c.FP, _ = c.Word(c.FP)
 			}
@@ -74,18 +79,42 @@ func (e *jitEntries) leave(c *code.Cursor, in interpreter) bool {
 	return false
 }
 
+// leaveByLinkRegister is for the first and last instructions, when the return address is not on the stack.
+func (e *jitEntries) leaveByLinkRegister(c *code.Cursor, in interpreter) bool {
+	if len(c.Registers) <= int(a64.LR) {
+		return false
+	}
+	lr := e.arch.CodeAddress(c.Registers[a64.LR])
+	isSavedAt := func(record uint64) bool {
+		saved, _ := c.Word(record + 8)
+		return e.arch.CodeAddress(saved) == lr
+	}
+	if !in.holds(lr) || isSavedAt(c.FP) || isSavedAt(c.SP) {
+		return false
+	}
+	isReturn, _ := e.followsCall(lr)
+	if isReturn {
+		c.PC = lr
+	}
+	return isReturn
+}
+
 func (e *jitEntries) followsCall(pc uint64) (follows, known bool) {
 	const maxAddresses = 1024
 	if follows, known = e.afterCall[pc]; known {
 		return follows, true
 	}
-	var call [2]byte
-	if e.memory.Read(remote.Span{Address: pc - 2, Into: call[:]}) != nil {
+	var call [a64.Size]byte
+	if e.memory.Read(remote.Span{Address: pc - a64.Size, Into: call[:]}) != nil {
 		return false, false
 	}
 	if len(e.afterCall) >= maxAddresses {
 		clear(e.afterCall)
 	}
-	e.afterCall[pc] = call[0] == 0xff && call[1]&^7 == 0xd0
+	if e.arch == code.ARM64 {
+		e.afterCall[pc] = a64.Decode(call[:]).Op == a64.CallTo
+	} else {
+		e.afterCall[pc] = call[2] == 0xff && call[3]&^7 == 0xd0
+	}
 	return e.afterCall[pc], true
 }

@@ -106,7 +106,7 @@ func (h *heap) uint32(o heapObject, at offset) (uint32, bool) {
 	return uint32(word), ok
 }
 
-func isObject(word uint64) bool { return word&7 == 1 && word >= 4096 && word>>47 == 0 }
+func isObject(word uint64) bool { return word&7 == 1 && word >= 4096 && word>>48 == 0 }
 
 func asSmi(word uint64) (int32, bool) { return int32(word >> 32), uint32(word) == 0 }
 

@@ -3,6 +3,8 @@ package v8
 import (
 	"errors"
 	"fmt"
+
+	"github.com/proffs/proffs/jit/internal/code"
 )
 
 // instanceType is the kind of a heap object, as its map has it.
@@ -81,6 +83,9 @@ func fixedLayout(v version) (l layout, known bool) {
 		headerBytes: 128, bytecodePositions: 32, bytecodeData: 56, codeData: 16, codePositions: 24, codeFlags: 48, codeBytes: 40,
 		regexpKind: 3, initializerKinds: 1, deoptLiterals: 2, deoptShared: 6, opcodes: opcodes,
 	}
+	if code.Host == code.ARM64 { // where code is aligned to 32 bytes, and not to 64
+		l.headerBytes = 96
+	}
 	if v[0] >= 11 {
 		l.ScriptURL, l.headerBytes, l.bytecodeData, l.codeBytes = 112, 16, 54, 56
 	}
@@ -132,7 +137,7 @@ func (l *layout) complete(lookUp constants) error {
 		{"ScopeInfo__SCOPE_INFO", &l.ScopeType, false}, {"Script__SCRIPT", &l.ScriptType, false},
 		{"DebugInfo__DEBUG_INFO", &l.DebugInfoType, false}, {"BytecodeArray__BYTECODE_ARRAY", &l.BytecodeType, false},
 		{"InterpreterData__INTERPRETER_DATA", &l.interpreterDataType, false}, {"Map__MAP", &l.mapType, false},
-		{"Code__CODE", &l.codeType, false}, {"InstructionStream__INSTRUCTION_STREAM", &l.headerType, l.headerBytes == 128},
+		{"Code__CODE", &l.codeType, false}, {"InstructionStream__INSTRUCTION_STREAM", &l.headerType, l.headerBytes > codeAlignment},
 		{"SharedFunctionInfoWrapper__SHARED_FUNCTION_INFO_WRAPPER", &l.wrapperType, true},
 		{"ByteArray__BYTE_ARRAY", &l.bytesType, false}, {"TrustedByteArray__TRUSTED_BYTE_ARRAY", &l.trustedBytesType, true},
 	} {

@@ -5,14 +5,16 @@ import (
 
 	"golang.org/x/arch/x86/x86asm"
 
+	"github.com/proffs/proffs/jit/internal/a64"
 	"github.com/proffs/proffs/jit/internal/code"
+	codeframe "github.com/proffs/proffs/jit/internal/frame"
 )
 
-// Step implements code.Source, only for the start of baseline code. That calls a builtin to make its frame, so what follows
-// looks like code that has one. Splice names it.
+// Step implements code.Source, only for the start of x86-64's baseline code. That calls a builtin to make its frame, so what
+// follows looks like code that has one. Splice names it.
 func (s *source) Step(c *code.Cursor) (code.Step, bool) {
 	const prologueBytes = 24
-	if s.heap == nil {
+	if s.heap == nil || code.Host != code.AMD64 {
 		return code.Step{}, false
 	}
 	s.read(c.TID, nil)
@@ -34,8 +36,40 @@ func (s *source) Claim(c *code.Cursor) (code.Claim, bool) {
 		return code.Claim{}, false
 	}
 	s.heap.forget()
-	stepped := leave(c, s.instructionAt, s.isReturn) || s.leaveFrame(c)
+	stepped := leavers[code.Host](c, s.instructionAt, s.isReturn) || s.leaveFrame(c)
 	return code.Claim{Stepped: stepped}, stepped
+}
+
+// leavers move a cursor to the caller that the code from there on shows.
+var leavers = [...]func(c *code.Cursor, textAt func(uint64) ([16]byte, bool), isReturn returnCheck) bool{code.AMD64: leave, code.ARM64: leaveARM64}
+
+// leaveARM64 takes a computed jump for a tail call, as a bytecode handler's is.
+func leaveARM64(c *code.Cursor, textAt func(uint64) ([16]byte, bool), isReturn returnCheck) bool {
+	exits := codeframe.ExitsAt(func(pc uint64) []byte {
+		if text, ok := textAt(pc); ok {
+			return text[:]
+		}
+		return nil
+	}, c.PC, c.Exact)
+	return slices.ContainsFunc([]codeframe.Exit{exits.Return, exits.Jump}, func(exit codeframe.Exit) bool {
+		pc, knownPC := exit.PC.At(c)
+		fp, knownFP := exit.FP.At(c)
+		return knownPC && knownFP && returnTo(c, code.ARM64.CodeAddress(pc), fp, isReturn)
+	})
+}
+
+// returnTo moves a cursor to a caller, if that can be one.
+func returnTo(c *code.Cursor, pc, fp uint64, isReturn returnCheck) bool {
+	overFP, _ := c.Word(c.FP + 8)
+	if fp < max(c.SP, c.FP) || !isReturn(pc, fp != c.FP && pc == code.Host.CodeAddress(overFP)) {
+		return false
+	}
+	// The caller is left by its frame pointer, so its stack pointer need only be under its slots.
+	if fp != c.FP {
+		c.SP = max(c.SP, c.FP+16)
+	}
+	c.PC, c.FP = pc, fp
+	return true
 }
 
 // returnCheck reports whether an address can be returned to. Unless it is linked, that is, lies over a saved frame
@@ -50,6 +84,9 @@ func (s *source) isReturn(pc uint64, linked bool) bool {
 	text, ok := s.instructionAt(pc - longestCall)
 	if !ok {
 		return s.Memory.Gone()
+	}
+	if code.Host == code.ARM64 {
+		return a64.Decode(text[longestCall-a64.Size:]).IsCall()
 	}
 	for start := 0; start < longestCall; start++ {
 		if inst, err := x86asm.Decode(text[start:], 64); err == nil && inst.Op == x86asm.CALL && start+inst.Len == longestCall {
@@ -86,6 +123,7 @@ func (s *source) leaveFrame(c *code.Cursor) bool {
 	_, readable := s.instructionAt(c.PC)
 	fp, _ := c.Word(c.FP)
 	pc, _ := c.Word(c.FP + 8)
+	pc = code.Host.CodeAddress(pc)
 	generated := s.isGenerated(c.PC) && (f.mayBeJavaScript() || readable && c.FP >= c.SP)
 	in := s.mappingBefore(c.PC)
 	builtin := !c.Exact && in != nil && in.Path == s.node.Path && (f.mayBeJavaScript() || hasFrameType(c))

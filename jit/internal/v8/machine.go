@@ -91,21 +91,11 @@ func (m *machine) justPushed() bool {
 }
 
 func (m *machine) returns(isReturn returnCheck) bool {
-	c := m.cursor
 	pc, fp := m.load(m.registers[spRegister]), m.registers[fpRegister]
 	if m.madeFrame {
 		pc, fp = m.load(fp.plus(8)), m.load(fp)
 	}
-	overFP, _ := c.Word(c.FP + 8)
-	if !pc.known || !fp.known || fp.word < max(c.SP, c.FP) || !isReturn(pc.word, fp.word != c.FP && pc.word == overFP) {
-		return false
-	}
-	// The caller is left by its frame pointer, so its stack pointer need only be under its slots.
-	if fp.word != c.FP {
-		c.SP = max(c.SP, c.FP+16)
-	}
-	c.PC, c.FP = pc.word, fp.word
-	return true
+	return pc.known && fp.known && returnTo(m.cursor, pc.word, fp.word, isReturn)
 }
 
 func (m *machine) run(inst *x86asm.Inst) {

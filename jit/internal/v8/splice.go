@@ -52,7 +52,7 @@ func (s *source) Prepare(innermost *code.Cursor) {
 			}
 		}
 	}
-	if caller := *innermost; leave(&caller, s.instructionAt, s.isReturn) {
+	if caller := *innermost; leavers[code.Host](&caller, s.instructionAt, s.isReturn) {
 		name(&caller, caller.PC-1)
 	}
 	for c, pc := *innermost, innermost.PC; c.FP >= c.SP; pc-- {
@@ -61,7 +61,7 @@ func (s *source) Prepare(innermost *code.Cursor) {
 		if pc, copied = c.Word(c.FP + 8); !copied {
 			break
 		}
-		c.SP = c.FP + 16
+		pc, c.SP = code.Host.CodeAddress(pc), c.FP+16
 		c.FP, _ = c.Word(c.FP)
 	}
 }
@@ -122,7 +122,10 @@ func (s *source) place(stack *code.NativeStack, i int) placed {
 
 // liveOffset is for an interrupted bytecode handler, which saves its offset in the frame only before a call.
 func (h *heap) liveOffset(at *code.Cursor, f *frame, saved int32) int32 {
-	const offsetRegister, bytecodeRegister = 9, 12
+	offsetRegister, bytecodeRegister := 9, 12
+	if code.Host == code.ARM64 {
+		offsetRegister, bytecodeRegister = 19, 20
+	}
 	if len(at.Registers) > bytecodeRegister && at.Registers[bytecodeRegister] == f.bytecode {
 		if offset, ok := h.offsetIn(int64(at.Registers[offsetRegister])); ok {
 			return offset

@@ -12,7 +12,6 @@ package v8
 
 import (
 	_ "embed"
-	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -38,7 +37,7 @@ type Runtime struct{}
 // Detect goes by the name of the program or library.
 func (Runtime) Detect(m code.Mapping) bool {
 	host, _ := jitsym.Recognise(m)
-	return host.Kind == jitsym.V8 && runtime.GOARCH == "amd64"
+	return host.Kind == jitsym.V8
 }
 
 // MayClaim is true of Node's own file, where the interpreter is.

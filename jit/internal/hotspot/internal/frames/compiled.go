@@ -5,10 +5,12 @@ import (
 	"slices"
 
 	"github.com/proffs/proffs/jit/internal/code"
+	"github.com/proffs/proffs/jit/internal/symbolic"
 )
 
 // Method is the frame layout of an nmethod.
 type Method struct {
+	Arch          code.Arch
 	FrameBytes    uint64
 	FrameComplete uint64 // the address from which the frame is built
 	OSREntry      uint64 // the entry for on-stack replacement, which has its own prologue; 0 for none
@@ -25,7 +27,7 @@ const (
 func (m Method) AtSafepoint() []Rule {
 	switch {
 	case m.FrameBytes == 0: // a method handle intrinsic, which only jumps on
-		return []Rule{frameless(0, JavaCall)}
+		return []Rule{frameless(m.Arch, JavaCall)}
 	case m.IsWrapper:
 		// Continuation.enterSpecial is a wrapper whose SP moves with the arguments of the frames above it.
 		return []Rule{framePointer(JavaCall), Fixed(m.FrameBytes, JavaCall)}
@@ -47,9 +49,9 @@ func (m Method) At(c Code, pc uint64, interrupted bool) []Rule {
 		if ahead.ending == reachedGoal {
 			return []Rule{ahead.builtFrame(m.FrameBytes, JavaCall)}
 		}
-		return append(ahead.exits(JavaCall), frameless(0, JavaCall))
+		return append(ahead.exits(JavaCall), frameless(m.Arch, JavaCall))
 	}
-	if goal := precisionRestoredAt(c, pc); goal != 0 && interrupted {
+	if goal := precisionRestoredAt(c, pc); goal != 0 && interrupted && m.Arch == code.AMD64 {
 		if ahead := run(c, pc, runOptions{budget: slowPath, goal: goal, noCalls: true}); ahead.ending == reachedGoal {
 			// C2 keeps one more word there, for the result.
 			return []Rule{ahead.builtFrame(m.FrameBytes, AlignedCall), ahead.builtFrame(m.FrameBytes+8, AlignedCall)}
@@ -60,7 +62,8 @@ func (m Method) At(c Code, pc uint64, interrupted bool) []Rule {
 		// Where the frame is gone, its size would lead to the caller's caller, or to something stale.
 		return ahead.exits(JavaCall)
 	}
-	if interrupted && ahead.registers[rsp] == inRegister(rsp) {
+	// On x86-64, what has been pushed is soon popped, or shows in the alignment of SP.
+	if interrupted && m.Arch == code.AMD64 && ahead.Registers[symbolic.SP] == symbolic.In(symbolic.SP) {
 		return nil
 	}
 	// Either part of the frame is still to be built, or something has been pushed below it: a temporary, or the
@@ -70,7 +73,9 @@ func (m Method) At(c Code, pc uint64, interrupted bool) []Rule {
 	further := run(c, pc, runOptions{budget: slowPath, straight: true, noCalls: building})
 	rules := append(further.inMethod(m.FrameBytes), ahead.inMethod(m.FrameBytes)...)
 	if !building { // pushes that are still to come are no part of the frame
-		rules = slices.DeleteFunc(rules, func(r Rule) bool { return r.SP.base == rsp && r.SP.loads == 0 && r.SP.add < int32(m.FrameBytes) })
+		rules = slices.DeleteFunc(rules, func(r Rule) bool {
+			return r.SP.Base == symbolic.SP && r.SP.Loads == 0 && r.SP.Add < int32(m.FrameBytes)
+		})
 	}
 	usual := m.AtSafepoint()
 	if rules = slices.Compact(append(rules, usual...)); len(rules) == len(usual) {
@@ -95,11 +100,11 @@ func precisionRestoredAt(c Code, pc uint64) uint64 {
 func (m Method) MaySaveSP(c Code, pc uint64) bool {
 	hasIntrinsic := bytes.Contains(c.Bytes, []byte("\xe3\x79\x61")) || bytes.Contains(c.Bytes, []byte("\x0f\x3a\x61"))
 	// Without a frame, the words at SP are the caller's, and one of them may look like a saved SP.
-	return hasIntrinsic && pc >= m.FrameComplete && runEpilogue(c, pc).ending != exited
+	return m.Arch == code.AMD64 && hasIntrinsic && pc >= m.FrameComplete && runEpilogue(c, pc).ending != exited
 }
 
 func runEpilogue(c Code, pc uint64) outcome {
-	return run(c, pc, runOptions{budget: epilogue, straight: true, noCalls: true})
+	return run(c, pc, runOptions{budget: epilogue[c.Arch], straight: true, noCalls: true})
 }
 
 // BelowSavedSP returns the rule for a method that was interrupted with its SP pushed.

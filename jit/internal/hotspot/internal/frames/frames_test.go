@@ -76,7 +76,7 @@ func TestEveryInstructionOfAMethod(t *testing.T) {
 
 func TestEveryInstructionOfJDK8sPow(t *testing.T) {
 	m := Method{FrameBytes: 32, FrameComplete: codeAt}
-	arithmetic := func(stack string) []step { return slices.Repeat([]step{{"d9 e8", stack}}, 2*epilogue) } // fld1
+	arithmetic := func(stack string) []step { return slices.Repeat([]step{{"d9 e8", stack}}, 2*epilogue[code.AMD64]) } // fld1
 	wantCaller(t, slices.Concat(
 		arithmetic("...FR"),
 		[]step{{"48 83 ec 08", "...FR"}}, // sub rsp, 8
@@ -165,18 +165,22 @@ func TestCallBefore(t *testing.T) {
 }
 
 func FuzzRules(f *testing.F) {
-	f.Add([]byte("\x50\x55\x48\x8b\xec\x41\x55\xc9\x41\x5d\x48\x8b\xe3\x41\xff\xe5"), uint8(8), true)
-	f.Fuzz(func(t *testing.T, bytes []byte, offset uint8, interrupted bool) {
+	f.Add([]byte("\x50\x55\x48\x8b\xec\x41\x55\xc9\x41\x5d\x48\x8b\xe3\x41\xff\xe5"), uint8(8), true, false)
+	f.Add([]byte("\xfd\x7b\xbf\xa9\xfd\x03\x00\x91\xc0\x03\x5f\xd6"), uint8(4), true, true)
+	f.Fuzz(func(t *testing.T, bytes []byte, offset uint8, interrupted, arm64 bool) {
 		c := Code{Address: codeAt, Bytes: bytes, BlobStart: codeAt, BlobEnd: codeAt + uint64(len(bytes))}
+		if arm64 {
+			c.Arch = code.ARM64
+		}
 		pc := codeAt + uint64(offset)
 		_, rules := Interpreted(c, offset%2 == 0, pc, interrupted)
-		rules = append(rules, Method{FrameBytes: 32, FrameComplete: codeAt + 12}.At(c, pc, interrupted)...)
+		rules = append(rules, Method{Arch: c.Arch, FrameBytes: 32, FrameComplete: codeAt + 12}.At(c, pc, interrupted)...)
 		for kind := range Upcall + 1 {
 			rules = append(rules, Stub{Kind: kind}.At(c, pc, interrupted)...)
 		}
 		CallBefore(c, pc)
 		for _, rule := range rules {
-			if _, known := rule.PC.At(&code.Cursor{}); known && rule.PC.loads > 0 {
+			if _, known := rule.PC.At(&code.Cursor{}); known && rule.PC.Loads > 0 {
 				t.Errorf("%+v reads a stack that is not there", rule)
 			}
 		}

@@ -4,7 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"golang.org/x/arch/x86/x86asm"
+	"github.com/proffs/proffs/jit/internal/code"
+	"github.com/proffs/proffs/jit/internal/symbolic"
 )
 
 // ending is why a symbolic run stopped.
@@ -13,13 +14,13 @@ type ending uint8
 const (
 	gaveUp         ending = iota // out of budget, or at something that cannot be followed
 	gaveUpPopping                // the same, so soon after SP rose that it may be within an epilogue
-	exited                       // it returned or jumped out of the blob, with the return address on top of the stack
+	exited                       // it returned or jumped out of the blob, with the return address where a call leaves it
 	jumpedIndirect               // it jumped to a computed address
 	reachedGoal                  // it came to the goal or, in a straight run, to the backward jump that ends a slow path
 )
 
 // epilogue is the most instructions that a method takes to remove its frame and return.
-const epilogue = 6
+var epilogue = [...]int{code.AMD64: 6, code.ARM64: 8}
 
 // runOptions says how far to run.
 type runOptions struct {
@@ -33,18 +34,7 @@ type runOptions struct {
 type outcome struct {
 	*machine
 	ending ending
-	target Value // of a computed jump
-}
-
-// decode decodes one instruction. x86asm has been known to panic on odd bytes, and these are untrusted.
-func decode(bytes []byte) (inst x86asm.Inst, ok bool) {
-	if len(bytes) >= 3 && bytes[0] == 0xc5 && bytes[2] == 0x77 {
-		// x86asm takes this for an instruction with operands, and so makes it too long.
-		return x86asm.Inst{Op: x86asm.VZEROUPPER, Len: 3}, true
-	}
-	defer func() { ok = recover() == nil && ok }()
-	inst, err := x86asm.Decode(bytes, 64)
-	return inst, err == nil && inst.Op != 0
+	target symbolic.Value // of a computed jump
 }
 
 // run executes one path from pc symbolically. Any path will do, since all must agree on where the caller is. It prefers
@@ -57,44 +47,42 @@ func run(c Code, pc uint64, how runOptions) outcome {
 	var untried []branch
 	var targets []uint64
 	var jumpedOut *machine
-	m := start()
+	m := start(c.Arch)
 	popping := 0 // for how many more instructions the last rise of SP may be an epilogue's
 	for range how.budget {
 		if pc == how.goal {
 			return outcome{machine: m, ending: reachedGoal}
 		}
-		inst, alive := decode(c.from(pc))
-		if inst.Op == x86asm.CALL {
+		inst, alive := c.at(pc), true
+		if inst.flow == calls {
 			popping = 0
-		} else if alive {
+		} else if inst.flow != undecoded {
 			popping--
 		}
-		pc += uint64(inst.Len)
-		distance, direct := inst.Args[0].(x86asm.Rel)
-		target := pc + uint64(distance)
-		inBlob := c.BlobStart <= target && target < c.BlobEnd
-		switch op := inst.Op; {
-		case !alive, op == x86asm.HLT, op == x86asm.INT, op == x86asm.UD2, op == x86asm.CALL && how.noCalls:
+		pc = inst.next
+		inBlob := c.BlobStart <= inst.target && inst.target < c.BlobEnd
+		switch flow, target := inst.flow, inst.target; {
+		case flow == undecoded, flow == traps, flow == calls && how.noCalls:
 			alive = false
-		case op == x86asm.JMP && direct && !inBlob && how.toReturn:
+		case flow == jumps && !inBlob && how.toReturn:
 			alive, jumpedOut = false, cmp.Or(jumpedOut, m)
-		case op == x86asm.RET, op == x86asm.JMP && direct && !inBlob:
+		case flow == returns, flow == jumps && !inBlob:
 			return outcome{machine: m, ending: exited}
-		case op == x86asm.JMP && !direct:
-			return outcome{m, jumpedIndirect, m.read(inst.Args[0])}
-		case op == x86asm.JMP && how.straight && target < pc:
+		case flow == jumpsIndirect:
+			return outcome{m, jumpedIndirect, m.targetOf(&inst)}
+		case flow == jumps && how.straight && target < pc:
 			return outcome{machine: m, ending: reachedGoal}
-		case op == x86asm.JMP:
+		case flow == jumps:
 			alive = !slices.Contains(targets, target)
 			pc, targets = target, append(targets, target)
-		case direct && op != x86asm.CALL:
+		case flow == branches:
 			if !how.straight && inBlob && !slices.Contains(targets, target) {
-				untried, targets = append(untried, branch{target, m.clone()}), append(targets, target)
+				untried, targets = append(untried, branch{target, &machine{m.Clone(), c.Arch}}), append(targets, target)
 			}
 		default:
-			sp := m.registers[rsp]
-			if m.execute(&inst); m.registers[rsp].base != sp.base || m.registers[rsp].add > sp.add {
-				popping = epilogue
+			sp := m.Registers[symbolic.SP]
+			if m.execute(&inst); m.Registers[symbolic.SP].Base != sp.Base || m.Registers[symbolic.SP].Add > sp.Add {
+				popping = epilogue[c.Arch]
 			}
 		}
 		if !alive {
@@ -129,8 +117,8 @@ func (o outcome) inMethod(frameBytes uint64) []Rule {
 // that was popped, or a tail call.
 func (o outcome) exits(caller Caller) []Rule {
 	switch {
-	case o.ending == jumpedIndirect && o.target.base != unknown:
-		return []Rule{{o.target, o.registers[rsp], o.registers[rbp], JavaCall}, o.returned(caller)}
+	case o.ending == jumpedIndirect && o.target.Known():
+		return []Rule{{o.target, o.Registers[symbolic.SP], o.Registers[symbolic.FP], JavaCall}, o.returned(caller)}
 	case o.ending == jumpedIndirect, o.ending == exited:
 		return []Rule{o.returned(caller)}
 	}

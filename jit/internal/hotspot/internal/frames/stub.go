@@ -1,9 +1,8 @@
 package frames
 
 import (
-	"encoding/binary"
-
-	"github.com/proffs/proffs/jit/internal/frame"
+	"github.com/proffs/proffs/jit/internal/code"
+	"github.com/proffs/proffs/jit/internal/symbolic"
 )
 
 // Stub is the frame layout of generated code that is neither a method nor the interpreter.
@@ -31,8 +30,10 @@ func (s Stub) At(c Code, pc uint64, interrupted bool) []Rule {
 	case Deoptimizer:
 		// Once the deoptimizer has removed the compiled frame, the frames that replace it are half built, so only a
 		// compiled caller is accepted.
-		if interrupted {
-			return []Rule{frameless(0, CompiledCall)}
+		if interrupted && c.Arch == code.ARM64 { // the link register outlasts the SP that goes with it
+			return nil
+		} else if interrupted {
+			return []Rule{frameless(c.Arch, CompiledCall)}
 		}
 		return []Rule{Fixed(s.FrameBytes, CompiledCall)}
 	case Upcall:
@@ -48,14 +49,14 @@ func (s Stub) At(c Code, pc uint64, interrupted bool) []Rule {
 	ahead := run(c, pc, runOptions{budget: budget, toReturn: s.Kind == Routine})
 	switch s.Kind {
 	case Adapter:
-		rules := []Rule{ahead.returned(JavaCall), frameless(0, JavaCall)}
+		rules := []Rule{ahead.returned(JavaCall), frameless(c.Arch, JavaCall)}
 		if ahead.ending == jumpedIndirect {
-			// The arguments have been moved, and the interpreter is told in r13 where the caller's frame ends.
-			rules[0].SP = ahead.registers[r13]
+			// The arguments have been moved, and the interpreter is told in a register where the caller's frame ends.
+			rules[0].SP = ahead.Registers[c.senderSP()]
 		}
 		return rules
 	case Dispatch:
-		return append(ahead.exits(JavaCall), frameless(0, JavaCall))
+		return append(ahead.exits(JavaCall), frameless(c.Arch, JavaCall))
 	}
 	caller := AnyCall
 	if s.FrameBytes == 0 || s.Kind == Upcall {
@@ -63,26 +64,23 @@ func (s Stub) At(c Code, pc uint64, interrupted bool) []Rule {
 	}
 	// Some routines are too long to run through. Most of those keep a frame pointer, and the rest push a few registers.
 	rules := append(ahead.exits(caller), framePointer(CallToHere))
+	if c.Arch == code.ARM64 { // where the link register does not show how many
+		return rules
+	}
 	pushed := int32(maxPushed)
 	if ahead.ending == exited {
 		pushed = 2
 	}
 	for words := range pushed {
-		rules = append(rules, frameless(words, CallToHere))
+		rules = append(rules, Rule{symbolic.OnStack(symbolic.SP, 8*words), symbolic.In(symbolic.SP).Plus(8*words + 8), symbolic.In(symbolic.FP), CallToHere})
 	}
 	return rules
 }
 
 // CallBefore reports whether a call instruction ends at pc, and its target if the code says (else 0).
 func CallBefore(c Code, pc uint64) (target uint64, isCall bool) {
-	if b := c.from(pc - 13); len(b) >= 13 && string(b[:2]) == "\x49\xba" && string(b[10:13]) == "\x41\xff\xd2" {
-		return binary.LittleEndian.Uint64(b[2:]), true // mov r10, target; call r10
+	if c.Arch == code.ARM64 {
+		return callBeforeARM64(c, pc)
 	}
-	if b := c.from(pc - 5); len(b) >= 5 && b[0] == 0xe8 {
-		return pc + uint64(int32(binary.LittleEndian.Uint32(b[1:]))), true
-	}
-	if end := pc - c.Address; end <= uint64(len(c.Bytes)) {
-		return 0, frame.EndsInCall(c.Bytes[:end])
-	}
-	return 0, false
+	return callBeforeX86(c, pc)
 }

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
+	"errors"
 
+	"github.com/proffs/proffs/jit/internal/code"
 	"github.com/proffs/proffs/jit/internal/remote"
 )
 
@@ -14,16 +16,21 @@ type Continuations struct {
 	Forwarding                             Forwarding
 	OopBase, BadMask, InPause              uint64
 	OopShift, NarrowOops, Generational     uint32
-	ThreadSlot, StackBase, Entry           uint32
+	ThreadSlot                             int32
+	StackBase, Entry                       uint32
 	Tail, Mounted                          uint32
 	Parent, Size, SP, Bottom, ArgumentSize uint32
 	Stack, Owner                           uint32
 }
 
-// Continuations takes the offset of JavaThread::_cont_entry, which the tables lack.
-func (v *VM) Continuations(entry uint32) (Continuations, error) {
+// Continuations takes the offset of JavaThread::_cont_entry, which the tables lack, and that of a thread's pointer from its
+// pthread_t.
+func (v *VM) Continuations(entry uint32, pointerOffset uint64) (Continuations, error) {
 	if v.heapErr != nil {
 		return Continuations{}, v.heapErr
+	}
+	if v.objects.zGenerational && code.Host == code.ARM64 {
+		return Continuations{}, errors.New("proffs follows the references of generational ZGC only on x86-64")
 	}
 	continuation, err := v.readClass("jdk/internal/vm/Continuation")
 	chunk, chunkErr := v.readClass("jdk/internal/vm/StackChunk")
@@ -37,7 +44,7 @@ func (v *VM) Continuations(entry uint32) (Continuations, error) {
 	c := Continuations{
 		Forwarding: forwarding, OopBase: e.oopBase, BadMask: e.badMask, InPause: e.inPause,
 		OopShift: uint32(e.oopShift), NarrowOops: flag[v.objects.narrowOops], Generational: flag[v.objects.zGenerational],
-		ThreadSlot: v.threadSlot(), StackBase: uint32(v.threads.stackBase), Entry: entry,
+		ThreadSlot: v.threadSlot(pointerOffset), StackBase: uint32(v.threads.stackBase), Entry: entry,
 		Tail: at(continuation, "tail"), Mounted: at(continuation, "mounted"),
 		Parent: at(chunk, "parent"), Size: at(chunk, "size"), SP: at(chunk, "sp"),
 		Bottom: uint32(chunk.offsets["bottom"]), Stack: uint32(chunk.instanceBytes), Owner: uint32(chunk.firstInjected),
@@ -65,7 +72,7 @@ func (v *VM) EnterSpecial() (uint64, error) {
 
 // threadSlot returns the distance from a thread pointer to where the C library keeps that thread's JavaThread, or 0. It
 // is the same for all threads, so two that agree on it give it.
-func (v *VM) threadSlot() uint32 {
+func (v *VM) threadSlot(pointerOffset uint64) int32 {
 	const reach, maxTries = 4096, 8
 	found := map[int]bool{}
 	tries := 0
@@ -75,7 +82,7 @@ func (v *VM) threadSlot() uint32 {
 		near, _ := v.memory.ReadSome(pointer, v.buffer(reach))
 		if at := bytes.Index(near, binary.LittleEndian.AppendUint64(nil, thread)); at > 0 && at%8 == 0 {
 			if found[at] {
-				return uint32(at)
+				return int32(at) - int32(pointerOffset)
 			}
 			found[at] = true
 		}

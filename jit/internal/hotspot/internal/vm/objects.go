@@ -6,6 +6,7 @@ import (
 	"errors"
 	"unicode/utf16"
 
+	"github.com/proffs/proffs/jit/internal/code"
 	"github.com/proffs/proffs/jit/internal/remote"
 )
 
@@ -97,8 +98,12 @@ func (r *objectReader) root(address uint64) uint64 {
 	return oop
 }
 
-// uncoloured returns the address in a reference of generational ZGC, which starts after the one of bits 12 to 15 that is set.
+// uncoloured returns the address in a reference of generational ZGC, which on x86-64 starts after the one of bits 12 to 15
+// that is set.
 func uncoloured(oop uint64) uint64 {
+	if code.Host == code.ARM64 {
+		return oop >> 16
+	}
 	for bit := range 4 {
 		if oop>>12&15 == 1<<bit {
 			return oop >> (13 + bit)

@@ -36,15 +36,6 @@ type Interpreter struct {
 	Codelets []Stub // in order of address; each starts with a header
 }
 
-// BytecodeSlot is where an interpreter frame keeps its bytecode pointer, from FP. JDK 9 has put the class's mirror
-// before it.
-func (v *VM) BytecodeSlot() int32 {
-	if v.Version.Major == 8 {
-		return -56
-	}
-	return -64
-}
-
 // Interpreter reads the interpreter. It is whole once any Java code has run.
 func (v *VM) Interpreter() (*Interpreter, error) {
 	const maxSize, maxCodelets = 2 << 20, 2048

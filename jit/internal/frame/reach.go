@@ -2,7 +2,7 @@ package frame
 
 import "golang.org/x/arch/x86/x86asm"
 
-// Reach returns how many bytes of some code its first instruction leads to without leaving it. What follows those is
+// Reach returns how many bytes of some x86-64 code its first instruction leads to without leaving it. What follows those is
 // entered only from elsewhere.
 func Reach(text []byte) int {
 	at, furthest := 0, 0

@@ -2,8 +2,6 @@ package frame
 
 import "golang.org/x/arch/x86/x86asm"
 
-const readsCode = true
-
 // A path is one way through the code, and what it has done so far. Places on the stack are counted from SP at its start.
 type path struct {
 	pc     uint64
@@ -32,7 +30,6 @@ const (
 // explore follows the code from an instruction until it returns, sets up a frame, or leaves one by the frame pointer.
 // Each of those shows where the return address is. It tries the paths with no call first.
 func explore(text func(address uint64) []byte, pc uint64, exact bool) layout {
-	const maxInstructions = 1024
 	var found layout
 	seen := map[uint64]bool{}
 	ready, afterCalls := []path{{pc: pc, called: !exact}}, []path(nil)
