@@ -8,14 +8,21 @@
 
 #define UNTIL(ms) while (cpu_us() < (ms) * 1000)
 
-#ifdef __x86_64__
+#ifndef __i386__
 void pushes(long turns), keeps_no_frame(long turns);
+#ifdef __aarch64__
+#define PUSHES "stp x19, x30, [sp, -16]!; mov x30, x0; 1: subs x30, x30, 1; b.ne 1b; ldp x19, x30, [sp], 16; ret"
+#define KEEPS_NO_FRAME "1: subs x0, x0, 1; b.ne 1b; ret"
+#else
+#define PUSHES "push %rbx; mov %rdi, %rbx; 1: dec %rbx; jnz 1b; pop %rbx; ret"
+#define KEEPS_NO_FRAME "1: dec %rdi; jnz 1b; ret"
+#endif
 __asm__(".text\n"
 	".type pushes, @function\n"
-	"pushes: push %rbx; mov %rdi, %rbx; 1: dec %rbx; jnz 1b; pop %rbx; ret\n"
+	"pushes: " PUSHES "\n"
 	".size pushes, . - pushes\n"
 	".type keeps_no_frame, @function\n"
-	"keeps_no_frame: 1: dec %rdi; jnz 1b; ret\n"
+	"keeps_no_frame: " KEEPS_NO_FRAME "\n"
 	".size keeps_no_frame, . - keeps_no_frame\n");
 OWN_FRAME void calls_assembly(void) { UNTIL(200) { pushes(2000000); keeps_no_frame(2000000); } }
 #endif
@@ -53,13 +60,15 @@ OWN_FRAME void faults(void) {
 	enum { size = 1 << 16 };
 	stack_t alternate = {.ss_sp = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), .ss_size = size};
 	sigaltstack(&alternate, NULL);
-	sigaction(SIGILL, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_ONSTACK}, NULL);
+	struct sigaction action = {.sa_handler = handler, .sa_flags = SA_ONSTACK};
+	sigaction(SIGILL, &action, NULL);
+	sigaction(SIGTRAP, &action, NULL); // which is what arm64 raises
 	__builtin_trap();
 }
 
 int main(int argc, char **argv) {
 	pthread_t thread;
-#ifdef __x86_64__
+#ifndef __i386__
 	if (strcmp(argv[1], "assembly") == 0) calls_assembly();
 #endif
 #ifdef GMP

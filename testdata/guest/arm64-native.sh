@@ -1,0 +1,170 @@
+#!/bin/bash
+# arm64-native.sh GUEST [CHECK...] profiles native code on arm64. It builds Go programs and those of clang here, and then
+# runs itself in the guest, which has GCC. $PROFFS_TEST_BINARY is the proffs for arm64.
+set -euo pipefail
+testdata=$(realpath "$(dirname "$0")/..")
+native=$testdata/workloads/native
+
+if [[ $1 != --inside ]]; then
+	built=$(mktemp -d)
+	trap 'rm -rf "$built"' EXIT
+	cross=(clang --target=aarch64-linux-gnu -fuse-ld=lld -O2 -g -Wno-unknown-attributes -Wno-unused-command-line-argument)
+	"${cross[@]}" -mbranch-protection=standard -Wl,-z,max-page-size=65536 "$native/shares.c" -o "$built/shares"
+	"${cross[@]}" -DLIBRARY -shared -fPIC "$native/plt.c" -o "$built/libempty.so"
+	"${cross[@]}" "$native/plt.c" -L"$built" -lempty -Wl,-rpath,"$built" -o "$built/plt"
+	"${cross[@]}" "$native/detours.c" -o "$built/detours"
+	"${cross[@]}" "$native/bare.c" -o "$built/bare"
+	"${cross[@]}" --target=thumbv7a-linux-gnueabi -fomit-frame-pointer -nostdlib -static "$native/arm32.c" -o "$built/arm32"
+	for program in goshares goswitch; do GOARCH=arm64 CGO_ENABLED=0 go -C "$native/$program" build -o "$built" .; done
+	GOARCH=arm64 CGO_ENABLED=1 CC="${cross[*]}" go -C "$native/gocgo" build -o "$built" .
+	"${PROFFS_GUEST_RUN:-$testdata/../.ci/guest/run}" -n 2 -c "$built" -c "$native" -c "$testdata/guest" -c "$testdata/script/lib" \
+		"$1" "$testdata/guest/arm64-native.sh" --inside "$built" "${@:2}"
+	exit
+fi
+
+. "$testdata/script/lib/checks.sh"
+cd "$2"
+shift 2
+
+# profile [FLAG...] -- COMMAND... leaves the stacks in the file stacks.folded.
+profile() { proffs run --hz 199 -o stacks.folded "$@" >/dev/null 2>report || fail "$*: $(cat report)"; }
+
+# most PERCENT OF WANT: of the samples whose stacks match OF, there are some, and at least that share match WANT.
+most() {
+	awk -v least="$1" -v of="$2" -v want="$3" '
+		{ samples = $NF; sub(/ [0-9]+$/, "") }
+		$0 ~ of { all += samples; if ($0 ~ want) good += samples; else others = others "\n  " $0 " " samples }
+		END {
+			if (all > 0 && 100 * good >= least * all) exit
+			printf "%d of %d samples in /%s/ match /%s/, want %s%%:%s\n", good, all, of, want, least, substr(others, 1, 3000)
+			exit 1
+		}' stacks.folded >&2 || fail "wrong stacks"
+}
+
+root='^_start;[^;]+;[^;]+;main'
+kernel='(;el0.*)?$'
+
+check_gcc() {
+	for flags in '-mbranch-protection=standard' '-fomit-frame-pointer'; do
+		gcc -O2 $flags "$native/stacks.c" -o stacks
+		profile -- ./stacks frameless
+		most 100 ';frameless' "$root;calls_frameless;frameless$kernel"
+		profile -- ./stacks signal
+		most 100 ';leaf' "$root;raises;.*;__kernel_rt_sigreturn;handler;leaf"
+		profile -- ./stacks libc
+		most 100 ';leaf' "$root;sorts;qsort.*;compare;leaf"
+		profile --bpf off -- ./stacks deep
+		if [[ $flags == -fomit* ]]; then
+			most 100 ';leaf' '^\[truncated\];recurses'
+		else
+			most 100 ';leaf' "$root$(printf ';recurses%.0s' {1..40});leaf"
+		fi
+	done
+	profile -- ./stacks kernel
+	most 99 ';vfs_read' "$root;reads;[a-z_]*read;el0.*;ksys_read;vfs_read"
+	most 99 'clear_user' ';read_(iter_)?zero;(iov_iter_zero;)?[a-z_]*clear_user' # a leaf, which the kernel's chain parts from its caller
+}
+
+check_shares() {
+	profile -- ./shares
+	within "$(pct heavy report)" 45 53
+	within "$(pct light report)" 25 33
+	most 100 ';(heavy|middle)' "$root;(heavy|middle)"
+	most 100 ';light' "$root;middle;light"
+	proffs run --hz 199 --report method/heavy/asm -- ./shares 2>asm
+	has 'paciasp|hint' asm
+	has '^ *[1-9][0-9]* .* (ldr|str|add|cmp) w' asm
+	has 'bl 0x[0-9a-f]+ <clock_gettime@plt>' asm
+}
+
+check_no_tables() {
+	profile -- ./bare assembly
+	most 100 'pushes|keeps_no_frame' "$root;calls_assembly;(pushes|keeps_no_frame)$kernel"
+	musl-gcc -O2 "$native/bare.c" -o musl
+	profile -- ./musl libc
+	most 99 . ';main;uses_libc|^_dlstart|^\[kernel\]|el0.*exec'
+	most 97 . '^[^[]|^\[unknown\]'
+	profile -- ./musl thread
+	most 98 'uses_libc|truncated' '^(__clone|\[unknown\]);[^;]+;worker;uses_libc'
+}
+
+check_stubs() {
+	profile -- ./plt
+	most 100 'empty@plt' "$root;caller;empty@plt"
+	most 100 ';empty(;|$)' "$root;caller;empty"
+	profile -- ./bare clock
+	most 99 '__kernel_clock_gettime|truncated' "$root;reads_clock;(cpu_us;)?[_a-z]*clock_gettime;__kernel_clock_gettime"
+}
+
+check_detours() {
+	profile -- ./detours storm
+	most 97 . "$root;storms"
+	profile -- ./detours context
+	most 100 ';leaf' '^__startcontext;coroutine;leaf'
+	profile -- ./detours threads
+	most 100 'start_thread' '^thread_start;start_thread'
+	most 100 'ret_from_fork' '^(\[truncated\];[_a-z]*clone[^;]*;)?ret_from_fork'
+	proffs run --event "uprobe:$PWD/detours:probed" -o stacks.folded -- ./detours probe 2>/dev/null
+	most 100 . "$root;large;(small;)?probed$"
+	is "$(wc -l <stacks.folded)" 2
+}
+
+check_go() {
+	profile -- ./goshares
+	most 100 'main.light' '^runtime.goexit;runtime.main;main.main;main.middle;main.light'
+	most 98 . '^runtime.(goexit|mstart|mcall|rt0_go|clone|morestack)'
+	for bpf in off on; do
+		profile --bpf $bpf -- ./goswitch
+		most 99 'readmemstats_m' '^runtime.goexit;.*;main.readsStatistics;runtime.ReadMemStats;runtime.systemstack;'
+		most 99 'time.Now' '^runtime.goexit;.*;main.readsClock;'
+		most 90 'sigtramp' '^runtime.goexit;.*;main.faultsOften;main.faults;__kernel_rt_sigreturn;|^\[truncated\]'
+		most 100 'runtime.copystack' '^\[truncated\];runtime.morestack;|^runtime.goexit;.*;runtime.morestack;runtime.newstack;'
+	done
+	most 50 'runtime.copystack' ';main.(deep|ping|pongs);runtime.morestack;'
+	profile --bpf on -- ./gocgo
+	most 100 ';in_c' '^runtime.goexit;runtime.main;main.main;main._Cfunc_in_c;runtime.cgocall;runtime.asmcgocall;(_cgo[^;]*;)?in_c'
+	profile --bpf off -- ./gocgo
+	most 100 ';in_c' '^\[truncated\];runtime.asmcgocall;'
+}
+
+check_arm32() {
+	profile -- ./arm32
+	most 100 leaf '^\[truncated\];leaf'
+	has '32-bit Arm code' report
+}
+
+check_mounted() {
+	proffs mount --paused /prof
+	trap 'umount /prof' EXIT
+	[[ -e musl ]] || musl-gcc -O2 "$native/bare.c" -o musl
+	[[ -e stacks ]] || gcc -O2 "$native/stacks.c" -o stacks
+	mkfifo input
+	exec 3<>input
+	for program in bare musl; do
+		./$program sleep <&3 >ready &
+		eventually grep -q '^State:.S' /proc/$!/status
+		eventually grep -q ready ready
+		echo "new $program wait pid=$!" >/prof/ctl
+		eventually grep -q . /prof/counters/$program/stacks
+		cp /prof/counters/$program/stacks stacks.folded
+		most 100 . '^[^[].*;main;sleeps;(await_go;)?[_a-z]*read;|^\[unknown\].*;main;sleeps;read;'
+		echo >&3
+		wait
+	done
+	echo "new chain cpu-clock hz=199 stacks=fp pid=$BASHPID" >/prof/ctl
+	./stacks frameless
+	cp /prof/counters/chain/stacks stacks.folded
+	most 100 ';frameless' ';calls_frameless;frameless'
+}
+
+(($#)) || set -- gcc shares no_tables stubs detours go arm32 mounted
+failed=0
+for check; do
+	set +e
+	trap - ERR
+	(set -e && trap 'fail "failed: $BASH_COMMAND"' ERR && "check_$check")
+	status=$?
+	((status == 0)) && echo "ok   $check (${SECONDS}s)" || echo "FAIL $check"
+	failed=$((failed || status))
+done
+exit $failed
