@@ -126,6 +126,12 @@ func TestACalleeHasWhatItJumpsTo(t *testing.T) {
 	}
 }
 
+func TestTheSignalTrampolineFollowsNoCall(t *testing.T) {
+	if image, q := assemble(t, callX1+"^ d2801168 "+svc); New(image, 0).CallBefore(q.PC) != nil {
+		t.Error("it is taken for the return address of the function before it")
+	}
+}
+
 func FuzzFrame(f *testing.F) {
 	for _, test := range frames {
 		image, q := assemble(f, test.code)

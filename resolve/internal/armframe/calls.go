@@ -7,8 +7,8 @@ func (a *Analyzer) CallBefore(returnAddress uint64) *machinecode.Callee {
 	a.begin()
 	pc := returnAddress - instructionSize
 	call := a.instruction(pc)
-	if call.op != opCall {
-		return nil
+	if signal, _ := a.signalFrame(machinecode.Query{PC: returnAddress}); call.op != opCall || signal != nil {
+		return nil // musl's trampoline comes right after some other function, which may end in a call
 	} else if call.indirect {
 		return machinecode.ThroughPointer
 	}

@@ -39,6 +39,8 @@ func TestText(t *testing.T) {
 		elf.EM_AARCH64: {
 			"1f2003d5 ffffff97 41000054 c0035fd6": {"nop", "bl 0x1000 <spin>", "b.ne 0x1010 <spin+0x10>", "ret"},
 			"1f2003d5 000000b0":                   {"nop", "adrp x0, 0x2000"},
+			"3f2303d5 5f2403d5 ff0b5fd6":          {"paciasp", "bti c", "retaa"},
+			"41fce0c8 4100e0b8 e0c3bf38":          {"casal x0, x1, [x2]", "ldaddal w0, w1, [x2]", "ldaprb w0, [sp]"},
 			"ffffffff 0102":                       {".inst 0xffffffff", ".byte 0x01,0x02"},
 		},
 	} {

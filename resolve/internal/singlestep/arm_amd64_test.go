@@ -69,7 +69,10 @@ type armOracle struct {
 	qemu *emulated
 }
 
-const linkRegister = 30
+const (
+	linkRegister = 30
+	unsigned     = 1<<48 - 1 // the bits of an address
+)
 
 func (o armOracle) run(instructions int) {
 	const meanDistance = 700
@@ -112,7 +115,7 @@ func (o armOracle) follow(t *thread, now registers) {
 		o.signals++
 		o.condemn(t)
 		interrupted := &caller{outer: t.shadow[left], site: o.siteAt(pc), slot: now.fp, stack: stack}
-		t.shadow[stack] = &caller{outer: interrupted, site: o.siteAt(o.stripped(now.sampled[linkRegister]) - 1), slot: now.fp, stack: stack}
+		t.shadow[stack] = &caller{outer: interrupted, site: o.siteAt(now.sampled[linkRegister] & unsigned), slot: now.fp, stack: stack}
 		return
 	case o.instructionAt(pc) != svc:
 	case before.sampled[number] == sigreturn:
@@ -145,7 +148,7 @@ func (o armOracle) follow(t *thread, now registers) {
 		t.shadow[stack] = &caller{outer: t.shadow.live(stack, now.sp), site: o.siteAt(pc + 3), slot: now.sp, stack: stack}
 	case !transfers:
 		return
-	case top != nil && top.site == o.siteAt(now.pc-1) && top.slot >= now.sp:
+	case top != nil && (top.site == o.siteAt(now.pc-1) || returns && top.site == o.siteAt(now.pc)) && top.slot >= now.sp:
 		t.shadow[stack] = top.outer
 	case returns || wasAway:
 		t.shadow.transfer(stack, now.sp+1)
@@ -154,5 +157,3 @@ func (o armOracle) follow(t *thread, now registers) {
 		o.arrive(t, stack)
 	}
 }
-
-func (armOracle) stripped(address uint64) uint64 { return address & (1<<48 - 1) }

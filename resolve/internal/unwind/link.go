@@ -50,6 +50,15 @@ func (w *Walker) visitUserLink(chain []uint64) Ending {
 	return end
 }
 
+// nameTrampoline renames a signal's frame, which was looked up a byte early. On arm64, musl has another function there.
+func (w *Walker) nameTrampoline() {
+	if last := len(w.Stack.Sites) - 1; w.Arch.HasLink() && !w.exact && last >= 0 && w.Stack.Sites[last] == w.site {
+		if site, kind := w.Code.UserAt(w.regs.Value[w.Arch.PC], false); kind == Native {
+			w.Stack.Sites[last] = site
+		}
+	}
+}
+
 // anchor finds the stack pointer of a frame whose callee was left by its frame record, which gives only a lower bound.
 func (w *Walker) anchor() Ending {
 	a := w.Arch

@@ -58,6 +58,7 @@ type machine struct {
 	markers  *sites.Markers
 
 	functions []*function // contiguous, from codeBase
+	signature uint64      // of return addresses
 	memory    map[uint64]uint64
 	regs      [arch.MaxRegisters]uint64
 
@@ -70,7 +71,9 @@ type machine struct {
 func newMachine(t *testing.T, a *arch.Arch) *machine {
 	m := &machine{T: t, arch: a, registry: sites.NewRegistry(nil, nil), memory: map[uint64]uint64{}}
 	m.markers = sites.NewMarkers(m.registry)
-	m.regs[a.SP] = stackTop
+	if m.regs[a.SP] = stackTop; a.HasLink() {
+		m.signature = 0x2a << 48 &^ a.CodeAddressMask
+	}
 	return m
 }
 
@@ -81,7 +84,7 @@ func onEachArch(t *testing.T, test func(*machine)) {
 }
 
 func (m *machine) named(name string, leave steps.Steps) *sites.Site {
-	return m.registry.New(&sites.Place{Frames: []sites.Frame{{Method: name}}}, leave)
+	return m.registry.New(&sites.Place{Tier: sites.Native, Frames: []sites.Frame{{Method: name}}}, leave)
 }
 
 func (m *machine) nextStart() uint64 { return codeBase + functionSize*uint64(len(m.functions)) }
@@ -111,11 +114,7 @@ func (m *machine) push(words ...uint64) {
 // returnAddress is past the present function's last byte, where taking it for an exact PC names its neighbour. On
 // arm64 it is signed.
 func (m *machine) returnAddress() uint64 {
-	const signature = 0x2a << 48
-	if m.arch == arch.ARM64 {
-		return m.nextStart() | signature
-	}
-	return m.nextStart()
+	return m.nextStart() | m.signature
 }
 
 // pushFrame makes a call, saves the frame pointer, sets it or uses it for something else, and adds some locals.
@@ -135,7 +134,7 @@ const (
 )
 
 func (m *machine) returnColumn() byte {
-	if m.arch == arch.ARM64 {
+	if m.arch.HasLink() {
 		return linkRegister
 	}
 	return m.arch.PC
@@ -191,7 +190,7 @@ func (m *machine) callBare(name string) {
 
 // callLeaf enters one that has no frame. On arm64 its return address stays in the link register.
 func (m *machine) callLeaf(name string) {
-	if m.arch == arch.ARM64 {
+	if m.arch.HasLink() {
 		m.regs[linkRegister] = m.returnAddress() - 4 // a frame with the PC and SP of its caller would be taken for a circle
 		m.enterWithTable(name, "zR", linkRegister, cfaDefCFA, m.arch.SP, 0)
 		return

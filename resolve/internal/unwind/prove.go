@@ -29,6 +29,7 @@ func (w *Walker) stepByInstructions() Ending {
 		case shape.Root:
 			return Whole
 		case shape.Signal != nil && (!shape.PastSignal || w.inSystemCall()):
+			w.nameTrampoline()
 			sp := w.regs.Value[w.Arch.SP]
 			if shape.Signal.Step(&w.regs, w.bytes) != cfi.Caller {
 				return Truncated
