@@ -25,6 +25,12 @@ type Task struct {
 	Program, Thread string
 }
 
+// TaskStack is some samples of one task and stack. It holds positions in its view's tasks and Stacks.
+type TaskStack struct {
+	Weight
+	Task, Stack int32
+}
+
 // DetailedCallTree is like [View.CallTree].
 func (v View) DetailedCallTree(relabel func(Frame) Frame, others ...View) DetailedCallTree {
 	var t DetailedCallTree
@@ -121,9 +127,8 @@ func (t DetailedCallTree) Tier(call int32) (tier Tier, mixed bool) {
 // IsLibrary reports whether a frame is of the kernel, a runtime, a library or an installed package.
 func (t DetailedCallTree) IsLibrary(frame int32) bool { return owncode.IsLibrary(t.origins[frame]) }
 
-// Tasks returns the tasks of one of the tree's views. It also yields that view's samples, in many small parts, each with
-// the position of its task.
-func (t DetailedCallTree) Tasks(view int) ([]Task, iter.Seq2[int, StackEnd]) {
+// Tasks returns the tasks of one of the tree's views. It also yields that view's samples, in many small parts.
+func (t DetailedCallTree) Tasks(view int) ([]Task, iter.Seq[TaskStack]) {
 	q := t.sources[view]
 	var tasks []Task
 	positions := make([]int32, q.Snapshot.Tasks.Len())
@@ -136,15 +141,15 @@ func (t DetailedCallTree) Tasks(view int) ([]Task, iter.Seq2[int, StackEnd]) {
 		}
 		positions[id], tasks = int32(len(tasks)), append(tasks, task)
 	}
-	return tasks, func(yield func(int, StackEnd) bool) {
-		calls := make([]int32, q.Stacks.Len())
-		for _, stack := range q.stacks.order {
-			calls[stack] = q.callOf[q.Stacks.At(stack).Node]
+	return tasks, func(yield func(TaskStack) bool) {
+		stacks := make([]int32, q.Stacks.Len())
+		for i, stack := range q.stacks.order {
+			stacks[stack] = int32(i)
 		}
 		more := true
 		q.scanRuns(func(rows []store.Row, _ bool) {
 			for i := 0; more && i < len(rows); i++ {
-				more = yield(int(positions[rows[i].Task]), StackEnd{weightOf(&rows[i]), calls[rows[i].Stack]})
+				more = yield(TaskStack{weightOf(&rows[i]), positions[rows[i].Task], stacks[rows[i].Stack]})
 			}
 		})
 	}

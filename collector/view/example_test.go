@@ -179,11 +179,12 @@ func ExampleView_CallTree() {
 
 func ExampleView_DetailedCallTree() {
 	tree := saved().Program(named("shop")).DetailedCallTree(nil)
-	tasks, stacks := tree.Tasks(0)
-	for task, stack := range stacks {
-		frame := tree.Calls[stack.Call].Frame
-		tier, _ := tree.Tier(stack.Call)
-		fmt.Println(stack.Samples, tasks[task].Thread, tree.Frames[frame].Method, tier, tree.IsLibrary(frame))
+	tasks, parts := tree.Tasks(0)
+	for part := range parts {
+		call := tree.Stacks[0][part.Stack].Call
+		frame := tree.Calls[call].Frame
+		tier, _ := tree.Tier(call)
+		fmt.Println(part.Samples, tasks[part.Task].Thread, tree.Frames[frame].Method, tier, tree.IsLibrary(frame))
 	}
 	// Output:
 	// 5 shop price native false

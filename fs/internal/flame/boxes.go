@@ -36,7 +36,7 @@ type box struct {
 	nodes  []int32
 	weight
 	width  float64
-	frames int     // the most that one stack has in it; in a restBox, its neighbours
+	frames int     // the most that one stack has in it
 	names  []int32 // all that it holds
 	below  []*box  // nil until it is asked for
 }

@@ -22,7 +22,7 @@ func TestInBrowser(t *testing.T) {
 	ctx := startBrowser(t)
 	for name, test := range map[string]func(*testing.T, opener){
 		"zoom": testZoom, "deep zoom": testDeepZoom, "search": testSearch, "folds": testFolds, "roots": testRoots, "callers and callees": testCallersAndCallees,
-		"differential": testDifferential, "markup": testMarkup, "narrow": testNarrow, "pruned": testPruned,
+		"differential": testDifferential, "markup": testMarkup, "narrow": testNarrow, "pruned": testPruned, "notes": testNotes,
 		"first picture": testScriptDrawsThePlainShapes, "model": testSwitchesMatchANaiveCount,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, func(svg []byte) tab { return open(ctx, t, svg) }) })
@@ -58,7 +58,7 @@ func testDeepZoom(t *testing.T, open opener) {
 	if height := b.number("document.documentElement.height.baseVal.value"); height > windowHeight+100 {
 		t.Errorf("the page is %d pixels tall", height)
 	}
-	b.click(frameNamed("1 more"))
+	b.click(frameNamed(restText))
 	b.wantRows("all / … 24 frames / f23 / f24 / f25 / f26 / f27 / f28 / f29 / f30 / f31 / f32 / f33 / f34 / f35 / f36 / f37 / f38 / f39")
 	b.click(frameNamed("… 24 frames"))
 	b.want(".caller text", "all", "… 17 frames", "f16", "f17", "f18", "f19", "f20", "f21")
@@ -176,6 +176,17 @@ func testMarkup(t *testing.T, open opener) {
 	}
 }
 
+func testNotes(t *testing.T, open opener) {
+	g := shop()
+	g.Notes = []string{strings.Repeat("12 samples were lost. ", 20)}
+	b := open(render(t, g))
+	before := b.bounds(frameNamed("all")).Y
+	b.press("notes")
+	if after := b.bounds(frameNamed("all")).Y; after < before+30 {
+		t.Errorf("the graph went from %g to %g as a note of three lines opened", before, after)
+	}
+}
+
 func testNarrow(t *testing.T, open opener) {
 	var stacks []fakeview.Sample
 	for _, name := range numbered("f", 1000) {
@@ -212,7 +223,7 @@ func testScriptDrawsThePlainShapes(t *testing.T, open opener) {
 	byRate.Rates = &Rates{Unit: "CPUs", Decimals: 4, Now: 3e9, Base: 2e9}
 	wide := graph(stack(20, "main"), stack(1, "店.購入カート購入カート", "a::Index<購入カート>::find🛒🛒🛒🛒"), stack(1, numbered("f", 100)...))
 	for _, svg := range [][]byte{render(t, inBytes), render(t, service), renderWithin(t, service, 2000), render(t, byRate), render(t, wide)} {
-		isRest := func(s drawn) bool { return strings.Contains(s.Tooltip, " more\n") } // the script splits the wide ones
+		isRest := func(s drawn) bool { return strings.HasPrefix(s.Tooltip, restText) } // the script splits the wide ones
 		want, got := slices.DeleteFunc(parse(t, svg).shapes(), isRest), slices.DeleteFunc(open(svg).shapes(), isRest)
 		for i := range min(len(got), len(want)) {
 			got[i].Tooltip = got[i].Tooltip[:min(len(got[i].Tooltip), len(want[i].Tooltip))] // it adds lines

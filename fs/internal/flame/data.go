@@ -27,6 +27,7 @@ type config struct {
 	Marks       [][2]string        `json:"marks"` // each with its explanation
 	FoldSigns   map[kind]string    `json:"foldSigns"`
 	FoldTexts   map[kind]string    `json:"foldTexts"`
+	RestText    string             `json:"restText"`
 	Digits      [2]string          `json:"digits"`
 	Images      []string           `json:"images"`
 	Threads     [][3]string        `json:"threads"` // the names of each one's program, process and itself
@@ -62,7 +63,8 @@ var xmlText = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 
 func newScriptData(t *tree, colours *palette) (scriptData, error) {
 	c := config{
-		Scale: t.scale, Palette: colours, FoldSigns: foldSigns, FoldTexts: foldTexts, Digits: [2]string{lastDigits, leadingDigits}, ThreadsNote: t.threadsNote(),
+		Scale: t.scale, Palette: colours, FoldSigns: foldSigns, FoldTexts: foldTexts, RestText: restText,
+		Digits: [2]string{lastDigits, leadingDigits}, ThreadsNote: t.threadsNote(),
 		Rules: map[string]float64{
 			"margin": margin, "rowHeight": rowHeight, "charWidth": svgtext.CharWidth, "firstWide": svgtext.FirstWide,
 			"fewestFolded": fewestFolded, "chainShare": chainShare, "longestTrunk": longestTrunk, "trunkShown": trunkShown,

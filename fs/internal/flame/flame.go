@@ -37,7 +37,7 @@ type Side struct {
 
 const (
 	maxFileBytes = 2_000_000
-	treeBytes    = 1_500_000 // the rest is for the shapes, the threads and the script
+	treeBytes    = 1_600_000 // the rest is for the shapes and the script
 )
 
 // Draw returns the graph as SVG.
@@ -69,8 +69,8 @@ func (t *tree) leftOutNote() string {
 	if share == 0 {
 		return ""
 	}
-	return fmt.Sprintf("To keep this file under 2 MB, %s stands for the rarest calls in %s of the stacks, by width. "+
-		"Searches, callers and callees miss those calls; a narrower view, such as under/NAME/flame.svg, has them.", leftOutName, roughPercent(share))
+	return fmt.Sprintf("To stay under 2 MB, this file lacks the rarest calls: the stacks of %s of the graph have %s in their place. "+
+		"A narrower view has more. Searches, callers and callees miss those calls.", roughPercent(share), leftOutName)
 }
 
 // threadsNote says what the graphs by thread lack beyond that.
@@ -82,7 +82,8 @@ func (t *tree) threadsNote() string {
 	if share <= t.shareLeftOut(t.rows)*(1+1e-9) {
 		return ""
 	}
-	return fmt.Sprintf("With this root, %s is in %s of the stacks; process/PID/flame.svg and thread/TID/flame.svg have more.", leftOutName, roughPercent(share))
+	return fmt.Sprintf("With this root, the stacks of %s of the graph have %s; process/PID/flame.svg and thread/TID/flame.svg have more.",
+		roughPercent(share), leftOutName)
 }
 
 func roughPercent(share float64) string {

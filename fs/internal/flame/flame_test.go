@@ -93,7 +93,7 @@ func TestShapesWithoutScript(t *testing.T) {
 	if got := p.header("summary"); got != "100 samples, 1 s in all, taken over 1s" || p.header("note") != "" {
 		t.Errorf("summary %q, notes %q", got, p.header("note"))
 	}
-	if !slices.Equal(p.legend()[:3], []string{"kernel", "native", "too small to draw"}) {
+	if !slices.Equal(p.legend()[:3], []string{"kernel", "native", "more, not drawn"}) {
 		t.Errorf("legend %q", p.legend())
 	}
 }
@@ -128,7 +128,7 @@ func TestFolding(t *testing.T) {
 
 func TestANarrowTowerIsCutAndMarked(t *testing.T) {
 	p := parse(t, render(t, graph(words(95, "main work"), stack(5, append([]string{"main"}, numbered("f", 1000)...)...))))
-	if last := p.shapes()[len(p.shapes())-1]; p.Height > 700 || last.Text != "1 more" {
+	if last := p.shapes()[len(p.shapes())-1]; p.Height > 700 || last.Text != restText {
 		t.Errorf("the picture is %d pixels tall, and ends in %q", p.Height, last.Text)
 	}
 }
@@ -227,7 +227,7 @@ func FuzzTextStaysText(f *testing.F) {
 		p, want := parse(t, render(t, g)), svgtext.Printable(text)
 		lines := strings.Split(p.Data[1], "\n")
 		name, _, _ := strings.Cut(lines[1], "\t")
-		if p.Title != want || p.header("note") != want || len(p.shapes()) != 2 || len(lines) != 3 ||
+		if p.Title != want || p.header("note") != svgtext.Shorten(want, svgtext.CharsIn(graphWidth)) || len(p.shapes()) != 2 || len(lines) != 3 ||
 			name != svgtext.Shorten(want, maxNameChars) || !strings.HasSuffix(p.shapes()[1].Tooltip, want) {
 			t.Errorf("%q became %+v", text, p)
 		}

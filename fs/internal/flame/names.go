@@ -24,7 +24,7 @@ var marks = map[string]string{
 	view.OtherName:     "rare stacks that were folded to save memory",
 	"[outside]":        "processes outside proffs's PID namespace",
 	"[guest]":          "time in a KVM guest",
-	leftOutName:        "rare calls that did not fit in this file; a narrower view has them",
+	leftOutName:        "rare calls that did not fit in this file; a narrower view has more",
 }
 
 // name is a frame's printable texts.

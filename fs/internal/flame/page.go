@@ -102,7 +102,12 @@ func (p *page) layOutHeader() {
 	}
 	write("title", titleSize, p.Title)
 	write("summary", textSize, p.Summary...)
-	write("note", textSize, p.Notes...)
+	for _, note := range p.Notes {
+		if len(p.Shapes) > 0 { // the graph comes first; with the script, a click shows the rest
+			note = svgtext.Shorten(note, svgtext.CharsIn(graphWidth))
+		}
+		write("note", textSize, note)
+	}
 	x := pageWidth
 	for i := range p.Legend {
 		entry := &p.Legend[i]

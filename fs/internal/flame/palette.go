@@ -116,7 +116,7 @@ func (p *palette) legend(t *tree) []legendEntry {
 		entries = append(entries, legendEntry{Fill: markFill, Text: strings.Join(slices.Sorted(maps.Keys(hasMark)), " "), Hatched: true})
 	}
 	if !t.scale.Differential {
-		add(p.Rest, "too small to draw")
+		add(p.Rest, "more, not drawn")
 	}
 	add("", foldSigns[libraryFold]+"folded calls")
 	add("", foldSigns[recursionFold]+"folded recursion")

@@ -103,20 +103,26 @@ func (p *profile) rankCalls() {
 	}
 }
 
+// firstDropped returns the rank from which calls must go for at most limit to be left.
+func (p *profile) firstDropped(limit int) int {
+	first := 0
+	for ; first < len(p.ofRank) && p.ofRank[first] <= limit; first++ {
+		limit -= p.ofRank[first]
+	}
+	return first
+}
+
 // nearestKept keeps the root and at most limit other calls. For each call it returns the call itself if that is kept,
-// or else its nearest caller that is. It reuses buffer.
-func (p *profile) nearestKept(limit int, buffer []int32) []int32 {
-	firstDropped := 0
-	for ; firstDropped < len(p.ofRank) && p.ofRank[firstDropped] <= limit; firstDropped++ {
-		limit -= p.ofRank[firstDropped]
-	}
-	if buffer == nil {
-		buffer = make([]int32, len(p.Calls))
-	}
-	for call := 1; call < len(buffer); call++ {
-		if buffer[call] = int32(call); int(p.ranks[call]) >= firstDropped {
-			buffer[call] = buffer[p.Calls[call].Caller]
+// or else its nearest caller that is. It also lists those others.
+func (p *profile) nearestKept(limit int) (nearest, kept []int32) {
+	nearest, kept = make([]int32, len(p.Calls)), make([]int32, 0, min(limit, len(p.Calls)))
+	firstDropped := p.firstDropped(limit)
+	for call := int32(1); int(call) < len(nearest); call++ {
+		if int(p.ranks[call]) < firstDropped {
+			nearest[call], kept = call, append(kept, call)
+		} else {
+			nearest[call] = nearest[p.Calls[call].Caller]
 		}
 	}
-	return buffer
+	return nearest, kept
 }

@@ -9,9 +9,10 @@ import (
 
 // What things take in the file, roughly. See data.go.
 const (
-	stackBytes, nameBytes = 7, 10
-	newCalleeBytes        = 2.5 // on top of one byte, for a call that is not of its caller's last callee
-	mostForLeaves         = 0.8 // of the budget
+	stackBytes, nameBytes  = 7, 10
+	partBytes, threadBytes = 5, 40
+	newCalleeBytes         = 2.5 // on top of one byte, for a call that is not of its caller's last callee
+	mostForLeaves          = 0.8 // of the budget
 )
 
 // draftNode is a node before the tree is put in order. Each comes after its parent.
@@ -34,21 +35,22 @@ type draft struct {
 
 // prune returns a tree of about so many bytes at most.
 func (p *profile) prune(budget int, threads threadParts) *tree {
-	leafBudget := 0
-	for _, stacks := range p.Stacks {
-		leafBudget += stackBytes * len(stacks)
+	budget -= min(partBytes*len(threads.parts)+threadBytes*len(threads.threads), budget/2)
+	stacks := 0
+	for _, ofSide := range p.Stacks {
+		stacks += len(ofSide)
 	}
+	leafBudget := stackBytes * stacks
 	for _, f := range p.Frames {
 		leafBudget += bytesOf(f)
 	}
 	forCalls := budget - min(leafBudget, int(mostForLeaves*float64(budget)))
 	limit := int(float64(forCalls) / p.bytesPerCall())
-	d := draft{profile: p, nearest: p.nearestKept(limit, nil), nodeOf: make([]int32, len(p.Calls))}
-	d.nodes = append(make([]draftNode, 0, min(limit, len(p.Calls))+len(p.Stacks[0])), draftNode{frame: d.leftOutFrame()})
-	for call := int32(1); int(call) < len(p.Calls); call++ {
-		if d.nearest[call] == call {
-			d.nodeOf[call] = d.add(d.nodeOf[p.Calls[call].Caller], call)
-		}
+	nearest, kept := p.nearestKept(limit)
+	d := draft{profile: p, nearest: nearest, nodeOf: make([]int32, len(p.Calls))}
+	d.nodes = append(make([]draftNode, 0, min(len(kept)+2*min(stacks, budget/stackBytes), len(p.Calls))), draftNode{frame: d.leftOutFrame()})
+	for _, call := range kept {
+		d.nodeOf[call] = d.add(d.nodeOf[p.Calls[call].Caller], call)
 	}
 	d.gapOf = make([]int32, len(d.nodes))
 	d.addLeaves(budget - forCalls)
@@ -57,9 +59,9 @@ func (p *profile) prune(budget int, threads threadParts) *tree {
 	}
 	threadRows := make([][]row, len(threads.threads))
 	for _, part := range threads.parts {
-		node := d.nodeOf[part.call]
-		if part.beyond {
-			node = d.gap(part.call)
+		node := d.nodeOf[part.call()]
+		if part.isBeyond() {
+			node = d.gap(part.call())
 		}
 		threadRows[part.thread] = append(threadRows[part.thread], row{node, part.weight})
 	}
@@ -98,48 +100,51 @@ func (d *draft) gap(call int32) int32 {
 	return d.gapOf[parent]
 }
 
-// addLeaves gives a node to each stack that ends beyond the calls that are kept. If not all of their innermost frames
-// fit, the stacks of those with the least time of their own end in the gap.
+// addLeaves gives a node to each stack that ends beyond the calls that are kept.
 func (d *draft) addLeaves(budget int) {
-	type frameCost struct {
-		frame int32
-		width float64
-		bytes int
-	}
-	costs, leaves := make([]frameCost, len(d.Frames)), make(map[[2]int32]int32, len(d.Stacks[0]))
-	for call, w := range d.stacks {
+	fits, leaves := d.leavesThatFit(budget), make(map[[2]int32]int32, min(len(d.Stacks[0]), budget/stackBytes))
+	for call := range d.stacks {
 		c := d.Calls[call]
-		if costs[c.Frame].width += d.scale.width(w); d.nodeOf[call] != 0 {
+		if d.nodeOf[call] != 0 {
 			continue
 		}
 		parent := d.nodeOf[c.Caller]
-		if d.nearest[c.Caller] != c.Caller {
+		if !fits[c.Frame] || d.nearest[c.Caller] != c.Caller {
 			parent = d.gap(call)
+		}
+		if !fits[c.Frame] {
+			d.nodeOf[call] = parent
+			continue
 		}
 		leaf, known := leaves[[2]int32{parent, c.Frame}]
 		if !known {
 			leaf = d.add(parent, call)
 			leaves[[2]int32{parent, c.Frame}] = leaf
-			costs[c.Frame].bytes += stackBytes
 		} else if tier, mixed := d.Tier(call); mixed || tier != d.nodes[leaf].tier {
 			d.nodes[leaf].mixed = true
 		}
 		d.nodeOf[call] = leaf
 	}
-	for frame := range costs {
-		costs[frame].frame = int32(frame)
+}
+
+// leavesThatFit says for each frame whether the stacks that end in it keep it. Those with most time of their own do.
+func (d *draft) leavesThatFit(budget int) []bool {
+	type cost struct {
+		frame  int32
+		width  float64
+		leaves int
 	}
-	slices.SortFunc(costs, func(a, b frameCost) int { return cmp.Or(cmp.Compare(b.width, a.width), cmp.Compare(a.frame, b.frame)) })
-	dropped := make([]bool, len(d.Frames))
-	for _, cost := range costs {
-		if cost.bytes > 0 {
-			budget -= cost.bytes + bytesOf(d.Frames[cost.frame])
-			dropped[cost.frame] = budget < 0
-		}
+	costs := make([]cost, len(d.Frames))
+	for call, w := range d.stacks {
+		frame := d.Calls[call].Frame
+		costs[frame] = cost{frame, costs[frame].width + d.scale.width(w), costs[frame].leaves + bit(d.nearest[call] != call)}
 	}
-	for call := range d.stacks {
-		if d.nearest[call] != call && dropped[d.Calls[call].Frame] {
-			d.nodeOf[call] = d.gap(call)
-		}
+	costs = slices.DeleteFunc(costs, func(c cost) bool { return c.leaves == 0 })
+	slices.SortFunc(costs, func(a, b cost) int { return cmp.Or(cmp.Compare(b.width, a.width), cmp.Compare(a.frame, b.frame)) })
+	fits := make([]bool, len(d.Frames))
+	for _, c := range costs {
+		budget -= stackBytes*min(c.leaves, len(d.gapOf)) + bytesOf(d.Frames[c.frame])
+		fits[c.frame] = budget >= 0
 	}
+	return fits
 }

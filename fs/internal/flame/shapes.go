@@ -19,6 +19,8 @@ const (
 	maxShapes    = 3000
 )
 
+const restText = "more…"
+
 var foldSigns = map[kind]string{recursionFold: "↻ ", libraryFold: "▸ ", unnamedFold: "▸ ", trunkFold: "▸ "}
 
 var foldTexts = map[kind]string{
@@ -63,7 +65,6 @@ func (t *tree) shapes(colours *palette) []shape {
 			for _, b := range t.below(parent.box) {
 				if isLast || b.width*graphWidth < minBoxWidth {
 					rest.add(b.weight)
-					rest.frames++
 					continue
 				}
 				next = append(next, placed{t.folded(b), x})
@@ -87,9 +88,9 @@ func (t *tree) shape(b *box, x float64, depth int, colours *palette) shape {
 	case rootBox:
 		s.Fill, s.Text, lines = colours.Root, "all", []string{"all"}
 	case restBox:
-		s.Fill, s.Text, lines = colours.Rest, "…", []string{fmt.Sprintf("%d more", b.frames)}
-		if svgtext.Fits(lines[0], chars) {
-			s.Text = lines[0]
+		s.Fill, s.Text, lines = colours.Rest, "…", []string{restText}
+		if svgtext.Fits(restText, chars) {
+			s.Text = restText
 		}
 	default:
 		n := &t.names[b.name]

@@ -80,7 +80,7 @@ function fit({ full, plain, classChars, methodChars }, chars) {
 function labelOf(box, width) {
   const chars = Math.floor((width - rules.textPadding) / rules.charWidth);
   if (width < rules.minTextWidth) return "";
-  if (box.kind === "rest") return [`${box.members.length} more`, "…"].find((text) => fits(text, chars));
+  if (box.kind === "rest") return [config.restText, "…"].find((text) => fits(text, chars));
   if (box.kind === "root") return shorten(box.text, chars);
   if (box.kind === "frame") return fit(names[box.name], chars);
   const sign = config.foldSigns[box.kind];
@@ -128,7 +128,7 @@ function listNames(ids) {
 
 function describe(box) {
   if (box.kind === "root") return [box.text, figures(box)].join("\n");
-  if (box.kind === "rest") return [`${box.members.length} more`, figures(box), "Click to see them."].join("\n");
+  if (box.kind === "rest") return [config.restText, figures(box), "Click to see the frames here."].join("\n");
   const name = names[box.name];
   const { tier, mixed } = tierOf(box);
   const lines = [name.full];

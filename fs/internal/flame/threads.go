@@ -9,10 +9,7 @@ import (
 	"github.com/proffs/proffs/collector/view"
 )
 
-const (
-	maxThreads     = 1000 // and as many processes, and programs, for the samples of all others
-	maxThreadParts = 50_000
-)
+const maxThreads = 1000 // and as many processes, and programs, for the samples of all others
 
 // thread is a root of the graph by thread. Zero ids and the name [other] stand for several.
 type thread struct {
@@ -23,13 +20,6 @@ type thread struct {
 
 func (a thread) compare(b thread) int {
 	return cmp.Or(cmp.Compare(a.program, b.program), cmp.Compare(a.pid, b.pid), cmp.Compare(a.name, b.name), cmp.Compare(a.tid, b.tid))
-}
-
-// threadPart is a thread's samples that end in a call or, if beyond is set, in its callees.
-type threadPart struct {
-	thread, call int32
-	beyond       bool
-	weight
 }
 
 // threadParts is the samples by thread. It is apart from the tree because threads mostly share their stacks: a tree
@@ -44,7 +34,7 @@ func (p *profile) byThread() threadParts {
 		all     []thread // the tasks of both sides
 		widths  []float64
 		firstOf []int // by side, in all
-		samples []iter.Seq2[int, view.StackEnd]
+		samples []iter.Seq[view.TaskStack]
 	)
 	for side := range p.Stacks {
 		tasks, ofTasks := p.Tasks(side)
@@ -61,15 +51,16 @@ func (p *profile) byThread() threadParts {
 	if len(threads) == 1 {
 		return threadParts{threads: threads}
 	}
-	sums := partSums{profile: p, limit: len(p.Calls), nearest: p.nearestKept(len(p.Calls), nil), at: map[uint64]int32{}}
+	sums := newPartSums(p)
 	for side, ofTasks := range samples {
-		for task, stack := range ofTasks {
-			for sums.add(threadPart{positions[firstOf[side]+task], stack.Call, false, weightOf(side, stack.Weight)}); len(sums.parts) > maxThreadParts; {
+		threadOf, places := positions[firstOf[side]:], sums.places[side]
+		for some := range ofTasks {
+			for sums.add(threadPart{threadOf[some.Task], places[some.Stack], weightOf(side, some.Weight)}); sums.count > maxThreadParts; {
 				sums.coarsen()
 			}
 		}
 	}
-	return threadParts{threads, sums.parts}
+	return threadParts{threads, sums.take(nil)}
 }
 
 // mergeNarrowThreads keeps the widest threads, then the widest processes of the rest, and so on. It returns those, and
@@ -105,39 +96,4 @@ func mergeNarrowThreads(all []thread, widths []float64) (kept []thread, position
 		positions = append(positions, int32(position))
 	}
 	return kept, positions
-}
-
-// partSums adds up samples by thread and by call, of which it tells only the first limit apart.
-type partSums struct {
-	*profile
-	limit   int
-	nearest []int32
-	parts   []threadPart
-	at      map[uint64]int32 // in parts
-}
-
-func (s *partSums) add(part threadPart) {
-	if kept := s.nearest[part.call]; kept != part.call {
-		part.call, part.beyond = kept, true
-	}
-	key := uint64(part.thread)<<33 | uint64(part.call)<<1
-	if part.beyond {
-		key++
-	}
-	if i, known := s.at[key]; known {
-		s.parts[i].add(part.weight)
-	} else {
-		s.at[key], s.parts = int32(len(s.parts)), append(s.parts, part)
-	}
-}
-
-func (s *partSums) coarsen() {
-	s.limit = min(s.limit/4, 2*maxThreadParts)
-	s.nearest = s.nearestKept(s.limit, s.nearest)
-	parts := s.parts
-	s.parts = s.parts[:0]
-	clear(s.at)
-	for _, part := range parts {
-		s.add(part)
-	}
 }

@@ -69,9 +69,11 @@ func newTree(d *draft, threads []thread, threadRows [][]row) *tree {
 			sizes[r.node] = 1
 		}
 	}
+	rows := 0
 	for i, n := range slices.Backward(d.nodes) {
 		if n.own != (weight{}) {
 			sizes[i] = max(sizes[i], 1)
+			rows++
 		}
 		if sizes[i] > 0 && i > 0 {
 			sizes[n.parent] = max(sizes[n.parent], 1) + sizes[i]
@@ -91,6 +93,7 @@ func newTree(d *draft, threads []thread, threadRows [][]row) *tree {
 			t.nodes[places[i]] = node{labelOf[labelKey(n)], places[n.parent], free[n.parent], n.own}
 		}
 	}
+	t.rows = make([]row, 0, rows)
 	for i, n := range t.nodes {
 		if n.total != (weight{}) {
 			t.rows = append(t.rows, row{int32(i), n.total})
