@@ -67,9 +67,9 @@ func scaled[T ~int | ~int64](b *bench, full T) T {
 func main() {
 	log.SetFlags(0)
 	b := &bench{dir: os.Getenv(scratchVariable)}
-	flag.StringVar(&b.proffs, "proffs", "", "measure this `binary` instead of building one; tables, cpus, month and week cannot use it")
+	flag.StringVar(&b.proffs, "proffs", "", "measure this `binary` instead of building one; tables, flame, cpus, month and week cannot use it")
 	flag.BoolVar(&b.withPerf, "perf", true, "measure perf too; turn it off to compare two builds of proffs")
-	flag.BoolVar(&b.short, "short", false, "use tiny workloads, only to check that the scenarios work; no effect on tables, cpus, month and week")
+	flag.BoolVar(&b.short, "short", false, "use tiny workloads, only to check that the scenarios work; no effect on tables, flame, cpus, month and week")
 	flag.Parse()
 	available := daemonScenarios()
 	if b.proffs == "" {
