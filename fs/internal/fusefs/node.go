@@ -15,6 +15,10 @@ import (
 // nominalSize is the size of a file that is not open. With 0, tar and rsync would copy nothing without opening it.
 const nominalSize = 4096
 
+// lastingTimeout is how long the kernel remembers a name that tells nobody anything. Lookups would otherwise be most of the
+// cost of a small report.
+const lastingTimeout = time.Minute
+
 type node struct {
 	fs.Inode
 	mount *mount
@@ -56,6 +60,9 @@ func (n *node) Lookup(ctx context.Context, name string, out *fuse.EntryOut) (*fs
 	child := &node{mount: n.mount, at: at, time: n.mount.started}
 	if at.Kind == tree.File && !at.Writable() { // an editor would say that ctl has changed since it was read
 		child.time = time.Now()
+	}
+	if at.Lasting && !at.Private {
+		out.SetEntryTimeout(lastingTimeout)
 	}
 	child.describe(&out.Attr)
 	return n.NewInode(ctx, child, n.mount.identify(at, n.Root())), 0

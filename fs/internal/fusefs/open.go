@@ -52,6 +52,9 @@ func (n *node) Open(ctx context.Context, flags uint32) (fs.FileHandle, uint32, s
 	if err != nil {
 		return nil, 0, errno(err)
 	}
+	if f.commands == nil {
+		return f, fuse.FOPEN_DIRECT_IO | fuse.FOPEN_NOFLUSH, 0
+	}
 	return f, fuse.FOPEN_DIRECT_IO, 0
 }
 

@@ -4,7 +4,8 @@
 //
 //   - A report's size is unknown until it is opened, yet tar, tail and cp trust stat. So every lookup of a file
 //     makes a new inode, which has a nominal size until it is opened and its snapshot's size after.
-//   - The kernel shares its caches between users, so nothing is cached, and reads bypass the page cache.
+//   - The kernel shares its caches between users, so reads bypass the page cache, and no name is cached but those
+//     of steps, which exist for everyone.
 //   - Any signal to a caller cancels its request, and Go programs signal themselves all the time. An open, a write or a
 //     close ends early only for a signal that is ending its caller: see package signals.
 //   - A daemon that uses its own mount can deadlock beyond kill -9, and a profiled process can lead it there by

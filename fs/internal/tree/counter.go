@@ -56,14 +56,16 @@ func (t *Tree) countersDir() Node {
 		}
 		return names
 	}
-	return namedCollection(access.Light,
+	return lasting(namedCollection(access.Light,
 		func(access.User) ([]string, error) { return names(), nil },
 		func(_ access.User, name string) (Node, error) {
 			if all := names(); !slices.Contains(all, name) {
 				return Node{}, notFound("counter", name, all)
 			}
-			return t.counterDir(t.liveCounter(name), named("ctl", t.ctlFile(name))), nil
-		})
+			dir := t.counterDir(t.liveCounter(name), named("ctl", t.ctlFile(name)))
+			dir.Lasting = name == defaultCounter // which cannot be deleted
+			return dir, nil
+		}))
 }
 
 func (t *Tree) counterDir(c counter, more ...member) Node {
@@ -119,7 +121,7 @@ func (t *Tree) viewMembers(c counter, at report.Path) []member {
 	}
 	for _, stepKind := range at.StepKinds() {
 		members = append(members, member{name: stepKind.Name, kind: Dir, unlisted: !at.Top() || c.within != nil, node: func() Node {
-			return t.stepDir(c, at, stepKind, t.viewMembers)
+			return lasting(t.stepDir(c, at, stepKind, t.viewMembers))
 		}})
 	}
 	if !at.Compares() { // unlisted, or a copy of the mount would hold every map again for each counter
@@ -138,9 +140,9 @@ func (t *Tree) stepDir(c counter, at report.Path, stepKind report.StepKind, memb
 		dir.view = &viewAt{c, longer}
 		dir.Private = longer.Base() != "" // it shows a session
 		if longer.Base() != at.Base() {
-			dir = t.asComparison(dir, longer.Base())
+			return t.asComparison(dir, longer.Base()), nil
 		}
-		return dir, nil
+		return lasting(dir), nil
 	}
 	if stepKind.Syntax == "" {
 		dir, err := child(access.User{}, "")

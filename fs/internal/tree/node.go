@@ -32,6 +32,7 @@ type Node struct {
 	Path    string // from the root, which is ""
 	Link    string // where a link points, from its directory
 	Private bool   // for controllers only, with all below it
+	Lasting bool   // a directory that is there for good, whatever the samples: a step is only a way of writing a query
 
 	cost   access.Cost
 	read   func(access.User) ([]byte, error)
@@ -80,6 +81,11 @@ func file(cost access.Cost, read func(access.User) ([]byte, error)) Node {
 
 func private(n Node) Node {
 	n.Private = true
+	return n
+}
+
+func lasting(n Node) Node {
+	n.Lasting = true
 	return n
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -15,7 +16,7 @@ import (
 
 // top measures `proffs top` as it starts, on a terminal of 160 by 50, while both cores are busy.
 func top(b *bench) {
-	b.row("\tstacks\trefreshes\ttop\tthe daemon's part\tin all\tthe daemon's own\tperf top")
+	b.row("\tstacks\tthe load's samples in view\trefreshes\ttop\tthe daemon's part\tin all\tthe daemon's own\tperf top")
 	b.watch("native", []string{b.steady, endless}, 0, b.withPerf)
 	// perf has no names for a JVM's code.
 	b.watch("JVM, javac in a loop", b.java("Javac", endless, workloads+"java", b.dir), time.Minute, false)
@@ -56,8 +57,9 @@ func (b *bench) watch(name string, argv []string, filling time.Duration, withPer
 	if withPerf {
 		peer = fmt.Sprintf("%.2f%%", used[3])
 	}
-	b.row("%s\t%d\t%d\t%.2f%%\t%.2f%%\t%.2f%%\t%.2f%%\t%s",
-		name, stacks, ours.screens.Load()-drawn, used[0], used[1]-used[2], used[0]+used[1]-used[2], used[2], peer)
+	refreshes := ours.screens.Load() - drawn
+	b.row("%s\t%d\t%s\t%d\t%.2f%%\t%.2f%%\t%.2f%%\t%.2f%%\t%s",
+		name, stacks, watched.read("last/10s/process/"+filepath.Base(argv[0])+"/samples"), refreshes, used[0], used[1]-used[2], used[0]+used[1]-used[2], used[2], peer)
 }
 
 func percentOfCore(pids []int, during time.Duration) []float64 {
