@@ -60,7 +60,11 @@ func (q *query) cutToHead(table text.Table, forJSON bool) text.Table {
 	if !forJSON && len(table.Rows) < table.AllRows {
 		table.Notes = append(table.Notes, fmt.Sprintf("head/%d shows %d of %d rows", n, len(table.Rows), table.AllRows))
 	}
-	period, span, unit := q.window, q.view.Span(), q.rateUnit()
+	unit, seconds := q.rateUnit(), q.sampledRuns().Seconds()
+	if q.isGauge() && q.whole.againstStep() >= 0 { // as in its rows
+		unit, seconds = bytesHeld, 1
+	}
+	weight, period, span := q.during(q.summary.Weight, seconds), q.window, q.view.Span()
 	if period.From.IsZero() {
 		period.From = span.From
 	}
@@ -71,13 +75,13 @@ func (q *query) cutToHead(table text.Table, forJSON bool) text.Table {
 		{Key: "event", Value: q.Profile.Event},
 		{Key: "unit", Value: q.Profile.Unit},
 		{Key: "running", Value: strconv.FormatBool(q.Profile.Running), Literal: true},
-		{Key: "samples", Value: text.Int(q.summary.Samples), Literal: true},
-		{Key: "value", Value: text.Int(q.summary.Value), Literal: true},
+		{Key: "samples", Value: text.Int(weight.Samples), Literal: true},
+		{Key: "value", Value: text.Int(weight.Value), Literal: true},
 		{Key: "rows", Value: text.Int(table.AllRows), Literal: true},
 		{Key: "from", Value: unixSecond(period.From), Literal: true},
 		{Key: "to", Value: unixSecond(period.To), Literal: true},
 		{Key: "time", Value: q.clockRange(period)},
-		{Key: "rate", Value: unit.format(perSecond(q.summary.Value, q.sampledRuns().Seconds())), Literal: true},
+		{Key: "rate", Value: unit.format(perSecond(q.summary.Value, seconds)), Literal: true},
 		{Key: "rate_unit", Value: unit.name},
 	}
 	return table

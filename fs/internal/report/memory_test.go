@@ -46,6 +46,7 @@ func TestASteadyLeakShowsAgainstAnEarlierSession(t *testing.T) {
 	}
 	wantText(t, read(t, source, "against/session/early/methods"), "bytes held",
 		"104857600 209715200 104857600 104857600 5.83 a leak", "0 52428800 52428800 0 0.00 a cache")
+	wantText(t, read(t, source, "against/session/early/head/1/methods.json"), `"rate": 262144000, "rate_unit": "bytes held"`)
 }
 
 func TestAStepOfThePastHasTheMeanOfItsReadings(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"github.com/proffs/proffs/fs/internal/report"
 )
 
-const helpFiles = `proffs: a profiler that you use with echo, cat and grep.
+const helpFiles = `proffs: a profiler that you use with echo, cat and grep, or with proffs top.
   cat process/java/last/30s/methods       cat time/19:25..19:30/activity
   cat under/malloc/callers                cat last/5m/against/ago/1h/methods
 

@@ -132,8 +132,8 @@ func (m *Model) enter() {
 	case at.table == asm:
 		m.open(at.showing(source))
 	case at.table == lines:
+		place := m.page.cell(r, "file:line")
 		m.openMethod(source)
-		place := r.cells[len(r.cells)-2]
 		m.line = place[strings.LastIndexByte(place, ':')+1:]
 	case at.table == callers || at.table == callees:
 		m.openMethod(at.table)

@@ -115,6 +115,11 @@ func TestFromServicesToSourceAndBack(t *testing.T) {
 	u.press("Left Left").isAt("v1/methods").press("Left").sees("this is the first screen")
 }
 
+func TestServicesAndContainersLeadToTheirPrograms(t *testing.T) {
+	u := start(t, saved("v1-containers"), "").press("S j Enter").isAt("v1-containers/service/nginx.service/programs").sees(`^2 samples`)
+	u.press("Left C").sees(`^> 3 60.00 0123abcd0123 shop/cart app$`).press("Enter").isAt("v1-containers/container/0123abcd0123/programs").sees(`^3 samples`)
+}
+
 func TestRowsLeadWhereTheirFiguresAreExplained(t *testing.T) {
 	for keys, want := range map[string]string{
 		"cgroups j Enter":                  `cgroup/%2Fweb/programs$`,
@@ -155,7 +160,7 @@ func TestSortAndSearch(t *testing.T) {
 func TestAStretchAgainstTheTimeBefore(t *testing.T) {
 	u := start(t, saved("v1"), "").press("b").sees("choose a time first")
 	u.press("A").isAt("v1/activity").sees(`^> .*08:00:13 \[outside]`, `\[other] - ■+$`)
-	u.press("Space k").sees(`^> .*:12 -\n> .*:13`).press("Enter").isAt("v1/time/1800000012..1800000014/methods").sees(`^1 samples? of`)
+	u.press("Space k").sees(`^> .*:12 -\n> .*:13`).press("Enter").isAt("v1/time/1800000012..1800000014/methods").sees(`^1 sample of`)
 	u.press("b").isAt("v1/time/1800000012..1800000014/against/ago/2s/methods").sees(`delta`, `clear_page$`)
 	u.press("L").sees("a comparison has no lines").press("b [").isAt("v1/time/1800000010..1800000012/methods").sees(`^5 samples`)
 	u.press("w b").isAt("v1/last/10s/against/ago/10s/methods")

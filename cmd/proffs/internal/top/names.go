@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 
@@ -39,11 +40,16 @@ func printable(s string) string {
 	return b.String()
 }
 
-var octal = regexp.MustCompile(`\\[0-3][0-7][0-7]`)
+// pattern compiles at the first use, as the daemon is the same program.
+func pattern(expression string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
+}
+
+var octal = pattern(`\\[0-3][0-7][0-7]`)
 
 // unescape returns the bytes of a name from a report.
 func unescape(name string) string {
-	return octal.ReplaceAllStringFunc(name, func(escape string) string {
+	return octal().ReplaceAllStringFunc(name, func(escape string) string {
 		c, _ := strconv.ParseUint(escape[1:], 8, 8) // the pattern has checked it
 		return string([]byte{byte(c)})
 	})
@@ -100,9 +106,9 @@ func keepEnd(s string, cells int) string {
 }
 
 var (
-	innerArguments = regexp.MustCompile(`<[^<>]{2,}>`)
+	innerArguments = pattern(`<[^<>]{2,}>`)
 	// qualified matches a path, or a name inside a package or a class, but not a compiler's suffix such as .isra.0.
-	qualified = regexp.MustCompile(`/|\\\pL|::|\.[\p{Lu}(<]`)
+	qualified = pattern(`/|\\\pL|::|\.[\p{Lu}(<]`)
 )
 
 // shorten fits a name. One in a package or a directory keeps its end, and any other its start. Template arguments go first.
@@ -112,12 +118,12 @@ func shorten(name string, cells int) string {
 	}
 	if strings.Contains(name, "::") {
 		const cut = "\x00" // no printable name has one
-		for innerArguments.MatchString(name) {
-			name = innerArguments.ReplaceAllString(name, cut)
+		for innerArguments().MatchString(name) {
+			name = innerArguments().ReplaceAllString(name, cut)
 		}
 		name = strings.ReplaceAll(name, cut, "<"+string(Ellipsis)+">")
 	}
-	if width(name) <= cells || !qualified.MatchString(name) {
+	if width(name) <= cells || !qualified().MatchString(name) {
 		return keepStart(name, cells)
 	}
 	end := keepEnd(name, cells)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -147,16 +146,15 @@ func (p *Page) parseTable(content []byte) error {
 	return nil
 }
 
-var member = regexp.MustCompile(`"([^"]+)": ("(?:[^"\\]|\\.)*"|[^,}]+)`)
+var member = pattern(`"([^"]+)": ("(?:[^"\\]|\\.)*"|[^,}]+)`)
 
 // findColumns reads the first row, which is the second line, again: encoding/json loses the order of its members.
 func (p *Page) findColumns(content []byte) {
 	_, rows, _ := bytes.Cut(content, []byte("\n"))
 	first, _, _ := bytes.Cut(rows, []byte("\n"))
-	for _, m := range member.FindAllSubmatch(first, -1) {
-		// A value says more than a count only where samples differ in weight.
+	for _, m := range member().FindAllSubmatch(first, -1) {
 		name := string(m[1])
-		if name != "path" && name != "signature" && (!strings.HasSuffix(name, "value") || p.about.isWeighted()) {
+		if name != "path" && name != "signature" && (!strings.HasSuffix(name, "value") || p.showsValue()) {
 			p.columns = append(p.columns, column{name: name})
 		}
 	}
@@ -181,7 +179,10 @@ func (p *Page) addRow(members map[string]scalar) {
 	p.rows = append(p.rows, r)
 }
 
-func (a about) isWeighted() bool { return a.Unit == "bytes" || a.Event == "wait" }
+// showsValue reports whether the column value says more than the others: bytes, or time that is no CPU's.
+func (p *Page) showsValue() bool {
+	return (p.about.Unit == "bytes" || p.about.Event == "wait") && !strings.HasPrefix(p.request.place.base, "against")
+}
 
 // scalar is a JSON string, a number as it was written, or null.
 type scalar struct {
@@ -202,13 +203,13 @@ func (s *scalar) UnmarshalJSON(text []byte) error {
 	return nil
 }
 
-var listingRow = regexp.MustCompile(`^\s*(\S+)\s+(\S+)\s+(\S+) ?(.*)`)
+var listingRow = pattern(`^\s*(\S+)\s+(\S+)\s+(\S+) ?(.*)`)
 
 // parseListing reads source or asm: notes, a header, and rows among headings.
 func (p *Page) parseListing(content []byte) error {
 	for line := range strings.Lines(string(content)) {
 		comment, isComment := strings.CutPrefix(strings.TrimSuffix(line, "\n"), "# ")
-		fields, key := listingRow.FindStringSubmatch(comment), strconv.Itoa(len(p.rows))
+		fields, key := listingRow().FindStringSubmatch(comment), strconv.Itoa(len(p.rows))
 		switch {
 		case p.columns == nil && fields != nil && fields[1] == "samples" && fields[2] == "pct":
 			p.columns = []column{{"samples", true}, {"pct", true}, {"total", true}, {name: fields[4]}}

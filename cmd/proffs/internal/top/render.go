@@ -115,13 +115,17 @@ func (m *Model) summary() Line {
 	}
 	var parts []string
 	a := m.page.about
+	samples := fmt.Sprint(a.Samples, " samples")
+	if a.Samples == 1 {
+		samples = "1 sample"
+	}
 	switch {
 	case m.page.err != nil || m.place.table == counters:
 		return nil
 	case m.place.table.isListing():
-		parts = append(parts, fmt.Sprintf("%d samples in the method itself; total has its callees' too", a.Samples))
+		parts = append(parts, samples+" in the method itself; total has its callees' too")
 	default:
-		parts = append(parts, fmt.Sprintf("%d samples of %s", a.Samples, a.Event))
+		parts = append(parts, samples+" of "+a.Event)
 	}
 	if a.Unit == "bytes" {
 		parts = append(parts, a.format(float64(a.Value)))

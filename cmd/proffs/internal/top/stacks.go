@@ -30,8 +30,6 @@ func (p *Page) parseStacks(content []byte) error {
 	p.columns, p.rows, p.about.Rows = []column{{"samples", true}, {"pct", true}, {name: "method"}}, nil, 0
 	if p.about.Unit == "bytes" { // which are what its lines count
 		p.columns[0].name = "value"
-	} else if p.about.isWeighted() {
-		p.notes = slices.Insert(p.notes, 0, "these shares are of the number of waits; callers and callees have those of their time")
 	}
 	for line := range strings.Lines(string(content)) {
 		space := strings.LastIndexByte(line, ' ')
