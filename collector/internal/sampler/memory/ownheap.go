@@ -11,7 +11,7 @@ import (
 // measureOwnHeap tells the sink how much memory a process with a runtime has. Its mmaps would not do: .NET and V8 grow
 // their heaps with mprotect, and a JVM may have mapped all of its own long before it uses it.
 func (p *process) measureOwnHeap() {
-	if sinceStart()-p.measuredAt < longPause/2 {
+	if !p.target.running.Load() || sinceStart()-p.measuredAt < longPause/2 {
 		return
 	}
 	p.measuredAt = sinceStart()

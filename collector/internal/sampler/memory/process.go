@@ -62,6 +62,7 @@ func (p *process) run() {
 			alive = p.refresh()
 		case answer := <-p.asked:
 			alive = p.refresh()
+			p.measureOwnHeap() // growth counts from the start
 			answer <- p.failure
 		case <-timer.C:
 			alive = p.govern()
