@@ -1,0 +1,18 @@
+# PHP's functions have their true shares, and their places among the native frames, with its JIT too.
+. testdata/guest/lib/runtimes.sh
+: "${php:=php -n -dzend_extension=opcache}"
+
+for jit in off tracing; do
+	command=($php -dopcache.{enable_cli=1,file_update_protection=0,jit_buffer_size=16M,jit=$jit})
+	start php "${command[@]}" "$workloads/jit/shop.php" mixed
+	finish
+	main='^_start;.*;\{main\}@shop.php;Shop.mixed;'
+	stacks 'compares;.*spin' "${main}usort;.*;Shop.compares;Shop.spin" 97
+	stacks 'innermost;.*spin' "${main}Shop.numbers;Shop.delegates;Shop.innermost;Shop.spin" 97
+	stacks 'in_fiber;.*spin' "$whole.*;zend_call_function;Shop.in_fiber;Shop.spin" 97
+	stacks 'Shop.matches;' "${main}Shop.matches;" 97
+
+	start php "${command[@]}" "$workloads/jit/turns.php"
+	turns '^_start;.*;\{main\}@turns.php;'
+done
+within "$(pct optimized "$view/tiers")" 90 100
