@@ -72,7 +72,8 @@ func (l *launcher) run(uid int, format string, args ...any) {
 const readEverything = `
 	show() { for f; do echo "== $f"; { stat -L -c '%s %b %h' /dev/stdin; cat; } < "$f"; done; }
 	view() {
-		show "$1"/{samples,value,stacks,flame.svg} "$1"/{processes,programs,threads,images,methods,cpus,cgroups,tiers,lines}{,.json}
+		show "$1"/{samples,value,stacks} "$1"/{processes,programs,threads,images,methods,cpus,cgroups,tiers,lines}{,.json}
+		sed 's/, taken over [^<]*//' "$1"/flame.svg
 		ls "$1"/{,process,thread,image,method,cpu,cgroup,tier,under,subtree,time,last,vs}
 	}
 	ls . counters jit jit/* sessions aot counters/default/aot; show help events ctl log jit/*/{status,code,loads}

@@ -131,9 +131,9 @@ func (t DetailedCallTree) IsLibrary(frame int32) bool { return owncode.IsLibrary
 func (t DetailedCallTree) Tasks(view int) ([]Task, iter.Seq[TaskStack]) {
 	q := t.sources[view]
 	var tasks []Task
-	positions := make([]int32, q.Snapshot.Tasks.Len())
+	positions := make([]int32, q.Tasks.Len())
 	for id, weight := range q.byTask().all {
-		entry := q.Snapshot.Tasks.At(id)
+		entry := q.Tasks.At(id)
 		p := q.process(entry.Process)
 		task := Task{weight, p.PID, max(entry.TID, 0), q.text(p.Name), q.text(entry.Labels[label.Thread])}
 		if p.Merged > 0 {

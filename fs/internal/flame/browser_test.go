@@ -200,8 +200,8 @@ func testNarrow(t *testing.T, open opener) {
 }
 
 func testPruned(t *testing.T, open opener) {
-	stacks := serviceStacks(1, 3000)
-	b := open(renderWithin(t, graph(stacks...), 300_000))
+	stacks := serviceStacks(1, 1000)
+	b := open(renderWithin(t, graph(stacks...), 250_000))
 	b.search("Service11.")
 	var matching, all, bound float64
 	for _, s := range stacks {

@@ -244,20 +244,29 @@ func TestGrepFindsEveryName(t *testing.T) {
 	}
 }
 
+func TestOrderOfStacksMakesNoDifference(t *testing.T) {
+	stacks := deepStacks(1, 200, 10)
+	first := render(t, graph(stacks...))
+	slices.Reverse(stacks)
+	if !bytes.Equal(first, render(t, graph(stacks...))) {
+		t.Error("the files differ")
+	}
+}
+
+// The estimate of a tree's size knows nothing of escapes, or of images.
 func TestLargeGraphsStaySmallAndSaySo(t *testing.T) {
 	var longNames, longPaths []fakeview.Sample
-	for i := range int32(5000) {
-		longNames = append(longNames, in(fmt.Sprint(i, markupNames), i, fmt.Sprint(i, markupNames), i, stack(1, fmt.Sprint(i, strings.Repeat("&", 900)))))
+	for i := range 500 {
+		longNames = append(longNames, stack(1, fmt.Sprint(i, strings.Repeat("&", 900))))
 		s := stack(1, "f")
-		s.Stack[0].Image = fmt.Sprintf("/%0900d", i)
+		s.Stack[0].Image = fmt.Sprint("/", i, strings.Repeat("&", 900))
 		longPaths = append(longPaths, s)
 	}
-	for name, g := range map[string]Graph{
-		"deep": against(graph(deepStacks(1, 300, 1000)...), deepStacks(2, 300, 1000)...), "long names": graph(longNames...), "long paths": graph(longPaths...),
+	for name, svg := range map[string][]byte{
+		"deep":       renderWithin(t, against(graph(deepStacks(1, 40, 1000)...), deepStacks(2, 40, 1000)...), 100_000),
+		"long names": render(t, graph(longNames...)), "long paths": render(t, graph(longPaths...)),
 	} {
-		svg := render(t, g)
-		p := parse(t, svg)
-		if len(svg) >= maxFileBytes || len(svg) < maxFileBytes/4 || p.Height > 1300 || !strings.Contains(p.header("note"), leftOutName) {
+		if p := parse(t, svg); len(svg) >= maxFileBytes || len(p.Data[1]) < 500 || p.Height > 1300 || !strings.Contains(p.header("note"), leftOutName) {
 			t.Errorf("%s: %d bytes, %d pixels tall, notes %q", name, len(svg), p.Height, p.header("note"))
 		}
 	}

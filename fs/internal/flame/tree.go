@@ -79,18 +79,21 @@ func newTree(d *draft, threads []thread, threadRows [][]row) *tree {
 			sizes[n.parent] = max(sizes[n.parent], 1) + sizes[i]
 		}
 	}
-	labelOf := t.addLabels(d, sizes)
+	labelOf, byLabel := t.addLabels(d, sizes)
 
-	// Each node takes the next free place among its parent's descendants.
+	// Siblings go by label. The store's order would tell of stacks that are not in the view.
+	places, taken := make([]int32, len(d.nodes)), make([]int32, len(d.nodes))
+	for _, i := range byLabel {
+		parent := d.nodes[i].parent
+		places[i] = 1 + taken[parent] // from its parent's, for now
+		taken[parent] += sizes[i]
+	}
 	t.nodes = make([]node, sizes[0])
 	t.nodes[0].after = sizes[0]
-	places, free := make([]int32, len(d.nodes)), make([]int32, len(d.nodes))
-	free[0] = 1
 	for i := 1; i < len(d.nodes); i++ {
 		if n := &d.nodes[i]; sizes[i] > 0 {
-			places[i], free[i] = free[n.parent], free[n.parent]+1
-			free[n.parent] += sizes[i]
-			t.nodes[places[i]] = node{labelOf[labelKey(n)], places[n.parent], free[n.parent], n.own}
+			places[i] += places[n.parent]
+			t.nodes[places[i]] = node{labelOf[labelKey(n)], places[n.parent], places[i] + sizes[i], n.own}
 		}
 	}
 	t.rows = make([]row, 0, rows)
@@ -136,8 +139,9 @@ func bit(set bool) int {
 	return 0
 }
 
-// addLabels makes the labels and names of the nodes that have a size, and returns the labels by labelKey.
-func (t *tree) addLabels(d *draft, sizes []int32) []int32 {
+// addLabels makes the labels and names of the nodes that have a size. It returns the labels by labelKey, and those
+// nodes in the order of their labels.
+func (t *tree) addLabels(d *draft, sizes []int32) (labelOf, byLabel []int32) {
 	frames := append(slices.Clip(d.Frames), view.Frame{Method: leftOutName})
 	uses := make([]int32, len(frames)*labelsPerFrame)
 	var keys []int
@@ -155,7 +159,8 @@ func (t *tree) addLabels(d *draft, sizes []int32) []int32 {
 		x, y := &frames[a/labelsPerFrame], &frames[b/labelsPerFrame]
 		return cmp.Or(cmp.Compare(x.Method, y.Method), cmp.Compare(x.Image, y.Image), cmp.Compare(a, b))
 	})
-	labelOf, nameOf := uses, make([]int32, len(frames)) // the second plus one
+	nameOf, starts := make([]int32, len(frames)), make([]int32, len(keys)+1) // the first plus one; the second in byLabel
+	labelOf = uses
 	for i, key := range keys {
 		frame := int32(key / labelsPerFrame)
 		if nameOf[frame] == 0 {
@@ -165,8 +170,16 @@ func (t *tree) addLabels(d *draft, sizes []int32) []int32 {
 			t.names = append(t.names, n)
 			nameOf[frame] = int32(len(t.names))
 		}
-		labelOf[key] = int32(i)
+		starts[i+1], labelOf[key] = starts[i]+uses[key], int32(i)
 		t.labels = append(t.labels, label{nameOf[frame] - 1, view.Tier(key % labelsPerFrame / 2), key%2 == 1})
 	}
-	return labelOf
+	byLabel = make([]int32, starts[len(keys)])
+	for i := 1; i < len(d.nodes); i++ {
+		if sizes[i] > 0 {
+			next := &starts[labelOf[labelKey(&d.nodes[i])]]
+			byLabel[*next] = int32(i)
+			*next++
+		}
+	}
+	return labelOf, byLabel
 }
