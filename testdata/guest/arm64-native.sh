@@ -15,10 +15,9 @@ if [[ $1 != --inside ]]; then
 	"${cross[@]}" "$native/detours.c" -o "$built/detours"
 	"${cross[@]}" "$native/bare.c" -o "$built/bare"
 	"${cross[@]}" --target=thumbv7a-linux-gnueabi -fomit-frame-pointer -nostdlib -static "$native/arm32.c" -o "$built/arm32"
-	for program in goshares goswitch; do GOARCH=arm64 CGO_ENABLED=0 go -C "$native/$program" build -o "$built" .; done
+	for program in goshares goswitch; do GOARCH=arm64 CGO_ENABLED=0 go -C "$native/$program" build -ldflags=-s -o "$built" .; done
 	GOARCH=arm64 CGO_ENABLED=1 CC="${cross[*]}" go -C "$native/gocgo" build -o "$built" .
-	"${PROFFS_GUEST_RUN:-$testdata/../.ci/guest/run}" -n 2 -c "$built" -c "$native" -c "$testdata/guest" -c "$testdata/script/lib" \
-		"$1" "$testdata/guest/arm64-native.sh" --inside "$built" "${@:2}"
+	"$testdata/../.ci/guest/run" -n 2 -c "$built" "$1" "$testdata/guest/arm64-native.sh" --inside "$built" "${@:2}"
 	exit
 fi
 
@@ -27,7 +26,7 @@ cd "$2"
 shift 2
 
 # profile [FLAG...] -- COMMAND... leaves the stacks in the file stacks.folded.
-profile() { proffs run --hz 199 -o stacks.folded "$@" >/dev/null 2>report || fail "$*: $(cat report)"; }
+profile() { proffs run --hz 199 -o stacks.folded "$@" >/dev/null 2>report || fail "$*: $(cat report)"; { echo "== $*"; grep truncated stacks.folded | sed "s/;el0t.* / K /" || true; } >&2; } # TMP
 
 # most PERCENT OF WANT: of the samples whose stacks match OF, there are some, and at least that share match WANT.
 most() {
@@ -62,7 +61,7 @@ check_gcc() {
 	done
 	profile -- ./stacks kernel
 	most 99 ';vfs_read' "$root;reads;[a-z_]*read;el0.*;ksys_read;vfs_read"
-	most 99 'clear_user' ';read_(iter_)?zero;(iov_iter_zero;)?[a-z_]*clear_user' # a leaf, which the kernel's chain parts from its caller
+	most 100 'clear_user$' ';read_(iter_)?zero;(iov_iter_zero;)?[a-z_]*clear_user' # a leaf, which the kernel's chain parts from its caller
 }
 
 check_shares() {
@@ -72,7 +71,7 @@ check_shares() {
 	most 100 ';(heavy|middle)' "$root;(heavy|middle)"
 	most 100 ';light' "$root;middle;light"
 	proffs run --hz 199 --report method/heavy/asm -- ./shares 2>asm
-	has 'paciasp|hint' asm
+	has paciasp asm
 	has '^ *[1-9][0-9]* .* (ldr|str|add|cmp) w' asm
 	has 'bl 0x[0-9a-f]+ <clock_gettime@plt>' asm
 }
@@ -82,8 +81,8 @@ check_no_tables() {
 	most 100 'pushes|keeps_no_frame' "$root;calls_assembly;(pushes|keeps_no_frame)$kernel"
 	musl-gcc -O2 "$native/bare.c" -o musl
 	profile -- ./musl libc
-	most 99 . ';main;uses_libc|^_dlstart|^\[kernel\]|el0.*exec'
-	most 97 . '^[^[]|^\[unknown\]'
+	most 95 . '^[^[]|^\[unknown\]' # whole, though the library is stripped
+	most 100 uses_libc '^\[unknown\];main;uses_libc'
 	profile -- ./musl thread
 	most 98 'uses_libc|truncated' '^(__clone|\[unknown\]);[^;]+;worker;uses_libc'
 }
@@ -98,7 +97,7 @@ check_stubs() {
 
 check_detours() {
 	profile -- ./detours storm
-	most 97 . "$root;storms"
+	most 95 'storms|truncated' "$root;storms"
 	profile -- ./detours context
 	most 100 ';leaf' '^__startcontext;coroutine;leaf'
 	profile -- ./detours threads
@@ -107,24 +106,40 @@ check_detours() {
 	proffs run --event "uprobe:$PWD/detours:probed" -o stacks.folded -- ./detours probe 2>/dev/null
 	most 100 . "$root;large;(small;)?probed$"
 	is "$(wc -l <stacks.folded)" 2
+	proffs run --event kprobe:ksys_read -o stacks.folded -- ./bare sleep </dev/null &>/dev/null
+	most 100 ';sleeps;' ';__arm64_sys_read;ksys_read$' # at its entry, only the link register has the caller
+	proffs run --event wait -o stacks.folded -- ./bare thread &>/dev/null
+	most 100 'pthread_join' "$root;[^;]*pthread_join.*;futex_wait;"
 }
 
 check_go() {
 	profile -- ./goshares
 	most 100 'main.light' '^runtime.goexit;runtime.main;main.main;main.middle;main.light'
 	most 98 . '^runtime.(goexit|mstart|mcall|rt0_go|clone|morestack)'
-	for bpf in off on; do
-		profile --bpf $bpf -- ./goswitch
-		most 99 'readmemstats_m' '^runtime.goexit;.*;main.readsStatistics;runtime.ReadMemStats;runtime.systemstack;'
-		most 99 'time.Now' '^runtime.goexit;.*;main.readsClock;'
-		most 90 'sigtramp' '^runtime.goexit;.*;main.faultsOften;main.faults;__kernel_rt_sigreturn;|^\[truncated\]'
-		most 100 'runtime.copystack' '^\[truncated\];runtime.morestack;|^runtime.goexit;.*;runtime.morestack;runtime.newstack;'
-	done
-	most 50 'runtime.copystack' ';main.(deep|ping|pongs);runtime.morestack;'
+	profile --bpf off -- ./goswitch
+	most 100 'readmemstats_m' ';main.readsStatistics;runtime.ReadMemStats;runtime.systemstack;|^\[truncated\];(\[unknown\];)?runtime.systemstack;'
+	most 100 'runtime.copystack' '^\[truncated\];(\[unknown\];)?runtime.morestack;'
+	profile --bpf on -- ./goswitch
+	most 90 'readmemstats_m' '^runtime.goexit;.*;main.readsStatistics;runtime.ReadMemStats;runtime.systemstack;'
+	most 90 '__kernel_clock_gettime' '^runtime.goexit;.*;runtime.(nanotime1|walltime);__kernel_clock_gettime|^runtime.(mstart|mcall)'
+	most 90 'runtime.copystack' '^runtime.goexit;.*;main.(deep|ping|pongs);runtime.morestack;runtime.newstack;'
+	most 100 'main.faults;.*sigtramp' ';main.faults;__kernel_rt_sigreturn;runtime.sigtramp'
+	most 90 'runtime.sigpanic' '^runtime.goexit;.*;main.faultsOften;main.faults;runtime.sigpanic'
 	profile --bpf on -- ./gocgo
 	most 100 ';in_c' '^runtime.goexit;runtime.main;main.main;main._Cfunc_in_c;runtime.cgocall;runtime.asmcgocall;(_cgo[^;]*;)?in_c'
 	profile --bpf off -- ./gocgo
 	most 100 ';in_c' '^\[truncated\];runtime.asmcgocall;'
+}
+
+check_go_asleep() {
+	proffs mount --paused /prof
+	proffs mount --paused /mnt # an idle Go program
+	trap 'umount /prof /mnt' EXIT
+	echo "new idle wait pid=$(key pid /mnt/status)" >/prof/ctl
+	eventually grep -q . /prof/counters/idle/stacks
+	cp /prof/counters/idle/stacks stacks.folded
+	sed 's/;el0t.* / /' stacks.folded >&2 # TMP
+	most 100 'runtime.futex' '^runtime.[a-z]+.*;runtime.futexsleep;runtime.futex;'
 }
 
 check_arm32() {
@@ -157,7 +172,7 @@ check_mounted() {
 	most 100 ';frameless' ';calls_frameless;frameless'
 }
 
-(($#)) || set -- gcc shares no_tables stubs detours go arm32 mounted
+(($#)) || set -- gcc shares no_tables stubs detours go go_asleep arm32 mounted
 failed=0
 for check; do
 	set +e

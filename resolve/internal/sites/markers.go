@@ -26,8 +26,8 @@ func NewMarkers(r *Registry) *Markers {
 			"the kernel dropped records of what was mapped where; names resume once /proc has been read again"),
 		UnreadParked: site(Unknown, Native,
 			"a thread that was asleep already shows its stack only to root, or with CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH"),
-		NoLink: site(Unknown, Native, "a thread was asleep already, in a function whose return address is in a register that "+
-			"/proc does not show; its stack is whole from its next sleep on"),
+		NoLink: site(Unknown, Native, "a thread was asleep already, in a function whose caller is found only from a register "+
+			"that /proc does not show; its stack is whole from its next sleep on"),
 		GoGrowing: site(Unknown, Native,
 			"a Go function was growing its stack, and as it was called through a pointer, the sample does not say which"),
 		OtherStack: site(Unknown, Native, "a signal handler ran on a stack of its own (sigaltstack), and a sample copies only "+

@@ -88,10 +88,13 @@ func (w *Walker) leaveClone() Ending {
 // the leaf's caller is on the stack, though, and the call before it names that function. One of its own calls has to
 // lead to the leaf, and to give a whole stack that has the first return address next.
 func (w *Walker) searchForLink(parked cfi.Regs, before progress) Ending {
-	const maxFrameBytes = 2 << 10
-	a, leaf, sp := w.Arch, w.site, parked.Value[w.Arch.SP]
+	const maxFrameBytes, maxCalls = 2 << 10, 1 << 10
+	a, leaf, sp, tried := w.Arch, w.Stack.Sites[before.frames], parked.Value[w.Arch.SP], 0
+	if sites.StepsOf(leaf).Unsupported || len(w.Sample.Stack) == 0 || w.Sample.Untracked {
+		return Truncated
+	}
 	copied := cfi.Stack{Base: sp, Bytes: w.Sample.Stack}
-	for at := sp; at-sp < maxFrameBytes; at += a.WordSize {
+	for at := sp; at-sp < maxFrameBytes && tried < maxCalls; at += a.WordSize {
 		word, _ := copied.Word(a, at)
 		word &= a.CodeAddressMask
 		outer, kind := w.Code.UserAt(word-1, false)
@@ -106,7 +109,9 @@ func (w *Walker) searchForLink(parked cfi.Regs, before progress) Ending {
 		} else if end != Continue || shape.Callee == nil {
 			continue
 		}
-		for _, call := range shape.Callee.Calls() {
+		calls := shape.Callee.Calls()
+		calls, tried = calls[:min(len(calls), maxCalls-tried)], tried+len(calls)
+		for _, call := range calls {
 			link := word - 1 - outer.Place().Address + call
 			w.site = leaf
 			proved, end := w.proves(link, guessed)

@@ -149,7 +149,7 @@ func (w *Walker) walkParked() Ending {
 	before := w.progress()
 	w.regs = regs
 	end := w.walkRegisters()
-	if end == Truncated && w.Arch.HasLink() && w.exact && len(w.Stack.Sites) == before.frames+1 && !sites.StepsOf(w.Stack.Sites[before.frames]).Unsupported {
+	if end == Truncated && w.Arch.HasLink() && w.exact && len(w.Stack.Sites) == before.frames+1 {
 		return w.searchForLink(regs, before)
 	}
 	return end

@@ -166,6 +166,19 @@ struct extent {
 	u64 goroutine_top; // of the goroutine for which Go's runtime is working on the thread's own stack
 };
 
+// find_vdso_caller is for a goroutine that has borrowed the thread's stack, and saved nothing in its g. arm64's kernel
+// follows frame pointers only upwards, so its chain seldom leads back.
+INLINE void find_vdso_caller(struct capture *c, struct extent *extent, const struct goroutine *g)
+{
+	u64 fp = c->user.arm64.x[29];
+	if (!holds(g, fp)) // the vdso's function has a frame
+		fp = user_u64(fp);
+	if (holds(g, fp)) {
+		c->record.goroutine_sp = fp + 8;
+		extent->goroutine_top = g->high;
+	}
+}
+
 // find_go_stacks leaves the extent as it is for a thread that is not Go's.
 INLINE void find_go_stacks(struct capture *c, struct extent *extent)
 {
@@ -190,8 +203,11 @@ INLINE void find_go_stacks(struct capture *c, struct extent *extent)
 		extent->top = g.high;
 	enum { M_CURG = 184, M_CURG_BEFORE_GO_1_25 = 192 };
 	enum { G_LR = 88, G_LR_BEFORE_GO_1_25 = 96 };
-	if (address != g0)
+	if (address != g0) {
+		if (c->is_arm64 && belongs_to(m, address, &g))
+			find_vdso_caller(c, extent, &g);
 		return;
+	}
 	u64 user_g = user_u64(m + M_CURG), lr = user_g + G_LR;
 	if (!belongs_to(m, user_g, &g)) {
 		user_g = user_u64(m + M_CURG_BEFORE_GO_1_25);
