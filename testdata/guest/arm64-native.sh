@@ -26,7 +26,7 @@ cd "$2"
 shift 2
 
 # profile [FLAG...] -- COMMAND... leaves the stacks in the file stacks.folded.
-profile() { proffs run --hz 199 -o stacks.folded "$@" >/dev/null 2>report || fail "$*: $(cat report)"; { echo "== $*"; grep truncated stacks.folded | sed "s/;el0t.* / K /" || true; } >&2; } # TMP
+profile() { proffs run --hz 199 -o stacks.folded "$@" >/dev/null 2>report || fail "$*: $(cat report)"; }
 
 # most PERCENT OF WANT: of the samples whose stacks match OF, there are some, and at least that share match WANT.
 most() {
@@ -138,7 +138,6 @@ check_go_asleep() {
 	echo "new idle wait pid=$(key pid /mnt/status)" >/prof/ctl
 	eventually grep -q . /prof/counters/idle/stacks
 	cp /prof/counters/idle/stacks stacks.folded
-	sed 's/;el0t.* / /' stacks.folded >&2 # TMP
 	most 100 'runtime.futex' '^runtime.[a-z]+.*;runtime.futexsleep;runtime.futex;'
 }
 

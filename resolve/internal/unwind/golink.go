@@ -101,11 +101,12 @@ func (w *Walker) stepGoAssembly(frame *steps.GoFrame) Ending {
 		if rule.KeepsFramePointer() && frame.Switched && fp == w.underCopy {
 			continue // that stands for a frame pointer on another stack
 		}
-		if rule.Step(&w.regs, w.bytes) == cfi.Caller {
-			if w.exact = false; ownFP {
-				w.restoreGoFramePointer(sp)
-			}
-			return Continue
+		outcome, end := w.tryRule(rule, certain)
+		if outcome == cfi.Caller && ownFP {
+			w.restoreGoFramePointer(sp)
+		}
+		if outcome == cfi.Caller || end != Continue {
+			return end
 		}
 	}
 	switch {

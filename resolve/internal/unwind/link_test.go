@@ -9,7 +9,7 @@ import (
 )
 
 // callAsGCCDoes enters a function whose frame record is under its locals, and whose table goes by the stack pointer.
-func (m *machine) callAsGCCDoes(name string, setFP bool) *function {
+func (m *machine) callAsGCCDoes(name string, setFP bool) {
 	const frameBytes = 48
 	a := m.arch
 	m.push(codeBase+1, codeBase+1, codeBase+1, codeBase+1, m.returnAddress(), m.regs[a.FP])
@@ -18,7 +18,6 @@ func (m *machine) callAsGCCDoes(name string, setFP bool) *function {
 		m.regs[a.FP] = m.regs[a.SP]
 		f.shape.Rules, f.shape.HasDepth = []*cfi.Rule{m.recordRule(frameBytes)}, true
 	}
-	return f
 }
 
 func (m *machine) recordRule(frameBytes int64) *cfi.Rule {
