@@ -3,6 +3,7 @@ package report
 import (
 	"bytes"
 	"fmt"
+	"strings"
 
 	"github.com/proffs/proffs/fs/internal/flame"
 	"github.com/proffs/proffs/fs/internal/pprof"
@@ -51,6 +52,9 @@ func flameGraphByRate(q *query) ([]byte, error) {
 	g, unit := q.flameGraph(q.notesAgainst(sides.base), sides.base), sides.unit
 	if sides.seconds == 0 || sides.baseSeconds == 0 { // otherwise the header has the times
 		g.Notes = sides.notes()
+	}
+	if rest, ok := strings.CutPrefix(unit.name, "bytes"); ok { // a table has exact figures, but a tooltip is read at a glance
+		unit = rateUnit{"MiB" + rest, unit.value * (1 << 20), 2}
 	}
 	g.Rates = &flame.Rates{Unit: unit.name, Decimals: unit.decimals, Now: sides.seconds * unit.value, Base: sides.baseSeconds * unit.value}
 	return flame.Draw(g)

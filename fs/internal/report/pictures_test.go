@@ -3,6 +3,9 @@ package report
 import (
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/proffs/proffs/collector"
 )
 
 func TestTheFlameGraphsHeaderSaysWhatItShows(t *testing.T) {
@@ -12,4 +15,14 @@ func TestTheFlameGraphsHeaderSaysWhatItShows(t *testing.T) {
 			t.Errorf("no %q in %s", want, svg)
 		}
 	}
+}
+
+func TestTheFlameGraphOfALeakIsInMebibytes(t *testing.T) {
+	source := Source{
+		Profile: memoryProfile("heap", time.Minute, sampleOf(0, "a", "leak", 30)), Now: afterEpoch(time.Minute),
+		Base: func(string, string) (collector.Profile, error) {
+			return memoryProfile("heap", time.Minute, sampleOf(0, "a", "leak", 10)), nil
+		},
+	}
+	wantText(t, read(t, source, "against/session/early/flame.svg"), "30 samples, 30 MiB in all", "leak +20.00 MiB held: 30.00 MiB held now, 10.00 MiB held in the base")
 }
