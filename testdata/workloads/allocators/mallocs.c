@@ -24,7 +24,7 @@ static inline void *used(void *block)
 	return block;
 }
 
-static void *map(size_t bytes) { return used(mmap(0, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)); }
+static inline __attribute__((always_inline)) void *map(size_t bytes) { return used(mmap(0, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)); }
 
 static long nanoseconds(clockid_t clock)
 {
