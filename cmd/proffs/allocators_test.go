@@ -56,14 +56,16 @@ func TestOperatorNewCountsOnceAndMayThrow(t *testing.T) {
 		t.Run(l.name, func(t *testing.T) {
 			t.Parallel()
 			program, libraries := l.build(t, "g++", "news.cc")
-			child := startOn(t, libraries, program)
+			exceptions := map[bool]int64{true: 5}[l.name != "mimalloc"] // Debian's aborts where it should throw
+			child := startOn(t, libraries, program, fmt.Sprint(exceptions))
 			m := mountMemory(t, child.PID, "period=1", "alloc", "heap")
-			if caught := child.work(); caught != 5 {
+			if caught := child.work(); caught != exceptions {
 				t.Errorf("it caught %d exceptions", caught)
 			}
 			for counter, want := range map[string]map[string]int64{"alloc": allocated, "heap": held} {
 				got := ownBytes(m, counter)
 				delete(got, "__cxa_allocate_exception")
+				delete(got, "search_object") // a static program's index of its unwind tables
 				if diff := cmp.Diff(want, got); diff != "" {
 					t.Errorf("%s (-want +got):\n%s", counter, diff)
 				}
@@ -145,7 +147,7 @@ func TestAllocSplitsTheBytesOfJava(t *testing.T) {
 				t.Errorf("\n%s", callers)
 			}
 			wantBytes(t, "alloc", m.Int("counters/alloc/value"), megabytes*1e6, 10)
-			t.Log(methods)
+			t.Logf("%.1f/%.1f/%.1f", TotalShare(methods, "Allocations.seventy"), TotalShare(methods, "Allocations.twenty"), TotalShare(methods, "Allocations.ten"))
 		})
 	}
 }
@@ -258,6 +260,7 @@ func TestProbesTouchOnlyTheTargetAndGoAway(t *testing.T) {
 	m.Ctl("start heap")
 	wantProbes("after start", true)
 	m.Daemon.Signal(syscall.SIGKILL)
+	m.Daemon.Ended()
 	Eventually(t, "the kernel takes the probes out", func() bool { return breakpoints(t, child.PID) == 0 })
 	child.work()
 	child.finish()
@@ -308,7 +311,7 @@ func TestMemoryEventsAreRefusedWithTheirCause(t *testing.T) {
 func TestLostSamplesAndAFullMapLeaveNoLeak(t *testing.T) {
 	t.Parallel()
 	child := startMallocs(t, "crowd", "80")
-	m := mountMemory(t, child.PID, "period=1 stacks=none ring=16M", "heap")
+	m := mountMemory(t, child.PID, "period=1 stacks=off ring=16M", "heap")
 	m.Ctl("new small heap pid=%d period=1 max-overhead=100 for=1h ring=128K", child.PID)
 	m.Daemon.Signal(syscall.SIGSTOP)
 	child.work()

@@ -1,5 +1,6 @@
-// Allocations by operator new whose bytes are known, and exceptions that leave it. It talks as mallocs.c does.
+// Allocations by operator new whose bytes are known, and so many exceptions that leave it: news NUMBER. It talks as mallocs.c does.
 #include <cstdio>
+#include <cstdlib>
 #include <initializer_list>
 #include <new>
 #include <unistd.h>
@@ -42,16 +43,16 @@ STEP int throws()
 	return 0;
 }
 
-int main()
+int main(int, char **words)
 {
 	char line;
 	setvbuf(stdout, 0, _IONBF, 0);
-	std::set_new_handler([] { throw std::bad_alloc(); }); // without one, Debian's mimalloc aborts
 	puts("ready");
 	read(0, &line, 1);
 	int caught = 0;
 	for (auto step : {by_new, by_new_array, by_nothrow_new, by_aligned_new, deletes}) {
-		caught += throws();
+		if (caught < atoi(words[1]))
+			caught += throws();
 		step();
 	}
 	printf("done %d\n", caught);

@@ -7,27 +7,37 @@
 // HotSpot gives up a buffer once less than this share of it is left (-XX:TLABRefillWasteFraction).
 enum { TLAB_WASTE_FRACTION = 64 };
 
+INLINE u64 excess(u64 a, u64 b) { return a > b ? a - b : 0; }
+
 // bytes_behind returns what an object stands for. tlab_bytes is 0 for one outside a buffer. allocated is the thread's own
 // count, which leaves out its present buffer.
 INLINE u64 bytes_behind(struct thread *t, u32 window, u64 bytes, u64 tlab_bytes, u64 allocated)
 {
 	if (t->tlab.window != window) { // counting begins with the next buffer
-		t->tlab.unaccounted = 0;
-		t->tlab.counted = allocated;
+		t->tlab.unaccounted = t->tlab.last = 0;
+		t->tlab.counted = t->tlab.most = allocated;
 		if (!tlab_bytes)
 			return bytes;
 		t->tlab.window = window;
 	}
-	// unaccounted is the room that was left in the buffer after the bytes that have been counted.
-	u64 unseen = t->tlab.unaccounted > bytes ? t->tlab.unaccounted - bytes : 0;
-	t->tlab.unaccounted -= unseen;
+	u64 among = excess(t->tlab.unaccounted, bytes), unseen = among;
+	t->tlab.unaccounted -= among;
+	// Large objects that miss one after another are so common that the last to fit was likely one too. The factor is
+	// the one with the least error in a simulation, over all sizes and shares.
+	if (!among)
+		unseen = MIN(t->tlab.last, t->tlab.unaccounted * 5 / 8);
+	t->tlab.last = among;
 	if (tlab_bytes) {
+		// JDK 8's first compiler takes some buffers with no report. Nothing tells what was in those.
+		t->tlab.counted += excess(allocated, t->tlab.most);
 		// Now the true total is known. What large objects could not stand for goes to the next small one.
-		u64 owed = (s64)(allocated - t->tlab.counted) > 0 ? allocated - t->tlab.counted : 0;
+		u64 owed = excess(allocated, t->tlab.counted);
 		unseen = bytes <= t->tlab.bytes / TLAB_WASTE_FRACTION ? owed : MIN(owed, unseen);
+		t->tlab.unaccounted = excess(tlab_bytes - bytes, excess(t->tlab.counted, allocated));
 		t->tlab.bytes = tlab_bytes;
-		t->tlab.unaccounted = tlab_bytes - bytes;
+		t->tlab.last = 0;
 	}
+	t->tlab.most = tlab_bytes ? allocated + tlab_bytes : t->tlab.most + bytes;
 	t->tlab.counted += bytes + unseen;
 	return bytes + unseen;
 }

@@ -82,7 +82,14 @@ struct thread {
 		u64 out; // where it stores its result, if it does not return it
 		u32 window, nested, may_throw;
 	} call;
-	struct { u64 counted, unaccounted, bytes; u32 window; } tlab; // see hotspot.h
+	// A Java thread's allocation buffer. See hotspot.h.
+	struct {
+		u64 bytes;
+		u64 unaccounted;   // the room that was left after the bytes that objects stand for
+		u64 last;          // what the latest object took of that
+		u64 counted, most; // in the thread's own count: what objects stand for, and where it is once the buffer is full
+		u32 window;
+	} tlab;
 	struct birth birth;
 };
 

@@ -40,7 +40,7 @@ func (b *blocks) Sample(from ingest.Origin, raw *perf.Sample, sample *resolve.Sa
 	if birth.Moment == bpf.InJVM {
 		object = b.frames.object(birth.Class)
 	}
-	birth.Class = nil
+	birth.Class, sample.Returned = nil, birth.Moment == bpf.AfterReturn
 	id := ingest.BlockID(birth.ID)
 	if b.isHeap && birth.IsMapping {
 		id = b.mappings.add(from.Process, from.Time, birth.Address, birth.Bytes)

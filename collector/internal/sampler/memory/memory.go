@@ -77,8 +77,8 @@ func (d *Driver) Notes(def sampler.Definition, stats sampler.Stats) []string {
 	if stats.Unprobed > 0 {
 		add("%d processes could not be given all of their probes, so some memory is missing; the file log says why", stats.Unprobed)
 	}
-	if stats.Probed == 0 && stats.Enabled > 0 {
-		add("%s", noAllocator("the target"))
+	if stats.Probed == 0 && def.Launcher != 0 {
+		add("%s", noAllocator("the command"))
 	}
 	if stats.Running < stats.Enabled/100*99 {
 		add("to stay within max-overhead=%d, allocations were watched for %d%% of the time, and scaled up; raise it to see them all",

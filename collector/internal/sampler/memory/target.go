@@ -209,6 +209,14 @@ func (t *target) review() {
 
 func (t *target) matchMembers() {
 	members := slices.Sorted(slices.Values(t.tracker.Members()))
+	var untracked []int32 // one that has moved in has had no record of its mappings
+	t.host.Do(func() {
+		table := t.sink.Pipeline.Processes
+		untracked = slices.DeleteFunc(slices.Clone(members), func(pid int32) bool {
+			return t.find(pid) != nil || table.Find(pid) != nil && table.Tracked(table.Find(pid))
+		})
+	})
+	t.host.Scan(untracked)
 	for _, pid := range members {
 		t.follow(pid)
 	}
