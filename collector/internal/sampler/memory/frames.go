@@ -76,7 +76,7 @@ func (f *frames) shown(stack *resolve.Stack, birth bpf.Birth, object *resolve.Si
 	case leaf >= inRuntime:
 		return &f.runtimeHeap
 	}
-	if first := slices.IndexFunc(sites, func(s *resolve.Site) bool { return f.kindOf(s) != dropped }); first > 0 {
+	if first := slices.IndexFunc(sites, func(s *resolve.Site) bool { return f.kindOf(s) != dropped && f.kindOf(s) != inAllocator }); first > 0 {
 		sites = sites[first:]
 	}
 	f.stack.Sites, f.stack.Truncated = f.stack.Sites[:0], stack.Truncated

@@ -73,9 +73,7 @@ func (g *governor) step(u usage) bool {
 	}
 	g.credit = min(g.credit+times(u.wall, allowed-min(u.overhead(), 1)), burst)
 	if g.scale == 0 {
-		if g.off = g.off.plus(u); g.credit >= windowCredit {
-			g.open()
-		}
+		g.off = g.off.plus(u)
 		return g.credit > -maxDebt && g.off.wall < maxUnwatched || g.off.overhead() < allowed/2
 	}
 	g.on = g.on.plus(u)
@@ -96,6 +94,10 @@ func (g *governor) step(u usage) bool {
 	return true
 }
 
+// isDue reports whether the probes should go in for a window.
+func (g *governor) isDue() bool { return g.scale == 0 && g.credit >= windowCredit }
+
+// open begins the window, once they are in.
 func (g *governor) open() {
 	if g.expected == 0 {
 		g.expected = times(min(g.on.wall, times(windowCredit, 1/max(g.on.overhead()-rationedShare*g.limit, 0.01))), g.speed())
