@@ -124,7 +124,8 @@ func TestHeapFindsALeakAmongShortLivedBlocks(t *testing.T) {
 func startAllocatingJava(t *testing.T, version string, args ...string) gated {
 	t.Helper()
 	java, _ := need.OwnJDK(t, version, OpenDir(t), "cp")
-	return startOn(t, privateLibraries(t), append([]string{java, "-Xmx256m", "-cp", JavaClasses(t), "Allocations"}, args...)...)
+	// Under JDK 8's other collectors, the first compiler's code takes buffers with no report.
+	return startOn(t, privateLibraries(t), append([]string{java, "-XX:+UseG1GC", "-Xmx256m", "-cp", JavaClasses(t), "Allocations"}, args...)...)
 }
 
 func TestAllocSplitsTheBytesOfJava(t *testing.T) {

@@ -1,6 +1,8 @@
-// Allocations by operator new whose bytes are known, and so many exceptions that leave it: news NUMBER. It talks as mallocs.c does.
+// Allocations by operator new whose bytes are known, and so many exceptions that leave it: news NUMBER [THOUSANDS].
+// It talks as mallocs.c does.
 #include <cstdio>
 #include <cstdlib>
+#include <ctime>
 #include <initializer_list>
 #include <new>
 #include <unistd.h>
@@ -43,7 +45,16 @@ STEP int throws()
 	return 0;
 }
 
-int main(int, char **words)
+// loop returns the CPU time of so many thousand calls of new and delete.
+static long loop(long thousands)
+{
+	long start = clock();
+	for (long i = 0; i < 1000 * thousands; i++)
+		delete used(new Small);
+	return (clock() - start) * (1000000000 / CLOCKS_PER_SEC);
+}
+
+int main(int count, char **words)
 {
 	char line;
 	setvbuf(stdout, 0, _IONBF, 0);
@@ -55,6 +66,6 @@ int main(int, char **words)
 			caught += throws();
 		step();
 	}
-	printf("done %d\n", caught);
+	printf("done %ld\n", count > 2 ? loop(atol(words[2])) : caught);
 	read(0, &line, 1);
 }

@@ -29,7 +29,7 @@ func daemonScenarios() []scenario {
 	return []scenario{
 		{"methods", compareMethods}, {"stacks", compareStacks}, {"whole", wholeStacks}, {"slowdown", slowdown},
 		{"idle", idle}, {"busy", busy}, {"javac", javac}, {"runtimes", runtimes}, {"interrupt", interrupt}, {"flood", flood},
-		{"keeping", keeping}, {"top", top},
+		{"keeping", keeping}, {"malloc", mallocCost}, {"alloc", allocSlowdown}, {"leak", leak}, {"servers", heapOfServers}, {"top", top},
 	}
 }
 

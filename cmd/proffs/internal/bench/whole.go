@@ -99,16 +99,24 @@ func (b *bench) perfWholeStacks() (count stackCount) {
 // seconds is how long a client or a speed test runs.
 func (b *bench) seconds() int { return scaled(b, 15) }
 
-func (b *bench) postgres() program {
-	const asNobody = "setpriv --reuid=nobody --regid=nogroup --clear-groups " // it refuses to run as root
+// asNobody is for PostgreSQL, which refuses to run as root.
+const asNobody = "setpriv --reuid=nobody --regid=nogroup --clear-groups "
+
+// initPostgres makes a database, and returns its directory and that of the programs.
+func (b *bench) initPostgres(name string) (bin, dir string) {
 	found := must(filepath.Glob("/usr/lib/postgresql/*/bin/postgres"))
 	if len(found) == 0 {
 		check(fmt.Errorf("PostgreSQL is not installed; `make bench` installs it"))
 	}
-	bin, dir := filepath.Dir(found[0]), filepath.Join(b.dir, "postgres")
+	bin, dir = filepath.Dir(found[0]), filepath.Join(b.dir, name)
 	check(os.Chmod(b.dir, 0o711))
 	run("install", "-d", "-o", "nobody", dir)
 	run("sh", "-c", asNobody+bin+"/initdb --no-sync -U bench "+dir)
+	return bin, dir
+}
+
+func (b *bench) postgres() program {
+	bin, dir := b.initPostgres("postgres")
 	return program{
 		name: "PostgreSQL under pgbench", hz: comparedHz,
 		script: fmt.Sprintf("exec %s%s/postgres -D %s -k %[3]s -c listen_addresses= -c fsync=off", asNobody, bin, dir),
