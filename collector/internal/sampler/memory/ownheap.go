@@ -3,6 +3,7 @@ package memory
 import (
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/proffs/proffs/collector/internal/procs"
 	"github.com/proffs/proffs/jit"
@@ -11,10 +12,10 @@ import (
 // measureOwnHeap tells the sink how much memory a process with a runtime has. Its mmaps would not do: .NET and V8 grow
 // their heaps with mprotect, and a JVM may have mapped all of its own long before it uses it.
 func (p *process) measureOwnHeap() {
-	if !p.target.running.Load() || sinceStart()-p.measuredAt < longPause/2 {
+	if !p.target.running.Load() || time.Since(p.measuredAt) < longPause/2 {
 		return
 	}
-	p.measuredAt = sinceStart()
+	p.measuredAt = time.Now()
 	for _, f := range p.files {
 		if f.plan.HotSpot { // its objects are seen
 			return

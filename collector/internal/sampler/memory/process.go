@@ -38,12 +38,13 @@ type process struct {
 
 	files      map[fileID]*file
 	governor   governor
-	before     usage // the totals at the last step
-	probed     bool  // it has had an allocator with probes
+	meter      *meter
+	watching   bool // its calls have their probes
+	probed     bool // it has had an allocator with probes
 	awaitsJVM  bool
 	jvmTries   int
-	measuredAt time.Duration // its own heap
-	failure    error         // the first
+	measuredAt time.Time // its own heap
+	failure    error     // the first
 	closing    sync.WaitGroup
 }
 
@@ -52,7 +53,7 @@ type fileID struct{ device, inode uint64 }
 // run returns once the process has exited, or the target has no more use for it.
 func (p *process) run() {
 	defer p.removeProbes()
-	p.before, _ = p.totals()
+	p.meter, p.watching = newMeter(p.pid, p.account), true
 	timer := time.NewTimer(longPause)
 	for alive := p.refresh(); alive; {
 		select {
@@ -71,20 +72,8 @@ func (p *process) run() {
 		if p.governor.rationed || p.awaitsJVM {
 			pause = shortPause
 		}
-		timer.Reset(p.before.wall + pause - sinceStart())
+		timer.Reset(pause - time.Since(p.meter.readAt))
 	}
-}
-
-var started = time.Now()
-
-func sinceStart() time.Duration { return time.Since(started) }
-
-// totals fails once the process is gone.
-func (p *process) totals() (usage, error) {
-	const processClock = 2 // with the id, as clock_getcpuclockid makes it
-	cpu, err := readClock(^p.pid<<3 | processClock)
-	probes, frees := p.account.Usage()
-	return usage{sinceStart(), cpu, probes, frees}, err
 }
 
 // refresh reads the process's mappings, and gives the new files their probes. It returns false if the process has exited.
@@ -141,7 +130,7 @@ func (p *process) attach() {
 				p.fail(errors.New("some of the ways out of its operator new could not be found"))
 			}
 		}
-		if err == nil && len(f.calls) == 0 && p.governor.scale != 0 {
+		if err == nil && len(f.calls) == 0 && p.watching {
 			if err = f.calls.add(p.account, f.handle, f.plan.Returns, true); err == nil {
 				err = f.calls.add(p.account, f.handle, f.plan.Calls, false)
 			}
@@ -184,42 +173,49 @@ func (p *process) fail(err error) {
 
 // govern takes a step of the governor, and opens or closes a window. It returns false if the process is gone.
 func (p *process) govern() bool {
-	now, err := p.totals()
-	if err != nil {
-		return false
-	}
-	used, g := now.minus(p.before), &p.governor
-	if p.before = now; !p.target.running.Load() {
-		return true
-	}
-	if p.measureOwnHeap(); p.account.MisreadGo() {
-		p.fail(errors.New("its Go runtime has a layout that this release of proffs does not know"))
-	}
-	stats, wasWatched := sampler.Stats{Enabled: uint64(used.wall), InProbes: uint64(min(used.probes, used.busy()))}, g.scale != 0
-	if used.cpu > 0 { // an idle process has no busy thread to dilute the others'
-		stats.Busy = uint64(used.busy())
-	}
-	if wasWatched {
-		stats.Running = stats.Enabled
-	}
-	affordable := g.step(used)
-	if wasWatched && g.scale == 0 {
+	alive := p.step()
+	if alive && p.governor.isDue() {
+		p.closing.Wait() // or each call would have two probes
+		p.watching = true
+		p.attach()
+		alive = p.step() // no samples were taken while they went in
+		p.governor.open()
+	} else if p.watching && p.governor.scale == 0 {
+		p.watching = false
 		p.account.SetScale(0)
 		for _, f := range p.files {
 			p.closeLater(&f.calls)
 		}
-		if g.swamped {
-			stats.Swamped = 1
+		if p.governor.swamped {
+			p.target.count(sampler.Stats{Swamped: 1})
 		}
 	}
-	if p.target.count(stats); !affordable {
+	if alive {
+		p.attach()
+	}
+	return alive
+}
+
+// step gives the governor and the counter the latest usage.
+func (p *process) step() (alive bool) {
+	used, err := p.meter.read()
+	if err != nil || !p.target.running.Load() {
+		return err == nil
+	}
+	if p.measureOwnHeap(); p.account.MisreadGo() {
+		p.fail(errors.New("its Go runtime has a layout that this release of proffs does not know"))
+	}
+	g, stats := &p.governor, sampler.Stats{Enabled: uint64(used.wall), InProbes: uint64(min(used.probes, used.busy()))}
+	if used.cpu > 0 { // an idle process has no busy thread to dilute the others'
+		stats.Busy = uint64(used.busy())
+	}
+	if g.scale != 0 {
+		stats.Running = stats.Enabled
+	}
+	if p.target.count(stats); !g.step(used) {
 		p.target.giveUp(fmt.Sprintf("following every free takes %.0f%% of the time of process %d, too much for max-overhead=%.0f; "+
 			"raise that, or use alloc", 100*min(g.off.overhead(), 1), p.pid, 100*g.limit))
 	}
-	if !wasWatched && g.scale != 0 {
-		p.closing.Wait() // or each call would have two probes
-	}
-	p.attach()
 	return true
 }
 
