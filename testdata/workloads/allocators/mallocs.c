@@ -14,7 +14,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define STEP static __attribute__((noipa)) void
+#define STEP static __attribute__((noipa, noinline)) void
 enum { KB = 1000, MB = 1000 * KB, PAGE = 64 << 10 };
 
 // used keeps the compiler from removing an allocation, or from making it a tail call.
