@@ -31,11 +31,11 @@ exits 1 proffs top
 has 'proffs is not mounted' stderr
 proffs mount /prof
 echo 'set hz=999' >/prof/counters/default/ctl
-echo "new faults page-faults pid=$$" >/prof/ctl
+echo "new faults page-faults period=1 pid=$$" >/prof/ctl
 
 # It follows what runs, from programs to source and back.
 top 'proffs top -d 0.2'
-shows '^/prof/last/10s/methods' 'samples of cpu-clock'
+shows '^/prof/last/5s/methods' 'samples of cpu-clock'
 press w w w P
 shows '^/prof/programs'
 burn 400
@@ -102,8 +102,8 @@ ended 0
 
 # A pipe gets the file, from a mount, a session, its file or the past.
 printf '%s\n' stop 'save kept' >/prof/ctl
-is "$(proffs top)" "$(cat /prof/last/10s/methods)"
-is "$(cd /prof/process/burn && proffs top)" "$(cat /prof/last/10s/process/burn/methods)"
+is "$(proffs top)" "$(cat /prof/last/5s/methods)"
+is "$(cd /prof/process/burn && proffs top)" "$(cat /prof/last/5s/process/burn/methods)"
 ln -s /prof/process link
 is "$(proffs top link/burn/last/1h/threads/)" "$(cat /prof/process/burn/threads)"
 cp /var/lib/proffs/kept.proffs 'sent here.proffs'

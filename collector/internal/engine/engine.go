@@ -13,6 +13,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/proffs/proffs/collector/internal/cgroups"
 	"github.com/proffs/proffs/collector/internal/guard"
@@ -48,6 +49,7 @@ type Engine struct {
 	merger        sampler.Merger
 	streams       []sampler.Stream // reused by each drain
 	guard         guard.Limited
+	polledAt      time.Time // when PollNames last had the runtimes read
 }
 
 // New returns an engine with no counters. Without a Loop, it drains only through a Sync.

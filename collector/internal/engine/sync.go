@@ -118,18 +118,27 @@ func (s Sync) Runtimes(timeout time.Duration, chosen func(*procs.Process) bool) 
 
 // Names waits for late names up to the given detail, and reports whether all have come.
 func (s Sync) Names(detail resolve.Detail, timeout time.Duration) (complete bool) {
-	return s.awaitNames(s.pipeline.Resolver.Improve(detail), timeout)
+	return s.awaitNames(s.pipeline.Resolver.Improve(detail), timeout, true)
 }
 
-// PollNames is Names for a reader that comes back every second.
+// PollNames is Names for a reader that comes back every second. Only some of its reads ask the runtimes for late names.
 func (s Sync) PollNames(detail resolve.Detail, timeout time.Duration) (complete bool) {
-	return s.awaitNames(s.pipeline.Resolver.Poll(detail), timeout)
+	const runtimesPause = 5 * time.Second
+	var due bool
+	s.Do(func() {
+		if due = time.Since(s.polledAt) >= runtimesPause; due {
+			s.polledAt = time.Now()
+		}
+	})
+	return s.awaitNames(s.pipeline.Resolver.Poll(detail), timeout, due)
 }
 
-func (s Sync) awaitNames(jobs []resolve.Pending, timeout time.Duration) (complete bool) {
+func (s Sync) awaitNames(jobs []resolve.Pending, timeout time.Duration, withRuntimes bool) (complete bool) {
 	deadline, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
-	s.Runtimes(timeout, (*procs.Process).HasSamples)
+	if withRuntimes {
+		s.Runtimes(timeout, (*procs.Process).HasSamples)
+	}
 	complete = true
 	for _, job := range jobs {
 		if !job.Overdue || timeout > DetailTimeout {

@@ -52,14 +52,14 @@ func (b *bench) watch(name string, argv []string, filling time.Duration, withPer
 	}
 	time.Sleep(scaled(b, warmUp))
 	drawn := ours.screens.Load()
-	used := percentOfCore(pids, scaled(b, window))
+	used := percentOfCore(pids, scaled(b, 2*window)) // long enough for several garbage collections
 	peer := "-"
 	if withPerf {
 		peer = fmt.Sprintf("%.2f%%", used[3])
 	}
 	refreshes := ours.screens.Load() - drawn
 	b.row("%s\t%d\t%s\t%d\t%.2f%%\t%.2f%%\t%.2f%%\t%.2f%%\t%s",
-		name, stacks, watched.read("last/10s/process/"+filepath.Base(argv[0])+"/samples"), refreshes, used[0], used[1]-used[2], used[0]+used[1]-used[2], used[2], peer)
+		name, stacks, watched.read("last/5s/process/"+filepath.Base(argv[0])+"/samples"), refreshes, used[0], used[1]-used[2], used[0]+used[1]-used[2], used[2], peer)
 }
 
 func percentOfCore(pids []int, during time.Duration) []float64 {

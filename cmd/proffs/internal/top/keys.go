@@ -63,7 +63,7 @@ func (m *Model) bindings() []binding {
 		{"/", "search; Esc clears it", keys{"/": m.askSearch}},
 		{"n N", "next, previous match or hot line", both("N", "n", m.jump)},
 		{"x", "change counter", keys{"x": m.openCounters}},
-		{"w", "window: 10s, 1m, 10m, all", keys{"w": m.nextWindow}},
+		{"w", "window: 5s, 1m, 10m, all", keys{"w": m.nextWindow}},
 		{"A", "activity; Enter picks a time", keys{"A": tab(activity)}},
 		{"Space", "there, start a longer stretch", keys{" ": m.toggleMark}},
 		{"[ ]", "the stretch before, after", both("[", "]", func(direction int) { m.shiftTime(int64(direction)) })},

@@ -163,7 +163,7 @@ func TestAStretchAgainstTheTimeBefore(t *testing.T) {
 	u.press("Space k").sees(`^> .*:12 -\n> .*:13`).press("Enter").isAt("v1/time/1800000012..1800000014/methods").sees(`^1 sample of`)
 	u.press("b").isAt("v1/time/1800000012..1800000014/against/ago/2s/methods").sees(`delta`, `clear_page$`)
 	u.press("L").sees("a comparison has no lines").press("b [").isAt("v1/time/1800000010..1800000012/methods").sees(`^5 samples`)
-	u.press("w b").isAt("v1/last/10s/against/ago/10s/methods")
+	u.press("w b").isAt("v1/last/5s/against/ago/5s/methods")
 	start(t, saved("v1"), "ago/1s/activity").press("k Enter").isAt("v1/time/1800000012..1800000013/ago/1s/methods").sees(`^5 samples`)
 }
 
@@ -190,12 +190,12 @@ func TestLiveViewsReadFewRowsAndTheCursorKeepsItsOwn(t *testing.T) {
 	for i := range 200 {
 		names = append(names, fmt.Sprint("f", i))
 	}
-	head := func(rows int) string { return fmt.Sprintf("last/10s/head/%d/methods.json", rows) }
+	head := func(rows int) string { return fmt.Sprintf("last/5s/head/%d/methods.json", rows) }
 	source := mountOf(t, map[string]string{
 		head(24): methodsTwin(`"rows": 200`, names[:24]...), head(48): methodsTwin(`"rows": 200`, names[:48]...), head(72): methodsTwin(`"rows": 200`, names[:72]...), head(allRows): methodsTwin(`"rows": 200`, names...),
 		fmt.Sprintf("time/10..20/head/%d/methods.json", allRows): methodsTwin(`"rows": 1`, "fixed"),
 	})
-	u := start(t, source, "").isAt("/prof/last/10s/methods").sees(` 1/200$`).press("PgDn PgDn").sees(`^> .* f36$`)
+	u := start(t, source, "").isAt("/prof/last/5s/methods").sees(` 1/200$`).press("PgDn PgDn").sees(`^> .* f36$`)
 	if len(u.rows) != 72 {
 		t.Errorf("%d rows were read, want one screen more", len(u.rows))
 	}
@@ -210,20 +210,20 @@ func TestLiveViewsReadFewRowsAndTheCursorKeepsItsOwn(t *testing.T) {
 		t.Error("a frozen view is still read")
 	}
 	u.Show(source.Load(request, has)) // it was on its way
-	if u.sees(`fixed$`).press("f").isAt("/prof/last/10s/methods"); !u.Live() {
+	if u.sees(`fixed$`).press("f").isAt("/prof/last/5s/methods"); !u.Live() {
 		t.Error("it stays frozen")
 	}
 }
 
 func TestImagesOfOneNameKeepTheirPaths(t *testing.T) {
 	twin := strings.Replace(methodsTwin(`"rows": 2`, "f", "f"), "null", `"image/%2Fnew%2Fa/method/f"`, 1)
-	u := start(t, mountOf(t, map[string]string{"last/10s/head/24/methods.json": strings.Replace(twin, "null", `"image/%2Fold%2Fa/method/f"`, 1)}), "")
+	u := start(t, mountOf(t, map[string]string{"last/5s/head/24/methods.json": strings.Replace(twin, "null", `"image/%2Fold%2Fa/method/f"`, 1)}), "")
 	u.Press("s")
-	u.sees(`^/prof/last/10s/image/%2Fnew%2Fa/method/f/source$`)
+	u.sees(`^/prof/last/5s/image/%2Fnew%2Fa/method/f/source$`)
 }
 
 func TestWeightedSamplesShowTheirValue(t *testing.T) {
-	source := mountOf(t, map[string]string{"last/10s/head/24/methods.json": methodsTwin(`"unit": "bytes", "value": 6291456`, "grow")})
+	source := mountOf(t, map[string]string{"last/5s/head/24/methods.json": methodsTwin(`"unit": "bytes", "value": 6291456`, "grow")})
 	start(t, source, "").sees(`, 6MiB$`, `^samples value pct`, `^> 900 3MiB 1.00 a grow$`)
 	if got := (about{Unit: "nanoseconds"}).format(1234567890); got != "1.23s" {
 		t.Errorf("got %s", got)
@@ -233,10 +233,10 @@ func TestWeightedSamplesShowTheirValue(t *testing.T) {
 var hostileNames = []string{`\u001b[2J\u0007\n\u009b`, `[red]<b>&amp;%s`, strings.Repeat("漢字", 60), `\u202eevil\u200b`, `\u0301`, `\\377`, `a\"b\\c`, ``, `👩‍👩‍👧🇩🇪`}
 
 func TestNamesStayText(t *testing.T) {
-	u := start(t, mountOf(t, map[string]string{"last/10s/head/24/methods.json": methodsTwin(`"rows": 9`, hostileNames...)}), "")
+	u := start(t, mountOf(t, map[string]string{"last/5s/head/24/methods.json": methodsTwin(`"rows": 9`, hostileNames...)}), "")
 	u.sees(`a \\033\[2J\\007\\012\\302\\233$`, `a \[red]<b>&amp;%s$`, `a (漢字)+漢?…$`, `a \\342\\200\\256evil\\342\\200\\213$`, `a \\314\\201$`, `a a"b\\c$`)
 	u.Press("c")
-	u.sees(`^/prof/last/10s/under/%1B\[2J%07%0A%C2%9B/callers$`)
+	u.sees(`^/prof/last/5s/under/%1B\[2J%07%0A%C2%9B/callers$`)
 	u.press("Left j j j j j").Press("c")
 	u.sees(`/under/%FF/callers$`)
 }

@@ -9,7 +9,7 @@ import (
 
 // The times that top starts with.
 const (
-	liveWindow = "last/10s"
+	liveWindow = "last/5s"
 	pastWindow = "last/1h"
 )
 
