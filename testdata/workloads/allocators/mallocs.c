@@ -24,7 +24,7 @@ static inline void *used(void *block)
 	return block;
 }
 
-static inline __attribute__((always_inline)) void *map(size_t bytes) { return used(mmap(0, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)); }
+#define map(bytes) used(mmap(0, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0))
 
 static long nanoseconds(clockid_t clock)
 {
@@ -184,7 +184,7 @@ static void await_line(void)
 }
 
 // Blocks are freed by another thread than their own, and their bytes are checked.
-static void *_Atomic slots[16];
+static void *slots[16];
 
 static void *exchanges(void *seed)
 {
