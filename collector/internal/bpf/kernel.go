@@ -16,8 +16,6 @@ import (
 	"sync"
 
 	"github.com/cilium/ebpf"
-	"github.com/cilium/ebpf/asm"
-	"github.com/cilium/ebpf/features"
 
 	"github.com/proffs/proffs/collector/refusal"
 )
@@ -56,10 +54,9 @@ func (k *Kernel) prepare(spec *ebpf.CollectionSpec) (err error) {
 	if k.maps != nil {
 		return nil
 	}
-	if err := features.HaveProgramHelper(ebpf.TracePoint, asm.FnLoop); errors.Is(err, ebpf.ErrNotSupported) {
-		return errors.New("BPF needs Linux 5.17 or later, built with CONFIG_BPF_EVENTS")
-	} else if err != nil {
-		return explain(err)
+	defer liftLockedMemoryLimit()()
+	if err := checkKernel(); err != nil {
+		return err
 	}
 	if k.offsets, err = findOffsets(); err != nil {
 		return err

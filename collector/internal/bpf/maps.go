@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/asm"
 	"golang.org/x/sys/unix"
 )
 
@@ -16,6 +17,8 @@ type sharedMaps struct {
 	sinks, processes, walking, known *ebpf.Map
 	// Each type of program has its own of these, since it can call only its own type, and can interrupt the other.
 	walkers, captures map[ebpf.ProgramType]*ebpf.Map
+
+	hasLoopHelper bool
 }
 
 const knownSlots = 1 << 16
@@ -34,6 +37,7 @@ func newSharedMaps(spec *ebpf.CollectionSpec) (_ *sharedMaps, err error) {
 		processes: create(spec.Maps["processes"]), walking: create(spec.Maps["walking"]),
 		known:   create(&ebpf.MapSpec{Name: "known", Type: ebpf.Array, KeySize: 4, ValueSize: 8, MaxEntries: knownSlots, Flags: unix.BPF_F_MMAPABLE}),
 		walkers: forEachType(spec.Maps["walkers"]), captures: forEachType(spec.Maps["captures"]),
+		hasLoopHelper: hasHelper(asm.FnLoop),
 	}
 	if err == nil {
 		m.sinks, err = newSinks()
@@ -71,6 +75,7 @@ func (m *sharedMaps) close() {
 
 // load loads an object whose one program is to have the given type, and to use the shared maps.
 func (m *sharedMaps) load(spec *ebpf.CollectionSpec, programType ebpf.ProgramType) (*ebpf.Collection, *ebpf.Program, error) {
+	defer liftLockedMemoryLimit()()
 	byName := map[string]*ebpf.Map{
 		"sinks": m.sinks, "processes": m.processes, "walking": m.walking, "known": m.known,
 		"walkers": m.walkers[programType], "captures": m.captures[programType],
@@ -80,6 +85,9 @@ func (m *sharedMaps) load(spec *ebpf.CollectionSpec, programType ebpf.ProgramTyp
 		program := spec.Programs[name]
 		if program.Type = programType; programType == ebpf.Kprobe {
 			program.AttachType = ebpf.AttachTraceUprobeMulti // a tail call must keep this too
+		}
+		if !m.hasLoopHelper {
+			program.Instructions = withoutLoopHelper(program.Instructions, programType)
 		}
 		for i := range program.Instructions {
 			if shared := byName[program.Instructions[i].Reference()]; shared != nil {

@@ -13,7 +13,7 @@ type offsets struct {
 	TaskMM, TaskParent, TaskLeader, TaskPID, TaskExecID, TaskThreadPointer uint32
 	TaskPerfContexts, TaskPerfContextCount                                 uint32
 	MMStartStack, PIDLevel, PIDNumbers, NamespaceInode                     uint32
-	VMAFile, _                                                             uint32
+	VMAFile, TaskStack                                                     uint32
 }
 
 func findOffsets() (offsets, error) {
@@ -46,6 +46,7 @@ func findOffsets() (offsets, error) {
 		TaskExecID: offsetOf("task_struct", "self_exec_id"), TaskThreadPointer: offsetOf("task_struct", host.threadPointer...),
 		MMStartStack: offsetOf("mm_struct", "start_stack"), NamespaceInode: offsetOf("pid_namespace", "ns", "inum"),
 		PIDLevel: offsetOf("pid", "level"), PIDNumbers: offsetOf("pid", "numbers"), VMAFile: offsetOf("vm_area_struct", "vm_file"),
+		TaskStack: offsetOf("task_struct", "stack"),
 	}
 	o.TaskPerfContexts, o.TaskPerfContextCount = offsetOf("task_struct", "perf_event_ctxp"), 1
 	if contexts, ok := lastType.(*btf.Array); ok {

@@ -10,6 +10,7 @@ import (
 	"unsafe"
 
 	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/asm"
 	"golang.org/x/sys/unix"
 
 	"github.com/proffs/proffs/collector/refusal"
@@ -40,7 +41,7 @@ type settings struct {
 	Scope                               scope
 	MayDrop                             uint32
 	MostBytes, BlindBytes, GrantedBytes uint32
-	IsARM64                             uint64
+	IsARM64, KernelStackBytes           uint32
 }
 
 type scope uint32
@@ -118,8 +119,11 @@ func configure(spec *ebpf.CollectionSpec, config Config, found offsets) error {
 	spec.Maps["rings"].MaxEntries = uint32(cpus)
 	spec.Maps["wake_ups"].MaxEntries = uint32(os.Getpagesize())
 	s := settings{
-		Offsets: found, Cgroup: config.Cgroup, PIDNamespace: uint32(namespace.Ino), IsARM64: host.isARM64,
+		Offsets: found, Cgroup: config.Cgroup, PIDNamespace: uint32(namespace.Ino), IsARM64: uint32(host.isARM64),
 		MostBytes: uint32(config.MostBytes), BlindBytes: uint32(config.BlindBytes), GrantedBytes: uint32(config.GrantedBytes),
+	}
+	if !hasHelper(asm.FnTaskPtRegs) {
+		s.KernelStackBytes = host.kernelStackBytes
 	}
 	switch {
 	case !config.Tracepoint:

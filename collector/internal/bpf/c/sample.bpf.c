@@ -7,7 +7,7 @@ struct offsets {
 	u32 task_mm, task_parent, task_leader, task_pid, task_exec_id, task_thread_pointer;
 	u32 task_perf_contexts, task_perf_context_count;
 	u32 mm_start_stack, pid_level, pid_numbers, namespace_inode;
-	u32 vma_file, padding;
+	u32 vma_file, task_stack;
 };
 
 // Whom a tracepoint's program is for. The kernel runs it for every task, whatever the event's target.
@@ -22,7 +22,8 @@ const volatile struct {
 	u32 most_bytes;    // of a stack whose top is known
 	u32 blind_bytes;   // of any other stack
 	u32 granted_bytes; // whatever the budget
-	u64 is_arm64;
+	u32 is_arm64;
+	u32 stack_bytes; // of a task's kernel stack, if there is no bpf_task_pt_regs
 } settings;
 
 // One CPU's ring.
@@ -90,34 +91,31 @@ enum { MAX_BUDGET = 16 << 20, MAX_WALKED_BYTES = 256 << 10, SAMPLE_BYTES = 1024,
 		value_;                                                                    \
 	})
 
-struct pid_search {
-	u64 pid;
-	u32 found;
-};
-
-static long find_pid(u32 level, struct pid_search *search)
-{
-	struct { u32 number; u64 namespace; } upid;
-	bpf_probe_read_kernel(&upid, sizeof upid, search->pid + settings.offsets.pid_numbers + level * sizeof upid);
-	if (KERNEL(u32, upid.namespace, namespace_inode) != settings.pid_namespace)
-		return LOOP_ON;
-	search->found = upid.number;
-	return LOOP_END;
-}
-
 // pid_of returns a task's process id in the daemon's namespace, or 0. The helper for this fails in nested namespaces.
 INLINE u32 pid_of(u64 task)
 {
-	struct pid_search search = {KERNEL(u64, KERNEL(u64, task, task_leader), task_pid)};
-	u32 levels = KERNEL(u32, search.pid, pid_level) + 1;
-	bpf_loop(MIN(levels, MAX_LEVELS), find_pid, &search, 0);
-	return search.found;
+	u64 pid = KERNEL(u64, KERNEL(u64, task, task_leader), task_pid), deepest = KERNEL(u32, pid, pid_level);
+	struct { u32 number; u64 namespace; } upid;
+#pragma nounroll
+	for (u64 level = 0; level < MAX_LEVELS; level++) {
+		bpf_probe_read_kernel(&upid, sizeof upid, pid + settings.offsets.pid_numbers + level * sizeof upid);
+		if (KERNEL(u32, upid.namespace, namespace_inode) == settings.pid_namespace)
+			return upid.number;
+		if (level == deepest)
+			break;
+	}
+	return 0;
 }
 
-static long find_cgroup(u32 level, u64 *id)
+INLINE bool in_cgroup(void)
 {
-	*id = bpf_get_current_ancestor_cgroup_id(level);
-	return *id == 0 || *id == settings.cgroup ? LOOP_END : LOOP_ON;
+#pragma nounroll
+	for (int level = 0; level < MAX_LEVELS; level++) {
+		u64 id = bpf_get_current_ancestor_cgroup_id(level);
+		if (id == 0 || id == settings.cgroup)
+			return id != 0;
+	}
+	return false;
 }
 
 // in_scope may be true of more tasks than the event samples. Their records are passed over.
@@ -125,12 +123,7 @@ INLINE bool in_scope(u64 task)
 {
 	if (settings.scope == SCOPE_TASKS) // before Linux 6.2, a task has a context for hardware events and one for the others
 		return KERNEL(u64, task + 8 * (settings.offsets.task_perf_context_count - 1), task_perf_contexts) != 0;
-	if (settings.scope == SCOPE_CGROUP) {
-		u64 id = 0;
-		bpf_loop(MAX_LEVELS, find_cgroup, &id, 0);
-		return id == settings.cgroup;
-	}
-	return true;
+	return settings.scope != SCOPE_CGROUP || in_cgroup();
 }
 
 // The start of Go's runtime.g, which has been the same since Go 1.4.
@@ -235,21 +228,20 @@ INLINE u64 thread_top(struct capture *c, u64 mm)
 }
 
 struct copy {
-	void *context;
-	struct capture *capture;
 	u64 start, end;
 	u64 blind; // the stack may end before end does
 };
 
-static long copy_page(u32 page, struct copy *copy)
+static long copy_page(u32 page, struct walk *w)
 {
-	struct capture *c = copy->capture;
+	struct capture *c = w->capture;
+	const struct copy *copy = STATE(c, struct copy);
 	u64 next = (copy->start & -(u64)PAGE_BYTES) + (u64)(page + 1) * PAGE_BYTES;
 	u64 from = page ? next - PAGE_BYTES : copy->start;
 	if (from >= copy->end || c->failed)
 		return LOOP_END;
 	if (c->record.length > RECORD_BYTES - PAGE_BYTES)
-		flush(copy->context, c);
+		flush(w->context, c);
 	u64 used = c->record.length, length = MIN(next, copy->end) - from;
 	OPAQUE(used);
 	OPAQUE(length);
@@ -262,16 +254,17 @@ static long copy_page(u32 page, struct copy *copy)
 	if (copy->blind)
 		return LOOP_END;
 	if (used) // a page that was never touched, within a large frame
-		flush(copy->context, c);
+		flush(w->context, c);
 	c->record.offset += length;
 	return LOOP_ON;
 }
 
 INLINE void copy_part(void *context, struct capture *c, enum part part, u64 start, u64 bytes, bool blind)
 {
-	struct copy copy = {context, c, start, start + bytes, blind};
+	struct walk w = {context, c};
+	*STATE(c, struct copy) = (struct copy){start, start + bytes, blind};
 	begin_part(c, part);
-	bpf_loop(bytes / PAGE_BYTES + 2, copy_page, &copy, 0);
+	bpf_loop(bytes / PAGE_BYTES + 2, copy_page, &w, 0);
 	flush(context, c);
 }
 
@@ -356,7 +349,9 @@ INLINE void read_registers(struct capture *c, u64 task)
 {
 	u64 bytes = settings.is_arm64 ? sizeof c->user.arm64 : sizeof c->user.amd64;
 	c->is_arm64 = settings.is_arm64;
-	bpf_probe_read_kernel(&c->user, bytes, bpf_task_pt_regs(bpf_get_current_task_btf()));
+	u64 registers = settings.stack_bytes ? KERNEL(u64, task, task_stack) + settings.stack_bytes - bytes :
+					       bpf_task_pt_regs(bpf_get_current_task_btf());
+	bpf_probe_read_kernel(&c->user, bytes, registers);
 	c->sp = REGISTER(c, sp, sp);
 	c->thread_pointer = KERNEL(u64, task, task_thread_pointer);
 }
@@ -373,7 +368,7 @@ SECTION("perf_event") int proffs_sample(void *context)
 		return KEEP_SAMPLE;
 	u64 mm = KERNEL(u64, task, task_mm);
 	u32 pid = mm ? pid_of(task) : 0;
-	if (!pid || __sync_lock_test_and_set(&c->in_use, 1))
+	if (!pid || !acquire_capture(c))
 		return KEEP_SAMPLE;
 
 	c->pid = pid;

@@ -46,7 +46,7 @@ struct process {
 // The state of the sample in hand. Each CPU has one for tracepoints and one for other events, since on recent kernels the
 // program of a system call's tracepoint can be interrupted, and preempted.
 struct capture {
-	u64 in_use;
+	u64 users;
 	u64 is_arm64;
 	union registers user;
 	u64 sp;
@@ -79,10 +79,30 @@ struct {
 	TYPE(value, u32);
 } sinks SECTION(".maps");
 
+// The state of every bpf_loop, which has at most 4,096 steps. collector/internal/bpf/loops.go relies on both.
+struct walk {
+	void *context;
+	struct capture *capture;
+};
+
+#define STATE(c, type) ({ _Static_assert(sizeof(type) <= sizeof (c)->walker_state, "too large"); (type *)(c)->walker_state; })
+
 INLINE struct capture *this_capture(void)
 {
 	u32 only = 0;
 	return bpf_map_lookup_elem(&captures, &only);
+}
+
+// Before Linux 5.12, the only atomic operation is an addition with no result.
+INLINE void release_capture(struct capture *c) { __sync_fetch_and_add(&c->users, -1); }
+
+INLINE bool acquire_capture(struct capture *c)
+{
+	__sync_fetch_and_add(&c->users, 1);
+	if (*(volatile u64 *)&c->users == 1)
+		return true;
+	release_capture(c);
+	return false;
 }
 
 // flush writes the record, and begins the next one of the same part.
@@ -111,7 +131,7 @@ INLINE int verdict(struct capture *c)
 {
 	enum { ENOSPC = 28 };
 	int keep = !(c->failed == -ENOSPC && c->may_drop);
-	__sync_lock_test_and_set(&c->in_use, 0);
+	release_capture(c);
 	return keep;
 }
 

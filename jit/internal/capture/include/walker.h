@@ -27,14 +27,7 @@ struct {
 	TYPE(value, u64);
 } known SECTION(".maps");
 
-// The state of a bpf_loop.
-struct walk {
-	void *context;
-	struct capture *capture;
-};
-
 #define CONFIG(c, type) ({ _Static_assert(sizeof(type) <= CONFIG_BYTES, "too large"); (type *)(c)->process.config; })
-#define STATE(c, type) ({ _Static_assert(sizeof(type) <= sizeof (c)->walker_state, "too large"); (type *)(c)->walker_state; })
 
 // mix adds a word to a hash, which must not be a plain number or address. collector/internal/bpf/walkers.go has the same.
 INLINE u64 mix(u64 hash, u64 word)
