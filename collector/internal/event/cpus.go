@@ -1,8 +1,11 @@
 package event
 
 import (
+	"fmt"
+	"io/fs"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/proffs/proffs/collector/refusal"
 )
@@ -17,6 +20,19 @@ func (m *Machine) OnlineCPUs() ([]int, error) {
 		return nil, refusal.New(refusal.Failed, "cannot list the online CPUs: %w; mount sysfs on /sys", err)
 	}
 	return ParseCPUList(text)
+}
+
+// Onlinings returns a number for each of the CPUs, which changes whenever that one has been offline, however briefly. It
+// is the inode of a directory that the kernel then removes and makes again, or 0 if there is none.
+func (m *Machine) Onlinings(cpus []int) map[int]uint64 {
+	onlinings := make(map[int]uint64, len(cpus))
+	for _, cpu := range cpus {
+		onlinings[cpu] = 0
+		if info, err := fs.Stat(m.sysfs.root, fmt.Sprintf("devices/system/cpu/cpu%d/topology", cpu)); err == nil {
+			onlinings[cpu] = info.Sys().(*syscall.Stat_t).Ino
+		}
+	}
+	return onlinings
 }
 
 // ParseCPUList reads a list such as "0,2-3". The result is sorted and has no repeats.

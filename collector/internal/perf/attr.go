@@ -37,7 +37,7 @@ type Features struct {
 	WholeMachine, Kernel bool // privileges
 	Cgroups              bool // samples can carry their cgroup: Linux 5.7
 	LostCounts           bool // an event can be asked how many records it lost: Linux 6.0
-	noSwap               bool // relatives can be kept from swapping their inherited events: Linux 6.12
+	NoSwap               bool // relatives can be kept from swapping their inherited events: Linux 6.12
 }
 
 // Probe finds the features by opening idle events. It fails if no event can be opened at all.
@@ -61,7 +61,7 @@ func Probe(cpu int) (Features, error) {
 		Kernel:       try(self, func(a *unix.PerfEventAttr) { a.Bits &^= unix.PerfBitExcludeKernel }) == nil,
 		Cgroups:      try(self, func(a *unix.PerfEventAttr) { a.Sample_type |= unix.PERF_SAMPLE_CGROUP }) == nil,
 		LostCounts:   try(self, func(a *unix.PerfEventAttr) { a.Read_format = unix.PERF_FORMAT_LOST }) == nil,
-		noSwap: try(self, func(a *unix.PerfEventAttr) {
+		NoSwap: try(self, func(a *unix.PerfEventAttr) {
 			a.Bits |= unix.PerfBitInherit
 			a.Sample_type |= unix.PERF_SAMPLE_READ
 		}) == nil,
@@ -131,6 +131,6 @@ func trackerAttr(target Target, features Features) unix.PerfEventAttr {
 		flag(features.Kernel, bitKsymbol) | flag(features.Cgroups, bitCgroup)
 	// On a switch between relatives the kernel swaps all their events, and with them the progress towards the next
 	// sample, which then ends with each short-lived child. An inherited event that would sample its count forbids that.
-	attr.Sample_type |= flag(features.noSwap && target.Threads != nil, unix.PERF_SAMPLE_READ)
+	attr.Sample_type |= flag(features.NoSwap && target.Threads != nil, unix.PERF_SAMPLE_READ)
 	return attr
 }

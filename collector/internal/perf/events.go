@@ -28,8 +28,9 @@ type Events struct {
 	fds     []int
 	sinks   []int // the events through which a Program writes
 	rings   []*Ring
-	holders []int   // never enabled: see attach
-	watched bool    // by a Poller
+	holders []int // never enabled: see attach
+	watched bool  // by a Poller
+	bound   boundEvents
 	idle    *Events // never enabled: see KeepUprobe; mostly nil
 }
 
@@ -112,13 +113,17 @@ func (e *Events) addRing(cpu, size, least, wakeDivisor int) (*Ring, error) {
 func (e *Events) openOn(cpu int, attr unix.PerfEventAttr, filter string, target Target, ring *Ring) error {
 	switch {
 	case target.Cgroup != nil:
-		return e.openOne(&attr, int(target.Cgroup.Fd()), cpu, unix.PERF_FLAG_PID_CGROUP, filter, ring)
+		cgroup, err := e.bound.keep(target.Cgroup)
+		if err != nil {
+			return err
+		}
+		return e.openOne(opening{attr, cgroup, cpu, unix.PERF_FLAG_PID_CGROUP, filter, ring})
 	case target.Threads == nil:
-		return e.openOne(&attr, -1, cpu, 0, filter, ring)
+		return e.openOne(opening{attr, -1, cpu, 0, filter, ring})
 	}
 	attr.Bits |= unix.PerfBitInherit | flag(target.FromExec, unix.PerfBitEnableOnExec)
 	for _, tid := range target.Threads {
-		err := e.openOne(&attr, int(tid), cpu, 0, filter, ring)
+		err := e.openOne(opening{attr, int(tid), cpu, 0, filter, ring})
 		passOver := errors.Is(err, os.ErrPermission) && !target.FromExec && !slices.Contains(target.Required, tid)
 		if err != nil && !errors.Is(err, unix.ESRCH) && !passOver {
 			return &ThreadError{tid, err}
@@ -127,27 +132,44 @@ func (e *Events) openOn(cpu int, attr unix.PerfEventAttr, filter string, target 
 	return nil
 }
 
-func (e *Events) openOne(attr *unix.PerfEventAttr, pid, cpu, flags int, filter string, ring *Ring) error {
-	fd, err := unix.PerfEventOpen(attr, pid, cpu, -1, flags|unix.PERF_FLAG_FD_CLOEXEC)
+// opening is all that it takes to open one event.
+type opening struct {
+	attr            unix.PerfEventAttr
+	pid, cpu, flags int
+	filter          string
+	ring            *Ring // may be nil
+}
+
+func (o opening) open() (int, error) {
+	fd, err := unix.PerfEventOpen(&o.attr, o.pid, o.cpu, -1, o.flags|unix.PERF_FLAG_FD_CLOEXEC)
 	if err != nil {
-		return err
+		return -1, err
 	}
-	e.fds = append(e.fds, fd)
-	if filter != "" {
-		if err := unix.IoctlSetString(fd, unix.PERF_EVENT_IOC_SET_FILTER, filter); err != nil {
-			return ErrFilter
-		}
+	if o.filter != "" && unix.IoctlSetString(fd, unix.PERF_EVENT_IOC_SET_FILTER, o.filter) != nil {
+		err = ErrFilter
+	} else if o.ring != nil {
+		err = unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_OUTPUT, o.ring.fd)
 	}
-	if ring == nil {
-		return nil
+	if err != nil {
+		unix.Close(fd)
 	}
-	return unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_OUTPUT, ring.fd)
+	return fd, err
+}
+
+func (e *Events) openOne(o opening) error {
+	fd, err := o.open()
+	if err == nil {
+		e.fds = append(e.fds, fd)
+		e.bound.add(fd, o)
+	}
+	return err
 }
 
 // Merge takes over the same event on other CPUs.
 func (e *Events) Merge(other *Events) {
 	e.fds, e.rings = append(e.fds, other.fds...), append(e.rings, other.rings...)
 	e.sinks, e.holders = append(e.sinks, other.sinks...), append(e.holders, other.holders...)
+	e.bound.merge(&other.bound)
 	other.fds, other.sinks, other.holders, other.rings = nil, nil, nil, nil
 }
 
@@ -201,19 +223,19 @@ type Counts struct {
 }
 
 // Read sums the counts of all the events since they were opened.
-func (e *Events) Read() (Counts, error) { return sumCounts(e.fds) }
+func (e *Events) Read() (Counts, error) { return e.bound.sum(e.fds) }
 
-func sumCounts(fds []int) (Counts, error) {
-	var sum Counts
-	for _, fd := range fds {
-		var raw [32]byte
-		if _, err := unix.Read(fd, raw[:]); err != nil {
-			return Counts{}, fmt.Errorf("reading a count from the kernel: %w", err)
-		}
-		word := func(i int) uint64 { return binary.NativeEndian.Uint64(raw[8*i:]) }
-		sum = Counts{sum.Count + word(0), sum.Enabled + word(1), sum.Running + word(2), sum.Lost + word(3)}
+func readCounts(fd int) (Counts, error) {
+	var raw [32]byte
+	if _, err := unix.Read(fd, raw[:]); err != nil {
+		return Counts{}, fmt.Errorf("reading a count from the kernel: %w", err)
 	}
-	return sum, nil
+	word := func(i int) uint64 { return binary.NativeEndian.Uint64(raw[8*i:]) }
+	return Counts{word(0), word(1), word(2), word(3)}, nil
+}
+
+func (c Counts) plus(d Counts) Counts {
+	return Counts{c.Count + d.Count, c.Enabled + d.Enabled, c.Running + d.Running, c.Lost + d.Lost}
 }
 
 // Close closes the events and unmaps the rings. For a tracepoint it takes tens of milliseconds.
@@ -224,6 +246,7 @@ func (e *Events) Close() {
 	for _, fd := range slices.Concat(e.holders, e.fds, e.sinks) {
 		unix.Close(fd)
 	}
+	e.bound.close()
 	for _, ring := range e.rings {
 		ring.close()
 	}

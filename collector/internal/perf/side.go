@@ -33,15 +33,14 @@ func (e *Events) addSink(program Program, cpu int, ring *Ring, features Features
 	attr.Bits &^= unix.PerfBitDisabled
 	attr.Sample, attr.Sample_type = 1, baseFields|unix.PERF_SAMPLE_RAW
 	attr.Read_format = readFormat(features)
-	fd, err := unix.PerfEventOpen(&attr, -1, cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
+	sink := opening{attr: attr, pid: -1, cpu: cpu, ring: ring}
+	fd, err := sink.open()
 	if err != nil {
 		return err
 	}
 	e.sinks, ring.hasSide = append(e.sinks, fd), true
-	if err := unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_OUTPUT, ring.fd); err != nil {
-		return err
-	}
-	return program.Connect(cpu, fd, len(ring.data))
+	e.bound.add(fd, sink)
+	return e.bound.connect(fd, func() error { return program.Connect(cpu, fd, len(ring.data)) })
 }
 
 // Output is given the event of each CPU, for BPF programs that take samples themselves. Those choose the target, and
@@ -52,7 +51,8 @@ func (e *Events) addOutput(output Output, cpu int, attr unix.PerfEventAttr, ring
 	if err := e.openOn(cpu, attr, "", Target{}, ring); err != nil {
 		return err
 	}
-	return output(cpu, e.fds[len(e.fds)-1])
+	fd := e.fds[len(e.fds)-1]
+	return e.bound.connect(fd, func() error { return output(cpu, fd) })
 }
 
 // attach must come before the events are inherited.
@@ -75,7 +75,8 @@ func (e *Events) attach(program Program, sources []Source) error {
 	}
 	for _, fd := range fds {
 		// EEXIST is for a CPU that has come online, whose tracepoint has the program already.
-		if err := unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_BPF, program.FD()); err != nil && !errors.Is(err, unix.EEXIST) {
+		give := func() error { return unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_BPF, program.FD()) }
+		if err := e.bound.connect(fd, give); err != nil && !errors.Is(err, unix.EEXIST) {
 			return err
 		}
 	}
@@ -84,7 +85,7 @@ func (e *Events) attach(program Program, sources []Source) error {
 
 // SideLost returns how many side records have found no room, if the kernel has Features.LostCounts.
 func (e *Events) SideLost() (uint64, error) {
-	counts, err := sumCounts(e.sinks)
+	counts, err := e.bound.sum(e.sinks)
 	return counts.Lost, err
 }
 

@@ -97,7 +97,8 @@ type Tracker interface {
 
 // CPUAdder is a Sampler that must be told of CPUs that come online.
 type CPUAdder interface {
-	// AddCPUs extends the sampler to the online CPUs that it lacks, and returns those. The command lock is held.
+	// AddCPUs extends the sampler to the online CPUs that it lacks, or that have been offline, and returns those. The
+	// command lock is held.
 	AddCPUs(online []int) (fresh []int, err error)
 }
 

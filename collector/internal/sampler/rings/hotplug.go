@@ -1,6 +1,7 @@
 package rings
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/proffs/proffs/collector/internal/perf"
@@ -13,19 +14,53 @@ func (s *Sampler) AddCPUs(online []int) (fresh []int, err error) {
 	if s.def.Launcher != 0 { // only inheritance tells which processes are a launched command's
 		return nil, nil
 	}
-	fresh = slices.DeleteFunc(slices.Clone(online), func(cpu int) bool { return slices.Contains(s.cpus, cpu) })
-	if len(fresh) == 0 {
+	onlinings := s.driver.Machine.Onlinings(online)
+	var added, returned []int
+	for _, cpu := range online {
+		if earlier, known := s.onlinings[cpu]; !known {
+			added = append(added, cpu)
+		} else if earlier != onlinings[cpu] {
+			returned = append(returned, cpu)
+		}
+	}
+	if fresh = slices.Concat(returned, added); len(fresh) == 0 {
 		return nil, nil
 	}
-	more, err := s.openOn(fresh)
+	if err = s.reopenOn(returned); err == nil && added != nil {
+		var more *eventSet
+		if more, err = s.openOn(added); err == nil {
+			s.driver.Host.Do(func() { s.merge(more) })
+		}
+	}
 	if err != nil {
 		s.uncovered.Store(&fresh)
 		return fresh, err
 	}
 	s.uncovered.Store(nil)
-	s.driver.Host.Do(func() { s.merge(more) })
+	maps.Copy(s.onlinings, onlinings)
 	s.driver.Host.Wake()
 	return fresh, nil
+}
+
+// reopenOn is for CPUs that have been offline.
+func (s *Sampler) reopenOn(cpus []int) error {
+	for _, events := range []*perf.Events{s.tracker, s.events} {
+		if events == nil || cpus == nil {
+			continue
+		}
+		if err := events.Reopen(cpus); err != nil {
+			return s.driver.explainOpen(err, s.def)
+		}
+		s.driver.Host.Do(func() {
+			if s.running {
+				events.Enable()
+			}
+			for _, cpu := range cpus {
+				s.handler.Missed(int32(cpu))
+			}
+		})
+	}
+	return nil
 }
 
 // openOn returns a set with no events if the target's processes have all exited.

@@ -33,6 +33,9 @@ func (d *Driver) Notes(def sampler.Definition, stats sampler.Stats) []string {
 			cause = "the kernel, which only root may sample, or to threads that ran for less than one period"
 		}
 		add("%d%% of the CPU time has no samples: it went to %s", missed, cause)
+		if !d.Features.NoSwap {
+			add("before Linux 6.12, a parent can also lose its own samples to short-lived threads or children; use cgroup=")
+		}
 	}
 	return notes
 }

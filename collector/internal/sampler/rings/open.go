@@ -45,6 +45,7 @@ func (s *Sampler) open() (err error) {
 	if s.cpus, err = d.Machine.OnlineCPUs(); err != nil {
 		return err
 	}
+	s.onlinings = d.Machine.Onlinings(s.cpus)
 	if s.probe, err = install(d.Machine, def); err != nil {
 		return err
 	}

@@ -27,6 +27,7 @@ type Sampler struct {
 	running   bool
 	streams   []sampler.Stream
 	fill      fillRate
+	onlinings map[int]uint64        // of each CPU when its events were opened; the command lock guards it
 	uncovered atomic.Pointer[[]int] // CPUs that have come online, where the events could not be opened
 
 	stats       sampler.Stats // those that the kernel does not keep
