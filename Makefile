@@ -25,7 +25,7 @@ define compile
 $(2) CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags '-X main.release=$(VERSION)' -o $(1)/proffs ./cmd/proffs
 endef
 
-.PHONY: build install uninstall package demo test-short test test-fresh test-unwinder test-all test-downloads lint bench prerequisites clean
+.PHONY: build install uninstall package demo test-short test test-fresh test-guests test-unwinder test-all test-downloads lint bench prerequisites clean
 
 build:
 	$(call compile,bin)
@@ -71,6 +71,11 @@ test-downloads: $(NFPM)
 # FRESH holds arguments, as in: make test-fresh FRESH="-u root 'make demo'"
 test-fresh:
 	.ci/fresh $(FRESH)
+
+# As in: make test-guests GUESTS='amd64-5.10 arm64-6.12-16k' SCRIPTS='splits|probes'
+test-guests:
+	@.ci/install ca-certificates clang lld openjdk-17-jdk-headless libc6-dev-arm64-cross libstdc++-12-dev-arm64-cross
+	.ci/guest/test
 
 # The unwinder against a shadow stack, for ten times as long as in `make test`.
 test-unwinder: prerequisites

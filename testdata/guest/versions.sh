@@ -1,0 +1,21 @@
+# What an older kernel lacks, or Debian's forbids, is said.
+# Runs alone.
+since() { printf '%s\n' "$1" "$(uname -r)" | sort -CV; }
+
+# A parent has its samples, or a note says where they went.
+exits 0 proffs run -- detours threads
+if since 6.12; then lacks 'Linux 6.12' stderr; fi
+samples=$(awk '$1 != "#" { all += $1 } END { print all + 0 }' stderr)
+if since 6.12 || ! grep -q 'before Linux 6.12' stderr; then within "$samples" 120 10000; fi
+
+proffs mount --paused /prof
+if ! since 6.6; then refused "new bytes alloc pid=$$" 'not supported' 'Linux 6.10'; fi
+
+# At Debian's level, CAP_PERFMON is not enough.
+with() { setpriv --reuid bob --regid bob --clear-groups --inh-caps "+$1" --ambient-caps "+$1" "${@:2}"; }
+trap 'sysctl -q kernel.perf_event_paranoid=2' EXIT
+sysctl -q kernel.perf_event_paranoid=3
+exits 125 with perfmon proffs run -- burn 100
+has CAP_SYS_ADMIN stderr
+exits 0 with sys_admin proffs run -- burn 100
+has ' hot$' stderr
