@@ -2,26 +2,18 @@
 . testdata/guest/lib/runtimes.sh
 
 for bpf in on off; do
-	echo "new c cpu-clock hz=499 bpf=$bpf pid=$$ replace" >/prof/ctl
-	burn 4000
-	echo stop c >/prof/ctl
-	stacks ';work[; ]' ';hot[; ]' 72 78
-	stacks ';work[; ]' ';cold[; ]' 22 28
-	stacks ';(hot|cold)[; ]' '^_start;.*;main;work;' 99
+	command turns >/dev/null &
+	pid=$!
+	echo "new c cpu-clock hz=999 ring=32M bpf=$bpf pid=$pid replace" >/prof/ctl
+	turns '^_start;.*;main;'
 done
 
-has_samples() { (($(cat "$view/samples") >= $1)); }
-start hotspot java -cp "$classes" Split
-echo reset c >/prof/ctl
-eventually has_samples 3000
-echo stop c >/prof/ctl
-stacks 'Split\.' ';Split.heavy[; ]' 67 73
-stacks 'Split\.' ';Split.light[; ]' 27 33
-stacks 'Split\.' "$whole.*;call_stub;Split.main" 99
-stacks . "$whole" 99
-finish
+start cpython python3 "$workloads/jit/turns.py"
+turns '^_start;.*;<module>@turns.py;'
 
-start cpython python3 "$workloads/jit/shop.py" split
-finish
-is "$(key bpf $view/status)" on
-split Cart.total Cart.tax Cart.ship
+start hotspot java -cp "$classes" Split
+sample 'Split\.(heavy|light)' 3500
+stacks . ';Split.heavy[; ]' 67 73
+stacks . ';Split.light[; ]' 27 33
+stacks . "$whole" 99
+stacks 'Split\.' ';call_stub;Split.main' 99
