@@ -89,7 +89,7 @@ lint:
 	.ci/lint
 
 bench: prerequisites
-	@.ci/install postgresql redis-server
+	@.ci/install postgresql redis-server heaptrack
 	@.ci/install --conda-forge py-spy rbspy
 	go mod download
 	$(AS_ROOT) go run ./cmd/proffs/internal/bench

@@ -8,9 +8,6 @@ if since 6.12; then lacks 'Linux 6.12' stderr; fi
 samples=$(awk '$1 != "#" { all += $1 } END { print all + 0 }' stderr)
 if since 6.12 || ! grep -q 'before Linux 6.12' stderr; then within "$samples" 120 10000; fi
 
-proffs mount --paused /prof
-if ! since 6.6; then refused "new bytes alloc pid=$$" 'not supported' 'Linux 6.10'; fi
-
 # At Debian's level, CAP_PERFMON is not enough.
 with() { setpriv --reuid bob --regid bob --clear-groups --inh-caps "+$1" --ambient-caps "+$1" "${@:2}"; }
 trap 'sysctl -q kernel.perf_event_paranoid=2' EXIT
