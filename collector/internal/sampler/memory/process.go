@@ -39,8 +39,10 @@ type process struct {
 	files      map[fileID]*file
 	governor   governor
 	meter      *meter
-	watching   bool // its calls have their probes
-	probed     bool // it has had an allocator with probes
+	watching   bool      // its calls have their probes
+	probed     bool      // it has had an allocator with probes
+	mappedAt   time.Time // when it last had mappings
+	exited     bool
 	awaitsJVM  bool
 	jvmTries   int
 	measuredAt time.Time // its own heap
@@ -50,10 +52,14 @@ type process struct {
 
 type fileID struct{ device, inode uint64 }
 
-// run returns once the process has exited, or the target has no more use for it.
+// run returns once the process has exited, cannot be followed, or is no longer the target's.
 func (p *process) run() {
 	defer p.removeProbes()
-	p.meter, p.watching = newMeter(p.pid, p.account), true
+	if err := sampler.CheckDescriptors(); err != nil {
+		p.fail(err)
+		return
+	}
+	p.meter, p.watching, p.mappedAt = newMeter(p.pid, p.account), true, time.Now()
 	timer := time.NewTimer(longPause)
 	for alive := p.refresh(); alive; {
 		select {
@@ -76,16 +82,24 @@ func (p *process) run() {
 	}
 }
 
-// refresh reads the process's mappings, and gives the new files their probes. It returns false if the process has exited.
+// refresh reads the process's mappings, and gives the new files their probes. It returns false if that is over.
 func (p *process) refresh() bool {
 	mapped, err := resolve.ReadMappings(resolve.PID(p.pid))
 	if errors.Is(err, os.ErrPermission) {
 		p.fail(errors.New("its mappings may not be read; run proffs as root, or with CAP_SYS_PTRACE"))
 		return true
-	} else if len(mapped) == 0 && len(procs.Threads(p.pid)) != 1 { // the first thread may have ended before the others
-		return !procs.IsFree(p.pid)
 	}
 	now := time.Now()
+	switch {
+	case len(mapped) > 0:
+		p.mappedAt = now
+	case procs.IsFree(p.pid):
+		p.exited = true
+		return false
+	case now.Sub(p.mappedAt) > unmappedFor && len(procs.Threads(p.pid)) > 1:
+		p.fail(errors.New("its first thread has ended before the others, and the kernel ties probes to that"))
+		return false
+	}
 	for _, m := range mapped {
 		id := fileID{m.Device, m.Inode}
 		if m.Inode != 0 && p.files[id] == nil {
@@ -199,8 +213,8 @@ func (p *process) govern() bool {
 // step gives the governor and the counter the latest usage.
 func (p *process) step() (alive bool) {
 	used, err := p.meter.read()
-	if err != nil || !p.target.running.Load() {
-		return err == nil
+	if p.exited = err != nil; p.exited || !p.target.running.Load() {
+		return !p.exited
 	}
 	if p.measureOwnHeap(); p.account.MisreadGo() {
 		p.fail(errors.New("its Go runtime has a layout that this release of proffs does not know"))

@@ -170,7 +170,7 @@ func (t *target) follow(pid int32) *process {
 // forget is called once a process has no more probes.
 func (t *target) forget(p *process) {
 	defer close(p.done)
-	if t.running.Load() && t.def.Launcher == 0 && !procs.IsFree(p.pid) { // its frees will go unseen
+	if t.running.Load() && !p.exited { // its frees will go unseen
 		t.host.DoAfterDrain(func() {
 			if gone := t.sink.Pipeline.Processes.Find(p.pid); gone != nil && t.running.Load() {
 				t.sink.FreedAll(gone)
