@@ -35,7 +35,7 @@ write /run/containerd/io.containerd.runtime.v2.task/k8s.io/$containerd/config.js
 END
 
 proffs mount --paused /prof
-echo set hz=999 >/prof/counters/default/ctl
+echo set hz=999 stacks=off >/prof/counters/default/ctl
 echo start >/prof/ctl
 inside "$of_containers" docker/$docker burn 400
 inside "$of_containers" machine.slice/libpod-$podman.scope/container burn 200
@@ -56,12 +56,12 @@ ${docker::12} - web
 ${podman::12} - batch
 ${crio::12} shop/orders-0 db
 ${containerd::12} shop/checkout-7d9f app")"
-	shares $view/containers web 20 batch 10 db 10 app 20 '[host]' 40
-	shares $view/services nginx-$top.service 30 cron-$top.service 10
+	shares $view/method/hot/containers web 20 batch 10 db 10 app 20 '[host]' 40
+	shares $view/method/hot/services nginx-$top.service 30 cron-$top.service 10
 	for step in container/web container/${docker::6} container/$docker; do has_samples $view/$step web; done
 	for step in pod/checkout-7d9f pod/shop%2Fcheckout-7d9f; do has_samples $view/$step app; done
 	is "$(cat $view/service/nginx-$top/samples)" "$(cat $view/service/nginx-$top.service/samples)"
-	within "$(pct hot $view/service/nginx-$top/methods)" 60 85
+	within "$(pct hot $view/service/nginx-$top/tier/native/methods)" 60 85
 done
 has "^service cron-$top.service" "/prof/$(grep -o 'process/[0-9~]*' /prof/process/burn/service/cron-$top/processes.json)/status"
 has ' web$' /prof/vs/first/containers

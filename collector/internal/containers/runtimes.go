@@ -112,8 +112,8 @@ func (f *files) inStorage(p parsedPath) (identity, bool) {
 	return identity{}, false
 }
 
-// startTime is how long a container may have a directory and no state yet.
-const startTime = 5 * time.Second
+// startTime is how long a container may have a directory and no state yet, on a very slow machine.
+const startTime = time.Minute
 
 // runcNames returns, by cgroup, the containers of runc and crun that have a name where an engine would give an id.
 // They come from ctr, or from a person.
