@@ -18,10 +18,12 @@ inside() (
 	done
 	exec "${@:3}"
 )
+# touches PAGES stays until its samples are read, as in version 1 their unit comes from /proc.
+touches=(sh -c 'burn faults "$0"; cat /prof/samples >/dev/null')
 write() { mkdir -p "${1%/*}" && cat >"$1"; }
 cells() { awk '$1 != "#" { $1 = $2 = ""; print substr($0, 3) }' "$1" | sort; }
-# shares TABLE NAME PCT... and has_samples VIEW NAME: the view has all the samples of that row of `containers`.
-shares() { for ((i = 2; i < $#; i += 2)); do within "$(pct "${!i}" "$1")" $((${@:i+1:1} - 4)) $((${@:i+1:1} + 4)); done; }
+# shares TABLE NAME PCT...; and has_samples VIEW NAME: the view has all the samples of that row of `containers`.
+shares() { for ((i = 2; i < $#; i += 2)); do is "$(pct "${!i}" "$1")" "${@:i+1:1}"; done; }
 has_samples() { is "$(cat "$1/samples")" "$(awk -v name="$2" '$NF == name { print $1 }' $view/containers)"; }
 
 docker=$(new_id) podman=$(new_id) crio=$(new_id) containerd=$(new_id) uid=0b5e11aa-2f0c-4d1b-9e55-3c1f00d2a7c4
@@ -35,16 +37,13 @@ write /run/containerd/io.containerd.runtime.v2.task/k8s.io/$containerd/config.js
 END
 
 proffs mount --paused /prof
-echo set hz=999 stacks=off >/prof/counters/default/ctl
-echo start >/prof/ctl
-inside "$of_containers" docker/$docker burn 400
-inside "$of_containers" machine.slice/libpod-$podman.scope/container burn 200
-inside "$of_containers" kubepods.slice/kubepods-pod${uid//-/_}.slice/crio-$crio.scope burn 200
-inside "$of_containers" kubepods/burstable/pod1${uid:1}/$containerd burn 400
-inside "$of_units" system.slice/nginx-$top.service burn 600
-inside "$of_units" system.slice/cron-$top.service burn 200 &
-cron=$!
-wait $cron
+echo new default page-faults period=1 stacks=off replace >/prof/ctl # which are exact on any machine
+inside "$of_containers" docker/$docker "${touches[@]}" 400
+inside "$of_containers" machine.slice/libpod-$podman.scope/container "${touches[@]}" 200
+inside "$of_containers" kubepods.slice/kubepods-pod${uid//-/_}.slice/crio-$crio.scope "${touches[@]}" 200
+inside "$of_containers" kubepods/burstable/pod1${uid:1}/$containerd "${touches[@]}" 400
+inside "$of_units" system.slice/nginx-$top.service "${touches[@]}" 600
+inside "$of_units" system.slice/cron-$top.service "${touches[@]}" 200
 echo stop >/prof/ctl
 echo save first >/prof/ctl
 remove_cgroups
@@ -56,12 +55,12 @@ ${docker::12} - web
 ${podman::12} - batch
 ${crio::12} shop/orders-0 db
 ${containerd::12} shop/checkout-7d9f app")"
-	shares $view/method/hot/containers web 20 batch 10 db 10 app 20 '[host]' 40
-	shares $view/method/hot/services nginx-$top.service 30 cron-$top.service 10
+	shares $view/method/touch/containers web 20 batch 10 db 10 app 20 '[host]' 40
+	shares $view/method/touch/services nginx-$top.service 30 cron-$top.service 10
 	for step in container/web container/${docker::6} container/$docker; do has_samples $view/$step web; done
 	for step in pod/checkout-7d9f pod/shop%2Fcheckout-7d9f; do has_samples $view/$step app; done
 	is "$(cat $view/service/nginx-$top/samples)" "$(cat $view/service/nginx-$top.service/samples)"
-	within "$(pct hot $view/service/nginx-$top/tier/native/methods)" 60 85
+	is "$(cat $view/service/nginx-$top/method/touch/samples)" 600
 done
 has "^service cron-$top.service" "/prof/$(grep -o 'process/[0-9~]*' /prof/process/burn/service/cron-$top/processes.json)/status"
 has ' web$' /prof/vs/first/containers
@@ -92,7 +91,7 @@ missing=$(new_id) huge=$(new_id) corrupt=$(new_id)
 write /var/lib/docker/containers/$huge/config.v2.json <<<"{\"ID\": \"$huge\", \"Name\": \"/huge\", \"Path\": \""
 truncate -s 100G /var/lib/docker/containers/$huge/config.v2.json
 write /var/lib/docker/containers/$corrupt/config.v2.json <<<"{\"ID\": \"$corrupt\", \"Name\": [}"
-for id in $missing $huge $corrupt; do inside "$of_containers" docker/$id/nginx.service/libpod-$podman.scope burn 50; done
+for id in $missing $huge $corrupt; do inside "$of_containers" docker/$id/nginx.service/libpod-$podman.scope burn faults 50; done
 is "$(cells /prof/process/burn/containers)" "$(for id in $missing $huge $corrupt; do echo "${id::12} - ${id::12}"; done | sort)"
 is "$(cells /prof/process/burn/services)" '[none]'
 
@@ -103,7 +102,7 @@ named_in_time() {
 	for mount in $of_containers; do mkdir "$mount/$top/docker/$id"; done
 	sleep 1
 	rm -r /var/lib/docker/containers/$id
-	inside "$of_containers" docker/$id burn 50
+	inside "$of_containers" docker/$id burn faults 50
 	(($(cat /prof/container/sleepy/samples) > 0))
 }
 eventually named_in_time
