@@ -110,17 +110,17 @@ func (f *File) Exits(function elf.Symbol) (exits []Site, complete bool) {
 }
 
 func (f *File) linked(slot uint64) uint64 {
-	const relaBytes = 24
+	const entryBytes = 24
 	if f.slots != nil {
 		return f.slots[slot]
 	}
 	f.slots = map[uint64]uint64{}
 	for _, s := range f.Sections {
-		if s.Type != elf.SHT_RELA || s.Size > maxTableBytes {
+		if s.Type != elf.SHT_RELA || s.Size > maxTableBytes { //nolint:misspell // ELF's name
 			continue
 		}
 		table, _ := s.Data() // without it, these slots seem to lead out of the file
-		for ; len(table) >= relaBytes; table = table[relaBytes:] {
+		for ; len(table) >= entryBytes; table = table[entryBytes:] {
 			// debug/elf leaves out the table's first symbol, which is null.
 			if i := int(elf.R_SYM64(binary.LittleEndian.Uint64(table[8:]))) - 1; i >= 0 && i < len(f.dynamic) && f.dynamic[i].Section != elf.SHN_UNDEF {
 				f.slots[binary.LittleEndian.Uint64(table)] = f.dynamic[i].Value

@@ -69,6 +69,14 @@ func (j *job) result() float64 {
 	return must(strconv.ParseFloat(regexp.MustCompile(`done (\d+)`).FindStringSubmatch(j.output.String())[1], 64))
 }
 
+// loadedJob is paused within mallocs.c, which would otherwise be done before its libraries have their probes.
+func loadedJob(script string) *job {
+	j := pausedJob(script)
+	must(fmt.Fprintln(j.stdin))
+	time.Sleep(100 * time.Millisecond)
+	return j
+}
+
 func ran(script string) *job {
 	j := pausedJob(script)
 	j.run()
@@ -91,7 +99,7 @@ func mallocCost(b *bench) {
 		return median(times)
 	}
 	under := func(script, counter string) float64 {
-		return each(func() *job { return b.runProbed(pausedJob(script), counter).job })
+		return each(func() *job { return b.runProbed(loadedJob(script), counter).job })
 	}
 	bare := each(func() *job { return ran("exec " + loop) })
 	libc := filepath.Join(b.dir, "libc.so.6")
@@ -161,9 +169,9 @@ func heapOfServers(b *bench) {
 	b.usePrivateAllocators()
 	bin, dir := b.initPostgres("single")
 	var statements strings.Builder
-	statements.WriteString("drop table if exists t\ncreate table t as select i, md5(i::text) m from generate_series(1, 100000) i\ncreate index on t (i)\n")
+	statements.WriteString("drop table if exists t\ncreate table t as select i, 0 balance from generate_series(1, 100000) i\ncreate index on t (i)\n")
 	for i := range scaled(b, 15_000) {
-		fmt.Fprintf(&statements, "update t set m = md5(m) where i = %d\nselect count(*) from t where i between %[1]d and %[1]d + 50\n", i*6)
+		fmt.Fprintf(&statements, "update t set balance = balance + 1 where i = %d\nselect count(*) from t where i between %[1]d and %[1]d + 50\n", i*6)
 	}
 	script, socket := filepath.Join(b.dir, "statements"), filepath.Join(b.dir, "redis.sock")
 	check(os.WriteFile(script, []byte(statements.String()), 0o644))

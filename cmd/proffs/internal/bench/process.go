@@ -48,7 +48,7 @@ func run(argv ...string) { start(exec.Command(argv[0], argv[1:]...)).wait() }
 // job is a shell script that starts paused. A profiler attaches by PID, so its own cost is measured apart.
 type job struct {
 	*process
-	stdin   io.Closer // closing it resumes the script
+	stdin   io.WriteCloser // closing it resumes the script
 	output  strings.Builder
 	control *job // an unprofiled copy that runs at the same time, or nil
 

@@ -4,12 +4,12 @@ import "time"
 
 const (
 	// burst is how far a process may be ahead of its allowance, so that a short spell of allocations is seen whole.
-	burst = 200 * time.Millisecond
+	burst = 100 * time.Millisecond
 	// windowCredit is the allowance that is saved up for each window. It bounds how often probes go in and out.
 	windowCredit = 40 * time.Millisecond
 	// rationedShare is the part of the limit that windows aim for. Probes take a while to come out, and a share of the
 	// time is a larger slowdown: a sixth of it is 20%.
-	rationedShare = 0.75
+	rationedShare = 0.7
 	// Frees alone cost too much once they have run up this debt, or left no room for a window for this long.
 	maxDebt, maxUnwatched = time.Second, 10 * time.Second
 	// A program is swamped if probes slow it to less than this part of its speed. Less than the second is not believed.

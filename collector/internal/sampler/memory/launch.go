@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -11,7 +12,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/proffs/proffs/collector/internal/procs"
-	"github.com/proffs/proffs/jit/foreign"
 	"github.com/proffs/proffs/resolve"
 )
 
@@ -24,7 +24,7 @@ func holdLaunched(probe func(pids ...int32) error) error {
 	pids := procs.Everyone()
 	i := slices.IndexFunc(pids, func(pid int32) bool {
 		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-		return slices.Equal(foreign.StatusNumbers(string(status), "TracerPid"), []uint32{uint32(unix.Gettid())})
+		return bytes.Contains(status, fmt.Appendf(nil, "\nTracerPid:\t%d\n", unix.Gettid()))
 	})
 	if i < 0 {
 		return nil
