@@ -5,7 +5,7 @@ trap 'online 2 1; online 3 1' EXIT
 online 3 0
 proffs mount /prof
 echo "new tasks cpu-clock pid=$$" >/prof/ctl
-echo "new calls syscalls:sys_enter_getpgid count-only" >/prof/ctl
+echo "new calls syscalls:sys_enter_getpgid count-only 'filter=pid == 1'" >/prof/ctl
 taskset -c 2 burn calls 100
 
 online 2 0
@@ -21,4 +21,4 @@ for cpu in 2 3; do
 		lacks '^\[truncated\].*hot' /prof/counters/$counter/cpu/$cpu/stacks
 	done
 done
-is "$(cat /prof/counters/calls/count)" 300
+is "$(cat /prof/counters/calls/count)" 150

@@ -52,6 +52,8 @@ const (
 	scopeTasks
 )
 
+var errNoCgroups = errors.New("at a tracepoint, BPF needs Linux 5.15 or later to tell which cgroup a task is in")
+
 // The layout of struct ring.
 const ringSinkOffset, ringBytesOffset, ringReadOffset, ringCountdownOffset, ringStride = 0, 4, 16, 24, 64
 
@@ -131,6 +133,9 @@ func configure(spec *ebpf.CollectionSpec, config Config, found offsets) error {
 	case config.PerTask:
 		s.Scope = scopeTasks
 	case config.Cgroup != 0:
+		if !hasHelper(asm.FnGetCurrentAncestorCgroupId) {
+			return errNoCgroups
+		}
 		s.Scope = scopeCgroup
 	}
 	return spec.Variables["settings"].Set(s)

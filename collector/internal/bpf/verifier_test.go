@@ -41,6 +41,9 @@ func loadEveryProgram(t *testing.T, kernel *Kernel) {
 		t.Run(name, func(t *testing.T) {
 			config.MostBytes, config.BlindBytes, config.GrantedBytes, config.Wake = 1<<20, 32<<10, 32<<10, func() {}
 			program, err := kernel.Load(config)
+			if errors.Is(err, errNoCgroups) {
+				t.Skip(err)
+			}
 			check(t, err)
 			program.Close()
 		})

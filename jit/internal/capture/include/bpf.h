@@ -15,6 +15,13 @@ enum { false, true };
 #define INLINE static inline __attribute__((always_inline))
 // OPAQUE hides a value from the compiler, which would otherwise drop or move a check that the verifier must see.
 #define OPAQUE(variable) asm volatile("" : "+r"(variable))
+// AT_MOST is a bound that any verifier sees. The compiler may check one copy of a value and use another.
+#define AT_MOST(value, constant)                                                         \
+	({                                                                               \
+		u64 bounded_ = (value);                                                  \
+		asm volatile("if %0 <= %1 goto +1; %0 = %1" : "+r"(bounded_) : "i"(constant)); \
+		bounded_;                                                                \
+	})
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 
 // The members of a map's definition.

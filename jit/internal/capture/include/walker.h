@@ -78,10 +78,9 @@ INLINE bool emit_user(struct walk *w, u32 kind, u64 address, u64 length)
 {
 	length = MIN(length, MAX_ENTRY_BYTES);
 	struct entry *entry = next_entry(w, length);
-	OPAQUE(length);
-	if (!entry || length > MAX_ENTRY_BYTES)
+	if (!entry)
 		return false;
-	if (bpf_probe_read_user(entry + 1, length, address)) {
+	if (bpf_probe_read_user(entry + 1, AT_MOST(length, MAX_ENTRY_BYTES), address)) {
 		report_absent(w, address);
 		report_absent(w, address + length - 1);
 		return false;
