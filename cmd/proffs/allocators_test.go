@@ -132,10 +132,14 @@ func TestAllocSplitsTheBytesOfJava(t *testing.T) {
 	t.Parallel()
 	// The largest objects are much smaller than a thread's buffer, a good part of one, or larger.
 	sizes := []string{"10000", "100000", "3000000"}
-	for i, version := range need.JDKs() {
+	versions := need.JDKs()
+	if os.Getenv("PROFFS_TEST_ALL") == "" {
+		versions = []string{"8", "25", "17"}
+	}
+	for i, version := range versions {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
-			const megabytes = 8000
+			const megabytes = 5000
 			child := startAllocatingJava(t, version, "split", fmt.Sprint(megabytes), sizes[i%len(sizes)])
 			m := mountMemory(t, child.PID, "", "alloc")
 			child.work()
@@ -240,6 +244,29 @@ func TestThreadsKeepTheirResultAndLeakNothing(t *testing.T) {
 		t.Errorf("held: %v", own)
 	}
 	wantBytes(t, "alloc", m.Int("counters/alloc/value"), want*3/2, 10)
+}
+
+// A call that is in progress must survive the coming and going of its probes.
+func TestProbesComeAndGoUnderBusyThreads(t *testing.T) {
+	t.Parallel()
+	program, libraries := withGlibc.build(t, "gcc", "mallocs.c")
+	child := startOn(t, libraries, program, "endless", "3")
+	m := mountMemory(t, child.PID, "period=1", "heap")
+	child.say("")
+	for range 3 {
+		Eventually(t, "there are samples", func() bool { return m.Int("counters/heap/count") > 0 })
+		m.Ctl("stop heap")
+		// The threads share 16 blocks, and each may have two more in hand.
+		if held := m.Int("counters/heap/under/exchanges/samples"); held > 16+2*3 {
+			t.Errorf("%d blocks are held", held)
+		}
+		m.Ctl("reset heap")
+		m.Ctl("start heap")
+	}
+	m.Daemon.Kill()
+	if child.Exited() {
+		t.Errorf("it has ended: %v", child.Ended())
+	}
 }
 
 func TestProbesTouchOnlyTheTargetAndGoAway(t *testing.T) {

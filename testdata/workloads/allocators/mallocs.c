@@ -213,8 +213,16 @@ static long threads(long count)
 		sum += (long)part;
 	}
 	for (int i = 0; i < 16; i++)
-		free(slots[i]);
+		free(slots[i]), slots[i] = 0;
 	return sum;
+}
+
+// endless ends only if the result changes.
+static long endless(long count)
+{
+	for (long first = threads(count); threads(count) == first;)
+		continue;
+	abort();
 }
 
 static char **arguments;
@@ -257,7 +265,7 @@ int main(int count, char **words)
 {
 	const struct { const char *name; long (*run)(long); } modes[] = {
 		{"family", family}, {"split", split}, {"leak", leak}, {"loop", loop}, {"work", work}, {"crowd", crowd},
-		{"threads", threads}, {"travels", travels},
+		{"threads", threads}, {"endless", endless}, {"travels", travels},
 	};
 	arguments = words;
 	setvbuf(stdout, 0, _IONBF, 0);

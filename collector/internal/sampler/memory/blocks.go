@@ -33,7 +33,7 @@ func (b *blocks) start() { b.until = math.MaxInt64 }
 // Sample implements rings.Handler.
 func (b *blocks) Sample(from ingest.Origin, raw *perf.Sample, sample *resolve.Sample) {
 	birth, ok := bpf.ParseBirth(raw.Raw)
-	if !ok || from.Process.Outside {
+	if !ok || from.Process.Outside || from.Time > b.until {
 		return
 	}
 	var object *resolve.Site
