@@ -83,7 +83,6 @@ func ParsePlace(name string) (Place, error) {
 			continue
 		}
 		switch {
-		case kind == "head": // top sets its own
 		case kind == "against" || kind == "vs" || strings.HasPrefix(p.base, "against"):
 			p.base = path.Join(p.base, step)
 		case kind == "last" || kind == "time" || kind == "ago":
