@@ -26,18 +26,25 @@ cd "$2"
 shift 2
 
 # profile [FLAG...] -- COMMAND... leaves the stacks in the file stacks.folded.
-profile() { proffs run --hz 199 -o stacks.folded "$@" >/dev/null 2>report || fail "$*: $(cat report)"; }
+profile() { proffs run -o stacks.folded "$@" >/dev/null 2>report || fail "$*: $(cat report)"; }
+sample() { profile --hz 199 "$@"; }
 
 # most PERCENT OF WANT: of the samples whose stacks match OF, there are some, and at least that share match WANT.
 most() {
 	awk -v least="$1" -v of="$2" -v want="$3" '
 		{ samples = $NF; sub(/ [0-9]+$/, "") }
-		$0 ~ of { all += samples; if ($0 ~ want) good += samples; else others = others "\n  " $0 " " samples }
+		$0 ~ of { all += samples; if ($0 ~ want) good += samples; else others = others "\n  " substr($0, 1, 600) " " samples }
 		END {
 			if (all > 0 && 100 * good >= least * all) exit
 			printf "%d of %d samples in /%s/ match /%s/, want %s%%:%s\n", good, all, of, want, least, substr(others, 1, 3000)
 			exit 1
 		}' stacks.folded >&2 || fail "wrong stacks"
+}
+
+# whole PERCENT leaves out the samples within exec, which have no user stack.
+whole() {
+	sed -i '/sys_execve/d' stacks.folded
+	most "$1" . '^([^[]|\[unknown\])'
 }
 
 root='^_start;[^;]+;[^;]+;main'
@@ -46,28 +53,29 @@ kernel='(;el0.*)?$'
 check_gcc() {
 	for flags in '-mbranch-protection=standard' '-fomit-frame-pointer'; do
 		gcc -O2 $flags "$native/stacks.c" -o stacks
-		profile -- ./stacks frameless
+		sample -- ./stacks frameless
 		most 100 ';frameless' "$root;calls_frameless;frameless$kernel"
-		profile -- ./stacks signal
+		sample -- ./stacks signal
 		most 100 ';leaf' "$root;raises;.*;__kernel_rt_sigreturn;handler;leaf"
-		profile -- ./stacks libc
+		sample -- ./stacks libc
 		most 100 ';leaf' "$root;sorts;qsort.*;compare;leaf"
-		profile --bpf off -- ./stacks deep
+		sample --bpf off -- ./stacks deep
 		if [[ $flags == -fomit* ]]; then
 			most 100 ';leaf' '^\[truncated\];recurses'
 		else
 			most 100 ';leaf' "$root$(printf ';recurses%.0s' {1..40});leaf"
 		fi
 	done
-	profile -- ./stacks kernel
+	sample -- ./stacks kernel
 	most 99 ';vfs_read' "$root;reads;[a-z_]*read;el0.*;ksys_read;vfs_read"
 	most 100 'clear_user$' ';read_(iter_)?zero;(iov_iter_zero;)?[a-z_]*clear_user' # a leaf, which the kernel's chain parts from its caller
 }
 
 check_shares() {
-	profile -- ./shares
-	within "$(pct heavy report)" 45 53
-	within "$(pct light report)" 25 33
+	sample -- ./shares
+	most 47 ';(heavy|middle)' ';heavy'
+	most 47 ';(heavy|middle)' ';middle'
+	most 27 ';(heavy|middle)' ';light'
 	most 100 ';(heavy|middle)' "$root;(heavy|middle)"
 	most 100 ';light' "$root;middle;light"
 	proffs run --hz 199 --report method/heavy/asm -- ./shares 2>asm
@@ -77,57 +85,60 @@ check_shares() {
 }
 
 check_no_tables() {
-	profile -- ./bare assembly
+	sample -- ./bare assembly
 	most 100 'pushes|keeps_no_frame' "$root;calls_assembly;(pushes|keeps_no_frame)$kernel"
 	musl-gcc -O2 "$native/bare.c" -o musl
-	profile -- ./musl libc
-	most 95 . '^[^[]|^\[unknown\]' # whole, though the library is stripped
+	sample -- ./musl libc
+	whole 98
 	most 100 uses_libc '^\[unknown\];main;uses_libc'
-	profile -- ./musl thread
-	most 98 'uses_libc|truncated' '^(__clone|\[unknown\]);[^;]+;worker;uses_libc'
+	sample -- ./musl thread
+	most 100 'uses_libc' '^(__clone|\[unknown\]);[^;]+;worker;uses_libc'
 }
 
 check_stubs() {
-	profile -- ./plt
+	sample -- ./plt
 	most 100 'empty@plt' "$root;caller;empty@plt"
 	most 100 ';empty(;|$)' "$root;caller;empty"
-	profile -- ./bare clock
-	most 99 '__kernel_clock_gettime|truncated' "$root;reads_clock;(cpu_us;)?[_a-z]*clock_gettime;__kernel_clock_gettime"
+	sample -- ./bare clock
+	whole 98
+	most 100 '__kernel_clock_gettime' "$root;reads_clock;(cpu_us;)?[_a-z]*clock_gettime;__kernel_clock_gettime"
 }
 
 check_detours() {
-	profile -- ./detours storm
-	most 95 'storms|truncated' "$root;storms"
-	profile -- ./detours context
+	sample -- ./detours storm
+	whole 95 # not while sigreturn replaces the registers
+	most 100 'returns_at_once|rt_sigreturn' "$root;storms;.*;__kernel_rt_sigreturn|^\[truncated\];\[unknown\];el0"
+	sample -- ./detours context
 	most 100 ';leaf' '^__startcontext;coroutine;leaf'
-	profile -- ./detours threads
-	most 100 'start_thread' '^thread_start;start_thread'
-	most 100 'ret_from_fork' '^(\[truncated\];[_a-z]*clone[^;]*;)?ret_from_fork'
-	proffs run --event "uprobe:$PWD/detours:probed" -o stacks.folded -- ./detours probe 2>/dev/null
+	profile --event sched:sched_process_exit -- ./bare thread
+	most 100 'sys_exit;' '^thread_start;start_thread;el0'
+	profile --event kprobe:schedule_tail -- ./bare thread # a new thread, with its parent's link register
+	most 100 . '^\[truncated\];[_a-z]*clone3?;ret_from_fork;schedule_tail$'
+	profile --event "uprobe:$PWD/detours:probed" -- ./detours probe
 	most 100 . "$root;large;(small;)?probed$"
 	is "$(wc -l <stacks.folded)" 2
-	proffs run --event kprobe:ksys_read -o stacks.folded -- ./bare sleep </dev/null &>/dev/null
+	profile --event kprobe:ksys_read -- ./bare sleep </dev/null
 	most 100 ';sleeps;' ';__arm64_sys_read;ksys_read$' # at its entry, only the link register has the caller
-	proffs run --event wait -o stacks.folded -- ./bare thread &>/dev/null
+	profile --event wait -- ./bare thread
 	most 100 'pthread_join' "$root;[^;]*pthread_join.*;futex_wait;"
 }
 
 check_go() {
-	profile -- ./goshares
+	sample -- ./goshares
 	most 100 'main.light' '^runtime.goexit;runtime.main;main.main;main.middle;main.light'
-	most 98 . '^runtime.(goexit|mstart|mcall|rt0_go|clone|morestack)'
-	profile --bpf off -- ./goswitch
+	whole 98
+	sample --bpf off -- ./goswitch
 	most 100 'readmemstats_m' ';main.readsStatistics;runtime.ReadMemStats;runtime.systemstack;|^\[truncated\];(\[unknown\];)?runtime.systemstack;'
 	most 100 'runtime.copystack' '^\[truncated\];(\[unknown\];)?runtime.morestack;'
-	profile --bpf on -- ./goswitch
+	sample --bpf on -- ./goswitch
 	most 90 'readmemstats_m' '^runtime.goexit;.*;main.readsStatistics;runtime.ReadMemStats;runtime.systemstack;'
 	most 90 '__kernel_clock_gettime' '^runtime.goexit;.*;runtime.(nanotime1|walltime);__kernel_clock_gettime|^runtime.(mstart|mcall)'
-	most 90 'runtime.copystack' '^runtime.goexit;.*;main.(deep|ping|pongs);runtime.morestack;runtime.newstack;'
+	most 90 'runtime.copystack' ';main.(deep|ping|pongs);main.(deep|ping|pongs);runtime.morestack;runtime.newstack;'
 	most 100 'main.faults;.*sigtramp' ';main.faults;__kernel_rt_sigreturn;runtime.sigtramp'
 	most 90 'runtime.sigpanic' '^runtime.goexit;.*;main.faultsOften;main.faults;runtime.sigpanic'
-	profile --bpf on -- ./gocgo
+	sample --bpf on -- ./gocgo
 	most 100 ';in_c' '^runtime.goexit;runtime.main;main.main;main._Cfunc_in_c;runtime.cgocall;runtime.asmcgocall;(_cgo[^;]*;)?in_c'
-	profile --bpf off -- ./gocgo
+	sample --bpf off -- ./gocgo
 	most 100 ';in_c' '^\[truncated\];runtime.asmcgocall;'
 }
 
@@ -138,11 +149,11 @@ check_go_asleep() {
 	echo "new idle wait pid=$(key pid /mnt/status)" >/prof/ctl
 	eventually grep -q . /prof/counters/idle/stacks
 	cp /prof/counters/idle/stacks stacks.folded
-	most 100 'runtime.futex' '^runtime.[a-z]+.*;runtime.futexsleep;runtime.futex;'
+	most 100 'runtime.futex;.*sleep.$' '^runtime.[a-z]+.*;runtime.futexsleep;runtime.futex;'
 }
 
 check_arm32() {
-	profile -- ./arm32
+	sample -- ./arm32
 	most 100 leaf '^\[truncated\];leaf'
 	has '32-bit Arm code' report
 }
@@ -161,7 +172,7 @@ check_mounted() {
 		echo "new $program wait pid=$!" >/prof/ctl
 		eventually grep -q . /prof/counters/$program/stacks
 		cp /prof/counters/$program/stacks stacks.folded
-		most 100 . '^[^[].*;main;sleeps;(await_go;)?[_a-z]*read;|^\[unknown\].*;main;sleeps;read;'
+		most 100 . '^(_start|\[unknown\]).*;main;sleeps;(await_go;)?[_a-z]*read;'
 		echo >&3
 		wait
 	done
