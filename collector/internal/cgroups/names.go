@@ -32,6 +32,7 @@ const (
 
 	// A search waits this long in all, in these steps, for a runtime to write down a container that it is starting.
 	settleTime, settleStep = time.Second, 20 * time.Millisecond
+	namelessTries          = 5
 	// prefetchAfter is when a new cgroup is named without waiting for a sample, which may come only as its container ends.
 	prefetchAfter = 300 * time.Millisecond
 )
@@ -169,11 +170,15 @@ func (n *Names) start(k key, p *procs.Process) *Lookup {
 	return l
 }
 
+// identify looks again for a container that has only its id: while one starts, the runc that leads to its files exits.
 func (n *Names) identify(path string, pid int32) (containers.Labels, bool) {
-	for deadline := time.Now().Add(settleTime); ; time.Sleep(settleStep) {
-		if labels, final := containers.Identify(path, n.hierarchy.supervisor(pid)); final || time.Now().After(deadline) {
+	deadline := time.Now().Add(settleTime)
+	for try := 1; ; try++ {
+		labels, final := containers.Identify(path, n.hierarchy.supervisor(pid))
+		if final && (labels.ID == "" || labels.Named() || try >= namelessTries) || time.Now().After(deadline) {
 			return labels, final
 		}
+		time.Sleep(settleStep)
 	}
 }
 
