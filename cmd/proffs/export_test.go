@@ -33,6 +33,7 @@ func TestExport(t *testing.T) {
 	t.Run("OutrunsFolding", func(t *testing.T) { exportOutrunsFolding(t, newReceiver(t, program)) })
 	for name, test := range map[string]func(*testing.T, *receiver){
 		"AddsUpAcrossAnOutage": exportAddsUp,
+		"AveragesAHeap":        exportAveragesAHeap,
 		"MarksJavaFrames":      exportMarksJava,
 		"MarksScriptFrames":    exportMarksScripts,
 		"NamesBufferedCode":    exportNamesBufferedCode,

@@ -24,7 +24,7 @@ func activity(q *query) (text.Table, error) {
 	rest := q.summary.Weight
 	for _, r := range q.view.ProgramSteps(series.Starts(steps)) {
 		steps[r.Step].Weight, rest = plus(steps[r.Step].Weight, r.Weight), minus(rest, r.Weight)
-		if top := tops[r.Step]; top.Samples == 0 || cmp.Or(cmp.Compare(r.Value, top.Value), cmp.Compare(top.Name, r.Name)) > 0 {
+		if top := tops[r.Step]; top.Name == "" || cmp.Or(cmp.Compare(r.Value, top.Value), cmp.Compare(top.Name, r.Name)) > 0 {
 			tops[r.Step] = r
 		}
 	}
@@ -42,7 +42,7 @@ func activity(q *query) (text.Table, error) {
 		table.Notes = append(table.Notes, "the row [other] has the samples with no time, at their mean rate before "+q.clock(q.summary.HistoryFrom))
 	}
 	for i, s := range steps {
-		if s.Samples == 0 {
+		if s.Weight == (view.Weight{}) {
 			tops[i].Name = noName
 		}
 		add(row{Weight: s.Weight, cells: []string{unit.format(s.Rate()), q.clock(time.Unix(s.From, 0)), tops[i].Name}, path: q.atSeconds(s.From, s.To)}, s.Seconds)

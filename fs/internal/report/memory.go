@@ -55,8 +55,11 @@ func (q *query) memoryNotes() []string {
 // whyNoBytes explains a counter of memory that has no samples.
 func (q *query) whyNoBytes() string {
 	const smaller = "; amounts well under the period can go unsampled, so try a smaller one, as in period=4K"
-	if q.isGauge() {
-		return "no samples: nothing sampled since the counter started is held by a live process" + smaller
+	switch {
+	case q.isGauge() && q.Profile.Running:
+		return "no samples: no live process holds a block that was sampled, and past/ has what was held earlier" + smaller
+	case q.isGauge():
+		return "no samples: no block that was sampled was still held" + smaller
 	}
 	return "no samples: no allocation has been sampled" + smaller
 }

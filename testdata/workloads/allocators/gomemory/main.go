@@ -1,15 +1,14 @@
-// Gomemory allocates in known shares, from when a line arrives on its input. It then prints the bytes of the function that
-// matters most, and waits for the end of its input.
+// Gomemory allocates in known shares, from when a line arrives on its input. It then prints "done" and the bytes that it
+// has allocated or leaked, and waits for another line.
 //
-//	split   70, 20 and 10 percent of the bytes, in objects of 64 bytes, 3 KiB and 1 MiB; and one tiny object of a rare size a round
-//	leak    keeps small and large objects, beside ten times as much garbage of the same sizes
+//	split   70, 20 and 10 percent of the bytes, in objects of 64 bytes, 3 KiB and 1 MiB; and a few objects of rare sizes
+//	leak    keeps small and large objects, beside ten times as much garbage of the same sizes. With the tag withc, C leaks too
 package main
 
 import (
 	"bufio"
 	"fmt"
-	"io"
-	"math/rand/v2"
+	"math/rand"
 	"os"
 	"runtime"
 )
@@ -22,16 +21,18 @@ var (
 	count int
 )
 
+var alsoLeak = func() {}
+
 //go:noinline
 func seventy() {
-	for range 7 * mebibyte / 64 {
+	for i := 0; i < 7*mebibyte/64; i++ {
 		sink = make([]byte, 64)
 	}
 }
 
 //go:noinline
 func twenty() {
-	for range 2 * mebibyte / 3072 {
+	for i := 0; i < 2*mebibyte/3072; i++ {
 		sink = make([]byte, 3072)
 	}
 }
@@ -60,20 +61,20 @@ func main() {
 	_, _ = input.ReadString('\n')
 	bytes := 0
 	if os.Args[1] == "split" {
-		for range 100 {
+		for i := 0; i < 100; i++ {
 			seventy()
 			twenty()
 			ten()
 			rare()
-			bytes += 7 * mebibyte
+			bytes += 10 * mebibyte
 		}
 	} else {
-		for range 1_000_000 {
+		for i := 0; i < 500_000; i++ {
 			size := 512
-			if rand.IntN(256) == 0 {
+			if rand.Intn(256) == 0 {
 				size = 128 << 10
 			}
-			if rand.IntN(11) == 0 {
+			if rand.Intn(11) == 0 {
 				leak(size)
 				bytes += size
 			} else {
@@ -81,7 +82,8 @@ func main() {
 			}
 		}
 		runtime.GC()
+		alsoLeak()
 	}
-	fmt.Println(bytes)
-	_, _ = io.Copy(io.Discard, input)
+	fmt.Println("done", bytes)
+	_, _ = input.ReadString('\n')
 }
