@@ -61,6 +61,8 @@ func TestFromPath(t *testing.T) {
 		"/docker/<ID>/kubepods/podUID/OTHER":                                    "SHORT||SHORT|[none]",
 		"/system.slice/docker-<ID>.scope/docker-OTHER.scope":                    "SHORT||SHORT|docker-<ID>.scope",
 		"/libpod_parent/libpod-<ID>":                                            "SHORT||SHORT|[none]",
+		"/libpod_parent/OTHER/libpod-<ID>":                                      "SHORT||SHORT|[none]",
+		"/libpod_parent/OTHER/conmon":                                           "||[host]|[none]",
 		"/machine.slice/libpod-conmon-<ID>.scope":                               "||[host]|libpod-conmon-<ID>.scope",
 		"/system.slice/db.service/libpod-payload-<ID>":                          "SHORT||SHORT|db.service",
 		"/kubepods/besteffort/podUID/crio-<ID>":                                 "SHORT|[unknown]|SHORT|[none]",

@@ -67,6 +67,9 @@ func parsePath(cgroup string, names map[string]string) parsedPath {
 		if m := podElement.FindStringSubmatch(element); m != nil && p.podUID == "" && !p.user && strings.Contains(here, "kubepods") {
 			p.podUID = strings.ReplaceAll(m[1], "_", "-")
 		}
+		if isPodmanPod(here) {
+			continue
+		}
 		if p.id = label.IDIn(element); p.id == "" {
 			p.name = names[here]
 		}
@@ -81,6 +84,11 @@ func parsePath(cgroup string, names map[string]string) parsedPath {
 		}
 	}
 	return p
+}
+
+// isPodmanPod reports whether a cgroup is that of a pod under Podman's cgroupfs driver. Its name looks like a container's id.
+func isPodmanPod(cgroup string) bool {
+	return strings.HasSuffix(path.Dir(cgroup), "/libpod_parent") && label.IsID(path.Base(cgroup))
 }
 
 // addUnit keeps the outermost unit, as systemd does. A user's unit follows its manager's name, so that it cannot pass
