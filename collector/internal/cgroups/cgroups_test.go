@@ -142,6 +142,7 @@ func TestFindingByName(t *testing.T) {
 	})
 	for name, want := range map[string]string{
 		"abcd1": "/pod/system.slice/docker-" + a + ".scope", b: "/pod/docker/" + b,
+		"cri-o://" + b: "/pod/docker/" + b, "ABCD2": "/pod/docker/" + b, "/web": "is called web;",
 		"abcd": "stands for 2 containers", "abc": "no running container", "3333": "no running container",
 	} {
 		if got, err := h.Container(name); got != want && (err == nil || !strings.Contains(err.Error(), want)) {

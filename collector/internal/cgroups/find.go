@@ -3,6 +3,7 @@ package cgroups
 import (
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -11,11 +12,15 @@ import (
 	"github.com/proffs/proffs/collector/refusal"
 )
 
+var runtimePrefix = regexp.MustCompile(`^[a-z-]+://`)
+
 // Container returns the cgroup of the running container that has a name, or else an id that starts so.
 func (h Hierarchy) Container(name string) (string, error) {
 	if h.mount == "" {
 		return "", h.notMounted()
 	}
+	// As docker inspect writes a name, and kubectl an id: /web, containerd://ID.
+	name = strings.TrimPrefix(runtimePrefix.ReplaceAllString(name, ""), "/")
 	var named, byID []containers.Labels
 	var names []string
 	last := "" // a walk gives a cgroup's descendants just after it
@@ -28,10 +33,10 @@ func (h Hierarchy) Container(name string) (string, error) {
 			return
 		}
 		last, names = cgroup, append(names, found.Container)
-		if label.StartsID(found.ID, name) {
-			byID = append(byID, found)
-		} else if found.Container == name {
+		if found.Container == name && found.Named() {
 			named = append(named, found)
+		} else if label.StartsID(found.ID, strings.ToLower(name)) {
+			byID = append(byID, found)
 		}
 	})
 	if len(named) == 0 {
