@@ -22,9 +22,10 @@ var (
 	wholeID = regexp.MustCompile(`^[0-9a-f]{64}$`)
 )
 
-// containersOf has one row for each id, under the name that has most samples. Its id is a name only if it has no other.
-func containersOf(v view.View) []view.ContainerRow {
-	found := v.Containers()
+func containersOf(v view.View) []view.ContainerRow { return mergeContainers(v.Containers()) }
+
+// mergeContainers leaves one row for each id, under the name that has most samples. Its id is a name only if it has no other.
+func mergeContainers(found []view.ContainerRow) []view.ContainerRow {
 	nameless := func(c view.ContainerRow) int {
 		if strings.HasPrefix(c.ID, c.Name) || c.Name == view.OtherName {
 			return 1
@@ -35,21 +36,25 @@ func containersOf(v view.View) []view.ContainerRow {
 		return cmp.Or(cmp.Compare(nameless(a), nameless(b)), cmp.Compare(b.Value, a.Value), cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID))
 	})
 	var merged []view.ContainerRow
-	byID := map[string]int{}
+	positions := map[view.ContainerRow]int{}
 	for _, c := range found {
-		if i, seen := byID[c.ID]; seen && wholeID.MatchString(c.ID) {
+		if c.ID == c.Name { // a marker, such as [outside], which files that hold only cgroups have as the name alone
+			c.ID, c.Pod = "", ""
+		}
+		key := view.ContainerRow{ID: c.ID}
+		if !wholeID.MatchString(c.ID) {
+			key.Pod, key.Name = c.Pod, c.Name
+		}
+		if i, seen := positions[key]; seen {
 			merged[i].Weight = plus(merged[i].Weight, c.Weight)
 		} else {
-			byID[c.ID], merged = len(merged), append(merged, c)
+			positions[key], merged = len(merged), append(merged, c)
 		}
 	}
 	return merged
 }
 
 func containerRow(c view.ContainerRow) row {
-	if c.ID == c.Name { // a marker, such as [outside]
-		c.ID, c.Pod = "", ""
-	}
 	r := row{Weight: c.Weight, cells: []string{cmp.Or(c.ID, absent), cmp.Or(c.Pod, absent), c.Name}}
 	switch {
 	case wholeID.MatchString(c.ID):

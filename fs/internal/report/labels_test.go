@@ -21,3 +21,14 @@ func TestEveryLabelOfTheCollectorHasAStep(t *testing.T) {
 		}
 	}
 }
+
+// Files that hold only cgroups have the marker as a container's name, and a live store has it as its id and pod too.
+func TestAMarkerHasOneRowOfContainers(t *testing.T) {
+	const outside = "[outside]"
+	got := mergeContainers([]view.ContainerRow{
+		{Weight: view.Weight{Samples: 3}, ID: outside, Pod: outside, Name: outside}, {Weight: view.Weight{Samples: 2}, Name: outside},
+	})
+	if want := []view.ContainerRow{{Weight: view.Weight{Samples: 5}, Name: outside}}; !slices.Equal(got, want) {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
