@@ -27,7 +27,7 @@ func (p Path) HasHead() bool { return p.head() > 0 }
 // head returns what head/ asks for, or 0.
 func (p Path) head() int { return p.last(func(s step) bool { return s.head > 0 }).head }
 
-// headOfMethods drops most of the methods that head/ leaves out, before they are sorted. keep tells the rest apart once they are.
+// headOfMethods drops most of the methods that head/ leaves out, before they are sorted. keep, called in that order, tells the rest apart.
 func (q *query) headOfMethods(found []view.MethodRow) (fewer []view.MethodRow, keep func(position int, m view.MethodRow) bool) {
 	n := q.whole.head()
 	if n == 0 || n >= len(found) {
@@ -36,7 +36,18 @@ func (q *query) headOfMethods(found []view.MethodRow) (fewer []view.MethodRow, k
 	own := nthLargest(found, n, func(m *view.MethodRow) uint64 { return m.Value })
 	total := nthLargest(found, n, func(m *view.MethodRow) uint64 { return m.Total.Value })
 	fewer = slices.DeleteFunc(found, func(m view.MethodRow) bool { return m.Value < own && m.Total.Value < total })
-	return fewer, func(position int, m view.MethodRow) bool { return position < n || m.Total.Value >= total }
+	ties := n // of the least total, of which a short stretch has thousands
+	for i := range fewer {
+		if fewer[i].Total.Value > total {
+			ties--
+		}
+	}
+	return fewer, func(position int, m view.MethodRow) bool {
+		if m.Total.Value == total {
+			ties--
+		}
+		return position < n || m.Total.Value > total || m.Total.Value == total && ties >= 0
+	}
 }
 
 func nthLargest(rows []view.MethodRow, n int, of func(*view.MethodRow) uint64) uint64 {

@@ -2,8 +2,11 @@ package tree
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -33,9 +36,20 @@ func TestHeadOfMethodsIsTheFirstRowsAndTheLargestTotals(t *testing.T) {
 	}
 	const n = 50
 	all, head := read("methods.json").Rows, read("head/50/methods.json")
-	least := slices.SortedFunc(slices.Values(all), func(a, b row) int { return b.Total - a.Total })[n-1].Total
-	want := slices.Concat(all[:n], slices.DeleteFunc(slices.Clone(all[n:]), func(r row) bool { return r.Total < least }))
+	largest := slices.SortedStableFunc(slices.Values(all), func(a, b row) int { return b.Total - a.Total })[:n]
+	want := slices.Concat(all[:n], slices.DeleteFunc(slices.Clone(all[n:]), func(r row) bool { return !slices.Contains(largest, r) }))
 	if diff := cmp.Diff(want, head.Rows); diff != "" || head.View.Rows != len(all) || len(want) == n {
 		t.Errorf("%d of %d rows, and the view says %d (-want +got):\n%s", len(head.Rows), len(all), head.View.Rows, diff)
+	}
+}
+
+func TestHeadOfMethodsLeavesOutTies(t *testing.T) {
+	var stack []fakeview.Frame
+	for i := range 100 {
+		stack = append(stack, fakeview.Frame{Image: "/bin/deep", Method: fmt.Sprint("f", i)})
+	}
+	files := over(fake.With(fakeview.New([]fakeview.Sample{{Count: 1, Stack: stack}}, 0, time.Second)))
+	if got := show(files, root, "head/3/methods"); !strings.Contains(got, "shows 3 of 100 rows") {
+		t.Errorf("got:\n%s", got)
 	}
 }
