@@ -35,7 +35,7 @@ type frames struct {
 	truncated, other, kernel frameCode
 	sites                    []site                   // by location
 	recent                   *[recentSites]recentSite // in the place of sites, for a sparse query
-	misses                   int                      // before recent is made
+	misses                   int                      // of recent, and those before it is made
 	inlined                  []frameCode
 }
 
@@ -59,14 +59,17 @@ func newFrames(s *store.Snapshot, hideKernel, sparse bool) *frames {
 		Snapshot: s, hideKernel: hideKernel, inlined: make([]frameCode, 1),
 		truncated: codeOf(first+truncatedMarker, NoTier), other: codeOf(first+otherMarker, NoTier), kernel: codeOf(first+kernelMarker, Kernel),
 	}
-	if sparse {
-		return f
+	if !sparse {
+		f.fillSites()
 	}
-	f.sites, f.inlined = make([]site, s.Locations.Len()), slices.Grow(f.inlined, s.Locations.Len())
+	return f
+}
+
+func (f *frames) fillSites() {
+	f.sites, f.inlined = make([]site, f.Locations.Len()), slices.Grow(f.inlined, f.Locations.Len())
 	for id := range store.LocationID(len(f.sites)) { // in order, which is far quicker than each on its first use
 		f.sites[id] = f.newSite(id)
 	}
-	return f
 }
 
 func (f *frames) methodCount() int { return f.Methods.Len() + markers }
@@ -124,6 +127,9 @@ func (f *frames) cachedSite(id store.LocationID) site {
 	slot := &f.recent[id%recentSites]
 	if slot.after != id+1 {
 		*slot = recentSite{f.newSite(id), id + 1}
+		if f.misses++; f.misses > f.Locations.Len() { // each adds to inlined, and by now they have cost what the whole table does
+			f.fillSites()
+		}
 	}
 	return slot.site
 }

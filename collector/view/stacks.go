@@ -159,7 +159,7 @@ func (f *frames) appendTraceFrames(frames []TraceFrame, s step) []TraceFrame {
 	l := f.Locations.At(store.LocationID(s))
 	buildID, hash := f.Texts.At(l.BuildID), ""
 	if store.IsContentHash(buildID) {
-		buildID, hash = "", buildID
+		buildID, hash = "", store.ContentHash(buildID)
 	}
 	offset := f.Offset(l)
 	for outer := range l.Physical() - f.innermost(l) + 1 {

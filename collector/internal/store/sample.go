@@ -77,6 +77,14 @@ type Location struct {
 // IsContentHash reports whether a location's BuildID is a digest of a file that has no build id.
 func IsContentHash(buildID string) bool { return strings.HasPrefix(buildID, "hash:") }
 
+// ContentHash returns such a digest without OpenTelemetry's htlhash, which follows it only in newer files.
+func ContentHash(buildID string) string {
+	if last := strings.LastIndexByte(buildID, ':'); last >= len("hash:") {
+		return buildID[:last]
+	}
+	return buildID
+}
+
 // Process is one program run: an exec starts a new one.
 type Process struct {
 	Key                    ProcessKey

@@ -140,5 +140,5 @@ func shortSum(parts ...io.Reader) ([]byte, error) {
 	return sum.Sum(nil)[:16], err
 }
 
-// isVersion allows for stored samples whose version is "hash:START" alone.
+// isVersion allows for "hash:START" alone, which is enough to tell files apart.
 func isVersion(version, wanted string) bool { return strings.HasPrefix(version+":", wanted+":") }
