@@ -104,6 +104,10 @@ ended 0
 printf '%s\n' stop 'save kept' >/prof/ctl
 is "$(proffs top)" "$(cat /prof/last/5s/methods)"
 is "$(cd /prof/process/burn && proffs top)" "$(cat /prof/last/5s/process/burn/methods)"
+is "$(proffs top /prof/counters)" "$(ls /prof/counters)"
+cat /prof/earlier 2>/dev/null && fail 'it exists'
+proffs top /prof/samples/x/methods 2>stderr && fail 'it printed a table'
+has 'not a directory' stderr
 ln -s /prof/process link
 is "$(proffs top link/burn/last/1h/threads/)" "$(cat /prof/process/burn/threads)"
 cp /var/lib/proffs/kept.proffs 'sent here.proffs'

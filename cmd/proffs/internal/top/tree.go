@@ -37,8 +37,14 @@ func (s Source) Check() error {
 	return nil
 }
 
-// Text returns a place's file as it is.
-func (s Source) Text(p Place) ([]byte, error) { return s.Tree.Read(p.String()) }
+// Text returns a place's file as it is, or the counters' names.
+func (s Source) Text(p Place) ([]byte, error) {
+	if p.table == counters {
+		names, err := s.Tree.List(p.String())
+		return []byte(strings.Join(append(names, ""), "\n")), err
+	}
+	return s.Tree.Read(p.String())
+}
 
 // Subtree is a directory of a tree.
 type Subtree struct {
@@ -81,6 +87,9 @@ func (m Mount) explain(err error) error {
 	}
 	if gone := m.check(); gone != nil {
 		return gone
+	}
+	if errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ENAMETOOLONG) { // the kernel's own refusals: `error` is about something older
+		return err
 	}
 	if reason, _ := os.ReadFile(filepath.Join(string(m), "error")); len(reason) > 0 {
 		return errors.New(strings.TrimSpace(string(reason)))
