@@ -61,7 +61,12 @@ func (e Endpoint) WithHeaders(headers map[string]string) (Endpoint, error) {
 
 // SameServer reports whether both have one scheme, host and port. It is false if other is the zero value.
 func (e Endpoint) SameServer(other Endpoint) bool {
-	return other.url != nil && e.url.Scheme == other.url.Scheme && strings.EqualFold(e.url.Host, other.url.Host)
+	return other.url != nil && e.url.Scheme == other.url.Scheme && strings.EqualFold(e.host(), other.host())
+}
+
+// host has a port only if that is not the scheme's own.
+func (e Endpoint) host() string {
+	return strings.TrimSuffix(e.url.Host, map[string]string{"http": ":80", "https": ":443"}[e.url.Scheme])
 }
 
 // String leaves the secrets out.

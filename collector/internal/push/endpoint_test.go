@@ -97,3 +97,12 @@ func FuzzStatusMessage(f *testing.F) {
 		}
 	})
 }
+
+func TestSameServer(t *testing.T) {
+	one, _ := NewEndpoint("https://c/otlp")
+	for address, want := range map[string]bool{"https://C": true, "https://c:443": true, "https://c:80": false, "http://c:443": false, "https://d": false} {
+		if other, err := NewEndpoint(address); err != nil || one.SameServer(other) != want {
+			t.Errorf("%s: %v, want %v", address, err, want)
+		}
+	}
+}
