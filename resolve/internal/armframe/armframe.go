@@ -123,7 +123,8 @@ func (a *Analyzer) Frame(q machinecode.Query) Frame {
 		if tailCall != nil {
 			f.add(tailCall, len(f.Guesses) == 0)
 		} else {
-			f.add(layoutAtExit(newState(q.PC), initial(lr)), false) // a leaf with no frame
+			// A leaf with no frame. It may be longjmp, which has loaded another frame's registers.
+			f.add(newLayout(initial(lr), initial(sp), func(register) value { return value{} }), false)
 		}
 	}
 	return f

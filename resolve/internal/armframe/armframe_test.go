@@ -126,6 +126,13 @@ func TestACalleeHasWhatItJumpsTo(t *testing.T) {
 	}
 }
 
+func TestLongjmpKeepsNoFramePointerOfItsCallers(t *testing.T) {
+	image, q := assemble(t, "a945101d | f9403402 9100005f d61f03c0") // ldp x29, x4, [x0, #80]; …; mov sp, x2; br x30
+	if f := New(image, 0).Frame(q); len(f.Certain) > 0 || len(f.Guesses) != 1 || f.Guesses[0][fp].Offsets != nil {
+		t.Errorf("got %+v", f)
+	}
+}
+
 func TestTheSignalTrampolineFollowsNoCall(t *testing.T) {
 	if image, q := assemble(t, callX1+"^ d2801168 "+svc); New(image, 0).CallBefore(q.PC) != nil {
 		t.Error("it is taken for the return address of the function before it")

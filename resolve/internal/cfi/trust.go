@@ -10,7 +10,9 @@ const (
 	// LLVM before 15 writes all so: they are wrong in prologues and epilogues.
 	OnlyAtCalls
 	// Nowhere is for one that has the return address outside the frame, as that
-	// of glibc's _dl_runtime_resolve does. It has missed what the PLT pushed.
+	// of glibc's _dl_runtime_resolve does. It has missed what the PLT pushed. So is
+	// one whose CFA is the first argument: those of longjmp and setcontext give
+	// the context that they go to, with the wrong stack pointer.
 	Nowhere
 )
 
@@ -36,7 +38,8 @@ func (in *interpreter) judgeRow() {
 	bySP := !in.cfa.byExpression && in.cfa.reg == uint64(a.SP)
 	switch link := &in.columns[a.LR]; {
 	case in.trust == Nowhere:
-	case bySP && link.kind == atOffset && link.number >= 0 && !in.cie.signal:
+	case bySP && link.kind == atOffset && link.number >= 0 && !in.cie.signal,
+		!in.cfa.byExpression && in.cfa.reg == 0:
 		in.trust = Nowhere
 	case bySP && in.cfa.offset == 0:
 		in.trust = Everywhere

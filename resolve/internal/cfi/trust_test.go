@@ -20,6 +20,7 @@ func TestSomeRecordsOfArm64AreNotTrusted(t *testing.T) {
 		"GCC's":               {slices.Concat(prologue, epilogue), Everywhere},
 		"with a second frame": {slices.Concat(prologue, epilogue, prologue), Everywhere},
 		"LLVM 14's":           {prologue, OnlyAtCalls},
+		"longjmp":             {[]byte{next, cfaDefCFA, 0, 0, next, cfaSameValue, link}, Nowhere},
 		"_dl_runtime_resolve": {slices.Concat([]byte{next, cfaOffsetExtendedSF, link, 0x7f}, prologue, epilogue), Nowhere},
 	} {
 		le := binary.LittleEndian

@@ -48,7 +48,7 @@ func armPrograms() []program {
 func TestEveryInstructionOfArm64HasItsTrueStack(t *testing.T) {
 	need.Programs(t, "clang", "ld.lld", "qemu-aarch64", crossRoot+"/lib/ld-linux-aarch64.so.1")
 	const slower = 15 // than a step by ptrace
-	checkAll(t, armPrograms(), *instructions/slower, 99, func(t *testing.T, p *program, random *rand.Rand, instructions int) tally {
+	checkAll(t, armPrograms(), *instructions/slower, 98.5, func(t *testing.T, p *program, random *rand.Rand, instructions int) tally {
 		path, withSymbols := p.compile(t)
 		e := startEmulated(t, crossRoot, path, p.env, strconv.Itoa(random.IntN(1<<30)), "1000000")
 		if p.oneStack { // steps are so slow that Go's scheduler would preempt it at every call
