@@ -152,6 +152,9 @@ func TestAllocSplitsTheBytesOfJava(t *testing.T) {
 				t.Errorf("\n%s", callers)
 			}
 			wantBytes(t, "alloc", m.Int("counters/alloc/value"), megabytes*1e6, 10)
+			if !strings.Contains(fmt.Sprint(methods.Notes), "only Java objects") || Share(methods, "os::malloc") > 0 {
+				t.Errorf("\n%s", methods)
+			}
 			t.Logf("%.1f/%.1f/%.1f", TotalShare(methods, "Allocations.seventy"), TotalShare(methods, "Allocations.twenty"), TotalShare(methods, "Allocations.ten"))
 		})
 	}

@@ -31,18 +31,17 @@ type Birth struct {
 	Value          uint64 // the bytes that it stands for
 	Moment         Moment
 	IsMapping      bool
-	HasObjects     bool   // the objects in the heap of the process's runtime are counted
 	Class          []byte // as the JVM spells it
 }
 
 // ParseBirth reads the raw data of a sample.
 func ParseBirth(raw []byte) (b Birth, ok bool) {
 	const fixedBytes = 40
-	if len(raw) < fixedBytes || len(raw) < fixedBytes+int(raw[35]) {
+	if len(raw) < fixedBytes || len(raw) < fixedBytes+int(raw[34]) {
 		return b, false
 	}
 	word := func(i int) uint64 { return binary.NativeEndian.Uint64(raw[8*i:]) }
-	return Birth{word(0), word(1), word(2), word(3), Moment(raw[32]), raw[33] != 0, raw[34] != 0, raw[fixedBytes:][:raw[35]]}, true
+	return Birth{word(0), word(1), word(2), word(3), Moment(raw[32]), raw[33] != 0, raw[fixedBytes:][:raw[34]]}, true
 }
 
 // Release is the free of the block with an id, or if it has Bytes, the unmapping of so many from an address.

@@ -18,6 +18,8 @@ type Stats struct {
 	// Of the events that probe allocators: the processes that had probes, and those that could not be given all of theirs;
 	// the samples that were chosen and found no room; and the times that probes had nearly all of a process's time.
 	Probed, Unprobed, Unsampled, Swamped uint64
+	// InJVMs is the part of Enabled for which alloc counted Java objects, in place of native memory.
+	InJVMs uint64
 }
 
 // Plus adds two sets of totals.
@@ -32,5 +34,6 @@ func (s Stats) combine(t Stats, op func(a, b uint64) uint64) Stats {
 		op(s.Throttled, t.Throttled), op(s.Overflows, t.Overflows), op(s.PrivilegedExecs, t.PrivilegedExecs),
 		op(s.Due, t.Due), op(s.Arrived, t.Arrived), op(s.Busy, t.Busy), op(s.InProbes, t.InProbes),
 		op(s.Probed, t.Probed), op(s.Unprobed, t.Unprobed), op(s.Unsampled, t.Unsampled), op(s.Swamped, t.Swamped),
+		op(s.InJVMs, t.InJVMs),
 	}
 }

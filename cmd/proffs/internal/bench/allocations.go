@@ -125,7 +125,7 @@ func allocSlowdown(b *bench) {
 		rounds        int
 		bytes         float64
 	}{
-		{"javac", fmt.Sprintf("javac -encoding UTF-8 -d $(mktemp -dp %s) %s*/*.java", b.dir, workloads), scaled(b, 9), 0},
+		{"javac", fmt.Sprintf("javac -encoding UTF-8 -d $(mktemp -dp %s) %s*/*.java", b.dir, workloads), scaled(b, 5), 0},
 		{"a tight malloc loop", fmt.Sprint(mallocs, " loop ", scaled(b, 600_000)), 1, float64(scaled(b, 600_000)) * 1e5},
 		{"a malloc for each microsecond of work", fmt.Sprint(mallocs, " work ", scaled(b, 6000)), 1, float64(scaled(b, 6000)) * 1e6},
 	} {

@@ -69,9 +69,8 @@ struct birth {
 	u64 id; // under heap, of a block that is not a mapping
 	u64 address, bytes, value;
 	u8 moment, is_mapping;
-	u8 has_objects; // the objects in the runtime's heap are counted
 	u8 class_length;
-	u32 padding;
+	u8 padding[5];
 	u8 class[CLASS_BYTES];
 };
 
@@ -259,7 +258,6 @@ INLINE void born(struct hit *hit, struct birth *birth)
 			return;
 		}
 	}
-	birth->has_objects = hit->account->hotspot.class_name != 0;
 	u64 length = sizeof *birth - CLASS_BYTES + MIN(birth->class_length, CLASS_BYTES);
 	// If the ring is full, the kernel counts the loss.
 	bool written = capture_stack(hit->context) && !bpf_perf_event_output(hit->context, &outputs, this_cpu, birth, length);

@@ -25,7 +25,7 @@ type blocks struct {
 }
 
 func newBlocks(sink *ingest.Sink, programs *bpf.Memory, isHeap bool) *blocks {
-	return &blocks{sink: sink, programs: programs, isHeap: isHeap, frames: newFrames(sink.Pipeline.Resolver), mappings: newMappings(sink)}
+	return &blocks{sink: sink, programs: programs, isHeap: isHeap, frames: newFrames(sink.Pipeline.Resolver, isHeap), mappings: newMappings(sink)}
 }
 
 func (b *blocks) start() { b.until = math.MaxInt64 }

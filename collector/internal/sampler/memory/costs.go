@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/proffs/proffs/collector/internal/bpf"
+	"github.com/proffs/proffs/collector/internal/probesite"
 	"github.com/proffs/proffs/resolve"
 )
 
@@ -38,11 +39,15 @@ func measureCosts(programs *bpf.Memory) (costs bpf.Costs, err error) {
 	}
 	account := programs.NewAccount(self)
 	defer account.Close()
+	account.SetScale(1)
 	var probes links
 	defer probes.close()
 	measure := func(function func(), address uintptr, atReturn bool) time.Duration {
 		i := slices.IndexFunc(mapped, func(m resolve.Mapping) bool { return m.Start <= uint64(address) && uint64(address) < m.End })
-		probe := bpf.Probe{Offset: uint64(address) - mapped[i].Start + mapped[i].Offset, Role: bpf.RoleFree}
+		probe := bpf.Probe{ // as that of a malloc(0), which is never sampled
+			Offset: uint64(address) - mapped[i].Start + mapped[i].Offset, Role: bpf.RoleAllocate,
+			Operands: [4]probesite.Register{bpf.Absent, 0, bpf.Absent, bpf.Absent},
+		}
 		err = errors.Join(err, probes.add(account, program, []bpf.Probe{probe}, atReturn))
 		return timeOf(function)
 	}

@@ -45,16 +45,18 @@ const (
 // frames makes a stack end at the allocator's caller.
 type frames struct {
 	resolver    *resolve.Resolver
+	isHeap      bool
 	runtimeHeap resolve.Stack
 	classes     map[string]*resolve.Site
 	kinds       map[*resolve.Place]siteKind
 	stack       resolve.Stack // reused
 }
 
-func newFrames(resolver *resolve.Resolver) frames {
+func newFrames(resolver *resolve.Resolver, isHeap bool) frames {
 	return frames{
-		resolver: resolver, runtimeHeap: resolve.Stack{Sites: []*resolve.Site{resolver.NewMarker(heapImage, ingest.RuntimeHeap)}},
-		classes: map[string]*resolve.Site{}, kinds: map[*resolve.Place]siteKind{},
+		resolver: resolver, isHeap: isHeap,
+		runtimeHeap: resolve.Stack{Sites: []*resolve.Site{resolver.NewMarker(heapImage, ingest.RuntimeHeap)}},
+		classes:     map[string]*resolve.Site{}, kinds: map[*resolve.Place]siteKind{},
 	}
 }
 
@@ -66,12 +68,12 @@ func (f *frames) shown(stack *resolve.Stack, birth bpf.Birth, object *resolve.Si
 		dropped = inJVM
 	case birth.Moment == bpf.InGo:
 		dropped = inGoRuntime
-	case birth.IsMapping && isGoMapping(sites):
+	case birth.IsMapping && isGoMapping(sites), leaf == inJVM && !f.isHeap: // their objects are counted
 		return nil
 	case birth.Moment == bpf.AtExit && len(sites) > 1:
 		sites = sites[1:]
 	case !birth.IsMapping, leaf == inPHP && !isPHPChunk(birth.Bytes):
-	case leaf == inAllocator, leaf >= inRuntime && birth.HasObjects:
+	case leaf == inAllocator:
 		return nil
 	case leaf >= inRuntime:
 		return &f.runtimeHeap

@@ -9,9 +9,9 @@ const (
 	windowCredit = 40 * time.Millisecond
 	// rationedShare is the part of the limit that windows aim for. Probes take a while to come out, and a share of the
 	// time is a larger slowdown: a sixth of it is 20%.
-	rationedShare = 0.7
-	// Frees alone cost too much once they have run up this debt, or left no room for a window for this long.
-	maxDebt, maxUnwatched = time.Second, 10 * time.Second
+	rationedShare = 0.65
+	// Frees alone cost too much once they have been over the limit for the first, or left no room for a window for the second.
+	maxOverLimit, maxUnwatched = 2 * time.Second, 10 * time.Second
 	// A program is swamped if probes slow it to less than this part of its speed. Less than the second is not believed.
 	swampedSpeed, leastSpeed = 0.2, 0.05
 	// enoughFrees is how many make a measure of speed.
@@ -74,8 +74,8 @@ func (g *governor) step(u usage) bool {
 	g.credit = min(g.credit+times(u.wall, allowed-min(u.overhead(), 1)), burst)
 	if g.scale == 0 {
 		g.off = g.off.plus(u)
-		isStuck := g.credit <= -maxDebt && g.off.wall >= maxDebt || g.off.wall >= maxUnwatched
-		return !isStuck || g.off.overhead() < allowed/2
+		overhead := g.off.overhead()
+		return (g.off.wall < maxOverLimit || overhead <= g.limit) && (g.off.wall < maxUnwatched || overhead < allowed/2)
 	}
 	g.on = g.on.plus(u)
 	progress := times(g.on.wall, g.speed())

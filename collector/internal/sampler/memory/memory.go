@@ -84,6 +84,9 @@ func (d *Driver) Notes(def sampler.Definition, stats sampler.Stats) []string {
 		add("to stay within max-overhead=%d, allocations were watched for %d%% of the time, and scaled up; raise it to see them all",
 			def.Effective().MaxOverhead, 100*stats.Running/stats.Enabled)
 	}
+	if stats.InJVMs > 0 {
+		add("in a JVM, alloc counts only Java objects; heap shows its native memory")
+	}
 	if stats.Swamped > 0 {
 		add("while it was watched, the program spent nearly all of its time in probes, so the bytes are rough and may be far too few")
 	}

@@ -16,10 +16,8 @@ func (p *process) measureOwnHeap() {
 		return
 	}
 	p.measuredAt = time.Now()
-	for _, f := range p.files {
-		if f.plan.HotSpot { // its objects are seen
-			return
-		}
+	if p.countsObjects() {
+		return
 	}
 	t := p.target
 	var (

@@ -129,8 +129,11 @@ func (p *process) refresh() bool {
 // come before their calls.
 func (p *process) attach() {
 	p.awaitsJVM = false
+	countsObjects := p.countsObjects()
 	for _, f := range p.files {
-		if f.handle == nil {
+		// A JVM's compilers call malloc so often that probes there would cost ten times as much, and hide its objects.
+		if f.handle == nil || countsObjects && !f.plan.HotSpot {
+			p.closeLater(&f.calls)
 			continue
 		}
 		if !f.ready && f.plan.HotSpot && !p.readJVM(f) {
@@ -162,6 +165,16 @@ func (p *process) attach() {
 	if p.target.running.Load() {
 		p.account.SetScale(p.governor.scale)
 	}
+}
+
+// countsObjects reports whether the process is a JVM, and the counter alloc.
+func (p *process) countsObjects() bool {
+	for _, f := range p.files {
+		if f.plan.HotSpot {
+			return p.jvmTries < jvmTries
+		}
+	}
+	return false
 }
 
 func (p *process) readJVM(f *file) bool {
@@ -226,6 +239,9 @@ func (p *process) step() (alive bool) {
 	if g.scale != 0 {
 		stats.Running = stats.Enabled
 	}
+	if p.countsObjects() {
+		stats.InJVMs = stats.Enabled
+	}
 	if p.target.count(stats); !g.step(used) {
 		p.target.giveUp(fmt.Sprintf("following every free takes %.0f%% of the time of process %d, too much for max-overhead=%.0f; "+
 			"raise that, or use alloc", 100*min(g.off.overhead(), 1), p.pid, 100*g.limit))
@@ -234,9 +250,10 @@ func (p *process) step() (alive bool) {
 }
 
 func (p *process) closeLater(l *links) {
-	closed := *l
-	*l = nil
-	p.closing.Go(closed.close)
+	if closed := *l; len(closed) > 0 {
+		*l = nil
+		p.closing.Go(closed.close)
+	}
 }
 
 func (p *process) discard(f *file) {
