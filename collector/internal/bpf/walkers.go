@@ -1,13 +1,10 @@
 package bpf
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"slices"
-	"strconv"
 	"sync"
 	"sync/atomic"
 
@@ -114,14 +111,17 @@ func (w *Walkers) close() {
 
 // Attach implements jit.Capturer.
 func (w *Walkers) Attach(target jit.Target, walker *jit.Walker, config []byte) jit.Attachment {
-	program := programOf(target.PID)
+	first := readTask(target.PID)
+	if host.isARM64 != 0 && first.running {
+		go first.preempt()
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	index := slices.IndexFunc(w.walkers, func(l *loadedWalker) bool { return l.Walker == walker })
 	if index < 0 {
 		index, w.walkers = len(w.walkers), append(w.walkers, &loadedWalker{Walker: walker})
 	}
-	a := &attachment{walkers: w, target: target, process: process{Walker: uint32(index), Program: program, Salt: rand.Uint64()}}
+	a := &attachment{walkers: w, target: target, process: process{Walker: uint32(index), Program: first.program, Salt: rand.Uint64()}}
 	copy(a.process.Config[:], config)
 	// The program before an exec may come here after the one that follows it.
 	if other := w.processes[target.PID]; other == nil || other.target.Start <= target.Start {
@@ -130,18 +130,6 @@ func (w *Walkers) Attach(target jit.Target, walker *jit.Walker, config []byte) j
 		w.install(a)
 	}
 	return a
-}
-
-// programOf returns the lower half of the address where a process's stack starts, or 0 if /proc does not tell it.
-func programOf(pid jit.PID) uint32 {
-	const startStackField = 25 // counted from the state, which follows the name
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-	if len(fields) <= startStackField {
-		return 0
-	}
-	address, _ := strconv.ParseUint(string(fields[startStackField]), 10, 64)
-	return uint32(address)
 }
 
 // install gives a process to the kernel.
