@@ -117,9 +117,7 @@ INLINE void read_text(struct walk *w, struct state *s, struct text *text, u64 ad
 	}
 	u64 hash = mix(string.length, string.hash), length = MIN(string.length, sizeof s->words);
 	__builtin_memset(s->words, 0, sizeof s->words);
-	OPAQUE(length);
-	length &= 2 * sizeof s->words - 1; // an older verifier loses what a comparison shows of a value that has been spilled
-	if (!read_user(w, s, s->words, length, address + sizeof string + string.length - length))
+	if (!read_user(w, s, s->words, AT_MOST(length, sizeof s->words), address + sizeof string + string.length - length))
 		return;
 #pragma unroll
 	for (int i = 0; i < HASHED_WORDS; i++)
