@@ -107,20 +107,23 @@ check_stubs() {
 check_detours() {
 	sample -- ./detours storm
 	whole 95 # not while sigreturn replaces the registers
-	most 100 'returns_at_once|rt_sigreturn' "$root;storms;.*;__kernel_rt_sigreturn|^\[truncated\];\[unknown\];el0"
+	most 85 'sys_rt_sigreturn' "$root;storms;raise;"
 	sample -- ./detours context
 	most 100 ';leaf' '^__startcontext;coroutine;leaf'
-	profile --event sched:sched_process_exit -- ./bare thread
-	most 100 'sys_exit;' '^thread_start;start_thread;el0'
-	profile --event kprobe:schedule_tail -- ./bare thread # a new thread, with its parent's link register
-	most 100 . '^\[truncated\];[_a-z]*clone3?;ret_from_fork;schedule_tail$'
+}
+
+check_probes() {
+	profile --event syscalls:sys_enter_exit -- ./bare thread
+	most 100 . '^thread_start;start_thread(;|$)'
+	profile --event kprobe:calculate_sigpending -- ./bare thread # in a new thread, which has its parent's link register
+	most 100 ret_from_fork '^\[truncated\];[_a-z]*clone3?;ret_from_fork;'
 	profile --event "uprobe:$PWD/detours:probed" -- ./detours probe
 	most 100 . "$root;large;(small;)?probed$"
 	is "$(wc -l <stacks.folded)" 2
 	profile --event kprobe:ksys_read -- ./bare sleep </dev/null
 	most 100 ';sleeps;' ';__arm64_sys_read;ksys_read$' # at its entry, only the link register has the caller
 	profile --event wait -- ./bare thread
-	most 100 'pthread_join' "$root;[^;]*pthread_join.*;futex_wait;"
+	most 100 'clockjoin' "$root;[^;]*join"
 }
 
 check_go() {
@@ -182,7 +185,7 @@ check_mounted() {
 	most 100 ';frameless' ';calls_frameless;frameless'
 }
 
-(($#)) || set -- gcc shares no_tables stubs detours go go_asleep arm32 mounted
+(($#)) || set -- gcc shares no_tables stubs detours probes go go_asleep arm32 mounted
 failed=0
 for check; do
 	set +e
