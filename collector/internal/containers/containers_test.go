@@ -171,6 +171,20 @@ func TestASupervisorTellsWhereTheFilesAre(t *testing.T) {
 	}
 }
 
+func TestASupervisorsFilesAreItsOwn(t *testing.T) {
+	f := machineWith(t, map[string]string{"/vfs-containers/containers.json": `[{"id": "<ID>", "names": ["far"]}]`})
+	f.hints, f.user.UID = []string{"/vfs-containers/" + id + "/userdata"}, uint32(os.Geteuid())
+	_, own := f.find(parsedPath{id: id})
+	if f.user.UID = 0; os.Geteuid() == 0 {
+		if err := os.Chown(f.root+"/vfs-containers/containers.json", 1000, 1000); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if _, others := f.find(parsedPath{id: id}); !own || others {
+		t.Errorf("its own file is read: %t; another user's, by root: %t", own, others)
+	}
+}
+
 func FuzzNamesArePlainWords(f *testing.F) {
 	f.Add("/kubepods/pod"+podUID+"/"+id, expand(`{"ID": "<ID>", "Name": "/k8s_app_cart_shop_UID_0"}`))
 	f.Add("/user@1.service/a.service/libpod-"+id, expand(`[{"id": "<ID>", "names": ["web"]}]`))

@@ -1,12 +1,15 @@
 package containers
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -100,6 +103,10 @@ func (f *files) read(path string, parse func(*json.Decoder) error) error {
 	reader, err := foreign.NewReader(file)
 	if err != nil {
 		return err
+	}
+	// A supervisor may work in another user's directory.
+	if info, err := reader.Stat(); f.hints != nil && (err != nil || info.Sys().(*syscall.Stat_t).Uid != f.user.UID) {
+		return cmp.Or(err, fs.ErrPermission)
 	}
 	return parse(json.NewDecoder(io.NewSectionReader(reader, 0, maxFileBytes)))
 }
