@@ -22,3 +22,9 @@ for cpu in 2 3; do
 	done
 done
 is "$(cat /prof/counters/calls/count)" 150
+
+# The events of proffs run go on by themselves, but not those through which BPF writes its stacks. It looks every 3 s.
+export -f online
+exits 0 proffs run --bpf on --report stacks -- bash -c 'online 3 0 && online 3 1 && sleep 8 && taskset -c 3 burn 1000'
+has '^_start;.*;main;work;hot ' stderr
+lacks '^\[truncated\].*hot' stderr

@@ -87,23 +87,24 @@ func (b *boundEvents) sum(fds []int) (sum Counts, err error) {
 	return sum, nil
 }
 
-// Reopen replaces the events that have ended because these CPUs were offline. The new ones must be enabled. It may run
-// beside Read, but not beside Merge or Close.
-func (e *Events) Reopen(cpus []int) error {
+// Reopen replaces the events that have ended because these CPUs were offline. If any was not a sink, it reports that records
+// were missed, and the new events must be enabled. It may run beside Read, but not beside Merge or Close.
+func (e *Events) Reopen(cpus []int) (missed bool, err error) {
 	for fd, event := range e.bound.byFD {
 		if !slices.Contains(cpus, event.cpu) {
 			continue
 		}
 		if err := e.bound.replace(fd, event); err != nil {
-			return err
+			return false, err
 		}
 		if event.connect != nil {
 			if err := event.connect(); err != nil {
-				return err
+				return false, err
 			}
 		}
+		missed = missed || !slices.Contains(e.sinks, fd)
 	}
-	return nil
+	return missed, nil
 }
 
 func (b *boundEvents) replace(fd int, event *boundEvent) error {

@@ -1,7 +1,6 @@
 package rings
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/proffs/proffs/collector/internal/perf"
@@ -11,16 +10,14 @@ import (
 
 // AddCPUs implements sampler.CPUAdder. It leaves the open events as they are, so that no sample or count is lost.
 func (s *Sampler) AddCPUs(online []int) (fresh []int, err error) {
-	if s.def.Launcher != 0 { // only inheritance tells which processes are a launched command's
-		return nil, nil
-	}
 	onlinings := s.driver.Machine.Onlinings(online)
 	var added, returned []int
 	for _, cpu := range online {
-		if earlier, known := s.onlinings[cpu]; !known {
-			added = append(added, cpu)
-		} else if earlier != onlinings[cpu] {
+		switch earlier, known := s.onlinings[cpu]; {
+		case known && earlier != onlinings[cpu]:
 			returned = append(returned, cpu)
+		case !known && s.def.Launcher == 0: // only inheritance tells which processes are a launched command's
+			added = append(added, cpu)
 		}
 	}
 	if fresh = slices.Concat(returned, added); len(fresh) == 0 {
@@ -37,7 +34,9 @@ func (s *Sampler) AddCPUs(online []int) (fresh []int, err error) {
 		return fresh, err
 	}
 	s.uncovered.Store(nil)
-	maps.Copy(s.onlinings, onlinings)
+	for _, cpu := range fresh {
+		s.onlinings[cpu] = onlinings[cpu]
+	}
 	s.driver.Host.Wake()
 	return fresh, nil
 }
@@ -48,8 +47,10 @@ func (s *Sampler) reopenOn(cpus []int) error {
 		if events == nil || cpus == nil {
 			continue
 		}
-		if err := events.Reopen(cpus); err != nil {
+		if missed, err := events.Reopen(cpus); err != nil {
 			return s.driver.explainOpen(err, s.def)
+		} else if !missed { // the events of tasks have gone on
+			continue
 		}
 		s.driver.Host.Do(func() {
 			if s.running {
