@@ -9,7 +9,9 @@ for tier in -Xint -XX:TieredStopAtLevel=1 '-XX:-TieredCompilation -XX:CompileThr
 	stacks . "$whole" 99
 	stacks 'Shapes.turn' ';call_stub;Shapes.main;Shapes.loop;Shapes.turn' 99
 	grep -Fv '[unknown]' "$view/stacks" | tr ' ' ';' | awk -F';' '{ for (i = 2; i < NF; i++) print $(i - 1), $i }' | sort -u >"$work/calls"
+	sampled=0
 	while read -r callers callees; do
+		if grep -Eq " ($callees)$" "$work/calls"; then sampled=$((sampled + 1)); fi
 		grep -E " ($callees)$" "$work/calls" | { grep -Ev "^($callers|.truncated.) " || true; } | lacks .
 	done <<-'END'
 		Shapes.loop Shapes.turn
@@ -21,4 +23,5 @@ for tier in -Xint -XX:TieredStopAtLevel=1 '-XX:-TieredCompilation -XX:CompileThr
 		java.lang.invoke.* Shapes.underHandle
 		Shapes.catches Shapes.fails
 	END
+	within $sampled 4 8 # a compiler may inline the others
 done
