@@ -73,11 +73,12 @@ func amd64Register(arg x86asm.Arg) registers {
 	return 0
 }
 
-// isEmulated follows branch_setup_xol_ops and push_setup_xol_ops in the kernel's arch/x86/kernel/uprobes.c.
+// isEmulated follows branch_setup_xol_ops and push_setup_xol_ops in the kernel's arch/x86/kernel/uprobes.c. It leaves out
+// a call, which most kernels emulate without the shadow stack: a process that has one would die at the return.
 func isEmulated(inst []byte) bool {
-	const rexB, push, nop, call = 0x41, 0x50, 0x90, 0xe8
+	const rexB, push, nop = 0x41, 0x50, 0x90
 	_, isBranch := amd64Branch(inst)
-	return isBranch || inst[0] == call || inst[0] == nop || inst[0]&^7 == push || inst[0] == rexB && len(inst) == 2 && inst[1]&^7 == push
+	return isBranch || inst[0] == nop || inst[0]&^7 == push || inst[0] == rexB && len(inst) == 2 && inst[1]&^7 == push
 }
 
 // amd64Branch returns how far from its start a relative jump leads, conditional or not.
