@@ -76,13 +76,13 @@ func TestAGaugeHoldsWhatTheModelDoes(t *testing.T) {
 				g.FreeProcess(at.process)
 				maps.DeleteFunc(model, func(a address, _ *block) bool { return a.process == at.process })
 			case choice < 976:
-				if started, _ := g.Rebuilding(); started {
-					rebuilds++
-				}
 				g.AwaitRebuild()
 			case choice < 990:
 				if err := g.Trim(2 * store.MinBudget); err != nil {
 					t.Fatal(err)
+				}
+				if started, _ := g.Rebuilding(); started {
+					rebuilds++
 				}
 			default:
 				want := map[string]uint64{}
