@@ -249,6 +249,17 @@ func TestThreadsKeepTheirResultAndLeakNothing(t *testing.T) {
 	wantBytes(t, "alloc", m.Int("counters/alloc/value"), want*3/2, 10)
 }
 
+func TestASignalHandlerMayMapOnItsOwnStack(t *testing.T) {
+	t.Parallel()
+	child := startMallocs(t, "signals", "50")
+	m := mountMemory(t, child.PID, "period=64K", "alloc")
+	child.work()
+	if own := ownBytes(m, "alloc"); own["maps_in_handler"] == 0 {
+		t.Errorf("allocated: %v", own)
+	}
+	child.finish()
+}
+
 // A call that is in progress must survive the coming and going of its probes.
 func TestProbesComeAndGoUnderBusyThreads(t *testing.T) {
 	t.Parallel()

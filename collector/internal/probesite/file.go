@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"runtime"
 )
 
@@ -100,8 +101,22 @@ func (f *File) Entry(function elf.Symbol, needs Needs) (Site, bool) {
 // Exits returns the return instructions that a call of a function in a native file may end at. complete is false if there
 // may be more. A tail call into another file is not followed.
 func (f *File) Exits(function elf.Symbol) (exits []Site, complete bool) {
+	return f.exitsWithin(function.Value, 0, math.MaxUint64)
+}
+
+// OwnExits is Exits, but is not complete if a path leaves the function for other code of the file.
+func (f *File) OwnExits(function elf.Symbol) (exits []Site, complete bool) {
+	return f.exitsWithin(function.Value, function.Value, function.Value+function.Size)
+}
+
+func (f *File) exitsWithin(start, low, high uint64) (exits []Site, complete bool) {
 	const longestInstruction = 15
-	exits, complete = f.arch.exits(function.Value, func(at uint64) []byte { return f.code(at, longestInstruction) }, f.linked)
+	exits, complete = f.arch.exits(start, func(at uint64) []byte {
+		if at < low || at >= high {
+			return nil
+		}
+		return f.code(at, longestInstruction)
+	}, f.linked)
 	for i := range exits {
 		p := f.segmentOf(exits[i].Offset)
 		exits[i].Offset += p.Off - p.Vaddr

@@ -6,10 +6,12 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <setjmp.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -225,6 +227,27 @@ static long endless(long count)
 	abort();
 }
 
+static volatile sig_atomic_t handled;
+
+STEP maps_in_handler(int number)
+{
+	munmap(map(PAGE), PAGE);
+	handled++;
+}
+
+// signals has a handler interrupt malloc so many times, on a stack that lies above malloc's frame.
+static long signals(long count)
+{
+	char stack[PAGE];
+	sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, 0);
+	sigaction(SIGPROF, &(struct sigaction){.sa_handler = maps_in_handler, .sa_flags = SA_ONSTACK | SA_RESTART}, 0);
+	setitimer(ITIMER_PROF, &(struct itimerval){{0, 1000}, {0, 1000}}, 0);
+	while (handled < count)
+		twenty(100);
+	signal(SIGPROF, SIG_IGN);
+	return count;
+}
+
 static char **arguments;
 
 // Each of these keeps a block for each line, until one that starts with a dot.
@@ -265,7 +288,7 @@ int main(int count, char **words)
 {
 	const struct { const char *name; long (*run)(long); } modes[] = {
 		{"family", family}, {"split", split}, {"leak", leak}, {"loop", loop}, {"work", work}, {"crowd", crowd},
-		{"threads", threads}, {"endless", endless}, {"travels", travels},
+		{"threads", threads}, {"endless", endless}, {"travels", travels}, {"signals", signals},
 	};
 	arguments = words;
 	setvbuf(stdout, 0, _IONBF, 0);

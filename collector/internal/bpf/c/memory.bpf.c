@@ -49,7 +49,7 @@ INLINE void end_call(struct hit *hit, u64 sp, enum moment moment)
 {
 	enum { MAX_ERRNO = 4095 };
 	struct thread *t = bpf_task_storage_get(&threads, bpf_get_current_task_btf(), 0, 0);
-	if (!t || !t->call.sp || sp < t->call.sp || (moment == AT_EXIT && !t->call.may_throw))
+	if (!t || !t->call.sp || sp < t->call.sp || (moment == AT_EXIT && !t->call.may_throw && !t->birth.is_mapping))
 		return;
 	bool is_chosen = sp == t->call.sp && t->call.window == hit->account->window && t->birth.value;
 	t->call.sp = 0;

@@ -63,6 +63,9 @@ func newFrames(resolver *resolve.Resolver, isHeap bool) frames {
 // shown returns the stack to store, or nil if the sample counts for nothing. object is set for a Java object.
 func (f *frames) shown(stack *resolve.Stack, birth bpf.Birth, object *resolve.Site) *resolve.Stack {
 	sites, dropped := stack.Sites, inWrapper
+	if birth.Moment == bpf.AtExit && len(sites) > 1 {
+		sites = sites[1:]
+	}
 	switch leaf := f.kindOf(sites[0]); {
 	case object != nil:
 		dropped = inJVM
@@ -70,8 +73,6 @@ func (f *frames) shown(stack *resolve.Stack, birth bpf.Birth, object *resolve.Si
 		dropped = inGoRuntime
 	case birth.IsMapping && isGoMapping(sites), leaf == inJVM && !f.isHeap: // their objects are counted
 		return nil
-	case birth.Moment == bpf.AtExit && len(sites) > 1:
-		sites = sites[1:]
 	case !birth.IsMapping, leaf == inPHP && !isPHPChunk(birth.Bytes):
 	case leaf == inAllocator:
 		return nil

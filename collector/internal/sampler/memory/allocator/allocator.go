@@ -168,12 +168,21 @@ func (p *Plan) add(f *probesite.File, symbol elf.Symbol, fn function, heap bool)
 	switch fn.role {
 	case bpf.RoleAllocate:
 		p.Returns, p.Allocates, mayFree = append(p.Returns, probe), true, fn.arguments[2] != none
-	case bpf.RoleMap, bpf.RoleRemap:
+	case bpf.RoleMap:
+		// A signal handler may call mmap on another stack. The kernel would take a return probe there for a sign of a
+		// longjmp, forget that of the interrupted malloc, and kill the process when that returns.
+		if exits, complete := f.OwnExits(symbol); complete {
+			p.addExits(exits)
+		} else {
+			p.Returns = append(p.Returns, probe)
+		}
+	case bpf.RoleRemap:
 		p.Returns = append(p.Returns, probe)
 	case bpf.RoleNew:
 		// A return probe changes the return address, and an exception that met it would end the program.
-		p.addExits(f, symbol)
-		mayFree = false
+		exits, complete := f.Exits(symbol)
+		p.addExits(exits)
+		p.Partial, mayFree = p.Partial || !complete, false
 	case bpf.RoleObject:
 		p.Allocates, p.HotSpot = true, true
 	}
@@ -184,9 +193,7 @@ func (p *Plan) add(f *probesite.File, symbol elf.Symbol, fn function, heap bool)
 	}
 }
 
-func (p *Plan) addExits(f *probesite.File, symbol elf.Symbol) {
-	exits, complete := f.Exits(symbol)
-	p.Partial = p.Partial || !complete
+func (p *Plan) addExits(exits []probesite.Site) {
 	for _, exit := range exits {
 		if probe := (bpf.Probe{Offset: exit.Offset, Role: bpf.RoleExit, Stepped: exit.Stepped}); !slices.Contains(p.Calls, probe) {
 			p.Calls = append(p.Calls, probe)
