@@ -110,6 +110,26 @@ func TestRunSeesTheFirstAllocation(t *testing.T) {
 	}
 }
 
+func TestRunKeepsWhatThreadsHeldAtTheirExit(t *testing.T) {
+	t.Parallel()
+	program := BuildWorkload(t, "gcc", "allocators/mallocs.c", "-O2", "-w", "-Wl,-rpath,"+privateLibraries(t))
+	methods := RunRows(t, 0, "--event", "heap", "--", program, "lingers", "200")
+	if Share(methods, "lingers") < 99 || strings.Contains(fmt.Sprint(methods.Notes), "could not be given") {
+		t.Errorf("\n%s", methods)
+	}
+}
+
+func TestHeapDropsAProcessWhoseFirstThreadHasEnded(t *testing.T) {
+	t.Parallel()
+	child := startMallocs(t, "outlived")
+	m := mountMemory(t, child.PID, "period=4K", "heap")
+	child.work()
+	Eventually(t, "its blocks are dropped, with the cause", func() bool {
+		return m.Int("counters/heap/count") > 0 && m.Int("counters/heap/value") == 0 && strings.Contains(m.Read("log"), "first thread has ended")
+	})
+	child.finish()
+}
+
 func TestHeapFindsALeakAmongShortLivedBlocks(t *testing.T) {
 	t.Parallel()
 	child := startMallocs(t, "leak", "3")
@@ -334,6 +354,7 @@ func TestMemoryEventsAreRefusedWithTheirCause(t *testing.T) {
 	child := startOn(t, libraries, stripped, "family")
 	m := mountMemory(t, child.PID, "")
 	for line, want := range map[string]string{
+		fmt.Sprint("new h heap pid=", m.Daemon.PID): "puts no probes into itself",
 		"new h heap":                             "need pid= or cgroup=",
 		fmt.Sprint("new h heap pid=", child.PID): fmt.Sprint("no allocator was found in process ", child.PID),
 	} {

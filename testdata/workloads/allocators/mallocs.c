@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -248,6 +249,31 @@ static long signals(long count)
 	return count;
 }
 
+static void *waits(void *unused)
+{
+	await_line();
+	exit(0);
+}
+
+// outlived keeps a block, and ends its first thread before the other.
+static long outlived(long unused)
+{
+	leaks(MB);
+	pthread_create(&(pthread_t){0}, 0, waits, 0);
+	dprintf(1, "done\n");
+	syscall(SYS_exit, 0);
+}
+
+// lingers keeps so many megabytes, and a while later exits with threads. Their end takes some time.
+static long lingers(long megabytes)
+{
+	used(memset(malloc(megabytes * MB), 1, megabytes * MB));
+	for (int i = 0; i < 16; i++)
+		pthread_create(&(pthread_t){0}, 0, (void *(*)(void *))pause, 0);
+	usleep(1300 * KB);
+	return 0;
+}
+
 static char **arguments;
 
 // Each of these keeps a block for each line, until one that starts with a dot.
@@ -289,6 +315,7 @@ int main(int count, char **words)
 	const struct { const char *name; long (*run)(long); } modes[] = {
 		{"family", family}, {"split", split}, {"leak", leak}, {"loop", loop}, {"work", work}, {"crowd", crowd},
 		{"threads", threads}, {"endless", endless}, {"travels", travels}, {"signals", signals},
+		{"outlived", outlived}, {"lingers", lingers},
 	};
 	arguments = words;
 	setvbuf(stdout, 0, _IONBF, 0);

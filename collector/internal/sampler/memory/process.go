@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -41,7 +42,7 @@ type process struct {
 	meter      *meter
 	watching   bool      // its calls have their probes
 	probed     bool      // it has had an allocator with probes
-	mappedAt   time.Time // when it last had mappings
+	unmappedAt time.Time // when its first thread was found to have no mappings; zero while it has some
 	exited     bool
 	awaitsJVM  bool
 	jvmTries   int
@@ -59,7 +60,7 @@ func (p *process) run() {
 		p.fail(err)
 		return
 	}
-	p.meter, p.watching, p.mappedAt = newMeter(p.pid, p.account), true, time.Now()
+	p.meter, p.watching = newMeter(p.pid, p.account), true
 	timer := time.NewTimer(longPause)
 	for alive := p.refresh(); alive; {
 		select {
@@ -72,7 +73,7 @@ func (p *process) run() {
 			p.measureOwnHeap() // growth counts from the start
 			answer <- p.failure
 		case <-timer.C:
-			alive = p.govern()
+			alive = p.govern() && (p.unmappedAt.IsZero() || p.refresh())
 		}
 		pause := longPause
 		if p.governor.rationed || p.awaitsJVM {
@@ -92,11 +93,13 @@ func (p *process) refresh() bool {
 	now := time.Now()
 	switch {
 	case len(mapped) > 0:
-		p.mappedAt = now
+		p.unmappedAt = time.Time{}
 	case procs.IsFree(p.pid):
 		p.exited = true
 		return false
-	case now.Sub(p.mappedAt) > unmappedFor && len(procs.Threads(p.pid)) > 1:
+	case p.unmappedAt.IsZero(): // in an exit, the others soon follow
+		p.unmappedAt = now
+	case now.Sub(p.unmappedAt) > unmappedFor && slices.ContainsFunc(procs.Threads(p.pid), hasMappings):
 		p.fail(errors.New("its first thread has ended before the others, and the kernel ties probes to that"))
 		return false
 	}
@@ -123,6 +126,11 @@ func (p *process) refresh() bool {
 	}
 	p.attach()
 	return true
+}
+
+func hasMappings(thread int32) bool {
+	mapped, _ := resolve.ReadMappings(resolve.PID(thread))
+	return len(mapped) > 0
 }
 
 // attach puts in the probes that are missing. Those of frees come first, so that no block's free is missed, and returns

@@ -68,6 +68,8 @@ func (t *target) open(tracker sampler.Tracker) error {
 		return nil
 	case err != nil:
 		return refusal.New(cmp.Or(refusal.CauseOf(err), refusal.Failed), "%w", err)
+	case len(members) == 1 && int(members[0]) == os.Getpid():
+		return refusal.New(refusal.Invalid, "process %d is proffs, which puts no probes into itself; use a second proffs", members[0])
 	case len(members) == 1:
 		return refusal.New(refusal.NotFound, "%s", noAllocator(fmt.Sprint("process ", members[0])))
 	}
