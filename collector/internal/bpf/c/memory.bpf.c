@@ -110,7 +110,10 @@ SECTION("uprobe.multi") int proffs_call(void *context)
 	struct hit hit;
 	if (!begin_hit(&hit, context))
 		return 0;
-	charge(&hit, hit.probe.stepped ? shared.step_time : shared.hit_time, hit.probe.role == ROLE_FREE);
+	u64 time = hit.probe.stepped ? shared.step_time : shared.hit_time;
+	if (hit.probe.role >= ROLE_SPAN_TAKEN) // it also reads a span, and comes too seldom to find the caches warm
+		time += time / 2;
+	charge(&hit, time, hit.probe.role == ROLE_FREE);
 	switch (hit.probe.role) {
 	case ROLE_ALLOCATE:
 	case ROLE_NEW:

@@ -84,6 +84,11 @@ func (d *Driver) Notes(def sampler.Definition, stats sampler.Stats) []string {
 		add("to stay within max-overhead=%d, allocations were watched for %d%% of the time, and scaled up; raise it to see them all",
 			def.Effective().MaxOverhead, 100*stats.Running/stats.Enabled)
 	}
+	// The limit is on a share of the time, and a process may run ahead of it, so the slowdown can be more.
+	if limit := uint64(def.Effective().MaxOverhead); limit < 100 && stats.Busy > 0 && (100+limit)*stats.InProbes > limit*stats.Busy {
+		add("probes took %d%% of the time of busy threads, which slowed those by more than max-overhead=%d percent",
+			100*stats.InProbes/stats.Busy, limit)
+	}
 	if stats.InJVMs > 0 {
 		add("in a JVM, alloc counts only Java objects; heap shows its native memory")
 	}
