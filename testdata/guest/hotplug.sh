@@ -5,7 +5,7 @@ trap 'online 2 1; online 3 1' EXIT
 online 3 0
 proffs mount /prof
 echo "new tasks cpu-clock pid=$$" >/prof/ctl
-echo "new calls syscalls:sys_enter_getpgid count-only 'filter=pid == 1'" >/prof/ctl
+echo "new calls syscalls:sys_enter_getpgid count-only 'filter=comm == burn'" >/prof/ctl
 taskset -c 2 burn calls 100
 
 online 2 0
@@ -21,6 +21,7 @@ for cpu in 2 3; do
 		lacks '^\[truncated\].*hot' /prof/counters/$counter/cpu/$cpu/stacks
 	done
 done
+<<<<<<< Updated upstream
 is "$(cat /prof/counters/calls/count)" 150
 
 # The events of proffs run go on by themselves, but not those through which BPF writes its stacks. It looks every 3 s.
@@ -28,3 +29,6 @@ export -f online
 exits 0 proffs run --bpf on --report stacks -- bash -c 'online 3 0 && online 3 1 && sleep 8 && taskset -c 3 burn 1000'
 has '^_start;.*;main;work;hot ' stderr
 lacks '^\[truncated\].*hot' stderr
+=======
+is "$(cat /prof/counters/calls/count)" 300
+>>>>>>> Stashed changes

@@ -13,7 +13,7 @@ turns '^_start;.*;<module>@turns.py;'
 
 start hotspot java -cp "$classes" Split
 sample 'Split\.(heavy|light)' 3500
-stacks . ';Split.heavy[; ]' 67 73
-stacks . ';Split.light[; ]' 27 33
+stacks 'Split\.' ';Split.heavy[; ]' 67 73
+stacks 'Split\.' ';Split.light[; ]' 27 33
 stacks . "$whole" 99
 stacks 'Split\.' ';call_stub;Split.main' 99

@@ -20,7 +20,7 @@ is "$(key state /prof/status)" stopped
 printf 'all: a b\na b:\n\tburn 200\n' >Makefile
 exits 0 proffs run -- make -j2
 has '^# samples +pct +total +total_pct +image +method$' stderr
-within "$(pct hot stderr)" 55 85
+within "$(hot_share stderr)" 55 85
 
 # The mount describes itself.
 has '^new NAME EVENT' /prof/help

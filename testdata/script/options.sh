@@ -10,7 +10,7 @@ new fast cpu-clock period=2000000 stacks=off
 burn 1000
 within "$(cat slow/process/burn/samples)" 40 100
 within "$(cat fast/process/burn/samples)" 400 1000
-within "$(pct hot fast/process/burn/methods)" 65 85
+within "$(hot_share fast/process/burn/methods)" 65 85
 finish slow fast
 
 new tenth page-faults period=10 stacks=off

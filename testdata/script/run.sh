@@ -1,7 +1,7 @@
 # proffs run prints a report on stderr, and can write a file and save a session.
 exits 0 proffs run -- sh -c 'echo out; echo err >&2; burn 600'
 is "$(cat stdout) $(head -1 stderr)" 'out err'
-within "$(pct hot stderr)" 65 85
+within "$(hot_share stderr)" 65 85
 exits 0 proffs run --hz 100 --report samples burn 500
 within "$(cat stderr)" 40 100
 exits 0 proffs run --report ../samples -- true # what passes the check before the run can be read after it
@@ -56,7 +56,7 @@ diff plain profiled
 
 # An ordinary user needs nothing more, and has sessions of their own.
 exits 0 as bob proffs run --save mine -o bob.folded -- burn 300
-within "$(pct hot stderr)" 65 85
+within "$(hot_share stderr)" 65 85
 has ';main;work;hot ' bob.folded
 test -f /home/bob/.local/state/proffs/mine.proffs
 as bob proffs cat mine/methods | has ' hot$'

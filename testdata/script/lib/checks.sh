@@ -27,6 +27,9 @@ within() { ((${1%.*} >= $2 && ${1%.*} <= $3)) || fail "got $1, want $2 to $3"; }
 key() { awk -v key="$1" '$1 == key { print $2 }' "$2"; }
 pct() { awk -v name="$1" '$1 != "#" && $NF == name { sum += $2 } END { print sum + 0 }' "$2"; }
 
+# hot_share FILE is the pct of burn's work that is in hot. It leaves out starting a program, which is slow in a guest.
+hot_share() { awk -v hot="$(pct hot "$1")" -v cold="$(pct cold "$1")" 'BEGIN { print hot ? 100 * hot / (hot + cold) : 0 }'; }
+
 # exits STATUS COMMAND... leaves the command's output in the files stdout and stderr.
 exits() {
 	local status=0
