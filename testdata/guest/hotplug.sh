@@ -21,14 +21,10 @@ for cpu in 2 3; do
 		lacks '^\[truncated\].*hot' /prof/counters/$counter/cpu/$cpu/stacks
 	done
 done
-<<<<<<< Updated upstream
-is "$(cat /prof/counters/calls/count)" 150
+is "$(cat /prof/counters/calls/count)" 300
 
 # The events of proffs run go on by themselves, but not those through which BPF writes its stacks. It looks every 3 s.
 export -f online
 exits 0 proffs run --bpf on --report stacks -- bash -c 'online 3 0 && online 3 1 && sleep 8 && taskset -c 3 burn 1000'
 has '^_start;.*;main;work;hot ' stderr
 lacks '^\[truncated\].*hot' stderr
-=======
-is "$(cat /prof/counters/calls/count)" 300
->>>>>>> Stashed changes
