@@ -164,7 +164,9 @@ func TestAllocSplitsTheBytesOfJava(t *testing.T) {
 			m := mountMemory(t, child.PID, "", "alloc")
 			child.work()
 			methods := m.Rows("counters/alloc/methods")
-			wantByteSplit(t, methods, "Allocations.", TotalShare)
+			// While the JVM replaces code quickly, a few callers cannot be proved, and are [unknown].
+			named := 100 - TotalShare(methods, "[unknown]")
+			wantByteSplit(t, methods, "Allocations.", func(table Table, method string) float64 { return 100 * TotalShare(table, method) / named })
 			for class, want := range map[string]float64{"byte[]": 70, "Allocations$Point": 20, "long[]": 10} {
 				wantNear(t, methods, class, Share(methods, "[new "+class+"]"), want, 3)
 			}
@@ -175,7 +177,6 @@ func TestAllocSplitsTheBytesOfJava(t *testing.T) {
 			if !strings.Contains(fmt.Sprint(methods.Notes), "only Java objects") || Share(methods, "os::malloc") > 0 {
 				t.Errorf("\n%s", methods)
 			}
-			t.Logf("%.1f/%.1f/%.1f", TotalShare(methods, "Allocations.seventy"), TotalShare(methods, "Allocations.twenty"), TotalShare(methods, "Allocations.ten"))
 		})
 	}
 }
