@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -367,7 +368,7 @@ func TestMemoryEventsAreRefusedWithTheirCause(t *testing.T) {
 		t.Errorf("run has the notes %q", notes)
 	}
 	output, err := AsUser(65534, Proffs(t, "run", "--event", "heap", "--", stripped, "family")).CombinedOutput()
-	if _, failed := err.(*exec.ExitError); !failed || !strings.Contains(string(output), "needs root, or CAP_BPF") {
+	if _, failed := errors.AsType[*exec.ExitError](err); !failed || !strings.Contains(string(output), "needs root, or CAP_BPF") {
 		t.Errorf("with no privilege: %v: %s", err, output)
 	}
 }
