@@ -40,7 +40,7 @@ func (e *executor) loopSP(c *code.Cursor) (sp uint64, found bool) {
 		return copied && e.kindCalledFrom(code.Host.CodeAddress(pc)-1) != unknownRun
 	}
 	if e.Framed != 0 { // compiled code leaves the frame pointer alone
-		const maxStubBytes = 512
+		const maxStubBytes = 640 // arm64's 64 registers, and a few more words
 		if e.FrameBytes == 0 {
 			return c.SP, returnsFrom(c.FP + 8)
 		}
