@@ -15,4 +15,4 @@ for jit in off tracing; do
 	start php "${command[@]}" "$workloads/jit/turns.php"
 	turns '^_start;.*;\{main\}@turns.php;'
 done
-within "$(pct optimized "$view/tiers")" 90 100
+within "$(pct optimized "$view/method/spin/tiers")" 90 100
