@@ -4,9 +4,13 @@ since() { printf '%s\n' "$1" "$(uname -r)" | sort -CV; }
 
 # A parent has its samples, or a note says where they went.
 exits 0 proffs run -- detours threads
-if since 6.12; then lacks 'Linux 6.12' stderr; fi
 samples=$(awk '$1 != "#" { all += $1 } END { print all + 0 }' stderr)
-if since 6.12 || ! grep -q 'before Linux 6.12' stderr; then within "$samples" 120 10000; fi
+((samples >= 150)) || has 'of the CPU time has no samples' stderr
+if since 6.12; then
+	lacks 'Linux 6.12' stderr
+else
+	((samples >= 150)) || has 'before Linux 6.12' stderr
+fi
 
 # At Debian's level, CAP_PERFMON is not enough.
 with() { setpriv --reuid bob --regid bob --clear-groups --inh-caps "+$1" --ambient-caps "+$1" "${@:2}"; }
