@@ -5,7 +5,7 @@ trap 'online 2 1; online 3 1' EXIT
 online 3 0
 proffs mount /prof
 echo "new tasks cpu-clock pid=$$" >/prof/ctl
-echo "new calls syscalls:sys_enter_getpgid count-only 'filter=comm == burn'" >/prof/ctl
+echo "new calls syscalls:sys_enter_getpgid count-only 'filter=comm == \"burn\"'" >/prof/ctl
 taskset -c 2 burn calls 100
 
 online 2 0

@@ -40,8 +40,8 @@ has '"name": "burn"' OUT.JSON
 many='for i in $(seq 30); do burn 20; done'
 script -qec "proffs run --report processes -o all.txt -- sh -c '$many'" /dev/null </dev/null >terminal
 is "$(grep -vc '^#' terminal)" 20
-has '^# the first 20 rows of 3[0-9]' terminal
-within "$(grep -vc '^#' all.txt)" 30 39
+has '^# the first 20 rows of [3-6][0-9]' terminal
+within "$(grep -vc '^#' all.txt)" 30 63 # a child that is sampled before its exec has two
 
 # The command has the caller's limits, descriptors, ignored signals and environment, and none of ours.
 inherited='ulimit -Sa; ls /proc/$$/fd; grep -E "^Sig(Ign|Blk)" /proc/self/status; env -u _ | sort; cat; cat <&5'
