@@ -81,7 +81,9 @@ func TestGoroutinesFramesFromOtherStacks(t *testing.T) {
 			wantOfStacks(t, stacks, `time.now`, fromMain+`main.readsClock;time.Now;(time.runtimeNow;)?time.now`, 95)
 			wantOfStacks(t, stacks, `runtime.readmemstats_m`, fromMain+`main.readsStatistics;runtime.ReadMemStats;runtime.systemstack;`, 95)
 			wantOfStacks(t, stacks, `;syscall.rawVforkSyscall`, `;syscall.forkAndExecInChild1;syscall.rawVforkSyscall`, 100)
-			wantOfStacks(t, stacks, `main.faults;runtime.sigreturn`, fromMain+`main.faultsOften;main.faults;runtime.sigreturn`, 100)
+			// Within pushCall the saved registers are half rewritten.
+			wantOfStacks(t, stacks, `main.faults;runtime.sigreturn`,
+				fromMain+`main.faultsOften;main.faults;runtime.sigreturn|^\[truncated\];main.faults;.*\.pushCall`, 100)
 			wantNoStack(t, stacks, `^runtime.sigtramp`)
 		})
 	}
