@@ -31,7 +31,7 @@ exits 1 proffs top
 has 'proffs is not mounted' stderr
 proffs mount /prof
 echo 'set hz=999' >/prof/counters/default/ctl
-echo "new faults page-faults period=1 pid=$$" >/prof/ctl
+echo "new faults page-faults period=100 stacks=off pid=$$" >/prof/ctl
 
 # It follows what runs, from programs to source and back.
 top 'proffs top -d 0.2'
@@ -61,7 +61,9 @@ press Enter
 
 # Time, counters and the past.
 press A
-shows '^/prof/process/burn/activity' ' burn ■+$'
+shows '^/prof/process/burn/activity' ' rate +time '
+press / && enter burn # by now its row may be off the screen
+shows ' burn ■+$'
 press g Space G Enter
 shows '^/prof/time/[0-9]+\.\.[0-9]+/process/burn/methods' ' hot$'
 press b
