@@ -31,7 +31,7 @@ exits 1 proffs top
 has 'proffs is not mounted' stderr
 proffs mount /prof
 echo 'set hz=999' >/prof/counters/default/ctl
-echo "new faults page-faults period=100 stacks=off pid=$$" >/prof/ctl
+echo "new faults page-faults period=1 stacks=off pid=$$" >/prof/ctl
 
 # It follows what runs, from programs to source and back.
 top 'proffs top -d 0.2'

@@ -93,7 +93,7 @@ func TestAPanicInATableCostsThatFile(t *testing.T) {
 			t.Fatal(err)
 		}
 		im := c.Find(elffile.Identity{FileID: elffile.FileID{Path: path}})
-		c.Install(im, &tables.Tables{Segments: []elf.ProgHeader{{Vaddr: file.Entry, Filesz: 0x1000}}, Unwind: table})
+		c.Install(im, &tables.Tables{Segments: []elf.ProgHeader{{Vaddr: file.Entry, Filesz: 0x1000}}, Arch: arch.Host, Unwind: table})
 		return im
 	}
 	sound, broken := loaded("/sound"), loaded("/broken")

@@ -119,11 +119,11 @@ func (r *Reader) read(b, debug *elffile.File, target debugfile.Target) (*Tables,
 	// Each table is of use without the others, and without an unwind table there are still frame pointers.
 	t.Symbols, t.damage = symtab.Load(b.File, debugELF)
 	t.Go, _ = gotab.Load(b.File)
-	if t.arch = arch.Of(b.Machine, b.Class); b.Machine == elf.EM_ARM {
-		t.arch = nil
+	if t.Arch = arch.Of(b.Machine, b.Class); b.Machine == elf.EM_ARM {
+		t.Arch = nil
 	} else {
 		t.loadUnwind(b.File, debugELF)
-		t.Shapes = shapes.NewReader(t.arch, t.Segments, t.Symbols, b.Entry)
+		t.Shapes = shapes.NewReader(t.Arch, t.Segments, t.Symbols, b.Entry)
 	}
 	if err := b.ReadError(); err != nil {
 		return nil, err
@@ -139,7 +139,7 @@ func (r *Reader) read(b, debug *elffile.File, target debugfile.Target) (*Tables,
 
 func (t *Tables) loadUnwind(f, debug *elf.File) {
 	var err error
-	if t.Unwind, err = cfi.LoadWithDebugFile(t.arch, f, debug); err == nil {
+	if t.Unwind, err = cfi.LoadWithDebugFile(t.Arch, f, debug); err == nil {
 		err = t.Unwind.Damage()
 	}
 	if _, damaged := errors.AsType[cfi.DamageError](err); damaged {

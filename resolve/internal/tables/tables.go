@@ -49,7 +49,7 @@ type Tables struct {
 	HasDebugFile bool
 	DebugStamp   elffile.Stamp
 
-	arch      *arch.Arch // nil for 32-bit Arm, which is not unwound
+	Arch      *arch.Arch // nil for 32-bit Arm, which is not unwound
 	functions *functionCache
 
 	version string // see elffile.File.Version
@@ -126,7 +126,7 @@ func (t *Tables) Describe(path string, offset uint64) (*sites.Place, steps.Steps
 				place.Frames = append(place.Frames, sites.Frame{Method: f.Function, File: f.File, Line: f.Line})
 			}
 			place.Function = goFunctionInfo(function)
-			return place, steps.Go(t.arch, function)
+			return place, steps.Go(t.Arch, function)
 		}
 	}
 	symbol, named := t.Symbol(address)
@@ -141,15 +141,15 @@ func (t *Tables) Describe(path string, offset uint64) (*sites.Place, steps.Steps
 	if place.Hint = t.WhyNoRule(path, address); place.Hint != "" && !named {
 		place.Hint += "; also, " + t.WhyUnnamed(path)
 	}
-	if t.arch == nil {
+	if t.Arch == nil {
 		return place, steps.Steps{Unsupported: true}
 	}
-	return place, steps.Native(t.arch, t.Unwind, address, symbol)
+	return place, steps.Native(t.Arch, t.Unwind, address, symbol)
 }
 
 // WhyNoRule returns "" unless an address has no unwind rule, and the tables that might hold it could not be used.
 func (t *Tables) WhyNoRule(path string, address uint64) string {
-	if t.arch == nil {
+	if t.Arch == nil {
 		return t.imageName(path) + " is 32-bit Arm code, which proffs does not unwind, so its stacks are [truncated]; build it for arm64"
 	} else if t.unwindDamage == nil {
 		return ""
