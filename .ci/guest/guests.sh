@@ -21,12 +21,12 @@ describe_guest() {
 	arch=${1%%-*} kernel=$guests/$1 root=$guests/${1%%-*}
 	case $arch in
 	amd64)
-		qemu_package=qemu-system-x86 triple=x86_64-linux-gnu console=ttyS0
+		qemu_package=qemu-system-x86 triple=x86_64-linux-gnu console=ttyS0 perf_event_open=298
 		qemu=(qemu-system-x86_64 -machine q35 -cpu Westmere)
 		;;
 	arm64)
 		# The standard cipher for return addresses, and wide vectors, are slow to emulate.
-		qemu_package=qemu-system-arm triple=aarch64-linux-gnu console=ttyAMA0
+		qemu_package=qemu-system-arm triple=aarch64-linux-gnu console=ttyAMA0 perf_event_open=241
 		qemu=(qemu-system-aarch64 -machine virt,gic-version=3 -cpu max,pauth-impdef=on,sve=off,sme=off,lpa2=off)
 		;;
 	esac
