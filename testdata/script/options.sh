@@ -66,7 +66,7 @@ is "$(cat all/under/probed/samples) $(cat some/count)" '100 50'
 finish all some
 
 # cgroup.
-group=$(findmnt -nt cgroup2 -o TARGET | head -1)/$(basename "$(mktemp -u proffs-XXXXXXXX)")
+group=$(findmnt -nft cgroup -O perf_event -o TARGET || findmnt -nft cgroup2 -o TARGET)/$(basename "$(mktemp -u proffs-XXXXXXXX)")
 mkdir "$group"
 trap 'rmdir "$group"' EXIT
 echo "new inside page-faults period=1 stacks=off cgroup=/${group##*/}" >/prof/ctl
