@@ -75,6 +75,7 @@ func Open(config Config) (*Collector, error) {
 	e := engine.New(engine.Config{
 		Settings: settings, DebugDirs: config.DebugDirs, Hierarchy: hierarchy, Log: config.Log, Capturer: kernel.Walkers,
 	})
+	e.Pool().SetCache(c.sessions.dir.TrimCache)
 	c.engine = engine.Sync{Engine: e}
 	perfRings, err := rings.NewDriver(rings.Config{
 		Host: c.engine, Machine: c.machine, Features: c.features, Hierarchy: hierarchy, BPF: kernel,

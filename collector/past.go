@@ -80,6 +80,13 @@ func (p *Past) Counters() ([]string, error) {
 // Profile returns a counter's samples within a window, which is widened to whole steps. It reads them in as fine steps as the
 // setting memory allows. A counter that has no past has no samples.
 func (p *Past) Profile(name string, w Window, need Need) (Profile, error) {
+	return p.ProfileWithin(name, w, need, nil)
+}
+
+// ProfileWithin is Profile within a lease.
+//
+// Deprecated: plumbing between proffs's own packages.
+func (p *Past) ProfileWithin(name string, w Window, need Need, lease *Lease) (Profile, error) {
 	settings, _ := option.Settings{}.With(nil) // the defaults
 	var notes []string
 	if k := p.keeper(); k != nil {
@@ -92,7 +99,7 @@ func (p *Past) Profile(name string, w Window, need Need) (Profile, error) {
 		}
 	}
 	counter, err := p.files.Counter(past.Query{
-		Name: name, Now: time.Now(), Budget: int(settings.Memory / 8), Inline: settings.Inline == option.On,
+		Name: name, Now: time.Now(), Budget: int(settings.Memory / 8), Lease: lease, Inline: settings.Inline == option.On,
 		Window: read.Window{
 			Period:       store.Period{From: unixNano(w.From, file.Everything.From), To: unixNano(w.To, file.Everything.To)},
 			ActivityOnly: w.ActivityOnly, ByTime: !w.Timeless,

@@ -56,12 +56,17 @@ func (s *Sessions) Delete(name string) error { return s.dir.Delete(name) }
 func (s *Sessions) CheckName(name string, replace bool) error { return s.dir.Check(name, replace) }
 
 // Open reads a session.
-func (s *Sessions) Open(name string) (Session, error) {
+func (s *Sessions) Open(name string) (Session, error) { return s.OpenWithin(name, nil) }
+
+// OpenWithin is Open within a lease.
+//
+// Deprecated: plumbing between proffs's own packages.
+func (s *Sessions) OpenWithin(name string, lease *Lease) (Session, error) {
 	open, at := s.dir.Open, name
 	if s.isFile(name) {
 		open, at = s.dir.OpenFile, s.file
 	}
-	saved, err := open(at)
+	saved, err := open(at, lease)
 	if err != nil {
 		return Session{}, err
 	}
@@ -91,6 +96,9 @@ func (s *Sessions) Crash() time.Time { return s.past.LastCrash() }
 // Sessions returns the collector's session directory.
 func (c *Collector) Sessions() *Sessions { return c.sessions }
 
+// saveBytes is what a save takes to compress.
+const saveBytes = 4 << 20
+
 // Save copies all counters, with their history, to a session. The live ones go on untouched.
 func (c *Collector) Save(name string, replace bool) error {
 	if err := c.sessions.CheckName(name, replace); err != nil {
@@ -102,9 +110,12 @@ func (c *Collector) Save(name string, replace bool) error {
 	if err != nil {
 		return err
 	}
+	working := saveBytes
 	for _, k := range snapshots {
 		saved.Counters = append(saved.Counters, status.Describe(k, c.features, complete))
+		working += k.Samples.Bytes() / 2 // a store that is rebuilt meanwhile stays in memory
 	}
+	defer c.engine.Pool().Occupy(working)()
 	return c.sessions.dir.Save(name, saved, replace, c.engine.Settings().Disk)
 }
 

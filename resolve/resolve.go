@@ -119,6 +119,7 @@ func (r *Resolver) Poll(detail Detail) []Pending { return r.refiner.Poll(detail 
 // Call it once a second.
 func (r *Resolver) Tidy(nativeBudget, jitBudget int) int {
 	r.runtimes.Budget.SetLimit(jitBudget)
+	r.queue.SetLimit(nativeBudget)
 	now := time.Now()
 	r.kernel.CheckModules(now)
 	r.refiner.StartBackground()

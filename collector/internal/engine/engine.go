@@ -18,6 +18,7 @@ import (
 	"github.com/proffs/proffs/collector/internal/cgroups"
 	"github.com/proffs/proffs/collector/internal/guard"
 	"github.com/proffs/proffs/collector/internal/ingest"
+	"github.com/proffs/proffs/collector/internal/memory"
 	"github.com/proffs/proffs/collector/internal/option"
 	"github.com/proffs/proffs/collector/internal/perf"
 	"github.com/proffs/proffs/collector/internal/sampler"
@@ -40,6 +41,7 @@ type Config struct {
 // Engine is a set of counters, and the reading of their records.
 type Engine struct {
 	wake chan struct{}
+	pool memory.Pool
 
 	mu            sync.Mutex // guards the rest, and every Counter, Subscription and attached sampler
 	settings      option.Settings
@@ -76,6 +78,9 @@ func (e *Engine) Do(work func()) {
 // Pipeline returns the state that all counters share. It may be used only inside Do, unless a method says otherwise.
 func (e *Engine) Pipeline() *ingest.Pipeline { return e.pipeline }
 
+// Pool returns the memory that the stores and the names leave. It needs no lock.
+func (e *Engine) Pool() *memory.Pool { return &e.pool }
+
 // Wake has the loop drain soon. It takes no lock.
 func (e *Engine) Wake() {
 	select {
@@ -96,6 +101,7 @@ func (e *Engine) SetSettings(settings option.Settings) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.settings = settings
+	e.pool.SetSetting(int(settings.Memory))
 	e.pipeline.Resolver.SetJIT(settings.JIT == option.On)
 }
 

@@ -93,7 +93,7 @@ func (l *Loop) housekeep(now time.Time) {
 
 func (l *Loop) keepWithinMemory() {
 	e, p := l.engine, l.engine.pipeline
-	budget := memory.NewBudget(int(e.settings.Memory), e.bufferBytes())
+	budget := memory.NewBudget(int(e.settings.Memory), e.bufferBytes(), e.pool.Pinned())
 	if l.ownsProcess {
 		l.heap.Limit(budget.Heap)
 	}
@@ -103,6 +103,7 @@ func (l *Loop) keepWithinMemory() {
 	for i, k := range counters {
 		sizes[i] = k.sink.Recording.Bytes()
 	}
+	e.pool.SetOthers(int(e.settings.Memory) - budget.Pool(names, sizes))
 	for i, share := range budget.Stores(names, sizes) {
 		counters[i].budget = share
 		counters[i].trim()

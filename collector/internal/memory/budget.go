@@ -1,4 +1,6 @@
 // Package memory shares the setting memory out among its users, and holds Go's heap to it.
+//
+// A [Budget] has the shares of what sampling keeps: names and stores. What they leave is the [Pool], on which all other work draws.
 package memory
 
 const (
@@ -13,13 +15,13 @@ const (
 // Budget is what is left of the setting memory beside the binary and the kernel's buffers.
 type Budget struct {
 	Heap int // the limit for Go's heap
-	room int // for names and samples
+	room int // for names, samples and the pool
 }
 
-// NewBudget takes the setting, and the bytes in the kernel's buffers.
-func NewBudget(setting, buffers int) Budget {
+// NewBudget takes the setting, the bytes in the kernel's rings and maps, and those given to Pool.Pin.
+func NewBudget(setting, buffers, pinned int) Budget {
 	heap := setting - programBytes - buffers
-	return Budget{heap, max(heap-runtimeBytes, 4<<20)}
+	return Budget{heap, max(heap-runtimeBytes-pinned, 4<<20)}
 }
 
 // Symbols is for the tables of native images.
@@ -30,6 +32,15 @@ func (b Budget) JITNames() int { return b.room / 4 }
 
 // ExitedJITs is for what jit/PID shows of processes that have exited.
 func (b Budget) ExitedJITs() int { return b.room / 16 }
+
+// Pool returns what names and stores of the given sizes leave. It allows for the copy of a store that is being rebuilt.
+func (b Budget) Pool(names int, sizes []int) int {
+	left := b.room - names
+	for _, size := range sizes {
+		left -= size + size/2
+	}
+	return left
+}
 
 // Stores returns a budget for each store of the given sizes, when the three shares above hold so many bytes.
 //

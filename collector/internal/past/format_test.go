@@ -52,7 +52,7 @@ func TestVersion1OpensWhole(t *testing.T) {
 	l = load(t, disk, inUnix(3*hour, sampleTo), roomy)
 	wantTally(t, "seconds", tallyOf(&l.Tables, bySecondAndStack), tally{}.expect(sampleWork, store.Period{From: 3 * hour, To: sampleTo}, epoch, bySecondAndStack))
 
-	l, err := read.New(disk).Load(series, read.Window{Period: file.Everything, ActivityOnly: true, ByTime: true}, roomy)
+	l, err := read.New(disk).Load(series, read.Window{Period: file.Everything, ActivityOnly: true, ByTime: true}, roomy, nil)
 	must(t, err)
 	byMinute := func(at store.Time, process string, _ []string) string {
 		return bySecondAndStack(at/minute*minute, process, nil)
@@ -84,7 +84,7 @@ func FuzzFiles(f *testing.F) {
 		must(t, disk.Mkdir(string(series)))
 		must(t, disk.Create(string(series)+"/"+filepath.Base(name), withChecksums(data)))
 		for _, activity := range []bool{false, true} {
-			if _, err := read.New(disk).Load(series, read.Window{Period: file.Everything, ActivityOnly: activity, ByTime: true}, 1); err != nil {
+			if _, err := read.New(disk).Load(series, read.Window{Period: file.Everything, ActivityOnly: activity, ByTime: true}, 1, nil); err != nil {
 				t.Fatal(err)
 			}
 		}

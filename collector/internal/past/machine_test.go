@@ -197,7 +197,7 @@ func tallyOf(t *store.Tables, key keyFunc) tally {
 
 func load(t testing.TB, disk file.Disk, p store.Period, budget int) *read.Loaded {
 	t.Helper()
-	loaded, err := read.New(disk).Load(series, read.Window{Period: p, ByTime: true}, budget)
+	loaded, err := read.New(disk).Load(series, read.Window{Period: p, ByTime: true}, budget, nil)
 	must(t, err)
 	return loaded
 }

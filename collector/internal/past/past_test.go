@@ -66,7 +66,7 @@ func TestActivityKeepsItsSecondsAfterTheStacksHaveLostTheirs(t *testing.T) {
 	for _, name := range disk.withLevel(".seconds") {
 		must(t, disk.Remove(name))
 	}
-	l, err := read.New(disk).Load(series, read.Window{Period: inUnix(hour+7*second, 2*hour+9*second), ActivityOnly: true, ByTime: true}, roomy)
+	l, err := read.New(disk).Load(series, read.Window{Period: inUnix(hour+7*second, 2*hour+9*second), ActivityOnly: true, ByTime: true}, roomy, nil)
 	must(t, err)
 	key := func(at store.Time, process string, _ []string) string { return bySecondAndStack(at, process, nil) }
 	wantTally(t, "activity", tallyOf(&l.Tables, key), tally{}.expect(work, store.Period{From: hour + 7*second, To: 2*hour + 9*second}, epoch, key))
@@ -143,7 +143,7 @@ func TestDamageCostsItsOwnTime(t *testing.T) {
 	for i, name := range []string{disk.withLevel(".seconds")[2], disk.withLevel(".minutes")[2], disk.withLevel(".hours")[1]} {
 		data := disk.now[name].data
 		data[len(data)-9]++
-		l, err := past.Load(series, read.Window{Period: file.Everything, ByTime: true}, roomy)
+		l, err := past.Load(series, read.Window{Period: file.Everything, ByTime: true}, roomy, nil)
 		must(t, err)
 		s, err := past.Status()
 		must(t, err)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/proffs/proffs/collector/internal/event"
+	"github.com/proffs/proffs/collector/internal/memory"
 	"github.com/proffs/proffs/collector/internal/merge"
 	"github.com/proffs/proffs/collector/internal/past/file"
 	"github.com/proffs/proffs/collector/internal/past/read"
@@ -60,6 +61,7 @@ type Query struct {
 	read.Window
 	Now    time.Time
 	Budget int // for its tables, in bytes
+	Lease  *memory.Lease
 	Inline bool
 }
 
@@ -69,7 +71,7 @@ func (r *Reader) Counter(q Query) (session.Counter, error) {
 	counters, err := r.past.Counters()
 	loaded := &read.Loaded{Snapshot: store.Snapshot{Moment: store.Moment{Runs: []store.Period{}}}}
 	if i := slices.IndexFunc(counters, func(c read.Counter) bool { return c.Name == q.Name }); i >= 0 {
-		loaded, err = r.past.Load(counters[i].Series, q.Window, q.Budget)
+		loaded, err = r.past.Load(counters[i].Series, q.Window, q.Budget, q.Lease)
 	}
 	if err != nil {
 		return session.Counter{}, r.explain(err)

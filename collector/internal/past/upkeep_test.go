@@ -72,7 +72,7 @@ func TestAFileThatTheDiskRefusesCostsItsOwnTime(t *testing.T) {
 		disk := &spoiltDisk{newSimDisk(), spoilt.Path(), why}
 		newDaemon(disk, "boot", hour, limits, randomWorkload(1, 10, 5)).run(t, 12*hour, 10*minute)
 		past := read.New(disk)
-		l, err := past.Load(series, read.Window{Period: file.Everything}, roomy)
+		l, err := past.Load(series, read.Window{Period: file.Everything}, roomy, nil)
 		must(t, err)
 		if len(l.Gaps) != 1 || l.Gaps[0].Period != inUnix(150*minute, 3*hour) || l.History.Samples() != 23*180 {
 			t.Errorf("%v: %d samples, and the gaps %v", why, l.History.Samples(), l.Gaps)

@@ -1,18 +1,20 @@
 package session
 
 import (
+	"errors"
 	"io/fs"
 	"slices"
 	"sync"
 	"syscall"
 	"time"
 
+	"github.com/proffs/proffs/collector/internal/memory"
 	"github.com/proffs/proffs/collector/refusal"
 )
 
 const (
 	cacheLen   = 8
-	cacheBytes = 32 << 20 // beyond the two latest, which a comparison needs whatever their size
+	cacheBytes = 32 << 20 // beyond the two latest, which a comparison needs
 	cacheIdle  = time.Minute
 )
 
@@ -41,24 +43,50 @@ type cached struct {
 	bytes    int
 }
 
-func (c *cache) get(id identity, read func() (*Session, error)) (*Session, error) {
-	entry := c.use(id, read)
-	s, err := entry.read()
+// get adds the session's memory to a lease: as it is read, or else all at once.
+func (c *cache) get(id identity, lease *memory.Lease, read func(take func(bytes int) error) (*Session, error)) (*Session, error) {
+	for {
+		own := false
+		entry := c.use(id, func() (*Session, error) {
+			own = true
+			return read(func(bytes int) error { return memory.Take(lease, bytes) })
+		})
+		s, err := entry.read()
+		c.keep(entry, s, err)
+		switch {
+		case own:
+			return s, err
+		case err == nil:
+			return s, memory.Take(lease, s.bytes())
+		case !errors.Is(err, memory.ErrShort): // that was another reader's lease
+			return nil, err
+		}
+	}
+}
 
+func (c *cache) keep(entry *cached, s *Session, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err == nil {
-		entry.bytes = 0
-		for _, counter := range s.Counters {
-			entry.bytes += counter.Samples.Bytes()
-		}
-	} else if refusal.CauseOf(err) == refusal.Failed { // not the file's fault, so worth another try
+		entry.bytes = s.bytes()
+	} else if refusal.CauseOf(err) == refusal.Failed || isForMemory(err) { // not the file's fault, so worth another try
 		c.entries = slices.DeleteFunc(c.entries, func(e *cached) bool { return e == entry })
 	}
 	for n := len(c.entries); n > cacheLen || n > 2 && sizeOf(c.entries) > cacheBytes; n-- {
 		c.entries = slices.Delete(c.entries, n-1, n)
 	}
-	return s, err
+}
+
+func isForMemory(err error) bool {
+	return errors.Is(err, memory.ErrShort) || refusal.CauseOf(err) == refusal.NoResources
+}
+
+func (c *cache) trim(limit int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for n := len(c.entries); sizeOf(c.entries) > limit; n-- {
+		c.entries = slices.Delete(c.entries, n-1, n)
+	}
 }
 
 func (c *cache) use(id identity, read func() (*Session, error)) *cached {

@@ -24,11 +24,10 @@ type decoder struct {
 	allowance int64           // the weight that is still allowed
 	err       error
 
-	counterState
-}
+	take  func(bytes int) error // may be nil
+	taken int                   // for the latest counter
 
-func decode(body io.Reader, weight int64) (*Session, error) {
-	return newDecoder(weight).decode(body)
+	counterState
 }
 
 func newDecoder(weight int64) *decoder {
@@ -60,8 +59,18 @@ func (d *decoder) decode(body io.Reader) (*Session, error) {
 		}
 		d.weigh(len(payload) + entryWeight)
 		d.record(number, payload)
+		d.takeMemory()
 	}
 	return nil, d.err
+}
+
+func (d *decoder) takeMemory() {
+	if d.take == nil || d.tables == nil || d.err != nil {
+		return
+	}
+	if bytes := d.tables.Bytes(); bytes > d.taken {
+		d.err, d.taken = d.take(bytes-d.taken), bytes
+	}
 }
 
 func (d *decoder) fail(format string, args ...any) {
@@ -218,7 +227,7 @@ func (d *decoder) counter(message []byte) {
 	}
 	d.names[c.Name] = true
 	d.session.Counters = append(d.session.Counters, c)
-	d.counterState = counterState{tables: &c.Samples.Tables}
+	d.counterState, d.taken = counterState{tables: &c.Samples.Tables}, 0
 }
 
 func (d *decoder) texts(message []byte) {

@@ -9,7 +9,7 @@ import (
 
 // testdata/sessions/v1-digests.proffs is never written again. It has two builds with one path and one build id.
 func TestDigestsSampleOpensForGood(t *testing.T) {
-	s, err := NewDir(sampleDir).Open("v1-digests")
+	s, err := NewDir(sampleDir).Open("v1-digests", nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/proffs/proffs/collector/internal/memory"
 	"github.com/proffs/proffs/collector/refusal"
 )
 
@@ -56,11 +57,12 @@ func (d *Dir) Has(name string) bool {
 }
 
 // Open reads a session, unless it did so lately and the file has not changed.
-func (d *Dir) Open(name string) (*Session, error) {
+// Its memory is added to the lease.
+func (d *Dir) Open(name string, lease *memory.Lease) (*Session, error) {
 	if err := checkName(name); err != nil {
 		return nil, err
 	}
-	s, err := d.OpenFile(d.file(name))
+	s, err := d.OpenFile(d.file(name), lease)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, d.missing(name)
 	}
@@ -68,15 +70,15 @@ func (d *Dir) Open(name string) (*Session, error) {
 }
 
 // OpenFile is Open for a file anywhere.
-func (d *Dir) OpenFile(path string) (*Session, error) {
-	s, err := d.open(path)
+func (d *Dir) OpenFile(path string, lease *memory.Lease) (*Session, error) {
+	s, err := d.open(path, lease)
 	if err != nil {
 		return nil, explain("cannot read the session "+path, err)
 	}
 	return s, nil
 }
 
-func (d *Dir) open(path string) (*Session, error) {
+func (d *Dir) open(path string, lease *memory.Lease) (*Session, error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, err
@@ -84,7 +86,7 @@ func (d *Dir) open(path string) (*Session, error) {
 	if !info.Mode().IsRegular() {
 		return nil, refusal.New(refusal.Corrupt, "it is not a regular file; move it away")
 	}
-	return d.cache.get(identityOf(info), func() (*Session, error) {
+	return d.cache.get(identityOf(info), lease, func(take func(int) error) (*Session, error) {
 		file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
 		if err != nil {
 			return nil, err
@@ -94,9 +96,12 @@ func (d *Dir) open(path string) (*Session, error) {
 		if err != nil {
 			return nil, err
 		}
-		return read(file, info.Size())
+		return read(file, info.Size(), take)
 	})
 }
+
+// TrimCache forgets the sessions that were read longest ago, until the rest take at most so many bytes.
+func (d *Dir) TrimCache(limit int) { d.cache.trim(limit) }
 
 // Delete removes a session, even one that cannot be read.
 func (d *Dir) Delete(name string) error {
@@ -142,6 +147,8 @@ func explain(what string, err error) error {
 		cause, next = refusal.Invalid, "; --session-dir must name a directory"
 	case errors.Is(err, unix.EMFILE), errors.Is(err, unix.ENFILE):
 		cause, next = refusal.NoResources, "; raise the limit on open files"
+	case cause == refusal.NoResources:
+		next = "; set a higher memory=, or read it with `proffs cat`, which has memory of its own"
 	}
 	return refusal.New(cause, "%s: %w%s", what, err, next)
 }

@@ -57,16 +57,16 @@ func TestSaveReplaceAndDelete(t *testing.T) {
 		}
 	}
 	refused(t, d.Save("before", &Session{}, false, 0), refusal.Exists, "replace")
-	first, err := d.Open("before")
+	first, err := d.Open("before", nil)
 	must(t, err)
-	if again, _ := d.Open("before"); again != first || describe(first) != version1Rows || sizeOf(d.cache.entries) == 0 {
+	if again, _ := d.Open("before", nil); again != first || describe(first) != version1Rows || sizeOf(d.cache.entries) == 0 {
 		t.Error("the session changed, or was read twice")
 	}
 	must(t, d.Save("before", &Session{}, true, 0))
-	if s, err := d.Open("before"); err != nil || len(s.Counters) != 0 {
+	if s, err := d.Open("before", nil); err != nil || len(s.Counters) != 0 {
 		t.Errorf("after replace: %v, %v", s, err)
 	}
-	_, err = d.Open("befor")
+	_, err = d.Open("befor", nil)
 	refused(t, err, refusal.NotFound, "did you mean before")
 	must(t, d.Delete("before"))
 	refused(t, d.Delete("before"), refusal.NotFound)
@@ -87,7 +87,7 @@ func TestBadFilesAreRefusedByNameAndOthersOpen(t *testing.T) {
 	}
 	must(t, os.Truncate(d.file("huge"), maxFileBytes+1))
 	must(t, unix.Mkfifo(d.file("pipe"), 0o600))
-	open := func(name string) error { _, err := d.Open(name); return err }
+	open := func(name string) error { _, err := d.Open(name, nil); return err }
 	refused(t, open("newer"), refusal.Unsupported, "newer.proffs", "version 2")
 	refused(t, open("flipped"), refusal.Corrupt, "flipped.proffs", "checksum")
 	refused(t, open("text"), refusal.Corrupt, "text.proffs", "not a proffs session")
@@ -125,7 +125,7 @@ func TestAFullDiskLeavesTheEarlierSessionWhole(t *testing.T) {
 	must(t, d.Save("s", sample(t), false, 0))
 	refused(t, d.Save("s", bulky(), true, 0), refusal.NoSpace)
 	holds(t, d, "[- s.proffs]")
-	if s, err := d.Open("s"); err != nil || describe(s) != version1Rows {
+	if s, err := d.Open("s", nil); err != nil || describe(s) != version1Rows {
 		t.Errorf("the earlier session: %v", err)
 	}
 }
@@ -152,7 +152,7 @@ func TestAKilledSaveLeavesNoHalfSession(t *testing.T) {
 		must(t, saver.Process.Kill())
 		_ = saver.Wait() // reports the kill
 	}
-	if s, err := d.Open("s"); err != nil || len(s.Status) != 20_000 {
+	if s, err := d.Open("s", nil); err != nil || len(s.Status) != 20_000 {
 		t.Errorf("after the kill: %v", err)
 	}
 	_, err := d.List()

@@ -68,8 +68,9 @@ func pad(out io.Writer, missing int64) error {
 	return err
 }
 
-// read reads a session file. Its errors do not name the file; the caller adds that.
-func read(file io.ReaderAt, size int64) (*Session, error) {
+// read reads a session file. Its errors do not name the file; the caller adds that. take is told of the memory as
+// it is used, and may refuse it.
+func read(file io.ReaderAt, size int64, take func(bytes int) error) (*Session, error) {
 	if err := checkEnvelope(file, size); err != nil {
 		return nil, err
 	}
@@ -79,8 +80,10 @@ func read(file io.ReaderAt, size int64) (*Session, error) {
 		return nil, err
 	}
 	defer body.Close()
-	s, err := decode(body, min(freeWeight+weightPerByte*size, maxWeight))
-	if _, failedToRead := errors.AsType[*fs.PathError](err); err == nil || failedToRead {
+	d := newDecoder(min(freeWeight+weightPerByte*size, maxWeight))
+	d.take = take
+	s, err := d.decode(body)
+	if _, failedToRead := errors.AsType[*fs.PathError](err); err == nil || failedToRead || isForMemory(err) {
 		return s, err
 	}
 	if errors.Is(err, errTooHeavy) {

@@ -20,7 +20,7 @@ const sampleDir = "../../../testdata/sessions"
 
 func sample(tb testing.TB) *Session {
 	tb.Helper()
-	s, err := NewDir(sampleDir).Open("v1")
+	s, err := NewDir(sampleDir).Open("v1", nil)
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -42,7 +42,9 @@ func bodyOf(s *Session) []byte {
 	return body.Bytes()
 }
 
-func readBytes(file []byte) (*Session, error) { return read(bytes.NewReader(file), int64(len(file))) }
+func readBytes(file []byte) (*Session, error) {
+	return read(bytes.NewReader(file), int64(len(file)), nil)
+}
 
 // sealed puts a right envelope round any body.
 func sealed(body []byte) []byte {
@@ -123,7 +125,7 @@ func TestABombIsRefusedButRegularSamplesAreNot(t *testing.T) {
 
 // queryAll must not panic on anything that the reader accepts.
 func queryAll(t *testing.T, body []byte) {
-	s, err := decode(bytes.NewReader(body), 1<<20)
+	s, err := newDecoder(1 << 20).decode(bytes.NewReader(body))
 	if err != nil {
 		return
 	}

@@ -12,7 +12,7 @@ import (
 // functionsSample is testdata/sessions/v1-functions.proffs, which is never written again.
 func functionsSample(tb testing.TB) *Session {
 	tb.Helper()
-	s, err := NewDir(sampleDir).Open("v1-functions")
+	s, err := NewDir(sampleDir).Open("v1-functions", nil)
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -54,7 +54,7 @@ func TestAFileWithoutFunctionsSaysSo(t *testing.T) {
 func TestAFrameNeedsItsFunction(t *testing.T) {
 	s := functionsSample(t)
 	s.Counters[0].Samples.Functions = store.Table[store.FunctionID, store.FunctionEntry]{}
-	if _, err := decode(bytes.NewReader(bodyOf(s)), 1<<20); fmt.Sprint(err) != "function 1 is out of range" {
+	if _, err := newDecoder(1 << 20).decode(bytes.NewReader(bodyOf(s))); fmt.Sprint(err) != "function 1 is out of range" {
 		t.Errorf("got %v", err)
 	}
 }

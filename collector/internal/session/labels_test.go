@@ -61,7 +61,7 @@ func withLabelColumns(labels int, text string) *bytes.Buffer {
 }
 
 func TestLabelsThatAreNewerThanTheFileFollowFromItsCgroups(t *testing.T) {
-	if _, err := decode(withLabelColumns(1, "worker"), 1<<20); err == nil {
+	if _, err := newDecoder(1 << 20).decode(withLabelColumns(1, "worker")); err == nil {
 		t.Error("tasks without the cgroup, which every file has, were accepted")
 	}
 	id := strings.Repeat("0123abcd", 8)
@@ -71,7 +71,7 @@ func TestLabelsThatAreNewerThanTheFileFollowFromItsCgroups(t *testing.T) {
 		"/kubepods/pod1234-abcd/" + id: {id[:12], id, "[unknown]", "[none]"},
 		"[unknown]":                    {"[unknown]", "", "", "[unknown]"},
 	} {
-		s, err := decode(withLabelColumns(requiredLabels, cgroup), 1<<20)
+		s, err := newDecoder(1 << 20).decode(withLabelColumns(requiredLabels, cgroup))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -86,7 +86,7 @@ func TestLabelsThatAreNewerThanTheFileFollowFromItsCgroups(t *testing.T) {
 
 // testdata/sessions/v1-containers.proffs is never written again.
 func TestContainersSampleOpensForGood(t *testing.T) {
-	s, err := NewDir(sampleDir).Open("v1-containers")
+	s, err := NewDir(sampleDir).Open("v1-containers", nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -31,6 +31,13 @@ type Session struct {
 	Counters []Counter
 }
 
+func (s *Session) bytes() (total int) {
+	for _, counter := range s.Counters {
+		total += counter.Samples.Bytes()
+	}
+	return total
+}
+
 // nameProblem says why name cannot be an entry of a directory that people list, or returns "".
 func nameProblem(name string) string {
 	switch {

@@ -53,7 +53,7 @@ func check(err error) {
 }
 
 func main() {
-	saved := must(session.NewDir("").OpenFile(os.Args[1])).Counters[0]
+	saved := must(session.NewDir("").OpenFile(os.Args[1], nil)).Counters[0]
 	scratch := must(os.MkdirTemp(filepath.Dir(os.Args[2]), "hours"))
 	defer os.RemoveAll(scratch)
 	simulate(file.OSDisk(scratch), &saved)

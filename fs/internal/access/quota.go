@@ -23,10 +23,10 @@ type limits struct {
 // can keep out the former.
 type Quota struct{ controllers, others *pool }
 
-// NewQuota returns the daemon's limits. Those on bytes follow its memory setting.
-func NewQuota(memory func() int64) *Quota {
+// NewQuota returns the daemon's limits. Those on bytes are 5/16 of what memory returns.
+func NewQuota(memory func() int) *Quota {
 	const wait = 30 * time.Second
-	unit := func() int { return int(memory() / 64) }
+	unit := func() int { return memory() / 64 }
 	return &Quota{
 		controllers: newPool(limits{each: limit{4096, 12, 3}, all: limit{8192, 16, 4}, unit: unit, wait: wait}),
 		others:      newPool(limits{each: limit{256, 2, 1}, all: limit{2048, 4, 2}, unit: unit, wait: wait}),

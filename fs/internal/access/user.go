@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/proffs/proffs/collector"
 	"github.com/proffs/proffs/collector/refusal"
 )
 
@@ -22,6 +23,8 @@ type Caller struct {
 type User struct {
 	Caller
 	Controls bool // may write commands, and sees everything
+	// Lease is the memory of the request in hand; nil outside an open, and where there is no limit.
+	Lease *collector.Lease
 }
 
 // Owns reports whether the user may see a process. A private one, such as a setuid program, is no ordinary user's.

@@ -13,6 +13,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/proffs/proffs/collector"
 	"github.com/proffs/proffs/collector/refusal"
 	"github.com/proffs/proffs/jit/aot"
 )
@@ -24,8 +25,16 @@ const (
 	maxNameBytes = 248
 )
 
+// Budget is the daemon's memory, of which maps may have a quarter.
+type Budget interface {
+	Memory() int64
+	MemoryPool() collector.MemoryPool
+}
+
 // Set is safe for concurrent use. Its zero value is empty, and its errors are refusals.
 type Set struct {
+	Budget Budget // nil outside a daemon
+
 	loading sync.Mutex // one load at a time, so that each knows how much memory is left
 
 	mu   sync.Mutex // guards the fields below
@@ -36,6 +45,7 @@ type entry struct {
 	*aot.Map
 	path  string
 	bytes int
+	unpin func()
 }
 
 // Source is where a map comes from.
@@ -56,21 +66,38 @@ func (s *Set) Load(name string, from Source) error {
 	if err != nil {
 		return err
 	}
+	if s.Budget != nil { // how much it takes is known only afterwards
+		defer s.Budget.MemoryPool().Hold(bytesLeft)()
+	}
 	m, err := aot.Load(from.Path, aot.Options{Open: from.open, Progress: from.Progress, MaxBytes: bytesLeft})
 	if err != nil {
-		return explain(err)
+		return s.explain(err)
 	}
-	loaded := entry{m, from.Path, m.Bytes()}
+	loaded := entry{m, from.Path, m.Bytes(), func() {}}
+	if s.Budget != nil {
+		loaded.unpin = s.Budget.MemoryPool().Pin(loaded.bytes)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.open == nil {
 		s.open = map[string]entry{}
 	}
+	if old, replaces := s.open[name]; replaces {
+		old.unpin()
+	}
 	s.open[name] = loaded
 	return nil
 }
 
+func (s *Set) limit() int {
+	if s.Budget == nil {
+		return maxBytes
+	}
+	return min(int(s.Budget.Memory()/4), maxBytes)
+}
+
 func (s *Set) bytesLeftFor(name, path string) (int, error) {
+	limit := s.limit()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	old, replaces := s.open[name]
@@ -80,7 +107,7 @@ func (s *Set) bytesLeftFor(name, path string) (int, error) {
 	case !replaces && len(s.open) == maxMaps:
 		return 0, refusal.New(refusal.NoSpace, "%d maps are open, which is the most; delete aot/NAME for one of them", maxMaps)
 	}
-	bytesLeft := maxBytes + old.bytes
+	bytesLeft := limit + old.bytes
 	for _, other := range s.open {
 		bytesLeft -= other.bytes
 	}
@@ -102,11 +129,13 @@ func (from Source) open(path string) (*os.File, error) {
 	return file, err
 }
 
-func explain(err error) error {
+func (s *Set) explain(err error) error {
 	refused, ok := errors.AsType[*aot.Error](err)
 	switch {
 	case !ok:
 		return err
+	case refused.Fault == aot.TooLarge && s.limit() < maxBytes:
+		return refusal.New(refusal.TooLarge, "%w, %d MiB in all, a quarter of memory; set a higher memory=, or delete aot/NAME for any others", err, s.limit()>>20)
 	case refused.Fault == aot.TooLarge:
 		return refusal.New(refusal.TooLarge, "%w, %d MiB in all; delete aot/NAME for any others", err, maxBytes>>20)
 	}
@@ -139,6 +168,7 @@ func (s *Set) Delete(name string) error {
 	if _, ok := s.open[name]; !ok {
 		return s.missing(name)
 	}
+	s.open[name].unpin()
 	delete(s.open, name)
 	return nil
 }

@@ -94,7 +94,7 @@ func (n *node) Getattr(ctx context.Context, open fs.FileHandle, out *fuse.AttrOu
 	n.describe(&out.Attr)
 	out.Ino = n.StableAttr().Ino // go-fuse leaves it out of its reply to SETATTR, and the kernel would keep the 0
 	if f, ok := open.(*file); ok {
-		out.Size = uint64(len(f.snapshot.Content))
+		out.Size = uint64(f.snapshot.Content.Size())
 	}
 	return 0
 }

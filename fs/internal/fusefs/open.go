@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/proffs/proffs/fs/internal/access"
+	"github.com/proffs/proffs/fs/internal/content"
 	"github.com/proffs/proffs/fs/internal/control"
 	"github.com/proffs/proffs/fs/internal/signals"
 	"github.com/proffs/proffs/fs/internal/tree"
@@ -40,7 +41,7 @@ func (n *node) Open(ctx context.Context, flags uint32) (fs.FileHandle, uint32, s
 	if code != 0 {
 		return nil, 0, code
 	}
-	f := &file{log: n.mount.log, ino: n.StableAttr().Ino, opener: by.PID}
+	f := &file{snapshot: tree.Snapshot{Content: content.Bytes(nil)}, log: n.mount.log, ino: n.StableAttr().Ino, opener: by.PID}
 	var err error
 	mode := flags & syscall.O_ACCMODE
 	if mode != syscall.O_RDONLY {
@@ -65,8 +66,7 @@ func (n *node) snapshot(ctx context.Context, by access.Caller) (tree.Snapshot, e
 }
 
 func (f *file) Read(_ context.Context, dest []byte, offset int64) (fuse.ReadResult, syscall.Errno) {
-	rest := f.snapshot.Content[min(offset, int64(len(f.snapshot.Content))):]
-	return fuse.ReadResultData(rest[:min(len(dest), len(rest))]), 0
+	return fuse.ReadResultData(f.snapshot.Content.Slice(dest, int(offset))), 0
 }
 
 // Write ignores the offset: a ctl file is a stream.
@@ -86,7 +86,7 @@ func (f *file) Write(ctx context.Context, data []byte, _ int64) (uint32, syscall
 
 // Lseek is asked only for data and holes. Left to go-fuse, a report would end in a hole at its nominal size.
 func (f *file) Lseek(_ context.Context, offset uint64, whence uint32) (uint64, syscall.Errno) {
-	switch size := uint64(len(f.snapshot.Content)); {
+	switch size := uint64(f.snapshot.Content.Size()); {
 	case offset >= size:
 		return 0, syscall.ENXIO
 	case whence == unix.SEEK_HOLE:

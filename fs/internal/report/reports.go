@@ -6,14 +6,16 @@ import (
 
 	"github.com/proffs/proffs/collector"
 	"github.com/proffs/proffs/collector/view"
+	"github.com/proffs/proffs/fs/internal/content"
 	"github.com/proffs/proffs/fs/internal/text"
 )
 
-// report is a file of a view. It has one of table, which gives it a JSON twin, and content.
+// report is a file of a view. It has one of table, which gives it a JSON twin, content and stream.
 type report struct {
 	name    string
 	table   func(*query) (text.Table, error)
 	content func(*query) ([]byte, error)
+	stream  func(*query) content.Content
 	in      *availability // nil: in every view
 	need    collector.Need
 	brief   func(Path) bool // whether it can do without stacks, threads and CPUs; nil: never
@@ -51,7 +53,7 @@ func reports() []report {
 		{name: "activity.svg", content: activityChart, brief: ofManyPrograms, need: collector.Methods},
 		{name: "spikes", table: spikes, brief: always, need: collector.Methods},
 		{name: "lines", table: lines, need: collector.Lines},
-		{name: "stacks", content: stacks, need: collector.Methods},
+		{name: "stacks", stream: stacks, need: collector.Methods},
 		{name: "flame.svg", content: flameGraph, need: collector.Methods},
 		{name: "pprof", content: pprofProfile, need: collector.Lines},
 		{name: "callers", table: callers, in: onMethod},
@@ -141,7 +143,7 @@ func (p Path) Files() []File {
 func (f File) Need() collector.Need { return max(f.of.need, f.at.need()) }
 
 // Read runs the file's query.
-func (f File) Read(source Source) ([]byte, error) {
+func (f File) Read(source Source) (content.Content, error) {
 	source.timeless = f.of.brief == nil // every report on time can be brief
 	s, err := source.load(f.at.viewSide(), f.of.brief != nil && f.of.brief(f.at))
 	if err != nil {
@@ -149,17 +151,19 @@ func (f File) Read(source Source) ([]byte, error) {
 	}
 	q := newQuery(s)
 	q.whole, q.showsNames = f.at, f.Need() >= collector.Methods && !s.brief
-	if f.of.table == nil {
-		return f.of.content(q)
+	if f.of.stream != nil {
+		return f.of.stream(q), nil
+	} else if f.of.table == nil {
+		return content.Of(f.of.content(q))
 	}
 	table, err := f.of.table(q)
 	switch {
 	case err != nil:
 		return nil, err
 	case f.Twin:
-		return q.cutToHead(table, true).JSON(), nil
+		return content.Bytes(q.cutToHead(table, true).JSON()), nil
 	}
-	return q.cutToHead(table, false).Text(), nil
+	return content.Bytes(q.cutToHead(table, false).Text()), nil
 }
 
 // query is one read of one view.

@@ -15,6 +15,7 @@ import (
 	"github.com/proffs/proffs/collector"
 	"github.com/proffs/proffs/collector/testdata/fakeview"
 	"github.com/proffs/proffs/collector/view"
+	"github.com/proffs/proffs/fs/internal/content"
 	"github.com/proffs/proffs/fs/testdata/fake"
 )
 
@@ -62,11 +63,11 @@ func read(t testing.TB, source Source, name string) string {
 	t.Helper()
 	slash := strings.LastIndexByte(name, '/') + 1
 	files := pathOf(t, name[:slash]).Files()
-	content, err := files[slices.IndexFunc(files, func(f File) bool { return f.Name == name[slash:] })].Read(source)
+	all, err := content.All(files[slices.IndexFunc(files, func(f File) bool { return f.Name == name[slash:] })].Read(source))
 	if err != nil {
 		t.Fatal(err)
 	}
-	return string(content)
+	return string(all)
 }
 
 type timeTable struct {

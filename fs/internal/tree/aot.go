@@ -21,7 +21,7 @@ func (t *Tree) rootCounter() counter {
 	if t.daemon != nil {
 		return t.liveCounter(defaultCounter)
 	}
-	return counter{load: func(collector.Need) (collector.Profile, error) {
+	return counter{load: func(collector.Need, *collector.Lease) (collector.Profile, error) {
 		return collector.Profile{}, refusal.New(refusal.Invalid, "coverage needs samples; put a session first, as in previous/aot/NAME/coverage")
 	}}
 }

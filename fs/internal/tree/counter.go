@@ -7,6 +7,7 @@ import (
 	"github.com/proffs/proffs/collector"
 	"github.com/proffs/proffs/collector/view"
 	"github.com/proffs/proffs/fs/internal/access"
+	"github.com/proffs/proffs/fs/internal/content"
 	"github.com/proffs/proffs/fs/internal/report"
 	"github.com/proffs/proffs/fs/internal/text"
 )
@@ -15,10 +16,10 @@ const defaultCounter = "default"
 
 // counter is a live, saved or past counter, not yet read.
 type counter struct {
-	load func(collector.Need) (collector.Profile, error)
-	poll func(collector.Need) (collector.Profile, error) // a cheaper load, under head/; nil unless it is live
+	load func(collector.Need, *collector.Lease) (collector.Profile, error)
+	poll func(collector.Need, *collector.Lease) (collector.Profile, error) // a cheaper load, under head/; nil unless it is live
 	// within takes the place of load for the past, which is too large to hold whole.
-	within  func(w collector.Window, need collector.Need) (collector.Profile, error)
+	within  func(collector.Window, collector.Need, *collector.Lease) (collector.Profile, error)
 	process func(pid int32) (view.ProcessInfo, bool) // nil for a saved one
 }
 
@@ -31,9 +32,12 @@ func (c counter) profile(user access.User, need collector.Need) (collector.Profi
 // Only the past heeds the window.
 func (c counter) stretch(user access.User, w collector.Window, need collector.Need) (profile collector.Profile, err error) {
 	if c.within != nil {
-		profile, err = c.within(w, need)
+		profile, err = c.within(w, need, user.Lease)
 	} else {
-		profile, err = c.load(need)
+		profile, err = c.load(need, user.Lease)
+	}
+	if err == nil {
+		err = user.Lease.Expect(workingBytes(profile.View, need))
 	}
 	if err != nil || user.Controls {
 		return profile, err
@@ -41,10 +45,21 @@ func (c counter) stretch(user access.User, w collector.Window, need collector.Ne
 	return visibleTo(user, profile), nil
 }
 
+// workingBytes estimates what a report takes while it is made. That includes the tables themselves, which it keeps in memory
+// if their store is rebuilt meanwhile.
+func workingBytes(v view.View, need collector.Need) int {
+	if need == collector.Counts {
+		return v.Bytes() / 2
+	}
+	return 2 * v.Bytes()
+}
+
 func (t *Tree) liveCounter(name string) counter {
 	c := t.daemon.Collector
-	load := func(need collector.Need) (collector.Profile, error) { return c.ProfileFor(name, need) }
-	poll := func(need collector.Need) (collector.Profile, error) { return c.Poll(name, need) }
+	load := func(need collector.Need, _ *collector.Lease) (collector.Profile, error) {
+		return c.ProfileFor(name, need)
+	}
+	poll := func(need collector.Need, _ *collector.Lease) (collector.Profile, error) { return c.Poll(name, need) }
 	return counter{load: load, poll: poll, process: c.Process}
 }
 
@@ -108,15 +123,13 @@ func (t *Tree) viewMembers(c counter, at report.Path) []member {
 	var members []member
 	for _, f := range at.Files() {
 		members = append(members, member{name: f.Name, kind: File, twin: f.Twin, node: func() Node {
-			node := file(access.Query, func(user access.User) ([]byte, error) {
+			return Node{Kind: File, cost: access.Query, base: at.Base(), read: func(user access.User) (content.Content, error) {
 				source, err := t.source(user, c, f.Need())
 				if err != nil {
 					return nil, err
 				}
 				return f.Read(source)
-			})
-			node.base = at.Base()
-			return node
+			}}
 		}})
 	}
 	for _, stepKind := range at.StepKinds() {

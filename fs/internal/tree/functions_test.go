@@ -59,7 +59,7 @@ func TestANameThatWasCutSaysSo(t *testing.T) {
 
 type oldSessions struct{ fake.Sessions }
 
-func (oldSessions) Open(string) (collector.Session, error) {
+func (oldSessions) OpenWithin(string, *collector.Lease) (collector.Session, error) {
 	return collector.OpenSessions("../../../testdata/sessions").Open("v1")
 }
 

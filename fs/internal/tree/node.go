@@ -6,6 +6,7 @@ import (
 
 	"github.com/proffs/proffs/collector/refusal"
 	"github.com/proffs/proffs/fs/internal/access"
+	"github.com/proffs/proffs/fs/internal/content"
 	"github.com/proffs/proffs/fs/internal/control"
 	"github.com/proffs/proffs/fs/internal/text"
 )
@@ -35,7 +36,7 @@ type Node struct {
 	Lasting bool   // a directory that is there for good, whatever the samples: a step is only a way of writing a query
 
 	cost   access.Cost
-	read   func(access.User) ([]byte, error)
+	read   func(access.User) (content.Content, error)
 	list   func(access.User) ([]Entry, error)
 	child  func(user access.User, name string) (Node, error)
 	target *control.Target // of a ctl file
@@ -76,7 +77,7 @@ func (n Node) lookup(user access.User, name string) (Node, error) {
 }
 
 func file(cost access.Cost, read func(access.User) ([]byte, error)) Node {
-	return Node{Kind: File, cost: cost, read: read}
+	return Node{Kind: File, cost: cost, read: func(user access.User) (content.Content, error) { return content.Of(read(user)) }}
 }
 
 func private(n Node) Node {

@@ -11,7 +11,7 @@ import (
 // Past is the samples that are kept on disk.
 type Past interface {
 	Counters() ([]string, error)
-	Profile(name string, w collector.Window, need collector.Need) (collector.Profile, error)
+	ProfileWithin(name string, w collector.Window, need collector.Need, lease *collector.Lease) (collector.Profile, error)
 	Process(pid int32) (view.ProcessInfo, bool)
 	Status() ([]collector.Field, error)
 	Delete() error
@@ -36,8 +36,8 @@ func (t *Tree) pastDir() Node {
 				return Node{}, notFound("past counter", name, all)
 			}
 		}
-		return t.counterDir(counter{process: t.past.Process, within: func(w collector.Window, need collector.Need) (collector.Profile, error) {
-			return t.past.Profile(name, w, need)
+		return t.counterDir(counter{process: t.past.Process, within: func(w collector.Window, need collector.Need, lease *collector.Lease) (collector.Profile, error) {
+			return t.past.ProfileWithin(name, w, need, lease)
 		}}), nil
 	})
 	return t.countersTop(named("status", status), named("counters", counters))

@@ -19,7 +19,10 @@ type viewAt struct {
 
 // saveView is for a controller, who may see every sample.
 func (t *Tree) saveView(session string, replace bool, name string) error {
-	user := access.User{Controls: true}
+	return t.withLease(access.User{Controls: true}, func(user access.User) error { return t.saveViewAs(user, session, replace, name) })
+}
+
+func (t *Tree) saveViewAs(user access.User, session string, replace bool, name string) error {
 	node, err := walk(user, t.root, name)
 	if err != nil && path.IsAbs(name) {
 		return fmt.Errorf("%w; write view= from the top of the mount, as in view=process/java", err)

@@ -36,21 +36,25 @@ func (t *Tree) findSession(name string) error {
 	return notFound("session", name, names)
 }
 
-func (t *Tree) openSession(name string) (collector.Session, error) {
+func (t *Tree) openSession(name string, lease *collector.Lease) (collector.Session, error) {
 	if err := t.findSession(name); err != nil {
 		return collector.Session{}, err
 	}
-	return t.sessions.Open(name)
+	return t.sessions.OpenWithin(name, lease)
 }
 
 func (t *Tree) sessionMembers(session string) []member {
-	status := file(access.Query, func(access.User) ([]byte, error) {
-		saved, err := t.openSession(session)
+	status := file(access.Query, func(user access.User) ([]byte, error) {
+		saved, err := t.openSession(session, user.Lease)
 		return appendFields(nil, saved.Status), err
 	})
-	names := func(access.User) ([]string, error) {
-		saved, err := t.openSession(session)
-		return counterNames(saved), err
+	names := func(user access.User) (names []string, err error) {
+		err = t.withLease(user, func(user access.User) error {
+			saved, err := t.openSession(session, user.Lease)
+			names = counterNames(saved)
+			return err
+		})
+		return names, err
 	}
 	counters := namedCollection(access.Query, names, func(user access.User, name string) (Node, error) {
 		// Most paths go through the default counter, which is not worth reading a session for. And a session that
@@ -66,8 +70,8 @@ func (t *Tree) sessionMembers(session string) []member {
 }
 
 func (t *Tree) savedCounter(session, name string) counter {
-	return counter{load: func(collector.Need) (collector.Profile, error) {
-		saved, err := t.openSession(session)
+	return counter{load: func(_ collector.Need, lease *collector.Lease) (collector.Profile, error) {
+		saved, err := t.openSession(session, lease)
 		if err != nil {
 			return collector.Profile{}, err
 		}

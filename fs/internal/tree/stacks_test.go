@@ -42,8 +42,20 @@ func TestStacksAreInOrderOfSamplesAndThenBytes(t *testing.T) {
 		}) {
 			want = fmt.Appendf(want, "%s %d\n", line, counts[line])
 		}
-		if got, err := over(fake.With(fakeview.New(samples, 0, time.Second))).ReadFile("stacks"); string(got) != string(want) {
+		files := over(fake.With(fakeview.New(samples, 0, time.Second)))
+		if got, err := files.ReadFile("stacks"); string(got) != string(want) {
 			t.Fatalf("seed %d: %v; got\n%s\nwant\n%s", seed, err, got, want)
+		}
+		opened, err := open(files, root, "stacks")
+		if err != nil {
+			t.Fatal(err)
+		}
+		for range 200 {
+			offset, length := random.IntN(len(want)+20), random.IntN(1<<random.IntN(9))
+			part := want[min(offset, len(want)):min(offset+length, len(want))]
+			if got := opened.Content.Slice(make([]byte, length), offset); string(got) != string(part) {
+				t.Fatalf("seed %d: %d bytes at %d are %q, not %q", seed, length, offset, got, part)
+			}
 		}
 	}
 }

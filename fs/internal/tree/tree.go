@@ -19,6 +19,7 @@ import (
 	"github.com/proffs/proffs/fs/internal/access"
 	"github.com/proffs/proffs/fs/internal/aotmaps"
 	"github.com/proffs/proffs/fs/internal/background"
+	"github.com/proffs/proffs/fs/internal/content"
 	"github.com/proffs/proffs/fs/internal/control"
 	"github.com/proffs/proffs/fs/internal/report"
 )
@@ -33,6 +34,7 @@ type Collector interface {
 	Events() []collector.Field
 	SessionDir() string
 	Memory() int64
+	MemoryPool() collector.MemoryPool
 	ExportStatus() []collector.Field
 	JITs() []collector.JITOwner
 	JIT(pid int32) (collector.JIT, bool)
@@ -42,7 +44,7 @@ type Collector interface {
 type Sessions interface {
 	List() ([]string, error)
 	Has(name string) bool
-	Open(name string) (collector.Session, error)
+	OpenWithin(name string, lease *collector.Lease) (collector.Session, error)
 	Delete(name string) error
 	Crash() time.Time
 }
@@ -77,10 +79,11 @@ type Tree struct {
 // be called.
 func New(sessions Sessions, past Past, daemon *Daemon) *Tree {
 	t := &Tree{sessions: sessions, past: past, daemon: daemon, started: time.Now(), queues: control.NewQueues(), logger: slog.New(slog.DiscardHandler)}
-	t.quota = access.NewQuota(func() int64 { return daemon.Collector.Memory() })
+	t.quota = access.NewQuota(t.quotaMemory)
 	var debugDirs []string
 	if daemon != nil {
 		debugDirs, t.logger = daemon.DebugDirs, cmp.Or(daemon.Logger, t.logger)
+		t.maps.Budget = daemon.Collector
 	}
 	t.lister = listing.New(debugDirs)
 	t.root = asView(t.rootDir(), report.Path{})
@@ -110,7 +113,7 @@ func (t *Tree) Access(by access.Caller, node Node, write bool) error {
 
 // Snapshot is an open file's bytes or an open directory's entries.
 type Snapshot struct {
-	Content []byte
+	Content content.Content
 	Entries []Entry
 	Release func() // returns its size to its user's quota
 }
@@ -144,22 +147,65 @@ func (t *Tree) snapshot(ctx context.Context, user access.User, node Node) (snaps
 	if err := node.permit(user, false); err != nil {
 		return Snapshot{}, err
 	}
-	snapshot.Release, err = t.quota.Hold(ctx, user, node.cost, func() (size int, err error) {
-		if node.Kind != Dir {
-			snapshot.Content, err = node.read(user)
-			return cap(snapshot.Content), err
-		}
-		snapshot.Entries, err = node.list(user)
-		const entryBytes = 24
-		for _, entry := range snapshot.Entries {
-			size += entryBytes + len(entry.Name)
-		}
+	pool, unhold := t.daemon.Collector.MemoryPool(), func() {}
+	release, err := t.quota.Hold(ctx, user, node.cost, func() (size int, err error) {
+		err = pool.Run(ctx, func(lease *collector.Lease) (err error) {
+			user.Lease = lease
+			if snapshot, err = node.open(user); err == nil {
+				unhold() // that of an earlier run
+				size = snapshot.held()
+				unhold = pool.Hold(size) // before the lease ends, or the next would be given this memory
+			}
+			return err
+		})
 		return size, err
 	})
 	if err != nil {
+		unhold()
 		return Snapshot{}, err
 	}
+	snapshot.Release = func() {
+		release()
+		unhold()
+	}
 	return snapshot, nil
+}
+
+func (n Node) open(user access.User) (snapshot Snapshot, err error) {
+	if n.Kind == Dir {
+		snapshot.Entries, err = n.list(user)
+	} else {
+		snapshot.Content, err = n.read(user)
+	}
+	return snapshot, err
+}
+
+func (s Snapshot) held() (bytes int) {
+	if s.Content != nil {
+		return s.Content.Held()
+	}
+	const entryBytes = 24
+	for _, entry := range s.Entries {
+		bytes += entryBytes + len(entry.Name)
+	}
+	return bytes
+}
+
+// withLease is for work that may need memory outside an open, as a lookup or a command may.
+func (t *Tree) withLease(user access.User, work func(access.User) error) error {
+	if user.Lease != nil || t.daemon == nil {
+		return work(user)
+	}
+	return t.daemon.Collector.MemoryPool().Run(context.Background(), func(lease *collector.Lease) error {
+		user.Lease = lease
+		return work(user)
+	})
+}
+
+// quotaMemory is the setting, unless open reports would then leave little of the pool for making others.
+func (t *Tree) quotaMemory() int {
+	const leastSetting = 32 << 20
+	return min(int(t.daemon.Collector.Memory()), max(2*t.daemon.Collector.MemoryPool().Size(), leastSetting))
 }
 
 // OpenControl opens a ctl file for writing. Its commands have the rights of who opened it, as any file's writes do.

@@ -18,6 +18,7 @@ import (
 	"github.com/proffs/proffs/collector/refusal"
 	"github.com/proffs/proffs/collector/view"
 	"github.com/proffs/proffs/fs/internal/access"
+	"github.com/proffs/proffs/fs/internal/content"
 	"github.com/proffs/proffs/fs/testdata/fake"
 )
 
@@ -62,10 +63,14 @@ func show(files *Tree, by access.Caller, name string) string {
 	if err != nil {
 		return fmt.Sprintf("refused: %v\n", err)
 	}
-	for _, entry := range snapshot.Entries {
-		snapshot.Content = fmt.Appendf(snapshot.Content, "%s%s\n", entry.Name, map[Kind]string{Dir: "/", Link: "@"}[entry.Kind])
+	var shown []byte
+	if snapshot.Content != nil {
+		shown, _ = content.All(snapshot.Content, nil)
 	}
-	return string(snapshot.Content)
+	for _, entry := range snapshot.Entries {
+		shown = fmt.Appendf(shown, "%s%s\n", entry.Name, map[Kind]string{Dir: "/", Link: "@"}[entry.Kind])
+	}
+	return string(shown)
 }
 
 // find returns every listed path below dir, following no links.

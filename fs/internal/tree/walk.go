@@ -8,6 +8,7 @@ import (
 
 	"github.com/proffs/proffs/collector/refusal"
 	"github.com/proffs/proffs/fs/internal/access"
+	"github.com/proffs/proffs/fs/internal/content"
 )
 
 // ReadFile returns a file's content as a controller sees it, following links.
@@ -16,7 +17,7 @@ func (t *Tree) ReadFile(name string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return node.read(access.User{Controls: true})
+	return content.All(node.read(access.User{Controls: true}))
 }
 
 // List returns the names in a directory as a controller sees them, following links.
@@ -47,7 +48,7 @@ func (t *Tree) CheckReport(name string) error {
 	if err != nil || node.base == "" {
 		return err
 	}
-	_, err = t.openSession(node.base)
+	_, err = t.openSession(node.base, nil)
 	return err
 }
 

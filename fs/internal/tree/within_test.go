@@ -8,15 +8,16 @@ import (
 
 	"github.com/proffs/proffs/collector"
 	"github.com/proffs/proffs/fs/internal/access"
+	"github.com/proffs/proffs/fs/internal/content"
 	"github.com/proffs/proffs/fs/testdata/fake"
 )
 
 // readWithin reads a path of a past that always gives the Machine, and returns what it was asked for.
-func readWithin(t *testing.T, user access.User, name string) (content string, asked []collector.Window) {
+func readWithin(t *testing.T, user access.User, name string) (shown string, asked []collector.Window) {
 	t.Helper()
 	live := fake.With(fake.Machine())
 	files := over(live)
-	past := counter{within: func(w collector.Window, need collector.Need) (collector.Profile, error) {
+	past := counter{within: func(w collector.Window, need collector.Need, _ *collector.Lease) (collector.Profile, error) {
 		asked = append(asked, w)
 		return live.ProfileFor(defaultCounter, need)
 	}}
@@ -28,7 +29,7 @@ func readWithin(t *testing.T, user access.User, name string) (content string, as
 		entries, err := node.list(user)
 		return fmt.Sprint(entries, err), asked
 	}
-	b, err := node.read(user)
+	b, err := content.All(node.read(user))
 	if err != nil {
 		t.Fatalf("%s: %v", name, err)
 	}

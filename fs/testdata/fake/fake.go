@@ -2,6 +2,7 @@
 package fake
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -21,9 +22,12 @@ type Collector struct {
 	Definitions []collector.Definition      // if nil, one for each view
 	Needed      atomic.Uint32               // the collector.Need of the latest reader
 	Before      func(call string) error     // if set, runs inside each command, and may block or fail it
+	PoolBytes   int                         // 0 is ample
 
-	mu    sync.Mutex
-	calls []string
+	makePool sync.Once
+	pool     collector.MemoryPool
+	mu       sync.Mutex
+	calls    []string
 }
 
 // With returns a collector whose default counter always holds v.
@@ -166,7 +170,7 @@ func (s Sessions) Has(name string) bool {
 	return slices.Contains(names, name)
 }
 
-func (Sessions) Open(name string) (collector.Session, error) {
+func (Sessions) OpenWithin(name string, _ *collector.Lease) (collector.Session, error) {
 	event, ok := map[string]string{"before": "cpu-clock", "faults": "page-faults"}[name]
 	if !ok {
 		return collector.Session{}, refusal.New(refusal.Corrupt, "the session %s fails its checksum", name)
@@ -185,7 +189,7 @@ type Past struct{}
 
 func (Past) Counters() ([]string, error) { return []string{"faults"}, nil }
 
-func (Past) Profile(name string, _ collector.Window, _ collector.Need) (collector.Profile, error) {
+func (Past) ProfileWithin(name string, _ collector.Window, _ collector.Need, _ *collector.Lease) (collector.Profile, error) {
 	return profile(name, "cpu-clock", Before()), nil
 }
 
@@ -197,6 +201,11 @@ func (Past) Delete() error { return refusal.New(refusal.Busy, "another daemon ke
 
 // Memory is the default setting.
 func (*Collector) Memory() int64 { return 256 << 20 }
+
+func (c *Collector) MemoryPool() collector.MemoryPool {
+	c.makePool.Do(func() { c.pool = fakeview.Pool(cmp.Or(c.PoolBytes, 200<<20)) })
+	return c.pool
+}
 
 // ExportStatus has a key that only controllers may see.
 func (*Collector) ExportStatus() []collector.Field { return fields("export_url", "http://secret") }

@@ -22,6 +22,7 @@ type Queue struct {
 	outbox *outbox.Outbox
 
 	backlog backlog
+	limit   int       // of its bytes
 	waiting []entry   // in the order deferred
 	toStart []*Worker // those with new work
 }
@@ -33,8 +34,11 @@ type entry struct {
 
 // NewQueue returns an empty queue. Once ctx ends, its workers' timers do nothing.
 func NewQueue(ctx context.Context, log *slog.Logger, out *outbox.Outbox) *Queue {
-	return &Queue{ctx: ctx, log: log, outbox: out}
+	return &Queue{ctx: ctx, log: log, outbox: out, limit: maxQueuedBytes}
 }
+
+// SetLimit bounds the memory of the waiting samples.
+func (q *Queue) SetLimit(bytes int) { q.limit = min(max(bytes, minQueuedBytes), maxQueuedBytes) }
 
 // NewWorker returns the worker of a process. It has no goroutine until it has work.
 func (q *Queue) NewWorker(p *lookup.Process) *Worker {
@@ -58,7 +62,7 @@ func (q *Queue) request(w *Worker, s space.Space, change func(*batch)) {
 // Defer copies a sample for a worker. If too much is waiting, or the worker is stuck, it calls done at once.
 func (q *Queue) Defer(w *Worker, s space.Space, sample *unwind.Sample, done func(*unwind.Stack)) {
 	d := &deferred{space: s, sample: *sample, done: done}
-	if q.backlog.bytes+d.size() > maxQueuedBytes || w.runner.stalled() {
+	if q.backlog.bytes+d.size() > q.limit || w.runner.stalled() {
 		w.finishNow(d)
 		return
 	}

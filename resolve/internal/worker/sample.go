@@ -9,8 +9,8 @@ import (
 	"github.com/proffs/proffs/resolve/internal/unwind"
 )
 
-// maxQueuedBytes bounds the copies of waiting samples.
-const maxQueuedBytes = 48 << 20
+// The limit on the copies of waiting samples is between these. The least holds two of the deepest stacks.
+const minQueuedBytes, maxQueuedBytes = 2<<20 + 8<<10, 48 << 20
 
 // deferred is the copy of a sample that waits for its worker.
 type deferred struct {

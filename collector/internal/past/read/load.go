@@ -3,6 +3,7 @@ package read
 import (
 	"time"
 
+	"github.com/proffs/proffs/collector/internal/memory"
 	"github.com/proffs/proffs/collector/internal/merge"
 	"github.com/proffs/proffs/collector/internal/past/file"
 	"github.com/proffs/proffs/collector/internal/store"
@@ -29,8 +30,13 @@ type Gap struct {
 	Why  error
 }
 
-// Load returns the samples of a series within a window, in tables of about budget bytes or less.
-func (p *Past) Load(series file.Series, w Window, budget int) (*Loaded, error) {
+// mergeFactor is how many times their size tables take while they are merged: with their indexes, and a folded copy.
+const mergeFactor = 3
+
+// Load returns the samples of a series within a window, in tables of about budget bytes or less, and less again if the
+// lease could not have the memory to merge those.
+func (p *Past) Load(series file.Series, w Window, budget int, lease *memory.Lease) (*Loaded, error) {
+	budget = min(budget, memory.Most(lease)/mergeFactor)
 	p.loading.Lock()
 	defer p.loading.Unlock()
 	w.Period = widen(w.Period, time.Second)
@@ -42,6 +48,9 @@ func (p *Past) Load(series file.Series, w Window, budget int) (*Loaded, error) {
 		for planner := newPlanner(p.disk, w); ; {
 			chosen, err := planner.choose(groups, budget)
 			if err != nil {
+				return nil, err
+			}
+			if err := lease.Expect(mergeFactor * min(chosen.bytes, budget)); err != nil {
 				return nil, err
 			}
 			l := newLoader(planner, chosen, budget)

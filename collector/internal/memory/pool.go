@@ -1,0 +1,196 @@
+package memory
+
+import (
+	"context"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/proffs/proffs/collector/refusal"
+)
+
+// leaseTimeout is how long work waits for its memory.
+const leaseTimeout = 30 * time.Second
+
+// Pool is the memory that rings, names and stores leave: for reports, sessions, the past, saves and the export. It only
+// counts; its users say what they take. It is safe for concurrent use.
+type Pool struct {
+	mu              sync.Mutex // guards the rest, and every Lease
+	setting, others int        // the pool is their difference
+	pinned, held    int
+	lent, taken     int // to all work in progress; the part of that which is not an estimate
+	waiting         []*Lease
+	trimCache       func(limit int)
+}
+
+// change makes one, admits the work that then fits, and has the cache give way to it.
+func (p *Pool) change(change func()) {
+	p.mu.Lock()
+	change()
+	for len(p.waiting) > 0 && p.waiting[0].grow() {
+		close(p.waiting[0].admitted)
+		p.waiting = slices.Delete(p.waiting, 0, 1)
+	}
+	trim, spare := p.trimCache, max(p.most()-p.lent, 0)+p.taken // what is taken is the cache's, and in use
+	p.mu.Unlock()
+	if trim != nil {
+		trim(spare)
+	}
+}
+
+// most is what all work may have together. It has a floor, so that a read is possible whatever else is held.
+func (p *Pool) most() int { return max(p.setting-p.others-p.held, p.setting/8) }
+
+// SetSetting gives the setting memory.
+func (p *Pool) SetSetting(bytes int) { p.change(func() { p.setting = bytes }) }
+
+// SetOthers says how much of the setting is not the pool's.
+func (p *Pool) SetOthers(bytes int) { p.change(func() { p.others = bytes }) }
+
+// SetCache lets a cache have what nothing else needs. trim is told the limit after each change, and must not block.
+func (p *Pool) SetCache(trim func(limit int)) { p.change(func() { p.trimCache = trim }) }
+
+// Size returns the bytes of the pool, in use or not.
+func (p *Pool) Size() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.setting - p.others
+}
+
+// Pinned adds up what has been given to Pin.
+func (p *Pool) Pinned() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.pinned
+}
+
+// Pin counts what stays for hours. All shares of the setting make room for it, as they do for rings.
+func (p *Pool) Pin(bytes int) (release func()) {
+	return p.count(bytes, func(more int) { p.pinned, p.others = p.pinned+more, p.others+more })
+}
+
+// Hold counts what is kept for a while, such as an open report. Work has that much less.
+func (p *Pool) Hold(bytes int) (release func()) {
+	return p.count(bytes, func(more int) { p.held += more })
+}
+
+// Occupy counts work that must not wait, and soon ends. Work that does not fit beside it waits for it.
+func (p *Pool) Occupy(bytes int) (release func()) {
+	return p.count(bytes, func(more int) { p.lent += more })
+}
+
+func (p *Pool) count(bytes int, add func(int)) (release func()) {
+	p.change(func() { add(bytes) })
+	return sync.OnceFunc(func() { p.change(func() { add(-bytes) }) })
+}
+
+// Run runs work that says through a lease how much memory it is about to use. If that is not free, the work must return.
+// Run then waits, in order of arrival, until it is, and runs the work again. So whoever waits holds neither memory nor a snapshot.
+func (p *Pool) Run(ctx context.Context, work func(*Lease) error) error {
+	l := &Lease{pool: p}
+	defer p.change(l.release)
+	var timeout <-chan time.Time
+	for {
+		if err := work(l); !l.short {
+			return err
+		}
+		if timeout == nil {
+			timeout = time.After(leaseTimeout)
+		}
+		p.change(l.queue)
+		select {
+		case <-l.admitted:
+			l.wanted, l.short = 0, false
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-timeout:
+			return refusal.New(refusal.Busy, "other reports kept this one waiting for memory for %v; try again, or set a higher memory=", leaseTimeout)
+		}
+	}
+}
+
+// Lease is the memory of one piece of work, for one goroutine. A nil Lease has no limit.
+type Lease struct {
+	pool                *Pool
+	lent, wanted, taken int
+	short               bool
+	admitted            chan struct{}
+}
+
+// ErrShort ends work that Run is to begin again.
+var ErrShort = refusal.New(refusal.Busy, "other reports have the memory that this one needs; try again")
+
+// Expect adds an estimate. Work that expects more than there is runs alone.
+func (l *Lease) Expect(bytes int) error {
+	if l == nil {
+		return nil
+	}
+	l.pool.change(func() { l.add(bytes) })
+	if l.short {
+		return ErrShort
+	}
+	return nil
+}
+
+// Take adds what is certain to be kept, and is refused if that could never fit. There must be room for a report of it
+// too, so it can be no larger than a store.
+func Take(l *Lease, bytes int) (err error) {
+	if l == nil {
+		return nil
+	}
+	p := l.pool
+	p.change(func() {
+		if limit := min(p.most(), p.setting*2/5); l.taken+bytes > limit {
+			err = refusal.New(refusal.NoResources, "it needs more than the %d MiB that memory=%dM leaves for it", limit>>20, p.setting>>20)
+			return
+		}
+		l.taken, p.taken = l.taken+bytes, p.taken+bytes
+		if l.add(bytes); l.short {
+			err = ErrShort
+		}
+	})
+	return err
+}
+
+// Most returns what a lease could have if it ran alone.
+func Most(l *Lease) int {
+	if l == nil {
+		return math.MaxInt
+	}
+	l.pool.mu.Lock()
+	defer l.pool.mu.Unlock()
+	return l.pool.most()
+}
+
+// add lets no new work pass that which waits.
+func (l *Lease) add(bytes int) {
+	l.wanted += bytes
+	l.short = l.short || l.lent == 0 && len(l.pool.waiting) > 0 || !l.grow()
+}
+
+func (l *Lease) grow() bool {
+	p := l.pool
+	more := min(l.wanted, p.most()) - l.lent
+	if more <= 0 {
+		return true
+	}
+	if p.lent+more > p.most() {
+		return false
+	}
+	l.lent, p.lent = l.lent+more, p.lent+more
+	return true
+}
+
+func (l *Lease) release() {
+	p := l.pool
+	p.lent, p.taken, l.lent, l.taken = p.lent-l.lent, p.taken-l.taken, 0, 0
+	p.waiting = slices.DeleteFunc(p.waiting, func(other *Lease) bool { return other == l })
+}
+
+// queue asks for twice what was missed, since the work may have been about to add more.
+func (l *Lease) queue() {
+	l.release()
+	l.wanted, l.admitted = 2*l.wanted, make(chan struct{})
+	l.pool.waiting = append(l.pool.waiting, l)
+}
