@@ -126,7 +126,7 @@ func (g *Gauge) Bytes() int { return g.Store.Bytes() + 8*cap(g.values) + blockCo
 
 // Snapshot returns the samples that are alive.
 func (g *Gauge) Snapshot(m Moment) *Snapshot {
-	snapshot := g.Store.Snapshot(m)
+	snapshot := &Snapshot{Moment: m, Tables: g.tables.share()} // in no series, as its rows come and go
 	snapshot.History = g.liveHistory()
 	return snapshot
 }

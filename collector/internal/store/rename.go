@@ -11,6 +11,9 @@ func (s *Store) Rename(key Key, l Location) bool {
 	if ok {
 		*s.tables.Locations.edit(id) = s.locationEntry(key, l)
 		s.rebuilding.noteLocation(id)
+		if int(id) < s.series.locations {
+			s.series.end()
+		}
 	}
 	return ok
 }
@@ -33,8 +36,10 @@ func (s *Store) Replace(since Time, by map[Key][]Span) bool {
 	s.rebuilding.noteReplace(since, by)
 	replaced := replacedStack{storedStack: storedStack{tables: &s.tables}, by: spans}
 	untouched := make([]bool, s.tables.Stacks.Len())
+	next := s.folded
 	for c := range s.tables.History.Chunks {
-		chunk := &s.tables.History.Chunks[c]
+		chunk, first := &s.tables.History.Chunks[c], next
+		next += len(chunk.Rows)
 		if chunk.Latest < since {
 			continue
 		}
@@ -50,6 +55,9 @@ func (s *Store) Replace(since Time, by map[Key][]Span) bool {
 					chunk.Rows, copied = append(make([]Row, 0, cap(chunk.Rows)), chunk.Rows...), true
 				}
 				chunk.Rows[i].Stack = stack
+				if first+i < s.series.Rows {
+					s.series.end()
+				}
 			}
 		}
 	}

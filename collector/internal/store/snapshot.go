@@ -24,6 +24,7 @@ type (
 type Snapshot struct {
 	Moment
 	Tables
+	Series Series
 }
 
 // Tables is the content of a store. Texts and methods are distinct, so they may be compared by id.
@@ -56,7 +57,7 @@ func (t *Tables) share() Tables {
 
 // Fork returns a copy whose locations, nodes and stacks may be added to and changed. It does not write to s.
 func (s *Snapshot) Fork() *Snapshot {
-	fork := *s
+	fork := Snapshot{Moment: s.Moment, Tables: s.Tables}
 	fork.Locations, fork.Nodes, fork.Stacks = s.Locations.fork(), s.Nodes.fork(), s.Stacks.fork()
 	return &fork
 }

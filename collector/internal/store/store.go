@@ -29,6 +29,8 @@ type Store struct {
 	keys       []Key // scratch
 	largestKey Key
 	added      int // rows since the last Trim
+	folded     int // rows that have left the history
+	series     latestSeries
 	rebuilding *rebuild
 	faulty     bool // a rebuild has panicked, so no other is tried until the store is over budget
 }
@@ -88,13 +90,18 @@ func (s *Store) Succeed(p *Process) {
 }
 
 // Bytes returns the memory held, without what only snapshots or a rebuild in progress hold.
-func (s *Store) Bytes() int {
+func (s *Store) Bytes() int { return s.sampleBytes() + s.series.Sums.Bytes() }
+
+// sampleBytes leaves out the running sums, so that reading never causes folding.
+func (s *Store) sampleBytes() int {
 	return int(unsafe.Sizeof(*s)) + s.tables.Bytes() + s.texts.bytes() + s.methods.bytes() + s.functions.bytes() +
 		s.locations.bytes() + s.nodes.bytes() + s.stacks.bytes() + s.processes.bytes() + s.pids.bytes() + s.tasks.bytes() + s.totals.bytes()
 }
 
 // Snapshot returns the samples so far. It copies no row or stack.
-func (s *Store) Snapshot(m Moment) *Snapshot { return &Snapshot{m, s.tables.share()} }
+func (s *Store) Snapshot(m Moment) *Snapshot {
+	return &Snapshot{m, s.tables.share(), s.extendSeries()}
+}
 
 func (s *Store) text(text string) TextID {
 	text = text[:min(len(text), MaxTextBytes)]

@@ -72,6 +72,11 @@ func (t *Tail) Guard(budget int, trim func(keepFrom Time)) *Tables {
 // between returns shared tables whose only rows are those of the history from one position up to another.
 func (s *Store) between(from, to int) *Tables {
 	tables := s.tables.share()
+	return new(tables.between(from, to))
+}
+
+func (t *Tables) between(from, to int) Tables {
+	tables := *t
 	part := History{len: to - from}
 	for _, chunk := range tables.History.Chunks {
 		rows := len(chunk.Rows)
@@ -82,5 +87,5 @@ func (s *Store) between(from, to int) *Tables {
 		from, to = from-rows, to-rows
 	}
 	tables.Totals, tables.History = Table[TotalID, Row]{}, part
-	return &tables
+	return tables
 }

@@ -17,6 +17,9 @@ func (s *Store) Trim(before Time, budget int) (err error) {
 	budget = max(budget, MinBudget)
 	batch := s.added + foldBatch
 	s.added = 0
+	if s.Bytes() > budget {
+		s.series.end()
+	}
 	if _, finished := s.Rebuilding(); finished {
 		err = s.adoptRebuild()
 	}
@@ -25,11 +28,11 @@ func (s *Store) Trim(before Time, budget int) (err error) {
 	}
 	history, nearlyFull := &s.tables.History, nearly(budget)
 	for ; history.Len() > 0; batch-- {
-		if history.oldest().Time >= before && (history.bytes() <= budget/3 || s.Bytes() <= nearlyFull) {
+		if history.oldest().Time >= before && (history.bytes() <= budget/3 || s.sampleBytes() <= nearlyFull) {
 			break
 		}
 		if batch <= 0 {
-			if s.Bytes() <= budget {
+			if s.sampleBytes() <= budget {
 				return err
 			}
 			break // the rebuild folds the rest
@@ -37,9 +40,9 @@ func (s *Store) Trim(before Time, budget int) (err error) {
 		s.foldOldest()
 	}
 	switch target := budget - budget*3/8; {
-	case s.Bytes() > budget:
+	case s.sampleBytes() > budget:
 		s.startRebuild(func(tables *Tables) (*Store, error) { return shrinkToFit(tables, target, budget) })
-	case s.Bytes() > nearlyFull && !s.faulty:
+	case s.sampleBytes() > nearlyFull && !s.faulty:
 		s.startRebuild(func(tables *Tables) (*Store, error) { return tryShrink(tables, target) })
 	}
 	return err
@@ -50,7 +53,7 @@ func nearly(budget int) int { return budget - budget/8 }
 // isShortOf reports whether a Trim may fold more than it is asked to. It errs towards yes, as folding itself adds to a store.
 func (s *Store) isShortOf(budget int) bool {
 	growth := 2 * (totalCost + taskCost) * min(s.added+foldBatch, s.tables.History.Len())
-	return s.rebuilding != nil || s.Bytes()+growth > budget/2
+	return s.rebuilding != nil || s.sampleBytes()+growth > budget/2
 }
 
 // Rebuilding reports whether a rebuild has been started, and whether it is ready for the next Trim to adopt.
@@ -79,6 +82,7 @@ func shrinkToFit(tables *Tables, target, budget int) (*Store, error) {
 func (s *Store) foldOldest() {
 	row := *s.tables.History.oldest()
 	s.tables.History.dropOldest()
+	s.folded++
 	task := *s.tables.Tasks.At(row.Task)
 	task.TID = 0
 	row.Task = s.task(task)
