@@ -35,14 +35,14 @@ func (t *toy) Claim(c *code.Cursor) (code.Claim, bool) {
 	return code.Claim{Names: t.calls[c.Carry-1]}, true
 }
 
-func (*toy) Refresh([]code.Mapping, bool) (bool, time.Duration) { return false, 0 }
-func (*toy) Step(*code.Cursor) (code.Step, bool)                { return code.Step{}, false }
-func (*toy) Names(uint64, code.Time, code.Time) []code.Span     { return nil }
-func (*toy) Close()                                             {}
-func (*toy) Status() code.Status                                { return code.Status{Source: "toy"} }
-func (*toy) Code() []code.Region                                { return nil }
-func (*toy) Loads() []code.Load                                 { return nil }
-func (*toy) Bytes() int                                         { return 0 }
+func (*toy) Refresh(code.Mappings, bool) (bool, time.Duration) { return false, 0 }
+func (*toy) Step(*code.Cursor) (code.Step, bool)               { return code.Step{}, false }
+func (*toy) Names(uint64, code.Time, code.Time) []code.Span    { return nil }
+func (*toy) Close()                                            {}
+func (*toy) Status() code.Status                               { return code.Status{Source: "toy"} }
+func (*toy) Code() []code.Region                               { return nil }
+func (*toy) Loads() []code.Load                                { return nil }
+func (*toy) Bytes() int                                        { return 0 }
 
 func evalLoop()  { runtime.Gosched() }
 func extension() { runtime.Gosched() }

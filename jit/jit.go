@@ -53,6 +53,10 @@ type (
 	Target = code.Target
 	// Mapping is an executable mapping of a process.
 	Mapping = code.Mapping
+	// Mappings is all of those at one moment, for Process.CatchUp.
+	//
+	// Deprecated: plumbing between proffs's own packages.
+	Mappings = code.Mappings
 	// Thread is a thread as the kernel knows it.
 	Thread = code.Thread
 	// Cursor is a position in the stack of one sample.

@@ -8,13 +8,14 @@ import (
 )
 
 // attachLinked looks once into the program of a process that has generated code, for runtimes that are linked into it.
-func (p *Process) attachLinked(maps []Mapping) {
+func (p *Process) attachLinked(added []Mapping) {
 	const kernelHalf = 1 << 63 // [vsyscall] is there
-	if p.programSeen || !slices.ContainsFunc(maps, func(m Mapping) bool { return m.Path == "" && m.Start < kernelHalf }) {
+	p.hasGenerated = p.hasGenerated || slices.ContainsFunc(added, func(m Mapping) bool { return m.Path == "" && m.Start < kernelHalf })
+	if p.programSeen || !p.hasGenerated {
 		return
 	}
 	var program Mapping
-	if program, p.programSeen = procfile.NewProcess(p.target).Program(maps); !p.programSeen {
+	if program, p.programSeen = procfile.NewProcess(p.target).Program(code.List(p.seen)); !p.programSeen {
 		return
 	}
 	for i, runtime := range p.runtimes {

@@ -19,7 +19,7 @@ type Process struct {
 	target   Target
 	runtimes []code.Runtime
 	attached []code.Source // by index in runtimes; nil until that runtime is detected
-	seen     []Mapping     // those of the last Refresh
+	seen     code.Mappings // those of the last Refresh
 	frames   *frame.Reader // nil after Close
 	unknown  *Name
 	missed   bool // the most trusted source has failed to name a frame
@@ -27,7 +27,7 @@ type Process struct {
 	closed   bool
 	found    atomic.Pointer[findings]
 
-	programSeen bool // see attachLinked
+	hasGenerated, programSeen bool // see attachLinked
 }
 
 // findings is what the mappings have shown so far. It is immutable.
@@ -46,6 +46,7 @@ func watch(t Target, runtimes []code.Runtime) *Process {
 		target:   t,
 		runtimes: runtimes,
 		attached: make([]code.Source, len(runtimes)),
+		seen:     code.MappingList{},
 		frames:   frame.NewReader(t.PID),
 	}
 	p.found.Store(&findings{})
@@ -57,12 +58,20 @@ func watch(t Target, runtimes []code.Runtime) *Process {
 // the call), before a query, and once after the process exits or execs. It reports whether provisional names may have
 // changed, and how soon to call again if no batch comes (0 for no need).
 func (p *Process) Refresh(maps []Mapping, exited bool) (late bool, again time.Duration) {
+	return p.CatchUp(code.MappingList(slices.Clone(maps)), exited)
+}
+
+// CatchUp is Refresh for a caller that can tell which mappings are new. Its cost does not grow with the others.
+//
+// Deprecated: plumbing between proffs's own packages.
+func (p *Process) CatchUp(maps Mappings, exited bool) (late bool, again time.Duration) {
 	if p.closed {
 		return false, 0
 	}
-	if !slices.Equal(maps, p.seen) {
-		p.seen = append(p.seen[:0], maps...)
-		p.detect(maps)
+	// An exiting process shows no mappings, and its last samples need those that it had.
+	if added := slices.Collect(maps.AddedSince(p.seen)); len(added) > 0 {
+		p.seen = maps
+		p.detect(added)
 	}
 	p.frames.BeginBatch()
 	if exited {
@@ -74,7 +83,7 @@ func (p *Process) Refresh(maps []Mapping, exited bool) (late bool, again time.Du
 		if i == 1 && !p.missed && !sources[0].Status().OnlySplices && p.Calm() {
 			break // the most trusted source has named every frame, so the others' files need not be read
 		}
-		changed, soon := source.Refresh(maps, p.exited)
+		changed, soon := source.Refresh(p.seen, p.exited)
 		late = late || changed
 		if soon > 0 && (again == 0 || soon < again) {
 			again = soon
@@ -84,18 +93,18 @@ func (p *Process) Refresh(maps []Mapping, exited bool) (late bool, again time.Du
 	return late, again
 }
 
-func (p *Process) detect(maps []Mapping) {
-	p.attachLinked(maps)
+func (p *Process) detect(added []Mapping) {
+	p.attachLinked(added)
 	found := findings{host: p.found.Load().host}
 	for i, runtime := range p.runtimes {
-		if p.attached[i] == nil && slices.ContainsFunc(maps, runtime.Detect) {
+		if p.attached[i] == nil && slices.ContainsFunc(added, runtime.Detect) {
 			p.attached[i] = runtime.Attach(p.target)
 		}
 		if p.attached[i] != nil {
 			found.sources = append(found.sources, p.attached[i])
 		}
 	}
-	for _, m := range maps {
+	for _, m := range added {
 		// The longer name has the version: libpython3.11.so says more than the python3 that loads it.
 		if host, ok := jitsym.Recognise(m); ok && len(host.Name) > len(found.host.Name) {
 			found.host = host
@@ -269,7 +278,7 @@ func (p *Process) Close() {
 	if p.closed {
 		return
 	}
-	p.closed, p.exited, p.frames, p.seen = true, true, nil, nil
+	p.closed, p.exited, p.frames, p.seen = true, true, nil, code.MappingList{}
 	for _, source := range p.found.Load().sources {
 		source.Close()
 	}

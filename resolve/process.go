@@ -84,8 +84,8 @@ func (p *Process) SetOwner(uid uint32) (allowed bool) { return p.code.User.SetOw
 // time. Mappings recorded since then are newer, and stay.
 func (p *Process) Adopt(maps []Mapping, readFrom Time) {
 	p.space = p.space.Reread(p.resolver.images, maps, readFrom)
-	for i := range p.space {
-		p.detectRuntime(&p.space[i])
+	for m := range p.space.All() {
+		p.detectRuntime(m)
 	}
 }
 

@@ -50,7 +50,7 @@ type Base struct {
 
 	runtime  *Runtime
 	target   code.Target
-	probed   []code.Mapping
+	probed   code.Mappings
 	failures int
 	retryAt  time.Time
 	settled  bool            // no further Probe is needed
@@ -70,23 +70,23 @@ func NewBase(runtime *Runtime, target code.Target) *Base {
 }
 
 // Refresh implements code.Source.
-func (b *Base) Refresh(maps []code.Mapping, exited bool) (late bool, again time.Duration) {
+func (b *Base) Refresh(maps code.Mappings, exited bool) (late bool, again time.Duration) {
 	if exited {
 		b.Memory.Abandon()
 	}
 	if b.settled || exited || b.target.Capturer == nil {
 		return false, 0
 	}
-	if changed := !slices.Equal(maps, b.probed); changed && b.failures <= retries {
+	if changed := code.Grown(maps, b.probed); changed && b.failures <= retries {
 		b.failures = 0
 	} else if wait := time.Until(b.retryAt); !changed && b.failures > retries {
 		return false, 0
 	} else if !changed && wait > 0 {
 		return false, wait
 	}
-	b.probed = append(b.probed[:0], maps...)
+	b.probed = maps
 	b.identity, _ = b.Memory.Identity() // without one, StillRuns is false
-	found, err := b.runtime.Probe(b.Memory, maps)
+	found, err := b.runtime.Probe(b.Memory, code.List(maps))
 	if b.settled = b.takeProbe(found, err); b.settled || b.failures > retries {
 		return false, 0
 	}

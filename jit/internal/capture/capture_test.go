@@ -40,19 +40,19 @@ func baseOf(k *kernel, probe func() error) *Base {
 func TestAStartingProcessIsProbedAgain(t *testing.T) {
 	k, failure := new(kernel), errors.New("not loaded")
 	b := baseOf(k, func() error { return failure })
-	if _, again := b.Refresh(nil, false); again == 0 || b.Status().Hint != "" {
+	if _, again := b.Refresh(code.MappingList{}, false); again == 0 || b.Status().Hint != "" {
 		t.Errorf("a first failure gave %+v, and another try after %v", b.Status(), again)
 	}
 	tries := 0
 	for again := time.Duration(1); again != 0; tries++ {
 		b.retryAt = time.Time{}
-		_, again = b.Refresh(nil, false)
+		_, again = b.Refresh(code.MappingList{}, false)
 	}
 	if status := b.Status(); tries != retries+1 || status.Hint != "not loaded" || len(status.Problems) != 1 {
 		t.Errorf("%d more tries gave %+v", tries, status)
 	}
 	failure = nil
-	b.Refresh([]code.Mapping{{Path: "/libtoy.so"}}, false)
+	b.Refresh(code.MappingList{{Path: "/libtoy.so"}}, false)
 	if status := b.Status(); k.attached != 1 || status.Source != "toys" || status.Hint != "" || len(status.Problems) != 0 {
 		t.Errorf("a new mapping gave %+v", status)
 	}
@@ -67,7 +67,7 @@ func TestAStartingProcessIsProbedAgain(t *testing.T) {
 func TestAnUnknownVersionIsNotWalked(t *testing.T) {
 	k := new(kernel)
 	b := baseOf(k, func() error { return &UnsupportedError{Found{Version: "9"}, "too new"} })
-	if _, again := b.Refresh(nil, false); again != 0 || k.attached != 0 || b.Status().Version != "9" || b.Status().Problems[0] != "too new" {
+	if _, again := b.Refresh(code.MappingList{}, false); again != 0 || k.attached != 0 || b.Status().Version != "9" || b.Status().Problems[0] != "too new" {
 		t.Errorf("got %+v", b.Status())
 	}
 }
@@ -89,7 +89,7 @@ func TestAnExecIsAnotherProgram(t *testing.T) {
 	b.Memory = remote.Of(cmd.Process.Pid)
 	awaitLine()
 	unprobed := b.StillRuns()
-	b.Refresh(nil, false)
+	b.Refresh(code.MappingList{}, false)
 	probed := b.StillRuns()
 	if _, err := input.Write([]byte("\n")); err != nil {
 		t.Fatal(err)
@@ -103,7 +103,7 @@ func TestWhatTheWalkerLeavesOutIsInTheCache(t *testing.T) {
 	for seed := range uint64(10) {
 		k, random := new(kernel), rand.New(rand.NewPCG(seed, 0))
 		b := baseOf(k, func() error { return nil })
-		b.Refresh(nil, false)
+		b.Refresh(code.MappingList{}, false)
 		cache := NewCache[uint64](b)
 		type sample struct {
 			id        uint64

@@ -30,7 +30,7 @@ type Runtime interface {
 type Source interface {
 	// Refresh catches up with the runtime; every sample of the next batch was taken before the call. It reports whether
 	// provisional names may have changed, and how soon it wants another call if no batch comes (0 for never).
-	Refresh(maps []Mapping, exited bool) (late bool, again time.Duration)
+	Refresh(maps Mappings, exited bool) (late bool, again time.Duration)
 	// Step names the frame at the cursor. It returns false if the address is not this source's to name.
 	Step(*Cursor) (Step, bool)
 	// Names tells what is now known to have been at an address between two times. A source that gives no provisional

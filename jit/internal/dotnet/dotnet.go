@@ -71,14 +71,15 @@ type source struct {
 	failures int
 }
 
-func (s *source) Refresh(maps []code.Mapping, exited bool) (late bool, again time.Duration) {
+func (s *source) Refresh(maps code.Mappings, exited bool) (late bool, again time.Duration) {
 	if exited {
 		s.memory.Abandon()
 	}
 	if s.cache == nil && s.failures < maxFailures {
-		if i := slices.IndexFunc(maps, Runtime{}.Detect); i >= 0 {
-			s.open(maps[i])
-		} else if program, ok := s.process.Program(maps); ok {
+		all := code.List(maps)
+		if i := slices.IndexFunc(all, Runtime{}.Detect); i >= 0 {
+			s.open(all[i])
+		} else if program, ok := s.process.Program(all); ok {
 			s.open(program)
 		}
 	}

@@ -65,7 +65,7 @@ type stops struct {
 	cmd    *exec.Cmd
 	input  io.Writer
 	output *bufio.Scanner
-	maps   []code.Mapping
+	maps   code.MappingList
 
 	place  string // where it stands; empty once it has ended
 	line   int32  // of that call, as the compiler has it

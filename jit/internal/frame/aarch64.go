@@ -94,7 +94,7 @@ func (p *armPath) run(inst a64.Inst) (exit Exit, ends bool) {
 
 // stepARM64 is Step. A leaf's return address is on no stack, and some runtimes keep theirs on another, so the frame
 // pointer is followed only if the code shows that it has saved the link register, and no more.
-func (r *Reader) stepARM64(c *code.Cursor, f Function, maps []code.Mapping) code.Unwind {
+func (r *Reader) stepARM64(c *code.Cursor, f Function, maps code.Mappings) code.Unwind {
 	exits := r.layoutAt(c.PC, c.Exact, f).exits
 	if !exits.Return.PC.Known() {
 		if (exits.hasSavedLR || !c.Exact) && r.skipsNothing(c, maps) || !c.Exact && r.startsWithPrologue(f) {

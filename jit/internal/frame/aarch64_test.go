@@ -73,7 +73,7 @@ func TestStepOnARM64(t *testing.T) {
 		if cursor.Exact {
 			cursor.Registers = []uint64{30: inLR | signed, 32: 0}
 		}
-		got := r.Step(&cursor, Function{}, []code.Mapping{{Start: 0x1000, End: 0x2000}})
+		got := r.Step(&cursor, Function{}, code.MappingList{{Start: 0x1000, End: 0x2000}})
 		if got != c.want || got == code.Stepped && (cursor.PC != c.pc || cursor.SP != c.sp || cursor.FP != fp) {
 			t.Errorf("%s: unwind %d, to PC %#x, SP %#x and FP %#x", c.what, got, cursor.PC, cursor.SP, cursor.FP)
 		}

@@ -8,7 +8,6 @@ package frame
 import (
 	"bytes"
 	"hash/maphash"
-	"slices"
 
 	"github.com/proffs/proffs/jit/internal/a64"
 	"github.com/proffs/proffs/jit/internal/code"
@@ -109,7 +108,7 @@ func (r *Reader) Exited() {
 
 // Step moves the cursor to the caller, or returns ByFramePointer if that is seen to lead there. maps are the executable
 // mappings.
-func (r *Reader) Step(c *code.Cursor, f Function, maps []code.Mapping) code.Unwind {
+func (r *Reader) Step(c *code.Cursor, f Function, maps code.Mappings) code.Unwind {
 	if r.arch == code.ARM64 {
 		return r.stepARM64(c, f, maps)
 	}
@@ -131,7 +130,7 @@ func (r *Reader) Step(c *code.Cursor, f Function, maps []code.Mapping) code.Unwi
 }
 
 // skipsNothing reports whether no word from SP up to the frame pointer can be a return address.
-func (r *Reader) skipsNothing(c *code.Cursor, maps []code.Mapping) bool {
+func (r *Reader) skipsNothing(c *code.Cursor, maps code.Mappings) bool {
 	if _, copied := c.Word(c.FP); !copied || c.FP < c.SP {
 		return false
 	}
@@ -143,8 +142,8 @@ func (r *Reader) skipsNothing(c *code.Cursor, maps []code.Mapping) bool {
 	return true
 }
 
-func isCode(returnAddress uint64, maps []code.Mapping) bool {
-	return slices.ContainsFunc(maps, func(m code.Mapping) bool { return m.Start < returnAddress && returnAddress <= m.End })
+func isCode(returnAddress uint64, maps code.Mappings) bool {
+	return code.IsMapped(maps, returnAddress-1)
 }
 
 func (r *Reader) startsWithPrologue(f Function) bool {

@@ -17,7 +17,7 @@ func TestReaderFollowsChangingCode(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer func() { _ = unix.Munmap(text) }()
-	r, maps := NewReader(code.PID(os.Getpid())), []code.Mapping{{Start: 0x1000, End: 0x2000}}
+	r, maps := NewReader(code.PID(os.Getpid())), code.Mappings(code.MappingList{{Start: 0x1000, End: 0x2000}})
 	for _, c := range []struct {
 		what, text string
 		top        uint64

@@ -13,7 +13,7 @@ const (
 )
 
 // StepLuaTrace moves the cursor from one of LuaJIT's traces to the C function that called the interpreter.
-func (r *Reader) StepLuaTrace(c *code.Cursor, trace Function, maps []code.Mapping) code.Unwind {
+func (r *Reader) StepLuaTrace(c *code.Cursor, trace Function, maps code.Mappings) code.Unwind {
 	if r.arch == code.ARM64 { // where that frame has a frame pointer, which traces leave alone
 		return code.ByFramePointer
 	}

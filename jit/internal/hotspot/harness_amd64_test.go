@@ -67,7 +67,7 @@ type subject struct {
 	stdin  io.Closer
 	output chan string // all that follows "ready"
 	source code.Source
-	maps   []code.Mapping
+	maps   code.MappingList
 	rings  [][]byte
 	fds    []int
 }

@@ -59,6 +59,7 @@ type source struct {
 	memory  *remote.Memory
 	jvm     *jvm // nil until it has been opened
 	hurried atomic.Bool
+	seen    code.Mappings // those of the last Refresh
 
 	retry    time.Duration
 	retryAt  code.Time
@@ -66,17 +67,17 @@ type source struct {
 	gaveUp   bool
 }
 
-func (s *source) Refresh(maps []code.Mapping, exited bool) (late bool, again time.Duration) {
+func (s *source) Refresh(maps code.Mappings, exited bool) (late bool, again time.Duration) {
 	if exited {
 		s.memory.Abandon()
 	}
 	// OpenJ9 has a libjvm.so too, which loads the rest of it.
-	if s.jvm == nil && slices.ContainsFunc(maps, isOpenJ9) {
+	if s.jvm == nil && code.HasAdded(maps, s.seen, isOpenJ9) {
 		s.SetStatus("", "")
 		s.gaveUp = true
 	}
-	if s.jvm == nil && !s.gaveUp {
-		if again = s.open(maps); s.jvm == nil {
+	if s.seen = maps; s.jvm == nil && !s.gaveUp {
+		if again = s.open(code.List(maps)); s.jvm == nil {
 			return false, again
 		}
 	}

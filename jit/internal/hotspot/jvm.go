@@ -30,7 +30,7 @@ type jvm struct {
 	vm     *vm.VM
 	shared *journal.Journal
 	misses missBudget
-	maps   []code.Mapping
+	maps   code.Mappings
 
 	counters *counters
 	methods  *methodCache
@@ -109,7 +109,7 @@ func openJVM(target code.Target, memory *remote.Memory, text uint64, shared *jou
 
 func abiOf(v *vm.VM) frames.ABI { return frames.ABI{Arch: code.Host, JDK: v.Version.Major} }
 
-func (j *jvm) refresh(maps []code.Mapping) (again time.Duration, hurried bool) {
+func (j *jvm) refresh(maps code.Mappings) (again time.Duration, hurried bool) {
 	j.maps, j.threads.listed = maps, false
 	if j.counters.observeAll() != nil {
 		return 0, false

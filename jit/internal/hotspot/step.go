@@ -185,6 +185,4 @@ func (j *jvm) returnsToCodeCache(caller *site, c *code.Cursor, sp, fp uint64) bo
 	return false
 }
 
-func (j *jvm) isNativeCode(pc uint64) bool {
-	return slices.ContainsFunc(j.maps, func(m code.Mapping) bool { return m.Start <= pc && pc < m.End })
-}
+func (j *jvm) isNativeCode(pc uint64) bool { return code.IsMapped(j.maps, pc) }

@@ -67,7 +67,7 @@ func (v *virtualThreads) meet(barrier uint64, entryOffset uint32) {
 	if v.barrier = barrier; v.target.Capturer == nil {
 		return
 	}
-	pointerOffset, libcErr := capture.ThreadPointerOffset(v.jvm.counters.memory, v.jvm.maps)
+	pointerOffset, libcErr := capture.ThreadPointerOffset(v.jvm.counters.memory, code.List(v.jvm.maps))
 	layout, err := v.jvm.vm.Continuations(entryOffset, pointerOffset)
 	if err = cmp.Or(libcErr, err); err != nil {
 		v.jvm.shared.AddProblem(fmt.Sprintf("the frames that virtual threads have on the heap cannot be read: %v", err))

@@ -59,12 +59,12 @@ type source struct {
 	replay   replay
 	lead     code.Time // see replay
 	searched code.Time
-	mapped   int // dumps among the mappings at that search
+	seen     code.Mappings // those of the last Refresh before the dump was opened
 	ended    bool
 }
 
 // Refresh implements code.Source.
-func (s *source) Refresh(maps []code.Mapping, exited bool) (late bool, again time.Duration) {
+func (s *source) Refresh(maps code.Mappings, exited bool) (late bool, again time.Duration) {
 	if s.file == nil && !s.ended {
 		s.find(maps)
 	}
@@ -100,18 +100,19 @@ func (s *source) Refresh(maps []code.Mapping, exited bool) (late bool, again tim
 }
 
 // find opens the process's own dump. A forked child also has its parent's mapped.
-func (s *source) find(maps []code.Mapping) {
+func (s *source) find(maps code.Mappings) {
+	isNew := code.HasAdded(maps, s.seen, Runtime{}.Detect)
+	if s.seen = maps; !isNew && code.Now()-s.searched < retryEvery {
+		return
+	}
 	var dumps []code.Mapping
-	for _, m := range maps {
+	for _, m := range code.List(maps) {
 		if (Runtime{}).Detect(m) {
 			m.Path = procfile.Undeleted(m.Path)
 			dumps = append(dumps, m)
 		}
 	}
-	if len(dumps) == s.mapped && code.Now()-s.searched < retryEvery {
-		return
-	}
-	s.mapped, s.searched = len(dumps), code.Now()
+	s.searched = code.Now()
 	if err := s.process.Identify(); err != nil {
 		if s.process.InnerPID == 0 {
 			s.AddProblem(err)

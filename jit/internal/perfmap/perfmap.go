@@ -56,7 +56,7 @@ type source struct {
 }
 
 // Refresh implements code.Source.
-func (s *source) Refresh(_ []code.Mapping, exited bool) (late bool, again time.Duration) {
+func (s *source) Refresh(_ code.Mappings, exited bool) (late bool, again time.Duration) {
 	if s.ended {
 		return false, 0
 	}

@@ -1,7 +1,6 @@
 package php
 
 import (
-	"slices"
 	"time"
 
 	"github.com/proffs/proffs/jit/internal/capture"
@@ -9,17 +8,15 @@ import (
 )
 
 // Refresh implements code.Source.
-func (s *source) Refresh(maps []code.Mapping, exited bool) (late bool, again time.Duration) {
-	if len(maps) > 0 {
-		s.maps = append(s.maps[:0], maps...)
-	}
+func (s *source) Refresh(maps code.Mappings, exited bool) (late bool, again time.Duration) {
+	s.maps = maps
 	return s.Base.Refresh(maps, exited)
 }
 
 // mappingAt returns the zero value for an address that is not in code.
 func (s *source) mappingAt(pc uint64) (m code.Mapping) {
-	if i := slices.IndexFunc(s.maps, func(m code.Mapping) bool { return m.Start <= pc && pc < m.End }); i >= 0 {
-		m = s.maps[i]
+	if s.maps != nil {
+		m, _ = s.maps.At(pc)
 	}
 	return m
 }

@@ -43,7 +43,7 @@ func (Runtime) Attach(target code.Target) code.Source {
 type source struct {
 	*capture.Base
 	functions    *capture.Cache[function]
-	maps         []code.Mapping
+	maps         code.Mappings
 	hasRun       bool                 // a walk has had frames, so PHP has started
 	frameless    map[uint64]*function // by the address of its code; read once it has
 	corruptWalks int                  // in a row, up to the latest

@@ -37,7 +37,7 @@ func madeUpExecutor(framed uint64) []byte {
 
 func madeUpSource() *source {
 	s := Runtime{}.Attach(code.Target{}).(*source)
-	s.Refresh([]code.Mapping{
+	s.Refresh(code.MappingList{
 		{Start: jitAt, End: jitAt + 0x100, Offset: 128 << 20},
 		{Start: regexAt, End: regexAt + 0x100},
 		{Start: pcreAt, End: pcreAt + 0x100, Path: "/lib/libpcre2-8.so.0"},

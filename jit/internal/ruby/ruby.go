@@ -51,8 +51,8 @@ type source struct {
 	splicer splicer
 }
 
-func (s *source) Refresh(maps []code.Mapping, exited bool) (late bool, again time.Duration) {
-	s.entries.setMappings(maps)
+func (s *source) Refresh(maps code.Mappings, exited bool) (late bool, again time.Duration) {
+	s.entries.maps = maps
 	return s.Base.Refresh(maps, exited)
 }
 

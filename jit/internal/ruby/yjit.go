@@ -1,8 +1,6 @@
 package ruby
 
 import (
-	"slices"
-
 	"github.com/proffs/proffs/jit/internal/a64"
 	"github.com/proffs/proffs/jit/internal/capture"
 	"github.com/proffs/proffs/jit/internal/code"
@@ -30,23 +28,14 @@ func (s *source) Step(c *code.Cursor) (code.Step, bool) {
 type jitEntries struct {
 	arch   code.Arch
 	memory reader
-	files  []code.Mapping
+	maps   code.Mappings
 	// afterCall tells of addresses in Ruby's code whether they follow a call through a register. The saved registers may
 	// hold other addresses there, such as an instruction's handler.
 	afterCall map[uint64]bool
 }
 
 func newJITEntries(memory reader) *jitEntries {
-	return &jitEntries{arch: code.Host, memory: memory, afterCall: map[uint64]bool{}}
-}
-
-func (e *jitEntries) setMappings(maps []code.Mapping) {
-	e.files = e.files[:0]
-	for _, m := range maps {
-		if m.Path != "" {
-			e.files = append(e.files, m)
-		}
-	}
+	return &jitEntries{arch: code.Host, memory: memory, maps: code.MappingList{}, afterCall: map[uint64]bool{}}
 }
 
 // leave moves a cursor to the caller, unless the code is not YJIT's.
@@ -60,7 +49,7 @@ func (e *jitEntries) leave(c *code.Cursor, in interpreter) bool {
 		if pc = e.arch.CodeAddress(pc); !copied {
 			return false
 		} else if !in.holds(pc) {
-			if slices.ContainsFunc(e.files, func(m code.Mapping) bool { return m.Start <= pc && pc < m.End }) {
+			if m, _ := e.maps.At(pc); m.Path != "" {
 				return false // some library has called it
 			}
 			continue

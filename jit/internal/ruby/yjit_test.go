@@ -40,7 +40,7 @@ func TestLeavingYJITCode(t *testing.T) {
 	} {
 		entries := newJITEntries(text)
 		entries.arch = code.AMD64
-		entries.setMappings([]code.Mapping{{Start: 0xa000, End: 0xb000, Path: "/lib/libv8.so"}})
+		entries.maps = code.MappingList{{Start: 0xa000, End: 0xb000, Path: "/lib/libv8.so"}}
 		cursor := code.Cursor{SP: base, FP: c.fp, StackBase: base}
 		cursor.Stack, _ = binary.Append(nil, binary.LittleEndian, c.stack)
 		stepped := entries.leave(&cursor, toyRuby)

@@ -77,7 +77,7 @@ func returnTo(c *code.Cursor, pc, fp uint64, isReturn returnCheck) bool {
 type returnCheck func(pc uint64, linked bool) bool
 
 func (s *source) isReturn(pc uint64, linked bool) bool {
-	if mapped := s.mappingBefore(pc) != nil; !mapped || linked {
+	if _, mapped := s.mappingBefore(pc); !mapped || linked {
 		return mapped
 	}
 	const longestCall = 8
@@ -96,16 +96,16 @@ func (s *source) isReturn(pc uint64, linked bool) bool {
 	return false
 }
 
-func (s *source) mappingBefore(pc uint64) *code.Mapping {
-	if i := slices.IndexFunc(s.maps, func(m code.Mapping) bool { return m.Start < pc && pc <= m.End }); i >= 0 {
-		return &s.maps[i]
+func (s *source) mappingBefore(pc uint64) (code.Mapping, bool) {
+	if s.maps == nil {
+		return code.Mapping{}, false
 	}
-	return nil
+	return s.maps.At(pc - 1)
 }
 
 func (s *source) isGenerated(pc uint64) bool {
-	m := s.mappingBefore(pc + 1)
-	return m != nil && m.Path == ""
+	m, mapped := s.mappingBefore(pc + 1)
+	return mapped && m.Path == ""
 }
 
 // hasFrameType reports whether a frame has the mark that V8 gives those that are not JavaScript's.
@@ -125,9 +125,9 @@ func (s *source) leaveFrame(c *code.Cursor) bool {
 	pc, _ := c.Word(c.FP + 8)
 	pc = code.Host.CodeAddress(pc)
 	generated := s.isGenerated(c.PC) && (f.mayBeJavaScript() || readable && c.FP >= c.SP)
-	in := s.mappingBefore(c.PC)
-	builtin := !c.Exact && in != nil && in.Path == s.node.Path && (f.mayBeJavaScript() || hasFrameType(c))
-	if !generated && !builtin || s.mappingBefore(pc) == nil {
+	in, mapped := s.mappingBefore(c.PC)
+	builtin := !c.Exact && mapped && in.Path == s.node.Path && (f.mayBeJavaScript() || hasFrameType(c))
+	if _, returns := s.mappingBefore(pc); !generated && !builtin || !returns {
 		return false
 	}
 	c.PC, c.SP, c.FP = pc, c.FP+16, fp

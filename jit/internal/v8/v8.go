@@ -56,7 +56,7 @@ type source struct {
 	*capture.Base
 	heap          *heap // nil until Node has been found, and after Close
 	node          code.Mapping
-	maps          []code.Mapping // as of the last Refresh
+	maps          code.Mappings // as of the last Refresh
 	functions     *capture.Cache[function]
 	functionBytes int // as of the last Refresh
 	scripts       scripts
@@ -84,7 +84,7 @@ func (s *source) probe(memory *remote.Memory, maps []code.Mapping) (capture.Foun
 	return node.Found, nil
 }
 
-func (s *source) Refresh(maps []code.Mapping, exited bool) (late bool, again time.Duration) {
+func (s *source) Refresh(maps code.Mappings, exited bool) (late bool, again time.Duration) {
 	late, again = s.Base.Refresh(maps, exited)
 	if s.heap != nil {
 		s.heap.beginBatch()

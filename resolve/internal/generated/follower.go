@@ -38,8 +38,6 @@ type Follower struct {
 
 	code  *Code // nil until the first Refresh, and after Close
 	share int64 // of the budget
-	space space.Space
-	maps  []jit.Mapping // space, as the runtime takes it
 	hint  string
 }
 
@@ -79,10 +77,7 @@ func (f *Follower) Refresh(s space.Space, exited bool) time.Duration {
 		f.code = newCode(f.shared.Registry, f.target)
 		f.process.Store(f.code.runtime)
 	}
-	if !s.SameAs(f.space) {
-		f.space, f.maps = s, s.ForJIT()
-	}
-	late, again := f.code.runtime.Refresh(f.maps, exited)
+	late, again := f.code.runtime.CatchUp(s, exited)
 	if late {
 		f.code.revise()
 	}
@@ -107,7 +102,7 @@ func (f *Follower) EndBatch() { f.canWait.Store(f.code != nil && f.code.runtime.
 // Close drops the runtime's files and names. A later Refresh starts afresh.
 func (f *Follower) Close() {
 	if code := f.code; code != nil {
-		f.code, f.space, f.maps, f.hint = nil, nil, nil, ""
+		f.code, f.hint = nil, ""
 		f.shared.Budget.resize(&f.share, 0)
 		code.runtime.Close()
 	}

@@ -63,7 +63,7 @@ func (v *View) Walker(sample *unwind.Sample, stack *unwind.Stack) unwind.Walker 
 
 // archOfParked goes by where the process has its vdso, and its stack.
 func (v *View) archOfParked(parked *unwind.Parked) *arch.Arch {
-	if arch.Host == arch.AMD64 && len(v.space) > 0 && v.space[len(v.space)-1].End <= 1<<32 && parked.SP < 1<<32 {
+	if end := v.space.End(); arch.Host == arch.AMD64 && end != 0 && end <= 1<<32 && parked.SP < 1<<32 {
 		return arch.I386
 	}
 	return arch.Host

@@ -43,7 +43,7 @@ func (c *Copy) mayMatch() bool {
 
 // NoteReplaced tells the copies that lie wholly within a process's new mapping.
 func (s Space) NoteReplaced(m Mapping, pid jit.PID) {
-	for _, old := range s.Overlapping(m.Start, m.End) {
+	for old := range s.Overlapping(m.Start, m.End) {
 		if old.Copy != nil && m.Start <= old.Start && old.End <= m.End {
 			old.Copy.Lock()
 			old.Copy.ReplacedIn = pid

@@ -2,8 +2,9 @@
 package space
 
 import (
-	"slices"
-	"sort"
+	"iter"
+	"math"
+	"sync/atomic"
 
 	"github.com/proffs/proffs/jit"
 	"github.com/proffs/proffs/resolve/internal/elffile"
@@ -18,6 +19,16 @@ type Mapping struct {
 	Copy               *Copy         // set for anonymous memory that may be a copy of a file's code
 	Since              jit.Time
 	Claimable          bool // a runtime may have frames of its own in this file
+
+	serial uint64 // larger than that of any mapping that was added to a space before
+}
+
+var lastSerial atomic.Uint64
+
+// numbered returns the copy of a mapping that goes into a space.
+func numbered(m Mapping) *Mapping {
+	m.serial = lastSerial.Add(1)
+	return &m
 }
 
 // NewMapping finds the image for a mapping that the kernel reported at the given time.
@@ -44,89 +55,99 @@ func (m *Mapping) ForJIT() jit.Mapping {
 	return seen
 }
 
-// Space is an address space at one moment, sorted by address. It is immutable, so a deferred sample can keep it.
-type Space []Mapping
+// Space is an address space at one moment. It is immutable, so a deferred sample or a fork can keep it. A lookup or an
+// mmap takes time in the logarithm of its size. The zero value has nothing mapped. It implements jit.Mappings.
+type Space struct{ root *node }
 
 // Find returns the mapping that covers an address, or nil.
 func (s Space) Find(addr uint64) *Mapping {
-	low, high := 0, len(s)
-	for low < high {
-		switch middle := int(uint(low+high) / 2); {
-		case addr < s[middle].Start:
-			high = middle
-		case addr >= s[middle].End:
-			low = middle + 1
+	for n := s.root; n != nil; {
+		switch {
+		case addr < n.Start:
+			n = n.left
+		case addr >= n.End:
+			n = n.right
 		default:
-			return &s[middle]
+			return n.Mapping
 		}
 	}
 	return nil
 }
 
-// Overlapping returns the mappings that have an address in a range.
-func (s Space) Overlapping(start, end uint64) Space {
-	first, after := s.bounds(start, end)
-	return s[first:after]
+// Overlapping yields the mappings that have an address in a range, in order.
+func (s Space) Overlapping(start, end uint64) iter.Seq[*Mapping] {
+	return func(yield func(*Mapping) bool) { s.root.visit(start, end, 0, yield) }
 }
 
-func (s Space) bounds(start, end uint64) (first, after int) {
-	return sort.Search(len(s), func(i int) bool { return s[i].End > start }), sort.Search(len(s), func(i int) bool { return s[i].Start >= end })
+// All yields the mappings in order of address.
+func (s Space) All() iter.Seq[*Mapping] { return s.Overlapping(0, math.MaxUint64) }
+
+// End is that of the highest mapping, or 0.
+func (s Space) End() (end uint64) {
+	for n := s.root; n != nil; n = n.right {
+		end = n.End
+	}
+	return end
 }
 
 // HasFileCode reports whether a range overlaps a file's code, or what may be a copy of that.
 func (s Space) HasFileCode(start, end uint64) bool {
-	return slices.ContainsFunc(s.Overlapping(start, end), func(m Mapping) bool { return m.Image != nil || m.Copy.mayMatch() })
+	for m := range s.Overlapping(start, end) {
+		if m.Image != nil || m.Copy.mayMatch() {
+			return true
+		}
+	}
+	return false
 }
 
 // With returns the space after an mmap, which replaces whatever it overlaps.
 func (s Space) With(m Mapping) Space {
-	first, after := s.bounds(m.Start, m.End)
-	var below, above Space
-	if first < after && s[first].Start < m.Start {
-		below = Space{s[first]}
-		below[0].End = m.Start
-	}
-	if first < after && s[after-1].End > m.End {
-		above = Space{s[after-1]}
-		above[0].Offset += m.End - above[0].Start
-		above[0].Start = m.End
-	}
-	return slices.Concat(s[:first], below, Space{m}, above, s[after:])
+	return Space{join(s.root.below(m.Start), numbered(m), s.root.from(m.End))}
 }
 
 // SameAs reports whether two spaces are one value, without comparing their mappings.
-func (s Space) SameAs(other Space) bool {
-	return len(s) == len(other) && (len(s) == 0 || &s[0] == &other[0])
-}
+func (s Space) SameAs(other Space) bool { return s == other }
 
 // Reread returns the space that /proc showed, in order of address, to a read that began at the given time. The
 // mappings of s that were made since then are newer, and stay.
 func (s Space) Reread(cache *images.Cache, listed []procmaps.Mapping, readFrom jit.Time) Space {
-	fresh := make(Space, 0, len(listed))
+	var sorted []*Mapping
+	var later []Mapping
 	for _, m := range listed {
 		mapped := NewMapping(cache, m, readFrom)
 		if mapped.Image == nil { // nothing tells what was there before
 			mapped.Copy = new(Copy)
 		}
-		if len(fresh) > 0 && mapped.Start < fresh[len(fresh)-1].End {
-			fresh = fresh.With(mapped) // the file is read in pieces, between which the process goes on
+		if len(sorted) > 0 && mapped.Start < sorted[len(sorted)-1].End {
+			later = append(later, mapped) // the file is read in pieces, between which the process goes on
 		} else {
-			fresh = append(fresh, mapped)
+			sorted = append(sorted, numbered(mapped))
 		}
 	}
-	for _, recorded := range s {
+	for recorded := range s.All() {
 		if recorded.Since >= readFrom {
-			fresh = fresh.With(recorded)
+			later = append(later, *recorded)
 		}
+	}
+	fresh := Space{treeOf(sorted)}
+	for _, m := range later {
+		fresh = fresh.With(m)
 	}
 	return fresh
 }
 
-// ForJIT returns the mappings as runtimes see them.
-func (s Space) ForJIT() []jit.Mapping {
-	seen := make([]jit.Mapping, len(s))
-	for i := range s {
-		seen[i] = s[i].ForJIT()
+// At implements jit.Mappings.
+func (s Space) At(address uint64) (jit.Mapping, bool) {
+	if m := s.Find(address); m != nil {
+		return m.ForJIT(), true
 	}
-	return seen
+	return jit.Mapping{}, false
+}
+
+// AddedSince implements jit.Mappings.
+func (s Space) AddedSince(earlier jit.Mappings) iter.Seq[jit.Mapping] {
+	before, _ := earlier.(Space)
+	return func(yield func(jit.Mapping) bool) {
+		s.root.visit(0, math.MaxUint64, before.root.newestSerial(), func(m *Mapping) bool { return yield(m.ForJIT()) })
+	}
 }

@@ -90,12 +90,12 @@ func (v *Moves) Look(pid jit.PID, recorded space.Space) {
 		moved = *earlier
 	}
 	for _, m := range listed {
-		isFile := func(old space.Mapping) bool {
-			return old.Image != nil && v.Over(&old, max(old.Start, m.Start), now) == nil
-		}
-		if slices.ContainsFunc(recorded.Overlapping(m.Start, m.End), isFile) {
-			moved = moved.With(space.Mapping{Start: m.Start, End: m.End, Since: v.made[0].Since, Copy: new(space.Copy)})
-			v.moved.Store(new(moved))
+		for old := range recorded.Overlapping(m.Start, m.End) {
+			if old.Image != nil && v.Over(old, max(old.Start, m.Start), now) == nil {
+				moved = moved.With(space.Mapping{Start: m.Start, End: m.End, Since: v.made[0].Since, Copy: new(space.Copy)})
+				v.moved.Store(new(moved))
+				break
+			}
 		}
 	}
 	v.made = slices.DeleteFunc(v.made, func(made space.Mapping) bool {

@@ -55,7 +55,7 @@ func TestARuntimeThatIsFoundAfterTheExitIsClosed(t *testing.T) {
 			}
 		}
 	}
-	anonymous := space.Space{{Start: 0x1000, End: 0x2000}}
+	anonymous := space.Space{}.With(space.Mapping{Start: 0x1000, End: 0x2000})
 	q.Defer(w, anonymous, &unwind.Sample{UserChain: []uint64{0x1000}, Depth: 8}, func(*unwind.Stack) {})
 	await("took the sample", func() bool { return r.next.number > 0 })
 	q.Exit(w, anonymous)
@@ -75,7 +75,7 @@ func TestOnlyAStuckWorkersSamplesExpire(t *testing.T) {
 		stuck, busy, idle := newGatedWorker(q, hung), newGatedWorker(q, slow), newGatedWorker(q, slow)
 		finished := map[*Worker]int{}
 		add := func(w *Worker, at jit.Time) {
-			q.Defer(w, nil, &unwind.Sample{Time: at}, func(*unwind.Stack) { finished[w]++ })
+			q.Defer(w, space.Space{}, &unwind.Sample{Time: at}, func(*unwind.Stack) { finished[w]++ })
 			q.Deliver()
 			synctest.Wait()
 		}
@@ -114,7 +114,7 @@ func TestSamplesThatOvertakeASuspendedOneAreNoProgress(t *testing.T) {
 		defer close(gate)
 		w, finished := newGatedWorker(q, gate), 0
 		for at := range jit.Time(2) {
-			q.Defer(w, nil, &unwind.Sample{Time: at}, func(*unwind.Stack) { finished++ })
+			q.Defer(w, space.Space{}, &unwind.Sample{Time: at}, func(*unwind.Stack) { finished++ })
 		}
 		// With no Deliver the worker's goroutine has not started, so the test can act for it.
 		w.suspended = []*walk{{deferred: q.waiting[0].deferred}}

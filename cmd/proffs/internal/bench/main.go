@@ -29,6 +29,7 @@ func daemonScenarios() []scenario {
 	return []scenario{
 		{"methods", compareMethods}, {"stacks", compareStacks}, {"whole", wholeStacks}, {"slowdown", slowdown},
 		{"idle", idle}, {"busy", busy}, {"javac", javac}, {"runtimes", runtimes}, {"interrupt", interrupt}, {"flood", flood},
+		{"mappings", manyMappings},
 		{"keeping", keeping}, {"malloc", mallocCost}, {"alloc", allocSlowdown}, {"leak", leak}, {"servers", heapOfServers}, {"top", top},
 	}
 }
