@@ -8,18 +8,21 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fs"
 
+	"github.com/proffs/proffs/fs/internal/mountpoint"
 	"github.com/proffs/proffs/fs/internal/tree"
 )
 
 const (
-	pruneEvery = 8192 // lookups
-	pruneBatch = 4096 // inodes in one message
+	// maxInodes take about a megabyte. They are counted after every countEvery lookups.
+	maxInodes, countEvery = 1024, 256
+	pruneBatch            = 4096 // inodes in one message
 )
 
 // inodes counts lookups, so that unused inodes are pruned now and then.
 type inodes struct {
 	lookups atomic.Uint64
 	pruning atomic.Bool
+	forget  func([]*fs.Inode) // asks the kernel to forget those of them that nobody uses
 }
 
 // ino is a path's inode number. It must not change, or cp refuses the file; the seed keeps one user from crafting a
@@ -33,21 +36,26 @@ func (m *mount) identify(at tree.Node, root *fs.Inode) fs.StableAttr {
 	if at.Kind == tree.File {
 		id.Gen = lookups
 	}
-	if lookups%pruneEvery == 0 && m.inodes.pruning.CompareAndSwap(false, true) {
+	if lookups%countEvery == 0 && m.inodes.pruning.CompareAndSwap(false, true) {
 		go func() {
 			defer m.inodes.pruning.Store(false)
-			prune(root)
+			// Any name can be looked up, and the kernel, and so go-fuse, would keep each until memory is short.
+			if all := childrenFirst(nil, root); len(all) > maxInodes {
+				m.inodes.forget(all)
+			}
 		}()
 	}
 	return id
 }
 
-// prune asks the kernel to forget the inodes that nobody uses. Any name can be looked up, and the kernel, and so
-// go-fuse, would keep each until memory is short. Kernels before 6.18 lack this notification.
-func prune(root *fs.Inode) {
-	for batch := range slices.Chunk(childrenFirst(nil, root), pruneBatch) {
-		if root.NotifyPrune(batch) != 0 {
-			return
+// forgetOn returns inodes.forget for the mount on a directory. Kernels before 6.18 have no notification for it.
+func forgetOn(dir string) func([]*fs.Inode) {
+	return func(all []*fs.Inode) {
+		for batch := range slices.Chunk(all, pruneBatch) {
+			if batch[0].NotifyPrune(batch) != 0 {
+				_ = mountpoint.DropUnused(dir) // without root, they stay
+				return
+			}
 		}
 	}
 }

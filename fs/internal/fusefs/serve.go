@@ -48,7 +48,12 @@ type mount struct {
 
 // Serve mounts a tree on dir, with the type fuse.SUBTYPE.
 func Serve(files *tree.Tree, dir, subtype string, log *slog.Logger) (*fuse.Server, error) {
+	return serve(files, dir, subtype, log, forgetOn(dir))
+}
+
+func serve(files *tree.Tree, dir, subtype string, log *slog.Logger, forget func([]*fs.Inode)) (*fuse.Server, error) {
 	m := &mount{
+		inodes:  inodes{forget: forget},
 		tree:    files,
 		log:     log,
 		owner:   fuse.Owner{Uid: uint32(os.Geteuid()), Gid: uint32(os.Getegid())},

@@ -131,6 +131,20 @@ func (m Mounted) Detach() error {
 	return detach(m.path)
 }
 
+// DropUnused has the kernel forget the names and inodes of a proffs mount that nobody uses, as it does whenever a filesystem is
+// reconfigured. It changes no option, and needs CAP_SYS_ADMIN.
+func DropUnused(path string) error {
+	if _, err := Find(path); err != nil {
+		return err
+	}
+	fd, err := unix.Fspick(unix.AT_FDCWD, path, unix.FSPICK_CLOEXEC|unix.FSPICK_SYMLINK_NOFOLLOW)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	return unix.FsconfigReconfigure(fd)
+}
+
 func detach(path string) error {
 	if os.Geteuid() == 0 {
 		if err := unix.Unmount(path, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW); err != nil {
