@@ -29,6 +29,8 @@ const (
 	requestBytes = 2 << 20
 	// The setting memory is divided by these for the queue, and for one request, which takes many times its size to build.
 	queueDivisor, requestDivisor = 32, 128
+	// requestFactor is about that many times.
+	requestFactor = 12
 
 	attemptTimeout = 30 * time.Second
 	detailTimeout  = 3 * time.Second // for debug information
@@ -55,6 +57,7 @@ type Exporter struct {
 	engine     engine.Sync
 	rows       *engine.Subscription
 	sender     *push.Sender
+	unhold     func() // of the queue, as it was after the latest round
 	log        *slog.Logger
 	quit, done chan struct{}
 }
@@ -89,7 +92,7 @@ func New(config Config, getenv func(string) string) (*Exporter, error) {
 	delivery.AtMostOnce = dialect == otlp.Pyroscope // it ignores the ids of profiles
 	return &Exporter{
 		delivery: delivery, interval: interval, counters: slices.Clone(config.Counters), encoder: otlp.Encoder{Labels: labels, Dialect: dialect},
-		quit: make(chan struct{}), done: make(chan struct{}),
+		unhold: func() {}, quit: make(chan struct{}), done: make(chan struct{}),
 	}, nil
 }
 
@@ -136,6 +139,8 @@ func (x *Exporter) round() {
 		x.engine.Names(x.engine.MethodDetail(), detailTimeout)
 	}
 	x.send(x.rows.Take())
+	x.unhold()
+	x.unhold = x.engine.Pool().Hold(x.sender.Status().QueuedBytes)
 }
 
 func (x *Exporter) send(batches []engine.Batch, dropped uint64) {
@@ -166,6 +171,7 @@ func (x *Exporter) sendBatch(rows *engine.Batch) {
 	}
 	memory := int(x.engine.Settings().Memory)
 	x.encoder.RequestBytes = min(requestBytes, memory/requestDivisor)
+	defer x.engine.Pool().Occupy(rows.Bytes()/2 + requestFactor*min(x.encoder.RequestBytes, rows.Bytes()))()
 	for request, samples := range x.encoder.Requests(batch) {
 		x.sender.Add(request, samples, memory/queueDivisor)
 		left -= samples

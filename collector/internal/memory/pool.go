@@ -153,6 +153,13 @@ func Take(l *Lease, bytes int) (err error) {
 	return err
 }
 
+// Reuse says that so much of what was expected is garbage now, and so can serve the lease's next step.
+func Reuse(l *Lease, bytes int) {
+	if l != nil {
+		l.pool.change(func() { l.wanted -= bytes })
+	}
+}
+
 // Most returns what a lease could have if it ran alone.
 func Most(l *Lease) int {
 	if l == nil {

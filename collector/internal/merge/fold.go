@@ -6,6 +6,17 @@ import (
 	"github.com/proffs/proffs/collector/internal/store"
 )
 
+// MergerFactor is about how many times the Size of its tables a Merger takes, with its indexes.
+const MergerFactor = 2
+
+// FoldFactor is the most that FoldBytes can be, in times the Size: for tables that are all nodes, as those of deep stacks are.
+const FoldFactor = 2*MergerFactor + foldNodeBytes/8
+
+const foldNodeBytes = 40
+
+// FoldBytes estimates the memory of a merger with these tables, while they are folded.
+func FoldBytes(t *store.Tables) int { return 2*MergerFactor*Size(t) + foldNodeBytes*t.Nodes.Len() }
+
 // MinTarget is the least size that Fold aims for.
 const MinTarget = 32 << 10
 

@@ -31,13 +31,14 @@ type Source struct {
 
 // memo has the new id of each old one that has been asked for. A few rows of a large store do not pay for all its entries.
 type memo[ID ~uint32] struct {
-	dense  []ID // id+1
-	sparse map[ID]ID
+	dense   []ID // id+1
+	sparse  map[ID]ID
+	entries int
 }
 
 func newMemo[ID ~uint32](entries, rows int) memo[ID] {
 	if entries > 64*rows+1024 {
-		return memo[ID]{sparse: map[ID]ID{}}
+		return memo[ID]{sparse: map[ID]ID{}, entries: entries}
 	}
 	return memo[ID]{dense: make([]ID, entries)}
 }
@@ -51,6 +52,13 @@ func (m *memo[ID]) get(old ID) (ID, bool) {
 }
 
 func (m *memo[ID]) set(old, id ID) ID {
+	if len(m.sparse) > m.entries/16 { // the rows have deep stacks, and the map would soon be the larger
+		m.dense = make([]ID, m.entries)
+		for old, id := range m.sparse {
+			m.dense[old] = id + 1
+		}
+		m.sparse = nil
+	}
 	if m.sparse == nil {
 		m.dense[old] = id + 1
 	} else {

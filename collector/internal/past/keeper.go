@@ -60,6 +60,7 @@ type Keeper struct {
 	leastOffset int64
 	keptUpAt    time.Time
 	upkeepError error
+	unhold      func() // of what the writer keeps
 
 	mu    sync.Mutex // guards state
 	state State
@@ -84,7 +85,7 @@ func Start(config Config) *Keeper {
 	e := config.Engine
 	k := &Keeper{
 		config: config, requests: make(chan request), done: make(chan struct{}), follower: e.Follow(),
-		disk: &file.Watchdog{Disk: file.OSDisk(config.Dir), Patience: writePatience}, began: time.Now(), leastOffset: e.WallOffset(),
+		disk: &file.Watchdog{Disk: file.OSDisk(config.Dir), Patience: writePatience}, began: time.Now(), leastOffset: e.WallOffset(), unhold: func() {},
 	}
 	daemon := rand.Text()
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // without it, each daemon counts as a boot
@@ -109,6 +110,8 @@ func (k *Keeper) run() {
 	close(now)
 	for r := routine; ; {
 		err := k.guarded(r.work)
+		k.unhold()
+		k.unhold = k.config.Engine.Pool().Hold(k.writer.Bytes())
 		if r.done != nil {
 			r.done <- err
 		}
@@ -174,6 +177,7 @@ func (k *Keeper) round(urgency write.Urgency) error {
 			k.writer.Unkept += rounds[i].History.Samples()
 		}
 	default:
+		defer k.config.Engine.Pool().Occupy(k.writer.Bytes())() // a part may be made again, or encoded
 		k.writer.Unkept += dropped
 		k.writer.Add(rounds)
 		if urgency == write.Closing {
@@ -225,6 +229,7 @@ func (k *Keeper) stillLocked() bool {
 }
 
 func (k *Keeper) upkeep() error {
+	defer k.config.Engine.Pool().Occupy(k.writer.Limits.UpkeepBytes())()
 	offset, began := k.config.Engine.WallOffset(), time.Now()
 	k.leastOffset = min(k.leastOffset, offset)
 	clock := write.Clock{Now: perf.Now(), WallOffset: offset, LeastOffset: k.leastOffset, Uptime: time.Since(k.began)}

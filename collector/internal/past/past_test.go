@@ -83,13 +83,15 @@ func TestALoadKeepsToItsMemory(t *testing.T) {
 	}
 }
 
-func TestLateNames(t *testing.T) {
-	count := func(disk file.Disk, budget int, method string) (n int) {
-		for key := range tallyOf(&load(t, disk, inUnix(hour, 2*hour), budget).Tables, bySecondAndStack) {
-			n += strings.Count(key+"<", method+"<")
-		}
-		return n
+// count returns how often a method is in the stacks of the second hour.
+func count(t *testing.T, disk file.Disk, budget int, method string) (n int) {
+	for key := range tallyOf(&load(t, disk, inUnix(hour, 2*hour), budget).Tables, bySecondAndStack) {
+		n += strings.Count(key+"<", method+"<")
 	}
+	return n
+}
+
+func TestLateNames(t *testing.T) {
 	disk := newSimDisk()
 	d := newDaemon(disk, "boot", hour, defaultLimits, randomWorkload(2, 1, 5))
 	d.history = 2 * hour
@@ -102,9 +104,32 @@ func TestLateNames(t *testing.T) {
 		t.Fatalf("got the files %v", disk.withLevel(".hours"))
 	}
 	for _, budget := range []int{roomy, 64 << 10} { // by the second, and by the hour
-		if count(disk, budget, "f3")+count(disk, budget, "f4") > 0 || count(disk, budget, "renamed") == 0 || count(disk, budget, "replaced") == 0 {
+		if count(t, disk, budget, "f3")+count(t, disk, budget, "f4") > 0 || count(t, disk, budget, "renamed") == 0 || count(t, disk, budget, "replaced") == 0 {
 			t.Errorf("in %d bytes, the past has the old names", budget)
 		}
+	}
+}
+
+func TestARoundTooLargeForOnePartIsSplitAndCanBeRenamed(t *testing.T) {
+	disk, work, limits := newSimDisk(), randomWorkload(100, 1, 50), defaultLimits
+	limits.Memory = 16 << 20
+	d := newDaemon(disk, "boot", hour, limits, work)
+	d.run(t, 5*minute, 5*minute)
+	if parts := len(disk.withLevel(".seconds")); parts < 3 {
+		t.Errorf("a round of over a megabyte is in %d parts of 256 KiB", parts)
+	}
+	l := load(t, disk, file.Everything, roomy)
+	wantTally(t, "after one round", tallyOf(&l.Tables, bySecondAndStack), tally{}.expect(work, store.Period{From: hour, To: d.now}, epoch, bySecondAndStack))
+	if ran := runTime(l); ran != 5*minute {
+		t.Errorf("the counter ran for %v", ran)
+	}
+	before := count(t, disk, roomy, "f3")
+	d.recording.Rename(3, function("renamed"))
+	d.work = func(store.Time) []store.Sample { return nil }
+	d.take(second, false)
+	must(t, d.Flush(write.ForReader, d.now))
+	if old, renamed := count(t, disk, roomy, "f3"), count(t, disk, roomy, "renamed"); before == 0 || old != 0 || renamed != before {
+		t.Errorf("of %d, %d have the new name and %d the old", before, renamed, old)
 	}
 }
 

@@ -70,6 +70,20 @@ func (h *History) From(skip int) iter.Seq[*Row] {
 	}
 }
 
+// Between returns the rows from one position up to another, which it shares.
+func (h *History) Between(from, to int) History {
+	part := History{len: to - from}
+	for _, chunk := range h.Chunks {
+		rows := len(chunk.Rows)
+		if start, end := max(from, 0), min(to, rows); start < end {
+			chunk.Rows = slices.Clip(chunk.Rows[start:end])
+			part.Chunks = append(part.Chunks, chunk)
+		}
+		from, to = from-rows, to-rows
+	}
+	return part
+}
+
 func (h *History) bytes() int {
 	return len(h.Chunks) * (chunkLen*rowBytes + int(unsafe.Sizeof(Chunk{})))
 }

@@ -1,9 +1,6 @@
 package store
 
-import (
-	"math"
-	"slices"
-)
+import "math"
 
 // Tail hands out each row of a store once. It goes by the order of arrival, so a sample that comes late is not missed.
 // It is for the store's goroutine, and every Trim of the store must run inside Guard.
@@ -77,15 +74,6 @@ func (s *Store) between(from, to int) *Tables {
 
 func (t *Tables) between(from, to int) Tables {
 	tables := *t
-	part := History{len: to - from}
-	for _, chunk := range tables.History.Chunks {
-		rows := len(chunk.Rows)
-		if start, end := max(from, 0), min(to, rows); start < end {
-			chunk.Rows = slices.Clip(chunk.Rows[start:end])
-			part.Chunks = append(part.Chunks, chunk)
-		}
-		from, to = from-rows, to-rows
-	}
-	tables.Totals, tables.History = Table[TotalID, Row]{}, part
+	tables.Totals, tables.History = Table[TotalID, Row]{}, t.History.Between(from, to)
 	return tables
 }

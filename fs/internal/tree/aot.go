@@ -9,6 +9,7 @@ import (
 	"github.com/proffs/proffs/fs/internal/aotmaps"
 	"github.com/proffs/proffs/fs/internal/report"
 	"github.com/proffs/proffs/fs/internal/text"
+	"github.com/proffs/proffs/jit/aot"
 )
 
 const aotName = "aot"
@@ -51,9 +52,19 @@ func (t *Tree) aotDir(c counter, at report.Path) Node {
 	return private(t.mapsDir("", func(name string) []member { return t.mapMembers(name, c, at) }))
 }
 
+// mapFor returns a map once there is the memory for a table of it.
+func (t *Tree) mapFor(user access.User, name string) (*aot.Map, error) {
+	const tableFactor = 5 // for a row of each method, and its text
+	m, err := t.maps.Get(name)
+	if err != nil {
+		return nil, err
+	}
+	return m, user.Lease.Expect(tableFactor * m.Bytes())
+}
+
 func (t *Tree) mapMembers(name string, c counter, at report.Path) []member {
 	members := tableMembers("coverage", func(user access.User) (text.Table, error) {
-		m, err := t.maps.Get(name)
+		m, err := t.mapFor(user, name)
 		if err != nil {
 			return text.Table{}, err
 		}
@@ -64,8 +75,8 @@ func (t *Tree) mapMembers(name string, c counter, at report.Path) []member {
 		return at.Coverage(source, m)
 	})
 	for _, f := range report.MapTables() {
-		members = append(members, tableMembers(f.Name, func(access.User) (text.Table, error) {
-			m, err := t.maps.Get(name)
+		members = append(members, tableMembers(f.Name, func(user access.User) (text.Table, error) {
+			m, err := t.mapFor(user, name)
 			if err != nil {
 				return text.Table{}, err
 			}
@@ -85,12 +96,12 @@ func (t *Tree) mapMembers(name string, c counter, at report.Path) []member {
 func (t *Tree) comparedMapMembers(name, baseName string) []member {
 	var members []member
 	for _, f := range report.MapComparisons() {
-		members = append(members, tableMembers(f.Name, func(access.User) (text.Table, error) {
-			this, err := t.maps.Get(name)
+		members = append(members, tableMembers(f.Name, func(user access.User) (text.Table, error) {
+			this, err := t.mapFor(user, name)
 			if err != nil {
 				return text.Table{}, err
 			}
-			base, err := t.maps.Get(baseName)
+			base, err := t.mapFor(user, baseName)
 			if err != nil {
 				return text.Table{}, err
 			}

@@ -1,6 +1,7 @@
 package read
 
 import (
+	"math"
 	"time"
 
 	"github.com/proffs/proffs/collector/internal/memory"
@@ -30,13 +31,11 @@ type Gap struct {
 	Why  error
 }
 
-// mergeFactor is how many times their size tables take while they are merged: with their indexes, and a folded copy.
-const mergeFactor = 3
-
 // Load returns the samples of a series within a window, in tables of about budget bytes or less, and less again if the
 // lease could not have the memory to merge those.
 func (p *Past) Load(series file.Series, w Window, budget int, lease *memory.Lease) (*Loaded, error) {
-	budget = min(budget, memory.Most(lease)/mergeFactor)
+	working := min(merge.FoldFactor*budget, memory.Most(lease)/3*2) // so that small reads can run beside it
+	budget = min(budget, working/merge.MergerFactor)
 	p.loading.Lock()
 	defer p.loading.Unlock()
 	w.Period = widen(w.Period, time.Second)
@@ -50,11 +49,15 @@ func (p *Past) Load(series file.Series, w Window, budget int, lease *memory.Leas
 			if err != nil {
 				return nil, err
 			}
-			if err := lease.Expect(mergeFactor * min(chosen.bytes, budget)); err != nil {
+			l, expected := newLoader(planner, chosen, budget), merge.MergerFactor*chosen.bytes
+			if chosen.bytes > budget {
+				l.working, expected = working, working
+			}
+			if err := lease.Expect(expected); err != nil {
 				return nil, err
 			}
-			l := newLoader(planner, chosen, budget)
 			failed, err := l.addAll(chosen.files)
+			memory.Reuse(lease, expected-min(merge.Size(&l.merger.Tables), expected))
 			if file.IsUnreadable(err) { // another level may have its samples
 				planner.unreadable[failed.Name] = err
 				continue
@@ -77,6 +80,7 @@ type loader struct {
 	Loaded
 	*planner
 	budget    int
+	working   int // the memory in which it must be able to fold
 	merger    *merge.Merger
 	processes processKeys
 	span      store.Period  // of the plan
@@ -84,7 +88,7 @@ type loader struct {
 }
 
 func newLoader(p *planner, chosen *plan, budget int) *loader {
-	l := &loader{planner: p, budget: budget, merger: merge.New(), processes: newProcessKeys()}
+	l := &loader{planner: p, budget: budget, working: math.MaxInt, merger: merge.New(), processes: newProcessKeys()}
 	l.merger.Quick = chosen.bytes <= budget && !p.ActivityOnly
 	var all file.Progress
 	for _, o := range chosen.files {
@@ -104,7 +108,7 @@ func (l *loader) addAll(files []*file.Opened) (failed *file.Opened, err error) {
 		if err != nil {
 			return o, err
 		}
-		if l.add(o, tables); merge.Size(&l.merger.Tables) > l.budget {
+		if l.add(o, tables); merge.Size(&l.merger.Tables) > l.budget || merge.FoldBytes(&l.merger.Tables) > l.working {
 			l.fold()
 		}
 	}
@@ -169,7 +173,7 @@ func (l *loader) fold() {
 		}
 	}
 	var folded bool
-	l.merger, folded = merge.Fold(&l.merger.Tables, l.timeOf, l.budget/2)
+	l.merger, folded = merge.Fold(&l.merger.Tables, l.timeOf, min(l.budget, merge.Size(&l.merger.Tables))/2)
 	l.Folded, l.Reduced = l.Folded || folded, true
 }
 

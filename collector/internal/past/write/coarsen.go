@@ -131,7 +131,7 @@ func (h *hour) add(head *file.Head, samples, activity *store.Tables, memory int)
 		h.samples.Add(source.Row(row, step(row.Time)))
 	}
 	copyActivity(h.activity, activity, h.head.Stepper(time.Minute))
-	if limit := max(memory, 4*hourBytes); merge.Size(&h.samples.Tables) > limit {
+	if limit := max(memory, 2*hourBytes); merge.Size(&h.samples.Tables) > limit {
 		h.fold(limit / 2)
 	} else if merge.Size(&h.activity.Tables) > limit {
 		h.activity, _ = merge.Fold(&h.activity.Tables, h.head.Stepper(time.Minute), limit/2)

@@ -1,9 +1,11 @@
 package write
 
 import (
+	"math"
 	"time"
 
 	"github.com/proffs/proffs/collector/internal/engine"
+	"github.com/proffs/proffs/collector/internal/ingest"
 	"github.com/proffs/proffs/collector/internal/merge"
 	"github.com/proffs/proffs/collector/internal/past/file"
 	"github.com/proffs/proffs/collector/internal/store"
@@ -55,7 +57,13 @@ func (p *part) follow(next engine.Rows) {
 	p.frozen, p.live, p.stale, p.largestKey = p.merger.Tables.History.Len(), next, false, 0
 }
 
-func (p *part) add(r *engine.Round) {
+// add takes a round, or as much of it as brings the part to a size. It returns the rest, or nil.
+func (p *part) add(r *engine.Round, limit int) (rest *engine.Round) {
+	taken := *r
+	if rows := p.copyRows(&r.Tables, r.History.Len(), limit); rows < r.History.Len() {
+		taken, rest = split(*r, rows)
+	}
+	r = &taken
 	progress := file.Progress{Runs: r.Runs, Count: r.Count, Lost: r.Lost}
 	for _, run := range r.Runs {
 		progress.Cover(run)
@@ -67,22 +75,39 @@ func (p *part) add(r *engine.Round) {
 	if progress.Period == (store.Period{}) {
 		progress.Period = store.Period{From: r.End - 1, To: r.End}
 	}
-	p.copyRows(&r.Tables, r.History.Len())
 	p.head.Add(progress)
 	p.pending.Add(progress)
 	p.live.To, p.largestKey, p.ending = r.Rows.To, max(p.largestKey, r.LargestKey), r.Last
+	return rest
 }
 
-// copyRows copies so many of the first rows.
-func (p *part) copyRows(from *store.Tables, rows int) {
+// split cuts a round after so many rows, and its runs at the time of the next.
+func split(first engine.Round, rows int) (_ engine.Round, rest *engine.Round) {
+	rest = new(first)
+	first.History, rest.History = first.History.Between(0, rows), first.History.Between(rows, first.History.Len())
+	at := rest.History.Chunks[0].Rows[0].Time
+	first.Runs = store.Period{From: file.Everything.From, To: at}.Clip(first.Runs)
+	rest.Runs = store.Period{From: at, To: file.Everything.To}.Clip(rest.Runs)
+	if first.Rows != (engine.Rows{}) {
+		first.Rows.To = first.Rows.From + rows
+		rest.Rows.From = first.Rows.To
+	}
+	rest.Count, rest.Lost, rest.Renames = 0, 0, ingest.Renames{}
+	return first, rest
+}
+
+// copyRows copies so many of the first rows, but none after the one that brings the part to a size. It returns their number.
+func (p *part) copyRows(from *store.Tables, rows, limit int) (copied int) {
 	source, second := p.merger.From(from), p.head.Stepper(time.Second)
 	for row := range from.History.From(0) {
-		if rows--; rows < 0 {
+		if copied == rows || copied > 0 && p.size() >= limit {
 			break
 		}
 		p.merger.Add(source.Row(row, second(row.Time)))
+		copied++
 	}
 	p.merger.Seal()
+	return copied
 }
 
 // retake takes the live rows again, under their present names. It reports whether they were still there.
@@ -99,9 +124,9 @@ func (p *part) retake(take func(engine.Rows) *store.Tables) bool {
 	old := p.merger
 	p.merger, p.journal = newMerger(), nil
 	if p.frozen > 0 {
-		p.copyRows(&old.Tables, p.frozen)
+		p.copyRows(&old.Tables, p.frozen, math.MaxInt)
 		p.frozen = p.merger.Tables.History.Len()
 	}
-	p.copyRows(live, live.History.Len())
+	p.copyRows(live, live.History.Len(), math.MaxInt)
 	return true
 }

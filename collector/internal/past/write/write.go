@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/proffs/proffs/collector/internal/engine"
+	"github.com/proffs/proffs/collector/internal/merge"
 	"github.com/proffs/proffs/collector/internal/past/file"
 	"github.com/proffs/proffs/collector/internal/session"
 	"github.com/proffs/proffs/collector/internal/store"
@@ -34,14 +35,18 @@ type Limits struct {
 }
 
 // partBytes is the memory at which a part is closed. A read of a few minutes decodes a whole part at each end.
-func (l Limits) partBytes() int { return int(min(l.Memory/32, l.RetainBytes/4, 4<<20)) }
+func (l Limits) partBytes() int { return int(min(l.Memory/64, l.RetainBytes/4, 4<<20)) }
 
-const (
-	// partSpan is the most time that a part has, so that its rows are still in the live history when their names come.
-	partSpan = 30 * time.Minute
-	// maxUnwritten is how many closed parts wait in memory for the disk.
-	maxUnwritten = 2
-)
+// unwrittenBytes is the memory in which closed parts wait for the disk.
+func (l Limits) unwrittenBytes() int { return int(min(l.Memory/16, l.RetainBytes/2, 8<<20)) }
+
+// UpkeepBytes estimates what Upkeep takes, which is to fold a part.
+func (l Limits) UpkeepBytes() int {
+	return merge.FoldFactor * l.partBytes()
+}
+
+// partSpan is the most time that a part has, so that its rows are still in the live history when their names come.
+const partSpan = 30 * time.Minute
 
 // Writer is for one goroutine, of the one daemon that has the past's lock.
 type Writer struct {
@@ -72,7 +77,9 @@ func (w *Writer) Add(rounds []engine.Round) {
 	for i := range rounds {
 		series := file.SeriesOf(rounds[i].Counter, rounds[i].Event.Name)
 		live[series] = true
-		w.add(series, &rounds[i])
+		for r := &rounds[i]; r != nil; {
+			r = w.add(series, r)
+		}
 	}
 	for _, p := range w.openParts() {
 		if !live[p.series] {
@@ -82,7 +89,8 @@ func (w *Writer) Add(rounds []engine.Round) {
 	maps.DeleteFunc(w.status, func(series file.Series, _ []session.Field) bool { return !live[series] })
 }
 
-func (w *Writer) add(series file.Series, r *engine.Round) {
+// add returns what is left of a round that is too large for one part, or nil.
+func (w *Writer) add(series file.Series, r *engine.Round) (rest *engine.Round) {
 	for _, p := range w.parts() {
 		if p.live.SameRecording(r.Rows) {
 			p.stale = p.stale || r.Renames.Reach(p.largestKey, p.head.Period.To)
@@ -99,7 +107,7 @@ func (w *Writer) add(series file.Series, r *engine.Round) {
 		p = nil
 	}
 	if r.History.Len() == 0 && len(r.Runs) == 0 && r.Count+r.Lost == 0 {
-		return
+		return nil
 	}
 	if p == nil {
 		head := file.Head{Event: r.Event.Name, Unit: r.Event.Unit, Status: w.status[series], Boot: w.Boot, Daemon: w.Daemon, WallOffset: r.WallOffset}
@@ -112,9 +120,10 @@ func (w *Writer) add(series file.Series, r *engine.Round) {
 		}
 		p.follow(r.Rows)
 	}
-	if p.add(r); r.End >= p.deadline || p.size() >= w.Limits.partBytes() {
+	if rest = p.add(r, w.Limits.partBytes()); r.End >= p.deadline || p.size() >= w.Limits.partBytes() {
 		w.close(p)
 	}
+	return rest
 }
 
 // parts returns all that the writer knows.
@@ -185,9 +194,17 @@ func (w *Writer) Unwritten() (samples uint64) {
 	return samples
 }
 
+// Bytes estimates the memory of the parts.
+func (w *Writer) Bytes() (total int) {
+	for _, p := range slices.Concat(w.unwritten, w.openParts()) {
+		total += merge.MergerFactor * p.size()
+	}
+	return total
+}
+
 func (w *Writer) dropOverflow() {
 	for bytes, i := 0, len(w.unwritten)-1; i >= 0; i-- {
-		if p := w.unwritten[i]; bytes >= maxUnwritten*w.Limits.partBytes() {
+		if p := w.unwritten[i]; bytes >= w.Limits.unwrittenBytes() {
 			w.Unkept += p.samples - p.written
 			w.unwritten, w.upkeepDue = slices.Delete(w.unwritten, i, i+1), true // its journal is closed as a crashed one is
 		} else {
