@@ -23,12 +23,14 @@ type daemon struct {
 // mount starts a daemon with the given config, or with the defaults.
 func (b *bench) mount(config string) *daemon { return b.mountAs("", config) }
 
-// mountAs is mount with directories of a name's own, so that several daemons can run.
-func (b *bench) mountAs(name, config string) *daemon {
+// mountAs is mount with directories of a name's own, so that several daemons can run. A launcher comes before proffs on the
+// command line, and ends with an exec.
+func (b *bench) mountAs(name, config string, launcher ...string) *daemon {
 	file := filepath.Join(b.dir, "proffs.toml")
 	check(os.WriteFile(file, []byte(config), 0o600))
 	d := &daemon{dir: filepath.Join(b.dir, "prof"+name)}
-	d.cmd = exec.Command(b.proffs, "mount", "-f", "--config", file, "--session-dir", b.sessions()+name, d.dir)
+	argv := append(launcher, b.proffs, "mount", "-f", "--config", file, "--session-dir", b.sessions()+name, d.dir)
+	d.cmd = exec.Command(argv[0], argv[1:]...)
 	messages := bufio.NewScanner(must(d.cmd.StderrPipe()))
 	check(d.cmd.Start())
 	for last := ""; !strings.Contains(last, "msg=mounted"); last = messages.Text() {
@@ -36,6 +38,10 @@ func (b *bench) mountAs(name, config string) *daemon {
 			check(fmt.Errorf("proffs did not mount: %s", last))
 		}
 	}
+	go func() {
+		for messages.Scan() { // or a long run would fill the pipe
+		}
+	}()
 	return d
 }
 
@@ -53,7 +59,9 @@ func (d *daemon) read(name string) string {
 
 func (d *daemon) number(name string) float64 { return must(strconv.ParseFloat(d.read(name), 64)) }
 
-func (d *daemon) ctl(line string) { check(os.WriteFile(d.path("ctl"), []byte(line+"\n"), 0)) }
+func (d *daemon) command(line string) error { return os.WriteFile(d.path("ctl"), []byte(line+"\n"), 0) }
+
+func (d *daemon) ctl(line string) { check(d.command(line)) }
 
 func (d *daemon) statusNumber(key string) float64 {
 	_, rest, _ := strings.Cut(d.read("status"), "\n"+key+" ")

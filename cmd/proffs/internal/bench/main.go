@@ -1,5 +1,5 @@
 // Command bench measures what proffs costs, beside perf where perf can do the same job. Run it as root from the top of
-// the tree, as `make bench` does. Its arguments choose scenarios; with none, all run.
+// the tree, as `make bench` does. Its arguments choose scenarios; with none, all but soak run.
 package main
 
 import (
@@ -10,8 +10,10 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"text/tabwriter"
+	"time"
 )
 
 const (
@@ -31,6 +33,7 @@ func daemonScenarios() []scenario {
 		{"idle", idle}, {"busy", busy}, {"javac", javac}, {"runtimes", runtimes}, {"interrupt", interrupt}, {"flood", flood},
 		{"mappings", manyMappings},
 		{"keeping", keeping}, {"malloc", mallocCost}, {"alloc", allocSlowdown}, {"leak", leak}, {"servers", heapOfServers}, {"top", top},
+		{"soak", soak},
 	}
 }
 
@@ -52,6 +55,7 @@ type bench struct {
 	steady   string // the binary of steady.c
 	withPerf bool
 	short    bool
+	soak     soakFlags
 	out      *tabwriter.Writer
 }
 
@@ -71,7 +75,17 @@ func main() {
 	flag.StringVar(&b.proffs, "proffs", "", "measure this `binary` instead of building one; tables, flame, cpus, month and week cannot use it")
 	flag.BoolVar(&b.withPerf, "perf", true, "measure perf too; turn it off to compare two builds of proffs")
 	flag.BoolVar(&b.short, "short", false, "use tiny workloads, only to check that the scenarios work; no effect on tables, flame, cpus, month and week")
+	flag.DurationVar(&b.soak.length, "soak", 30*time.Minute, "how long soak runs at each setting of memory")
+	flag.StringVar(&b.soak.inputs, "soak-inputs", "", "keep the large inputs of soak in this `directory`, for the next run")
+	flag.Func("soak-memory", "run soak at this many `MiB` of memory, in place of 64 and 256; may be repeated", func(text string) error {
+		setting, err := strconv.Atoi(text)
+		b.soak.settings = append(b.soak.settings, setting)
+		return err
+	})
 	flag.Parse()
+	if b.soak.settings == nil {
+		b.soak.settings = []int{64, 256}
+	}
 	available := daemonScenarios()
 	if b.proffs == "" {
 		available = append(available, packageScenarios()...)
@@ -92,7 +106,7 @@ func main() {
 
 func choose(available []scenario, names []string) (chosen []scenario) {
 	if len(names) == 0 {
-		return available
+		return slices.DeleteFunc(available, func(s scenario) bool { return s.name == "soak" }) // it takes an hour
 	}
 	var known []string
 	for _, s := range available {
@@ -124,6 +138,7 @@ func rerunInNamespaces() {
 	cmd := exec.Command("unshare", append([]string{"--pid", "--fork", "--kill-child", "--mount-proc", must(os.Executable())}, os.Args[1:]...)...)
 	cmd.Stdout, cmd.Stderr, cmd.Env = os.Stdout, os.Stderr, append(os.Environ(), scratchVariable+"="+scratch)
 	err := cmd.Run()
+	memoryCgroupOf(scratch).remove()
 	check(os.RemoveAll(scratch))
 	check(err)
 }

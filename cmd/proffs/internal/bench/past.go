@@ -45,8 +45,8 @@ func (d *daemon) written() (w written) {
 	return w
 }
 
-// week reads a simulated week whose stacks are made of javac's.
-func week(b *bench) {
+// simulateWeek makes a past whose stacks are made of javac's.
+func (b *bench) simulateWeek(dir string) {
 	compilers, stop := loadAllCPUs(b.java("Javac", endless, workloads+"java", b.dir)...)
 	time.Sleep(2 * warmUp)
 	var pids []string
@@ -61,10 +61,14 @@ func week(b *bench) {
 	stop()
 	d.unmount()
 	b.row("%s", strings.TrimSpace(string(must(exec.Command("go", "run", "./collector/testdata/pastweek",
-		filepath.Join(b.sessions(), "javac.proffs"), filepath.Join(b.sessions(), "past")).Output()))))
+		filepath.Join(b.sessions(), "javac.proffs"), dir).Output()))))
+}
 
+// week reads a simulated week.
+func week(b *bench) {
+	b.simulateWeek(filepath.Join(b.sessions(), "past"))
 	began := time.Now()
-	d = b.mount("retain = '8d'\n" + defaultCounter("paused = true"))
+	d := b.mount("retain = '8d'\n" + defaultCounter("paused = true"))
 	defer d.unmount()
 	status := d.read("past/status")
 	b.row("mount, and read past/status\t%v\t%s", time.Since(began).Round(time.Millisecond), strings.ReplaceAll(status, "\n", ", "))
