@@ -1,15 +1,17 @@
 # What an older kernel lacks, or Debian's forbids, is said.
-# Runs alone.
+# Runs alone, on one CPU.
 since() { printf '%s\n' "$1" "$(uname -r)" | sort -CV; }
 
 # A parent has its samples, or a note says where they went.
 exits 0 proffs run -- detours threads
 samples=$(awk '$1 != "#" { all += $1 } END { print all + 0 }' stderr)
-((samples >= 150)) || has 'of the CPU time has no samples' stderr
+echo "the parent has $samples samples"
 if since 6.12; then
+	within "$samples" 150 10000
 	lacks 'Linux 6.12' stderr
-else
-	((samples >= 150)) || has 'before Linux 6.12' stderr
+elif ((samples < 150)); then
+	has 'of the CPU time has no samples' stderr
+	has 'before Linux 6.12' stderr
 fi
 
 # At Debian's level, CAP_PERFMON is not enough.

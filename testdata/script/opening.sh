@@ -1,4 +1,5 @@
 # The first five minutes with proffs. A process that was running before the mount is named like a new one.
+# Runs alone, on one CPU.
 cp "$(command -v burn)" postgres
 ./postgres 600000 &
 server=$!

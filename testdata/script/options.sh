@@ -1,4 +1,5 @@
 # Each option of a counter, checked by what the counter then holds.
+# Runs alone, on one CPU.
 proffs mount --paused /prof
 cd /prof/counters
 new() { echo "new $* pid=$$" >/prof/ctl; }

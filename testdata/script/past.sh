@@ -1,5 +1,5 @@
 # The past has every sample that the live counter has, and keeps them across reset, restarts and kill -9.
-# Runs alone.
+# Runs alone, on one CPU.
 proffs mount --paused /prof
 has 'nothing of this counter' /prof/past/methods
 echo 'set hz=999' >/prof/counters/default/ctl

@@ -1,5 +1,5 @@
 # proffs run prints a report on stderr, and can write a file and save a session.
-# Runs alone.
+# Runs alone, on one CPU.
 exits 0 proffs run -- sh -c 'echo out; echo err >&2; burn 600'
 is "$(cat stdout) $(head -1 stderr)" 'out err'
 within "$(hot_share stderr)" 65 85

@@ -133,7 +133,7 @@ shows 'use sudo'
 
 # Keys work while the daemon hangs, and a mount that goes away ends it, on any screen.
 daemon=$(key pid /prof/status)
-top 'proffs top /prof/sessions/kept'
+top 'proffs top /prof/sessions/kept/process/burn'
 shows ' hot$'
 kill -STOP "$daemon"
 press T '?'

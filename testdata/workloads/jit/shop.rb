@@ -140,7 +140,7 @@ end
 def mixed
   thread = Thread.new { compresses }
   Cart.new.each_item
-  Zlib::Inflate.new.inflate(Zlib::Deflate.deflate("x")) { inflated }
+  Zlib::Inflate.new.inflate(["789cab000000790079"].pack("H*")) { inflated } # "x", so that only the thread deflates
   Fiber.new { in_fiber }.resume
   rescues
   Shop::Order.new.会计
