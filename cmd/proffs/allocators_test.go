@@ -79,10 +79,10 @@ func TestOperatorNewCountsOnceAndMayThrow(t *testing.T) {
 	}
 }
 
-func wantByteSplit(t *testing.T, methods Table, prefix string, share func(Table, string) float64) {
+func wantByteSplit(t *testing.T, methods Table, prefix string) {
 	t.Helper()
 	for name, want := range map[string]float64{"seventy": 70, "twenty": 20, "ten": 10} {
-		wantNear(t, methods, name, share(methods, prefix+name), want, 3)
+		wantNear(t, methods, name, Share(methods, prefix+name), want, 3)
 	}
 }
 
@@ -91,7 +91,7 @@ func TestAllocSplitsTheBytesOfC(t *testing.T) {
 	child := startMallocs(t, "split", "50")
 	m := mountMemory(t, child.PID, "period=8K", "alloc")
 	total := child.work()
-	wantByteSplit(t, m.Rows("counters/alloc/methods"), "", Share)
+	wantByteSplit(t, m.Rows("counters/alloc/methods"), "")
 	wantBytes(t, "alloc", m.Int("counters/alloc/value"), total, 5)
 }
 
@@ -100,7 +100,7 @@ func TestAllocSplitsTheBytesOfRust(t *testing.T) {
 	t.Parallel()
 	program := BuildWorkload(t, "rustc", "allocators/boxes.rs", "-O", "-Cstrip=debuginfo", "-Clink-arg=-Wl,-rpath,"+privateLibraries(t))
 	s := RunSaved(t, 0, "--event", "alloc", "--period", "8K", "--max-overhead", "100", "--", program)
-	wantByteSplit(t, s.Rows("methods"), "boxes::", Share)
+	wantByteSplit(t, s.Rows("methods"), "boxes::")
 }
 
 func TestRunSeesTheFirstAllocation(t *testing.T) {
@@ -165,14 +165,16 @@ func TestAllocSplitsTheBytesOfJava(t *testing.T) {
 			m := mountMemory(t, child.PID, "", "alloc")
 			child.work()
 			methods := m.Rows("counters/alloc/methods")
-			// While the JVM replaces code quickly, a few callers cannot be proved, and are [unknown].
-			named := 100 - TotalShare(methods, "[unknown]")
-			wantByteSplit(t, methods, "Allocations.", func(table Table, method string) float64 { return 100 * TotalShare(table, method) / named })
-			for class, want := range map[string]float64{"byte[]": 70, "Allocations$Point": 20, "long[]": 10} {
-				wantNear(t, methods, class, Share(methods, "[new "+class+"]"), want, 3)
-			}
-			if callers := m.Rows("counters/alloc/under/Allocations.twenty/callees"); callers.Top().Method != "[new Allocations$Point]" {
-				t.Errorf("\n%s", callers)
+			for _, want := range []struct {
+				class, method string
+				share         float64
+			}{{"byte[]", "seventy", 70}, {"Allocations$Point", "twenty", 20}, {"long[]", "ten", 10}} {
+				wantNear(t, methods, want.class, Share(methods, "[new "+want.class+"]"), want.share, 3)
+				// Code that the JVM may have replaced before a busy daemon could read it is [unknown], never its caller.
+				callers := m.Rows("counters/alloc/method/[new " + want.class + "]/callers")
+				if named := Share(callers, "Allocations."+want.method); named < 25 || named+Share(callers, "[unknown]") < 99 {
+					t.Errorf("%s:\n%s", want.class, callers)
+				}
 			}
 			wantBytes(t, "alloc", m.Int("counters/alloc/value"), megabytes*1e6, 10)
 			if !strings.Contains(fmt.Sprint(methods.Notes), "only Java objects") || Share(methods, "os::malloc") > 0 {

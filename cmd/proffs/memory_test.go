@@ -46,7 +46,7 @@ func TestAllocAndHeapOfGo(t *testing.T) {
 			m := mountMemory(t, child.PID, "period=128K", "alloc")
 			allocated := child.work()
 			methods := m.Rows("counters/alloc/methods")
-			wantByteSplit(t, methods, "main.", Share)
+			wantByteSplit(t, methods, "main.")
 			wantNear(t, methods, "main.rare", Share(methods, "main.rare"), 0, 0.5)
 			wantBytes(t, "alloc", m.Int("counters/alloc/value"), allocated, 6)
 			wantPprofBytes(m, "counters/alloc/under/main.ten", "alloc_space")

@@ -119,7 +119,7 @@ func (f *frames) kindOf(site *resolve.Site) siteKind {
 func kindOf(place *resolve.Place) siteKind {
 	function, image := place.Frames[len(place.Frames)-1], path.Base(place.Image)
 	switch {
-	case strings.HasPrefix(image, "libjvm.so"), place.Tier == resolve.JIT && function.File == "":
+	case strings.HasPrefix(image, "libjvm.so"), isStub(place.Tier, function):
 		return inJVM
 	case place.Tier != resolve.Native:
 		return inProgram
@@ -135,6 +135,13 @@ func kindOf(place *resolve.Place) siteKind {
 		return inPHP
 	}
 	return inRuntime
+}
+
+// isStub is false for generated code that has no name: it may be the very method that allocates.
+func isStub(tier resolve.Tier, function resolve.Frame) bool {
+	const underRuntime = true
+	return tier == resolve.JIT && function.File == "" &&
+		!owncode.Classify(owncode.Frame{Method: function.Method, Tier: tier}).IsOwn(underRuntime)
 }
 
 // object returns the frame for an object of a class.
