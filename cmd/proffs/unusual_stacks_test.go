@@ -62,7 +62,7 @@ func TestShortThreadsDoNotTakeTheirParentsSamples(t *testing.T) {
 	if _, err := fmt.Sscanf(string(release), "%d.%d", &major, &minor); err != nil || major*100+minor < 612 {
 		t.Skip("before Linux 6.12 they do")
 	}
-	got := RunSaved(t, 0, "--", buildDetours(t), "threads").Read("under/hands_over/samples")
+	got := RunSaved(t, 0, "--", buildDetours(t), "threads", "200").Read("under/hands_over/samples")
 	if samples, _ := strconv.Atoi(strings.TrimSpace(got)); samples < 150 {
 		t.Errorf("200 ms at 999 Hz gave %s", got)
 	}

@@ -2,12 +2,13 @@
 # Runs alone, on one CPU.
 since() { printf '%s\n' "$1" "$(uname -r)" | sort -CV; }
 
-# A parent has its samples, or a note says where they went.
-exits 0 proffs run -- detours threads
-samples=$(awk '$1 != "#" { all += $1 } END { print all + 0 }' stderr)
+# A parent has its 200 samples, or a note says where they went. Its timer stands during a switch, which emulation makes
+# slow, so the work between two switches is long.
+exits 0 proffs run --hz 49 -- detours threads 4000
+samples=$(awk '$NF == "hands_over" { all += $3 } END { print all + 0 }' stderr)
 echo "the parent has $samples samples"
 if since 6.12; then
-	within "$samples" 150 10000
+	within "$samples" 150 250
 	lacks 'Linux 6.12' stderr
 elif ((samples < 150)); then
 	has 'of the CPU time has no samples' stderr

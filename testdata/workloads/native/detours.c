@@ -45,18 +45,18 @@ OWN_FRAME void large(void) {
 	frame[1] = frame[0];
 }
 
-// On one CPU, it works for a moment between threads that end at once.
+// On one CPU, it works for a thousand moments of the given length, between threads that end at once.
 static void *nothing(void *unused) { return NULL; }
-OWN_FRAME void hands_over(void) {
+OWN_FRAME void hands_over(long moment_us) {
 	cpu_set_t one;
 	CPU_ZERO(&one);
 	CPU_SET(sched_getcpu(), &one);
 	sched_setaffinity(0, sizeof one, &one);
-	while (cpu_us() < 200000) {
+	while (cpu_us() < 1000 * moment_us) {
 		pthread_t thread;
 		pthread_create(&thread, NULL, nothing, NULL);
 		pthread_join(thread, NULL);
-		for (int64_t end = cpu_us() + 200; cpu_us() < end;) {}
+		for (int64_t end = cpu_us() + moment_us; cpu_us() < end;) {}
 	}
 }
 
@@ -65,6 +65,6 @@ int main(int argc, char **argv) {
 	if (strcmp(argv[1], "storm") == 0) storms();
 	if (strcmp(argv[1], "context") == 0) switches();
 	if (strcmp(argv[1], "probe") == 0) large();
-	if (strcmp(argv[1], "threads") == 0) hands_over();
+	if (strcmp(argv[1], "threads") == 0) hands_over(atol(argv[2]));
 	return 0;
 }
