@@ -74,6 +74,7 @@ func Open(config Config) (*Collector, error) {
 	hierarchy, kernel := cgroups.Find(), bpf.NewKernel()
 	e := engine.New(engine.Config{
 		Settings: settings, DebugDirs: config.DebugDirs, Hierarchy: hierarchy, Log: config.Log, Capturer: kernel.Walkers,
+		SharedBytes: kernel.Bytes,
 	})
 	e.Pool().SetCache(c.sessions.dir.TrimCache)
 	c.engine = engine.Sync{Engine: e}
@@ -88,7 +89,11 @@ func Open(config Config) (*Collector, error) {
 	c.commands = lifecycle.New(lifecycle.Config{Engine: e, Machine: c.machine, Hierarchy: hierarchy, DriverFor: drivers(perfRings), Log: config.Log})
 
 	loop, quit := engine.NewLoop(e, config.OwnsProcess), make(chan struct{})
-	go loop.Run()
+	if err := loop.Start(); err != nil {
+		perfRings.Close()
+		e.Close()
+		return nil, err
+	}
 	go c.commands.WatchCPUs(quit)
 	c.close = sync.OnceFunc(func() {
 		close(quit)

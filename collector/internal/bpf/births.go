@@ -74,6 +74,3 @@ func (r *Releases) Oldest() (Release, bool) {
 
 // Drop consumes the release that Oldest has returned.
 func (r *Releases) Drop() { r.consumer.Add(releaseBytes) }
-
-// Bytes is the size of the ring.
-func (r *Releases) Bytes() int { return len(r.data) }

@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"sync/atomic"
 
 	"github.com/cilium/ebpf"
 
@@ -29,6 +30,7 @@ var ErrPrivilege = refusal.New(refusal.Denied, "BPF needs root, or CAP_BPF and C
 // Kernel is what all counters share. It loads nothing until a counter asks for a Program.
 type Kernel struct {
 	Walkers *Walkers
+	bytes   atomic.Int64
 
 	mu      sync.Mutex // guards the rest; its holder may block
 	maps    *sharedMaps
@@ -38,6 +40,9 @@ type Kernel struct {
 
 // NewKernel returns one that must be closed after its programs.
 func NewKernel() *Kernel { return &Kernel{Walkers: newWalkers()} }
+
+// Bytes is the memory of the maps that all programs share. It does not block.
+func (k *Kernel) Bytes() int { return int(k.bytes.Load()) }
 
 // Close unloads all that is left.
 func (k *Kernel) Close() {
@@ -61,7 +66,7 @@ func (k *Kernel) prepare(spec *ebpf.CollectionSpec) (err error) {
 	if k.offsets, err = findOffsets(); err != nil {
 		return err
 	}
-	if k.maps, err = newSharedMaps(spec); err != nil {
+	if k.maps, err = newSharedMaps(spec, &k.bytes); err != nil {
 		return explain(err)
 	}
 	k.sinks = make([]bool, k.maps.sinks.MaxEntries())

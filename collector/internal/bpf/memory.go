@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"os"
 	"sync"
@@ -82,6 +83,7 @@ type Memory struct {
 	collection *ebpf.Collection
 	mapped     [][]byte
 	shared     *shared
+	bytes      atomic.Int64
 
 	mu       sync.Mutex // guards the rest
 	accounts []*Account // the unused ones
@@ -119,6 +121,7 @@ func (k *Kernel) LoadMemory(period uint32, heap bool) (*Memory, error) {
 	if m.collection, err = ebpf.NewCollection(spec); err != nil {
 		return nil, explain(err)
 	}
+	m.measure()
 	if err = m.mapAll(); err == nil && !m.coversThreads() {
 		err = ErrOldKernel
 	}
@@ -193,6 +196,11 @@ func (m *Memory) Connect(capturer *Program) (perf.Output, error) {
 	return func(cpu, event int) error { return m.collection.Maps["outputs"].Put(uint32(cpu), uint32(event)) }, nil
 }
 
+// Bytes is the memory of its maps, some of which grow, as of the last Purge.
+func (m *Memory) Bytes() int { return int(m.bytes.Load()) }
+
+func (m *Memory) measure() { m.bytes.Store(int64(bytesOf(maps.Values(m.collection.Maps)))) }
+
 // Costs is the time that one hit takes.
 type Costs struct{ Emulated, Stepped, Return time.Duration }
 
@@ -223,6 +231,7 @@ type block struct {
 
 // Purge removes the blocks of programs that have ended. present returns the account of a probed process, or nil.
 func (m *Memory) Purge(present func(pid int32) *Account) error {
+	defer m.measure()
 	return errors.Join(purge[uint64](m.collection.Maps["blocks"], present), purge[[16]uint16](m.collection.Maps["go_spans"], present))
 }
 

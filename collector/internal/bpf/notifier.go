@@ -49,10 +49,9 @@ func newNotifier(ring *ebpf.Map, notify func()) (*notifier, error) {
 }
 
 func (n *notifier) run(raw syscall.RawConn, notify func()) {
-	for raw.Read(n.consume) == nil { // until close
-		time.Sleep(sampleLag)
+	for last := (time.Time{}); raw.Read(n.consume) == nil; last = time.Now() { // until close
+		time.Sleep(max(sampleLag, notifyPause-time.Since(last)))
 		notify()
-		time.Sleep(notifyPause)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"sync"
@@ -65,6 +66,7 @@ type Program struct {
 	program    *ebpf.Program
 	rings      *ebpf.Memory
 	notifier   *notifier
+	bytes      int
 	assembler  // only the engine's goroutine uses it
 
 	mu        sync.Mutex // guards the rest
@@ -98,6 +100,7 @@ func (k *Kernel) Load(config Config) (*Program, error) {
 	if p.collection, p.program, err = k.maps.load(spec, programType); err != nil {
 		return nil, err
 	}
+	p.bytes = bytesOf(maps.Values(p.collection.Maps))
 	if p.rings, err = p.collection.Maps["rings"].Memory(); err == nil {
 		p.notifier, err = newNotifier(p.collection.Maps["wake_ups"], config.Wake)
 	}
@@ -143,6 +146,9 @@ func configure(spec *ebpf.CollectionSpec, config Config, found offsets) error {
 
 // FD implements perf.Program.
 func (p *Program) FD() int { return p.program.FD() }
+
+// Bytes is the memory of its own maps.
+func (p *Program) Bytes() int { return p.bytes }
 
 // GrantedBytes implements perf.Program.
 func (p *Program) GrantedBytes() int { return p.config.GrantedBytes }

@@ -156,7 +156,7 @@ func (w *Walkers) load(index uint32) error {
 		}
 		collection, program, err := w.maps.load(spec, w.types[l.types])
 		if l.err = err; err == nil {
-			l.err = w.maps.walkers[w.types[l.types]].Put(index, program)
+			l.err = w.maps.addWalker(index, program)
 			collection.Close() // the table holds it
 		}
 	}

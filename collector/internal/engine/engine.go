@@ -13,6 +13,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/proffs/proffs/collector/internal/cgroups"
@@ -20,6 +21,7 @@ import (
 	"github.com/proffs/proffs/collector/internal/ingest"
 	"github.com/proffs/proffs/collector/internal/memory"
 	"github.com/proffs/proffs/collector/internal/option"
+	"github.com/proffs/proffs/collector/internal/pace"
 	"github.com/proffs/proffs/collector/internal/perf"
 	"github.com/proffs/proffs/collector/internal/sampler"
 	"github.com/proffs/proffs/collector/refusal"
@@ -36,12 +38,16 @@ type Config struct {
 	Hierarchy cgroups.Hierarchy
 	Log       *slog.Logger
 	Capturer  jit.Capturer // may be nil
+	// SharedBytes, if set, tells the kernel's memory that is no one counter's. It must not block.
+	SharedBytes func() int
 }
 
 // Engine is a set of counters, and the reading of their records.
 type Engine struct {
-	wake chan struct{}
-	pool memory.Pool
+	alarm atomic.Pointer[pace.Alarm] // nil until a Loop has started
+	pool  memory.Pool
+
+	sharedBytes func() int
 
 	mu            sync.Mutex // guards the rest, and every Counter, Subscription and attached sampler
 	settings      option.Settings
@@ -57,7 +63,7 @@ type Engine struct {
 // New returns an engine with no counters. Without a Loop, it drains only through a Sync.
 func New(config Config) *Engine {
 	log := newNonBlockingLog(config.Log)
-	e := &Engine{wake: make(chan struct{}, 1), counters: map[string]*Counter{}, guard: guard.Limited{Log: log}}
+	e := &Engine{sharedBytes: config.SharedBytes, counters: map[string]*Counter{}, guard: guard.Limited{Log: log}}
 	e.pipeline = ingest.New(ingest.Config{
 		DebugDirs: config.DebugDirs, Log: log, Hierarchy: config.Hierarchy, Capturer: config.Capturer, Recordings: e.recordings,
 	})
@@ -83,9 +89,8 @@ func (e *Engine) Pool() *memory.Pool { return &e.pool }
 
 // Wake has the loop drain soon. It takes no lock.
 func (e *Engine) Wake() {
-	select {
-	case e.wake <- struct{}{}:
-	default:
+	if alarm := e.alarm.Load(); alarm != nil {
+		alarm.Wake()
 	}
 }
 
@@ -105,7 +110,7 @@ func (e *Engine) SetSettings(settings option.Settings) {
 	e.pipeline.Resolver.SetJIT(settings.JIT == option.On)
 }
 
-// BufferBytes is the memory that the counters' samplers hold in the kernel.
+// BufferBytes is the memory that the counters' samplers hold in the kernel: rings and BPF maps.
 func (e *Engine) BufferBytes() int {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -113,6 +118,9 @@ func (e *Engine) BufferBytes() int {
 }
 
 func (e *Engine) bufferBytes() (total int) {
+	if e.sharedBytes != nil {
+		total = e.sharedBytes()
+	}
 	for s := range e.samplers {
 		total += s.Info().Bytes
 	}

@@ -20,7 +20,7 @@ const (
 type Loop struct {
 	engine      *Engine
 	ownsProcess bool
-	quit, done  chan struct{}
+	done        chan struct{}
 
 	pacer           pace.Pacer
 	heap            memory.Heap
@@ -29,29 +29,31 @@ type Loop struct {
 
 // NewLoop returns a loop that has not been started. With ownsProcess, it also sets Go's memory limit.
 func NewLoop(e *Engine, ownsProcess bool) *Loop {
-	return &Loop{engine: e, ownsProcess: ownsProcess, quit: make(chan struct{}), done: make(chan struct{})}
+	return &Loop{engine: e, ownsProcess: ownsProcess, done: make(chan struct{})}
 }
 
-// Run returns once Stop has been called.
-func (l *Loop) Run() {
-	defer close(l.done)
-	for timer := time.NewTimer(0); ; timer.Reset(l.Iterate()) {
-		select {
-		case <-timer.C:
-		case <-l.engine.wake:
-		case <-l.quit:
-			return
-		}
+// Start runs it on a goroutine of its own. An engine has one such loop.
+func (l *Loop) Start() error {
+	alarm, err := pace.NewAlarm()
+	if err != nil {
+		return err
 	}
+	l.engine.alarm.Store(alarm)
+	go func() {
+		defer close(l.done)
+		for alarm.Sleep(l.Iterate()) {
+		}
+	}()
+	return nil
 }
 
-// Stop ends Run, and waits for it.
+// Stop ends a loop that has been started, and waits for it.
 func (l *Loop) Stop() {
-	close(l.quit)
+	l.engine.alarm.Load().Close()
 	<-l.done
 }
 
-// Iterate is one turn of Run. It drains, does the housekeeping that is due, and returns how long to sleep.
+// Iterate is one turn of the loop. It drains, does the housekeeping that is due, and returns how long to sleep.
 func (l *Loop) Iterate() (sleep time.Duration) {
 	e, p := l.engine, l.engine.pipeline
 	e.mu.Lock()

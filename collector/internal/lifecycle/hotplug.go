@@ -4,19 +4,18 @@ import (
 	"time"
 
 	"github.com/proffs/proffs/collector/internal/guard"
+	"github.com/proffs/proffs/collector/internal/pace"
 	"github.com/proffs/proffs/collector/internal/sampler"
 )
 
 // cpuCheckPause is how long a new CPU may go uncounted. The kernel sends no record of one.
-const cpuCheckPause = 3 * time.Second
+const cpuCheckPause = pace.Dormant
 
 // WatchCPUs extends the counters to the CPUs that come online, until quit is closed.
 func (c *Commands) WatchCPUs(quit <-chan struct{}) {
-	ticker := time.NewTicker(cpuCheckPause)
-	defer ticker.Stop()
 	for logged := (failures{}); ; {
 		select {
-		case <-ticker.C:
+		case <-time.After(pace.UntilMultiple(cpuCheckPause, time.Now())):
 			if online, err := c.machine.OnlineCPUs(); err == nil { // otherwise the next look may tell
 				logged = c.addCPUs(online, logged)
 			}

@@ -17,12 +17,21 @@ const (
 	// Busy is for samples of known code. With this and the longer ones, a tracker's first record wakes the engine.
 	Busy = 100 * time.Millisecond
 	// Notified is the same where the first sample of each process wakes the engine.
-	Notified = 250 * time.Millisecond
+	Notified = 500 * time.Millisecond
 	// Idle is for when there are next to no samples.
 	Idle = 500 * time.Millisecond
-	// Dormant is for when, besides, nothing can change without a record.
-	Dormant = 2 * time.Second
+	// Dormant is for when, besides, nothing can change without a record. That sleep ends on a multiple of it.
+	Dormant = 3 * time.Second
 )
+
+// epoch is where the multiples are counted from.
+var epoch = time.Now()
+
+// UntilMultiple returns the time until the next multiple of a period. Periodic work that sleeps for this long, with Dormant
+// or a multiple of that as its period, shares one wake-up with an idle engine.
+func UntilMultiple(period time.Duration, now time.Time) time.Duration {
+	return period - now.Sub(epoch)%period
+}
 
 const (
 	// holdFor is how long Hurried, JIT and NewCode last after their cause.
@@ -31,7 +40,7 @@ const (
 	// their names if it does free that code, or exits, meanwhile.
 	stableBatch = 10
 	// walkedBatch is the same for samples that have brought their runtime's frames with them.
-	walkedBatch = 25
+	walkedBatch = 50
 	// idleSamples is the most that one drain finds on an idle machine.
 	idleSamples = 3
 )
@@ -61,7 +70,7 @@ const (
 	Losing   Urgency = iota // the runtime frees code so often that samples are losing their names
 	Changing                // the runtime may free code at any moment
 	Stable                  // its code seldom changes
-	Walked                  // besides, BPF has copied its frames
+	Walked                  // besides, BPF has copied its frames, or it has long been stable
 )
 
 // Deferred notes a sample that could not be named at once. interval is the time between its CPU's samples.
@@ -111,7 +120,7 @@ func (p *Pacer) Sleep(seen Activity, dormant bool, now time.Time) time.Duration 
 	case !seen.IsIdle():
 		sleep = Notified
 	case dormant:
-		sleep = Dormant
+		sleep = UntilMultiple(Dormant, now)
 	}
 	if now.Before(p.jitUntil) {
 		sleep = min(sleep, p.jitSleep)

@@ -31,11 +31,11 @@ func TestSleepIsAsLongAsNamesAllow(t *testing.T) {
 		"a stable JVM and another JIT": {deferred(99, Changing, Stable), false, JIT, JIT},
 	} {
 		var p Pacer
-		now := time.Now()
+		now := epoch
 		if got := p.Sleep(c.seen, c.dormant, now); got != c.want {
 			t.Errorf("%s: sleeps for %v, want %v", name, got, c.want)
 		}
-		if got := p.Sleep(Activity{}, c.dormant, now.Add(JIT)); got != c.next {
+		if got := p.Sleep(Activity{}, c.dormant, now.Add(JIT)); got != min(c.next, Dormant-JIT) {
 			t.Errorf("%s: then sleeps for %v, want %v", name, got, c.next)
 		}
 		if got := p.Sleep(Activity{}, false, now.Add(time.Second)); got != Idle {

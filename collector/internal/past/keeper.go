@@ -17,6 +17,7 @@ import (
 
 	"github.com/proffs/proffs/collector/internal/engine"
 	"github.com/proffs/proffs/collector/internal/guard"
+	"github.com/proffs/proffs/collector/internal/pace"
 	"github.com/proffs/proffs/collector/internal/past/file"
 	"github.com/proffs/proffs/collector/internal/past/write"
 	"github.com/proffs/proffs/collector/internal/perf"
@@ -26,8 +27,9 @@ import (
 )
 
 const (
-	// roundEvery leaves time, within the 10 s that a crash may cost, for a round's own work and for the disk.
-	roundEvery = 7 * time.Second
+	// roundEvery leaves time, within the 10 s that a crash may cost, for a dormant engine to name a sample, for a round's own
+	// work and for the disk.
+	roundEvery = 2 * pace.Dormant
 	// upkeepFor is how long upkeep may begin new jobs before a round or a reader has a turn.
 	upkeepFor   = 500 * time.Millisecond
 	upkeepEvery = 10 * time.Minute
@@ -103,7 +105,7 @@ func Start(config Config) *Keeper {
 
 func (k *Keeper) run() {
 	defer close(k.done)
-	rounds := time.NewTicker(roundEvery)
+	rounds := time.NewTimer(pace.UntilMultiple(roundEvery, time.Now()))
 	defer rounds.Stop()
 	routine := request{work: func() error { return k.round(write.Routine) }}
 	now := make(chan time.Time)
@@ -125,6 +127,7 @@ func (k *Keeper) run() {
 		select {
 		case r = <-k.requests:
 		case <-rounds.C:
+			rounds.Reset(pace.UntilMultiple(roundEvery, time.Now()))
 			r = routine
 		case <-k.follower.Urgent():
 			r = routine

@@ -71,7 +71,7 @@ type Stream interface {
 // Info describes an open sampler.
 type Info struct {
 	Tracker Tracker // nil if it takes no samples
-	Bytes   int     // of its buffers in the kernel
+	Bytes   int     // of its rings and BPF maps
 	Capture Capture
 	// Problems, if set, says what keeps a running sampler from covering its target. It needs no lock, and may block.
 	Problems func() []string
@@ -119,6 +119,6 @@ type Host interface {
 	// Wake has the engine read the streams soon. It needs no lock and takes none.
 	Wake()
 	Settings() option.Settings
-	// BufferBytes adds up the Info.Bytes of all counters.
+	// BufferBytes adds up the Info.Bytes of all counters, and the BPF maps that they share.
 	BufferBytes() int
 }

@@ -155,7 +155,7 @@ func (s *memorySampler) Flush(perf.Time) { s.blocks.mappings.tidy(s.programs.Los
 
 // Tick polls for frees, which send no wake-up.
 func (s *memorySampler) Tick(now time.Time, idle bool) time.Duration {
-	return min(s.Sampler.Tick(now, idle), pace.Notified)
+	return min(s.Sampler.Tick(now, idle), pace.Notified/2)
 }
 
 func (s *memorySampler) Stats() (sampler.Stats, error) {

@@ -25,7 +25,7 @@ func newDriver(t testing.TB) (engine.Sync, *Driver) {
 	return e, driver
 }
 
-func start(t testing.TB, e engine.Sync, driver *Driver, def sampler.Definition) *engine.Counter {
+func start(t testing.TB, e engine.Sync, driver sampler.Driver, def sampler.Definition) *engine.Counter {
 	k := e.NewCounter(engine.DefaultCounter, driver)
 	s := must(k.Open(def))
 	t.Cleanup(s.Close)

@@ -130,6 +130,9 @@ func (s *Sampler) Info() sampler.Info {
 	if s.tracker != nil {
 		info.Tracker, info.Bytes = processTracker{s}, s.events.Bytes()+s.tracker.Bytes()
 	}
+	if s.capture.program != nil {
+		info.Bytes += s.capture.program.Bytes()
+	}
 	return info
 }
 
