@@ -1,6 +1,9 @@
 package store
 
-import "math/bits"
+import (
+	"math/bits"
+	"slices"
+)
 
 const (
 	indexShards     = 32
@@ -42,17 +45,27 @@ func (x *index[ID]) insert(hash uint32, id ID, hashOf func(ID) uint32) {
 		shard.widen(id + 1)
 	}
 	if shard.used*4 >= len(shard.slots)*3 {
-		old := shard.slots
-		shard.slots = make([]ID, max(8, shard.used*2))
-		x.slots += len(shard.slots) - len(old)
-		for _, slot := range old {
-			if slot != 0 {
-				shard.place(hashOf(slot&shard.idMask-1), slot&shard.idMask-1)
-			}
-		}
+		x.slots += shard.grow(hashOf)
 	}
 	shard.place(hash, id)
 	shard.used++
+}
+
+// grow returns the number of slots added.
+func (s *indexShard[ID]) grow(hashOf func(ID) uint32) int {
+	old := s.slots
+	s.slots = make([]ID, max(8, s.used*2))
+	// Each hash costs a cache miss. In a loop with no branch to mispredict, the processor waits for many at once.
+	var hashes [64]uint32
+	for group := range slices.Chunk(slices.DeleteFunc(old, func(slot ID) bool { return slot == 0 }), len(hashes)) {
+		for i, slot := range group {
+			hashes[i] = hashOf(slot&s.idMask - 1)
+		}
+		for i, slot := range group {
+			s.place(hashes[i], slot&s.idMask-1)
+		}
+	}
+	return len(s.slots) - len(old)
 }
 
 // reserve sizes an empty index for n entries.

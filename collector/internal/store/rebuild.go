@@ -115,7 +115,7 @@ func (s *Store) imported(row Row, stack *storedStack) Row {
 	task.Process = s.process(from.process(task.Process))
 	task.Labels = task.Labels.mapped(func(id TextID) TextID { return s.text(from.Texts.At(id)) })
 	stack.load(row.Stack)
-	row.Task, row.Stack = s.task(task), s.stack(stack, row.Truncated())
+	row.Task, row.Stack = s.task(task), s.stack(stack, row.Truncated(), task.TID)
 	return row
 }
 

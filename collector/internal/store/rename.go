@@ -50,7 +50,7 @@ func (s *Store) Replace(since Time, by map[Key][]Span) bool {
 			}
 			if !replaced.load(row.Stack, row.Time) {
 				untouched[row.Stack] = true
-			} else if stack := s.stack(&replaced, row.Truncated()); stack != row.Stack {
+			} else if stack := s.stack(&replaced, row.Truncated(), s.tables.Tasks.At(row.Task).TID); stack != row.Stack {
 				if !copied {
 					chunk.Rows, copied = append(make([]Row, 0, cap(chunk.Rows)), chunk.Rows...), true
 				}

@@ -22,8 +22,9 @@ func (s placeholderStack) Location(int) Location {
 	return Location{Image: name, Tier: NoTier, Frames: []Frame{{Method: name}}}
 }
 
-// stack interns a stack. One that was seen before costs a single lookup, checked against the trie.
-func (s *Store) stack(stack Stack, truncated bool) StackID {
+// stack interns a stack of a thread. One that was seen before costs a single lookup, checked against the trie. The outer
+// frames that the thread's last stack had too are neither looked up nor checked again.
+func (s *Store) stack(stack Stack, truncated bool, tid int32) StackID {
 	root := WholeRoot
 	if truncated {
 		root = TruncatedRoot
@@ -34,19 +35,22 @@ func (s *Store) stack(stack Stack, truncated bool) StackID {
 		keys, hash = append(keys, key), Mix(hash*3, uint64(key))
 	}
 	s.keys = keys
-	keyHash := hashWord(hash)
-	if id, ok := s.stacks.find(keyHash, func(id StackID) bool {
+	keyHash, last := hashWord(hash), s.last.of(tid)
+	outer, inner := last.keepShared(root, keys)
+	id, ok := s.stacks.find(keyHash, func(id StackID) bool {
 		entry := s.tables.Stacks.At(id)
-		return entry.keyHash == keyHash && s.hasKeys(entry.Node, keys, root)
-	}); ok {
-		return id
+		return entry.keyHash == keyHash && s.hasKeys(entry.Node, inner, outer)
+	})
+	if !ok {
+		id = appendIndexed(&s.tables.Stacks, &s.stacks, StackEntry{s.path(stack, inner, outer), keyHash})
 	}
-	return appendIndexed(&s.tables.Stacks, &s.stacks, StackEntry{s.path(stack, keys, root), keyHash})
+	last.extend(inner, s.tables.Stacks.At(id).Node, &s.tables.Nodes)
+	return id
 }
 
-// path interns the nodes of a stack, and returns the innermost.
-func (s *Store) path(stack Stack, keys []Key, root NodeID) NodeID {
-	node, unknown := root, len(keys)
+// path interns the nodes of a stack's first keys, whose callers are outer, and returns the innermost.
+func (s *Store) path(stack Stack, keys []Key, outer NodeID) NodeID {
+	node, unknown := outer, len(keys)
 	for ; unknown > 0; unknown-- {
 		child, ok := s.findChild(node, keys[unknown-1])
 		if !ok {
@@ -92,8 +96,8 @@ func (s *Store) appendNode(node Node) NodeID {
 
 func (l *LocationEntry) is(key Key) bool { return l.key == key && l.Detail == Exact }
 
-// hasKeys reports whether the nodes from id up to root have exactly these keys.
-func (s *Store) hasKeys(id NodeID, keys []Key, root NodeID) bool {
+// hasKeys reports whether the nodes from id up to outer have exactly these keys.
+func (s *Store) hasKeys(id NodeID, keys []Key, outer NodeID) bool {
 	for _, key := range keys {
 		if id.IsRoot() {
 			return false
@@ -104,7 +108,7 @@ func (s *Store) hasKeys(id NodeID, keys []Key, root NodeID) bool {
 		}
 		id = node.Parent
 	}
-	return id == root
+	return id == outer
 }
 
 func (s *Store) findLocation(key Key) (LocationID, bool) {

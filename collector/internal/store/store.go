@@ -27,6 +27,7 @@ type Store struct {
 	totals    index[TotalID]
 
 	keys       []Key // scratch
+	last       lastStacks
 	largestKey Key
 	added      int // rows since the last Trim
 	folded     int // rows that have left the history
@@ -63,7 +64,7 @@ func (s *Store) Add(sample *Sample) {
 		}
 		task.Labels[l] = s.text(value)
 	}
-	row := NewRow(sample.Time, s.internTask(&task), s.stack(stack, truncated), sample.CPU, sample.Count, sample.Value, truncated)
+	row := NewRow(sample.Time, s.internTask(&task), s.stack(stack, truncated, tid), sample.CPU, sample.Count, sample.Value, truncated)
 	s.tables.History.Append(row)
 	s.added++
 }
@@ -94,7 +95,7 @@ func (s *Store) Bytes() int { return s.sampleBytes() + s.series.Sums.Bytes() }
 
 // sampleBytes leaves out the running sums, so that reading never causes folding.
 func (s *Store) sampleBytes() int {
-	return int(unsafe.Sizeof(*s)) + s.tables.Bytes() + s.texts.bytes() + s.methods.bytes() + s.functions.bytes() +
+	return int(unsafe.Sizeof(*s)) + s.tables.Bytes() + s.last.bytes() + s.texts.bytes() + s.methods.bytes() + s.functions.bytes() +
 		s.locations.bytes() + s.nodes.bytes() + s.stacks.bytes() + s.processes.bytes() + s.pids.bytes() + s.tasks.bytes() + s.totals.bytes()
 }
 
