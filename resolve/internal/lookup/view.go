@@ -43,12 +43,13 @@ type View struct {
 
 	process *Process
 	space   space.Space
+	found   *space.Mapping // the latest, since the next frame is mostly in it too
 	mapper  elffile.Mapper
 }
 
 // Reset makes v the view of a process that had the given mappings at the given time.
 func (v *View) Reset(p *Process, s space.Space, at jit.Time, mode images.WaitMode) {
-	v.Mode, v.Code, v.Suspend, v.process, v.space = mode, nil, false, p, s
+	v.Mode, v.Code, v.Suspend, v.process, v.space, v.found = mode, nil, false, p, s, nil
 	v.mapper = elffile.Mapper{PID: p.PID, RanAt: at, Ancestors: *p.Ancestors, User: p.User}
 }
 
@@ -112,7 +113,10 @@ func (v *View) UserAt(address uint64, resumable bool) (*sites.Site, unwind.Kind)
 // that is the file's. It is not ready if it must read the process first, and may not wait.
 func (v *View) mappingAt(address uint64) (m *space.Mapping, ready bool) {
 	v.mapper.Address = address
-	if m = v.space.Find(address); m != nil && m.Image != nil {
+	if v.found == nil || address < v.found.Start || address >= v.found.End {
+		v.found = v.space.Find(address)
+	}
+	if m = v.found; m != nil && m.Image != nil {
 		moves := &v.process.Moves
 		if moves.Due(v.mapper.RanAt) && v.Mode != images.BestEffort {
 			if v.Mode == images.NoWait {

@@ -51,9 +51,9 @@ func (w *Walker) unwindOnce() Ending {
 		if s.Root {
 			return Whole
 		}
-		w.noteFrame(&s, before)
+		w.noteFrame(s, before)
 		frames := len(w.Stack.Sites)
-		if end := w.step(&s); end == Truncated && len(w.Stack.Sites) == frames && w.stepByRuntime() {
+		if end := w.step(s); end == Truncated && len(w.Stack.Sites) == frames && w.stepByRuntime() {
 			continue
 		} else if end != Continue {
 			if end == Blocked {

@@ -21,9 +21,9 @@ func (w *Walker) push(site *sites.Site) Ending {
 	return Continue
 }
 
-// visit pushes the frame at a user address, and returns how to leave it. A runtime that steps over the frame itself
-// moves the registers instead.
-func (w *Walker) visit(pc uint64, resumable bool) (steps.Steps, Ending) {
+// visit pushes the frame at a user address. Unless that ends the walk, it returns how to leave the frame, which holds
+// until the next visit to generated code. A runtime that steps over the frame itself moves the registers instead.
+func (w *Walker) visit(pc uint64, resumable bool) (*steps.Steps, Ending) {
 	marker := w.Markers.Untracked
 	w.callSite, w.frameSP = CallSite(pc, w.exact), w.regs.Value[w.Arch.SP]
 	if !w.Sample.Untracked {
@@ -31,43 +31,42 @@ func (w *Walker) visit(pc uint64, resumable bool) (steps.Steps, Ending) {
 		switch kind {
 		case Native:
 			w.site, w.stepCarry = site, 0
-			return *sites.StepsOf(site), w.push(site)
+			return sites.StepsOf(site), w.push(site)
 		case Claimable:
 			w.site, w.stepCarry = site, 0
-			return *sites.StepsOf(site), w.visitClaimable(pc)
+			return sites.StepsOf(site), w.visitClaimable(pc)
 		case Generated:
-			return w.visitGenerated(pc)
+			return &w.leave, w.visitGenerated(pc)
 		case NotLoaded:
-			return steps.Steps{}, Blocked
+			return nil, Blocked
 		}
 		marker = w.Markers.Unmapped
 	}
 	if len(w.Stack.Sites) == 0 {
 		w.push(marker)
 	}
-	return steps.Steps{}, Truncated
+	return nil, Truncated
 }
 
-func (w *Walker) visitGenerated(pc uint64) (steps.Steps, Ending) {
+func (w *Walker) visitGenerated(pc uint64) Ending {
 	source, state := w.Code.Runtime()
-	var leave steps.Steps
 	switch state {
 	case RuntimeNotYet:
-		return steps.Steps{}, Blocked
+		return Blocked
 	case RuntimeLate:
 		w.push(w.Markers.JITLate)
-		return steps.Steps{}, Truncated
+		return Truncated
 	case RuntimeOff:
-		w.site, leave = w.Markers.JITOff, w.stepsWithoutRuntime()
+		w.site, w.leave = w.Markers.JITOff, w.stepsWithoutRuntime()
 	case RuntimeTooLarge:
-		w.site, leave = w.Markers.JITTooLarge, w.stepsWithoutRuntime()
+		w.site, w.leave = w.Markers.JITTooLarge, w.stepsWithoutRuntime()
 	case RuntimeReady:
 		var stepped bool
 		cursor := w.fillCursor(source.Cursor(), pc, w.stepCarry)
-		w.site, leave, stepped = source.Step(cursor)
+		w.site, w.leave, stepped = source.Step(cursor)
 		w.stepCarry = w.readCursor(cursor, stepped)
 	}
-	return leave, w.push(w.site)
+	return w.push(w.site)
 }
 
 // stepsWithoutRuntime follows the frame pointer of generated code that cannot be read, unless a word under it, or the

@@ -7,6 +7,7 @@ import (
 	"github.com/proffs/proffs/resolve/internal/arch"
 	"github.com/proffs/proffs/resolve/internal/cfi"
 	"github.com/proffs/proffs/resolve/internal/sites"
+	"github.com/proffs/proffs/resolve/internal/steps"
 )
 
 // Walker unwinds one sample. Set its exported fields, and call Walk.
@@ -22,6 +23,7 @@ type Walker struct {
 	bytes cfi.Stack
 	exact bool        // the PC was interrupted, so it is no return address
 	site  *sites.Site // of the code at the PC, even if a runtime has replaced the frame
+	leave steps.Steps // if that code is generated; a site in a file has its own
 
 	stepCarry    uint64 // jit.Cursor.Carry, between adjacent frames of generated code
 	claimCarry   uint64 // the same, between all the frames that are offered to a runtime
