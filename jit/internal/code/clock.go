@@ -1,15 +1,12 @@
 package code
 
-import (
-	"unsafe"
-
-	"golang.org/x/sys/unix"
-)
+import _ "unsafe" // for linkname
 
 // Now is the time on the clock of samples.
-func Now() Time {
-	var now unix.Timespec
-	// It cannot fail or block, and unix.ClockGettime would wake the Go runtime's sysmon thread.
-	_, _, _ = unix.RawSyscall(unix.SYS_CLOCK_GETTIME, unix.CLOCK_MONOTONIC, uintptr(unsafe.Pointer(&now)), 0)
-	return Time(now.Nano())
-}
+func Now() Time { return Time(nanotime()) }
+
+// nanotime reads CLOCK_MONOTONIC through the vDSO, as nothing that Go exports does without an offset. Each read of a
+// runtime's memory is timed, and a system call for that would add a tenth to its cost.
+//
+//go:linkname nanotime runtime.nanotime
+func nanotime() int64
