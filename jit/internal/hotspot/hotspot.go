@@ -6,9 +6,9 @@
 // proved to have been there. A sample outside those times is [unknown].
 //
 // internal/vm decodes the JVM's structures, and internal/frames finds callers in machine code. This package adds the
-// caches of CodeBlobs (blobs.go), Methods (methods.go) and addresses (sites.go), the JVM's counters that tell when
-// those may be stale (counters.go, guards.go), the unwinder (step.go), virtual threads (virtual.go) and the names of
-// threads (threads.go).
+// caches of CodeBlobs (blobs.go), Methods (methods.go) and addresses (sites.go, returns.go), the JVM's counters that
+// tell when those may be stale (counters.go, guards.go), the unwinder (step.go), virtual threads (virtual.go) and the
+// names of threads (threads.go).
 package hotspot
 
 import (

@@ -36,6 +36,7 @@ type jvm struct {
 	methods  *methodCache
 	blobs    *blobCache
 	sites    *siteCache
+	returns  liveReturns
 	threads  threadNames
 	virtual  virtualThreads
 
@@ -80,6 +81,7 @@ func openJVM(target code.Target, memory *remote.Memory, text uint64, shared *jou
 	j.methods = newMethodCache(j.vm, j.counters)
 	j.blobs = &blobCache{vm: j.vm, counters: j.counters, methods: j.methods, shared: shared, header: make([]byte, j.vm.HeaderSize())}
 	j.sites = newSiteCache(j.vm, j.blobs, private[stubList])
+	j.returns.counter = &j.counters.code.freeCounter
 	j.threads = threadNames{vm: j.vm, shared: shared, pid: memory.PID()}
 	j.virtual = virtualThreads{jvm: j, target: target}
 
@@ -114,7 +116,7 @@ func (j *jvm) refresh(maps code.Mappings) (again time.Duration, hurried bool) {
 	if j.counters.observeAll() != nil {
 		return 0, false
 	}
-	j.shared.MayDefer.Store(j.misses.mayDefer(j.counters.code.until))
+	j.publishPace(j.counters.code.until)
 	j.blobs.scanFreed()
 	bytes := j.cacheBytes() + j.vm.Bytes() + j.threads.bytes() + cap(j.virtual.chunk) + len(j.sites.interpreter.Code)
 	j.shared.Cached.Store(int64(bytes))
@@ -124,12 +126,18 @@ func (j *jvm) refresh(maps code.Mappings) (again time.Duration, hurried bool) {
 	return idleRefresh, false
 }
 
+func (j *jvm) publishPace(now code.Time) {
+	j.shared.MayDefer.Store(j.misses.mayDefer(now))
+	j.shared.IsSettled.Store(j.misses.isSettled(now))
+}
+
 // trim keeps the caches within their budget. Sites are most of it and cost one read each to get back, so they go first.
 func (j *jvm) trim() {
 	if j.cacheBytes() <= cacheBudget {
 		return
 	}
 	j.sites.clear()
+	j.returns.clear()
 	j.methods.recount()
 	j.blobs.recount()
 	if j.cacheBytes() > cacheBudget/2 {
@@ -138,7 +146,9 @@ func (j *jvm) trim() {
 	}
 }
 
-func (j *jvm) cacheBytes() int { return j.methods.bytes + j.blobs.bytes + j.sites.bytes }
+func (j *jvm) cacheBytes() int {
+	return j.methods.bytes + j.blobs.bytes + j.sites.bytes + j.returns.bytes()
+}
 
 // unnamed returns the [unknown] that explains a failed lookup for the sample of the given time.
 func (j *jvm) unnamed(err error, sample code.Time) *code.Name {
@@ -148,7 +158,7 @@ func (j *jvm) unnamed(err error, sample code.Time) *code.Name {
 		return j.unknown.exited
 	case errors.Is(err, errUnproved), errors.Is(err, vm.ErrNoBlob):
 		j.misses.miss(sample)
-		j.shared.MayDefer.Store(j.misses.mayDefer(sample))
+		j.publishPace(sample)
 		return j.unknown.replaced
 	}
 	j.shared.AddProblem("some of the JVM's records were gone or made no sense when they were read")

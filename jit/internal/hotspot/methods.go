@@ -33,6 +33,10 @@ type methodCache struct {
 
 	byAddress map[uint64]*method
 	bytes     int // grows until recount
+
+	// liveClasses has those of the live methods of one generation. They last as long, so another method need not read its own.
+	liveClasses vm.Classes
+	generation  uint64
 }
 
 func newMethodCache(v *vm.VM, c *counters) *methodCache {
@@ -48,7 +52,14 @@ func (mc *methodCache) recount() {
 	}
 }
 
-func (mc *methodCache) clear() { mc.byAddress, mc.bytes = map[uint64]*method{}, 0 }
+func (mc *methodCache) clear() { mc.byAddress, mc.liveClasses, mc.bytes = map[uint64]*method{}, nil, 0 }
+
+func (mc *methodCache) classes() vm.Classes {
+	if now := mc.counters.classes.generation; mc.generation != now || mc.liveClasses == nil {
+		mc.liveClasses, mc.generation = vm.Classes{}, now
+	}
+	return mc.liveClasses
+}
 
 // at returns the method that was at an address at time t, when it was on a stack.
 func (mc *methodCache) at(address uint64, t code.Time) (*method, error) {
@@ -75,20 +86,26 @@ func (mc *methodCache) at(address uint64, t code.Time) (*method, error) {
 			return nil, err
 		}
 	}
+	wasLive := counter.isLive(&m.validity)
 	if !counter.confirm(&m.validity, t) {
 		return nil, errUnproved
+	}
+	if !wasLive && counter.isLive(&m.validity) {
+		mc.classes().Add(m.Method)
 	}
 	return m, nil
 }
 
 func (mc *methodCache) read(address uint64, t code.Time) (*method, error) {
 	counter := &mc.counters.classes
-	began := code.Now()
-	read, readErr := mc.vm.Method(address)
+	began, known := code.Now(), mc.classes()
+	read, readErr := mc.vm.Method(address, known)
 	when, err := mc.counters.observe(counter)
 	switch {
 	case err != nil:
 		return nil, err
+	case len(known) > 0 && mc.generation != counter.generation: // its class may be a new one, in the place of a known one
+		return mc.read(address, t)
 	case readErr != nil && t < counter.since:
 		return nil, errUnproved
 	case readErr != nil:

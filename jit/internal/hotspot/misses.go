@@ -10,6 +10,8 @@ const (
 	// warmUp is how long a JVM's samples are looked up promptly in any case. Its exit costs the names of one batch,
 	// which would be much of a short-lived JVM's profile.
 	warmUp = code.Time(5 * time.Second)
+	// settleAfter is the same for the longest batches.
+	settleAfter = code.Time(25 * time.Second)
 	// missEvery is how often a sample may lose a name by being looked up too late: 0.3% of a busy thread's at 99 Hz.
 	missEvery = code.Time(3 * time.Second)
 	// missBurst is how far that allowance may be saved up, or overdrawn.
@@ -34,6 +36,12 @@ type missBudget struct {
 }
 
 func (b *missBudget) mayDefer(now code.Time) bool { return now > max(b.opened+warmUp, b.spentUntil) }
+
+// isSettled is mayDefer for the longest batches. They take half of the allowance to be left, so that a JVM with too many
+// misses for them does not fall to the shortest.
+func (b *missBudget) isSettled(now code.Time) bool {
+	return now > max(b.opened+settleAfter, b.spentUntil+missBurst/2)
+}
 
 func (b *missBudget) mustHurry(now code.Time) bool {
 	return b.owed > freeMisses*samplesPerMiss && now < b.lastMiss+hurryFor

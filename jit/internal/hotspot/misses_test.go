@@ -29,6 +29,23 @@ func TestLookupsMayWaitOnlyWhileFewSamplesMiss(t *testing.T) {
 	expect(231*second, true, "half a minute after them")
 }
 
+func TestTheLongestBatchesEndBeforeTheAllowanceDoes(t *testing.T) {
+	const second = code.Time(time.Second)
+	b := missBudget{opened: 100 * second}
+	if b.isSettled(124*second) || !b.isSettled(126*second) {
+		t.Error("want it settled after 25 s")
+	}
+	for i := range code.Time(6) {
+		if !b.isSettled(200*second + i) {
+			t.Errorf("unsettled by %d misses", i)
+		}
+		b.miss(200*second + i)
+	}
+	if b.isSettled(201*second) || !b.mayDefer(201*second) || !b.isSettled(204*second) {
+		t.Error("after six misses, want batches of the middle length for 3 s")
+	}
+}
+
 func TestLookupsHurryOnlyWhileManyPromptOnesMiss(t *testing.T) {
 	const second, period = code.Time(time.Second), code.Time(time.Millisecond)
 	// run takes samples of three frames each, of which every so many miss. It returns the time after them.

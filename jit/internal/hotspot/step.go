@@ -11,6 +11,12 @@ import (
 // step names the frame at a cursor in the code cache, and moves the cursor to its caller if that can be confirmed.
 func (j *jvm) step(c *code.Cursor) code.Step {
 	j.misses.sampled(c.Time)
+	if r, ok := j.returns.at(c.PC, c.Time); ok && !c.Exact && len(c.Stack) > 0 {
+		if rule := r.rule(); j.move(&rule, false, nil, c) {
+			return code.Step{Name: r.name, Unwind: code.Stepped}
+		}
+		return code.Step{Name: r.name, Unwind: code.Stuck}
+	}
 	s, err := j.frameAt(c)
 	if err != nil {
 		return code.Step{Name: j.unnamed(err, c.Time), Unwind: code.Stuck}
@@ -33,37 +39,44 @@ func (j *jvm) step(c *code.Cursor) code.Step {
 		if j.virtual.leaveThaw(c) {
 			step.Unwind = code.Stepped
 		}
-	case !errors.Is(err, errNoFrame) && j.unwind(s, c):
-		step.Unwind = code.Stepped
+	case !errors.Is(err, errNoFrame):
+		if err == nil && !c.Exact {
+			j.returns.add(c.PC, s)
+		}
+		if j.unwind(s, c) {
+			step.Unwind = code.Stepped
+		}
 	}
 	return step
 }
 
 // unwind moves the cursor by the first rule that leads to a confirmed caller.
 func (j *jvm) unwind(s *site, c *code.Cursor) bool {
-	try := func(rule *frames.Rule, doubtful bool) bool {
-		pc, sp, fp, ok := j.follow(rule, doubtful, s.blob, c)
-		if ok {
-			c.PC, c.SP, c.FP = pc, sp, fp
-		}
-		return ok
-	}
 	if s.maySaveSP {
-		if rule, ok := s.blob.layout().BelowSavedSP(c); ok && try(&rule, true) {
+		if rule, ok := s.blob.layout().BelowSavedSP(c); ok && j.move(&rule, true, s.blob, c) {
 			return true
 		}
 	}
 	for i := range s.rules {
-		if try(&s.rules[i], len(s.rules) > 1) {
+		if j.move(&s.rules[i], len(s.rules) > 1, s.blob, c) {
 			return true
 		}
 	}
 	// Frames are aligned to 16 bytes, so an SP that is 8 off means that a temporary has been pushed.
 	if c.Exact && s.blob.IsMethod && s.blob.FrameBytes > 0 && c.SP%16 == 8 {
 		rule := frames.Fixed(s.blob.FrameBytes+8, frames.JavaCall)
-		return try(&rule, true)
+		return j.move(&rule, true, s.blob, c)
 	}
 	return false
+}
+
+// move is follow, and then moves the cursor.
+func (j *jvm) move(rule *frames.Rule, doubtful bool, callee *blob, c *code.Cursor) bool {
+	pc, sp, fp, ok := j.follow(rule, doubtful, callee, c)
+	if ok {
+		c.PC, c.SP, c.FP = pc, sp, fp
+	}
+	return ok
 }
 
 // callchainName names an address from the kernel's PERF_SAMPLE_CALLCHAIN, which follows frame pointers that the JVM
@@ -117,7 +130,7 @@ func (j *jvm) nameOf(s *site, c *code.Cursor) (*code.Name, error) {
 }
 
 // follow applies a rule, and reports whether it leads to a confirmed caller. doubtful means that other rules might
-// apply.
+// apply. Only a rule for CallToHere needs the callee.
 func (j *jvm) follow(rule *frames.Rule, doubtful bool, callee *blob, c *code.Cursor) (pc, sp, fp uint64, ok bool) {
 	pc, knownPC := rule.PC.At(c)
 	pc = code.Host.CodeAddress(pc)
@@ -130,6 +143,9 @@ func (j *jvm) follow(rule *frames.Rule, doubtful bool, callee *blob, c *code.Cur
 	knownSP = knownSP && (sp > c.SP || sp == c.SP && c.Exact)
 	if !j.vm.InCodeCache(pc) {
 		return pc, sp, fp, knownSP && rule.Caller == frames.NativeCall && j.isNativeCode(pc)
+	}
+	if _, ok := j.returns.at(pc, c.Time); ok && rule.Caller != frames.CallToHere && !doubtful {
+		return pc, sp, fp, knownSP && sp%16 == 0
 	}
 	caller, err := j.sites.at(pc, false, c.Time)
 	if err != nil || !accepts(rule.Caller, caller, callee) {

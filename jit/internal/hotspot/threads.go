@@ -6,6 +6,8 @@ import (
 	"os"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/proffs/proffs/jit/internal/code"
 	"github.com/proffs/proffs/jit/internal/hotspot/internal/vm"
 	"github.com/proffs/proffs/jit/internal/journal"
@@ -21,6 +23,8 @@ type threadNames struct {
 	shared *journal.Journal
 	pid    int
 
+	sharesIDs bool // the JVM is known to be in our PID namespace
+
 	reader *vm.ThreadNames // nil until the JVM has started
 	failed bool
 	byTID  map[int32]vm.Thread // by the id in the JVM's own namespace
@@ -34,12 +38,10 @@ func (n *threadNames) of(thread code.Thread) string {
 	if n.reader == nil && !n.open() {
 		return ""
 	}
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%d/status", n.pid, thread.TID))
-	ids := procstatus.Numbers(string(status), "NSpid")
-	if len(ids) == 0 {
+	tid, lives := n.innerTID(thread.TID)
+	if !lives {
 		return ""
 	}
-	tid := int32(ids[len(ids)-1])
 	if known, ok := n.byTID[tid]; ok {
 		if name := n.read(known, thread.Comm); name != "" {
 			return name
@@ -59,6 +61,21 @@ func (n *threadNames) of(thread code.Thread) string {
 	}
 	n.listed = true
 	return ""
+}
+
+// innerTID returns a thread's id in the JVM's own namespace.
+func (n *threadNames) innerTID(tid int32) (inner int32, lives bool) {
+	dir := fmt.Sprintf("/proc/%d/task/%d", n.pid, tid)
+	if n.sharesIDs {
+		return tid, unix.Access(dir, unix.F_OK) == nil
+	}
+	status, _ := os.ReadFile(dir + "/status")
+	ids := procstatus.Numbers(string(status), "NSpid")
+	if len(ids) == 0 {
+		return 0, false
+	}
+	n.sharesIDs = len(ids) == 1
+	return int32(ids[len(ids)-1]), true
 }
 
 func (n *threadNames) open() bool {

@@ -66,12 +66,15 @@ func (c *freeCounter) newValidity(read interval) validity {
 
 // extend lengthens the validity of an object just found unchanged. The counter must have been observed since.
 func (c *freeCounter) extend(v *validity, read interval) {
-	*v = validity{from: min(v.from, c.safeSince), until: max(v.until, read.began), generation: c.generation, live: v.live && v.generation == c.generation}
+	*v = validity{from: min(v.from, c.safeSince), until: max(v.until, read.began), generation: c.generation, live: c.isLive(v)}
 }
+
+// isLive reports whether an object is known to last for as long as the present generation.
+func (c *freeCounter) isLive(v *validity) bool { return v.live && v.generation == c.generation }
 
 // expired reports whether an object must be read again before it can name a sample of time t.
 func (c *freeCounter) expired(v *validity, t code.Time) bool {
-	if v.live && v.generation == c.generation {
+	if c.isLive(v) {
 		v.until = max(v.until, c.until)
 	}
 	return t > v.until

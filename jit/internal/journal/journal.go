@@ -17,8 +17,9 @@ const maxLoads = 4096
 // Journal is the part of a source that other goroutines read, through Status, Code, Loads and Bytes. mu guards the
 // fields below it, and is never held during I/O.
 type Journal struct {
-	Cached   atomic.Int64 // bytes in the caches
-	MayDefer atomic.Bool  // see code.Status.Calm
+	Cached    atomic.Int64 // bytes in the caches
+	MayDefer  atomic.Bool  // see code.Status.Calm
+	IsSettled atomic.Bool  // see code.Settler
 
 	mu      sync.Mutex // guards the fields below
 	status  code.Status
@@ -108,6 +109,9 @@ func (j *Journal) Status() code.Status {
 	status.Calm = j.MayDefer.Load()
 	return status
 }
+
+// Settled implements code.Settler.
+func (j *Journal) Settled() bool { return j.IsSettled.Load() }
 
 // Code implements code.Source.
 func (j *Journal) Code() []code.Region {

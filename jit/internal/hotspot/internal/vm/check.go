@@ -28,7 +28,7 @@ func (v *VM) check() error {
 	}
 	var sawRun bool
 	for _, address := range methods {
-		m, err := v.Method(address)
+		m, err := v.Method(address, nil)
 		switch {
 		case errors.Is(err, remote.ErrGone):
 			return err

@@ -50,7 +50,7 @@ func (c *class) field(name string, err *error) uint64 {
 }
 
 func (v *VM) symbolAt(address uint64) (string, error) {
-	t := methodReader{VM: v, method: new(Method)}
+	t := methodReader{VM: v, proof: new(proof)}
 	text := t.symbol(address)
 	return text, t.err
 }

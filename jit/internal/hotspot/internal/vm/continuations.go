@@ -63,7 +63,7 @@ func (v *VM) EnterSpecial() (uint64, error) {
 	}
 	methods, err := v.methodsOf(class)
 	for _, address := range methods {
-		if m, err := v.Method(address); err == nil && m.Name == "jdk.internal.vm.Continuation.enterSpecial" {
+		if m, err := v.Method(address, nil); err == nil && m.Name == "jdk.internal.vm.Continuation.enterSpecial" {
 			return v.memory.Word(address + v.classes.compiledEntry)
 		}
 	}

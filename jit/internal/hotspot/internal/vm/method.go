@@ -17,18 +17,50 @@ type Method struct {
 	File      string // such as java/util/HashMap.java
 	Bytecodes Range
 	lines     lineTable
+	class     *methodClass
+	proof
+}
 
-	// sources is every range of constant memory that the name was read from, and digest is the CRC of their bytes.
+// methodClass is what the methods of one constant pool have in common.
+type methodClass struct {
+	pool, poolLength uint64
+	name, file       string
+	proof
+}
+
+// Classes holds those of some methods, by their constant pools. Its user must know that none has been freed.
+type Classes map[uint64]*methodClass
+
+// Add adds the class of a method.
+func (c Classes) Add(m *Method) { c[m.class.pool] = m.class }
+
+// proof is every range of constant memory that a name was read from, and the CRC of their bytes.
+type proof struct {
 	sources []Range
 	digest  uint64
+}
+
+func (p *proof) size() (bytes int) {
+	for _, r := range p.sources {
+		bytes += int(r.Size())
+	}
+	return bytes
+}
+
+// appendSpans appends those that read the sources again, one after another.
+func (p *proof) appendSpans(spans []remote.Span, into []byte) []remote.Span {
+	for _, r := range p.sources {
+		spans, into = append(spans, remote.Span{Address: r.Start, Into: into[:r.Size()]}), into[r.Size():]
+	}
+	return spans
 }
 
 // Line returns the source line of a bytecode, or 0.
 func (m *Method) Line(bci int32) int32 { return m.lines.at(bci) }
 
-// Bytes estimates the memory held.
+// Bytes estimates the memory held, as if no other method had its class.
 func (m *Method) Bytes() int {
-	return 112 + len(m.Name) + len(m.File) + 4*cap(m.lines) + 16*cap(m.sources)
+	return 208 + len(m.Name) + len(m.File) + 4*cap(m.lines) + 16*(cap(m.sources)+cap(m.class.sources))
 }
 
 // methodLayout covers Method, ConstMethod, ConstantPool, InstanceKlass and Symbol.
@@ -67,12 +99,11 @@ func newMethodLayout(t *tables) methodLayout {
 // Archived reports whether a Method is in the class data sharing archive, whose memory is never reused.
 func (v *VM) Archived(method uint64) bool { return v.shared.start <= method && method < v.shared.end }
 
-// methodReader follows the pointers from a Method, and records what it read as the method's sources. The first failure
-// is kept in err.
+// methodReader follows the pointers from a Method, and records what it read in a proof. The first failure is kept in err.
 type methodReader struct {
 	*VM
-	method *Method
-	err    error
+	proof *proof
+	err   error
 }
 
 func (t *methodReader) read(address uint64, size int) []byte {
@@ -83,9 +114,18 @@ func (t *methodReader) read(address uint64, size int) []byte {
 	return raw
 }
 
+// readAhead reads size bytes, and as many more as are mapped up to a limit. They are good until the next symbol is read.
+func (t *methodReader) readAhead(address uint64, size, more int) (raw []byte) {
+	if t.err == nil {
+		raw, t.err = t.memory.ReadSome(address, t.buffer(size+more))
+	}
+	t.require(len(raw) >= size)
+	return raw
+}
+
 func (t *methodReader) addSource(address uint64, raw []byte) {
-	t.method.sources = append(t.method.sources, Range{address, address + uint64(len(raw))})
-	t.method.digest = digest(t.method.digest, raw)
+	t.proof.sources = append(t.proof.sources, Range{address, address + uint64(len(raw))})
+	t.proof.digest = digest(t.proof.digest, raw)
 }
 
 func digest(sum uint64, raw []byte) uint64 {
@@ -112,12 +152,8 @@ func (t *methodReader) require(ok bool) {
 func (t *methodReader) symbol(address uint64) string {
 	const usual, longest = 120, 4096
 	l := &t.methods
+	raw := t.readAhead(address, l.symbolBody+1, usual)
 	if t.err != nil {
-		return ""
-	}
-	var raw []byte
-	raw, t.err = t.memory.ReadSome(address, t.buffer(l.symbolBody+usual))
-	if t.require(len(raw) > l.symbolBody); t.err != nil {
 		return ""
 	}
 	end := l.symbolBody + int(uint16(l.symbolLen.in(raw)))
@@ -136,65 +172,81 @@ func (t *methodReader) symbol(address uint64) string {
 	return mutf8.Decode(raw[l.symbolBody:end])
 }
 
-// Method reads the Method at an address.
-func (v *VM) Method(address uint64) (*Method, error) {
-	const hasLineTable, maxTables = 1, 512 << 10
+func (t *methodReader) poolSymbol(c *methodClass, index uint64) string {
+	t.require(index > 0 && index < c.poolLength)
+	return t.symbol(t.pointer(c.pool + uint64(t.methods.poolSize) + 8*index))
+}
+
+// Method reads the Method at an address. Its class is read too, unless it is among those known.
+func (v *VM) Method(address uint64, known Classes) (*Method, error) {
+	const hasLineTable, usualTables, maxTables = 1, 400, 512 << 10
 	l := &v.methods
-	m := &Method{sources: make([]Range, 0, 12)}
-	t := methodReader{VM: v, method: m}
+	m := &Method{proof: proof{sources: make([]Range, 0, 7)}}
+	t := methodReader{VM: v, proof: &m.proof}
 	t.require(address != 0 && address%8 == 0)
 
 	constAt := t.pointer(address + l.constMethod)
-	constant := t.read(constAt, l.constSize)
-	poolAt := t.member(constAt, constant, l.pool)
-	pool := t.read(poolAt, l.poolSize)
-	poolSymbol := func(index uint64) string {
-		t.require(index > 0 && index < l.poolLength.in(pool))
-		return t.symbol(t.pointer(poolAt + uint64(l.poolSize) + 8*index))
+	constant := t.readAhead(constAt, l.constSize, usualTables)
+	if t.err != nil {
+		return nil, t.err
 	}
-	holderAt := t.member(poolAt, pool, l.holder)
-	holder := t.read(holderAt, l.classSize)
-	// No method runs before its class is linked, so such a one has taken the place of the one that ran.
-	t.require(l.classState.in(holder) >= l.linked)
-	class := t.symbol(t.member(holderAt, holder, l.className))
-	m.Name = className(class) + "." + poolSymbol(t.member(constAt, constant, l.nameIndex))
-	withFileIndex := pool
-	if l.fileIndexInClass {
-		withFileIndex = holder
-	}
-	// A method handle intrinsic has a tiny pool of its own, but the index is that of its class's.
-	if index := l.fileIndex.in(withFileIndex); index != 0 && index < l.poolLength.in(pool) {
-		m.File = sourcePath(class, poolSymbol(index))
-	}
+	poolAt, nameIndex := t.member(constAt, constant, l.pool), t.member(constAt, constant, l.nameIndex)
 
 	// The bytecodes follow the ConstMethod, and the line table follows them.
 	m.Bytecodes.Start = constAt + uint64(l.constSize)
 	m.Bytecodes.End = m.Bytecodes.Start + t.member(constAt, constant, l.codeSize)
 	tables := Range{m.Bytecodes.End, constAt + 8*l.words.in(constant)}
-	t.require(tables.Start <= tables.End)
-	if t.err == nil && l.flags.in(constant)&hasLineTable != 0 {
+	switch t.require(tables.Start <= tables.End); {
+	case t.err != nil, l.flags.in(constant)&hasLineTable == 0:
+	case tables.End-constAt <= uint64(len(constant)):
+		m.lines = decodeLines(constant[tables.Start-constAt:tables.End-constAt], v.Version.Major)
+	default:
 		m.lines = decodeLines(t.read(tables.Start, int(min(tables.Size(), maxTables))), v.Version.Major)
 	}
+
+	if m.class = known[poolAt]; m.class == nil && t.err == nil {
+		m.class, t.err = v.classOf(poolAt)
+	}
+	if t.err != nil {
+		return nil, t.err
+	}
+	m.Name, m.File = m.class.name+"."+t.poolSymbol(m.class, nameIndex), m.class.file
 	if t.err != nil {
 		return nil, t.err
 	}
 	return m, nil
 }
 
+func (v *VM) classOf(poolAt uint64) (*methodClass, error) {
+	l := &v.methods
+	c := &methodClass{pool: poolAt, proof: proof{sources: make([]Range, 0, 7)}}
+	t := methodReader{VM: v, proof: &c.proof}
+	pool := t.read(poolAt, l.poolSize)
+	c.poolLength = l.poolLength.in(pool)
+	holderAt := t.member(poolAt, pool, l.holder)
+	holder := t.read(holderAt, l.classSize)
+	// No method runs before its class is linked, so such a one has taken the place of the one that ran.
+	t.require(l.classState.in(holder) >= l.linked)
+	internalName := t.symbol(t.member(holderAt, holder, l.className))
+	c.name = className(internalName)
+	withFileIndex := pool
+	if l.fileIndexInClass {
+		withFileIndex = holder
+	}
+	// A method handle intrinsic has a tiny pool of its own, but the index is that of its class's.
+	if index := l.fileIndex.in(withFileIndex); index != 0 && index < c.poolLength {
+		c.file = sourcePath(internalName, t.poolSymbol(c, index))
+	}
+	return c, t.err
+}
+
 // SameMethod reports whether the memory that a method's name was read from is unchanged.
 func (v *VM) SameMethod(m *Method) (bool, error) {
-	var size uint64
-	for _, r := range m.sources {
-		size += r.Size()
-	}
-	all := v.buffer(int(size))
+	own := m.size()
+	all := v.buffer(own + m.class.size())
 	var few [16]remote.Span
-	spans, rest := few[:0], all
-	for _, r := range m.sources {
-		spans, rest = append(spans, remote.Span{Address: r.Start, Into: rest[:r.Size()]}), rest[r.Size():]
-	}
-	if err := v.memory.Read(spans...); err != nil {
+	if err := v.memory.Read(m.class.appendSpans(m.appendSpans(few[:0], all), all[own:])...); err != nil {
 		return false, err
 	}
-	return digest(0, all) == m.digest, nil
+	return digest(0, all[:own]) == m.digest && digest(0, all[own:]) == m.class.digest, nil
 }
