@@ -10,7 +10,7 @@ import (
 //
 // Deprecated: plumbing between proffs's own packages.
 func GoFunctions(f *elf.File, prefix string) ([]elf.Symbol, error) {
-	table, err := gotab.Load(f)
+	table, err := gotab.Load(nil, f)
 	if table == nil {
 		return nil, err
 	}

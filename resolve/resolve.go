@@ -79,6 +79,7 @@ func New(config Config) *Resolver {
 func (r *Resolver) Close() {
 	r.cancel()
 	r.images.Close()
+	r.kernel.Close()
 }
 
 // SetJIT allows or forbids reading the memory and the JIT files of processes.
@@ -114,8 +115,8 @@ func (r *Resolver) Improve(detail Detail) []Pending { return r.refiner.Improve(d
 // Deprecated: plumbing between proffs's own packages.
 func (r *Resolver) Poll(detail Detail) []Pending { return r.refiner.Poll(detail >= Lines) }
 
-// Tidy does the periodic work. It drops the tables of the images that have been unused longest until about
-// nativeBudget bytes remain, and sets the bytes that all runtimes' names may take. It returns the bytes held for both.
+// Tidy does the periodic work. It drops the tables of the images that have been unused longest, and then moves those in use
+// to a temporary file, until about nativeBudget bytes remain. It sets the bytes that all runtimes' names may take. It returns the bytes held for both.
 // Call it once a second.
 func (r *Resolver) Tidy(nativeBudget, jitBudget int) int {
 	r.runtimes.Budget.SetLimit(jitBudget)
@@ -123,13 +124,18 @@ func (r *Resolver) Tidy(nativeBudget, jitBudget int) int {
 	now := time.Now()
 	r.kernel.CheckModules(now)
 	r.refiner.StartBackground()
-	fixed := r.kernel.Bytes() + r.queue.Bytes() + r.refiner.TrimCache(now, nativeBudget/2)
-	return fixed + r.images.Evict(now, nativeBudget-fixed) + r.runtimes.Budget.Used()
+	fixed := r.kernel.Bytes() + r.queue.Bytes() + r.refiner.Trim(now, nativeBudget)
+	return fixed + r.images.Evict(now, max(nativeBudget-fixed, nativeBudget/2)) + r.runtimes.Budget.Used()
 }
 
 // ReadKernelNames returns once they have been read, so that no sample has to wait for them. It may be called from any
 // goroutine.
 func (r *Resolver) ReadKernelNames() { r.kernel.Ready(true) }
+
+// AllowBPF lets the kernel be asked for the names that are needed, in place of a reading of them all.
+//
+// Deprecated: plumbing between proffs's own packages.
+func (r *Resolver) AllowBPF() { r.kernel.AllowBPF() }
 
 // KernelSite returns the site of a kernel function, or of a marker that counts as one.
 func (r *Resolver) KernelSite(name string) *Site { return r.kernel.Function(name) }

@@ -25,6 +25,7 @@ type Loop struct {
 	pacer           pace.Pacer
 	heap            memory.Heap
 	keptAt, sweptAt time.Time
+	keptFor         int64 // the setting memory at keptAt
 }
 
 // NewLoop returns a loop that has not been started. With ownsProcess, it also sets Go's memory limit.
@@ -61,7 +62,8 @@ func (l *Loop) Iterate() (sleep time.Duration) {
 	defer e.guard.Recover(func() { sleep = pace.Busy })
 	e.drain()
 	now := time.Now()
-	if now.Sub(l.keptAt) >= housekeepingPause {
+	if now.Sub(l.keptAt) >= housekeepingPause || l.keptFor != e.settings.Memory {
+		l.keptFor = e.settings.Memory
 		l.housekeep(now)
 	}
 	l.adoptRebuilds()

@@ -1,19 +1,22 @@
 package cfi
 
 import (
+	"bufio"
 	"cmp"
+	"debug/elf"
+	"io"
 	"iter"
 	"math"
 	"slices"
-	"sort"
 
 	"github.com/proffs/proffs/resolve/internal/arch"
+	"github.com/proffs/proffs/resolve/internal/spill"
 )
 
 // An index finds a function's FDE by its start address.
 type index struct {
 	base    uint64
-	entries []entry // by start
+	entries spill.Index[entry]
 }
 
 type entry struct {
@@ -21,13 +24,12 @@ type entry struct {
 	offset uint32
 }
 
-const entryBytes = 8
+func keyOf(e *entry) uint64 { return uint64(int64(e.start) - math.MinInt32) }
 
-// add leaves out code that is over 2 GiB from the base, as linkers' tables do.
-func (x *index) add(start, offset uint64) {
-	if distance := int64(start - x.base); distance == int64(int32(distance)) && offset <= math.MaxUint32 {
-		x.entries = append(x.entries, entry{int32(distance), uint32(offset)})
-	}
+// entry leaves out code that is over 2 GiB from the base, as linkers' tables do.
+func (x *index) entry(start, offset uint64) (entry, bool) {
+	distance := int64(start - x.base)
+	return entry{int32(distance), uint32(offset)}, distance == int64(int32(distance)) && offset <= math.MaxUint32
 }
 
 func byStart(a, b entry) int { return cmp.Compare(a.start, b.start) }
@@ -38,9 +40,15 @@ func (x *index) candidates(vaddr uint64) iter.Seq[uint64] {
 	const maxTies = 16
 	return func(yield func(uint64) bool) {
 		distance := int64(vaddr - x.base)
-		end := sort.Search(len(x.entries), func(i int) bool { return int64(x.entries[i].start) > distance })
-		for i := end - 1; i >= max(0, end-maxTies) && x.entries[i].start == x.entries[end-1].start; i-- {
-			if !yield(uint64(x.entries[i].offset)) {
+		if distance < math.MinInt32 {
+			return
+		}
+		last, end := x.entries.Last(uint64(min(distance, math.MaxInt32) - math.MinInt32))
+		if end < 0 || !yield(uint64(last.offset)) {
+			return
+		}
+		for _, e := range slices.Backward(x.entries.Slice(max(0, end+1-maxTies), end)) {
+			if e.start != last.start || !yield(uint64(e.offset)) {
 				return
 			}
 		}
@@ -51,15 +59,17 @@ func (x *index) candidates(vaddr uint64) iter.Seq[uint64] {
 // whose length is wrong. An empty record ends .eh_frame, whatever follows it,
 // but is only padding in .debug_frame. It reports whether it read the whole section
 // and found every FDE's CIE.
-func (s *section) scan() (sound bool) {
+func (s *section) scan(set *spill.Set) (sound bool) {
 	var (
 		x         index
 		c         cie
 		cieOffset uint64
 		haveCIE   bool
 	)
+	const usualRecordBytes = 32
+	entries, data := spill.NewSorter(set, s.data.Len()/usualRecordBytes, byStart), s.data.Window()
 	sound, end := true, uint64(0)
-	for rec, ok := s.record(0); ok; rec, ok = s.record(rec.next) {
+	for rec, ok := s.record(&data, 0); ok; rec, ok = s.record(&data, rec.next) {
 		end = rec.next
 		if !rec.isCIE && !rec.isFDE && !s.debug {
 			break
@@ -79,46 +89,75 @@ func (s *section) scan() (sound bool) {
 		if !ok || f.size == 0 || s.debug && (f.start == 0 || f.start == math.MaxUint64) {
 			continue
 		}
-		if len(x.entries) == 0 {
+		if entries.Len() == 0 {
 			x.base = f.start
 		}
-		x.add(f.start, rec.offset)
+		if e, ok := x.entry(f.start, rec.offset); ok {
+			entries.Add(e)
+		}
 	}
-	slices.SortFunc(x.entries, byStart)
+	sorted := spill.NewIndexBuilder(set, entries.Len(), keyOf)
+	for e := range entries.Sorted() {
+		sorted.Append(e)
+	}
+	x.entries = sorted.Finish()
 	s.index = x
-	return sound && end == uint64(len(s.data))
+	return sound && end == uint64(s.data.Len())
 }
 
-// A header is .eh_frame_hdr.
+// A header is the start of .eh_frame_hdr. A table follows, of pairs of a function's address and its FDE's.
 type header struct {
-	ehFrame      uint64 // its address
-	vaddr, count uint64
-	encoding     encoding
-	table        reader // pairs of a function's address and its FDE's
+	segment  *elf.Prog
+	wordSize uint8
+	ehFrame  uint64 // its address
+	tableAt  uint64 // in the segment
+	count    uint64
+	encoding encoding
 }
 
-func parseHeader(a *arch.Arch, data []byte, vaddr uint64) (header, bool) {
-	r := reader{data: data, vaddr: vaddr, wordSize: uint8(a.WordSize)}
+// longestPair is the most that two pointers take, and so bounds the header's own fields too.
+const longestPair = 2 * 16
+
+func readHeader(a *arch.Arch, p *elf.Prog) (header, bool) {
+	data := make([]byte, longestPair)
+	n, _ := p.ReadAt(data, 0) // the reader fails if they are too few
+	r := reader{data: data[:n], vaddr: p.Vaddr, wordSize: uint8(a.WordSize)}
 	version, frameEncoding, countEncoding := r.byte(), encoding(r.byte()), encoding(r.byte())
-	h := header{vaddr: vaddr, encoding: encoding(r.byte())}
-	h.ehFrame = r.pointer(frameEncoding, bases{data: vaddr})
+	h := header{segment: p, wordSize: r.wordSize, encoding: encoding(r.byte())}
+	h.ehFrame = r.pointer(frameEncoding, bases{data: p.Vaddr})
 	if countEncoding != encOmit && h.encoding != encOmit {
 		h.count = r.number(countEncoding)
 	}
-	h.table = r.rest()
-	return h, version == 1 && !r.bad
+	h.tableAt = uint64(r.pos)
+	return h, version == 1 && !r.bad && p.Filesz <= maxSectionBytes
 }
 
 // index converts the linker's search table, if there is a sound one.
-func (h header) index() (index, bool) {
-	const smallestPair = 4
-	if h.count == 0 || h.count > uint64(len(h.table.data)/smallestPair) {
+func (h header) index(set *spill.Set) (index, bool) {
+	const smallestPair, batchBytes = 4, 32 << 10
+	size := h.segment.Filesz - h.tableAt
+	if n, _ := h.segment.ReadAt(make([]byte, 1), int64(h.segment.Filesz-1)); n == 0 || h.count == 0 || h.count > size/smallestPair {
 		return index{}, false
 	}
-	x := index{base: h.vaddr, entries: make([]entry, 0, h.count)}
-	from := bases{data: h.vaddr}
+	x, from := index{base: h.segment.Vaddr}, bases{data: h.segment.Vaddr}
+	entries, previous := spill.NewIndexBuilder(set, int(h.count), keyOf), int32(math.MinInt32)
+	table := bufio.NewReaderSize(io.NewSectionReader(h.segment, int64(h.tableAt), int64(size)), int(min(size, batchBytes)))
+	r := reader{vaddr: x.base + h.tableAt, wordSize: h.wordSize}
 	for range h.count {
-		x.add(h.table.pointer(h.encoding, from), h.table.pointer(h.encoding, from)-h.ehFrame)
+		if len(r.data)-r.pos < longestPair {
+			_, _ = table.Discard(r.pos) // if the bytes run out, r fails
+			r.data, _ = table.Peek(table.Size())
+			r.vaddr, r.pos = r.vaddr+uint64(r.pos), 0
+		}
+		e, ok := x.entry(r.pointer(h.encoding, from), r.pointer(h.encoding, from)-h.ehFrame)
+		if r.bad || ok && e.start < previous {
+			return index{}, false
+		}
+		if ok {
+			entries.Append(e)
+			previous = e.start
+		}
 	}
-	return x, !h.table.bad && len(x.entries) > 0 && slices.IsSortedFunc(x.entries, byStart)
+	x.entries = entries.Finish()
+	return x, x.entries.Len() > 0
 }

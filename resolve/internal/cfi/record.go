@@ -4,13 +4,14 @@ import (
 	"bytes"
 
 	"github.com/proffs/proffs/resolve/internal/arch"
+	"github.com/proffs/proffs/resolve/internal/spill"
 )
 
 // A section is the contents of .eh_frame or .debug_frame: a run of records.
 // A CIE holds what many functions share, and an FDE describes one function.
 type section struct {
 	arch  *arch.Arch
-	data  []byte
+	data  *spill.Array[byte]
 	vaddr uint64
 	debug bool // .debug_frame, which marks and refers to CIEs differently
 	index index
@@ -24,9 +25,12 @@ type record struct {
 	cieOffset    uint64
 }
 
-func (s *section) record(offset uint64) (record, bool) {
-	r := reader{data: s.data, vaddr: s.vaddr, wordSize: uint8(s.arch.WordSize)}
-	r.take(offset)
+// maxRecordBytes is far more than the rules of any function take.
+const maxRecordBytes = 4 << 20
+
+func (s *section) record(data *spill.Window[byte], offset uint64) (record, bool) {
+	const longestHead = 12
+	r := reader{data: data.From(int(offset), longestHead), vaddr: s.vaddr + offset, wordSize: uint8(s.arch.WordSize)}
 	length, idSize := r.unsigned(4), uint64(4)
 	if length == 0xffffffff {
 		length = r.unsigned(8)
@@ -34,7 +38,11 @@ func (s *section) record(offset uint64) (record, bool) {
 			idSize = 8
 		}
 	}
-	idOffset := uint64(r.pos)
+	if r.bad || length > maxRecordBytes {
+		return record{}, false
+	}
+	r.data = data.From(int(offset), r.pos+int(length))
+	idOffset := offset + uint64(r.pos)
 	rec := record{body: r.part(length), offset: offset, next: idOffset + length}
 	if length == 0 {
 		return rec, !r.bad
@@ -63,7 +71,8 @@ type cie struct {
 const maxAugmentation = 16
 
 func (s *section) cie(offset uint64) (cie, bool) {
-	rec, ok := s.record(offset)
+	data := s.data.Window()
+	rec, ok := s.record(&data, offset)
 	if !ok || !rec.isCIE {
 		return cie{}, false
 	}
@@ -136,8 +145,9 @@ func (c *cie) fde(r reader) (fde, bool) {
 
 // find returns the records that describe vaddr.
 func (s *section) find(vaddr uint64) (cie, fde, bool) {
+	data := s.data.Window()
 	for offset := range s.index.candidates(vaddr) {
-		rec, ok := s.record(offset)
+		rec, ok := s.record(&data, offset)
 		if !ok || !rec.isFDE {
 			continue
 		}

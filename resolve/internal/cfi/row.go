@@ -1,6 +1,7 @@
 package cfi
 
 import (
+	"bytes"
 	"encoding/binary"
 	"unsafe"
 
@@ -70,6 +71,11 @@ func appendBlock(key, block []byte) []byte {
 // compile turns the row into a rule, of the common shape if it fits.
 func (r *row) compile(c *cie) *Rule {
 	a := c.arch
+	// The rule must not keep the whole section in memory.
+	r.cfa.expression = bytes.Clone(r.cfa.expression)
+	for i := range r.columns {
+		r.columns[i].expression = bytes.Clone(r.columns[i].expression)
+	}
 	g := &generalRule{cfa: r.cfa, returnPC: r.columns[c.returnColumn], kept: a.CalleeSaved}
 	if kind := g.returnPC.kind; (kind == unspecified || kind == sameValue) && c.returnColumn != a.PC {
 		g.returnPC = column{kind: inRegister, number: int64(c.returnColumn)} // a link register

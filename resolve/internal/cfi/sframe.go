@@ -3,11 +3,20 @@ package cfi
 import (
 	"debug/elf"
 	"encoding/binary"
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/proffs/proffs/resolve/internal/arch"
 	"github.com/proffs/proffs/resolve/internal/sframe"
+	"github.com/proffs/proffs/resolve/internal/spill"
 )
+
+// ErrOverShare is wrapped by the error for an .sframe that memory had no room for.
+var ErrOverShare = errors.New("the share of memory for tables was full")
+
+// alwaysRead is the size up to which an .sframe needs no room.
+const alwaysRead = 256 << 10
 
 // sframeSection gives the rows of .sframe in DWARF's terms.
 type sframeSection struct {
@@ -15,24 +24,24 @@ type sframeSection struct {
 	arch *arch.Arch
 }
 
-// loadSFrame returns nil if f has no .sframe.
-func loadSFrame(a *arch.Arch, f *elf.File) (*sframeSection, error) {
+// loadSFrame returns nil if f has no .sframe. That is read whole, with an index of about its own size, or not at all.
+func loadSFrame(set *spill.Set, a *arch.Arch, f *elf.File) (*sframeSection, error) {
 	const ptGNUSFrame = 0x6474e554
-	var data []byte
-	var vaddr uint64
-	var err error
+	var vaddr, size uint64
+	var copied func() (*spill.Array[byte], error)
 	if s := f.Section(".sframe"); s != nil && s.Type != elf.SHT_NOBITS {
-		vaddr = s.Addr
-		data, err = readSection(s)
+		vaddr, size, copied = s.Addr, s.Size, func() (*spill.Array[byte], error) { return readSection(nil, s) }
+	} else if i := slices.IndexFunc(f.Progs, func(p *elf.Prog) bool { return p.Type == ptGNUSFrame }); i >= 0 {
+		p := f.Progs[i]
+		vaddr, size, copied = p.Vaddr, p.Filesz, func() (*spill.Array[byte], error) { return read(nil, p, 0, p.Filesz) }
 	} else {
-		for _, p := range f.Progs {
-			if p.Type == ptGNUSFrame {
-				vaddr = p.Vaddr
-				data, err = read(p, 0, p.Filesz)
-				break
-			}
-		}
+		return nil, nil
 	}
+	if size > alwaysRead && size <= maxSectionBytes && !set.Take(2*int(size)) {
+		return nil, fmt.Errorf(".sframe: %w", ErrOverShare)
+	}
+	array, err := copied()
+	data := array.Slice(0, array.Len())
 	var table *sframe.Table
 	if len(data) > 0 && err == nil {
 		table, err = sframe.Parse(data, vaddr, f.Machine)

@@ -136,7 +136,7 @@ func TestRulesInADebugFile(t *testing.T) {
 	if _, err := Load(amd64, parse(library+".stripped")); err == nil {
 		t.Error("the stripped file has rules of its own")
 	}
-	got, err := LoadWithDebugFile(amd64, parse(library+".stripped"), parse(library+".debug"))
+	got, err := LoadWithDebugFile(nil, amd64, parse(library+".stripped"), parse(library+".debug"))
 	if err != nil || got.Damage() != nil {
 		t.Fatal(err, got)
 	}

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/proffs/proffs/resolve/internal/arch"
+	"github.com/proffs/proffs/resolve/internal/spill"
 )
 
 // errNoTables means that no function is described.
@@ -27,7 +28,7 @@ type Table struct {
 func newTable(simple *sframeSection, sections ...section) (*Table, error) {
 	t := &Table{sframe: simple, rules: map[string]*Rule{}}
 	for _, s := range sections {
-		if len(s.data) > 0 && len(s.index.entries) > 0 {
+		if s.data.Len() > 0 && s.index.entries.Len() > 0 {
 			t.sections = append(t.sections, s)
 		}
 	}
@@ -43,8 +44,8 @@ func Parse(a *arch.Arch, ehFrame []byte, vaddr uint64) (*Table, error) {
 	if len(ehFrame) > maxSectionBytes {
 		return nil, fmt.Errorf(".eh_frame: %w", ErrTooLarge)
 	}
-	s := section{arch: a, data: bytes.Clone(ehFrame), vaddr: vaddr}
-	s.scan()
+	s := section{arch: a, data: spill.Of(bytes.Clone(ehFrame)), vaddr: vaddr}
+	s.scan(nil)
 	return newTable(nil, s)
 }
 
@@ -82,7 +83,7 @@ func (t *Table) runTo(in *interpreter, vaddr uint64) bool {
 // Damage returns a DamageError if one of the file's sections could not be used, or not all of it.
 func (t *Table) Damage() error { return t.damage }
 
-// Bytes returns the memory held, which grows a little with each distinct rule.
+// Bytes returns the memory held beside the arrays of a set, which grows a little with each distinct rule.
 func (t *Table) Bytes() int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -91,7 +92,7 @@ func (t *Table) Bytes() int {
 		size += t.sframe.Bytes()
 	}
 	for _, s := range t.sections {
-		size += cap(s.data) + cap(s.index.entries)*entryBytes
+		size += s.data.OwnBytes() + s.index.entries.Bytes()
 	}
 	return size
 }

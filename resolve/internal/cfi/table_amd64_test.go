@@ -186,7 +186,7 @@ func TestEqualRulesShareAPointer(t *testing.T) {
 // exercise steps by the rules at the start of each function.
 func exercise(t *testing.T, table *Table) {
 	for _, s := range table.sections {
-		for _, e := range s.index.entries[:min(16, len(s.index.entries))] {
+		for _, e := range s.index.entries.Slice(0, 16) {
 			for _, into := range []uint64{0, 1, 17, 90} {
 				exerciseAt(t, table, s.index.base+uint64(e.start)+into)
 			}

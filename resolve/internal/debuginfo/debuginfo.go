@@ -18,8 +18,6 @@ import (
 )
 
 const (
-	// MaxBatch bounds the addresses of one DWARF lookup, and with them its memory. Each is a pass over the file.
-	MaxBatch = 10_000
 	// largeDWARF is the size, inflated, from which files are read one at a time.
 	largeDWARF = 32 << 20
 	// searchTimeout is how long a binary's own names wait for the search for its debug file.

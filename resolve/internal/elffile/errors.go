@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/proffs/proffs/jit/foreign"
+	"github.com/proffs/proffs/resolve/internal/spill"
 )
 
 // These errors become notes, after "PATH gives no names: ". Each gives advice only if that can work.
@@ -47,4 +48,6 @@ func whyNotELF(file io.ReaderAt, cause error) error {
 }
 
 // IsTransient reports whether a failure to read a file says nothing of the file, so that a retry may succeed.
-func IsTransient(err error) bool { return foreign.Passing(err) || errors.Is(err, errChanged) }
+func IsTransient(err error) bool {
+	return foreign.Passing(err) || errors.Is(err, errChanged) || errors.Is(err, spill.ErrNoRoom)
+}

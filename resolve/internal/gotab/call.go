@@ -25,7 +25,7 @@ const (
 
 // CallBefore reads the call before a return address, and the function that it names, from the table's file.
 func (t *Table) CallBefore(f *elf.File, returnAddress uint64) Call {
-	im := image{f}
+	im := image{File: f}
 	call, err := im.read(returnAddress-relativeSize, relativeSize)
 	if err != nil || im.Machine != elf.EM_X86_64 {
 		return Call{}
@@ -37,7 +37,7 @@ func (t *Table) CallBefore(f *elf.File, returnAddress uint64) Call {
 	if callee < 0 {
 		return Call{Found: hasIndirect(call[relativeSize-2:], callRegister)}
 	}
-	entry := t.text + uint64(t.functions[callee].entry)
+	entry := t.text + uint64(t.functions.At(callee).entry)
 	code, err := im.read(entry, min(t.maxSize(callee), maxCodeBytes))
 	if err != nil {
 		return Call{Found: true}
@@ -48,12 +48,12 @@ func (t *Table) CallBefore(f *elf.File, returnAddress uint64) Call {
 		}
 	}
 	for next, target := range t.transfers(code, entry, callRelative) {
-		if fn := &t.functions[target]; t.isNamed(fn, "runtime.morestack_noctxt") || t.isNamed(fn, "runtime.morestack") {
+		if t.isNamed(target, "runtime.morestack_noctxt") || t.isNamed(target, "runtime.morestack") {
 			return Call{Found: true, Callee: entry, Morestack: int64(next - returnAddress)}
 		}
 	}
 	// reflectcall jumps through a register. Those bytes may be chance, which must not hide a function that switches stacks.
-	if t.functions[callee].flags&flagSPWrite == 0 && hasIndirect(code, jumpRegister) {
+	if t.functions.At(callee).flags&flagSPWrite == 0 && hasIndirect(code, jumpRegister) {
 		return Call{Found: true}
 	}
 	return Call{Found: true, Callee: entry}
@@ -86,7 +86,7 @@ func (t *Table) transfers(code []byte, address uint64, opcode byte) iter.Seq2[ui
 
 // startingAt returns the index of the function whose entry is at an address, or -1.
 func (t *Table) startingAt(vaddr uint64) int {
-	if i := t.index(vaddr); i >= 0 && t.text+uint64(t.functions[i].entry) == vaddr {
+	if fn, i := t.index(vaddr); i >= 0 && t.text+uint64(fn.entry) == vaddr {
 		return i
 	}
 	return -1

@@ -5,6 +5,8 @@ import (
 	"iter"
 
 	"golang.org/x/arch/x86/x86asm"
+
+	"github.com/proffs/proffs/resolve/internal/spill"
 )
 
 // maxCodeBytes bounds the code that one Load reads.
@@ -17,15 +19,14 @@ func (t *Table) readCode(im image) {
 		return
 	}
 	t.switches = map[uint32]stackSwitch{}
-	budget := uint64(maxCodeBytes)
-	for i := range t.functions {
-		fn, size := &t.functions[i], t.maxSize(i)
+	budget, names := uint64(maxCodeBytes), t.funcnametab.Window()
+	for i, fn := range t.all() {
 		writesSP := fn.flags&flagSPWrite != 0
-		if !writesSP && !t.isNamed(fn, "runtime.newstack") {
+		if !writesSP && !hasName(&names, fn, "runtime.newstack") {
 			continue
 		}
 		var code []byte
-		if size <= budget {
+		if size := t.maxSize(i); size <= budget {
 			budget -= size
 			code, _ = im.read(t.text+uint64(fn.entry), size) // with no code, nothing is claimed of the frame
 		}
@@ -37,9 +38,15 @@ func (t *Table) readCode(im image) {
 	}
 }
 
-// isNamed is quick enough to ask of every function.
-func (t *Table) isNamed(fn *function, name string) bool {
-	text := t.funcnametab[min(int(fn.name), len(t.funcnametab)):]
+// isNamed tells whether the function of a number has a name.
+func (t *Table) isNamed(i int, name string) bool {
+	fn, names := t.functions.At(i), t.funcnametab.Window()
+	return hasName(&names, &fn, name)
+}
+
+// hasName is quick enough to ask of every function.
+func hasName(names *spill.Window[byte], fn *function, name string) bool {
+	text := names.From(int(fn.name), len(name)+1)
 	return len(text) > len(name) && text[len(name)] == 0 && string(text[:len(name)]) == name
 }
 

@@ -3,14 +3,16 @@ package gotab
 import (
 	"bytes"
 	"debug/elf"
+
+	"github.com/proffs/proffs/resolve/internal/spill"
 )
 
 // Functions returns those whose names have a prefix, and are not very long. A size includes the padding that follows.
 func (t *Table) Functions(prefix string) (found []elf.Symbol) {
 	const longest = 256
-	for i, fn := range t.functions {
-		name := t.funcnametab[min(int(fn.name), len(t.funcnametab)):]
-		if name, _, whole := bytes.Cut(name[:min(len(name), longest)], []byte{0}); whole && bytes.HasPrefix(name, []byte(prefix)) {
+	names := t.funcnametab.Window()
+	for i, fn := range t.all() {
+		if name, whole := spill.CString(&names, int(fn.name), longest); whole && bytes.HasPrefix(name, []byte(prefix)) {
 			found = append(found, elf.Symbol{Name: string(name), Value: t.text + uint64(fn.entry), Size: t.maxSize(i)})
 		}
 	}

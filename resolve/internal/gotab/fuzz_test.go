@@ -46,7 +46,7 @@ func tinyProgram(callParentPC uint32) []byte {
 
 func loadTiny(data []byte) (*Table, error) {
 	size := uint64(len(data))
-	return load(image{&elf.File{
+	return load(image{File: &elf.File{
 		FileHeader: elf.FileHeader{Class: elf.ELFCLASS64, Data: elf.ELFDATA2LSB},
 		Sections:   []*elf.Section{{SectionHeader: elf.SectionHeader{Name: ".go.module", Addr: tinyBase, Size: size}}},
 		Progs: []*elf.Prog{{

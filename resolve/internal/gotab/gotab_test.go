@@ -66,7 +66,7 @@ func ask(t testing.TB, path string) (r report) {
 
 func (t *Table) entryOf(tb testing.TB, name string) uint64 {
 	tb.Helper()
-	for _, fn := range t.functions {
+	for _, fn := range t.all() {
 		if n, _ := stringAt(t.funcnametab, fn.name); n == name {
 			return t.text + uint64(fn.entry)
 		}
@@ -105,7 +105,7 @@ func TestAgreesWithTheRuntime(t *testing.T) {
 			}
 			path := build(t, env, c.flags...)
 			f := open(t, path)
-			table, want := must(Load(f))(t), ask(t, path)
+			table, want := must(Load(nil, f))(t), ask(t, path)
 			bias := want.Main - table.entryOf(t, "main.main")
 			if f.Type == elf.ET_EXEC && bias != 0 || bias%4096 != 0 {
 				t.Fatalf("main.main is off by %#x", bias)
@@ -148,14 +148,14 @@ func TestSharedLibrary(t *testing.T) {
 	f := open(t, build(t, "CGO_ENABLED=1", "-buildmode=c-shared"))
 	symbols := must(f.Symbols())(t)
 	i := slices.IndexFunc(symbols, func(s elf.Symbol) bool { return s.Name == "runtime.mallocgc" })
-	if got := must(Load(f))(t).entryOf(t, "runtime.mallocgc"); i < 0 || got != symbols[i].Value {
+	if got := must(Load(nil, f))(t).entryOf(t, "runtime.mallocgc"); i < 0 || got != symbols[i].Value {
 		t.Errorf("runtime.mallocgc is not at %#x", got)
 	}
 }
 
 func TestBoundsAndFlags(t *testing.T) {
 	f := open(t, build(t, "CGO_ENABLED=0"))
-	table := must(Load(f))(t)
+	table := must(Load(nil, f))(t)
 	checked := 0
 	for _, s := range must(f.Symbols())(t) {
 		if elf.ST_TYPE(s.Info) != elf.STT_FUNC || s.Size == 0 || !strings.HasPrefix(s.Name, "runtime.") {
@@ -187,7 +187,7 @@ func TestBoundsAndFlags(t *testing.T) {
 func TestSPDeltaMatchesReadelf(t *testing.T) {
 	need.Program(t, "readelf")
 	path := build(t, "CGO_ENABLED=0 GOARCH=amd64")
-	table := must(Load(open(t, path)))(t)
+	table := must(Load(nil, open(t, path)))(t)
 	deepest := uint64(0)
 	for line := range strings.Lines(string(must(exec.Command("readelf", "--debug-dump=frames-interp", path).Output())(t))) {
 		var pc, cfa uint64
@@ -211,13 +211,13 @@ func TestSPDeltaMatchesReadelf(t *testing.T) {
 func TestDamagedProgram(t *testing.T) {
 	path := build(t, "CGO_ENABLED=0")
 	want, f := ask(t, path), open(t, path)
-	m := must(findModule(image{f}))(t)
+	m := must(findModule(image{File: f}))(t)
 	original := must(os.ReadFile(path))(t)
 	moduleAt, headerAt := bytes.Index(original, m.data[:moduleWords*wordSize]), bytes.Index(original, m.header)
 	damaged := func(at int, with []byte) (*Table, error) {
 		data := slices.Clone(original)
 		copy(data[at:], with)
-		return Load(must(elf.NewFile(bytes.NewReader(data)))(t))
+		return Load(nil, must(elf.NewFile(bytes.NewReader(data)))(t))
 	}
 	huge := binary.LittleEndian.AppendUint64(nil, 1<<40)
 
@@ -246,17 +246,17 @@ func TestDamagedProgram(t *testing.T) {
 }
 
 func TestNotGo(t *testing.T) {
-	if table, err := Load(open(t, "/bin/sh")); table != nil || err != nil {
+	if table, err := Load(nil, open(t, "/bin/sh")); table != nil || err != nil {
 		t.Errorf("got %v, %v", table, err)
 	}
 }
 
 func BenchmarkGoCommand(b *testing.B) {
 	f := open(b, must(exec.LookPath("go"))(b))
-	table := must(Load(f))(b)
+	table := must(Load(nil, f))(b)
 	b.Run("Load", func(b *testing.B) {
 		for b.Loop() {
-			must(Load(f))(b)
+			must(Load(nil, f))(b)
 		}
 		b.ReportMetric(float64(table.Bytes()), "bytes-held")
 	})

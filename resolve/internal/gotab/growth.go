@@ -103,7 +103,7 @@ func (t *Table) reachable(fn *function, decoded map[int]x86asm.Inst, from, barri
 		distance, direct := inst.Args[0].(x86asm.Rel)
 		if direct && inst.Op == x86asm.CALL {
 			if callee := t.startingAt(t.text + uint64(int(fn.entry)+next+int(distance))); callee >= 0 &&
-				t.isNamed(&t.functions[callee], "runtime.throw") {
+				t.isNamed(callee, "runtime.throw") {
 				continue
 			}
 		} else if direct {

@@ -6,6 +6,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+
+	"github.com/proffs/proffs/resolve/internal/spill"
 )
 
 const (
@@ -14,10 +16,17 @@ const (
 )
 
 // An image reads an ELF file by virtual address.
-type image struct{ *elf.File }
+type image struct {
+	*elf.File
+	set *spill.Set // for the parts that it copies
+}
 
-// read checks that the last byte exists before it allocates, as size is untrusted.
 func (im image) read(vaddr, size uint64) ([]byte, error) {
+	data, err := image{File: im.File}.copy(vaddr, size)
+	return data.Slice(0, data.Len()), err
+}
+
+func (im image) copy(vaddr, size uint64) (*spill.Array[byte], error) {
 	if size == 0 {
 		return nil, nil
 	}
@@ -25,18 +34,9 @@ func (im image) read(vaddr, size uint64) ([]byte, error) {
 		return nil, fmt.Errorf("a part of %d bytes is over the limit of %d MiB", size, maxPartBytes>>20)
 	}
 	for _, p := range im.Progs {
-		offset := vaddr - p.Vaddr
-		if p.Type != elf.PT_LOAD || offset >= p.Filesz || p.Filesz-offset < size {
-			continue
+		if offset := vaddr - p.Vaddr; p.Type == elf.PT_LOAD && offset < p.Filesz && p.Filesz-offset >= size {
+			return spill.CopyAt(im.set, p, offset, size)
 		}
-		if n, err := p.ReadAt(make([]byte, 1), int64(offset+size-1)); n == 0 {
-			return nil, fmt.Errorf("the file is cut short: %w", err)
-		}
-		data := make([]byte, size)
-		if n, err := p.ReadAt(data, int64(offset)); n < len(data) {
-			return nil, err
-		}
-		return data, nil
 	}
 	return nil, fmt.Errorf("no segment holds the %d bytes at %#x", size, vaddr)
 }

@@ -5,8 +5,7 @@ package gotab
 // candidate word is tried. If none fits, the table has no inlined frames.
 func (t *Table) loadInlineTrees(im image, m module) {
 	var first, last *function
-	for i := range t.functions {
-		fn := &t.functions[i]
+	for _, fn := range t.all() {
 		if fn.inlineIndexes == 0 {
 			continue
 		}
@@ -31,14 +30,11 @@ func (t *Table) loadInlineTrees(im image, m module) {
 		if !t.isGoFuncAddress(im, m.word(i)) {
 			continue
 		}
-		trees, err := im.read(m.word(i)+uint64(start), end-uint64(start))
+		trees, err := im.copy(m.word(i)+uint64(start), end-uint64(start))
 		if err != nil {
 			return
 		}
-		t.inlineTrees = trees
-		for i := range t.functions {
-			t.functions[i].inlineTree -= start
-		}
+		t.inlineTrees, t.firstTree = trees, start
 		return
 	}
 }
@@ -49,18 +45,19 @@ func (t *Table) loadInlineTrees(im image, m module) {
 func (t *Table) isGoFuncAddress(im image, goFunc uint64) bool {
 	const enough = 16
 	checked, named := 0, false
-	for i := 0; i < len(t.functions) && checked < enough; i++ {
-		fn := &t.functions[i]
-		if fn.inlineIndexes == 0 {
+	for i, fn := range t.all() {
+		if checked == enough {
+			break
+		} else if fn.inlineIndexes == 0 {
 			continue
 		}
-		data, err := im.read(goFunc+uint64(fn.inlineTree), t.layout.callBytes)
+		data, err := image{File: im.File}.copy(goFunc+uint64(fn.inlineTree), t.layout.callBytes)
 		if err != nil {
 			return false
 		}
 		call, ok := t.layout.inlinedCall(data, 0, 0)
-		if !ok || uint64(call.parentPC) >= t.maxSize(i) || uint64(call.name) >= uint64(len(t.funcnametab)) ||
-			call.name > 0 && t.funcnametab[call.name-1] != 0 {
+		if !ok || uint64(call.parentPC) >= t.maxSize(i) || uint64(call.name) >= uint64(t.funcnametab.Len()) ||
+			call.name > 0 && t.funcnametab.At(int(call.name-1)) != 0 {
 			return false
 		}
 		checked, named = checked+1, named || call.name > 0

@@ -1,6 +1,13 @@
 package gotab
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"github.com/proffs/proffs/resolve/internal/spill"
+)
+
+// maxFuncBytes is more than a _func and its two arrays take.
+const maxFuncBytes = 256
 
 // A layout holds the sizes and offsets that differ between releases of Go.
 type layout struct {
@@ -54,13 +61,13 @@ type inlinedCall struct {
 	parentPC  uint32 // an instruction at the call's position, from the function's entry
 }
 
-func (l layout) inlinedCall(trees []byte, tree uint32, index int32) (inlinedCall, bool) {
-	at := uint64(tree) + uint64(index)*l.callBytes
-	name, haveName := uint32At(trees, at+l.callName)
-	parentPC, haveSite := uint32At(trees, at+l.callParentPC)
+func (l layout) inlinedCall(array *spill.Array[byte], tree uint32, index int32) (inlinedCall, bool) {
+	at, window := uint64(tree)+uint64(index)*l.callBytes, array.Window()
+	name, haveName := uint32At(&window, at+l.callName)
+	parentPC, haveSite := uint32At(&window, at+l.callParentPC)
 	call := inlinedCall{name: name, parentPC: parentPC}
 	if l.callStartLine != 0 {
-		call.startLine, _ = uint32At(trees, at+l.callStartLine)
+		call.startLine, _ = uint32At(&window, at+l.callStartLine)
 	}
 	return call, haveName && haveSite
 }

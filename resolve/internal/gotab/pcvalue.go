@@ -3,6 +3,8 @@ package gotab
 import (
 	"encoding/binary"
 	"iter"
+
+	"github.com/proffs/proffs/resolve/internal/spill"
 )
 
 // maxRuns bounds the work of one lookup in a corrupt table.
@@ -11,13 +13,13 @@ const maxRuns = 1 << 24
 // A pcvalueDecoder reads the runtime's pcvalue tables, which map a function's instructions to a value,
 // such as a line. Each is a list of runs: a change of value, then a length.
 type pcvalueDecoder struct {
-	pctab    []byte
+	pctab    spill.Window[byte]
 	quantum  uint64
 	runsLeft int
 }
 
 func (t *Table) newDecoder() pcvalueDecoder {
-	return pcvalueDecoder{pctab: t.pctab, quantum: t.quantum, runsLeft: maxRuns}
+	return pcvalueDecoder{pctab: t.pctab.Window(), quantum: t.quantum, runsLeft: maxRuns}
 }
 
 func (d *pcvalueDecoder) exhausted() bool { return d.runsLeft == 0 }
@@ -25,12 +27,13 @@ func (d *pcvalueDecoder) exhausted() bool { return d.runsLeft == 0 }
 // runs yields the end of each run, from the function's entry, and its value.
 func (d *pcvalueDecoder) runs(table uint32) iter.Seq2[uint64, int32] {
 	return func(yield func(uint64, int32) bool) {
-		if table == 0 || uint64(table) >= uint64(len(d.pctab)) {
+		if table == 0 {
 			return
 		}
-		data, end, value := d.pctab[table:], uint64(0), int32(-1)
+		at, end, value := int(table), uint64(0), int32(-1)
 		for first := true; !d.exhausted(); first = false {
 			d.runsLeft--
+			data := d.pctab.From(at, 2*binary.MaxVarintLen64)
 			change, n := binary.Varint(data)
 			if n <= 0 || change == 0 && !first {
 				return
@@ -39,7 +42,7 @@ func (d *pcvalueDecoder) runs(table uint32) iter.Seq2[uint64, int32] {
 			if m <= 0 {
 				return
 			}
-			data = data[n+m:]
+			at += n + m
 			value += int32(change)
 			end += uint64(uint32(length)) * d.quantum
 			if !yield(end, value) {

@@ -11,7 +11,7 @@ import (
 // `go build -pgo` matches a profile to the source by these names and lines.
 func TestAgreesWithGosOwnProfile(t *testing.T) {
 	path := build(t, "CGO_ENABLED=0", "-ldflags=-s -w", "./profiled")
-	table := must(Load(open(t, path)))(t)
+	table := must(Load(nil, open(t, path)))(t)
 	var names []string
 	for _, location := range must(profile.ParseData(must(exec.Command(path).Output())(t)))(t).Location {
 		fn, _ := table.Lookup(location.Address)

@@ -11,12 +11,12 @@
 package gotab
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/binary"
-	"sort"
+	"iter"
 	"strings"
-	"unsafe"
+
+	"github.com/proffs/proffs/resolve/internal/spill"
 )
 
 // A Frame is a position in the source. File is empty if it is not known.
@@ -42,19 +42,20 @@ type Func struct {
 	Morebuf uint64
 }
 
-// A Table is immutable, and holds nothing of the file that it came from.
+// A Table is immutable, and holds nothing of the file that it came from. A lookup blocks only if its arrays are on disk.
 type Table struct {
 	layout    layout
 	text      uint64 // what entries are relative to
 	quantum   uint64 // the unit of PC deltas (minLC)
-	functions []function
+	functions spill.Index[function]
 	end       uint32 // of the last function
 
-	funcnametab []byte // function names
-	cutab       []byte // for each compilation unit, offsets into filetab
-	filetab     []byte // file names
-	pctab       []byte // PC-value tables: see pcvalueDecoder
-	inlineTrees []byte // nil if they were not found
+	funcnametab *spill.Array[byte] // function names
+	cutab       *spill.Array[byte] // for each compilation unit, offsets into filetab
+	filetab     *spill.Array[byte] // file names
+	pctab       *spill.Array[byte] // PC-value tables: see pcvalueDecoder
+	inlineTrees *spill.Array[byte] // nil if they were not found
+	firstTree   uint32             // where they start in go:func.*
 
 	switches map[uint32]stackSwitch // by entry
 	morebuf  morebufCopy
@@ -65,7 +66,7 @@ type function struct {
 	entry, name, cuOffset, startLine uint32
 	// Offsets into pctab; 0 is none.
 	pcsp, pcfile, pcln, inlineIndexes uint32
-	inlineTree                        uint32 // offset into inlineTrees
+	inlineTree                        uint32 // offset into go:func.*
 	flags                             uint8
 }
 
@@ -84,11 +85,11 @@ const (
 // C code, in padding, or in a function whose entry is corrupt. For a return
 // address, look up the address before it.
 func (t *Table) Lookup(vaddr uint64) (Func, bool) {
-	i := t.index(vaddr)
+	found, i := t.index(vaddr)
 	if i < 0 {
 		return Func{}, false
 	}
-	fn, d := &t.functions[i], t.newDecoder()
+	fn, d := &found, t.newDecoder()
 	pc := vaddr - t.text - uint64(fn.entry)
 
 	// The table of SP deltas covers exactly the function's instructions.
@@ -122,22 +123,30 @@ func (t *Table) Lookup(vaddr uint64) (Func, bool) {
 	return f, true
 }
 
-// index returns the last function that starts at or before an address of the code, or -1.
-func (t *Table) index(vaddr uint64) int {
+// index returns the last function that starts at or before an address of the code, and its number, or -1.
+func (t *Table) index(vaddr uint64) (function, int) {
 	if vaddr < t.text || vaddr-t.text >= uint64(t.end) {
-		return -1
+		return function{}, -1
 	}
-	offset := uint32(vaddr - t.text)
-	return sort.Search(len(t.functions), func(i int) bool { return t.functions[i].entry > offset }) - 1
+	return t.functions.Last(vaddr - t.text)
+}
+
+// all yields each function and its number.
+func (t *Table) all() iter.Seq2[int, *function] {
+	return func(yield func(int, *function) bool) {
+		functions := t.functions.Window()
+		for i := 0; i < t.functions.Len() && yield(i, &functions.From(i, 1)[0]); i++ {
+		}
+	}
 }
 
 // maxSize is the distance from function i to the next.
 func (t *Table) maxSize(i int) uint64 {
-	next := t.end
-	if i+1 < len(t.functions) {
-		next = t.functions[i+1].entry
+	pair := t.functions.Slice(i, i+2)
+	if len(pair) == 1 {
+		return uint64(t.end - pair[0].entry)
 	}
-	return uint64(next - t.functions[i].entry)
+	return uint64(pair[1].entry - pair[0].entry)
 }
 
 // frames walks up the inline tree. Each inlined call has a parentPC: an
@@ -152,7 +161,7 @@ func (t *Table) frames(fn *function, pc uint64, d *pcvalueDecoder) ([]Frame, boo
 				frame, ok := t.frameOf(call)
 				return []Frame{frame}, ok
 			}
-			if call, inlined = t.layout.inlinedCall(t.inlineTrees, fn.inlineTree, index); !inlined {
+			if call, inlined = t.layout.inlinedCall(t.inlineTrees, fn.inlineTree-t.firstTree, index); !inlined {
 				return nil, false
 			}
 		}
@@ -188,34 +197,35 @@ func (t *Table) file(fn *function, pc uint64, d *pcvalueDecoder) (string, bool) 
 	if !ok || number < 0 {
 		return "", false
 	}
-	offset, ok := uint32At(t.cutab, 4*(uint64(fn.cuOffset)+uint64(number)))
+	units := t.cutab.Window()
+	offset, ok := uint32At(&units, 4*(uint64(fn.cuOffset)+uint64(number)))
 	if !ok {
 		return "", false
 	}
 	return stringAt(t.filetab, offset)
 }
 
-// Bytes returns the memory held.
+// Bytes returns the memory held beside the arrays of a set.
 func (t *Table) Bytes() int {
-	return len(t.functions)*int(unsafe.Sizeof(function{})) +
-		len(t.funcnametab) + len(t.cutab) + len(t.filetab) + len(t.pctab) + len(t.inlineTrees)
+	total := t.functions.Bytes()
+	for _, part := range []*spill.Array[byte]{t.funcnametab, t.cutab, t.filetab, t.pctab, t.inlineTrees} {
+		total += part.OwnBytes()
+	}
+	return total
 }
 
 // stringAt copies, so that a name in use does not keep a dropped table alive.
-func stringAt(table []byte, offset uint32) (string, bool) {
-	if uint64(offset) >= uint64(len(table)) {
-		return "", false
+func stringAt(table *spill.Array[byte], offset uint32) (string, bool) {
+	window := table.Window()
+	if text, ok := spill.CString(&window, int(offset), maxNameBytes); ok {
+		return string(text), true
 	}
-	text, _, ok := bytes.Cut(table[offset:min(len(table), int(offset)+maxNameBytes)], []byte{0})
-	if !ok {
-		return "", false
-	}
-	return string(text), true
+	return "", false
 }
 
-func uint32At(data []byte, offset uint64) (uint32, bool) {
-	if offset+4 > uint64(len(data)) {
-		return 0, false
+func uint32At(data *spill.Window[byte], offset uint64) (uint32, bool) {
+	if b := data.From(int(offset), 4); len(b) >= 4 {
+		return binary.LittleEndian.Uint32(b), true
 	}
-	return binary.LittleEndian.Uint32(data[offset:]), true
+	return 0, false
 }

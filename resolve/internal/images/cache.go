@@ -5,6 +5,7 @@ package images
 import (
 	"errors"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/proffs/proffs/resolve/internal/elffile"
@@ -29,6 +30,7 @@ type WaitMode uint8
 // The modes.
 const (
 	NoWait     WaitMode = iota // fail, so that the sample is deferred
+	Suspend                    // fail for a file that is being read, but wait for tables that are on disk
 	Wait                       // block until it has been read
 	BestEffort                 // go on without it: the frame has no name yet, and the stack ends there
 )
@@ -42,6 +44,9 @@ type Cache struct {
 	loaded   loadedSet
 	known    *knownFiles
 	vdso     *Image
+
+	spilling, spillFailed atomic.Bool
+	crowded               atomic.Bool
 }
 
 // NewCache returns an empty cache.
@@ -54,8 +59,11 @@ func NewCache(registry *sites.Registry, reader *tables.Reader, log *slog.Logger)
 	return c
 }
 
-// Close stops watching files.
-func (c *Cache) Close() { c.known.close() }
+// Close stops watching files, and closes that of the tables on disk.
+func (c *Cache) Close() {
+	c.known.close()
+	c.reader.Close()
+}
 
 // Find returns the image for a mapping. It does no I/O: which file that is, is settled when a sample first needs it.
 func (c *Cache) Find(id elffile.Identity) *Image {
@@ -69,31 +77,37 @@ func (c *Cache) newImage(id elffile.Identity, audience *rights.Audience) *Image 
 	return &Image{id: id, memfd: procmaps.IsMemfd(id.Path), cache: c, audience: audience}
 }
 
-// Site returns the site at a file offset. It returns nil if the file must be read first and the mode is NoWait.
+// Site returns the site at a file offset. It returns nil if something must be read first, and the mode does not wait for that.
 func (c *Cache) Site(mapped *Image, offset uint64, m *elffile.Mapper, mode WaitMode) *sites.Site {
 	for {
 		im := mapped.For(m.User)
-		site, holder := im.loadedSite(offset, m)
-		if site == nil {
-			site, holder = c.siteAfterLoad(im, offset, m, mode)
+		site, holder := im.loadedSite(offset, m, mode)
+		if holder == nil {
+			if !c.awaitLoad(im, m, mode) {
+				return nil
+			}
+			site, holder = im.loadedSite(offset, m, mode)
 		}
-		if holder == nil || site != nil && holder.audience.Join(m.User) { // the load may have shown that its names are another user's
+		if holder == nil {
+			if site, holder = im.unreadSite(offset), im; site == nil {
+				continue
+			}
+		}
+		if site == nil || holder.audience.Join(m.User) { // the load may have shown that its names are another user's
 			return site
 		}
 	}
 }
 
-// siteAfterLoad returns no holder if it may not wait, and a holder with no site if it must be asked again.
-func (c *Cache) siteAfterLoad(im *Image, offset uint64, m *elffile.Mapper, mode WaitMode) (site *sites.Site, holder *Image) {
+// awaitLoad links or loads an image, as far as the mode allows. It returns false if the lookup is to fail for now.
+func (c *Cache) awaitLoad(im *Image, m *elffile.Mapper, mode WaitMode) bool {
 	if known := c.known.byWatch(im.id, im.audience.Key()); known != nil && im.link(known, false) {
-		if site, holder := im.loadedSite(offset, m); site != nil {
-			return site, holder
-		}
+		return true
 	}
 	if loading, deadline := c.loadIfDue(im, *m); loading != nil && time.Now().Before(deadline) {
 		switch mode {
-		case NoWait:
-			return nil, nil
+		case NoWait, Suspend:
+			return false
 		case Wait:
 			select {
 			case <-loading:
@@ -101,15 +115,7 @@ func (c *Cache) siteAfterLoad(im *Image, offset uint64, m *elffile.Mapper, mode 
 			}
 		}
 	}
-	if site, holder := im.loadedSite(offset, m); site != nil {
-		return site, holder
-	}
-	im.mu.Lock()
-	defer im.mu.Unlock()
-	if im.canonical.Load() != nil { // the load has ended just now
-		return nil, im
-	}
-	return im.lockedSite(offset, &im.mapper), im
+	return true
 }
 
 // loadIfDue starts to read the file, unless that has just failed. It returns the load that is under way, if any, and
@@ -151,7 +157,7 @@ func (c *Cache) startLoad(im *Image, m elffile.Mapper) {
 	go func(done chan struct{}) {
 		defer close(done)
 		if err := c.load(im, m); err != nil {
-			im.install(nil, err)
+			im.install(nil, err, nil)
 			c.loaded.add(im)
 		}
 	}(im.loading)
@@ -208,22 +214,47 @@ func (c *Cache) rescue(id elffile.Identity, b *elffile.File, holder *Image) {
 	}
 }
 
-// Install gives an image better tables, and renames its sites.
+// Install gives an image better tables, and renames its sites. It blocks.
 func (c *Cache) Install(im *Image, t *tables.Tables) {
-	im.install(t, nil)
+	im.install(t, nil, im.describeSites(t))
 	c.loaded.add(im)
 }
 
 // Loaded lists the images that have been read, or have failed to be.
 func (c *Cache) Loaded() []*Image { return c.loaded.all() }
 
-// Evict unloads the images that have long been unused, and then the least recently used until about budget bytes
-// remain. It returns the bytes that do.
+// Evict brings the images down to about budget bytes, and gives what that leaves to the loads that follow. It returns the
+// bytes that are held.
 func (c *Cache) Evict(now time.Time, budget int) int {
-	remaining, unloaded := evict(&c.loaded, now, budget)
-	c.known.expire(c.loaded.has)
-	if unloaded {
+	e := measureAll(&c.loaded, now, budget)
+	if e.unloadIdle(&c.loaded) {
 		c.reader.Prune()
 	}
-	return remaining
+	c.known.expire(c.loaded.has)
+	c.crowded.Store(e.total > budget*3/4)
+	c.spill(e.shrinkTheRest())
+	c.reader.SetRoom(e.room())
+	return e.total + e.spilling + c.reader.Bytes()
+}
+
+// Crowded reports whether images may soon be evicted for their memory.
+func (c *Cache) Crowded() bool { return c.crowded.Load() }
+
+// spill moves tables to disk in the background, unless it is still at those of an earlier call.
+func (c *Cache) spill(chosen []*tables.Tables) {
+	if len(chosen) == 0 || !c.spilling.CompareAndSwap(false, true) {
+		return
+	}
+	go func() {
+		defer c.spilling.Store(false)
+		for _, t := range chosen {
+			err := t.Spill()
+			if failedBefore := c.spillFailed.Swap(err != nil); err != nil {
+				if !failedBefore {
+					c.log.Warn("an image in use stays in memory", "error", err)
+				}
+				return
+			}
+		}
+	}()
 }

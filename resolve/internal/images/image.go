@@ -31,6 +31,7 @@ type Image struct {
 	// has one set of sites however often it is mapped.
 	canonical atomic.Pointer[Image]
 	content   atomic.Pointer[elffile.Content] // nil until the file has been read, and then never changed
+	panicked  atomic.Bool                     // in a lookup in the tables
 
 	mu             sync.Mutex // guards the rest
 	tables         *tables.Tables
@@ -45,7 +46,6 @@ type Image struct {
 	withoutInlines []*sites.Site     // those whose .dwo file could not be used
 	unnamed        bool              // some site has no name
 	hint           string            // the tables' WhyUnnamed, which most sites of a stripped file share; "" until needed
-	panicked       bool              // in a lookup in the tables
 	byUser         map[uint32]*Image // for the users whom its audience, or the canonical image's, excludes
 }
 
@@ -176,48 +176,94 @@ func (im *Image) RetryWithoutInlines() bool {
 	return retried
 }
 
-// loadedSite returns nil unless the image, or its canonical one, has its tables. The holder is whichever has the site.
-func (im *Image) loadedSite(offset uint64, m *elffile.Mapper) (site *sites.Site, holder *Image) {
+// loadedSite returns no holder unless the image, or its canonical one, has its tables; the holder is whichever has. It
+// returns no site if that is new, the tables are on disk, and the mode is NoWait.
+func (im *Image) loadedSite(offset uint64, m *elffile.Mapper, mode WaitMode) (site *sites.Site, holder *Image) {
 	im = cmp.Or(im.canonical.Load(), im)
 	im.mu.Lock()
 	defer im.mu.Unlock()
-	if im.tables == nil {
-		return nil, nil
+	for im.tables != nil {
+		im.used = true
+		t := im.tables
+		if site = im.sites.Get(offset); site != nil || mode == NoWait && t.OnDisk() {
+			return site, im
+		}
+		im.mu.Unlock()
+		found := im.describe(t, nil, offset)
+		im.mu.Lock()
+		if im.tables == t && im.sites.Get(offset) == nil {
+			im.mapper = *m
+			return im.newSite(offset, found), im
+		}
 	}
-	return im.lockedSite(offset, m), im
+	return nil, nil
 }
 
-func (im *Image) lockedSite(offset uint64, m *elffile.Mapper) *sites.Site {
-	im.used = true
-	site := im.sites.Get(offset)
-	if site == nil {
-		site = im.cache.registry.New(im.describe(offset))
-		im.remember(offset, site)
-		im.mapper = *m
+// unreadSite returns nil if the image has been loaded after all.
+func (im *Image) unreadSite(offset uint64) *sites.Site {
+	im.mu.Lock()
+	defer im.mu.Unlock()
+	if im.canonical.Load() != nil || im.tables != nil {
+		return nil
 	}
+	im.used = true
+	if site := im.sites.Get(offset); site != nil {
+		return site
+	}
+	return im.newSite(offset, im.describe(nil, im.failure, offset))
+}
+
+// description is what a site is made of.
+type description struct {
+	place *sites.Place
+	leave steps.Steps
+}
+
+// describe names an offset, and may block if t is on disk. A panic in a table costs the names of this file only.
+func (im *Image) describe(t *tables.Tables, failure error, offset uint64) (found description) {
+	switch {
+	case im.panicked.Load():
+		return description{place: unreadPlace(im.id, errPanicked)}
+	case t == nil:
+		return description{place: unreadPlace(im.id, failure)}
+	}
+	defer panics.Recover(im.cache.log, im.id.Path, func() {
+		im.panicked.Store(true)
+		found = description{place: unreadPlace(im.id, errPanicked)}
+	})
+	found.place, found.leave = t.Describe(im.id.Path, offset)
+	return found
+}
+
+// describeSites describes the sites so far by other tables, so that install need not wait for the disk.
+func (im *Image) describeSites(t *tables.Tables) map[uint64]description {
+	found := map[uint64]description{}
+	im.mu.Lock()
+	for offset := range im.sites.All() {
+		found[offset] = description{}
+	}
+	im.mu.Unlock()
+	for offset := range found {
+		found[offset] = im.describe(t, nil, offset)
+	}
+	return found
+}
+
+// newSite is called with im.mu held, as are hinted and remember.
+func (im *Image) newSite(offset uint64, found description) *sites.Site {
+	site := im.cache.registry.New(im.hinted(found.place), found.leave)
+	im.remember(offset, site)
 	return site
 }
 
-// describe names an offset. A panic in a table costs the names of this file only. im.mu is held.
-func (im *Image) describe(offset uint64) (place *sites.Place, leave steps.Steps) {
-	path := im.id.Path
-	switch {
-	case im.panicked:
-		return unreadPlace(im.id, errPanicked), steps.Steps{}
-	case im.tables == nil:
-		return unreadPlace(im.id, im.failure), steps.Steps{}
-	}
-	defer panics.Recover(im.cache.log, path, func() {
-		im.panicked, place, leave = true, unreadPlace(im.id, errPanicked), steps.Steps{}
-	})
-	place, leave = im.tables.Describe(path, offset)
+func (im *Image) hinted(place *sites.Place) *sites.Place {
 	if sites.Unnamed(place) && place.Hint == "" {
 		if im.hint == "" {
-			im.hint = im.tables.WhyUnnamed(path)
+			im.hint = im.tables.WhyUnnamed(im.id.Path)
 		}
 		place.Hint = im.hint
 	}
-	return place, leave
+	return place
 }
 
 // unreadPlace stands for an address in a file that has failed or, if failure is nil, is still being read.
@@ -254,7 +300,8 @@ func (im *Image) link(canonical *Image, endsLoad bool) bool {
 }
 
 // install ends a load with new tables, or the reason that there are none, and renames the sites made before.
-func (im *Image) install(t *tables.Tables, failure error) {
+// described may have some of those, from describeSites.
+func (im *Image) install(t *tables.Tables, failure error, described map[uint64]description) {
 	im.mu.Lock()
 	defer im.mu.Unlock()
 	im.loading = nil
@@ -270,9 +317,12 @@ func (im *Image) install(t *tables.Tables, failure error) {
 	var renamed []*sites.Site
 	var places []*sites.Place
 	for offset, old := range im.sites.All() {
-		place, leave := im.describe(offset)
-		im.remember(offset, sites.Successor(old, place, leave))
-		renamed, places = append(renamed, old), append(places, place)
+		found, ok := described[offset]
+		if !ok {
+			found = im.describe(t, failure, offset)
+		}
+		im.remember(offset, sites.Successor(old, im.hinted(found.place), found.leave))
+		renamed, places = append(renamed, old), append(places, found.place)
 	}
 	im.cache.registry.Rename(renamed, places)
 }

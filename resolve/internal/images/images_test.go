@@ -110,7 +110,7 @@ func TestAPanicInATableCostsThatFile(t *testing.T) {
 			t.Errorf("%s+%d is %+v", at.image.Path(), at.offset, place)
 		}
 	}
-	broken.tables.Bytes() // which takes that lock
+	broken.tables.Size() // which takes that lock
 	if strings.Count(log.String(), "internal error") != 1 || !strings.Contains(log.String(), "in=/broken") {
 		t.Errorf("want the file named once in the log:\n%s", &log)
 	}

@@ -64,6 +64,7 @@ func (s *loadedSet) ofFile(id elffile.FileID) (found []*Image) {
 // settle ends im's load by linking it to an earlier image with the same tables, or else by giving it the tables. It
 // returns the image that has them.
 func (s *loadedSet) settle(im *Image, t *tables.Tables) *Image {
+	described := im.describeSites(t)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	key := fileKey{im.id.Path, t, im.audience.Key()}
@@ -71,7 +72,7 @@ func (s *loadedSet) settle(im *Image, t *tables.Tables) *Image {
 	if first != nil && im.link(first, true) {
 		return first
 	}
-	im.install(t, nil)
+	im.install(t, nil, described)
 	s.images[im] = struct{}{}
 	if first == nil {
 		s.dropCanonical(im)

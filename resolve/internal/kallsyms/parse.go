@@ -27,6 +27,8 @@ const (
 	pageSize = 4096
 	// bpfChunk is the unit in which BPF code is allocated.
 	bpfChunk = 64
+	// maxPadding is the most that counts as the way into the function after it.
+	maxPadding = 128
 )
 
 // A kind classifies a symbol of kallsyms. Of several at one address, the lowest kind wins.
@@ -123,8 +125,11 @@ func kindOf(letter byte, name []byte) kind {
 	return weakCode
 }
 
+// isLabel recognises an assembler's local label inside a function.
+func isLabel(name []byte) bool { return name[0] == '$' || name[0] == '.' }
+
 func (l *symbolList) add(addr uint64, kind kind, name, owner []byte) {
-	if name[0] == '$' || name[0] == '.' { // an assembler's local label inside a function
+	if isLabel(name) {
 		return
 	}
 	entry := symbol{addr: addr, kind: kind}
@@ -187,7 +192,6 @@ func (l *symbolList) functions(modules map[string]module) ([]function, string) {
 			continue
 		}
 		start, end := e.addr, l.end(e, symbols[i+1:], modules)
-		const maxPadding = 128
 		if before := symbols[max(i-1, 0)]; before.kind == padding && start-before.addr <= maxPadding {
 			start = before.addr
 		}

@@ -4,15 +4,19 @@
 // /proc/kallsyms gives no sizes, so a function is taken to reach the next symbol
 // only where nothing else can lie between them. Everywhere else an address has
 // no name rather than a neighbour's.
+//
+// With BPF that list is not read: the kernel is asked for each function that is hit.
 package kallsyms
 
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"sort"
 	"strings"
@@ -27,9 +31,11 @@ type Table struct {
 	proc     string
 	bpfSizes func() map[uint64]uint64
 
-	mu        sync.RWMutex // guards the fields below
-	functions []function   // by start
-	names     string       // each ends in a newline
+	mu        sync.Mutex // guards the fields below
+	mayAsk    bool
+	asker     *asker     // if set, there are no functions, and its answers are kept in dynamic
+	functions []function // by start
+	names     string     // each ends in a newline
 	modules   map[string]module
 	dynamic   []dynamicSymbol // by start, disjoint
 }
@@ -41,7 +47,7 @@ type function struct {
 	name  uint32 // offset in Table.names
 }
 
-// A dynamicSymbol is code made at run time, which PERF_RECORD_KSYMBOL records add and remove.
+// A dynamicSymbol is code made at run time, which PERF_RECORD_KSYMBOL records add and remove, or an answer of the kernel.
 type dynamicSymbol struct {
 	start, size  uint64
 	name         string
@@ -50,6 +56,23 @@ type dynamicSymbol struct {
 
 // New returns an empty table.
 func New() *Table { return &Table{proc: "/proc", bpfSizes: bpfSizes} }
+
+// AllowBPF lets the next Load do without the list, if BPF can be used.
+func (t *Table) AllowBPF() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.mayAsk = true
+}
+
+// Close unloads the BPF program.
+func (t *Table) Close() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.asker != nil {
+		t.asker.close()
+	}
+	t.mayAsk, t.asker = false, nil
+}
 
 // Load reads the kernel's symbols, replacing those of an earlier Load and keeping
 // those from Add. Lookups do not wait for it. On failure the table is unchanged.
@@ -64,6 +87,9 @@ func (t *Table) Load() error {
 		return fmt.Errorf("kernel code has no names: %w; they need a kernel built with CONFIG_KALLSYMS and a readable /proc", err)
 	}
 	defer file.Close()
+	if t.startAsking(file, modules) {
+		return nil
+	}
 	list, err := parse(file)
 	if err != nil {
 		return fmt.Errorf("kernel code has no names: %w", err)
@@ -90,11 +116,44 @@ func (t *Table) Load() error {
 	return nil
 }
 
+// visibleAddress is a line of /proc/kallsyms whose address is not 0.
+var visibleAddress = regexp.MustCompile(`(?m)^0*[1-9a-f]`)
+
+// startAsking is Load with BPF, and reports whether that can be used. It names nothing for one from whom kallsyms hides addresses.
+func (t *Table) startAsking(kallsyms io.ReaderAt, modules map[string]module) bool {
+	t.mu.Lock()
+	mayAsk, a := t.mayAsk, t.asker
+	t.mu.Unlock()
+	if !mayAsk {
+		return false
+	}
+	if a == nil {
+		head := make([]byte, pageSize)
+		n, _ := kallsyms.ReadAt(head, 0) // with none, there is no address
+		if !visibleAddress.Match(head[:n]) {
+			return false
+		}
+		var err error
+		if a, err = newAsker(); err != nil {
+			return false
+		}
+	}
+	programs := t.bpfSizes()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.asker, t.functions, t.names, t.modules = a, nil, "", modules
+	t.dynamic = slices.DeleteFunc(t.dynamic, func(g dynamicSymbol) bool { return g.fromKallsyms })
+	for start := range programs { // now, as one may be freed between a sample and its lookup
+		t.lookUp(start)
+	}
+	return true
+}
+
 // Stale reports whether a module has come, gone or moved since Load.
 func (t *Table) Stale() bool {
 	modules, err := t.readModules()
-	t.mu.RLock()
-	defer t.mu.RUnlock()
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	return err == nil && !maps.Equal(modules, t.modules)
 }
 
@@ -106,11 +165,23 @@ func (t *Table) readModules() (map[string]module, error) {
 	return parseModules(string(text)), nil
 }
 
-// Lookup names the function that holds addr. It does no I/O.
+// Lookup names the function that holds addr. It never sleeps.
 func (t *Table) Lookup(addr uint64) (string, bool) {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.lookUp(addr)
+}
+
+func (t *Table) lookUp(addr uint64) (string, bool) {
 	if g := dynamicAt(t.dynamic, addr); g != nil {
+		return g.name, true
+	}
+	if t.asker != nil {
+		g, ok := t.asker.function(addr)
+		if !ok {
+			return "", false
+		}
+		t.insert(g)
 		return g.name, true
 	}
 	i := sort.Search(len(t.functions), func(i int) bool { return t.functions[i].start > addr }) - 1
@@ -157,8 +228,8 @@ func (t *Table) Remove(addr uint64) {
 // Bytes estimates the memory that the table holds.
 func (t *Table) Bytes() int {
 	const typicalName, moduleEntry = 48, 64
-	t.mu.RLock()
-	defer t.mu.RUnlock()
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	return cap(t.functions)*int(unsafe.Sizeof(function{})) + len(t.names) +
 		len(t.dynamic)*(int(unsafe.Sizeof(dynamicSymbol{}))+typicalName) + len(t.modules)*moduleEntry
 }

@@ -177,6 +177,43 @@ func TestThisKernel(t *testing.T) {
 	}
 }
 
+func TestAskingAgreesWithTheList(t *testing.T) {
+	listed, asked := mustLoad(t, New()), New()
+	defer asked.Close()
+	asked.AllowBPF()
+	need.That(t, mustLoad(t, asked).asker != nil, "CAP_BPF, CAP_PERFMON and Linux 5.13")
+	compared, differing := 0, map[string]string{}
+	for i, f := range listed.functions {
+		want, _ := listed.Lookup(f.start)
+		if i%20 != 0 && !strings.HasSuffix(want, "_sys_getpid") && !strings.HasSuffix(want, "_sys_sched_yield") {
+			continue
+		}
+		compared++
+		for _, addr := range []uint64{f.start, f.start + uint64(f.size) - 1} {
+			if got, _ := asked.Lookup(addr); got != want {
+				differing[want] = got
+			}
+		}
+	}
+	// A few functions have two names, of which neither is the better.
+	if len(differing) > compared/200 || differing["__x64_sys_getpid"]+differing["__x64_sys_sched_yield"] != "" {
+		t.Errorf("of %d functions, these differ: %v", compared, differing)
+	}
+	expect(t, asked, 0x1000, 0x1010, "")
+	if asked.Bytes() > listed.Bytes()/3 {
+		t.Errorf("a twentieth of the functions take %d bytes, and all %d", asked.Bytes(), listed.Bytes())
+	}
+}
+
+func TestHiddenAddressesAreNotAskedFor(t *testing.T) {
+	table := fixture(t)
+	table.AllowBPF()
+	edit(t, table, "kallsyms", "[0-9a-f]{16}", "0000000000000000")
+	if err := table.Load(); !errors.Is(err, errHidden) || table.asker != nil {
+		t.Errorf("got %v, and the asker %v", err, table.asker)
+	}
+}
+
 // The program is loaded but attached to nothing, and goes with its descriptor.
 func TestRealBPFProgramHasItsSize(t *testing.T) {
 	const clearR0, exit, randomNumber = 0xb7, 0x95, 0x85 | 7<<32
@@ -201,6 +238,10 @@ func TestRealBPFProgramHasItsSize(t *testing.T) {
 	for _, g := range table.dynamic {
 		if strings.HasSuffix(g.name, name) {
 			expect(t, table, g.start, g.start+400, g.name) // a call takes at least four bytes
+			defer table.Close()
+			table.AllowBPF()
+			mustLoad(t, table)
+			expect(t, table, g.start, g.start+400, g.name)
 			return
 		}
 	}

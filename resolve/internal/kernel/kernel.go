@@ -22,7 +22,7 @@ const (
 	maxSites         = 1 << 16
 )
 
-// Names holds the sites of kernel code. /proc/kallsyms is read when first needed. Any goroutine may use it.
+// Names holds the sites of kernel code. Its symbols are read when first needed. Any goroutine may use it.
 type Names struct {
 	registry *sites.Registry
 	log      *slog.Logger
@@ -58,6 +58,12 @@ func New(registry *sites.Registry, log *slog.Logger) *Names {
 
 // Bytes returns the memory of the symbol table.
 func (k *Names) Bytes() int { return k.table.Bytes() }
+
+// AllowBPF lets it ask the kernel for each function that is hit, unless it has read all names already.
+func (k *Names) AllowBPF() { k.table.AllowBPF() }
+
+// Close unloads what AllowBPF has led to.
+func (k *Names) Close() { k.table.Close() }
 
 // Ready starts to read the names, waits for that if told to, and reports whether they have been read.
 func (k *Names) Ready(wait bool) bool {

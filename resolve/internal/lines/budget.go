@@ -46,13 +46,24 @@ type budget struct {
 	ctx          context.Context
 	work, memory int64
 	sinceCheck   int
+	share        int // see Options.Memory
 }
 
-func newBudget(ctx context.Context, addresses int) *budget {
+// scaled returns the part of a size that goes with a share of memory: from a quarter to all of it.
+func scaled(share, size int) int {
+	const ample = 32 << 20
+	if share == 0 {
+		return size
+	}
+	return size * min(max(share, ample/4), ample) / ample
+}
+
+func newBudget(ctx context.Context, addresses, share int) *budget {
 	return &budget{
 		ctx:    ctx,
 		work:   initialWork + int64(addresses)*workPerAddress,
-		memory: initialMemory + int64(addresses)*memoryPerAddress,
+		share:  share,
+		memory: int64(scaled(share, initialMemory)) + int64(addresses)*memoryPerAddress,
 	}
 }
 
@@ -77,6 +88,6 @@ func (b *budget) chargeWork(work int) {
 // chargeMemory accounts for memory that stays in use until the lookup ends.
 func (b *budget) chargeMemory(bytes int) {
 	if b.memory -= int64(bytes); b.memory < 0 {
-		fail("it needs over %d MB of memory", initialMemory>>20)
+		fail("it needs over %d MB of memory", scaled(b.share, initialMemory)>>20)
 	}
 }

@@ -79,17 +79,6 @@ func (c *cachedSection) upTo(end int, p *compressedSection) (data []byte, err er
 	return c.data, err
 }
 
-// Keep marks the cached sections of a version, and of its Alt file, as used at now.
-func (c *Cache) Keep(version string, now time.Time) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for key, cached := range c.sections {
-		if key.version == version || key.version == version+altSuffix {
-			cached.used = now
-		}
-	}
-}
-
 // Expire drops the sections unused for cacheTTL, sets the cache's size limit, and returns the bytes still held.
 func (c *Cache) Expire(now time.Time, limit int) int {
 	c.mu.Lock()

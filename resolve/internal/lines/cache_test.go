@@ -37,12 +37,7 @@ func TestCacheSparesReadingAgain(t *testing.T) {
 	if held := cache.Expire(began, cacheBytes); held > cacheBytes || held < cacheBytes/2 {
 		t.Errorf("a full cache holds %d bytes", held)
 	}
-	later := time.Now().Add(2 * cacheTTL)
-	cache.Keep("small", later)
-	if held := cache.Expire(later, cacheBytes); held > cacheBytes/8 || check(small, path, "small") > first/20 {
-		t.Errorf("%d bytes are held, where only the small file should be", held)
-	}
-	if held := cache.Expire(later.Add(2*cacheTTL), cacheBytes); held != 0 || check(small, path, "small") != first {
+	if held := cache.Expire(time.Now().Add(2*cacheTTL), cacheBytes); held != 0 || check(small, path, "small") != first {
 		t.Errorf("%d bytes outlive their time", held)
 	}
 }
@@ -89,19 +84,5 @@ func TestAFailedReadIsNotCached(t *testing.T) {
 	}
 	if !reflect.DeepEqual(lookup(t, cached, path, vaddrs), want) {
 		t.Error("wrong frames once the file is whole")
-	}
-}
-
-func TestAPreparedFileIsNotInflatedAgain(t *testing.T) {
-	g, read := generated{units: 4, functions: 500, compressed: true}, 0
-	f, size := openWatched(t, g.write(t), func(bytes int) { read += bytes })
-	cached := Options{Cache: new(Cache)}
-	if err := cached.Prepare(t.Context(), f); err != nil {
-		t.Fatal(err)
-	}
-	read = 0
-	vaddrs, want := g.probes(20)
-	if got, err := cached.Lookup(t.Context(), f, vaddrs); err != nil || !reflect.DeepEqual(got, want) || read > size/100 {
-		t.Errorf("wrong frames, or %v, after reading %d of %d bytes", err, read, size)
 	}
 }

@@ -49,7 +49,13 @@ type Options struct {
 	// Cache keeps decompressed sections between lookups. With it, Version must identify the file's content.
 	Cache   *Cache
 	Version string
+	// Memory, unless it is 0, is about how much a lookup should take. It scales the windows on compressed sections, MaxBatch,
+	// and the size from which a file is refused.
+	Memory int
 }
+
+// MaxBatch is how many addresses one lookup should have. Each lookup is a pass over the file.
+func (o Options) MaxBatch() int { return scaled(o.Memory, 10_000) }
 
 // Has reports whether f holds DWARF that Lookup can use.
 func Has(f *elf.File) bool {
@@ -69,19 +75,6 @@ func (o Options) Lookup(ctx context.Context, f *elf.File, vaddrs []uint64) (_ []
 		}
 	}
 	return frames, nil
-}
-
-// Prepare decompresses whole sections into the Cache, as far as it has room, so that later lookups are fast.
-func (o Options) Prepare(ctx context.Context, f *elf.File) (err error) {
-	defer catch(&err)
-	file := newDebugFile(sectionSource{f, o.Cache, o.Version}, "", newBudget(ctx, 0))
-	for _, s := range []*section{file.info, file.abbrev, file.line, file.rnglists, file.ranges, file.str.section} {
-		if s.cached != nil && s.size > 0 {
-			s.checkContext()
-			s.page((s.size - 1) / pageSize)
-		}
-	}
-	return nil
 }
 
 // Stamps returns what the build recorded about the source files in the frames of vaddrs,
@@ -142,7 +135,7 @@ func (ps queries) before(vaddr uint64) int {
 }
 
 func (o Options) search(ctx context.Context, f *elf.File, vaddrs []uint64) *search {
-	s := &search{budget: newBudget(ctx, len(vaddrs)), symbol: o.Symbol}
+	s := &search{budget: newBudget(ctx, len(vaddrs), o.Memory), symbol: o.Symbol}
 	s.checkContext()
 	if !Has(f) {
 		return s

@@ -169,7 +169,7 @@ func TestInlinedNamesAreThoseOfSymbols(t *testing.T) {
 		t.Run(compiler, func(t *testing.T) {
 			t.Parallel()
 			program := build(t, compiler+" -O1 shop.cc")
-			symbols, err := symtab.Load(open(t, program), nil)
+			symbols, err := symtab.Load(nil, open(t, program), nil)
 			if err != nil {
 				t.Fatal(err)
 			}

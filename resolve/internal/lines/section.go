@@ -80,6 +80,9 @@ func newSection(f sectionSource, name string, found *elf.Section, window int, b 
 			return s
 		}
 	}
+	if window > 2*maxString {
+		window = scaled(b.share, window)
+	}
 	s.pages = make([]page, window/pageSize)
 	return s
 }

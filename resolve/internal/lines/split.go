@@ -54,7 +54,7 @@ type splitReader struct {
 func (s *search) readSplitUnits(files SplitFiles) {
 	// A budget of their own, so that a corrupt file cannot use up what the binary's line tables need.
 	defer func(own *budget) { s.budget = own }(s.budget)
-	s.budget = newBudget(s.ctx, len(s.queries))
+	s.budget = newBudget(s.ctx, len(s.queries), s.share)
 	r := &splitReader{search: s, files: files}
 	r.addr = openSection(s.main.source, "addr", unitWindow/2, s.budget)
 	r.ranges = openSection(s.main.source, "ranges", unitWindow, s.budget)

@@ -225,7 +225,7 @@ func FuzzUnitIndex(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte, dwoID uint64) {
 		s := &section{
-			budget: newBudget(t.Context(), 0), size: uint64(len(data)), pages: make([]page, 1),
+			budget: newBudget(t.Context(), 0, 0), size: uint64(len(data)), pages: make([]page, 1),
 			plain: io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))),
 		}
 		var err error

@@ -8,12 +8,12 @@ import (
 
 	"github.com/proffs/proffs/resolve/internal/arch"
 	"github.com/proffs/proffs/resolve/internal/cfi"
-	"github.com/proffs/proffs/resolve/internal/debuginfo"
 	"github.com/proffs/proffs/resolve/internal/disasm"
 	"github.com/proffs/proffs/resolve/internal/elffile"
 	"github.com/proffs/proffs/resolve/internal/gotab"
 	"github.com/proffs/proffs/resolve/internal/lines"
 	"github.com/proffs/proffs/resolve/internal/sites"
+	"github.com/proffs/proffs/resolve/internal/spill"
 	"github.com/proffs/proffs/resolve/internal/symtab"
 	"github.com/proffs/proffs/resolve/internal/tables"
 )
@@ -46,6 +46,9 @@ type Disassembly struct {
 	NoLines   error // why DWARF, though there is some, gave no lines
 }
 
+// tableBytes is how much of a binary's tables one disassembly has in memory.
+const tableBytes = 8 << 20
+
 // Disassemble lists the functions that hold the addresses. Those in sampled are where instructions start; those in
 // calls are within call instructions. The error is a note for the reader.
 func (l *Listing) Disassemble(ctx context.Context, sampled, calls []uint64) (Disassembly, error) {
@@ -57,9 +60,12 @@ func (l *Listing) Disassemble(ctx context.Context, sampled, calls []uint64) (Dis
 	if b := l.debugFile(ctx); b != nil {
 		debug = b.File
 	}
-	d.Symbols, _ = symtab.Load(d.file, debug) // without these, sampled instructions can still be decoded
-	d.Go, _ = gotab.Load(d.file)
-	d.Unwind, _ = cfi.LoadWithDebugFile(arch.Host, d.file, debug)
+	store := spill.NewStore(tableBytes)
+	defer store.Close()
+	arrays := store.NewSet()
+	d.Symbols, _ = symtab.Load(arrays, d.file, debug) // without these, sampled instructions can still be decoded
+	d.Go, _ = gotab.Load(arrays, d.file)
+	d.Unwind, _ = cfi.LoadWithDebugFile(arrays, arch.Host, d.file, debug)
 
 	exact := make(map[uint64]bool, len(sampled))
 	for _, address := range sampled {
@@ -174,7 +180,7 @@ func (l *Listing) addFrames(ctx context.Context, d *disassembler) error {
 	}
 	return l.readDWARF(ctx, func(ctx context.Context, options lines.Options, source *elffile.File) error {
 		options.Symbol = d.Symbol
-		for batch := range slices.Chunk(withoutLines, debuginfo.MaxBatch) {
+		for batch := range slices.Chunk(withoutLines, options.MaxBatch()) {
 			addresses := make([]uint64, len(batch))
 			for i, instruction := range batch {
 				addresses[i] = instruction.Address

@@ -9,7 +9,6 @@ import (
 	"path"
 	"time"
 
-	"github.com/proffs/proffs/resolve/internal/debuginfo"
 	"github.com/proffs/proffs/resolve/internal/debuginfod"
 	"github.com/proffs/proffs/resolve/internal/elffile"
 	"github.com/proffs/proffs/resolve/internal/lines"
@@ -103,7 +102,7 @@ func (l *Listing) changeOf(ctx context.Context, file *os.File, name string, addr
 	var stamps map[string]lines.Stamp
 	// If DWARF cannot be read, there are still the times.
 	_ = l.readDWARF(ctx, func(ctx context.Context, options lines.Options, source *elffile.File) (err error) {
-		stamps, err = options.Stamps(ctx, source.File, addresses[:min(len(addresses), debuginfo.MaxBatch)])
+		stamps, err = options.Stamps(ctx, source.File, addresses[:min(len(addresses), options.MaxBatch())])
 		return err
 	})
 	if stamp, recorded := stamps[name]; recorded {

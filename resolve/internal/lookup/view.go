@@ -95,7 +95,7 @@ func (v *View) UserAt(address uint64, resumable bool) (*sites.Site, unwind.Kind)
 	}
 	mode := v.Mode
 	if resumable && v.Suspend {
-		mode = images.NoWait
+		mode = images.Suspend
 	}
 	site := v.process.Images.Site(m.Image, address-m.Start+m.Offset, &v.mapper, mode)
 	switch {

@@ -9,11 +9,16 @@ import (
 	"github.com/proffs/proffs/resolve/internal/tables"
 )
 
-// exitReserve is the part of a cpuBucket that only programs which have exited may use.
-const exitReserve = backgroundBurst / 2
+const (
+	// exitReserve is the part of a cpuBucket that only programs which have exited may use.
+	exitReserve = backgroundBurst / 2
+	// The past takes late names only while its samples are in memory. So a separate debug file is read for it once
+	// pastSites sites have lacked lines for pastDelay, in which most of a new program's sites have come.
+	pastSites, pastDelay = 256, 30 * time.Second
+)
 
 // background starts the passes that cannot wait for a reader: by then, the next build may have replaced a binary and
-// its DWARF, or an unused image may have been evicted. It also spares readers the wait for much-used images.
+// its DWARF, or an unused image may have been evicted. It also gives the past the lines of much-used images.
 type background struct {
 	passes    *passes
 	downloads *downloader
@@ -32,10 +37,10 @@ func (b *background) visit(im image) {
 	}
 	wanted := status.WithoutLines > 0 && im.running == nil && im.failedMapper != status.Mapper
 	due := now.After(im.lookupDue)
-	if im.cacheKey != "" && status.WithoutLines > im.withoutLines { // new sites still come, so a reader will need it
-		b.passes.inflated.Keep(im.cacheKey, now)
+	if status.WithoutLines < pastSites || im.fewSitesAt.IsZero() {
+		im.fewSitesAt = now
 	}
-	im.withoutLines = status.WithoutLines
+	forPast := status.WithoutLines >= pastSites && (now.Sub(im.fewSitesAt) >= pastDelay || b.passes.cache.Crowded())
 	im.mu.Unlock()
 	if !wanted {
 		return
@@ -45,8 +50,8 @@ func (b *background) visit(im image) {
 		bucket = &b.large
 	}
 	// While a process has the file mapped it can be opened whatever becomes of its path, so only an exit is urgent.
-	own, hot, balance := t.DWARF == tables.OwnDWARF, status.WithoutLines >= hotSites, bucket.balance(now)
-	routine := status.SoonEvicted(now) || (own || hot) && due && !t.LargeDWARF
+	own, balance := t.DWARF == tables.OwnDWARF, bucket.balance(now)
+	routine := status.SoonEvicted(now) || (own || forPast) && due && !t.LargeDWARF
 	if routine && balance > exitReserve || own && balance > 0 && hasExited(status.Mapper.PID) {
 		b.lookUpLines(im, bucket)
 	}
@@ -55,7 +60,6 @@ func (b *background) visit(im image) {
 func (b *background) lookUpLines(im image, bucket *cpuBucket) {
 	im.mu.Lock()
 	started := b.passes.request(im, false, true)
-	started.background = true
 	im.mu.Unlock()
 	select {
 	case <-started.done:

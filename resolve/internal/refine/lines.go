@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/proffs/proffs/resolve/internal/debuginfo"
@@ -15,9 +16,6 @@ import (
 	"github.com/proffs/proffs/resolve/internal/tables"
 )
 
-// hotSites is how many sites must lack lines before a separate debug file is read ahead of any reader.
-const hotSites = 256
-
 // lineReader looks sites up in DWARF.
 type lineReader struct {
 	ctx      context.Context
@@ -25,38 +23,33 @@ type lineReader struct {
 	registry *sites.Registry
 	locator  debuginfo.Locator
 	inflated lines.Cache
+	share    atomic.Int64 // of memory, for all images; 0 until it is known
 }
 
-// addLines gives the sites that lack them their source lines and inlined functions. In the background, if they are
-// many, it also prepares the DWARF for the sites that will follow.
-func (r *lineReader) addLines(im image, source *elffile.File, background bool) {
+// addLines gives the sites that lack them their source lines and inlined functions.
+func (r *lineReader) addLines(im image, source *elffile.File) {
 	taken, t := im.TakeWithoutLines()
 	if len(taken) == 0 {
 		return
 	}
 	options, release := r.locator.LookupOptions(source, im.Path(), t.Symbol)
 	defer release()
+	options.Memory = int(r.share.Load())
 	hints := im.lineHints()
 	var withoutInlines []*sites.Site
 	began := time.Now()
 	if source.Info != nil {
 		options.Cache, options.Version = &r.inflated, fmt.Sprint(source.Stamp())
-		im.mu.Lock()
-		im.cacheKey, im.withoutLines = options.Version, 0
-		im.mu.Unlock()
 	}
 	// Sorted by address, a batch touches few compilation units.
 	slices.SortFunc(taken, func(a, b *sites.Site) int { return cmp.Compare(a.Place().Address, b.Place().Address) })
-	for batch := range slices.Chunk(taken, debuginfo.MaxBatch) {
+	for batch := range slices.Chunk(taken, options.MaxBatch()) {
 		incomplete, err := r.addBatch(options, source, batch, t, hints)
 		if err != nil {
 			r.warnOnce(im, err)
 			break
 		}
 		withoutInlines = append(withoutInlines, incomplete...)
-	}
-	if background && len(taken) >= hotSites {
-		_ = options.Prepare(r.ctx, source.File) // damage is reported by the lookup that meets it
 	}
 	if source.ReadError() != nil { // a later pass may read it whole
 		im.ReturnWithoutLines(taken, t)

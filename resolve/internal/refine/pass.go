@@ -9,8 +9,12 @@ import (
 	"github.com/proffs/proffs/resolve/internal/tables"
 )
 
-// overduePass is the age at which a pass is taken to be one over a huge or hung file.
-const overduePass = 5 * time.Second
+const (
+	// overduePass is the age at which a pass is taken to be one over a huge or hung file.
+	overduePass = 5 * time.Second
+	// ampleShare is the memory for images from which several small files are scanned at a time.
+	ampleShare = 32 << 20
+)
 
 // passes runs the passes of each image one after another. No pass uses the network.
 type passes struct {
@@ -19,6 +23,7 @@ type passes struct {
 	reader *tables.Reader
 	// Large DWARF has its own limiter, as it would hold up the rest and multiply the memory.
 	small, large limiter
+	alone        limiter // for small DWARF as well, when memory is short
 }
 
 // request returns a pass that has not begun yet, and so will see all that has happened so far. im.mu is held.
@@ -52,9 +57,7 @@ func (p *passes) runAll(im image, next *pass) {
 
 func (p *passes) run(im image, asked *pass) {
 	defer panics.Recover(p.log, im.Path(), nil)
-	im.mu.Lock()
-	status, background := im.Status(), asked.background
-	im.mu.Unlock()
+	status := im.Status()
 	t := status.Tables
 	search, lookUp := asked.search && status.LacksDebugFile(true), asked.lines && status.WithoutLines > 0
 	if t == nil || !search && !lookUp {
@@ -87,7 +90,9 @@ func (p *passes) run(im image, asked *pass) {
 		if debuginfo.HasLargeDWARF(source) {
 			release()
 			defer p.large.acquire()()
+		} else if share := p.share.Load(); share > 0 && share < ampleShare {
+			defer p.alone.acquire()()
 		}
-		p.addLines(im, source, background)
+		p.addLines(im, source)
 	}
 }

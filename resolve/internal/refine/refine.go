@@ -47,7 +47,7 @@ func New(ctx context.Context, log *slog.Logger, registry *sites.Registry, locato
 	p := &passes{
 		lineReader: lineReader{ctx: ctx, log: log, registry: registry, locator: locator},
 		cache:      cache, reader: reader,
-		small: newLimiter(3, 2*time.Second), large: newLimiter(1, time.Minute),
+		small: newLimiter(3, 2*time.Second), large: newLimiter(1, time.Minute), alone: newLimiter(1, 2*time.Second),
 	}
 	d := &downloader{ctx: ctx, log: log, servers: locator.Servers, passes: p, slots: make(chan struct{}, maxDownloads)}
 	return &Refiner{
@@ -109,7 +109,9 @@ func (r *Refiner) StartBackground() {
 	}
 }
 
-// TrimCache drops inflated DWARF that is unused or over the budget, and returns the bytes that remain.
-func (r *Refiner) TrimCache(now time.Time, budget int) int {
-	return r.passes.inflated.Expire(now, budget)
+// Trim takes the images' share of memory, which bounds the scans that follow. It drops inflated DWARF that is unused, and
+// returns the bytes that remain, which are at most half of the share when they are read.
+func (r *Refiner) Trim(now time.Time, share int) int {
+	r.passes.share.Store(int64(share))
+	return r.passes.inflated.Expire(now, share/2)
 }

@@ -25,8 +25,7 @@ type state struct {
 	download      download
 	lookupDue     time.Time      // before this, only a reader or an exit has lines looked up
 	failedMapper  elffile.Mapper // through which the file could not be opened
-	cacheKey      string         // under which its inflated DWARF was last cached
-	withoutLines  int            // how many sites lacked lines at the last background scan
+	fewSitesAt    time.Time      // when a background scan last saw that few sites lacked lines
 	warned        bool
 	hints         map[string]string // see lineHints; only the running pass uses its entries
 	splitRetryDue time.Time         // before this, missing .dwo files are not looked for again
@@ -35,7 +34,6 @@ type state struct {
 // pass is one visit to an image: it opens the file, may search for its debug file, and may give its new sites lines.
 type pass struct {
 	search, lines bool
-	background    bool // no reader has asked for it
 	asked         time.Time
 	done          chan struct{}
 	cost          time.Duration // in CPU time, once done

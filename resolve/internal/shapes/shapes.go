@@ -46,7 +46,21 @@ func NewReader(a *arch.Arch, segments []elf.ProgHeader, symbols *symtab.Table, e
 }
 
 // Bytes returns the memory held, with that of the shapes handed out. It never blocks.
-func (r *Reader) Bytes() int { return int(r.bytes.Load()) }
+func (r *Reader) Bytes() int {
+	if r == nil {
+		return 0
+	}
+	return int(r.bytes.Load())
+}
+
+// Forget drops the code that has been read, and what was learned of it, unless a read is under way. It never blocks.
+func (r *Reader) Forget() {
+	if r != nil && r.mu.TryLock() {
+		defer r.mu.Unlock()
+		r.text.chunks, r.analyzer, r.ruleBytes = nil, nil, 0
+		r.bytes.Store(0)
+	}
+}
 
 // Read returns shape with more parts, for the frame whose PC is at an address of the file. It calls open only for code
 // that it has not read before, and fails only if that does.

@@ -5,14 +5,44 @@ import (
 	"cmp"
 	"debug/elf"
 	"slices"
+
+	"github.com/proffs/proffs/resolve/internal/spill"
 )
 
-// compareAliases puts first the name that a person expects: malloc before
-// __libc_malloc, and that before __GI___libc_malloc.
-func (l *loader) compareAliases(a, b candidate) int {
-	x, y := l.nameOf(a), l.nameOf(b)
-	isLocal := func(c candidate) bool { return elf.ST_BIND(c.info) == elf.STB_LOCAL }
-	isWeak := func(c candidate) bool { return elf.ST_BIND(c.info) == elf.STB_WEAK }
+// An alias is one of the symbols at an address, with its name read.
+type alias struct {
+	entry
+	raw  []byte
+	name []byte // without its version or clone suffix
+}
+
+// alias reads an entry's name. One too long to demangle is cut just past that limit; one with no end is empty.
+func (t *Table) alias(e entry) alias {
+	strings := t.strings[e.flags&tableBits].Window()
+	raw, ended := spill.CString(&strings, int(e.name), maxMangled+1)
+	if !ended && len(raw) <= maxMangled {
+		return alias{entry: e}
+	}
+	if t.isGo {
+		return alias{e, raw, bytes.TrimSuffix(raw, []byte(".abi0"))}
+	}
+	name := raw
+	if at := bytes.IndexByte(name, '@'); at > 0 {
+		name = name[:at]
+	}
+	if bytes.IndexByte(name, '.') > 0 {
+		name = name[:len(TrimClone(string(name)))]
+	}
+	return alias{e, raw, name}
+}
+
+// best returns the name that a person expects: malloc before __libc_malloc, and that before __GI___libc_malloc.
+func best(aliases []alias) alias { return slices.MinFunc(aliases, compareAliases) }
+
+func compareAliases(a, b alias) int {
+	x, y := a.name, b.name
+	isLocal := func(a alias) bool { return elf.ST_BIND(a.info) == elf.STB_LOCAL }
+	isWeak := func(a alias) bool { return elf.ST_BIND(a.info) == elf.STB_WEAK }
 	underscores := func(name []byte) int { return len(name) - len(bytes.TrimLeft(name, "_")) }
 	isInternal := func(name []byte) bool { return bytes.HasPrefix(name, []byte("__GI_")) }
 	byLength := cmp.Compare(len(x), len(y)) // pread, not pread64
@@ -20,41 +50,25 @@ func (l *loader) compareAliases(a, b candidate) int {
 		byLength = -byLength // __memmove_evex, which __memcpy_evex is an alias of
 	}
 	return cmp.Or(
-		cmp.Compare(kindRank(a), kindRank(b)),
+		falseFirst(len(x) == 0, len(y) == 0),
+		cmp.Compare(a.kindRank(), b.kindRank()),
 		falseFirst(isInternal(x), isInternal(y)),
 		cmp.Compare(underscores(x), underscores(y)),
 		falseFirst(isLocal(a), isLocal(b)),
-		falseFirst(l.hasHiddenVersion(a), l.hasHiddenVersion(b)), // lseek, not llseek
-		falseFirst(isWeak(a), isWeak(b)),                         // strchr, not index
+		falseFirst(a.hasHiddenVersion(), b.hasHiddenVersion()), // lseek, not llseek
+		falseFirst(isWeak(a), isWeak(b)),                       // strchr, not index
 		byLength,
 		bytes.Compare(x, y),
 	)
 }
 
 // hasHiddenVersion recognises name@VERSION, as against the default name@@VERSION.
-func (l *loader) hasHiddenVersion(c candidate) bool {
-	return c.hiddenVersion || bytes.Count(l.rawName(c), []byte("@")) == 1
+func (a alias) hasHiddenVersion() bool {
+	return a.is(hiddenVersion) || bytes.Count(a.raw, []byte("@")) == 1
 }
 
 // kindRank puts an indirect function before its resolver, whose address it has,
 // and any function before a label.
-func kindRank(c candidate) int {
-	return slices.Index([]elf.SymType{elf.STT_GNU_IFUNC, elf.STT_FUNC, elf.STT_NOTYPE, elf.STT_OBJECT}, elf.ST_TYPE(c.info))
-}
-
-func (l *loader) rawName(c candidate) []byte { return cString(l.tables[c.table].strings, c.name) }
-
-// nameOf returns a linkage name without its version or clone suffix.
-func (l *loader) nameOf(c candidate) []byte {
-	name := l.rawName(c)
-	if l.isGo {
-		return bytes.TrimSuffix(name, []byte(".abi0"))
-	}
-	if at := bytes.IndexByte(name, '@'); at > 0 {
-		name = name[:at]
-	}
-	if bytes.IndexByte(name, '.') > 0 {
-		name = name[:len(TrimClone(string(name)))]
-	}
-	return name
+func (a alias) kindRank() int {
+	return slices.Index([]elf.SymType{elf.STT_GNU_IFUNC, elf.STT_FUNC, elf.STT_NOTYPE, elf.STT_OBJECT}, elf.ST_TYPE(a.info))
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/proffs/proffs/testdata/need"
@@ -58,11 +59,15 @@ func open(t testing.TB, path ...string) *elf.File {
 
 func load(t testing.TB, f, debug *elf.File) *Table {
 	t.Helper()
-	table, err := Load(f, debug)
+	table, err := Load(nil, f, debug)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return table
+}
+
+func (t *Table) entries() []entry {
+	return slices.Concat(t.functions.Slice(0, t.functions.Len()), t.stubs.Slice(0, t.stubs.Len()))
 }
 
 // withoutSections does what sstrip does.

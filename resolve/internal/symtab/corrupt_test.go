@@ -71,7 +71,7 @@ func TestCorruptFiles(t *testing.T) {
 		"half symbol":  {patched(t, good, ".dynsym", shSize, 30), "inside a symbol"},
 		"bomb":         {compressed(t, good, ".strtab", make([]byte, maxInflated+1)), "limit"},
 	} {
-		if _, err := Load(parse(t, c.data), nil); err == nil || !strings.Contains(err.Error(), c.want) {
+		if _, err := Load(nil, parse(t, c.data), nil); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want an error with %q", name, err, c.want)
 		}
 	}
@@ -141,11 +141,11 @@ func checkAnyFile(t *testing.T, data []byte) {
 		return
 	}
 	BuildID(f)
-	table, err := Load(f, nil)
+	table, err := Load(nil, f, nil)
 	if err != nil {
 		return
 	}
-	for _, e := range slices.Concat(table.functions, table.stubs) {
+	for _, e := range table.entries() {
 		for _, vaddr := range []uint64{e.start - 1, e.start, e.start + uint64(e.size)} {
 			if s, ok := table.Lookup(vaddr); ok && (s.Name == "" || vaddr-s.Start >= s.Size) {
 				t.Fatalf("%#x is %+v", vaddr, s)

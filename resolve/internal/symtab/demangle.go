@@ -26,8 +26,9 @@ func Demangle(linkageName string) string {
 }
 
 // signature is Demangle with a C++ function's parameters, unless they make the name too long.
-func signature(linkageName string) string {
-	name := Demangle(linkageName)
+func signature(linkageName string) string { return withParameters(Demangle(linkageName), linkageName) }
+
+func withParameters(name, linkageName string) string {
 	mangled, _, _ := strings.Cut(linkageName, "@")
 	if name == shorten(linkageName) || isRust(mangled) {
 		return name

@@ -1,22 +1,37 @@
 package symtab
 
 import (
-	"bytes"
+	"bufio"
 	"debug/elf"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/therootcompany/xz"
+
+	"github.com/proffs/proffs/resolve/internal/spill"
 )
 
-// elfSymbols is one ELF symbol table, as raw bytes.
+// elfSymbols is one ELF symbol table. Its symbols stay in the file, and are read a batch at a time.
 type elfSymbols struct {
 	file     *elf.File
-	symbols  []byte
-	count    int // of symbols; more may follow where the table's end is not recorded
-	strings  []byte
-	versions []byte // .gnu.version: two bytes for each dynamic symbol
+	symbols  io.ReaderAt
+	count    int // of symbols that may be defined
+	readable int // more than count where the table's end is not recorded
+	strings  *spill.Array[byte]
+	versions spill.Window[byte] // .gnu.version: two bytes for each dynamic symbol
+
+	batch []byte
+	first int   // the symbol that batch starts with
+	err   error // of a read, whose symbols are then undefined
+}
+
+func (s *elfSymbols) len() int {
+	if s == nil {
+		return 0
+	}
+	return s.count
 }
 
 // rawSymbol is Elf64_Sym or Elf32_Sym.
@@ -35,39 +50,40 @@ func (s *elfSymbols) symbolSize() int {
 }
 
 func (s *elfSymbols) symbol(i int) rawSymbol {
-	b := s.symbols[i*s.symbolSize():]
+	const batchSymbols = 2048
+	size, first := s.symbolSize(), i-i%batchSymbols
+	if s.batch == nil || first != s.first {
+		length := min(batchSymbols, s.readable-first) * size
+		s.batch, s.first = slices.Grow(s.batch[:0], length)[:length], first
+		if n, err := s.symbols.ReadAt(s.batch, int64(first*size)); n < length {
+			clear(s.batch)
+			s.err = err
+		}
+	}
+	b := s.batch[(i-first)*size:]
 	if s.file.Class == elf.ELFCLASS32 {
 		return rawSymbol{name: u32(b), value: uint64(u32(b[4:])), size: uint64(u32(b[8:])), info: b[12], other: b[13], section: elf.SectionIndex(u16(b[14:]))}
 	}
 	return rawSymbol{name: u32(b), info: b[4], other: b[5], section: elf.SectionIndex(u16(b[6:])), value: u64(b[8:]), size: u64(b[16:])}
 }
 
-// nameOf returns the name of symbol i, or nil if there is no such symbol.
-func (s *elfSymbols) nameOf(i uint32) []byte {
-	if s == nil || uint64(i) >= uint64(len(s.symbols)/s.symbolSize()) {
-		return nil
+// version tells whether symbol i has a named version, and whether that is not the default one, so that only old programs link to it.
+func (s *elfSymbols) version(i int) (found flags) {
+	const global, hidden = 1, 0x8000 // VER_NDX_GLOBAL
+	if version := s.versions.From(2*i, 2); len(version) >= 2 && u16(version) > global {
+		if found = versioned; u16(version)&hidden != 0 {
+			found |= hiddenVersion
+		}
 	}
-	return cString(s.strings, s.symbol(int(i)).name)
-}
-
-// hasHiddenVersion reports whether symbol i has a non-default version, which only old programs link to.
-func (s *elfSymbols) hasHiddenVersion(i int) bool {
-	const hidden = 0x8000
-	return 2*i+2 <= len(s.versions) && u16(s.versions[2*i:])&hidden != 0
-}
-
-// hasVersion reports whether symbol i has a named version.
-func (s *elfSymbols) hasVersion(i int) bool {
-	const global = 1 // VER_NDX_GLOBAL
-	return 2*i+2 <= len(s.versions) && u16(s.versions[2*i:]) > global
+	return found
 }
 
 // staticCount returns how many symbols come before the globals that the linker made
 // local. GNU ld lists those last, after a file symbol with no name.
 func (s *elfSymbols) staticCount() int {
 	for i := s.count - 1; i >= 0; i-- {
-		if elf.ST_TYPE(s.symbol(i).info) == elf.STT_FILE {
-			if len(s.nameOf(uint32(i))) == 0 {
+		if sym := s.symbol(i); elf.ST_TYPE(sym.info) == elf.STT_FILE {
+			if int(sym.name) >= s.strings.Len() || s.strings.At(int(sym.name)) == 0 {
 				return i
 			}
 			break
@@ -89,7 +105,7 @@ func (s *elfSymbols) codeSection(sym rawSymbol) *elf.Section {
 }
 
 // readSymbolSection reads .symtab or .dynsym; it returns nil if there is none.
-func readSymbolSection(f *elf.File, kind elf.SectionType) (*elfSymbols, error) {
+func readSymbolSection(set *spill.Set, f *elf.File, kind elf.SectionType) (*elfSymbols, error) {
 	section := f.SectionByType(kind)
 	if section == nil {
 		return nil, nil
@@ -97,50 +113,49 @@ func readSymbolSection(f *elf.File, kind elf.SectionType) (*elfSymbols, error) {
 	if uint64(section.Link) >= uint64(len(f.Sections)) || f.Sections[section.Link].Type != elf.SHT_STRTAB {
 		return nil, fmt.Errorf("section %.40q has no string table", section.Name)
 	}
-	s := &elfSymbols{file: f}
-	var err error
-	if s.symbols, err = readSection(section); err != nil {
+	symbols, size, err := openSection(set.Scratch(), section)
+	if err != nil {
 		return nil, err
 	}
-	if len(s.symbols)%s.symbolSize() != 0 {
+	s := &elfSymbols{file: f, symbols: symbols}
+	if int(size)%s.symbolSize() != 0 {
 		return nil, fmt.Errorf("section %.40q ends inside a symbol", section.Name)
 	}
-	s.count = len(s.symbols) / s.symbolSize()
-	if s.strings, err = readSection(f.Sections[section.Link]); err != nil {
+	s.count = int(size) / s.symbolSize()
+	s.readable = s.count
+	if s.strings, err = copySection(set, f.Sections[section.Link]); err != nil {
 		return nil, err
 	}
-	if versions := f.SectionByType(elf.SHT_GNU_VERSYM); versions != nil && kind == elf.SHT_DYNSYM {
-		if s.versions, err = readSection(versions); err != nil {
+	if section := f.SectionByType(elf.SHT_GNU_VERSYM); section != nil && kind == elf.SHT_DYNSYM {
+		versions, err := copySection(set.Scratch(), section)
+		if err != nil {
 			return nil, err
 		}
+		s.versions = versions.Window()
 	}
 	return s, nil
 }
 
 // readMiniDebugInfo reads the symbols that some distributions leave in a stripped
 // file, as an xz-compressed ELF file; it returns nil if there are none.
-func readMiniDebugInfo(f *elf.File) (*elfSymbols, error) {
+func readMiniDebugInfo(set *spill.Set, f *elf.File) (*elfSymbols, error) {
 	section := f.Section(".gnu_debugdata")
 	if section == nil || section.Type == elf.SHT_NOBITS {
 		return nil, nil
 	}
-	packed, err := readSection(section)
+	r, err := xz.NewReader(bufio.NewReader(section.Open()), maxInflated)
 	if err != nil {
 		return nil, err
 	}
-	r, err := xz.NewReader(bytes.NewReader(packed), maxInflated)
+	data, err := inflate(set.Scratch(), r)
 	if err != nil {
 		return nil, err
 	}
-	data, err := inflate(r)
+	inner, err := Open(spill.Reader{Array: data})
 	if err != nil {
 		return nil, err
 	}
-	inner, err := Open(bytes.NewReader(data))
-	if err != nil {
-		return nil, err
-	}
-	return readSymbolSection(inner, elf.SHT_SYMTAB)
+	return readSymbolSection(set, inner, elf.SHT_SYMTAB)
 }
 
 // dynamicTags reads PT_DYNAMIC, the only way to the symbols and relocations
@@ -160,41 +175,54 @@ func dynamicTags(f *elf.File) (map[elf.DynTag]uint64, error) {
 }
 
 // readDynamicSymbols reads the exported symbols; it returns nil if there are none.
-func readDynamicSymbols(f *elf.File) (*elfSymbols, error) {
+func readDynamicSymbols(set *spill.Set, f *elf.File) (*elfSymbols, error) {
 	if len(f.Sections) > 0 {
-		return readSymbolSection(f, elf.SHT_DYNSYM)
+		return readSymbolSection(set, f, elf.SHT_DYNSYM)
 	}
 	tags, err := dynamicTags(f)
 	if err != nil || tags[elf.DT_SYMTAB] == 0 {
 		return nil, err
 	}
 	s := &elfSymbols{file: f}
-	if s.strings, err = readLoaded(f, tags[elf.DT_STRTAB], tags[elf.DT_STRSZ]); err != nil {
+	if s.strings, err = copyLoaded(set, f, tags[elf.DT_STRTAB], tags[elf.DT_STRSZ]); err != nil {
 		return nil, err
 	}
 	// Imported symbols may lie past those that the hash table counts.
-	if s.symbols, err = restOfSegment(f, tags[elf.DT_SYMTAB]); err != nil {
+	symbols, err := restOfSegment(f, tags[elf.DT_SYMTAB])
+	if err != nil {
 		return nil, err
 	}
-	count, err := hashedSymbols(f, tags)
-	s.count = int(min(count, uint64(len(s.symbols)/s.symbolSize())))
+	s.symbols, s.readable = symbols, int(symbols.Size())/s.symbolSize()
+	count, err := hashedSymbols(set.Scratch(), f, tags)
+	s.count = int(min(count, uint64(s.readable)))
 	if vaddr, ok := tags[elf.DT_VERSYM]; ok && err == nil {
-		s.versions, err = readLoaded(f, vaddr, 2*uint64(s.count))
+		var versions *spill.Array[byte]
+		versions, err = copyLoaded(set.Scratch(), f, vaddr, 2*uint64(s.count))
+		s.versions = versions.Window()
 	}
 	return s, err
 }
 
-func restOfSegment(f *elf.File, vaddr uint64) ([]byte, error) {
+func copyLoaded(set *spill.Set, f *elf.File, vaddr, size uint64) (*spill.Array[byte], error) {
+	r, err := loadedFrom(f, vaddr)
+	if err != nil {
+		return nil, err
+	}
+	return copyAt(set, r, size)
+}
+
+func restOfSegment(f *elf.File, vaddr uint64) (*io.SectionReader, error) {
 	const enough = 16 << 20
 	r, err := loadedFrom(f, vaddr)
 	if err != nil {
 		return nil, err
 	}
-	return readAt(r, 0, min(uint64(r.Size()), enough))
+	r = io.NewSectionReader(r, 0, int64(min(uint64(r.Size()), enough)))
+	return r, checkSize(r, 0, uint64(r.Size()))
 }
 
 // hashedSymbols counts the dynamic symbols up to the last that a hash table holds.
-func hashedSymbols(f *elf.File, tags map[elf.DynTag]uint64) (uint64, error) {
+func hashedSymbols(set *spill.Set, f *elf.File, tags map[elf.DynTag]uint64) (uint64, error) {
 	if vaddr, ok := tags[elf.DT_HASH]; ok {
 		head, err := readLoaded(f, vaddr, 8) // nbucket, nchain
 		if err != nil {
@@ -206,27 +234,33 @@ func hashedSymbols(f *elf.File, tags map[elf.DynTag]uint64) (uint64, error) {
 	if !ok {
 		return 0, errors.New("the dynamic symbols have no hash table")
 	}
-	table, err := restOfSegment(f, vaddr)
+	rest, err := restOfSegment(f, vaddr)
 	if err != nil {
 		return 0, err
 	}
+	table, err := copyAt(set, rest, uint64(rest.Size()))
+	if err != nil {
+		return 0, err
+	}
+	window := table.Window()
+	word := func(offset uint64) uint64 { return uint64(u32(window.From(int(offset), 4))) }
 	// A header (buckets, first hashed symbol, Bloom words, shift), the Bloom
 	// filter, each bucket's first symbol, and a word per symbol: odd ends a chain.
 	const header = 16
-	size := uint64(len(table))
+	size := uint64(table.Len())
 	if size >= header {
-		first := uint64(u32(table[4:]))
-		buckets := header + uint64(u32(table[8:]))*uint64(wordOf(f.Class))
-		chains := buckets + 4*uint64(u32(table))
+		first := word(4)
+		buckets := header + word(8)*uint64(wordOf(f.Class))
+		chains := buckets + 4*word(0)
 		var last uint64
 		for at := buckets; at < chains && chains <= size; at += 4 {
-			last = max(last, uint64(u32(table[at:])))
+			last = max(last, word(at))
 		}
 		if last < first && chains <= size {
 			return first, nil
 		}
 		for ; last >= first && chains+4*(last-first)+4 <= size; last++ {
-			if table[chains+4*(last-first)]&1 != 0 {
+			if word(chains+4*(last-first))&1 != 0 {
 				return last + 1, nil
 			}
 		}

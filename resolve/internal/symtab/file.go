@@ -1,13 +1,14 @@
 package symtab
 
 import (
-	"bytes"
 	"debug/elf"
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/proffs/proffs/resolve/internal/spill"
 )
 
 const (
@@ -126,19 +127,29 @@ func u64(b []byte) uint64 { return binary.LittleEndian.Uint64(b) }
 // addRel32 adds the signed 32-bit offset in b to base.
 func addRel32(base uint64, b []byte) uint64 { return base + uint64(int32(u32(b))) }
 
-// readAt checks that the last byte exists before it allocates, as size is untrusted.
+// checkSize checks an untrusted size against the limit, and that its last byte exists.
+func checkSize(r io.ReaderAt, offset, size uint64) error {
+	if size == 0 {
+		return nil
+	}
+	if _, err := readAt(r, offset+size-1, 1); err != nil {
+		return err
+	}
+	if size > maxRead {
+		return fmt.Errorf("%d bytes are %w of %d", size, ErrTooLarge, maxRead)
+	}
+	return nil
+}
+
 func readAt(r io.ReaderAt, offset, size uint64) ([]byte, error) {
 	const small = 4096
 	if size == 0 {
 		return nil, nil
 	}
 	if size > small {
-		if _, err := readAt(r, offset+size-1, 1); err != nil {
+		if err := checkSize(r, offset, size); err != nil {
 			return nil, err
 		}
-	}
-	if size > maxRead {
-		return nil, fmt.Errorf("%d bytes are %w of %d", size, ErrTooLarge, maxRead)
 	}
 	data := make([]byte, size)
 	if n, err := r.ReadAt(data, int64(offset)); n < len(data) {
@@ -147,21 +158,41 @@ func readAt(r io.ReaderAt, offset, size uint64) ([]byte, error) {
 	return data, nil
 }
 
-func readSection(s *elf.Section) (data []byte, err error) {
+// openSection returns a section's bytes and their number. A compressed one is first inflated into an array of the set.
+func openSection(set *spill.Set, s *elf.Section) (io.ReaderAt, uint64, error) {
 	if s.Flags&elf.SHF_COMPRESSED != 0 {
-		data, err = inflate(s.Open())
-	} else {
-		data, err = readAt(s, 0, s.FileSize)
+		data, err := copySection(set, s)
+		return spill.Reader{Array: data}, uint64(data.Len()), err
 	}
-	if err != nil {
-		return nil, fmt.Errorf("section %.40q: %w", s.Name, err)
-	}
-	return data, nil
+	return s, s.FileSize, sectionError(s, checkSize(s, 0, s.FileSize))
 }
 
-func inflate(r io.Reader) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, maxInflated+1))
-	if len(data) > maxInflated {
+func copySection(set *spill.Set, s *elf.Section) (data *spill.Array[byte], err error) {
+	if s.Flags&elf.SHF_COMPRESSED != 0 {
+		data, err = inflate(set, s.Open())
+	} else {
+		data, err = copyAt(set, s, s.FileSize)
+	}
+	return data, sectionError(s, err)
+}
+
+func copyAt(set *spill.Set, r io.ReaderAt, size uint64) (*spill.Array[byte], error) {
+	if err := checkSize(r, 0, size); err != nil {
+		return nil, err
+	}
+	return spill.CopyAt(set, r, 0, size)
+}
+
+func sectionError(s *elf.Section, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("section %.40q: %w", s.Name, err)
+}
+
+func inflate(set *spill.Set, r io.Reader) (*spill.Array[byte], error) {
+	data, err := spill.Copy(set, io.LimitReader(r, maxInflated+1), 0)
+	if data.Len() > maxInflated {
 		return nil, fmt.Errorf("expanded, it is %w of %d bytes", ErrTooLarge, maxInflated)
 	}
 	return data, err
@@ -190,23 +221,6 @@ func segment(f *elf.File, kind elf.ProgType) *elf.Prog {
 		if p.Type == kind {
 			return p
 		}
-	}
-	return nil
-}
-
-// cString returns the string at offset. One too long to demangle is cut just
-// past that limit; one with no end is empty.
-func cString(table []byte, offset uint32) []byte {
-	if uint64(offset) >= uint64(len(table)) {
-		return nil
-	}
-	s := table[offset:]
-	s = s[:min(len(s), maxMangled+1)]
-	if end := bytes.IndexByte(s, 0); end >= 0 {
-		return s[:end]
-	}
-	if len(s) > maxMangled {
-		return s
 	}
 	return nil
 }

@@ -15,7 +15,7 @@ import (
 // aliases, whereas one name is false of folded code.
 
 const (
-	// nameSeparator joins the linkage names of shared code in Table.names. At the end, it says that some were left out.
+	// nameSeparator joins the linkage names of shared code in Symbol.linkage. At the end, it says that some were left out.
 	nameSeparator = "\x01"
 	// maxSharers bounds the names kept for one address, and the work of comparing them.
 	maxSharers = 64
@@ -47,31 +47,25 @@ func mayFoldGlobals(f *elf.File) bool {
 // LinkedByGold reports whether gold made f, or the binary whose debug file f is.
 func LinkedByGold(f *elf.File) bool { return f.Section(".note.gnu.gold-version") != nil }
 
-// A sharer is one of the symbols at an address.
-type sharer struct {
-	candidate
-	name []byte
-}
-
 // sharedNames returns the linkage names of the source functions among symbols of one
 // start and size, or nil if they are all aliases of one. Mangled names all count, as
 // only demangling shows that two are variants of one constructor.
-func (l *loader) sharedNames(symbols []candidate) []byte {
-	if len(symbols) < 2 || symbols[0].unsized {
+func (t *Table) sharedNames(symbols []alias) []byte {
+	if len(symbols) < 2 || symbols[0].is(unsized) {
 		return nil
 	}
-	if len(symbols) == 2 && bytes.Equal(l.rawName(symbols[0]), l.rawName(symbols[1])) { // in .dynsym and .symtab
+	if len(symbols) == 2 && bytes.Equal(symbols[0].raw, symbols[1].raw) { // in .dynsym and .symtab
 		return nil
 	}
-	sharers := l.distinctFunctions(symbols)
+	sharers := distinctFunctions(symbols)
 	if len(sharers) < 2 {
 		return nil
 	}
 	var names [][]byte
 	more := len(sharers) > maxSharers
-	for _, aliases := range l.groupAliases(sharers[:min(len(sharers), maxSharers)]) {
-		if slices.ContainsFunc(aliases, l.isDefinition) {
-			names = append(names, slices.MinFunc(aliases, func(a, b sharer) int { return l.compareAliases(a.candidate, b.candidate) }).name)
+	for _, aliases := range t.groupAliases(sharers[:min(len(sharers), maxSharers)]) {
+		if slices.ContainsFunc(aliases, alias.isDefinition) {
+			names = append(names, best(aliases).name)
 		}
 	}
 	switch {
@@ -84,30 +78,25 @@ func (l *loader) sharedNames(symbols []candidate) []byte {
 }
 
 // distinctFunctions keeps one function symbol for each name, as .dynsym and .symtab repeat each other.
-func (l *loader) distinctFunctions(symbols []candidate) []sharer {
-	sharers := make([]sharer, 0, len(symbols))
-	for _, c := range symbols {
-		if name := l.nameOf(c); elf.ST_TYPE(c.info) == elf.STT_FUNC && len(name) > 0 {
-			sharers = append(sharers, sharer{c, name})
-		}
-	}
-	slices.SortFunc(sharers, func(a, b sharer) int {
+func distinctFunctions(symbols []alias) []alias {
+	sharers := slices.DeleteFunc(slices.Clone(symbols), func(a alias) bool { return elf.ST_TYPE(a.info) != elf.STT_FUNC || len(a.name) == 0 })
+	slices.SortFunc(sharers, func(a, b alias) int {
 		if order := bytes.Compare(a.name, b.name); order != 0 {
 			return order
 		}
 		// The first is kept: an exported symbol before a local one, and the default version before the others.
-		return cmp.Or(falseFirst(a.static, b.static), falseFirst(l.hasHiddenVersion(a.candidate), l.hasHiddenVersion(b.candidate)),
-			falseFirst(!a.versioned, !b.versioned), cmp.Compare(a.info, b.info))
+		return cmp.Or(falseFirst(a.is(static), b.is(static)), falseFirst(a.hasHiddenVersion(), b.hasHiddenVersion()),
+			falseFirst(!a.is(versioned), !b.is(versioned)), cmp.Compare(a.info, b.info))
 	})
-	return slices.CompactFunc(sharers, func(a, b sharer) bool { return bytes.Equal(a.name, b.name) })
+	return slices.CompactFunc(sharers, func(a, b alias) bool { return bytes.Equal(a.name, b.name) })
 }
 
 // groupAliases puts symbols that areAliases, directly or through others, in one group.
-func (l *loader) groupAliases(sharers []sharer) (groups [][]sharer) {
+func (t *Table) groupAliases(sharers []alias) (groups [][]alias) {
 	for _, s := range sharers {
-		merged := []sharer{s}
-		groups = slices.DeleteFunc(groups, func(group []sharer) bool {
-			related := slices.ContainsFunc(group, func(other sharer) bool { return l.areAliases(s, other) })
+		merged := []alias{s}
+		groups = slices.DeleteFunc(groups, func(group []alias) bool {
+			related := slices.ContainsFunc(group, func(other alias) bool { return t.areAliases(s, other) })
 			if related {
 				merged = append(merged, group...)
 			}
@@ -120,8 +109,8 @@ func (l *loader) groupAliases(sharers []sharer) (groups [][]sharer) {
 
 // isDefinition is false of the symbols that are nearly always made by an alias
 // directive: weak C names, old versions, and an allocator's operator new and delete.
-func (l *loader) isDefinition(s sharer) bool {
-	if l.hasHiddenVersion(s.candidate) {
+func (s alias) isDefinition() bool {
+	if s.hasHiddenVersion() {
 		return false
 	}
 	if !s.isMangled() {
@@ -130,29 +119,29 @@ func (l *loader) isDefinition(s sharer) bool {
 	return !slices.Contains([]string{"_Znw", "_Zna", "_Zdl", "_Zda"}, string(s.name[:min(len(s.name), 4)]))
 }
 
-func (l *loader) areAliases(a, b sharer) bool {
+func (t *Table) areAliases(a, b alias) bool {
 	switch {
 	case a.isMangled() || b.isMangled():
 		return false
-	case !a.static && !b.static && (!l.mayFoldGlobals || a.isReserved() && b.isReserved()): // __memcpy_evex, __memmove_evex
+	case !a.is(static) && !b.is(static) && (!t.mayFoldGlobals || a.isReserved() && b.isReserved()): // __memcpy_evex, __memmove_evex
 		return true
 	}
 	// libgomp exports its static gomp_loop_static_next as GOMP_loop_static_next.
-	return a.static != b.static && bytes.EqualFold(a.name, b.name) || a.implements(b) || b.implements(a)
+	return a.is(static) != b.is(static) && bytes.EqualFold(a.name, b.name) || a.implements(b) || b.implements(a)
 }
 
-func (s sharer) isMangled() bool { return isMangled(string(s.name[:min(len(s.name), 2)])) }
+func (s alias) isMangled() bool { return isMangled(string(s.name[:min(len(s.name), 2)])) }
 
 // isReserved recognises the C library's internal names.
-func (s sharer) isReserved() bool {
+func (s alias) isReserved() bool {
 	return bytes.HasPrefix(s.name, []byte("__")) || bytes.HasPrefix(s.name, []byte("_IO_"))
 }
 
 // implements recognises the internal name of a public function: __libc_malloc for
 // malloc, or parse_v2 for the versioned symbol parse@@V2.
-func (s sharer) implements(public sharer) bool {
+func (s alias) implements(public alias) bool {
 	const maxLength = 128
-	if !s.isReserved() && (s.versioned || !public.versioned) || len(s.name) > maxLength || len(public.name) > len(s.name) {
+	if !s.isReserved() && (s.is(versioned) || !public.is(versioned)) || len(s.name) > maxLength || len(public.name) > len(s.name) {
 		return false
 	}
 	return strings.Contains("_"+string(s.name)+"_", "_"+strings.TrimLeft(string(public.name), "_")+"_")
@@ -160,6 +149,9 @@ func (s sharer) implements(public sharer) bool {
 
 // joinNames formats each of the linkage names of one address, and joins the distinct results as "a|b".
 func joinNames(linkageNames string, format func(string) string) string {
+	if !strings.Contains(linkageNames, nameSeparator) {
+		return format(linkageNames)
+	}
 	linkageNames, more := strings.CutSuffix(linkageNames, nameSeparator)
 	var names []string
 	for name := range strings.SplitSeq(linkageNames, nameSeparator) {

@@ -9,7 +9,7 @@ import (
 // signatures maps each function's Signature to its Symbol.
 func signatures(table *Table) map[string]Symbol {
 	symbols := map[string]Symbol{}
-	for _, e := range table.functions {
+	for _, e := range table.functions.Slice(0, table.functions.Len()) {
 		s, _ := table.Lookup(e.start)
 		symbols[s.Signature()] = s
 	}

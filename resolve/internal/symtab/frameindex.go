@@ -1,47 +1,50 @@
 package symtab
 
 import (
+	"bufio"
 	"debug/elf"
+	"io"
 	"math"
-	"sort"
 )
 
-// A frameIndex says where functions begin and end whether or not they have
-// symbols, from the sorted table of FDEs in .eh_frame_hdr. It reads on first use.
+// A frameIndex says where functions begin and end whether or not they have symbols, from the sorted table of FDEs in
+// .eh_frame_hdr. It reads that once through, so it must be asked in order of address.
 type frameIndex struct {
 	file    *elf.File
-	loaded  bool
-	base    uint64 // the address of .eh_frame_hdr
-	entries []byte // pairs of offsets from base: a function and its FDE
+	base    uint64        // the address of .eh_frame_hdr
+	entries *bufio.Reader // pairs of offsets from base: a function and its FDE; nil until first use
 }
 
 const frameEntrySize = 8
 
-func (x *frameIndex) load() {
+func (x *frameIndex) open() io.Reader {
 	// Version 1, then the encodings that all linkers use: pcrel|sdata4 for the
 	// pointer to .eh_frame, udata4 for the count, datarel|sdata4 for the table.
 	const usual, header = "\x01\x1b\x03\x3b", 12
-	x.loaded = true
-	p := segment(x.file, elf.PT_GNU_EH_FRAME)
-	if p == nil {
-		return
+	if p := segment(x.file, elf.PT_GNU_EH_FRAME); p != nil {
+		if head, err := readAt(p, 0, header); err == nil && string(head[:4]) == usual {
+			x.base = p.Vaddr
+			return io.NewSectionReader(p, header, min(int64(u32(head[8:]))*frameEntrySize, maxRead))
+		}
 	}
-	data, err := readAt(p, 0, p.Filesz)
-	if err != nil || len(data) < header || string(data[:4]) != usual {
-		return
-	}
-	size := min(uint64(u32(data[8:]))*frameEntrySize, uint64(len(data)-header))
-	x.base, x.entries = p.Vaddr, data[header:][:size]
+	return io.MultiReader()
 }
 
-// from returns the entries of the functions that start at vaddr or later.
+// from returns the entry of the first function that starts at vaddr or later, or nil.
 func (x *frameIndex) from(vaddr uint64) []byte {
-	if !x.loaded {
-		x.load()
+	if x.entries == nil {
+		x.entries = bufio.NewReaderSize(x.open(), 32<<10)
 	}
-	n := len(x.entries) / frameEntrySize
-	i := sort.Search(n, func(i int) bool { return addRel32(x.base, x.entries[i*frameEntrySize:]) >= vaddr })
-	return x.entries[i*frameEntrySize : n*frameEntrySize]
+	for {
+		entry, err := x.entries.Peek(frameEntrySize)
+		if err != nil {
+			return nil
+		}
+		if addRel32(x.base, entry) >= vaddr {
+			return entry
+		}
+		_, _ = x.entries.Discard(frameEntrySize) // Peek has shown that they are there
+	}
 }
 
 // sizeOfFunctionAt returns the range of the FDE that starts exactly at vaddr.

@@ -8,74 +8,94 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
+
+	"github.com/proffs/proffs/resolve/internal/spill"
 )
 
-// A candidate is a symbol that may become a function of the table.
-type candidate struct {
+// An entry is a symbol of code. Those of one start and size are one function, and follow each other in the table.
+type entry struct {
 	start uint64
 	size  uint32
 	name  uint32 // offset in its table's strings
-	table uint8  // index in loader.tables
-	info  uint8  // st_info
-	// unsized marks a symbol of size 0. Its size field holds the bytes left in its section.
-	unsized       bool
-	hiddenVersion bool // from .gnu.version; in .symtab the name tells, as name@VERSION
-	versioned     bool // from .gnu.version
-	static        bool // local in the source, not merely hidden by the linker
+	// enclosing is 1 more than the position of the last entry of the innermost function that this one starts in, or 0.
+	enclosing uint32
+	earlier   uint16 // entries of the same function
+	info      uint8  // st_info
+	flags     flags
 }
 
-func (c candidate) end() uint64 { return c.start + uint64(c.size) }
+// flags has in its low bits the index of an entry's table in Table.strings.
+type flags uint8
 
-type span struct {
-	start uint64
-	size  uint32
+const (
+	tableBits flags = 3
+	// unsized marks a symbol of size 0. Until it is in the table, its size field holds the bytes left in its section.
+	unsized       flags = 1 << 2
+	hiddenVersion flags = 1 << 3 // from .gnu.version; in .symtab the name tells, as name@VERSION
+	versioned     flags = 1 << 4 // from .gnu.version
+	static        flags = 1 << 5 // local in the source, not merely hidden by the linker
+	inPLT         flags = 1 << 6
+)
+
+// maxEntries bounds the entries of one function, and with them the work of naming it.
+const maxEntries = 1024
+
+func (e entry) is(f flags) bool         { return e.flags&f != 0 }
+func (e entry) end() uint64             { return e.start + uint64(e.size) }
+func (e entry) holds(vaddr uint64) bool { return vaddr-e.start < uint64(e.size) }
+func startOf(e *entry) uint64           { return e.start }
+
+// lentTo returns an entry that gives e's name to other code.
+func (e entry) lentTo(start uint64, size uint32) entry {
+	return entry{start: start, size: size, name: e.name, info: e.info, flags: e.flags}
 }
 
 type loader struct {
+	*Table
+	set        *spill.Set
 	file       *elf.File
-	isGo       bool
-	tables     []*elfSymbols
-	candidates []candidate
+	candidates *spill.Sorter[entry]
 	hasLocals  bool // some table has local symbols of code, so the file is not stripped
-
-	mayFoldGlobals bool
-	shared         map[span][]byte // see sharedNames
-	sharedBytes    int
 }
 
-// Load reads the symbols of f and of its separate debug file, which may be nil.
+// Load reads the symbols of f and of its separate debug file, which may be nil, into arrays of a set.
 // A corrupt f is an error. A corrupt debug file or MiniDebugInfo only costs the
 // names in it: see [Table.Skipped]. Neither file is used after Load returns.
-func Load(f, debug *elf.File) (*Table, error) {
+func Load(set *spill.Set, f, debug *elf.File) (*Table, error) {
 	if f.Data != elf.ELFDATA2LSB {
 		return nil, errors.New("not a little-endian ELF file")
 	}
-	dynamic, err := readDynamicSymbols(f)
+	dynamic, err := readDynamicSymbols(set, f)
 	if err != nil {
 		return nil, fmt.Errorf("reading dynamic symbols: %w", err)
 	}
-	own, err := readSymbolSection(f, elf.SHT_SYMTAB)
+	own, err := readSymbolSection(set, f, elf.SHT_SYMTAB)
 	if err != nil {
 		return nil, fmt.Errorf("reading symbols: %w", err)
 	}
-	l := &loader{file: f, isGo: f.Section(".go.buildinfo") != nil, shared: map[span][]byte{}}
-	l.mayFoldGlobals = mayFoldGlobals(f) || mayFoldGlobals(debug)
-	l.add(dynamic)
-	l.add(own)
-	t := &Table{demangledNames: map[*extent]demangledName{}}
+	t := &Table{isGo: f.Section(".go.buildinfo") != nil, mayFoldGlobals: mayFoldGlobals(f) || mayFoldGlobals(debug), known: map[int]name{}}
+	l := &loader{Table: t, set: set, file: f, candidates: spill.NewSorter(set, dynamic.len()+own.len(), inTableOrder)}
+	if err := errors.Join(l.add(dynamic), l.add(own)); err != nil {
+		return nil, fmt.Errorf("reading symbols: %w", err)
+	}
 	t.skipped = l.addDebugSymbols(debug)
 	t.stripped = !l.hasLocals
+	l.indexFunctions()
 
-	functions := l.functions()
-	if isVDSO(dynamic) {
-		functions = withJumpTargets(f, functions)
-	}
-	stubs, err := l.stubs(dynamic, functions)
+	stubs, err := l.stubsOfPLT(dynamic)
 	if err != nil {
 		return nil, fmt.Errorf("reading the PLT: %w", err)
 	}
-	if err := l.pack(t, functions, stubs); err != nil {
+	if isVDSO(dynamic) {
+		stubs = append(stubs, l.jumpTargets()...)
+	}
+	slices.SortFunc(stubs, inTableOrder)
+	index := spill.NewIndexBuilder(set, len(stubs), startOf)
+	for _, stub := range stubs {
+		index.Append(stub)
+	}
+	t.stubs = index.Finish()
+	if err := set.Err(); err != nil {
 		return nil, err
 	}
 	return t, nil
@@ -84,115 +104,135 @@ func Load(f, debug *elf.File) (*Table, error) {
 // addDebugSymbols adds the debug file's symbols, or failing that MiniDebugInfo's.
 func (l *loader) addDebugSymbols(debug *elf.File) (skipped error) {
 	if debug != nil {
-		s, err := readSymbolSection(debug, elf.SHT_SYMTAB)
-		if err != nil {
+		s, err := readSymbolSection(l.set, debug, elf.SHT_SYMTAB)
+		if err = cmp.Or(err, l.add(s)); err != nil {
 			skipped = fmt.Errorf("the debug file is corrupt: %w", err)
 		}
-		l.add(s)
 	}
 	if !l.hasLocals {
-		s, err := readMiniDebugInfo(l.file)
-		if err != nil {
+		s, err := readMiniDebugInfo(l.set, l.file)
+		if err = cmp.Or(err, l.add(s)); err != nil {
 			skipped = errors.Join(skipped, fmt.Errorf("the MiniDebugInfo is corrupt: %w", err))
 		}
-		l.add(s)
 	}
 	return skipped
 }
 
-// add takes the symbols of s that lie in code. Data symbols there, such as
+// add takes the symbols of s, which may be nil, that lie in code. Data symbols there, such as
 // jump tables, are kept to mark where an unsized function ends.
-func (l *loader) add(s *elfSymbols) {
+func (l *loader) add(s *elfSymbols) error {
 	if s == nil {
-		return
+		return nil
 	}
-	l.candidates = slices.Grow(l.candidates, s.count)
-	statics := s.staticCount()
+	table := flags(len(l.strings))
+	l.strings = append(l.strings, s.strings)
+	statics, names := s.staticCount(), s.strings.Window()
 	for i := range s.count {
 		sym := s.symbol(i)
 		kind := elf.ST_TYPE(sym.info)
 		isFunction := kind == elf.STT_FUNC || kind == elf.STT_GNU_IFUNC
-		if sym.section == elf.SHN_UNDEF || sym.size > math.MaxUint32 || uint64(sym.name) >= uint64(len(s.strings)) {
+		if sym.section == elf.SHN_UNDEF || sym.size > math.MaxUint32 || sym.name == 0 || int(sym.name) >= s.strings.Len() {
 			continue
 		}
 		if isFunction && s.file.Machine == elf.EM_ARM {
 			sym.value &^= 1 // that bit marks Thumb code
 		}
-		c := candidate{start: sym.value, size: uint32(sym.size), name: sym.name, table: uint8(len(l.tables)), info: sym.info, hiddenVersion: s.hasHiddenVersion(i), versioned: s.hasVersion(i)}
-		c.static = i < statics && elf.ST_BIND(sym.info) == elf.STB_LOCAL && elf.ST_VISIBILITY(sym.other) == elf.STV_DEFAULT
+		e := entry{start: sym.value, size: uint32(sym.size), name: sym.name, info: sym.info, flags: table | s.version(i)}
+		if i < statics && elf.ST_BIND(sym.info) == elf.STB_LOCAL && elf.ST_VISIBILITY(sym.other) == elf.STV_DEFAULT {
+			e.flags |= static
+		}
 		if section := s.codeSection(sym); section != nil {
 			remaining := min(section.Size-(sym.value-section.Addr), math.MaxUint32)
 			if sym.size > remaining {
 				continue
 			}
 			if sym.size == 0 {
-				c.size, c.unsized = uint32(remaining), true
+				e.size, e.flags = uint32(remaining), e.flags|unsized
 			}
 		} else if len(s.file.Sections) > 0 || !isFunction || sym.size == 0 {
 			continue
 		}
-		if c.end() < c.start || s.strings[sym.name] == 0 {
+		if e.end() < e.start {
 			continue
 		}
-		if isFunction || kind == elf.STT_OBJECT || kind == elf.STT_NOTYPE && !isMarkerLabel(s.strings[sym.name:]) {
-			l.candidates = append(l.candidates, c)
+		if isFunction || kind == elf.STT_OBJECT || kind == elf.STT_NOTYPE && !isMarkerLabel(names.From(int(sym.name), len("__start_"))) {
+			l.candidates.Add(e)
 			l.hasLocals = l.hasLocals || kind != elf.STT_OBJECT && elf.ST_BIND(sym.info) == elf.STB_LOCAL
 		}
 	}
-	l.tables = append(l.tables, s)
+	return s.err
 }
 
 // isMarkerLabel recognises labels that name no function: Arm's $x and $d,
 // .L labels, annobin's notes, and the linker's __start_ and __stop_ symbols.
 func isMarkerLabel(name []byte) bool {
-	return name[0] == '$' || name[0] == '.' || bytes.HasPrefix(name, []byte("__start_")) || bytes.HasPrefix(name, []byte("__stop_"))
+	return name[0] == 0 || name[0] == '$' || name[0] == '.' || bytes.HasPrefix(name, []byte("__start_")) || bytes.HasPrefix(name, []byte("__stop_"))
 }
 
-// functions sorts the candidates, keeps one name of each set of aliases, and
-// infers a size for unsized symbols where that is safe.
-func (l *loader) functions() []candidate {
-	all := l.candidates
-	slices.SortFunc(all, inTableOrder)
+// indexFunctions sorts the candidates, and infers a size for unsized symbols where that is safe. It reads no name.
+func (l *loader) indexFunctions() {
+	index := functionIndex{entries: spill.NewIndexBuilder(l.set, l.candidates.Len(), startOf)}
 	starts := frameIndex{file: l.file}
-	kept := all[:0]
 	var covered uint64 // where the sized symbols so far end
-	for i := 0; i < len(all); {
-		best, first := all[i], i
-		for i++; i < len(all) && inTableOrder(all[i], best) == 0; i++ {
-			if l.compareAliases(all[i], best) < 0 {
-				best = all[i]
-			}
-		}
-		if names := l.sharedNames(all[first:i]); names != nil {
-			if l.sharedBytes += len(names); l.sharedBytes <= maxRead {
-				l.shared[span{best.start, best.size}] = names
-			}
-		}
-		if best.unsized {
+	var same []entry
+	finish := func(nextStart uint64) {
+		function := same[0]
+		if function.is(unsized) {
 			// In a stripped file, other functions may lie before the next symbol.
-			if !l.hasLocals || best.start < covered {
-				continue
+			if !l.hasLocals || function.start < covered || function.start == nextStart {
+				return
 			}
-			end := min(best.end(), starts.endOfFunctionAt(best.start))
-			if i < len(all) {
-				end = min(end, all[i].start)
-			}
-			best.size = uint32(end - best.start)
+			function.size = uint32(min(function.end(), starts.endOfFunctionAt(function.start), nextStart) - function.start)
 		}
-		covered = max(covered, best.end())
-		if best.size > 0 && elf.ST_TYPE(best.info) != elf.STT_OBJECT {
-			kept = append(kept, best)
+		covered = max(covered, function.end())
+		if function.size > 0 && slices.ContainsFunc(same, func(e entry) bool { return elf.ST_TYPE(e.info) != elf.STT_OBJECT }) {
+			index.add(same, function.size)
 		}
 	}
-	return kept
+	for e := range l.candidates.Sorted() {
+		if len(same) > 0 && inTableOrder(e, same[0]) != 0 {
+			finish(e.start)
+			same = same[:0]
+		}
+		if len(same) < maxEntries {
+			same = append(same, e)
+		}
+	}
+	if len(same) > 0 {
+		finish(math.MaxUint64)
+	}
+	l.functions = index.entries.Finish()
+}
+
+// functionIndex takes functions in order, and links each to the one that it starts in.
+type functionIndex struct {
+	entries *spill.IndexBuilder[entry]
+	open    []entry // the functions that may hold the next, outermost first; each has the link to itself
+}
+
+func (x *functionIndex) add(same []entry, size uint32) {
+	start := same[0].start
+	for len(x.open) > 0 && !x.open[len(x.open)-1].holds(start) {
+		x.open = x.open[:len(x.open)-1]
+	}
+	for i, e := range same {
+		if e.size, e.earlier = size, uint16(i); len(x.open) > 0 {
+			e.enclosing = x.open[len(x.open)-1].enclosing
+		}
+		x.entries.Append(e)
+	}
+	if len(x.open) == maxNesting {
+		x.open = x.open[1:]
+	}
+	x.open = append(x.open, entry{start: start, size: size, enclosing: uint32(x.entries.Len())})
 }
 
 // inTableOrder sorts by start, then longest first, with unsized symbols last.
-func inTableOrder(a, b candidate) int {
+func inTableOrder(a, b entry) int {
 	if a.start != b.start {
 		return cmp.Compare(a.start, b.start)
 	}
-	return cmp.Or(falseFirst(a.unsized, b.unsized), cmp.Compare(b.size, a.size))
+	return cmp.Or(falseFirst(a.is(unsized), b.is(unsized)), cmp.Compare(b.size, a.size))
 }
 
 func falseFirst(a, b bool) int {
@@ -203,67 +243,4 @@ func falseFirst(a, b bool) int {
 		return 1
 	}
 	return -1
-}
-
-// namesOf returns a function's linkage name, or those of all the functions that share its code.
-func (l *loader) namesOf(c candidate) []byte {
-	if names, ok := l.shared[span{c.start, c.size}]; ok {
-		return names
-	}
-	return l.nameOf(c)
-}
-
-// pack fills t with copies of exactly what lookups need.
-func (l *loader) pack(t *Table, functions []candidate, stubs []stub) error {
-	// Linkers merge names with a common suffix, so the copies may outgrow the string tables.
-	limit := 1 << 20
-	for _, s := range l.tables {
-		limit = min(limit+4*len(s.strings), maxRead)
-	}
-	size := 0
-	for _, c := range functions {
-		size += len(l.namesOf(c)) + 1
-	}
-	for _, s := range stubs {
-		size += len(s.name) + 1
-	}
-	if size = max(size, l.sharedBytes); size > limit {
-		return fmt.Errorf("symbol names of %d bytes are over the limit of %d", size, limit)
-	}
-	var names strings.Builder
-	names.Grow(size)
-	newExtent := func(start uint64, size uint32, name []byte) extent {
-		e := extent{start: start, size: size, name: uint32(names.Len())}
-		names.Write(name)
-		names.WriteByte(0)
-		return e
-	}
-	t.functions = make([]extent, 0, len(functions))
-	for _, c := range functions {
-		if name := l.namesOf(c); len(name) > 0 {
-			t.functions = append(t.functions, newExtent(c.start, c.size, name))
-		}
-	}
-	t.stubs = make([]extent, len(stubs))
-	for i, s := range stubs {
-		t.stubs[i] = newExtent(s.start, s.size, s.name)
-	}
-	t.names, t.enclosing = names.String(), enclosingFunctions(t.functions)
-	return nil
-}
-
-// enclosingFunctions maps each function that starts inside others to the innermost of them.
-func enclosingFunctions(functions []extent) map[int]int {
-	enclosing := map[int]int{}
-	var open []int
-	for i, e := range functions {
-		for len(open) > 0 && !functions[open[len(open)-1]].holds(e.start) {
-			open = open[:len(open)-1]
-		}
-		if len(open) > 0 {
-			enclosing[i] = open[len(open)-1]
-		}
-		open = append(open, i)
-	}
-	return enclosing
 }

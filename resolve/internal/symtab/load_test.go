@@ -7,9 +7,12 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/proffs/proffs/resolve/internal/spill"
 
 	"github.com/proffs/proffs/testdata/need"
 )
@@ -81,22 +84,25 @@ func TestShapes(t *testing.T) {
 func TestOverlapsAgainstLinearSearch(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 200 {
-		table := &Table{}
+		var all []entry
+		index := functionIndex{entries: spill.NewIndexBuilder(nil, 0, startOf)}
 		for start := range uint64(100) {
 			if random.IntN(4) == 0 {
-				table.functions = append(table.functions, extent{start: start, size: 1 + random.Uint32N(30)})
+				e := entry{start: start, size: 1 + random.Uint32N(30)}
+				all = append(all, e)
+				index.add(slices.Repeat([]entry{e}, 1+random.IntN(5)), e.size)
 			}
 		}
-		table.enclosing = enclosingFunctions(table.functions)
+		table := &Table{functions: index.entries.Finish()}
 		for vaddr := range uint64(140) {
-			var want *extent
-			for i, e := range table.functions {
+			var want entry
+			for _, e := range all {
 				if e.start <= vaddr && vaddr < e.start+uint64(e.size) {
-					want = &table.functions[i]
+					want = e
 				}
 			}
-			if got := table.function(vaddr); got != want {
-				t.Fatalf("%d in %v: got %v, want %v", vaddr, table.functions, got, want)
+			if got, _ := table.function(vaddr); got.start != want.start || got.size != want.size {
+				t.Fatalf("%d in %v: got %v, want %v", vaddr, all, got, want)
 			}
 		}
 	}
@@ -122,7 +128,7 @@ func TestLanguages(t *testing.T) {
 			t.Parallel()
 			table := load(t, open(t, build(t, c.tool+" "+c.args, c.tool), "prog"), nil)
 			names := map[string]bool{}
-			for _, e := range append(table.stubs, table.functions...) {
+			for _, e := range table.entries() {
 				s, _ := table.Lookup(e.start)
 				names[s.Name], names[s.Signature()] = true, true
 				if isMangled(s.Name) {
@@ -194,7 +200,7 @@ func TestOwnVDSO(t *testing.T) {
 	}
 	f := parse(t, image)
 	expectAll(t, load(t, f, nil), f, map[string]string{"__vdso_clock_gettime": "clock_gettime"})
-	if dynamic, err := readDynamicSymbols(f); err != nil || !isVDSO(dynamic) {
+	if dynamic, err := readDynamicSymbols(nil, f); err != nil || !isVDSO(dynamic) {
 		t.Errorf("the vdso is not recognised: %v", err)
 	}
 }
@@ -219,14 +225,13 @@ func BenchmarkLoadCC1plus(b *testing.B) {
 	for b.Loop() {
 		table = load(b, f, nil)
 	}
-	b.ReportMetric(float64(table.Bytes()), "B-held")
-	b.ReportMetric(float64(len(table.functions)), "functions")
+	b.ReportMetric(float64(table.functions.Len()), "symbols")
 }
 
 func BenchmarkFirstLookupCC1plus(b *testing.B) {
 	table := load(b, compilerFile(b, "-print-prog-name=cc1plus"), nil)
 	for i := 0; b.Loop(); i++ {
-		clear(table.demangledNames)
-		table.Lookup(table.functions[i%len(table.functions)].start)
+		clear(table.known)
+		table.Lookup(table.functions.At(i % table.functions.Len()).start)
 	}
 }

@@ -1,6 +1,7 @@
 package symtab
 
 import (
+	"bufio"
 	"cmp"
 	"debug/elf"
 	"io"
@@ -17,7 +18,6 @@ type stub struct {
 	// but an index into the PLT's relocations.
 	lazy bool
 	slot uint64
-	name []byte
 }
 
 // An architecture is the processor-specific part of naming stubs and the vdso.
@@ -101,8 +101,8 @@ func pltLayoutOfSegments(f *elf.File) (pltLayout, error) {
 	return k, nil
 }
 
-// stubs returns the PLT entries that have a name, by address.
-func (l *loader) stubs(dynamic *elfSymbols, functions []candidate) ([]stub, error) {
+// stubsOfPLT returns the PLT entries that have a name.
+func (l *loader) stubsOfPLT(dynamic *elfSymbols) ([]entry, error) {
 	arch, ok := architectureOf(l.file)
 	if !ok {
 		return nil, nil
@@ -119,13 +119,18 @@ func (l *loader) stubs(dynamic *elfSymbols, functions []candidate) ([]stub, erro
 		lazy bool
 		slot uint64
 	}
-	unnamed := make(map[key]*stub, len(stubs))
+	unnamed := make(map[key]int, len(stubs))
 	for i, s := range stubs {
-		unnamed[key{s.lazy, s.slot}] = &stubs[i]
+		unnamed[key{s.lazy, s.slot}] = i
 	}
-	setName := func(k key, name []byte) {
-		if s := unnamed[k]; s != nil {
-			s.name = name
+	type filled struct {
+		stub int
+		elf.Rela64
+	}
+	var found []filled
+	fill := func(k key, r elf.Rela64) {
+		if i, ok := unnamed[k]; ok {
+			found = append(found, filled{i, r})
 			delete(unnamed, k)
 		}
 	}
@@ -135,47 +140,53 @@ func (l *loader) stubs(dynamic *elfSymbols, functions []candidate) ([]stub, erro
 			break
 		}
 		err := eachRelocation(table, func(index uint64, r elf.Rela64) {
-			var name []byte
-			switch elf.R_TYPE64(r.Info) {
-			case arch.jumpSlot, arch.globDat:
-				name = dynamic.nameOf(elf.R_SYM64(r.Info))
-			case arch.irelative: // the addend is the resolver
-				at, ok := slices.BinarySearchFunc(functions, uint64(r.Addend), func(c candidate, a uint64) int { return cmp.Compare(c.start, a) })
-				if ok {
-					name = l.nameOf(functions[at])
+			if kind := elf.R_TYPE64(r.Info); kind == arch.jumpSlot || kind == arch.globDat || kind == arch.irelative {
+				if fill(key{false, r.Off}, r); i == 0 {
+					fill(key{true, index}, r)
 				}
-			default:
-				return
-			}
-			setName(key{false, r.Off}, name)
-			if i == 0 {
-				setName(key{true, index}, name)
 			}
 		})
 		if err != nil {
 			return nil, err
 		}
 	}
-	stubs = slices.DeleteFunc(stubs, func(s stub) bool { return len(s.name) == 0 })
-	slices.SortFunc(stubs, func(a, b stub) int { return cmp.Compare(a.start, b.start) })
-	return stubs, nil
+	slices.SortFunc(found, func(a, b filled) int { return cmp.Compare(a.Info, b.Info) }) // so the symbols are read in order
+	named := make([]entry, 0, len(found))
+	for _, f := range found {
+		var target entry
+		if elf.R_TYPE64(f.Info) == arch.irelative { // the addend is the resolver
+			if e, i := l.functions.Last(uint64(f.Addend)); i >= 0 && e.start == uint64(f.Addend) {
+				target = best(l.aliases(e, i)).entry
+			}
+		} else if i := int(elf.R_SYM64(f.Info)); dynamic != nil && i < dynamic.readable {
+			target.name = dynamic.symbol(i).name // whose table is the first
+		}
+		if target.flags |= inPLT; target.name != 0 {
+			named = append(named, target.lentTo(stubs[f.stub].start, stubs[f.stub].size))
+		}
+	}
+	return named, nil
 }
 
 func (arch architecture) decodeStubs(regions []region) ([]stub, error) {
-	const maxStubs = 1 << 19
+	const maxStubs, longest = 1 << 19, 64
 	var stubs []stub
 	for _, r := range regions {
-		code, err := readAt(r.r, 0, r.size)
-		if err != nil {
+		if err := checkSize(r.r, 0, r.size); err != nil {
 			return nil, err
 		}
-		for at := 0; at < len(code) && len(stubs) < maxStubs; {
-			if s, ok := arch.stub(code[at:], r.vaddr+uint64(at)); ok {
-				stubs = append(stubs, s)
-				at += int(s.size)
-			} else {
-				at += arch.stubAlign
+		code := bufio.NewReaderSize(io.NewSectionReader(r.r, 0, int64(r.size)), 16<<10)
+		for at := uint64(0); at < r.size && len(stubs) < maxStubs; {
+			ahead, err := code.Peek(int(min(longest, r.size-at)))
+			if err != nil {
+				return nil, err
 			}
+			step := arch.stubAlign
+			if s, ok := arch.stub(ahead, r.vaddr+at); ok {
+				stubs, step = append(stubs, s), int(s.size)
+			}
+			_, _ = code.Discard(step) // it fails only at the end
+			at += uint64(step)
 		}
 	}
 	return stubs, nil

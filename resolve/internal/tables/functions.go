@@ -1,6 +1,7 @@
 package tables
 
 import (
+	"cmp"
 	"sync"
 
 	"github.com/proffs/proffs/resolve/internal/gotab"
@@ -27,47 +28,60 @@ func goFunctionInfo(function gotab.Func) *sites.FunctionInfo {
 	return info
 }
 
-// functionCache lets the sites of a function share its description, so that its signature is demangled once.
+// functionCache lets the sites of a function share its frame and description, so that its signature is demangled once.
 // A nil one keeps nothing.
 type functionCache struct {
-	mu    sync.Mutex // guards the rest
-	known map[functionKey]*sites.FunctionInfo
+	mu    sync.Mutex           // guards the rest
+	known map[uint64]*function // by start
 	bytes int
 }
 
-type functionKey struct {
-	start uint64
-	named bool
+type function struct {
+	frames [1]sites.Frame
+	info   sites.FunctionInfo
 }
 
-// describe returns nil for the zero Symbol.
-func (c *functionCache) describe(function symtab.Symbol) *sites.FunctionInfo {
-	if function.Start == 0 {
-		return nil
-	}
-	if c == nil {
-		return newFunctionInfo(function)
+// describe gives no description for a symbol at 0, such as the zero Symbol.
+func (c *functionCache) describe(symbol symtab.Symbol) ([]sites.Frame, *sites.FunctionInfo) {
+	if c == nil || symbol.Start == 0 {
+		return newFunction(symbol).parts()
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	key := functionKey{function.Start, function.Name != ""}
-	if c.known[key] == nil {
-		const entryBytes = 96
+	f := c.known[symbol.Start]
+	if f == nil || f.frames[0].Method != cmp.Or(symbol.Name, sites.Unknown) { // two functions may have one start
+		const entryBytes = 128
 		if c.known == nil {
-			c.known = map[functionKey]*sites.FunctionInfo{}
+			c.known = map[uint64]*function{}
 		}
-		c.known[key] = newFunctionInfo(function)
-		c.bytes += entryBytes + len(c.known[key].Signature)
+		f = newFunction(symbol)
+		c.known[symbol.Start] = f
+		c.bytes += entryBytes + len(f.info.Signature)
 	}
-	return c.known[key]
+	return f.parts()
 }
 
-func newFunctionInfo(function symtab.Symbol) *sites.FunctionInfo {
-	info := &sites.FunctionInfo{Offset: function.Start}
-	if signature := function.Signature(); signature != function.Name {
-		info.Signature = signature
+func newFunction(symbol symtab.Symbol) *function {
+	f := &function{[1]sites.Frame{{Method: cmp.Or(symbol.Name, sites.Unknown)}}, sites.FunctionInfo{Offset: symbol.Start}}
+	if signature := symbol.Signature(); signature != symbol.Name {
+		f.info.Signature = signature
 	}
-	return info
+	return f
+}
+
+func (f *function) parts() ([]sites.Frame, *sites.FunctionInfo) {
+	if f.info.Offset == 0 {
+		return f.frames[:], nil
+	}
+	return f.frames[:], &f.info
+}
+
+func (c *functionCache) forget() {
+	if c != nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.known, c.bytes = nil, 0
+	}
 }
 
 func (c *functionCache) size() int {

@@ -1,6 +1,7 @@
 package tables
 
 import (
+	"cmp"
 	"debug/elf"
 	"errors"
 	"maps"
@@ -16,6 +17,7 @@ import (
 	"github.com/proffs/proffs/resolve/internal/gotab"
 	"github.com/proffs/proffs/resolve/internal/lines"
 	"github.com/proffs/proffs/resolve/internal/shapes"
+	"github.com/proffs/proffs/resolve/internal/spill"
 	"github.com/proffs/proffs/resolve/internal/symtab"
 )
 
@@ -23,12 +25,17 @@ const (
 	maxConcurrentReads = 4
 	// waitTimeout bounds each wait for other reads, since those may hang.
 	waitTimeout = 2 * time.Second
+	// firstRoom is the memory for tables until SetRoom is called.
+	firstRoom = 64 << 20
+	// readBytes is about what a read takes beside the tables that it makes.
+	readBytes = 2 * spill.RunBytes
 )
 
 // Reader makes Tables. Copies of one file share theirs. Any goroutine may use it.
 type Reader struct {
 	locator debuginfo.Locator
 	slots   chan struct{}
+	store   *spill.Store
 
 	mu        sync.Mutex // guards the two maps
 	byContent map[source]weak.Pointer[Tables]
@@ -46,10 +53,20 @@ func NewReader(locator debuginfo.Locator) *Reader {
 	return &Reader{
 		locator:   locator,
 		slots:     make(chan struct{}, maxConcurrentReads),
+		store:     spill.NewStore(firstRoom),
 		byContent: map[source]weak.Pointer[Tables]{},
 		reading:   map[source]chan struct{}{},
 	}
 }
+
+// SetRoom says how much memory the tables that are made from now on may take together. The rest go to disk.
+func (r *Reader) SetRoom(bytes int) { r.store.SetRoom(bytes) }
+
+// Bytes returns the working memory of the reads that are under way.
+func (r *Reader) Bytes() int { return len(r.slots) * readBytes }
+
+// Close closes the file of the tables that are on disk.
+func (r *Reader) Close() { r.store.Close() }
 
 // Load returns the tables of a binary, with those of its debug file if one is found soon. It blocks.
 func (r *Reader) Load(b *elffile.File, path string) (*Tables, error) {
@@ -97,7 +114,7 @@ func (r *Reader) awaitSameContent(c source) (done func()) {
 	}
 }
 
-// read fails only if the binary could not be read whole and unchanged. The debug file may be nil.
+// read fails only if the binary could not be read whole and unchanged, or its tables fit nowhere. The debug file may be nil.
 func (r *Reader) read(b, debug *elffile.File, target debugfile.Target) (*Tables, error) {
 	t := &Tables{Content: b.Content, Target: target, version: b.Version(), nativeImage: b.Section(".svm_heap") != nil}
 	for _, segment := range b.Progs {
@@ -107,7 +124,7 @@ func (r *Reader) read(b, debug *elffile.File, target debugfile.Target) (*Tables,
 			t.Segments = append(t.Segments, header)
 		}
 	}
-	t.functions = new(functionCache)
+	t.functions, t.arrays = new(functionCache), r.store.NewSet()
 	var debugELF *elf.File
 	switch {
 	case debug != nil:
@@ -117,15 +134,15 @@ func (r *Reader) read(b, debug *elffile.File, target debugfile.Target) (*Tables,
 		t.DWARF, t.LargeDWARF = OwnDWARF, debuginfo.HasLargeDWARF(b)
 	}
 	// Each table is of use without the others, and without an unwind table there are still frame pointers.
-	t.Symbols, t.damage = symtab.Load(b.File, debugELF)
-	t.Go, _ = gotab.Load(b.File)
+	t.Symbols, t.damage = symtab.Load(t.arrays, b.File, debugELF)
+	t.Go, _ = gotab.Load(t.arrays, b.File)
 	if t.Arch = arch.Of(b.Machine, b.Class); b.Machine == elf.EM_ARM {
 		t.Arch = nil
 	} else {
 		t.loadUnwind(b.File, debugELF)
 		t.Shapes = shapes.NewReader(t.Arch, t.Segments, t.Symbols, b.Entry)
 	}
-	if err := b.ReadError(); err != nil {
+	if err := cmp.Or(b.ReadError(), t.arrays.Err()); err != nil {
 		return nil, err
 	}
 	if debug.ReadError() != nil {
@@ -139,7 +156,7 @@ func (r *Reader) read(b, debug *elffile.File, target debugfile.Target) (*Tables,
 
 func (t *Tables) loadUnwind(f, debug *elf.File) {
 	var err error
-	if t.Unwind, err = cfi.LoadWithDebugFile(t.Arch, f, debug); err == nil {
+	if t.Unwind, err = cfi.LoadWithDebugFile(t.arrays, t.Arch, f, debug); err == nil {
 		err = t.Unwind.Damage()
 	}
 	if _, damaged := errors.AsType[cfi.DamageError](err); damaged {
@@ -165,8 +182,10 @@ func (r *Reader) WithDebugFile(old *Tables, b, debug *elffile.File) *Tables {
 	}
 	t := *old
 	t.noteDebugFile(debug)
-	t.debugSymbols, _ = symtab.Load(debug.File, nil) // without them, DWARF still gives names
-	t.functions = new(functionCache)
+	t.functions, t.debugArrays = new(functionCache), r.store.NewSet()
+	if t.debugSymbols, _ = symtab.Load(t.debugArrays, debug.File, nil); t.debugSymbols == nil {
+		t.debugArrays = nil // without them, DWARF still gives names
+	}
 	return &t
 }
 

@@ -3,6 +3,7 @@
 package tables
 
 import (
+	"cmp"
 	"debug/elf"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	"github.com/proffs/proffs/resolve/internal/sframe"
 	"github.com/proffs/proffs/resolve/internal/shapes"
 	"github.com/proffs/proffs/resolve/internal/sites"
+	"github.com/proffs/proffs/resolve/internal/spill"
 	"github.com/proffs/proffs/resolve/internal/steps"
 	"github.com/proffs/proffs/resolve/internal/symtab"
 )
@@ -31,7 +33,7 @@ const (
 	SeparateDWARF
 )
 
-// Tables is what naming and unwinding need of a binary. It is immutable.
+// Tables is what naming and unwinding need of a binary. It is immutable, though it may move to disk.
 type Tables struct {
 	Content  elffile.Content
 	Target   debugfile.Target // what its debug file must match
@@ -52,6 +54,8 @@ type Tables struct {
 	Arch      *arch.Arch // nil for 32-bit Arm, which is not unwound
 	functions *functionCache
 
+	arrays, debugArrays *spill.Set // of the tables above, and of debugSymbols
+
 	version string // see elffile.File.Version
 	damage  error  // why there are no symbols
 
@@ -59,31 +63,6 @@ type Tables struct {
 
 	unwindDamage error         // why some code has no unwind rule
 	debugSymbols *symtab.Table // those of a debug file that came after the binary was gone; may be nil
-}
-
-// Bytes returns the memory held, which is 0 if t is nil.
-func (t *Tables) Bytes() int {
-	total := 0
-	if t == nil {
-		return 0
-	}
-	if t.Symbols != nil {
-		total += t.Symbols.Bytes()
-	}
-	if t.debugSymbols != nil {
-		total += t.debugSymbols.Bytes()
-	}
-	total += t.functions.size()
-	if t.Go != nil {
-		total += t.Go.Bytes()
-	}
-	if t.Unwind != nil {
-		total += t.Unwind.Bytes()
-	}
-	if t.Shapes != nil {
-		total += t.Shapes.Bytes()
-	}
-	return total
 }
 
 // Address turns a file offset into the address that symbols use. The two differ by segment, notably with lld.
@@ -110,8 +89,17 @@ func (t *Tables) Symbol(address uint64) (symtab.Symbol, bool) {
 }
 
 // Describe names a file offset, and says how to unwind from it. For code that merely has no symbol it gives no
-// hint; WhyUnnamed does.
+// hint; WhyUnnamed does. It may block if the tables are OnDisk.
 func (t *Tables) Describe(path string, offset uint64) (*sites.Place, steps.Steps) {
+	place, leave := t.describe(path, offset)
+	if err := cmp.Or(t.arrays.Err(), t.debugArrays.Err()); err != nil {
+		place.Frames, place.Function, leave = sites.UnknownFrames(), nil, steps.Steps{}
+		place.Hint = fmt.Sprintf("the tables of %s could not be read back from disk (%v); restart proffs with TMPDIR set to a sound one", place.Image, err)
+	}
+	return place, leave
+}
+
+func (t *Tables) describe(path string, offset uint64) (*sites.Place, steps.Steps) {
 	path = t.imageName(path)
 	place := &sites.Place{Image: path, BuildID: t.version, Digest: uint64(t.Content.Digest), Tier: sites.Native}
 	address, inCode := t.Address(offset)
@@ -133,11 +121,11 @@ func (t *Tables) Describe(path string, offset uint64) (*sites.Place, steps.Steps
 	if !named {
 		symbol, named = t.trampolineAfter(address)
 	}
-	if named {
-		place.Frames, place.Function = []sites.Frame{{Method: symbol.Name}}, t.functions.describe(symbol)
-	} else {
-		place.Frames, place.Function = sites.UnknownFrames(), t.functions.describe(t.Unnamed(address))
+	function := symbol
+	if !named {
+		function = t.Unnamed(address)
 	}
+	place.Frames, place.Function = t.functions.describe(function)
 	if place.Hint = t.WhyNoRule(path, address); place.Hint != "" && !named {
 		place.Hint += "; also, " + t.WhyUnnamed(path)
 	}
@@ -160,6 +148,10 @@ func (t *Tables) WhyNoRule(path string, address uint64) string {
 		}
 	}
 	path = t.imageName(path)
+	if errors.Is(t.unwindDamage, cfi.ErrOverShare) {
+		return fmt.Sprintf("%s has unwind rules that are not read (%v), so its stacks may be [truncated]; "+
+			"start proffs with more memory", path, t.unwindDamage)
+	}
 	if errors.Is(t.unwindDamage, sframe.ErrUnsupported) || errors.Is(t.unwindDamage, cfi.ErrTooLarge) {
 		return fmt.Sprintf("%s has unwind rules that are not read (%v), so its stacks may be [truncated]; "+
 			"build it with frame pointers", path, t.unwindDamage)

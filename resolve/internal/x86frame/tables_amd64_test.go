@@ -53,7 +53,7 @@ func TestInstructionsAgreeWithACompilersTable(t *testing.T) {
 	}
 	f := must(elf.Open(path))
 	defer f.Close()
-	table, text, image := must(cfi.Load(arch.AMD64, f)), f.Section(".text"), &textSection{symbols: must(symtab.Load(f, nil))}
+	table, text, image := must(cfi.Load(arch.AMD64, f)), f.Section(".text"), &textSection{symbols: must(symtab.Load(nil, f, nil))}
 	for _, p := range f.Progs {
 		if p.Type == elf.PT_LOAD && p.Flags&elf.PF_X != 0 {
 			image.start, image.bytes = p.Vaddr, make([]byte, p.Filesz)

@@ -33,6 +33,7 @@ func daemonScenarios() []scenario {
 		{"idle", idle}, {"busy", busy}, {"javac", javac}, {"runtimes", runtimes}, {"interrupt", interrupt}, {"flood", flood},
 		{"mappings", manyMappings},
 		{"keeping", keeping}, {"malloc", mallocCost}, {"alloc", allocSlowdown}, {"leak", leak}, {"servers", heapOfServers}, {"top", top},
+		{"builds", largeBuilds},
 		{"soak", soak},
 	}
 }

@@ -154,6 +154,9 @@ func (s *Sampler) problems() (notes []string) {
 type processTracker struct{ s *Sampler }
 
 func (t processTracker) Enable() {
+	if t.s.capture.BPF {
+		t.s.pipeline.Resolver.AllowBPF()
+	}
 	if !t.s.sampling.NoKernel {
 		t.s.pipeline.Resolver.ReadKernelNames()
 	}
