@@ -79,15 +79,12 @@ func (q *query) applyCuts() []verdict {
 // stacksOfSelectedTasks rejects the stacks that only other processes have. That saves cutting them, and a Match is not asked
 // about their names.
 func (q *query) stacksOfSelectedTasks() []verdict {
-	if len(q.viewers)+len(q.selected)+len(q.programs)+len(q.labels) == 0 {
+	if !q.selectsTasks() {
 		return slices.Repeat([]verdict{accepted}, q.Stacks.Len())
 	}
 	verdicts := slices.Repeat([]verdict{rejected}, q.Stacks.Len())
 	mark := func(row *store.Row) bool {
-		if q.taskVerdicts[row.Task] == unevaluated {
-			q.taskVerdicts[row.Task] = q.evaluateTask(row.Task)
-		}
-		if q.taskVerdicts[row.Task] != rejected {
+		if q.taskVerdict(row.Task) != rejected {
 			verdicts[row.Stack] = accepted
 		}
 		return true
@@ -97,19 +94,23 @@ func (q *query) stacksOfSelectedTasks() []verdict {
 	return verdicts
 }
 
-// cutter applies one cut. It looks at each node once, as stacks share their callers.
+// cutter applies one cut. It seldom looks at a node again, as stacks share their callers.
 type cutter struct {
 	*frames
-	kind    cutKind
-	fork    *store.Snapshot
-	matches *methodMatcher
-	classes map[classKey]owncode.Class
+	kind         cutKind
+	fork         *store.Snapshot
+	matches      *methodMatcher
+	classes      map[classKey]owncode.Class
+	classOfFrame []knownClass // saves a lookup for each node
 
-	points    []cutPoint // by node
+	points    []cutPoint // of the nodes whose id is a multiple of pointStride
 	path      []store.NodeID
 	locations map[store.FrameID]store.LocationID // added to the fork, by their innermost frame
 	nodes     map[store.Node]store.NodeID        // added to the fork
 }
+
+// pointStride keeps the points smaller than the nodes themselves.
+const pointStride = 4
 
 // cutPoint is where to cut a stack that ends at some node.
 type cutPoint struct {
@@ -117,6 +118,11 @@ type cutPoint struct {
 	frame     store.FrameID // the innermost to keep
 	found     verdict       // node and frame are set only if it is accepted
 	inRuntime bool          // the stack passes through a runtime that owncode knows
+}
+
+type knownClass struct {
+	owncode.Class
+	known bool
 }
 
 type classKey struct {
@@ -127,7 +133,8 @@ type classKey struct {
 func newCutter(c cut, f *frames) *cutter {
 	return &cutter{
 		frames: f, kind: c.kind, fork: f.Fork(), matches: f.matcher(nil, memoize(c.match)), classes: map[classKey]owncode.Class{},
-		points: make([]cutPoint, f.Nodes.Len()), locations: map[store.FrameID]store.LocationID{}, nodes: map[store.Node]store.NodeID{},
+		classOfFrame: make([]knownClass, f.Frames.Len()),
+		points:       make([]cutPoint, f.Nodes.Len()/pointStride+1), locations: map[store.FrameID]store.LocationID{}, nodes: map[store.Node]store.NodeID{},
 	}
 }
 
@@ -145,18 +152,19 @@ func (c *cutter) shorten(stack store.StackID) verdict {
 }
 
 func (c *cutter) pointOf(id store.NodeID) cutPoint {
-	for c.path = c.path[:0]; !id.IsRoot() && c.points[id].found == unevaluated; id = c.Nodes.At(id).Parent {
+	for c.path = c.path[:0]; !id.IsRoot() && (id%pointStride != 0 || c.points[id/pointStride].found == unevaluated); id = c.Nodes.At(id).Parent {
 		c.path = append(c.path, id)
 	}
 	point := cutPoint{found: rejected}
 	if id == store.OtherRoot {
 		point.found = undecidable
 	} else if !id.IsRoot() {
-		point = c.points[id]
+		point = c.points[id/pointStride]
 	}
 	for _, id := range slices.Backward(c.path) {
-		point = c.enter(point, id)
-		c.points[id] = point
+		if point = c.enter(point, id); id%pointStride == 0 {
+			c.points[id/pointStride] = point
+		}
 	}
 	return point
 }
@@ -175,7 +183,7 @@ func (c *cutter) enter(point cutPoint, id store.NodeID) cutPoint {
 		if c.kind == atMatch {
 			found = c.matches.evaluate(code)
 		} else {
-			class := c.classOf(classKey{code, c.Frames.At(frame).File})
+			class := c.classOf(code, frame)
 			found, point.inRuntime = verdictOf(class.IsOwn(point.inRuntime)), point.inRuntime || class.InRuntime
 		}
 		if point.found = max(point.found, found); found == accepted {
@@ -185,13 +193,18 @@ func (c *cutter) enter(point cutPoint, id store.NodeID) cutPoint {
 	return point
 }
 
-func (c *cutter) classOf(key classKey) owncode.Class {
+func (c *cutter) classOf(code frameCode, frame store.FrameID) owncode.Class {
+	if c.classOfFrame[frame].known {
+		return c.classOfFrame[frame].Class
+	}
+	key := classKey{code, c.Frames.At(frame).File}
 	class, known := c.classes[key]
 	if !known {
 		image, method := c.names(key.code.method())
 		class = owncode.Classify(owncode.Frame{Image: image, Method: method, File: c.Texts.At(key.file), Tier: key.code.tier()})
 		c.classes[key] = class
 	}
+	c.classOfFrame[frame] = knownClass{class, true}
 	return class
 }
 

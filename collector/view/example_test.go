@@ -191,6 +191,37 @@ func ExampleView_DetailedCallTree() {
 	// 3 worker clear_page kernel true
 }
 
+func ExampleView_CallWalk() {
+	walk := saved().Program(named("shop")).CallWalk(nil)
+	for call := range walk.All {
+		if call.Depth > 0 {
+			fmt.Println(call.Depth, walk.Frames[call.Frame].Method, call.Totals[0].Samples, walk.IsLibrary(call.Frame))
+		}
+	}
+	// Output:
+	// 1 main 8 false
+	// 2 clear_page 3 true
+	// 2 total 5 false
+	// 3 price 5 false
+}
+
+func ExampleView_NumberedTraces() {
+	var methods, threads []string
+	location := func(frames []view.TraceFrame) uint32 {
+		methods = append(methods, frames[0].Method)
+		return uint32(len(methods) - 1)
+	}
+	task := func(trace view.Trace) uint32 {
+		threads = append(threads, trace.Thread)
+		return uint32(len(threads) - 1)
+	}
+	for locations, tasks := range saved().Method(named("clear_page")).NumberedTraces(location, task) {
+		fmt.Println(tasks[0].Samples, "samples of", threads[tasks[0].Number], "in", methods[locations[0]])
+	}
+	// Output:
+	// 3 samples of worker in clear_page
+}
+
 func ExampleView_Traces() {
 	for trace := range saved().Method(named("price")).Traces() {
 		fmt.Println(trace.Samples, "samples of", trace.Process, "in", trace.Cgroup)

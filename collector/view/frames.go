@@ -72,6 +72,13 @@ func (f *frames) fillSites() {
 	}
 }
 
+// expect prepares for so many lookups of sites. A pass over all locations is quicker than missing the cache for many.
+func (f *frames) expect(lookups int) {
+	if f.sites == nil && lookups > f.Locations.Len()/4 {
+		f.fillSites()
+	}
+}
+
 func (f *frames) methodCount() int { return f.Methods.Len() + markers }
 
 func (f *frames) marker(marker int) frameCode {

@@ -34,14 +34,15 @@ func (o *oncePerStack) add(method store.MethodID, stack store.StackID, weight We
 // Methods returns a row for each method on any stack.
 func (v View) Methods() []MethodRow {
 	q := v.query()
-	f := q.frames()
-	weights, onStacks := q.weighMethods(), 0
+	f, weights, onStacks := newFrames(q.Snapshot, false, true), sumOf[methodSums](q), 0 // f is only for names
 	for i := range weights {
-		onStacks += int(min(weights[i].openUntil, 1))
+		if weights[i].total != (Weight{}) {
+			onStacks++
+		}
 	}
 	rows := make([]MethodRow, 0, onStacks)
 	for i, m := range weights {
-		if id := store.MethodID(i); m.openUntil > 0 {
+		if id := store.MethodID(i); m.total != (Weight{}) {
 			image, method := f.names(id)
 			rows = append(rows, MethodRow{m.self, m.total, image, method, id == f.other.method()})
 		}
@@ -80,9 +81,13 @@ func (v View) neighbours(m Match, outwards int) []CallRow {
 func (v View) Images() []ImageRow {
 	q := v.query()
 	f := q.frames()
-	var images grouping[string, ImageRow]
+	methods := newTally[store.MethodID](f.methodCount())
 	for leaf, weight := range q.byLeaf().all {
-		path, _ := f.names(f.site(leaf).innermost.method())
+		methods.add(f.site(leaf).innermost.method(), weight)
+	}
+	var images grouping[string, ImageRow]
+	for method, weight := range methods.all {
+		path, _ := f.names(method)
 		images.row(path, ImageRow{Path: path, Other: path == OtherName}).add(weight)
 	}
 	return images.rows
@@ -91,12 +96,15 @@ func (v View) Images() []ImageRow {
 // Tiers returns a row for each tier that samples were taken in.
 func (v View) Tiers() []TierRow {
 	q := v.query()
-	var tiers grouping[Tier, TierRow]
+	tiers := newTally[uint32](1 << tierBits)
 	for leaf, weight := range q.byLeaf().all {
-		tier := q.Locations.At(leaf).Tier
-		tiers.row(tier, TierRow{Tier: tier, Other: tier == NoTier}).add(weight)
+		tiers.add(uint32(q.Locations.At(leaf).Tier), weight)
 	}
-	return tiers.rows
+	var rows []TierRow
+	for tier, weight := range tiers.all {
+		rows = append(rows, TierRow{weight, Tier(tier), Tier(tier) == NoTier})
+	}
+	return rows
 }
 
 // Lines returns a row for each source line that samples were taken on. A wait counts on the line where its thread left

@@ -77,6 +77,9 @@ type query struct {
 	unseen uint64      // the samples whose verdict was undecidable; set by a scan
 }
 
+// sparseRatio is how many stacks a sparse query has for each row, at least.
+const sparseRatio = 2
+
 // selectedProcess is the process that a Process filter names, if it is known.
 type selectedProcess struct {
 	id    store.ProcessID
@@ -91,7 +94,7 @@ func (v View) query() *query {
 	for _, filter := range v.labels {
 		q.byLabel[filter.label] = append(q.byLabel[filter.label], memoize(filter.match)...)
 	}
-	q.sparse = len(v.timeRanges) > 0 && q.hasFewerRowsThan(q.Stacks.Len()/2)
+	q.sparse = len(v.timeRanges) > 0 && q.hasFewerRowsThan(q.Stacks.Len()/sparseRatio)
 	q.taskVerdicts = make([]verdict, q.Tasks.Len())
 	for _, name := range v.processes {
 		id, found := v.findProcess(name)
@@ -167,12 +170,22 @@ func (q *query) evaluateTask(id store.TaskID) verdict {
 	return combined
 }
 
-func (q *query) evaluate(row *store.Row) verdict {
-	combined := q.taskVerdicts[row.Task]
-	if combined == unevaluated {
-		combined = q.evaluateTask(row.Task)
-		q.taskVerdicts[row.Task] = combined
+func (q *query) taskVerdict(id store.TaskID) verdict {
+	if q.taskVerdicts[id] == unevaluated {
+		q.taskVerdicts[id] = q.evaluateTask(id)
 	}
+	return q.taskVerdicts[id]
+}
+
+func (v *View) selectsTasks() bool {
+	return len(v.viewers)+len(v.processes)+len(v.programs)+len(v.labels) > 0
+}
+
+// needsHistory reports whether a filter selects by what folding drops.
+func (v *View) needsHistory() bool { return len(v.timeRanges)+len(v.threads)+len(v.cpus) > 0 }
+
+func (q *query) evaluate(row *store.Row) verdict {
+	combined := q.taskVerdict(row.Task)
 	if combined == rejected || q.stackVerdicts == nil {
 		return combined
 	}
@@ -195,8 +208,8 @@ func (q *query) scan(visit func(row *store.Row, folded bool)) {
 // misses overlap.
 func (q *query) scanRuns(visit func(rows []store.Row, folded bool)) {
 	var one [1]store.Row
-	needsHistory := len(q.timeRanges)+len(q.threads)+len(q.cpus) > 0
-	byStackAlone := !needsHistory && len(q.viewers)+len(q.selected)+len(q.programs)+len(q.labels) == 0
+	needsHistory := q.needsHistory()
+	byStackAlone := !needsHistory && !q.selectsTasks()
 	if byStackAlone && q.stackFilter != nil && slices.Contains(q.stackVerdicts, unevaluated) {
 		q.stackFilter.evaluateAll(q.stackVerdicts)
 	}

@@ -1,9 +1,7 @@
 package view
 
 import (
-	"cmp"
 	"iter"
-	"math"
 	"slices"
 
 	"github.com/proffs/proffs/collector/internal/label"
@@ -46,63 +44,131 @@ func (v View) Traces() iter.Seq[Trace] {
 			frames []TraceFrame
 			labels label.Values
 		)
-		last := store.StackID(math.MaxUint32)
-		for group := range q.byTaskAndStack {
-			same := group.stack == last
-			if last = group.stack; !same {
-				steps, frames = f.steps(group.stack, steps), frames[:0]
-				for _, step := range slices.Backward(steps) {
-					frames = f.appendTraceFrames(frames, step)
+		for stack, tasks := range q.byStackAndTask(func(id store.TaskID) uint32 { return uint32(id) }) {
+			steps, frames = f.steps(stack, steps), frames[:0]
+			for _, step := range slices.Backward(steps) {
+				frames = f.appendTraceFrames(frames, step)
+			}
+			for i, task := range tasks {
+				trace := q.traceOf(store.TaskID(task.Number), &labels)
+				if trace.Weight, trace.Frames, trace.SameFrames = task.Weight, frames, i > 0; !yield(trace) {
+					return
 				}
 			}
-			task := q.Tasks.At(group.task)
-			p := q.process(task.Process)
-			labels = q.Labels(task)
-			if !yield(Trace{group.Weight, p.PID, max(task.TID, 0), q.text(p.Name), labels[label.Thread], labels[label.Cgroup], frames, same, labels[:], len(v.cuts) > 0}) {
+		}
+	}
+}
+
+// traceOf returns what a task's traces have in common.
+func (q *query) traceOf(id store.TaskID, labels *label.Values) Trace {
+	task := q.Tasks.At(id)
+	p := q.process(task.Process)
+	*labels = q.Labels(task)
+	return Trace{
+		PID: p.PID, TID: max(task.TID, 0), Process: q.text(p.Name), Thread: labels[label.Thread], Cgroup: labels[label.Cgroup],
+		Labels: labels[:], Cut: len(q.cuts) > 0,
+	}
+}
+
+// NumberedTask is some samples of the tasks that have one number.
+type NumberedTask struct {
+	Weight
+	Number uint32
+}
+
+// NumberedTraces is Traces for a format that lists each location once. It yields each stack as the numbers of its
+// locations, innermost first, with its samples by task. It reuses both slices.
+//
+// The caller does the numbering, and is asked once about each location and task. It gets a location as its frames,
+// outermost first, and a task as a trace with no weight or frames. Tasks with one number are added up; numbers should
+// be small.
+func (v View) NumberedTraces(location func([]TraceFrame) uint32, task func(Trace) uint32) iter.Seq2[[]uint32, []NumberedTask] {
+	return func(yield func([]uint32, []NumberedTask) bool) {
+		q := v.query()
+		f := q.frames()
+		var (
+			numbers   = make([]uint32, q.Locations.Len()+markers) // by step, plus one
+			steps     []step
+			frames    []TraceFrame
+			locations []uint32
+			labels    label.Values
+		)
+		for stack, tasks := range q.byStackAndTask(func(id store.TaskID) uint32 { return task(q.traceOf(id, &labels)) }) {
+			steps, locations = f.steps(stack, steps), locations[:0]
+			for _, step := range steps {
+				if numbers[step] == 0 {
+					frames = f.appendTraceFrames(frames[:0], step)
+					numbers[step] = location(frames) + 1
+				}
+				locations = append(locations, numbers[step]-1)
+			}
+			if !yield(locations, tasks) {
 				return
 			}
 		}
 	}
 }
 
-type taskAndStack struct {
-	Weight
-	task  store.TaskID
-	stack store.StackID
-}
-
-// byTaskAndStack yields the groups in order of stack. There can be as many as rows, so it holds those of a range of
-// stacks at a time, and scans again for the next.
-func (q *query) byTaskAndStack(yield func(taskAndStack) bool) {
-	const mostScans, fewRows = 16, 1 << 16
-	shownAs, rowsOf := q.stacksShown()
-	rowsPerScan := max((q.History.Len()+q.Totals.Len())/mostScans, fewRows)
-	groups := grouping[uint64, taskAndStack]{at: make(map[uint64]int)}
-	for from, to := store.StackID(0), store.StackID(0); int(from) < len(rowsOf); from = to {
-		rows := 0
-		for ; int(to) < len(rowsOf) && rows < rowsPerScan; to++ {
-			rows += int(rowsOf[to])
+// byStackAndTask yields the stacks in order, each with its samples by the numbers of their tasks. There can be as many
+// pairs as rows, so it holds those of a range of stacks at a time, and scans again for the next.
+func (q *query) byStackAndTask(number func(store.TaskID) uint32) iter.Seq2[store.StackID, []NumberedTask] {
+	return func(yield func(store.StackID, []NumberedTask) bool) {
+		const mostScans, fewRows = 6, 1 << 14
+		numbers, count := make([]uint32, q.Tasks.Len()), uint32(0)
+		for _, id := range q.byThread().order {
+			numbers[id] = number(id)
+			count = max(count, numbers[id]+1)
 		}
-		if rows == 0 {
-			return
+		shownAs, rowsOf := q.stacksShown()
+		// A stack has a slot for each of its rows or, if that is no fewer, for each number.
+		allSlots := 0
+		for _, rows := range rowsOf {
+			allSlots += int(min(rows, count))
 		}
-		groups.rows = groups.rows[:0]
-		clear(groups.at)
-		q.scanRuns(func(rows []store.Row, _ bool) {
-			for i := range rows {
-				row, stack := &rows[i], rows[i].Stack
-				if shownAs != nil {
-					stack = shownAs[stack]
-				}
-				if from <= stack && stack < to {
-					groups.row(uint64(row.Task)<<32|uint64(stack), taskAndStack{task: row.Task, stack: stack}).add(weightOf(row))
-				}
+		var (
+			slots = make([]NumberedTask, min(allSlots, max(allSlots/mostScans, fewRows)+int(count)))
+			next  = make([]uint32, len(rowsOf)) // a position in slots
+			sums  = newTally[uint32](int(count))
+			tasks []NumberedTask
+		)
+		for from, to := store.StackID(0), store.StackID(0); int(from) < len(rowsOf); from = to {
+			for used := uint32(0); int(to) < len(rowsOf) && int(used+min(rowsOf[to], count)) <= len(slots); to++ {
+				next[to], used = used, used+min(rowsOf[to], count)
 			}
-		})
-		slices.SortFunc(groups.rows, func(a, b taskAndStack) int { return cmp.Compare(a.stack, b.stack) })
-		for _, group := range groups.rows {
-			if !yield(group) {
-				return
+			clear(slots)
+			q.scanRuns(func(rows []store.Row, _ bool) {
+				for i := range rows {
+					stack := rows[i].Stack
+					if shownAs != nil {
+						stack = shownAs[stack]
+					}
+					if stack-from >= to-from { // or below from, as it wraps round
+						continue
+					}
+					slot, number := next[stack], numbers[rows[i].Task]
+					if rowsOf[stack] >= count {
+						slot += number
+					} else {
+						next[stack]++
+					}
+					slots[slot].add(weightOf(&rows[i]))
+					slots[slot].Number = number
+				}
+			})
+			for stack, rest := from, slots; stack < to; stack++ {
+				own := min(rowsOf[stack], count)
+				for _, slot := range rest[:own] {
+					if slot.Weight != (Weight{}) {
+						sums.add(slot.Number, slot.Weight)
+					}
+				}
+				rest, tasks = rest[own:], tasks[:0]
+				for number, weight := range sums.all {
+					tasks = append(tasks, NumberedTask{weight, number})
+				}
+				if sums.reset(); len(tasks) > 0 && !yield(stack, tasks) {
+					return
+				}
 			}
 		}
 	}
@@ -112,7 +178,11 @@ func (q *query) byTaskAndStack(yield func(taskAndStack) bool) {
 // traces, so if there may be any it also says which stack stands for each.
 func (q *query) stacksShown() (shownAs []store.StackID, rowsOf []uint32) {
 	rowsOf = make([]uint32, q.Stacks.Len())
-	q.scan(func(row *store.Row, _ bool) { rowsOf[row.Stack]++ })
+	q.scanRuns(func(rows []store.Row, _ bool) {
+		for i := range rows {
+			rowsOf[rows[i].Stack]++
+		}
+	})
 	if !q.frames().hideKernel && len(q.cuts) == 0 {
 		return nil, rowsOf
 	}
@@ -135,7 +205,7 @@ func (f *frames) steps(stack store.StackID, buffer []step) []step {
 	marker := step(f.Locations.Len())
 	steps, id := buffer[:0], f.Stacks.At(stack).Node
 	for ; !id.IsRoot(); id = f.Nodes.At(id).Parent {
-		if location := f.Nodes.At(id).Location; f.site(location).innermost != f.kernel {
+		if location := f.Nodes.At(id).Location; !f.hideKernel || f.site(location).innermost != f.kernel {
 			steps = append(steps, step(location))
 		} else if len(steps) == 0 || steps[len(steps)-1] != marker+kernelMarker {
 			steps = append(steps, marker+kernelMarker)

@@ -2,7 +2,9 @@ package view
 
 import (
 	"cmp"
+	"maps"
 	"slices"
+	"unsafe"
 
 	"github.com/proffs/proffs/collector/internal/store"
 )
@@ -10,67 +12,17 @@ import (
 // Summary counts the view's samples, and says what is missing from them.
 func (v View) Summary() Summary {
 	q := v.query()
-	s := Summary{HistoryFrom: v.wallTime(q.historyFrom()), Since: v.wallTime(q.Since), End: v.wallTime(q.End), NoOffsets: q.NoFunctions}
-	f := q.frames()
-	hints := make(map[string]uint64)
-	examine := func(leaf store.LocationID, weight Weight) {
-		location := q.Locations.At(leaf)
-		if location.Detail != store.Exact {
-			s.Other += weight.Samples
-		}
-		switch _, method := f.names(f.site(leaf).innermost.method()); method {
-		case UnknownName:
-			s.Unknown += weight.Samples
-		case ambiguousName:
-			s.Ambiguous += weight.Samples
-		}
-		if hint := q.text(location.Hint); hint != "" && !f.hidden(location) {
-			hints[hint] += weight.Samples
-		}
-	}
-	tasks := newTally[store.TaskID](q.Tasks.Len())
-	cut := make(map[store.StackID]uint64)
-	leaves, incomplete := new(tally[store.LocationID]), []uint64(nil)
-	if !q.sparse {
-		leaves, incomplete = newTally[store.LocationID](q.Locations.Len()), q.incompleteStacks()
-	}
-	q.scanRuns(func(rows []store.Row, folded bool) {
-		var run Weight
-		for i := range rows {
-			row := &rows[i]
-			run.add(weightOf(row))
-			tasks.weights[row.Task].add(weightOf(row))
-			if row.Truncated() {
-				s.Truncated += row.Count()
-				cut[row.Stack] += row.Count()
-			}
-			if q.sparse {
-				examine(q.Leaf(row.Stack), weightOf(row))
-			} else if incomplete[row.Stack/64]&(1<<(row.Stack%64)) != 0 {
-				leaves.add(q.Leaf(row.Stack), weightOf(row))
-			}
-		}
-		for i := 0; q.withoutOwnFrame != nil && i < len(rows); i++ {
-			if q.withoutOwnFrame[rows[i].Stack] {
-				s.NotOwn += rows[i].Count()
-			}
-		}
-		if s.add(run); folded {
-			s.Folded += run.Samples
-		}
-	})
-	s.Unseen = q.unseen
-	for leaf, weight := range leaves.all {
-		examine(leaf, weight)
-	}
-	for stack, samples := range cut {
-		if hint := q.whyTruncated(stack); hint != "" {
-			hints[hint] += samples
-		}
-	}
+	sums := sumOf[summarySums](q)
+	s, hints := sums.counts, maps.Clone(sums.hints)
+	s.HistoryFrom, s.Since, s.End, s.NoOffsets = v.wallTime(q.historyFrom()), v.wallTime(q.Since), v.wallTime(q.End), q.NoFunctions
+	s.Folded = q.folded()
 	processHints := make(map[string]uint64)
-	for task, weight := range tasks.inOrder().all {
-		if hint := q.text(q.process(q.Tasks.At(task).Process).Hint); hint != "" {
+	for task, weight := range sums.tasks {
+		if weight == (Weight{}) {
+			continue
+		}
+		s.add(weight)
+		if hint := q.text(q.process(q.Tasks.At(store.TaskID(task)).Process).Hint); hint != "" {
 			processHints[hint] += weight.Samples
 		}
 	}
@@ -84,37 +36,122 @@ func (v View) Summary() Summary {
 	return s
 }
 
-// whyTruncated returns the hint of a stack's outermost frame, if that is only a marker for callers that are not known.
-func (q *query) whyTruncated(stack store.StackID) string {
-	leaf := q.Stacks.At(stack).Node
-	outermost := leaf
-	for !q.Nodes.At(outermost).Parent.IsRoot() {
-		outermost = q.Nodes.At(outermost).Parent
+// summarySums is the part of a summary that neither folding nor a change to a process alters.
+type summarySums struct {
+	counts Summary           // only Unknown, Ambiguous, Truncated, Other, Unseen and NotOwn
+	hints  map[string]uint64 // about code
+	tasks  []Weight
+}
+
+func (s summarySums) Bytes() int {
+	const hintBytes = 64
+	return int(unsafe.Sizeof(s)) + len(s.hints)*hintBytes + len(s.tasks)*int(unsafe.Sizeof(Weight{}))
+}
+
+func (s summarySums) plus(q *query) summarySums {
+	sums := summarySums{s.counts, map[string]uint64{}, make([]Weight, q.Tasks.Len())}
+	maps.Copy(sums.hints, s.hints)
+	copy(sums.tasks, s.tasks)
+	f := newFrames(q.Snapshot, len(q.viewers) > 0, true) // few of the locations are looked at
+	cut, unseen := make(map[store.StackID]uint64), q.unseen
+	leaves, incomplete := new(tally[store.LocationID]), []uint64(nil)
+	if !q.sparse {
+		leaves, incomplete = newTally[store.LocationID](q.Locations.Len()), f.incompleteStacks()
 	}
-	id, f := q.Nodes.At(outermost).Location, q.frames()
+	var batch []store.LocationID
+	q.scanRuns(func(rows []store.Row, _ bool) {
+		for i := range rows {
+			row := &rows[i]
+			sums.tasks[row.Task].add(weightOf(row))
+			if row.Truncated() {
+				sums.counts.Truncated += row.Count()
+				cut[row.Stack] += row.Count()
+			}
+			if q.sparse {
+				batch = append(batch, q.Leaf(row.Stack))
+			} else if incomplete[row.Stack/64]&(1<<(row.Stack%64)) != 0 {
+				leaves.add(q.Leaf(row.Stack), weightOf(row))
+			}
+		}
+		for i, leaf := range batch { // apart from the loop above, so that more cache misses overlap
+			sums.examine(f, leaf, rows[i].Count())
+		}
+		batch = batch[:0]
+		for i := 0; q.withoutOwnFrame != nil && i < len(rows); i++ {
+			if q.withoutOwnFrame[rows[i].Stack] {
+				sums.counts.NotOwn += rows[i].Count()
+			}
+		}
+	})
+	sums.counts.Unseen += q.unseen - unseen
+	for leaf, weight := range leaves.all {
+		sums.examine(f, leaf, weight.Samples)
+	}
+	for stack, samples := range cut {
+		if hint := f.whyTruncated(stack); hint != "" {
+			sums.hints[hint] += samples
+		}
+	}
+	return sums
+}
+
+// examine counts what the samples of one innermost location lack.
+func (s *summarySums) examine(f *frames, leaf store.LocationID, samples uint64) {
+	location := f.Locations.At(leaf)
+	if location.Detail != store.Exact {
+		s.counts.Other += samples
+	}
+	switch _, method := f.names(f.site(leaf).innermost.method()); method {
+	case UnknownName:
+		s.counts.Unknown += samples
+	case ambiguousName:
+		s.counts.Ambiguous += samples
+	}
+	if hint := f.Texts.At(location.Hint); hint != "" && !f.hidden(location) {
+		s.hints[hint] += samples
+	}
+}
+
+// folded counts the view's samples that are in the totals.
+func (q *query) folded() (samples uint64) {
+	for id := store.TotalID(0); !q.needsHistory() && int(id) < q.Totals.Len(); id++ {
+		if row := q.Totals.At(id); q.evaluate(row) == accepted {
+			samples += row.Count()
+		}
+	}
+	return samples
+}
+
+// whyTruncated returns the hint of a stack's outermost frame, if that is only a marker for callers that are not known.
+func (f *frames) whyTruncated(stack store.StackID) string {
+	leaf := f.Stacks.At(stack).Node
+	outermost := leaf
+	for !f.Nodes.At(outermost).Parent.IsRoot() {
+		outermost = f.Nodes.At(outermost).Parent
+	}
+	id := f.Nodes.At(outermost).Location
 	if image, _ := f.names(f.site(id).innermost.method()); outermost == leaf || image != UnknownName {
 		return ""
 	}
-	return q.text(q.Locations.At(id).Hint)
+	return f.Texts.At(f.Locations.At(id).Hint)
 }
 
 // incompleteStacks has a bit for each stack whose innermost frame is nameless, folded or has a hint. Every report
 // needs a summary, and bits stay in the CPU's cache where a tally of all stacks would not.
-func (q *query) incompleteStacks() []uint64 {
-	f := q.frames()
-	nameless := make([]bool, f.methodCount())
+func (f *frames) incompleteStacks() []uint64 {
+	nameless := make([]bool, f.Methods.Len())
 	for id := range store.MethodID(f.Methods.Len()) {
-		name := q.text(q.Snapshot.Methods.At(id).Name)
+		name := f.Texts.At(f.Methods.At(id).Name)
 		nameless[id] = name == UnknownName || name == ambiguousName
 	}
-	locations := make([]bool, q.Locations.Len())
+	locations := make([]bool, f.Locations.Len())
 	for id := range store.LocationID(len(locations)) {
-		l := q.Locations.At(id)
-		locations[id] = l.Detail != store.Exact || q.text(l.Hint) != "" || nameless[f.site(id).innermost.method()]
+		l := f.Locations.At(id)
+		locations[id] = l.Detail != store.Exact || f.Texts.At(l.Hint) != "" || nameless[f.Frames.At(f.innermost(l)).Method]
 	}
-	stacks := make([]uint64, q.Stacks.Len()/64+1)
-	for id := range store.StackID(q.Stacks.Len()) {
-		if locations[q.Leaf(id)] {
+	stacks := make([]uint64, f.Stacks.Len()/64+1)
+	for id := range store.StackID(f.Stacks.Len()) {
+		if locations[f.Leaf(id)] {
 			stacks[id/64] |= 1 << (id % 64)
 		}
 	}

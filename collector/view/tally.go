@@ -6,6 +6,10 @@ import (
 	"github.com/proffs/proffs/collector/internal/store"
 )
 
+func (w Weight) minus(less Weight) Weight {
+	return Weight{w.Samples - less.Samples, w.Value - less.Value}
+}
+
 func weightOf(row *store.Row) Weight { return Weight{row.Count(), row.Value} }
 
 // tally adds up weights by a table's ids, and remembers the order in which they first came.
@@ -22,6 +26,13 @@ func (t *tally[ID]) add(id ID, more Weight) {
 		t.order = append(t.order, id)
 	}
 	w.add(more)
+}
+
+func (t *tally[ID]) reset() {
+	for _, id := range t.order {
+		t.weights[id] = Weight{}
+	}
+	t.order = t.order[:0]
 }
 
 // inOrder lists by id all that have weight, however it was added.
@@ -43,7 +54,17 @@ func (t *tally[ID]) all(yield func(ID, Weight) bool) {
 	}
 }
 
+// byTask returns a tally that must not be added to. A folded sample may count for the task that it had before, which
+// differs only in its TID.
 func (q *query) byTask() *tally[store.TaskID] {
+	if !q.hasRunningSums() {
+		return q.byThread()
+	}
+	return (&tally[store.TaskID]{weights: sumOf[summarySums](q).tasks}).inOrder()
+}
+
+// byThread is byTask with the TIDs as they are now.
+func (q *query) byThread() *tally[store.TaskID] {
 	tasks := newTally[store.TaskID](q.Tasks.Len())
 	q.scanRuns(func(rows []store.Row, _ bool) { addByTask(tasks, rows) })
 	return tasks
@@ -57,11 +78,6 @@ func addByTask(tasks *tally[store.TaskID], rows []store.Row) {
 
 func (q *query) byStack() *tally[store.StackID] {
 	stacks := newTally[store.StackID](q.Stacks.Len())
-	if q.sparse {
-		q.scan(func(row *store.Row, _ bool) { stacks.add(row.Stack, weightOf(row)) })
-		slices.Sort(stacks.order)
-		return stacks
-	}
 	q.scanRuns(func(rows []store.Row, _ bool) { addByStack(stacks.weights, rows) })
 	return stacks.inOrder()
 }
@@ -70,14 +86,6 @@ func addByStack(weights []Weight, rows []store.Row) {
 	for i := range rows {
 		weights[rows[i].Stack].add(weightOf(&rows[i]))
 	}
-}
-
-func (q *query) byLeaf() *tally[store.LocationID] {
-	stacks, leaves := q.byStack(), newTally[store.LocationID](q.Locations.Len())
-	for _, stack := range stacks.order {
-		leaves.weights[q.Leaf(stack)].add(stacks.weights[stack])
-	}
-	return leaves.inOrder()
 }
 
 // grouping builds rows that are told apart by a key.

@@ -22,7 +22,7 @@ func saved(t *testing.T, snapshot *store.Snapshot) *store.Snapshot {
 	if err := dir.Save("s", &session.Session{Counters: []session.Counter{{Name: "c", Samples: snapshot}}}, false, 0); err != nil {
 		t.Fatal(err)
 	}
-	s, err := dir.Open("s")
+	s, err := dir.Open("s", nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -47,11 +47,11 @@ func BenchmarkGraph(b *testing.B) {
 				slices.Sort(all)
 				b.ReportMetric(all[len(all)/2], unit)
 			}
-			p, ends := newProfile(g), map[int32]bool{}
-			for call := range p.stacks {
-				ends[call] = true
+			stacks := 0
+			for call := range newProfile(g).All {
+				stacks += min(len(call.Ends), 1)
 			}
-			b.ReportMetric(float64(len(ends)), "stacks")
+			b.ReportMetric(float64(stacks), "stacks")
 			b.ReportMetric(0, "ns/op")
 			b.Log(parse(b, render(b, g)).header("note"))
 		})

@@ -42,7 +42,7 @@ type box struct {
 }
 
 func (t *tree) rootBox() *box {
-	return &box{kind: rootBox, nodes: []int32{0}, weight: t.nodes[0].total, width: 1}
+	return &box{kind: rootBox, nodes: []int32{0}, weight: t.total(0), width: 1}
 }
 
 // group makes a box for each name, the widest first.
@@ -56,7 +56,7 @@ func (t *tree) group(parent *box, nodes []int32) []*box {
 			byName[name], boxes = b, append(boxes, b)
 		}
 		b.nodes = append(b.nodes, node)
-		b.add(t.nodes[node].total)
+		b.add(t.total(node))
 		b.width = t.scale.width(b.weight)
 	}
 	slices.SortFunc(boxes, func(a, b *box) int { return cmp.Or(cmp.Compare(b.width, a.width), cmp.Compare(a.name, b.name)) })
@@ -80,7 +80,7 @@ func (t *tree) tier(b *box) (most view.Tier, mixed bool) {
 	var widths [view.NoTier + 1]float64
 	for _, node := range b.nodes {
 		l := t.labels[t.nodes[node].label]
-		widths[l.tier] += t.scale.width(t.nodes[node].total)
+		widths[l.tier] += t.scale.width(t.total(node))
 		mixed = mixed || l.mixed || l.tier != t.labels[t.nodes[b.nodes[0]].label].tier
 	}
 	return view.Tier(slices.Index(widths[:], slices.Max(widths[:]))), mixed

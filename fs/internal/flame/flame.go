@@ -4,7 +4,7 @@
 // themselves are there as data, from which the script draws that picture and all others. So what decides the first
 // picture is written in both languages, and a test in a browser checks that they agree:
 //
-//	view.DetailedCallTree → profile → tree → data.go   → data.js
+//	view.CallWalk         → profile → tree → data.go   → data.js
 //	                                       → boxes.go  ≈ boxes.js    merging and folding
 //	                                       → shapes.go ≈ shapes.js   rows, labels and tooltips
 //	                                                     page.js     switches, zoom and search

@@ -54,10 +54,10 @@ type palette struct {
 }
 
 func newPalette(t *tree) *palette {
-	allNow, allBase := t.scale.measure(t.nodes[0].total)
+	allNow, allBase := t.scale.measure(t.total(0))
 	p := &palette{FullChange: minFullChange * max(allNow, allBase), Mark: markColour.String(), Root: rootColour.String(), Rest: restColour.String()}
 	for i := 0; t.scale.Differential && i < len(t.nodes); i++ {
-		now, base := t.scale.measure(t.nodes[i].total)
+		now, base := t.scale.measure(t.total(int32(i)))
 		p.FullChange = max(p.FullChange, math.Abs(now-base))
 	}
 	p.Changes[shades] = sameColour.String()
@@ -90,10 +90,10 @@ func (p *palette) legend(t *tree) []legendEntry {
 	add := func(fill, text string) { entries = append(entries, legendEntry{Fill: fill, Text: text}) }
 	var hasTier [len(tierColours)]bool
 	hasMark := map[string]bool{}
-	for _, n := range t.nodes[1:] {
+	for i, n := range t.nodes[1:] {
 		if l := t.labels[n.label]; t.names[l.name].mark == "" {
 			hasTier[l.tier] = true
-		} else if n.total != (weight{}) {
+		} else if t.total(int32(i+1)) != (weight{}) {
 			hasMark[t.names[l.name].mark] = true
 		}
 	}

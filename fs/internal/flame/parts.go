@@ -1,15 +1,17 @@
 package flame
 
+import "slices"
+
 const (
 	maxThreadParts = 50_000
 	partSlotBits   = 17 // over twice as many
 )
 
-// place is where some stacks end: in a call or, if it is negative, somewhere beyond one.
+// place is where some stacks end: in a node of the draft or, if it is negative, somewhere beyond one.
 type place int32
 
 func (p place) isBeyond() bool { return p < 0 }
-func (p place) call() int32    { return int32(max(p, ^p)) }
+func (p place) node() int32    { return int32(max(p, ^p)) }
 
 // threadPart is a thread's samples that end in one place.
 type threadPart struct {
@@ -20,9 +22,9 @@ type threadPart struct {
 
 // partSums adds up samples by thread and place. It tells fewer calls apart each time that there are too many sums.
 type partSums struct {
-	*profile
-	places        [][]place // by side and stack
-	nearest, kept []int32   // as from nearestKept, but nearest is right only for the calls that places have; nil at first
+	*draft
+	places        []place // by the stack's number
+	nearest, kept []int32 // by node, itself or its nearest caller that is kept; and those that are. nil at first
 	// slots is a hash table, in which a free slot has no weight. Every sample comes through it, and it misses the
 	// CPU's cache once where a map would do so three times.
 	slots []threadPart
@@ -30,13 +32,10 @@ type partSums struct {
 	spare []threadPart
 }
 
-func newPartSums(p *profile) *partSums {
-	s := &partSums{profile: p, places: make([][]place, len(p.Stacks)), slots: make([]threadPart, 1<<partSlotBits)}
-	for side, stacks := range p.Stacks {
-		s.places[side] = make([]place, len(stacks))
-		for i, stack := range stacks {
-			s.places[side][i] = place(stack.Call)
-		}
+func newPartSums(d *draft) *partSums {
+	s := &partSums{draft: d, places: make([]place, len(d.rowOf)), slots: make([]threadPart, 1<<partSlotBits)}
+	for stack, row := range d.rowOf {
+		s.places[stack] = place(d.rows[row].node)
 	}
 	return s
 }
@@ -56,50 +55,62 @@ func (s *partSums) add(part threadPart) {
 	}
 }
 
-// take moves the sums to the end of parts.
-func (s *partSums) take(parts []threadPart) []threadPart {
+// take removes the sums, and returns them in a slice that it reuses.
+func (s *partSums) take() []threadPart {
+	s.spare = slices.Grow(s.spare[:0], s.count)
 	for i := range s.slots {
 		if s.slots[i].weight != (weight{}) {
-			parts = append(parts, s.slots[i])
+			s.spare = append(s.spare, s.slots[i])
 		}
 	}
 	clear(s.slots)
 	s.count = 0
-	return parts
+	return s.spare
 }
 
 func (s *partSums) coarsen() {
 	if s.nearest == nil {
-		s.nearest, s.kept = s.nearestKept(maxThreadParts)
+		s.keepFirstCalls()
 	} else {
 		s.dropMostCalls()
 	}
 	move := func(p place) place {
-		if kept := s.nearest[p.call()]; kept != p.call() {
+		if kept := s.nearest[p.node()]; kept != p.node() {
 			return ^place(kept)
 		}
 		return p
 	}
-	for _, places := range s.places {
-		for i := range places {
-			places[i] = move(places[i])
-		}
+	for i := range s.places {
+		s.places[i] = move(s.places[i])
 	}
-	s.spare = s.take(s.spare[:0])
-	for _, part := range s.spare {
+	for _, part := range s.take() {
 		part.place = move(part.place)
 		s.add(part)
 	}
 }
 
-func (s *partSums) dropMostCalls() {
-	before, firstDropped := s.kept, s.firstDropped(len(s.kept)/3)
-	s.kept = s.kept[:0]
-	for _, call := range before {
-		if int(s.ranks[call]) < firstDropped {
-			s.kept = append(s.kept, call)
+func (s *partSums) keepFirstCalls() {
+	firstDropped, _ := s.firstDropped(maxThreadParts)
+	s.nearest = make([]int32, len(s.nodes))
+	for node := int32(1); int(node) < len(s.nodes); node++ {
+		if n := &s.nodes[node]; int(n.rank) < min(firstDropped, int(lastRank)) {
+			s.nearest[node], s.kept = node, append(s.kept, node)
 		} else {
-			s.nearest[call] = s.nearest[s.Calls[call].Caller]
+			s.nearest[node] = s.nearest[n.parent]
+		}
+	}
+}
+
+// dropMostCalls leaves nearest right only for the nodes that places have.
+func (s *partSums) dropMostCalls() {
+	before := s.kept
+	firstDropped, _ := s.firstDropped(len(before) / 3)
+	s.kept = s.kept[:0]
+	for _, node := range before {
+		if n := &s.nodes[node]; int(n.rank) < firstDropped {
+			s.kept = append(s.kept, node)
+		} else {
+			s.nearest[node] = s.nearest[n.parent]
 		}
 	}
 }

@@ -16,6 +16,10 @@ func (w *weight) add(more weight) {
 	w.base += more.base
 }
 
+func (w weight) minus(less weight) weight {
+	return weight{w.samples - less.samples, w.value - less.value, w.base - less.base}
+}
+
 // weightOf is for the samples of the view, which is side 0, or of its base.
 func weightOf(side int, w view.Weight) weight {
 	if side == 0 {
@@ -24,14 +28,18 @@ func weightOf(side int, w view.Weight) weight {
 	return weight{base: w.Value}
 }
 
-// profile is all the calls of a graph, ranked by how much each deserves a place in the file.
+// profile is all the calls of a graph, counted by how much each deserves a place in the file. There may be millions, so
+// it holds nothing for each.
 type profile struct {
-	view.DetailedCallTree
-	total       weight
-	baseSamples uint64
-	scale       scale
-	ranks       []rank // by call
-	ofRank      []int  // how many calls have each
+	*view.CallWalk
+	sides        int
+	total        weight
+	baseSamples  uint64
+	scale        scale
+	ofRank       []int32 // how many calls have each
+	bytesPerCall float64 // in the file
+	latest       weight  // of the call that was last ranked; most have that of the one before
+	latestRank   rank    // without its depth
 }
 
 // byImage makes one frame of a method's tiers, which would otherwise split its callees among them.
@@ -46,83 +54,67 @@ func byName(f view.Frame) view.Frame {
 }
 
 func newProfile(g Graph) *profile {
-	p := &profile{}
+	p := &profile{ofRank: make([]int32, math.MaxUint16+1)}
 	if g.Base == nil {
-		p.DetailedCallTree = g.View.DetailedCallTree(byImage)
+		p.CallWalk, p.sides = g.View.CallWalk(byImage), 1
 	} else {
-		p.DetailedCallTree = g.View.DetailedCallTree(byName, g.Base.View)
+		p.CallWalk, p.sides = g.View.CallWalk(byName, g.Base.View), 2
 	}
-	for side, stacks := range p.Stacks {
-		for _, stack := range stacks {
-			if p.total.add(weightOf(side, stack.Weight)); side > 0 {
-				p.baseSamples += stack.Samples
+	var (
+		path           []int32 // frames, plus one
+		lastCallee     = make([]int32, len(p.Frames)+1)
+		calls, changes int
+	)
+	for call := range p.All {
+		path = path[:call.Depth]
+		path = append(path, call.Frame+1)
+		calls++
+		if call.Depth == 0 {
+			if p.total = totalOf(call); g.Base != nil {
+				p.baseSamples = call.Totals[1].Samples
 			}
+			p.scale = newScale(g, p.total)
+			continue
+		}
+		p.ofRank[p.rankOf(call)]++
+		if last := &lastCallee[path[call.Depth-1]]; *last != call.Frame {
+			*last = call.Frame
+			changes++
 		}
 	}
-	p.scale = newScale(g, p.total)
-	p.rankCalls()
+	p.bytesPerCall = 1 + newCalleeBytes*float64(changes)/float64(calls)
 	return p
 }
 
-// stacks yields the call in which each stack ends, on both sides.
-func (p *profile) stacks(yield func(call int32, w weight) bool) {
-	for side, stacks := range p.Stacks {
-		for _, stack := range stacks {
-			if !yield(stack.Call, weightOf(side, stack.Weight)) {
-				return
-			}
-		}
+func totalOf(call *view.CallVisit) (total weight) {
+	for side, w := range call.Totals {
+		total.add(weightOf(side, w))
 	}
+	return total
 }
 
 // rank is low for wide calls, and among those of about one width for the outer ones. So no call ranks before its caller.
 // There are few enough ranks to count the calls of each, which saves sorting millions.
 type rank uint16
 
-const depthBits = 7
+const (
+	depthBits      = 7
+	lastRank  rank = math.MaxUint16
+)
 
-func rankOf(width float32, depth uint16) rank {
+func (p *profile) rankOf(call *view.CallVisit) rank {
 	// The top bits of a float are its logarithm, here in eighths.
 	eighths := func(x float32) int { return int(math.Float32bits(x)>>20) - int(math.Float32bits(1)>>20) }
-	return rank(min(max(-eighths(width), 0), math.MaxUint16>>depthBits)<<depthBits | eighths(float32(depth)))
+	if total := totalOf(call); total != p.latest {
+		p.latest, p.latestRank = total, rank(min(max(-eighths(float32(p.scale.width(total))), 0), math.MaxUint16>>depthBits)<<depthBits)
+	}
+	return p.latestRank | rank(eighths(float32(min(call.Depth, math.MaxUint16))))
 }
 
-func (p *profile) rankCalls() {
-	widths, depths := make([]float32, len(p.Calls)), make([]uint16, len(p.Calls))
-	for call, w := range p.stacks {
-		widths[call] += float32(p.scale.width(w))
+// firstDropped returns the rank from which calls must go for at most limit to be left, and how many then are.
+func (p *profile) firstDropped(limit int) (first, kept int) {
+	for ; first < len(p.ofRank) && kept+int(p.ofRank[first]) <= limit; first++ {
+		kept += int(p.ofRank[first])
 	}
-	for call := len(p.Calls) - 1; call > 0; call-- {
-		widths[p.Calls[call].Caller] += widths[call]
-	}
-	p.ranks, p.ofRank = make([]rank, len(p.Calls)), make([]int, math.MaxUint16+1)
-	for call := 1; call < len(p.Calls); call++ {
-		depths[call] = min(depths[p.Calls[call].Caller], math.MaxUint16-1) + 1
-		p.ranks[call] = rankOf(widths[call], depths[call])
-		p.ofRank[p.ranks[call]]++
-	}
-}
-
-// firstDropped returns the rank from which calls must go for at most limit to be left.
-func (p *profile) firstDropped(limit int) int {
-	first := 0
-	for ; first < len(p.ofRank) && p.ofRank[first] <= limit; first++ {
-		limit -= p.ofRank[first]
-	}
-	return first
-}
-
-// nearestKept keeps the root and at most limit other calls. For each call it returns the call itself if that is kept,
-// or else its nearest caller that is. It also lists those others.
-func (p *profile) nearestKept(limit int) (nearest, kept []int32) {
-	nearest, kept = make([]int32, len(p.Calls)), make([]int32, 0, min(limit, len(p.Calls)))
-	firstDropped := p.firstDropped(limit)
-	for call := int32(1); int(call) < len(nearest); call++ {
-		if int(p.ranks[call]) < firstDropped {
-			nearest[call], kept = call, append(kept, call)
-		} else {
-			nearest[call] = nearest[p.Calls[call].Caller]
-		}
-	}
-	return nearest, kept
+	return first, kept
 }

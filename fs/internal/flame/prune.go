@@ -18,133 +18,131 @@ const (
 // draftNode is a node before the tree is put in order. Each comes after its parent.
 type draftNode struct {
 	parent, frame int32
+	rank          rank
 	tier          view.Tier
 	mixed         bool
-	own           weight
 }
 
 // draft is the calls that are kept. A stack that goes on beyond them keeps its innermost frame too, under a gap that
 // stands for what is between. So the first row of the reversed graph is right, however rare the stacks are.
 type draft struct {
 	*profile
-	nodes   []draftNode
-	nearest []int32 // by call
-	nodeOf  []int32 // by call: of those that are kept, and of those in which a stack ends
-	gapOf   []int32 // by node of a kept call; 0 for none
+	nodes []draftNode
+	rows  []row           // one for each stack
+	rowOf []int32         // by the stack's number
+	gapOf map[int32]int32 // by the node of a kept call
+}
+
+// leaf is the innermost frame of a stack that ends beyond the calls that are kept. Until it has a node, its row has that
+// of its nearest caller.
+type leaf struct {
+	row, frame    int32
+	tier          view.Tier
+	mixed, direct bool // the second says that its own caller is kept
 }
 
 // prune returns a tree of about so many bytes at most.
-func (p *profile) prune(budget int, threads threadParts) *tree {
-	budget -= min(partBytes*len(threads.parts)+threadBytes*len(threads.threads), budget/2)
-	stacks := 0
-	for _, ofSide := range p.Stacks {
-		stacks += len(ofSide)
-	}
-	leafBudget := stackBytes * stacks
+func (p *profile) prune(budget int, threads threadSamples) *tree {
+	budget -= min(partBytes*p.mostParts(len(threads.threads))+threadBytes*len(threads.threads), budget/2)
+	leafBudget := stackBytes * p.MostEnds
 	for _, f := range p.Frames {
 		leafBudget += bytesOf(f)
 	}
 	forCalls := budget - min(leafBudget, int(mostForLeaves*float64(budget)))
-	limit := int(float64(forCalls) / p.bytesPerCall())
-	nearest, kept := p.nearestKept(limit)
-	d := draft{profile: p, nearest: nearest, nodeOf: make([]int32, len(p.Calls))}
-	d.nodes = append(make([]draftNode, 0, min(len(kept)+2*min(stacks, budget/stackBytes), len(p.Calls))), draftNode{frame: d.leftOutFrame()})
-	for _, call := range kept {
-		d.nodeOf[call] = d.add(d.nodeOf[p.Calls[call].Caller], call)
+	firstDropped, kept := p.firstDropped(int(float64(forCalls) / p.bytesPerCall))
+	d := &draft{
+		profile: p, nodes: make([]draftNode, 0, 1+kept+2*min(p.MostEnds, budget/stackBytes)),
+		rows: make([]row, 0, p.MostEnds), rowOf: make([]int32, p.Stacks), gapOf: map[int32]int32{},
 	}
-	d.gapOf = make([]int32, len(d.nodes))
-	d.addLeaves(budget - forCalls)
-	for call, w := range p.stacks {
-		d.nodes[d.nodeOf[call]].own.add(w)
-	}
-	threadRows := make([][]row, len(threads.threads))
-	for _, part := range threads.parts {
-		node := d.nodeOf[part.call()]
-		if part.isBeyond() {
-			node = d.gap(part.call())
-		}
-		threadRows[part.thread] = append(threadRows[part.thread], row{node, part.weight})
-	}
-	return newTree(&d, threads.threads, threadRows)
+	leaves, ownWidths := d.addCalls(firstDropped)
+	d.addLeaves(leaves, d.leavesThatFit(leaves, ownWidths, budget-forCalls))
+	return newTree(d, threads.threads, d.threadRows(threads))
 }
 
 func bytesOf(f view.Frame) int { return nameBytes + min(len(f.Method), maxNameChars) }
 
-func (p *profile) bytesPerCall() float64 {
-	lastCallee, changes := make([]int32, len(p.Frames)+1), 0
-	for _, call := range p.Calls[1:] {
-		if last := &lastCallee[p.Calls[call.Caller].Frame+1]; *last != call.Frame {
-			*last = call.Frame
-			changes++
-		}
-	}
-	return 1 + newCalleeBytes*float64(changes)/float64(len(p.Calls))
-}
-
 // leftOutFrame is the frame of the gaps, which follows the real ones.
 func (p *profile) leftOutFrame() int32 { return int32(len(p.Frames)) }
 
-func (d *draft) add(parent, call int32) int32 {
-	tier, mixed := d.Tier(call)
-	d.nodes = append(d.nodes, draftNode{parent: parent, frame: d.Calls[call].Frame, tier: tier, mixed: mixed})
+func (d *draft) add(n draftNode) int32 {
+	d.nodes = append(d.nodes, n)
 	return int32(len(d.nodes) - 1)
 }
 
-// gap returns the gap under the nearest caller of a call that is kept, or under the call itself if it is.
-func (d *draft) gap(call int32) int32 {
-	parent := d.nodeOf[d.nearest[call]]
-	if d.gapOf[parent] == 0 {
-		d.gapOf[parent] = int32(len(d.nodes))
-		d.nodes = append(d.nodes, draftNode{parent: parent, frame: d.leftOutFrame(), tier: view.NoTier})
+// addCalls adds the root and the calls before a rank, and a row for each stack. It also returns the width of the stacks
+// that end in each frame.
+func (d *draft) addCalls(firstDropped int) (leaves []leaf, ownWidths []float64) {
+	leaves, ownWidths = make([]leaf, 0, d.MostEnds), make([]float64, len(d.Frames))
+	path := []int32{d.add(draftNode{frame: d.leftOutFrame()})} // the nodes of the callers that are kept
+	for call := range d.All {
+		if call.Depth == 0 {
+			continue
+		}
+		path = path[:min(len(path), int(call.Depth))]
+		direct := len(path) == int(call.Depth)
+		if direct {
+			if rank := d.rankOf(call); int(rank) < firstDropped {
+				path = append(path, d.add(draftNode{path[len(path)-1], call.Frame, rank, call.Tier, call.Mixed}))
+			}
+		}
+		for _, end := range call.Ends {
+			w := weightOf(int(end.View), end.Weight)
+			if len(path) <= int(call.Depth) {
+				leaves = append(leaves, leaf{int32(len(d.rows)), call.Frame, call.Tier, call.Mixed, direct})
+			}
+			d.rowOf[end.Number], d.rows = int32(len(d.rows)), append(d.rows, row{path[len(path)-1], w})
+			ownWidths[call.Frame] += d.scale.width(w)
+		}
 	}
-	return d.gapOf[parent]
+	return leaves, ownWidths
 }
 
-// addLeaves gives a node to each stack that ends beyond the calls that are kept.
-func (d *draft) addLeaves(budget int) {
-	fits, leaves := d.leavesThatFit(budget), make(map[[2]int32]int32, min(len(d.Stacks[0]), budget/stackBytes))
-	for call := range d.stacks {
-		c := d.Calls[call]
-		if d.nodeOf[call] != 0 {
+// gap returns the gap under a call that is kept.
+func (d *draft) gap(parent int32) int32 {
+	gap, known := d.gapOf[parent]
+	if !known {
+		gap = d.add(draftNode{parent: parent, frame: d.leftOutFrame(), rank: lastRank, tier: view.NoTier})
+		d.gapOf[parent] = gap
+	}
+	return gap
+}
+
+// addLeaves moves each leaf's row to a node of its own if its frame fits, or else to a gap.
+func (d *draft) addLeaves(leaves []leaf, fits []bool) {
+	nodes := make(map[[2]int32]int32, min(len(leaves), cap(d.nodes)-len(d.nodes)))
+	for _, l := range leaves {
+		r := &d.rows[l.row]
+		if !fits[l.frame] || !l.direct {
+			r.node = d.gap(r.node)
+		}
+		if !fits[l.frame] {
 			continue
 		}
-		parent := d.nodeOf[c.Caller]
-		if !fits[c.Frame] || d.nearest[c.Caller] != c.Caller {
-			parent = d.gap(call)
-		}
-		if !fits[c.Frame] {
-			d.nodeOf[call] = parent
-			continue
-		}
-		leaf, known := leaves[[2]int32{parent, c.Frame}]
+		node, known := nodes[[2]int32{r.node, l.frame}]
 		if !known {
-			leaf = d.add(parent, call)
-			leaves[[2]int32{parent, c.Frame}] = leaf
-		} else if tier, mixed := d.Tier(call); mixed || tier != d.nodes[leaf].tier {
-			d.nodes[leaf].mixed = true
+			node = d.add(draftNode{r.node, l.frame, lastRank, l.tier, l.mixed})
+			nodes[[2]int32{r.node, l.frame}] = node
+		} else if l.mixed || l.tier != d.nodes[node].tier {
+			d.nodes[node].mixed = true
 		}
-		d.nodeOf[call] = leaf
+		r.node = node
 	}
 }
 
 // leavesThatFit says for each frame whether the stacks that end in it keep it. Those with most time of their own do.
-func (d *draft) leavesThatFit(budget int) []bool {
-	type cost struct {
-		frame  int32
-		width  float64
-		leaves int
+func (d *draft) leavesThatFit(leaves []leaf, ownWidths []float64, budget int) []bool {
+	counts := make([]int, len(d.Frames))
+	var frames []int32
+	for _, l := range leaves {
+		if counts[l.frame]++; counts[l.frame] == 1 {
+			frames = append(frames, l.frame)
+		}
 	}
-	costs := make([]cost, len(d.Frames))
-	for call, w := range d.stacks {
-		frame := d.Calls[call].Frame
-		costs[frame] = cost{frame, costs[frame].width + d.scale.width(w), costs[frame].leaves + bit(d.nearest[call] != call)}
-	}
-	costs = slices.DeleteFunc(costs, func(c cost) bool { return c.leaves == 0 })
-	slices.SortFunc(costs, func(a, b cost) int { return cmp.Or(cmp.Compare(b.width, a.width), cmp.Compare(a.frame, b.frame)) })
+	slices.SortFunc(frames, func(a, b int32) int { return cmp.Or(cmp.Compare(ownWidths[b], ownWidths[a]), cmp.Compare(a, b)) })
 	fits := make([]bool, len(d.Frames))
-	for _, c := range costs {
-		budget -= stackBytes*min(c.leaves, len(d.gapOf)) + bytesOf(d.Frames[c.frame])
-		fits[c.frame] = budget >= 0
+	for _, frame := range frames {
+		budget -= stackBytes*min(counts[frame], len(d.nodes)) + bytesOf(d.Frames[frame])
+		fits[frame] = budget >= 0
 	}
 	return fits
 }

@@ -22,23 +22,23 @@ func (a thread) compare(b thread) int {
 	return cmp.Or(cmp.Compare(a.program, b.program), cmp.Compare(a.pid, b.pid), cmp.Compare(a.name, b.name), cmp.Compare(a.tid, b.tid))
 }
 
-// threadParts is the samples by thread. It is apart from the tree because threads mostly share their stacks: a tree
+// threadSamples is the samples by thread. They are apart from the tree because threads mostly share their stacks: a tree
 // with threads for its roots would have room for far fewer.
-type threadParts struct {
-	threads []thread
-	parts   []threadPart // nil if there is one thread
+type threadSamples struct {
+	threads  []thread
+	samples  []iter.Seq[view.TaskStack] // by side
+	threadOf [][]int32                  // by side and task
 }
 
-func (p *profile) byThread() threadParts {
+func (p *profile) byThread() (t threadSamples) {
 	var (
 		all     []thread // the tasks of both sides
 		widths  []float64
 		firstOf []int // by side, in all
-		samples []iter.Seq[view.TaskStack]
 	)
-	for side := range p.Stacks {
+	for side := range p.sides {
 		tasks, ofTasks := p.Tasks(side)
-		firstOf, samples = append(firstOf, len(all)), append(samples, ofTasks)
+		firstOf, t.samples = append(firstOf, len(all)), append(t.samples, ofTasks)
 		for _, task := range tasks {
 			if p.scale.Differential { // ids differ between runs
 				task.PID, task.TID = 0, 0
@@ -47,20 +47,44 @@ func (p *profile) byThread() threadParts {
 			widths = append(widths, p.scale.width(weightOf(side, task.Weight)))
 		}
 	}
-	threads, positions := mergeNarrowThreads(all, widths)
-	if len(threads) == 1 {
-		return threadParts{threads: threads}
+	var positions []int32
+	t.threads, positions = mergeNarrowThreads(all, widths)
+	for _, first := range firstOf {
+		t.threadOf = append(t.threadOf, positions[first:])
 	}
-	sums := newPartSums(p)
-	for side, ofTasks := range samples {
-		threadOf, places := positions[firstOf[side]:], sums.places[side]
-		for some := range ofTasks {
-			for sums.add(threadPart{threadOf[some.Task], places[some.Stack], weightOf(side, some.Weight)}); sums.count > maxThreadParts; {
+	return t
+}
+
+// mostParts bounds the rows that so many threads can have.
+func (p *profile) mostParts(threads int) int {
+	if threads == 1 {
+		return 0
+	}
+	return int(min(maxThreadParts, uint64(threads*p.MostEnds), p.total.samples+p.baseSamples))
+}
+
+// threadRows returns the rows of each thread, or none if there is one.
+func (d *draft) threadRows(t threadSamples) [][]row {
+	rows := make([][]row, len(t.threads))
+	if len(t.threads) == 1 {
+		return rows
+	}
+	sums := newPartSums(d)
+	for side, samples := range t.samples {
+		for some := range samples {
+			for sums.add(threadPart{t.threadOf[side][some.Task], sums.places[some.Stack], weightOf(side, some.Weight)}); sums.count > maxThreadParts; {
 				sums.coarsen()
 			}
 		}
 	}
-	return threadParts{threads, sums.take(nil)}
+	for _, part := range sums.take() {
+		node := part.node()
+		if part.isBeyond() {
+			node = d.gap(node)
+		}
+		rows[part.thread] = append(rows[part.thread], row{node, part.weight})
+	}
+	return rows
 }
 
 // mergeNarrowThreads keeps the widest threads, then the widest processes of the rest, and so on. It returns those, and

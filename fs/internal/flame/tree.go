@@ -10,10 +10,12 @@ import (
 // tree is what the file holds.
 type tree struct {
 	scale      scale
-	names      []name  // those of most nodes first
-	labels     []label // likewise
-	nodes      []node  // the root first, and each followed by its descendants
-	rows       []row   // of all threads
+	names      []name   // those of most nodes first
+	labels     []label  // likewise
+	nodes      []node   // the root first, and each followed by its descendants
+	rows       []row    // of all threads
+	firstRow   []int32  // by node, and one more: the first row that is not of an earlier node
+	before     []weight // by row, and one more: the sum of the earlier ones
 	threads    []thread
 	threadRows [][]row // by thread; empty if there is one thread
 }
@@ -28,7 +30,6 @@ type label struct {
 type node struct {
 	label, parent int32
 	after         int32 // the first node that is not its descendant
-	total         weight
 }
 
 // row is the samples whose stack ends at a node. Lists of them are in the order of their nodes.
@@ -39,10 +40,15 @@ type row struct {
 
 func (t *tree) nameOf(node int32) int32 { return t.labels[t.nodes[node].label].name }
 
+// total returns the weight of a node and its descendants.
+func (t *tree) total(node int32) weight {
+	return t.before[t.firstRow[t.nodes[node].after]].minus(t.before[t.firstRow[node]])
+}
+
 // children yields those that have samples. A gap that only the threads' rows use has none.
 func (t *tree) children(parent int32, visit func(child int32)) {
 	for child := parent + 1; child < t.nodes[parent].after; child = t.nodes[child].after {
-		if t.nodes[child].total != (weight{}) {
+		if t.total(child) != (weight{}) {
 			visit(child)
 		}
 	}
@@ -60,55 +66,55 @@ func (t *tree) shareLeftOut(rows []row) float64 {
 	return t.scale.width(sum)
 }
 
-// newTree puts a draft in order, without the nodes that no row leads through. It takes threadRows over.
+// newTree puts a draft in order, without the nodes that no row leads through. It takes all rows over.
 func newTree(d *draft, threads []thread, threadRows [][]row) *tree {
 	t := &tree{scale: d.scale, threads: threads, threadRows: threadRows}
 	sizes := make([]int32, len(d.nodes)) // with descendants
-	for _, rows := range threadRows {
+	for _, rows := range append(slices.Clip(threadRows), d.rows) {
 		for _, r := range rows {
 			sizes[r.node] = 1
 		}
 	}
-	rows := 0
-	for i, n := range slices.Backward(d.nodes) {
-		if n.own != (weight{}) {
-			sizes[i] = max(sizes[i], 1)
-			rows++
-		}
-		if sizes[i] > 0 && i > 0 {
-			sizes[n.parent] = max(sizes[n.parent], 1) + sizes[i]
+	for i := len(d.nodes) - 1; i > 0; i-- {
+		if parent := d.nodes[i].parent; sizes[i] > 0 {
+			sizes[parent] = max(sizes[parent], 1) + sizes[i]
 		}
 	}
 	labelOf, byLabel := t.addLabels(d, sizes)
 
-	// Siblings go by label. The store's order would tell of stacks that are not in the view.
-	places, taken := make([]int32, len(d.nodes)), make([]int32, len(d.nodes))
+	// Siblings go by label. Until a node of the draft has its place, that of the tree counts the places taken under it.
+	places := make([]int32, len(d.nodes))
+	t.nodes = make([]node, len(d.nodes))
 	for _, i := range byLabel {
-		parent := d.nodes[i].parent
-		places[i] = 1 + taken[parent] // from its parent's, for now
-		taken[parent] += sizes[i]
+		taken := &t.nodes[d.nodes[i].parent].after
+		places[i] = 1 + *taken // from its parent's, for now
+		*taken += sizes[i]
 	}
-	t.nodes = make([]node, sizes[0])
+	t.nodes = t.nodes[:sizes[0]]
 	t.nodes[0].after = sizes[0]
 	for i := 1; i < len(d.nodes); i++ {
 		if n := &d.nodes[i]; sizes[i] > 0 {
 			places[i] += places[n.parent]
-			t.nodes[places[i]] = node{labelOf[labelKey(n)], places[n.parent], places[i] + sizes[i], n.own}
+			t.nodes[places[i]] = node{labelOf[labelKey(n)], places[n.parent], places[i] + sizes[i]}
 		}
 	}
-	t.rows = make([]row, 0, rows)
-	for i, n := range t.nodes {
-		if n.total != (weight{}) {
-			t.rows = append(t.rows, row{int32(i), n.total})
-		}
-	}
-	for i := len(t.nodes) - 1; i > 0; i-- {
-		t.nodes[t.nodes[i].parent].total.add(t.nodes[i].total)
-	}
+	t.rows = moveRows(d.rows, places)
 	for i, rows := range threadRows {
 		threadRows[i] = moveRows(rows, places)
 	}
+	t.addUpRows()
 	return t
+}
+
+func (t *tree) addUpRows() {
+	t.firstRow, t.before = make([]int32, len(t.nodes)+1), make([]weight, len(t.rows)+1)
+	for i, r := range t.rows {
+		t.firstRow[r.node+1], t.before[i+1] = 1, t.before[i]
+		t.before[i+1].add(r.weight)
+	}
+	for node := range t.nodes {
+		t.firstRow[node+1] += t.firstRow[node]
+	}
 }
 
 // moveRows gives rows their nodes' places in the tree, in order and each once.
@@ -156,8 +162,7 @@ func (t *tree) addLabels(d *draft, sizes []int32) (labelOf, byLabel []int32) {
 		if uses[a] != uses[b] {
 			return cmp.Compare(uses[b], uses[a])
 		}
-		x, y := &frames[a/labelsPerFrame], &frames[b/labelsPerFrame]
-		return cmp.Or(cmp.Compare(x.Method, y.Method), cmp.Compare(x.Image, y.Image), cmp.Compare(a, b))
+		return cmp.Compare(a, b) // frames are in order of their names
 	})
 	nameOf, starts := make([]int32, len(frames)), make([]int32, len(keys)+1) // the first plus one; the second in byLabel
 	labelOf = uses

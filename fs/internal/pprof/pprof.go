@@ -8,6 +8,7 @@ package pprof
 import (
 	"bufio"
 	"cmp"
+	"encoding/binary"
 	"io"
 	"iter"
 	"maps"
@@ -27,16 +28,19 @@ type Profile struct {
 	Event, Unit string
 	Start, End  time.Time // zero if unknown
 	Notes       []string
-	Traces      iter.Seq[view.Trace]
+	Traces      Traces
 }
 
-// Write writes a sample for each trace. Its two values are the number of samples and the sum of their periods.
+// Traces is [view.View.NumberedTraces].
+type Traces func(location func([]view.TraceFrame) uint32, task func(view.Trace) uint32) iter.Seq2[[]uint32, []view.NumberedTask]
+
+// Write writes a sample for each stack and set of labels. Its two values are the number of samples and the sum of their periods.
 func Write(w io.Writer, p Profile) error {
-	zipped := gzip.NewWriter(w)
+	zipped, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // the level is valid
 	e := encoder{
-		out:     bufio.NewWriter(zipped),
+		out:     bufio.NewWriterSize(zipped, 64<<10),
 		strings: map[string]uint64{}, mappings: map[image]uint64{}, functions: map[function]uint64{},
-		locations: map[string]uint64{}, labels: map[string]message{},
+		locations: map[string]uint32{}, tasks: map[string]uint32{},
 	}
 	e.text("")
 	unit := "count"
@@ -50,10 +54,12 @@ func Write(w io.Writer, p Profile) error {
 	e.emit(profileSampleType, value)
 	e.emit(profilePeriodType, value)
 	var total view.Weight
-	for trace := range p.Traces {
-		e.sample(&trace)
-		total.Samples += trace.Samples
-		total.Value += trace.Value
+	for locations, tasks := range p.Traces(e.location, e.task) {
+		e.samples(locations, tasks)
+		for _, task := range tasks {
+			total.Samples += task.Samples
+			total.Value += task.Value
+		}
 	}
 	last := message(nil).number(profileDefaultSampleType, event).number(profilePeriod, total.Value/max(total.Samples, 1))
 	if !p.Start.IsZero() {
@@ -80,11 +86,11 @@ type encoder struct {
 	strings   map[string]uint64
 	mappings  map[image]uint64
 	functions map[function]uint64
-	locations map[string]uint64  // by their fields other than the id
-	labels    map[string]message // by the trace's PID, process and labels, packed
+	locations map[string]uint32 // by their fields other than the id
+	tasks     map[string]uint32 // by their labels
+	labels    []message         // by task
 
-	stack                                 []byte  // the latest trace's locations, packed
-	field, body, place, line, values, key message // scratch
+	field, body, place, line, packed message // scratch
 }
 
 func (e *encoder) emit(field protowire.Number, content []byte) {
@@ -105,34 +111,24 @@ func (e *encoder) text(s string) uint64 {
 // name escapes as the tables do: the format wants UTF-8, and pprof prints names to a terminal as they are.
 func (e *encoder) name(s string) uint64 { return e.text(text.Escape(s, `\`)) }
 
-func (e *encoder) sample(t *view.Trace) {
-	if !t.SameFrames {
-		e.stack = e.stack[:0]
-		// pprof wants the innermost first, and a function with all that is inlined in it as one location.
-		for end := len(t.Frames); end > 0; {
-			start := end - 1
-			for start > 0 && t.Frames[start].Inlined {
-				start--
-			}
-			e.stack = protowire.AppendVarint(e.stack, e.location(t.Frames[start:end]))
-			end = start
-		}
+// samples writes those of one stack. pprof wants the innermost location first, as they come.
+func (e *encoder) samples(locations []uint32, tasks []view.NumberedTask) {
+	e.packed = e.packed[:0]
+	for _, id := range locations {
+		e.packed = binary.AppendUvarint(e.packed, uint64(id))
 	}
-	e.values = protowire.AppendVarint(protowire.AppendVarint(e.values[:0], t.Samples), t.Value)
-	e.body = e.body[:0].bytes(sampleLocations, e.stack).bytes(sampleValues, e.values)
-	e.body = append(e.body, e.labelsOf(t)...)
-	e.emit(profileSample, e.body)
+	e.body = e.body[:0].bytes(sampleLocations, e.packed)
+	stack := len(e.body)
+	for _, task := range tasks {
+		e.packed = binary.AppendUvarint(binary.AppendUvarint(e.packed[:0], task.Samples), task.Value)
+		e.body = append(e.body[:stack].bytes(sampleValues, e.packed), e.labels[task.Number]...)
+		e.emit(profileSample, e.body)
+	}
 }
 
-func (e *encoder) labelsOf(t *view.Trace) message {
-	e.key = protowire.AppendString(protowire.AppendVarint(e.key[:0], uint64(t.PID)), t.Process)
-	for _, value := range t.Labels {
-		e.key = protowire.AppendString(e.key, value)
-	}
-	labels, known := e.labels[string(e.key)]
-	if known {
-		return labels
-	}
+// task numbers the sets of labels. They have no TID, so threads of one name share a number.
+func (e *encoder) task(t view.Trace) uint32 {
+	var labels message
 	values := map[string]string{"process": t.Process}
 	for l, value := range t.Labels {
 		values[view.Label(l).String()] = value
@@ -145,12 +141,16 @@ func (e *encoder) labelsOf(t *view.Trace) message {
 	if t.PID != 0 {
 		labels = labels.bytes(sampleLabel, message(nil).number(labelKey, e.text("pid")).number(labelNumber, uint64(t.PID)))
 	}
-	e.labels[string(e.key)] = labels
-	return labels
+	number, known := e.tasks[string(labels)]
+	if !known {
+		number = uint32(len(e.labels))
+		e.tasks[string(labels)], e.labels = number, append(e.labels, labels)
+	}
+	return number
 }
 
 // location tells locations apart by names as well as address: JIT code reuses addresses, and kernel frames have none.
-func (e *encoder) location(frames []view.TraceFrame) uint64 {
+func (e *encoder) location(frames []view.TraceFrame) uint32 {
 	e.place = e.place[:0].number(locationMapping, e.mapping(image{frames[0].Image, frames[0].BuildID})).number(locationAddress, frames[0].Address)
 	for i := len(frames) - 1; i >= 0; i-- {
 		f := &frames[i]
@@ -159,9 +159,9 @@ func (e *encoder) location(frames []view.TraceFrame) uint64 {
 	}
 	id := e.locations[string(e.place)]
 	if id == 0 {
-		id = uint64(len(e.locations) + 1)
+		id = uint32(len(e.locations) + 1)
 		e.locations[string(e.place)] = id
-		e.emit(profileLocation, e.place.number(locationID, id))
+		e.emit(profileLocation, e.place.number(locationID, uint64(id)))
 	}
 	return id
 }

@@ -2,6 +2,7 @@ package pprof
 
 import (
 	"bytes"
+	"iter"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -25,12 +26,32 @@ func shop() Profile {
 	}
 	return Profile{Event: "cpu-clock", Unit: "nanoseconds", Start: time.Unix(1e9, 0), End: time.Unix(1e9+2, 0),
 		Notes: []string{"3 samples were lost"},
-		Traces: slices.Values([]view.Trace{
+		Traces: numbered([]view.Trace{
 			trace(50, 11, "shop", main, inlined),
 			trace(20, 11, "shop", main, view.TraceFrame{Method: "vfs_read", Image: "[kernel]"}),
 			trace(18, 22, "node", view.TraceFrame{Method: "(anonymous)@t.js:1", Image: "[jit]", Address: 0x7000}),
 			trace(12, 22, "node", view.TraceFrame{Method: "odd\x1b\xff", Image: "[jit]", Address: 0x7000}),
 		})}
+}
+
+// numbered gives traces as a view would.
+func numbered(traces []view.Trace) Traces {
+	return func(location func([]view.TraceFrame) uint32, task func(view.Trace) uint32) iter.Seq2[[]uint32, []view.NumberedTask] {
+		return func(yield func([]uint32, []view.NumberedTask) bool) {
+			for _, trace := range traces {
+				var locations []uint32
+				end := len(trace.Frames)
+				for start, frame := range slices.Backward(trace.Frames) {
+					if !frame.Inlined {
+						locations, end = append(locations, location(trace.Frames[start:end])), start
+					}
+				}
+				if !yield(locations, []view.NumberedTask{{Weight: trace.Weight, Number: task(trace)}}) {
+					return
+				}
+			}
+		}
+	}
 }
 
 func encode(t *testing.T, p Profile) []byte {
@@ -66,7 +87,7 @@ func TestGoToolPprofReadsIt(t *testing.T) {
 }
 
 func TestEmptyProfileKeepsItsNotes(t *testing.T) {
-	p, err := profile.ParseData(encode(t, Profile{Event: "page-faults", Unit: "events", Notes: []string{"paused"}, Traces: slices.Values([]view.Trace{})}))
+	p, err := profile.ParseData(encode(t, Profile{Event: "page-faults", Unit: "events", Notes: []string{"paused"}, Traces: numbered(nil)}))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -65,7 +65,7 @@ func pprofProfile(q *query) ([]byte, error) {
 	err := pprof.Write(&b, pprof.Profile{
 		Event: q.Profile.Event, Unit: q.Profile.Unit,
 		Start: q.summary.Since, End: q.summary.End,
-		Notes: q.notes(), Traces: q.view.Traces(),
+		Notes: q.notes(), Traces: q.view.NumberedTraces,
 	})
 	return b.Bytes(), err
 }

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"encoding/binary"
 	"slices"
 	"sort"
 	"strconv"
@@ -12,7 +13,8 @@ import (
 
 // stackText is the file stacks. It keeps the tree of calls, and writes each line when that is read.
 type stackText struct {
-	calls    []view.Call
+	frames   []byte // of all calls, as varints, in the order of their walk
+	branches []branch
 	names    []byte // of all frames, each with a semicolon; a copy, so that no store is kept for them
 	nameFrom []int  // by frame, and then the end
 	lines    []stackLine
@@ -22,38 +24,45 @@ type stackText struct {
 	which  *stackLine
 }
 
-type stackLine struct {
-	end     int // in the text
-	samples uint64
-	call    int32
+// branch is calls of which each is the first callee of the one before. Its callers are the start of an earlier branch.
+type branch struct {
+	column int   // where it starts in a line
+	frames int   // where it starts in frames
+	parent int32 // -1 for none
 }
 
-// newStackText takes the lines in their order, and works out their ends.
-func newStackText(tree view.CallTree, lines []stackLine) *stackText {
-	t := &stackText{calls: tree.Calls, nameFrom: make([]int, len(tree.Frames)+1), lines: lines}
-	for i, frame := range tree.Frames {
-		t.nameFrom[i+1] = t.nameFrom[i] + len(frame.Method) + 1
+type stackLine struct {
+	end     int // in the text; before layOut, the length of its names
+	samples uint64
+	branch  int32 // that it ends in
+	order   int32 // by bytes
+}
+
+// newStackText has the walk's names, and room for its calls.
+func newStackText(walk *view.CallWalk) *stackText {
+	t := &stackText{
+		frames:   make([]byte, 0, walk.MostCalls*len(binary.AppendUvarint(nil, uint64(len(walk.Frames))))),
+		branches: make([]branch, 0, walk.MostEnds), lines: make([]stackLine, 0, walk.MostEnds), nameFrom: make([]int, len(walk.Frames)+1),
 	}
-	t.names = make([]byte, 0, t.nameFrom[len(tree.Frames)])
-	for _, frame := range tree.Frames {
-		t.names = append(append(t.names, frame.Method...), ';')
+	for i, frame := range walk.Frames {
+		t.nameFrom[i+1] = t.nameFrom[i] + len(frame.Method)
 	}
-	lengths := make([]int, len(t.calls))
-	for call := int32(1); int(call) < len(t.calls); call++ {
-		lengths[call] = lengths[t.calls[call].Caller] + len(t.name(call))
-	}
-	var digits [20]byte
-	for end, i := 0, 0; i < len(lines); i++ {
-		end += lengths[lines[i].call] + len(strconv.AppendUint(digits[:0], lines[i].samples, 10)) + 1
-		lines[i].end = end
+	t.names = make([]byte, 0, t.nameFrom[len(walk.Frames)])
+	for _, frame := range walk.Frames {
+		t.names = append(t.names, frame.Method...)
 	}
 	return t
 }
 
-func (t *stackText) name(call int32) []byte {
-	frame := t.calls[call].Frame
-	return t.names[t.nameFrom[frame]:t.nameFrom[frame+1]]
+// layOut works out the ends of the lines, once they are in order.
+func (t *stackText) layOut() {
+	var digits [20]byte
+	for i := range t.lines {
+		t.lines[i].end += t.start(i) + len(strconv.AppendUint(digits[:0], t.lines[i].samples, 10)) + 1
+	}
 }
+
+func (t *stackText) name(frame int) []byte { return t.names[t.nameFrom[frame]:t.nameFrom[frame+1]] }
 
 func (t *stackText) start(line int) int {
 	if line == 0 {
@@ -65,7 +74,8 @@ func (t *stackText) start(line int) int {
 func (t *stackText) Size() int { return t.start(len(t.lines)) }
 
 func (t *stackText) Held() int {
-	return cap(t.calls)*int(unsafe.Sizeof(view.Call{})) + cap(t.names) + cap(t.nameFrom)*strconv.IntSize/8 + cap(t.lines)*int(unsafe.Sizeof(stackLine{}))
+	return cap(t.frames) + cap(t.branches)*int(unsafe.Sizeof(branch{})) + cap(t.names) + cap(t.nameFrom)*strconv.IntSize/8 +
+		cap(t.lines)*int(unsafe.Sizeof(stackLine{}))
 }
 
 func (t *stackText) Slice(buffer []byte, offset int) []byte {
@@ -92,16 +102,19 @@ func (t *stackText) copyPart(to []byte, line *stackLine, length, from int) int {
 	return copy(to, t.latest[from:])
 }
 
-// write fills a slice of the line's length. It starts at the end, since a call knows only its caller.
+// write fills a slice of the line's length. It starts at the end, since a branch knows only its parent.
 func (t *stackText) write(to []byte, line *stackLine) {
 	var digits [21]byte
 	ending := append(strconv.AppendUint(digits[:0], line.samples, 10), '\n')
 	at := len(to) - len(ending)
 	copy(to[at:], ending)
-	for call := line.call; call != 0; call = t.calls[call].Caller {
-		name := t.name(call)
-		at -= len(name)
-		copy(to[at:], name)
+	for i := line.branch; i >= 0; i = t.branches[i].parent {
+		b := &t.branches[i]
+		for rest, frames := to[b.column:at], t.frames[b.frames:]; len(rest) > 0; {
+			frame, size := binary.Uvarint(frames)
+			rest, frames = rest[copy(rest, t.name(int(frame))):], frames[size:]
+		}
+		at = b.column
 	}
 	to[len(to)-len(ending)-1] = ' '
 }

@@ -69,6 +69,7 @@ func methods(q *query) (text.Table, error) {
 	table := q.newTable(append([]text.Column{number("total"), percentage("total_pct")}, names...)...)
 	table.Rows, table.AllRows = make([]text.Row, 0, len(rows)), len(all)
 	var self, total weightCells
+	cells := make([]string, 0, len(rows)*len(table.Columns))
 	order := heaviestFirst(names, rows)
 	if q.Profile.Event == waitEvent || q.inBytes() { // all samples are in [sleep] or in a few methods, so the others tie
 		slices.SortStableFunc(order, func(a, b int32) int {
@@ -79,7 +80,8 @@ func methods(q *query) (text.Table, error) {
 		if keep(i, found[at]) {
 			self.set(q, found[at].Weight)
 			total.set(q, found[at].Total)
-			table.Rows = append(table.Rows, rows[at].line(self.samples, self.pct, total.samples, total.pct))
+			cells = append(append(cells[len(cells):], self.samples, self.pct, total.samples, total.pct), rows[at].cells...)
+			table.Rows = append(table.Rows, rows[at].textRow(slices.Clip(cells)))
 		}
 	}
 	return table, nil

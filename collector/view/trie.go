@@ -1,0 +1,156 @@
+package view
+
+import (
+	"iter"
+	"math/bits"
+
+	"github.com/proffs/proffs/collector/internal/store"
+)
+
+// trie is the part of the store's nodes that a view's stacks use, in segments that do not branch. It takes two bits a
+// node and about two segments a stack, however deep the stacks are.
+type trie struct {
+	segments      []segment // in preorder, where descendants follow directly; the last only has its member before
+	roots         [roots]int32
+	nodes, stacks int
+
+	// Before the segments are in preorder they are numbered: the roots, and then the others in the order of their nodes.
+	lasts   nodeSet // of the segments
+	numbers []int32 // by word of lasts, that of the first segment to end in it
+	places  []int32 // in segments, by number
+}
+
+// segment is nodes with consecutive ids, each the parent of the next. Only the last has other children, or samples.
+type segment struct {
+	before   Weight       // of all earlier segments
+	from, to store.NodeID // to is excluded; a root has none
+	after    int32        // the first segment that is not its descendant
+}
+
+// The numbers of the roots.
+const (
+	wholeRoot = iota
+	truncatedRoot
+	otherRoot
+	roots
+)
+
+// own returns the weight of the stacks that end with a segment, and total that of all that pass through it.
+func (t *trie) own(i int32) Weight { return t.segments[i+1].before.minus(t.segments[i].before) }
+
+func (t *trie) total(i int32) Weight {
+	return t.segments[t.segments[i].after].before.minus(t.segments[i].before)
+}
+
+// trie takes passes over arrays. Their cache misses overlap, where those of following links would not.
+func (q *query) trie() *trie {
+	stacks, words := q.byStack(), q.Nodes.Len()/64+1
+	t := &trie{stacks: len(stacks.order), lasts: make(nodeSet, words), numbers: make([]int32, words)}
+	ends := make([]store.NodeID, len(stacks.order))
+	for i, stack := range stacks.order {
+		ends[i] = q.Stacks.At(stack).Node
+		t.lasts.add(ends[i])
+	}
+	firsts, count := t.findSegments(&q.Nodes), int32(roots)
+	for word, members := range t.lasts {
+		t.numbers[word] = count
+		count += int32(bits.OnesCount64(members))
+	}
+	t.layOut(&q.Nodes, firsts, count)
+	for i, stack := range stacks.order {
+		t.segments[t.segmentOf(ends[i])+1].before.add(stacks.weights[stack])
+	}
+	for i := range count {
+		t.segments[i+1].before.add(t.segments[i].before)
+	}
+	return t
+}
+
+// findSegments adds to lasts the nodes at which the stacks branch, and returns the first node of each segment.
+func (t *trie) findSegments(nodes *store.Table[store.NodeID, store.Node]) (firsts nodeSet) {
+	firsts = make(nodeSet, len(t.lasts))
+	for last := t.lasts.below(store.NodeID(nodes.Len())); !last.IsRoot(); last = t.lasts.below(last) {
+		first, parent := last, nodes.At(last).Parent
+		for !parent.IsRoot() && parent == first-1 && !t.lasts.has(parent) {
+			first--
+			parent = nodes.At(first).Parent
+		}
+		if firsts.add(first); !parent.IsRoot() {
+			t.lasts.add(parent)
+		}
+		t.nodes += int(last-first) + 1
+	}
+	return firsts
+}
+
+func (t *trie) layOut(nodes *store.Table[store.NodeID, store.Node], firsts nodeSet, count int32) {
+	// A slot holds the size of a segment's subtree, less one, and later the position before which its next child goes.
+	parents, slots := make([]int32, roots, count), make([]int32, count)
+	for first := range firsts.all {
+		parents = append(parents, t.numberOf(nodes.At(first).Parent))
+	}
+	for i := count - 1; i >= roots; i-- {
+		slots[parents[i]] += 1 + slots[i]
+	}
+	t.segments = make([]segment, count+1)
+	for root, at := 0, int32(0); root < roots; root++ {
+		t.roots[root], at = at, at+1+slots[root]
+		t.segments[t.roots[root]].after, slots[root] = at, at
+	}
+	i := roots
+	for first := range firsts.all {
+		after := slots[parents[i]]
+		at := after - 1 - slots[i]
+		t.segments[at] = segment{from: first, to: t.lasts.from(first) + 1, after: after}
+		slots[parents[i]], slots[i] = at, after
+		i++
+	}
+	for i := range slots { // a segment comes just before its first child
+		slots[i]--
+	}
+	t.places = slots
+}
+
+func (t *trie) numberOf(id store.NodeID) int32 {
+	if id.IsRoot() {
+		return int32(store.WholeRoot - id)
+	}
+	return t.numbers[id/64] + int32(bits.OnesCount64(t.lasts[id/64]&(1<<(id%64)-1)))
+}
+
+// segmentOf returns the segment that ends at a node, which there must be.
+func (t *trie) segmentOf(id store.NodeID) int32 { return t.places[t.numberOf(id)] }
+
+// sites yields each segment with the sites of its nodes, outermost first. It looks them up for many segments at a time.
+func (t *trie) sites(f *frames) iter.Seq2[int32, []site] {
+	const batch = 2048
+	f.expect(t.nodes)
+	return func(yield func(int32, []site) bool) {
+		var (
+			nodes     []store.NodeID
+			locations []store.LocationID
+			sites     []site
+		)
+		for next, end := int32(0), int32(0); int(next) < len(t.places); {
+			for nodes = nodes[:0]; int(end) < len(t.places) && len(nodes) < batch; end++ {
+				for id, to := t.segments[end].from, t.segments[end].to; id < to; id++ {
+					nodes = append(nodes, id)
+				}
+			}
+			locations, sites = locations[:0], sites[:0]
+			for _, id := range nodes {
+				locations = append(locations, f.Nodes.At(id).Location)
+			}
+			for _, id := range locations {
+				sites = append(sites, f.site(id))
+			}
+			for rest := sites; next < end; next++ {
+				length := t.segments[next].to - t.segments[next].from
+				if !yield(next, rest[:length]) {
+					return
+				}
+				rest = rest[length:]
+			}
+		}
+	}
+}
