@@ -86,29 +86,35 @@ func (v View) CallWalk(relabel func(Frame) Frame, others ...View) *CallWalk {
 // spell writes the words, and returns their frames and their number. It leaves shown for its caller to fill.
 func (s *walkSource) spell(f *frames) (used []owncode.Frame, words int) {
 	wordOf := make([]uint32, f.methodCount()<<tierBits) // by code, plus one
-	use := func(code frameCode, file string) {
+	used = make([]owncode.Frame, 0, min(f.methodCount(), s.nodes))
+	var hasFile []bool
+	use := func(code frameCode) (word uint32) {
 		if wordOf[code] == 0 {
 			image, method := f.names(code.method())
 			used = append(used, owncode.Frame{Image: image, Method: method, Tier: code.tier()})
-			wordOf[code] = uint32(len(used))
+			wordOf[code], hasFile = uint32(len(used)), append(hasFile, false)
 		}
-		if u := &used[wordOf[code]-1]; u.File == "" {
-			u.File = file
+		return wordOf[code] - 1
+	}
+	useAt := func(code frameCode, frame store.FrameID) {
+		if word := use(code); !hasFile[word] {
+			used[word].File = f.Texts.At(f.Frames.At(frame).File)
+			hasFile[word] = used[word].File != ""
 		}
 	}
 	markers := map[int32]frameCode{s.roots[truncatedRoot]: f.truncated, s.roots[otherRoot]: f.other}
 	for _, root := range s.roots[truncatedRoot:] {
 		if s.total(root) != (Weight{}) {
-			use(markers[root], "")
+			use(markers[root])
 			words++
 		}
 	}
 	for id, nodes := range s.nodesByLocation(f) {
 		if id := store.LocationID(id); nodes > 0 {
 			at, first := f.site(id), f.innermost(f.Locations.At(id))
-			use(at.innermost, f.Texts.At(f.Frames.At(first).File))
+			useAt(at.innermost, first)
 			for i, code := range f.outer(at) {
-				use(code, f.Texts.At(f.Frames.At(first+store.FrameID(i+1)).File))
+				useAt(code, first+store.FrameID(i+1))
 			}
 			words += int(nodes) * (1 + len(f.outer(at)))
 		}

@@ -41,24 +41,30 @@ type summarySums struct {
 	counts Summary           // only Unknown, Ambiguous, Truncated, Other, Unseen and NotOwn
 	hints  map[string]uint64 // about code
 	tasks  []Weight
+	// incomplete has a bit for each of the first stacks whose innermost frame is nameless, folded or has a hint. Every report
+	// needs a summary, and bits stay in the CPU's cache where a tally of all stacks would not.
+	incomplete []uint64
+	stacks     int
 }
 
 func (s summarySums) Bytes() int {
 	const hintBytes = 64
-	return int(unsafe.Sizeof(s)) + len(s.hints)*hintBytes + len(s.tasks)*int(unsafe.Sizeof(Weight{}))
+	return int(unsafe.Sizeof(s)) + len(s.hints)*hintBytes + len(s.incomplete)*8 + len(s.tasks)*int(unsafe.Sizeof(Weight{}))
 }
 
 func (s summarySums) plus(q *query) summarySums {
-	sums := summarySums{s.counts, map[string]uint64{}, make([]Weight, q.Tasks.Len())}
+	sums := summarySums{counts: s.counts, hints: map[string]uint64{}, tasks: make([]Weight, q.Tasks.Len())}
 	maps.Copy(sums.hints, s.hints)
 	copy(sums.tasks, s.tasks)
 	f := newFrames(q.Snapshot, len(q.viewers) > 0, true) // few of the locations are looked at
 	cut, unseen := make(map[store.StackID]uint64), q.unseen
-	leaves, incomplete := new(tally[store.LocationID]), []uint64(nil)
-	if !q.sparse {
-		leaves, incomplete = newTally[store.LocationID](q.Locations.Len()), f.incompleteStacks()
+	if !q.sparse || s.incomplete != nil {
+		sums.incomplete, sums.stacks = f.incompleteStacks(s.incomplete, s.stacks), q.Stacks.Len()
 	}
-	var batch []store.LocationID
+	leaves := new(tally[store.LocationID])
+	if !q.sparse {
+		leaves = newTally[store.LocationID](q.Locations.Len())
+	}
 	q.scanRuns(func(rows []store.Row, _ bool) {
 		for i := range rows {
 			row := &rows[i]
@@ -67,16 +73,14 @@ func (s summarySums) plus(q *query) summarySums {
 				sums.counts.Truncated += row.Count()
 				cut[row.Stack] += row.Count()
 			}
-			if q.sparse {
-				batch = append(batch, q.Leaf(row.Stack))
-			} else if incomplete[row.Stack/64]&(1<<(row.Stack%64)) != 0 {
+			switch {
+			case sums.incomplete != nil && sums.incomplete[row.Stack/64]&(1<<(row.Stack%64)) == 0:
+			case q.sparse:
+				sums.examine(f, q.Leaf(row.Stack), row.Count())
+			default:
 				leaves.add(q.Leaf(row.Stack), weightOf(row))
 			}
 		}
-		for i, leaf := range batch { // apart from the loop above, so that more cache misses overlap
-			sums.examine(f, leaf, rows[i].Count())
-		}
-		batch = batch[:0]
 		for i := 0; q.withoutOwnFrame != nil && i < len(rows); i++ {
 			if q.withoutOwnFrame[rows[i].Stack] {
 				sums.counts.NotOwn += rows[i].Count()
@@ -136,26 +140,37 @@ func (f *frames) whyTruncated(stack store.StackID) string {
 	return f.Texts.At(f.Locations.At(id).Hint)
 }
 
-// incompleteStacks has a bit for each stack whose innermost frame is nameless, folded or has a hint. Every report
-// needs a summary, and bits stay in the CPU's cache where a tally of all stacks would not.
-func (f *frames) incompleteStacks() []uint64 {
-	nameless := make([]bool, f.Methods.Len())
-	for id := range store.MethodID(f.Methods.Len()) {
+// incompleteStacks returns the bits of all stacks, given those of the first so many.
+func (f *frames) incompleteStacks(earlier []uint64, known int) []uint64 {
+	isNameless := func(id store.MethodID) bool {
 		name := f.Texts.At(f.Methods.At(id).Name)
-		nameless[id] = name == UnknownName || name == ambiguousName
+		return name == UnknownName || name == ambiguousName
 	}
-	locations := make([]bool, f.Locations.Len())
-	for id := range store.LocationID(len(locations)) {
+	isIncomplete := func(id store.LocationID) bool {
 		l := f.Locations.At(id)
-		locations[id] = l.Detail != store.Exact || f.Texts.At(l.Hint) != "" || nameless[f.Frames.At(f.innermost(l)).Method]
+		return l.Detail != store.Exact || f.Texts.At(l.Hint) != "" || isNameless(f.Frames.At(f.innermost(l)).Method)
+	}
+	if f.Stacks.Len()-known > f.Locations.Len()/4 { // passes over the tables are then quicker than each stack's links
+		isNameless = tabulate(isNameless, f.Methods.Len())
+		isIncomplete = tabulate(isIncomplete, f.Locations.Len())
 	}
 	stacks := make([]uint64, f.Stacks.Len()/64+1)
-	for id := range store.StackID(f.Stacks.Len()) {
-		if locations[f.Leaf(id)] {
+	copy(stacks, earlier)
+	for id := store.StackID(known); int(id) < f.Stacks.Len(); id++ {
+		if isIncomplete(f.Leaf(id)) {
 			stacks[id/64] |= 1 << (id % 64)
 		}
 	}
 	return stacks
+}
+
+// tabulate works out a function for all ids, and returns one that looks them up.
+func tabulate[ID ~uint32](is func(ID) bool, ids int) func(ID) bool {
+	answers := make([]bool, ids)
+	for id := range answers {
+		answers[id] = is(ID(id))
+	}
+	return func(id ID) bool { return answers[id] }
 }
 
 // historyFrom is the time after the last folded sample that the viewer may see.

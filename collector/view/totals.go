@@ -58,6 +58,10 @@ func (l leafSums) Bytes() int { return len(l) * int(unsafe.Sizeof(Weight{})) }
 func (l leafSums) plus(q *query) leafSums {
 	sums := make(leafSums, q.Locations.Len())
 	copy(sums, l)
+	if q.sparse {
+		q.scan(func(row *store.Row, _ bool) { sums[q.Leaf(row.Stack)].add(weightOf(row)) })
+		return sums
+	}
 	for stack, weight := range q.byStack().all {
 		sums[q.Leaf(stack)].add(weight)
 	}

@@ -123,33 +123,44 @@ func (t *trie) segmentOf(id store.NodeID) int32 { return t.places[t.numberOf(id)
 
 // sites yields each segment with the sites of its nodes, outermost first. It looks them up for many segments at a time.
 func (t *trie) sites(f *frames) iter.Seq2[int32, []site] {
-	const batch = 2048
+	const batchSegments, batchNodes = 256, 4096
 	f.expect(t.nodes)
 	return func(yield func(int32, []site) bool) {
 		var (
-			nodes     []store.NodeID
 			locations []store.LocationID
 			sites     []site
+			firsts    [batchSegments]store.LocationID
 		)
-		for next, end := int32(0), int32(0); int(next) < len(t.places); {
-			for nodes = nodes[:0]; int(end) < len(t.places) && len(nodes) < batch; end++ {
-				for id, to := t.segments[end].from, t.segments[end].to; id < to; id++ {
-					nodes = append(nodes, id)
+		for next := int32(0); int(next) < len(t.places); {
+			batch, nodes := t.segments[next:min(int(next)+batchSegments, len(t.places))], 0
+			for i := range batch { // the first node of a segment is the one that misses the cache
+				if nodes += int(batch[i].to - batch[i].from); batch[i].to > 0 {
+					firsts[i] = f.Nodes.At(batch[i].from).Location
+				}
+				if nodes >= batchNodes {
+					batch = batch[:i+1]
+					break
 				}
 			}
 			locations, sites = locations[:0], sites[:0]
-			for _, id := range nodes {
-				locations = append(locations, f.Nodes.At(id).Location)
+			for i := range batch {
+				if batch[i].to > 0 {
+					locations = append(locations, firsts[i])
+				}
+				for id := batch[i].from + 1; id < batch[i].to; id++ {
+					locations = append(locations, f.Nodes.At(id).Location)
+				}
 			}
 			for _, id := range locations {
 				sites = append(sites, f.site(id))
 			}
-			for rest := sites; next < end; next++ {
-				length := t.segments[next].to - t.segments[next].from
+			rest := sites
+			for i := range batch {
+				length := batch[i].to - batch[i].from
 				if !yield(next, rest[:length]) {
 					return
 				}
-				rest = rest[length:]
+				next, rest = next+1, rest[length:]
 			}
 		}
 	}

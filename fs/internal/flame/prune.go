@@ -28,9 +28,9 @@ type draftNode struct {
 type draft struct {
 	*profile
 	nodes []draftNode
-	rows  []row           // one for each stack
-	rowOf []int32         // by the stack's number
-	gapOf map[int32]int32 // by the node of a kept call
+	rows  []row   // one for each stack
+	rowOf []int32 // by the stack's number
+	gapOf []int32 // by the node of a kept call; 0 for none
 }
 
 // leaf is the innermost frame of a stack that ends beyond the calls that are kept. Until it has a node, its row has that
@@ -52,7 +52,7 @@ func (p *profile) prune(budget int, threads threadSamples) *tree {
 	firstDropped, kept := p.firstDropped(int(float64(forCalls) / p.bytesPerCall))
 	d := &draft{
 		profile: p, nodes: make([]draftNode, 0, 1+kept+2*min(p.MostEnds, budget/stackBytes)),
-		rows: make([]row, 0, p.MostEnds), rowOf: make([]int32, p.Stacks), gapOf: map[int32]int32{},
+		rows: make([]row, 0, p.MostEnds), rowOf: make([]int32, p.Stacks), gapOf: make([]int32, 1+kept),
 	}
 	leaves, ownWidths := d.addCalls(firstDropped)
 	d.addLeaves(leaves, d.leavesThatFit(leaves, ownWidths, budget-forCalls))
@@ -99,12 +99,10 @@ func (d *draft) addCalls(firstDropped int) (leaves []leaf, ownWidths []float64) 
 
 // gap returns the gap under a call that is kept.
 func (d *draft) gap(parent int32) int32 {
-	gap, known := d.gapOf[parent]
-	if !known {
-		gap = d.add(draftNode{parent: parent, frame: d.leftOutFrame(), rank: lastRank, tier: view.NoTier})
-		d.gapOf[parent] = gap
+	if d.gapOf[parent] == 0 {
+		d.gapOf[parent] = d.add(draftNode{parent: parent, frame: d.leftOutFrame(), rank: lastRank, tier: view.NoTier})
 	}
-	return gap
+	return d.gapOf[parent]
 }
 
 // addLeaves moves each leaf's row to a node of its own if its frame fits, or else to a gap.

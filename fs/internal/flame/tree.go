@@ -122,7 +122,7 @@ func moveRows(rows []row, places []int32) []row {
 	for i := range rows {
 		rows[i].node = places[rows[i].node]
 	}
-	slices.SortFunc(rows, func(a, b row) int { return cmp.Compare(a.node, b.node) })
+	slices.SortFunc(rows, func(a, b row) int { return int(a.node - b.node) })
 	merged := rows[:0]
 	for _, r := range rows {
 		if last := len(merged) - 1; last >= 0 && merged[last].node == r.node {
@@ -165,7 +165,7 @@ func (t *tree) addLabels(d *draft, sizes []int32) (labelOf, byLabel []int32) {
 		return cmp.Compare(a, b) // frames are in order of their names
 	})
 	nameOf, starts := make([]int32, len(frames)), make([]int32, len(keys)+1) // the first plus one; the second in byLabel
-	labelOf = uses
+	labelOf, t.names, t.labels = uses, make([]name, 0, min(len(keys), len(frames))), make([]label, 0, len(keys))
 	for i, key := range keys {
 		frame := int32(key / labelsPerFrame)
 		if nameOf[frame] == 0 {

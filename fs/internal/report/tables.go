@@ -3,7 +3,9 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/proffs/proffs/collector/view"
@@ -62,26 +64,37 @@ func ranked(rows func(view.View) []row, names ...text.Column) func(*query) (text
 	return func(q *query) (text.Table, error) { return q.rank(rows(q.view), names...), nil }
 }
 
+// methods does without the type row, as it is the table that is read most, and one of the longest.
 func methods(q *query) (text.Table, error) {
 	all := q.view.Methods()
 	found, keep := q.headOfMethods(all)
-	rows, names := rowsOf(found, methodRow), []text.Column{text.Name("image"), text.Name("method")}
+	names := []text.Column{text.Name("image"), text.Name("method")}
 	table := q.newTable(append([]text.Column{number("total"), percentage("total_pct")}, names...)...)
-	table.Rows, table.AllRows = make([]text.Row, 0, len(rows)), len(all)
-	var self, total weightCells
-	cells := make([]string, 0, len(rows)*len(table.Columns))
-	order := heaviestFirst(names, rows)
-	if q.Profile.Event == waitEvent || q.inBytes() { // all samples are in [sleep] or in a few methods, so the others tie
-		slices.SortStableFunc(order, func(a, b int32) int {
-			return cmp.Or(cmp.Compare(found[b].Value, found[a].Value), cmp.Compare(found[b].Total.Value, found[a].Total.Value))
-		})
+	table.Rows, table.AllRows = make([]text.Row, 0, len(found)), len(all)
+	order, byTotal := make([]*view.MethodRow, len(found)), q.Profile.Event == waitEvent || q.inBytes()
+	for i := range found {
+		order[i] = &found[i]
 	}
-	for i, at := range order {
-		if keep(i, found[at]) {
-			self.set(q, found[at].Weight)
-			total.set(q, found[at].Total)
-			cells = append(append(cells[len(cells):], self.samples, self.pct, total.samples, total.pct), rows[at].cells...)
-			table.Rows = append(table.Rows, rows[at].textRow(slices.Clip(cells)))
+	slices.SortFunc(order, func(a, b *view.MethodRow) int {
+		switch {
+		case a.Value != b.Value:
+			return cmp.Compare(b.Value, a.Value)
+		case byTotal && a.Total.Value != b.Total.Value: // all samples are in [sleep] or in a few methods, so the others tie
+			return cmp.Compare(b.Total.Value, a.Total.Value)
+		}
+		if order := strings.Compare(a.Method, b.Method); order != 0 {
+			return order
+		}
+		return byNames(names, methodRow(*a), methodRow(*b))
+	})
+	var self, total weightCells
+	cells := make([]string, 0, len(found)*len(table.Columns))
+	for i, m := range order {
+		if keep(i, *m) {
+			self.set(q, m.Weight)
+			total.set(q, m.Total)
+			cells = append(cells[len(cells):], self.samples, self.pct, total.samples, total.pct, path.Base(m.Image), m.Method)
+			table.Rows = append(table.Rows, text.Row{Cells: slices.Clip(cells), Value: m.Value, Path: func() string { return atMethod(m.Image, m.Method)() }})
 		}
 	}
 	return table, nil
