@@ -1,7 +1,6 @@
 package view
 
 import (
-	"encoding/binary"
 	"math/bits"
 	"slices"
 )
@@ -81,11 +80,6 @@ func (m *merger) takeNext(yield func(*CallVisit) bool) bool {
 	}
 	m.sort(start)
 	return true
-}
-
-func (s *walkSource) word(at uint32) (shown walkFrame, next uint32) {
-	word, size := binary.Uvarint(s.words[at:])
-	return s.shown[word], at + uint32(size)
 }
 
 func (m *merger) merge(cursors []cursor) {

@@ -110,7 +110,8 @@ func BenchmarkSecondRead(b *testing.B) {
 }
 
 // BenchmarkLargeRead gives the time and the memory of the largest reports, beside the memory of the samples. "deep" is
-// 3,000 stacks of 1,000 frames from 3,000 addresses, and "recursive" the same from two. A comparison has half on each side.
+// 3,000 stacks of 1,000 frames from 3,000 addresses, and "recursive" the same from two. "wide" is
+// 100,000 stacks of two frames, nearly each of another method. A comparison has half on each side.
 func BenchmarkLargeRead(b *testing.B) {
 	const halves = "last/30m/against/ago/30m/"
 	for _, input := range []struct {
@@ -119,6 +120,7 @@ func BenchmarkLargeRead(b *testing.B) {
 	}{
 		{"million", func() *fakeview.Live { return fakeview.NewHour(1e6) }},
 		{"deep", func() *fakeview.Live { return fakeview.NewDeep(3000, 1000, 3000) }},
+		{"wide", func() *fakeview.Live { return fakeview.NewDeep(100_000, 2, 500_000) }},
 		{"recursive", func() *fakeview.Live { return fakeview.NewDeep(3000, 1000, 2) }},
 	} {
 		b.Run(input.name, func(b *testing.B) {
