@@ -28,7 +28,8 @@ type Config struct {
 
 	MostBytes    int // to copy of a stack whose top is known
 	BlindBytes   int // of any other stack
-	GrantedBytes int // however little budget or room is left
+	GrantedBytes int // however little budget is left
+	LeastBytes   int // however full the ring is
 
 	// Wake is called soon after the first sample of each process, and as WakeAfter asks. It must not block.
 	Wake func()
@@ -42,7 +43,9 @@ type settings struct {
 	Scope                               scope
 	MayDrop                             uint32
 	MostBytes, BlindBytes, GrantedBytes uint32
+	LeastBytes                          uint32
 	IsARM64, KernelStackBytes           uint32
+	_                                   uint32
 }
 
 type scope uint32
@@ -56,7 +59,7 @@ const (
 var errNoCgroups = errors.New("at a tracepoint, BPF needs Linux 5.15 or later to tell which cgroup a task is in")
 
 // The layout of struct ring.
-const ringSinkOffset, ringBytesOffset, ringReadOffset, ringCountdownOffset, ringStride = 0, 4, 16, 24, 64
+const ringSinkOffset, ringBytesOffset, ringReadOffset, ringCountdownOffset, ringCrowdedOffset, ringStride = 0, 4, 16, 24, 32, 64
 
 // Program is the BPF program of one counter. It implements perf.Program.
 type Program struct {
@@ -126,6 +129,7 @@ func configure(spec *ebpf.CollectionSpec, config Config, found offsets) error {
 	s := settings{
 		Offsets: found, Cgroup: config.Cgroup, PIDNamespace: uint32(namespace.Ino), IsARM64: uint32(host.isARM64),
 		MostBytes: uint32(config.MostBytes), BlindBytes: uint32(config.BlindBytes), GrantedBytes: uint32(config.GrantedBytes),
+		LeastBytes: uint32(config.LeastBytes),
 	}
 	if !hasHelper(asm.FnTaskPtRegs) {
 		s.KernelStackBytes = host.kernelStackBytes
@@ -198,6 +202,18 @@ func (p *Program) WakeAfter(samples uint64) {
 	for cpu := range p.connected {
 		store(p.rings, cpu*ringStride+ringCountdownOffset, samples)
 	}
+}
+
+// Crowded returns how many copies have been cut to Config.LeastBytes. It does not block.
+func (p *Program) Crowded() (total uint64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var word [8]byte
+	for cpu := range p.connected {
+		_, _ = p.rings.ReadAt(word[:], int64(cpu*ringStride+ringCrowdedOffset)) // it fails only out of bounds
+		total += binary.LittleEndian.Uint64(word[:])
+	}
+	return total
 }
 
 func (p *Program) publish(cpu int) {

@@ -112,7 +112,7 @@ func (s Sampling) SampleBytes() int {
 	return s.Layout.TypicalBytes() + min(s.Program.GrantedBytes(), typicalLiveStack)
 }
 
-// LargestBytes is what a sample may take however busy its ring is.
+// LargestBytes is the most that a ring must have room for.
 func (s Sampling) LargestBytes() int {
 	if s.Program == nil {
 		return s.Layout.TypicalBytes()

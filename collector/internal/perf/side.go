@@ -15,7 +15,7 @@ type Program interface {
 	FD() int
 	// Connect gives it the sink of a CPU.
 	Connect(cpu, sink, ringBytes int) error
-	// GrantedBytes is how much of a stack it always copies, and MostBytes how much if the ring has room.
+	// GrantedBytes is how much of a stack its ring must have room for, and MostBytes how much it copies if there is more.
 	GrantedBytes() int
 	MostBytes() int
 }

@@ -7,6 +7,7 @@ type Stats struct {
 	Lost             uint64 // records
 	Throttled        uint64 // how often the kernel held the rate down
 	Overflows        uint64 // how often a buffer was found to have been full
+	Crowded          uint64 // stacks of which little was copied, since a buffer was nearly full
 	PrivilegedExecs  uint64 // at each, the kernel took its inherited events from a process
 
 	// Due is how many samples the count calls for, and Arrived how many of those came or were lost. Both stay 0 while
@@ -31,7 +32,7 @@ func (s Stats) Minus(t Stats) Stats { return s.combine(t, func(a, b uint64) uint
 func (s Stats) combine(t Stats, op func(a, b uint64) uint64) Stats {
 	return Stats{
 		op(s.Count, t.Count), op(s.Enabled, t.Enabled), op(s.Running, t.Running), op(s.Lost, t.Lost),
-		op(s.Throttled, t.Throttled), op(s.Overflows, t.Overflows), op(s.PrivilegedExecs, t.PrivilegedExecs),
+		op(s.Throttled, t.Throttled), op(s.Overflows, t.Overflows), op(s.Crowded, t.Crowded), op(s.PrivilegedExecs, t.PrivilegedExecs),
 		op(s.Due, t.Due), op(s.Arrived, t.Arrived), op(s.Busy, t.Busy), op(s.InProbes, t.InProbes),
 		op(s.Probed, t.Probed), op(s.Unprobed, t.Unprobed), op(s.Unsampled, t.Unsampled), op(s.Swamped, t.Swamped),
 		op(s.InJVMs, t.InJVMs),

@@ -22,6 +22,7 @@ const volatile struct {
 	u32 most_bytes;    // of a stack whose top is known
 	u32 blind_bytes;   // of any other stack
 	u32 granted_bytes; // whatever the budget
+	u32 least_bytes;   // however full the ring
 	u32 is_arm64;
 	u32 stack_bytes; // of a task's kernel stack, if there is no bpf_task_pt_regs
 } settings;
@@ -33,7 +34,8 @@ struct ring {
 	// written counts the bytes of the captures, and each record carries it. The daemon sets read to the last that it saw.
 	u64 written, read;
 	u64 countdown;  // the samples until the daemon is woken; 0 for never
-	u64 padding[4]; // to a cache line
+	u64 crowded;    // the samples that got only least_bytes
+	u64 padding[3]; // to a cache line
 };
 
 struct {
@@ -249,6 +251,7 @@ static long copy_page(u32 page, struct walk *w)
 		return LOOP_END;
 	if (!bpf_probe_read_user(c->record.data + used, length, from)) {
 		c->record.length += length;
+		c->record.written += length;
 		return LOOP_ON;
 	}
 	if (copy->blind)
@@ -268,18 +271,21 @@ INLINE void copy_part(void *context, struct capture *c, enum part part, u64 star
 	flush(context, c);
 }
 
-// grant returns how many of the wanted bytes may be copied. A cut stack is better than a lost sample, so a deep one
-// needs room in the ring as well as budget.
+// grant returns how many of the wanted bytes may be copied. A cut stack is better than a lost sample, so the last quarter
+// of the ring is kept for short ones. A deep one needs budget too.
 INLINE u64 grant(struct capture *c, struct ring *ring, u64 wanted)
 {
+	s64 room = ring->bytes / 4 * 3 - (c->record.written - ring->read);
 	if (wanted > settings.granted_bytes) {
-		if (c->budget > 0 && c->record.written - ring->read + wanted <= ring->bytes / 4 * 3)
+		if (c->budget > 0 && (s64)wanted <= room)
 			c->budget -= wanted;
 		else
 			wanted = settings.granted_bytes;
 	}
-	c->record.written += wanted;
-	return wanted;
+	if ((s64)wanted <= room || wanted <= settings.least_bytes)
+		return wanted;
+	ring->crowded++;
+	return settings.least_bytes;
 }
 
 INLINE void refill_budget(struct capture *c)
@@ -301,13 +307,11 @@ INLINE void copy_stacks(void *context, struct capture *c, struct ring *ring, u64
 
 	u64 live = extent.top - c->sp;
 	bool blind = live > settings.most_bytes;
-	u64 bytes = grant(c, ring, blind ? settings.blind_bytes : live);
-	u64 goroutine_start = c->record.goroutine_sp - SAVED_FRAME_POINTER_BYTES, goroutine_bytes = 0;
-	if (extent.goroutine_top)
-		goroutine_bytes = grant(c, ring, MIN(extent.goroutine_top - goroutine_start, settings.most_bytes));
-	copy_part(context, c, PART_STACK, c->sp, bytes, blind);
-	if (goroutine_bytes)
-		copy_part(context, c, PART_GOROUTINE, goroutine_start, goroutine_bytes, false);
+	copy_part(context, c, PART_STACK, c->sp, grant(c, ring, blind ? settings.blind_bytes : live), blind);
+	if (extent.goroutine_top) {
+		u64 start = c->record.goroutine_sp - SAVED_FRAME_POINTER_BYTES;
+		copy_part(context, c, PART_GOROUTINE, start, grant(c, ring, MIN(extent.goroutine_top - start, settings.most_bytes)), false);
+	}
 	if (!c->failed)
 		ring->written = c->record.written;
 }

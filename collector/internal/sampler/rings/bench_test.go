@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/proffs/proffs/collector/internal/bpf"
 	"github.com/proffs/proffs/collector/internal/engine"
 	"github.com/proffs/proffs/collector/internal/ingest"
 	"github.com/proffs/proffs/collector/internal/sampler"
@@ -86,8 +85,6 @@ func BenchmarkManyCPUs(b *testing.B) {
 				must(0, workload.Start())
 				defer func() { _, _ = syscall.Kill(-workload.Process.Pid, syscall.SIGKILL), workload.Wait() }()
 				e, driver := newDriver(b)
-				driver.BPF = bpf.NewKernel()
-				b.Cleanup(driver.BPF.Close)
 				loop := engine.NewLoop(e.Engine, false)
 				must(0, loop.Start())
 				defer loop.Stop()
@@ -109,7 +106,7 @@ func BenchmarkManyCPUs(b *testing.B) {
 				b.ReportMetric(100*spent.Seconds()/wall.Seconds(), "%core")
 				b.ReportMetric(100*float64(summary.Truncated)/samples, "%truncated")
 				b.ReportMetric(float64(snapshot.Stats.Lost), "lost")
-				b.ReportMetric(float64(snapshot.Stats.Overflows), "overflows")
+				b.ReportMetric(float64(snapshot.Stats.Crowded), "cut")
 			})
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/proffs/proffs/collector/internal/bpf"
+	"github.com/proffs/proffs/collector/internal/event"
 	"github.com/proffs/proffs/collector/internal/option"
 	"github.com/proffs/proffs/collector/internal/perf"
 	"github.com/proffs/proffs/collector/internal/sampler"
@@ -13,6 +14,10 @@ import (
 
 // kernelStackBytes is option.MaxStackBytes as users know it.
 const kernelStackBytes = 64 << 10
+
+// crowdedStackBytes is what a clock copies of a stack when its ring is nearly full. Its samples come at a steady rate, so that
+// gives a late reader several times as long. Other events can outrun any reader, and whole stacks of some are of more use then.
+const crowdedStackBytes = 512
 
 // capture is how a counter gets its stacks: through a BPF program, or as the kernel's copy of a fixed size.
 type capture struct {
@@ -29,6 +34,9 @@ func (d *Driver) newCapture(def sampler.Definition) (capture, error) {
 		Tracepoint: def.Event.Kind.Traits().Traced, PerTask: def.Launcher != 0 || def.Roots != nil,
 		MostBytes: int(most), BlindBytes: int(o.StackBytes), GrantedBytes: int(min(o.StackBytes, kernelStackBytes)),
 		Called: def.Event.Kind.Traits().Memory, Wake: d.Host.Wake,
+	}
+	if config.LeastBytes = config.GrantedBytes; def.Event.Kind == event.Clock {
+		config.LeastBytes = min(config.LeastBytes, crowdedStackBytes)
 	}
 	if o.Cgroup != "" {
 		config.Cgroup = d.Hierarchy.ID(o.Cgroup)

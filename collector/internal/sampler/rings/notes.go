@@ -20,6 +20,9 @@ func (d *Driver) Notes(def sampler.Definition, stats sampler.Stats) []string {
 	} else if stats.Lost > 0 {
 		add("%d samples were lost, as they came faster than they were read; lower the rate or stack-bytes, or raise ring", stats.Lost)
 	}
+	if stats.Crowded > 0 {
+		add("%d stacks were cut short so that their samples would fit in a nearly full ring; lower the rate, or raise ring or memory", stats.Crowded)
+	}
 	if stats.Throttled > 0 {
 		add("the kernel throttled this counter %d times, so some samples were not taken; lower the rate", stats.Throttled)
 	}

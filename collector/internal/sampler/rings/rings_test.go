@@ -2,9 +2,11 @@ package rings
 
 import (
 	"log/slog"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/proffs/proffs/collector/internal/bpf"
 	"github.com/proffs/proffs/collector/internal/engine"
 	"github.com/proffs/proffs/collector/internal/event"
 	"github.com/proffs/proffs/collector/internal/option"
@@ -20,7 +22,9 @@ func newDriver(t testing.TB) (engine.Sync, *Driver) {
 	log := slog.New(slog.DiscardHandler)
 	e := engine.Sync{Engine: engine.New(engine.Config{Settings: must(option.Settings{}.With(nil)), Log: log})}
 	t.Cleanup(e.Close)
-	driver := must(NewDriver(Config{Host: e, Machine: event.Host(), Features: must(Probe(event.Host())), Log: log}))
+	kernel := bpf.NewKernel()
+	t.Cleanup(kernel.Close)
+	driver := must(NewDriver(Config{Host: e, Machine: event.Host(), Features: must(Probe(event.Host())), BPF: kernel, Log: log}))
 	t.Cleanup(driver.Close)
 	return e, driver
 }
@@ -69,6 +73,30 @@ func TestARingHoldsFewerOfTheDeepStacksThatItHasSeen(t *testing.T) {
 	s.fill.largest = 1 << 10
 	if got := s.ringCapacity(); got > 68 { // with the ring's control page
 		t.Errorf("a ring of 64K is taken to hold %d samples of 1K", got)
+	}
+}
+
+func TestANearlyFullRingTakesSamplesWithLessOfTheirStacks(t *testing.T) {
+	def := spinner.Define(append(spinner.Start(t), "bpf=on", "ring=512K")...)
+	e, driver := newDriver(t)
+	k := start(t, e, driver, def)
+	s := k.State().Sampler
+	var stats sampler.Stats
+	spinner.Until(t, "the unread ring overflows", func() bool {
+		stats = must(s.Stats())
+		return stats.Lost > 0 || !driver.Features.LostCounts && stats.Crowded > 100
+	})
+	k.Halt()
+	if notes := strings.Join(driver.Notes(def, stats), "\n"); stats.Crowded < 100 || !strings.Contains(notes, "nearly full ring") {
+		t.Errorf("%d stacks were cut before the first loss, and the notes are %q", stats.Crowded, notes)
+	}
+
+	e.Samples(engine.ReadTimeout)
+	before := must(s.Stats()).Crowded
+	k.Start()
+	spinner.Until(t, "samples come again", func() bool { return s.(*Sampler).events.Unread() })
+	if after := must(s.Stats()).Crowded; after != before {
+		t.Errorf("%d stacks were cut in a ring that had been read", after-before)
 	}
 }
 

@@ -118,6 +118,9 @@ func (s *Sampler) Stats() (sampler.Stats, error) {
 	stats := s.stats.Plus(sampler.Stats{
 		Count: counts.Count, Enabled: counts.Enabled, Running: counts.Running, Lost: lost,
 	})
+	if s.capture.BPF {
+		stats.Crowded = s.capture.program.Crowded()
+	}
 	if s.mayMissShortThreads() {
 		stats.Due, stats.Arrived = counts.Count/uint64(s.def.Interval()), s.samples+stats.Lost
 	}
