@@ -21,11 +21,11 @@ type Heap struct {
 }
 
 // Limit has the garbage collector keep the heap within a size. While more than that is in use the limit gives way, or
-// the collector would run without pause.
+// the collector would run without pause. It gives only an eighth, as a hard limit may be near.
 func (h *Heap) Limit(bytes int) {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
-	wanted := max(int64(bytes), int64(live[0].Value.Uint64())*5/4+runtimeBytes)
+	wanted := max(int64(bytes), int64(live[0].Value.Uint64())*9/8+runtimeBytes)
 	if wanted != h.limit { // even asking for the limit stops the world
 		h.limit = wanted
 		debug.SetMemoryLimit(wanted)

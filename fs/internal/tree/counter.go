@@ -51,7 +51,8 @@ func workingBytes(v view.View, need collector.Need) int {
 	if need == collector.Counts {
 		return v.Bytes() / 2
 	}
-	return 2 * v.Bytes()
+	const largestGraph = 32 << 20 // a flame graph takes much for each call, but keeps only so many
+	return v.Bytes() + min(4*v.Bytes(), v.Bytes()/2+largestGraph)
 }
 
 func (t *Tree) liveCounter(name string) counter {
