@@ -6,13 +6,18 @@ import (
 	"strings"
 )
 
-// largeBuilds runs four builds of a program with 500,000 functions, one after another, under the least memory.
-func largeBuilds(b *bench) {
-	var builds []string
+// makeLargeBuilds makes four builds of a program with 500,000 functions.
+func (b *bench) makeLargeBuilds(dir string) (builds []string) {
 	for i := range 4 {
-		builds = append(builds, filepath.Join(b.dir, fmt.Sprint("build", i)))
+		builds = append(builds, filepath.Join(dir, fmt.Sprint("build", i)))
 	}
 	run(append([]string{"go", "run", "./" + workloads + "native/manyfuncs", "-functions", fmt.Sprint(scaled(b, 500_000))}, builds...)...)
+	return builds
+}
+
+// largeBuilds runs them one after another, under the least memory.
+func largeBuilds(b *bench) {
+	builds := b.makeLargeBuilds(b.dir)
 	seconds := fmt.Sprint(" ", float64(scaled(b, 3000))/1000, ";")
 	j := pausedJob(strings.Join(builds, seconds) + seconds)
 	d := b.mount("memory = '64M'\n" + defaultCounter(fmt.Sprint("hz = ", comparedHz), "pid = "+j.pid()))

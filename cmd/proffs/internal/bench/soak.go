@@ -63,8 +63,13 @@ func (b *bench) soakLoads() [][]string {
 		return filepath.Join(b.dir, name)
 	}
 	shell := func(script string, args ...string) []string { return append([]string{"bash", "-c", script}, args...) }
+	builds := b.keptInput("builds", func(dir string) {
+		check(os.Mkdir(dir, 0o700))
+		b.makeLargeBuilds(dir)
+	})
 	b.java("Job000000") // the class that Churn copies
 	return [][]string{
+		shell(`for build in "$0"/*; do "$build" 3 || exit; done`, builds),
 		shell(`"$0" file 20000 50 3000 && "$0" anon 20000 50 3000`, compile("mappings")),
 		{compile("paths"), "5000", "1000", endless},
 		shell(`for i in {1..200}; do ls / >/dev/null; done`),
