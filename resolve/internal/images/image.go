@@ -52,9 +52,6 @@ type Image struct {
 // Path returns the path that the file was mapped under.
 func (im *Image) Path() string { return im.id.Path }
 
-// MayBeGenerated reports whether only the file's contents can tell if it is a program or a JIT's buffer.
-func (im *Image) MayBeGenerated() bool { return im.memfd }
-
 // Generated reports whether the file has turned out to be a JIT's buffer.
 func (im *Image) Generated() bool {
 	if !im.memfd {

@@ -35,7 +35,7 @@ func (v *View) readGoCall(pc uint64) *gotab.Call {
 	if m == nil || m.Image == nil {
 		return nil
 	}
-	im := m.Image.For(v.mapper.User)
+	im := m.Image.Get().For(v.mapper.User)
 	t := im.Tables()
 	if t == nil || t.Go == nil {
 		return nil

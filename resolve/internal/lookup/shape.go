@@ -38,7 +38,7 @@ func (v *View) readShape(shape steps.Shape, pc uint64, parts steps.Parts) *steps
 	if m == nil || m.Image == nil {
 		return nil
 	}
-	im := m.Image.For(v.mapper.User)
+	im := m.Image.Get().For(v.mapper.User)
 	t := im.Tables()
 	if t == nil || t.Shapes == nil {
 		return nil

@@ -90,18 +90,18 @@ func (v *View) UserAt(address uint64, resumable bool) (*sites.Site, unwind.Kind)
 		return nil, unwind.NotLoaded
 	case m == nil:
 		return nil, unwind.Unmapped
-	case m.Image == nil || m.Image.MayBeGenerated() && m.Image.Generated():
+	case m.Image == nil || m.Image.MayBeGenerated() && m.Image.Get().Generated():
 		return nil, unwind.Generated
 	}
 	mode := v.Mode
 	if resumable && v.Suspend {
 		mode = images.Suspend
 	}
-	site := v.process.Images.Site(m.Image, address-m.Start+m.Offset, &v.mapper, mode)
+	site := v.process.Images.Site(m.Image.Get(), address-m.Start+m.Offset, &v.mapper, mode)
 	switch {
 	case site == nil:
 		return nil, unwind.NotLoaded
-	case m.Image.MayBeGenerated() && m.Image.Generated(): // the load has just shown it
+	case m.Image.MayBeGenerated() && m.Image.Get().Generated(): // the load has just shown it
 		return nil, unwind.Generated
 	case m.Claimable || sites.StepsOf(site).Appended:
 		return site, unwind.Claimable

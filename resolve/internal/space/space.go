@@ -15,8 +15,8 @@ import (
 // Mapping is an executable range of addresses.
 type Mapping struct {
 	Start, End, Offset uint64
-	Image              *images.Image // nil for anonymous memory
-	Copy               *Copy         // set for anonymous memory that may be a copy of a file's code
+	Image              *images.Mapped // nil for anonymous memory
+	Copy               *Copy          // set for anonymous memory that may be a copy of a file's code
 	Since              jit.Time
 	Claimable          bool // a runtime may have frames of its own in this file
 
@@ -37,10 +37,10 @@ func NewMapping(cache *images.Cache, m procmaps.Mapping, at jit.Time) Mapping {
 	path := procmaps.TrimDeleted(m.Path)
 	switch {
 	case path == procmaps.VDSO:
-		mapped.Image, mapped.Offset = cache.Find(elffile.Identity{FileID: elffile.FileID{Path: path, Compat: m.Start < 1<<32}}), 0
+		mapped.Image, mapped.Offset = cache.Map(elffile.Identity{FileID: elffile.FileID{Path: path, Compat: m.Start < 1<<32}}), 0
 	case !procmaps.IsAnonymous(path):
 		file := elffile.FileID{Path: path, Device: m.Device, Inode: m.Inode, Generation: m.Generation, Offset: m.Offset}
-		mapped.Image = cache.Find(elffile.Identity{FileID: file, BuildID: m.BuildID, MappedAt: at})
+		mapped.Image = cache.Map(elffile.Identity{FileID: file, BuildID: m.BuildID, MappedAt: at})
 		mapped.Claimable = jit.MayClaim(mapped.ForJIT())
 	}
 	return mapped

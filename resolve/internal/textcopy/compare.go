@@ -101,7 +101,7 @@ func (s suspect) biases(b *elffile.File) (biases []uint64) {
 func (f *Finder) compareWith(s suspect, anon *space.Mapping, m elffile.Mapper, writable bool) (*space.Original, error) {
 	mapped := space.NewMapping(f.images, s.Mapping, anon.Since)
 	m.Address = s.Start
-	b, err := mapped.Image.Open(m)
+	b, err := mapped.Image.Get().Open(m)
 	if elffile.IsTransient(err) {
 		return nil, err
 	} else if err != nil {

@@ -38,7 +38,7 @@ func (d *deferred) size() int {
 // add copies what a sample points to, which is in the kernel's ring.
 func (b *backlog) add(d *deferred) {
 	s := &d.sample
-	if d.buffer, _ = b.buffers.Get().(*[]byte); d.buffer == nil {
+	if d.buffer, _ = b.buffers.Get().(*[]byte); d.buffer == nil || cap(*d.buffer) > d.size()+d.size()/4 { // the rest would not be counted
 		d.buffer = new([]byte)
 	}
 	bytes := append(append(append((*d.buffer)[:0], s.Stack...), s.Goroutine.Stack...), s.Walked...)
