@@ -58,13 +58,14 @@ func (v View) Functions() []FunctionRow {
 		entry  store.FunctionRef
 	}
 	var (
-		rows    grouping[FunctionRow, FunctionRow]
+		leaves  = q.byLeaf()
+		rows    = grouping[FunctionRow, FunctionRow]{rows: make([]FunctionRow, 0, min(len(leaves.order), f.methodCount()))}
 		rowOf   = map[function]int{}
 		methods []store.MethodID // by row
 		// These methods have samples that are not in a row of theirs with no offset, or lack some that are.
 		unlikeRow = make([]bool, f.methodCount())
 	)
-	for leaf, weight := range q.byLeaf().all {
+	for leaf, weight := range leaves.all {
 		l := q.Locations.At(leaf)
 		frame, innermost := q.Frames.At(l.Physical()), f.site(leaf).innermost.method()
 		key := function{f.physical(leaf), frame.Function}
@@ -88,15 +89,19 @@ func (v View) Functions() []FunctionRow {
 			unlikeRow[innermost], unlikeRow[key.method] = true, true
 		}
 	}
-	starts := map[FunctionRow]int{}
+	type start struct {
+		image  string
+		offset uint64
+	}
+	starts := make(map[start]int32, len(rows.rows))
 	for _, row := range rows.rows {
-		starts[FunctionRow{Image: row.Image, Offset: row.Offset}]++
+		starts[start{row.Image, row.Offset}]++
 	}
 	for i := range rows.rows {
 		if row := &rows.rows[i]; row.Offset == 0 {
 			row.NoView = unlikeRow[methods[i]]
 		} else {
-			row.NoView = starts[FunctionRow{Image: row.Image, Offset: row.Offset}] > 1
+			row.NoView = starts[start{row.Image, row.Offset}] > 1
 		}
 	}
 	return rows.rows

@@ -148,8 +148,8 @@ func bit(set bool) int {
 // addLabels makes the labels and names of the nodes that have a size. It returns the labels by labelKey, and those
 // nodes in the order of their labels.
 func (t *tree) addLabels(d *draft, sizes []int32) (labelOf, byLabel []int32) {
-	frames := append(slices.Clip(d.Frames), view.Frame{Method: leftOutName})
-	uses := make([]int32, len(frames)*labelsPerFrame)
+	frames := int(d.leftOutFrame()) + 1
+	uses := make([]int32, frames*labelsPerFrame)
 	var keys []int
 	for i := 1; i < len(d.nodes); i++ {
 		if key := labelKey(&d.nodes[i]); sizes[i] > 0 {
@@ -164,15 +164,12 @@ func (t *tree) addLabels(d *draft, sizes []int32) (labelOf, byLabel []int32) {
 		}
 		return cmp.Compare(a, b) // frames are in order of their names
 	})
-	nameOf, starts := make([]int32, len(frames)), make([]int32, len(keys)+1) // the first plus one; the second in byLabel
-	labelOf, t.names, t.labels = uses, make([]name, 0, min(len(keys), len(frames))), make([]label, 0, len(keys))
+	nameOf, starts := make([]int32, frames), make([]int32, len(keys)+1) // the first plus one; the second in byLabel
+	labelOf, t.names, t.labels = uses, make([]name, 0, min(len(keys), frames)), make([]label, 0, len(keys))
 	for i, key := range keys {
 		frame := int32(key / labelsPerFrame)
 		if nameOf[frame] == 0 {
-			n := newName(frames[frame])
-			n.leftOut = frame == d.leftOutFrame()
-			n.library = n.mark == "" && d.IsLibrary(frame)
-			t.names = append(t.names, n)
+			t.names = append(t.names, d.nameOf(frame))
 			nameOf[frame] = int32(len(t.names))
 		}
 		starts[i+1], labelOf[key] = starts[i]+uses[key], int32(i)
@@ -187,4 +184,15 @@ func (t *tree) addLabels(d *draft, sizes []int32) (labelOf, byLabel []int32) {
 		}
 	}
 	return labelOf, byLabel
+}
+
+func (p *profile) nameOf(frame int32) name {
+	if frame == p.leftOutFrame() {
+		n := newName(view.Frame{Method: leftOutName})
+		n.leftOut = true
+		return n
+	}
+	n := newName(p.Frames[frame])
+	n.library = n.mark == "" && p.IsLibrary(frame)
+	return n
 }

@@ -101,7 +101,7 @@ func comparedByRate(rows func(view.View) []keyedRow, names ...text.Column) func(
 		table := text.Table{
 			Notes:    sides.notes(),
 			Columns:  append([]text.Column{number("delta"), number("rate"), number("base_rate"), number("total_delta"), percentage("z")}, names...),
-			Weighted: true,
+			Weighted: true, Rows: make([]text.Row, 0, len(changes)),
 		}
 		unit, z := sides.unit, sides.scorer()
 		for _, c := range changes {

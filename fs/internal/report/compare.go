@@ -43,8 +43,9 @@ func byLastCell(rows func(view.View) []row) func(view.View) []keyedRow {
 }
 
 func methodKeys(v view.View) []keyedRow {
-	var keyed []keyedRow
-	for _, m := range v.Methods() {
+	found := v.Methods()
+	keyed := make([]keyedRow, 0, len(found))
+	for _, m := range found {
 		m.Image = path.Base(m.Image)
 		keyed = append(keyed, keyedRow{m.Image + "/" + m.Method, methodRow(m), m.Total.Value})
 	}
@@ -100,7 +101,7 @@ func comparedByShare(rows func(view.View) []keyedRow, names ...text.Column) func
 			Notes: q.notesAgainst(base),
 			Columns: append([]text.Column{percentage("delta_pct"), percentage("pct"), percentage("base_pct"),
 				number("value"), number("base_value"), percentage("z")}, names...),
-			Weighted: true,
+			Weighted: true, Rows: make([]text.Row, 0, len(changes)),
 		}
 		for _, c := range changes {
 			table.Rows = append(table.Rows, c.line(
@@ -114,8 +115,8 @@ func comparedByShare(rows func(view.View) []keyedRow, names ...text.Column) func
 
 // pair merges the rows of both sides by key.
 func pair(now, before []keyedRow) []*change {
-	var changes []*change
-	byKey := map[string]*change{}
+	least := max(len(now), len(before))
+	changes, byKey := make([]*change, 0, least), make(map[string]*change, least)
 	find := func(r keyedRow) *change {
 		if byKey[r.key] == nil {
 			byKey[r.key] = &change{row: row{cells: r.cells, path: r.path}}

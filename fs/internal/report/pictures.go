@@ -1,10 +1,10 @@
 package report
 
 import (
-	"bytes"
 	"fmt"
 	"strings"
 
+	"github.com/proffs/proffs/fs/internal/content"
 	"github.com/proffs/proffs/fs/internal/flame"
 	"github.com/proffs/proffs/fs/internal/pprof"
 )
@@ -60,12 +60,12 @@ func flameGraphByRate(q *query) ([]byte, error) {
 	return flame.Draw(g)
 }
 
-func pprofProfile(q *query) ([]byte, error) {
-	var b bytes.Buffer
-	err := pprof.Write(&b, pprof.Profile{
+func pprofProfile(q *query) (content.Content, error) {
+	b := new(content.Blocks)
+	err := pprof.Write(b, pprof.Profile{
 		Event: q.Profile.Event, Unit: q.Profile.Unit,
 		Start: q.summary.Since, End: q.summary.End,
 		Notes: q.notes(), Traces: q.view.NumberedTraces,
 	})
-	return b.Bytes(), err
+	return b, err
 }

@@ -15,7 +15,7 @@ type report struct {
 	name    string
 	table   func(*query) (text.Table, error)
 	content func(*query) ([]byte, error)
-	stream  func(*query) content.Content
+	stream  func(*query) (content.Content, error)
 	in      *availability // nil: in every view
 	need    collector.Need
 	brief   func(Path) bool // whether it can do without stacks, threads and CPUs; nil: never
@@ -55,7 +55,7 @@ func reports() []report {
 		{name: "lines", table: lines, need: collector.Lines},
 		{name: "stacks", stream: stacks, need: collector.Methods},
 		{name: "flame.svg", content: flameGraph, need: collector.Methods},
-		{name: "pprof", content: pprofProfile, need: collector.Lines},
+		{name: "pprof", stream: pprofProfile, need: collector.Lines},
 		{name: "callers", table: callers, in: onMethod},
 		{name: "callees", table: callees, in: onStack},
 		{name: "source", content: source, in: inMethod, need: collector.Lines},
@@ -152,7 +152,7 @@ func (f File) Read(source Source) (content.Content, error) {
 	q := newQuery(s)
 	q.whole, q.showsNames = f.at, f.Need() >= collector.Methods && !s.brief
 	if f.of.stream != nil {
-		return f.of.stream(q), nil
+		return f.of.stream(q)
 	} else if f.of.table == nil {
 		return content.Of(f.of.content(q))
 	}

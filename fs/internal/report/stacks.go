@@ -16,7 +16,7 @@ import (
 //
 // The text is far larger than the calls that it comes from, so it is never compared, and is written only as it is read.
 // With a semicolon after each name, a walk meets the calls in the byte order of the lines that go through them.
-func stacks(q *query) content.Content {
+func stacks(q *query) (content.Content, error) {
 	walk := q.view.CallWalk(func(frame view.Frame) view.Frame { return view.Frame{Method: text.Frame(frame.Method) + ";"} })
 	t := newStackText(walk)
 	type caller struct {
@@ -61,7 +61,7 @@ func stacks(q *query) content.Content {
 		return a.end - b.end // one starts with the other
 	})
 	t.layOut()
-	return t
+	return t, nil
 }
 
 // siblings is the latest call and its callers, each after the earlier calls that have the same caller.

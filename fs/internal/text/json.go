@@ -18,12 +18,13 @@ func (t Table) JSON() []byte {
 	b = append(t.appendAbout(append(b, "], "...)), `"rows": [`...)
 	hasValue := slices.ContainsFunc(t.Columns, func(c Column) bool { return c.Name == "value" })
 	t.Columns = slices.Concat(t.Columns, t.JSONColumns)
+	head := len(b)
 	for n, row := range t.Rows {
 		if n > 0 {
 			b = append(b, ',')
 		}
-		if cap(b)-len(b) < 1024 {
-			b = slices.Grow(b, len(b)) // by itself, append would copy a large table five times over
+		if n >= 64 && cap(b)-len(b) < 1024 { // by itself, append would copy a large table five times over
+			b = slices.Grow(b, min((len(b)-head)/n*(len(t.Rows)-n)*9/8, 16*len(b)))
 		}
 		b = t.appendCells(append(b, "\n{"...), row)
 		if t.Weighted {

@@ -90,7 +90,7 @@ func BenchmarkFirstRead(b *testing.B) {
 
 // BenchmarkSecondRead reads a report of a million samples, and again after 1% more have come.
 func BenchmarkSecondRead(b *testing.B) {
-	for _, name := range []string{"samples", "processes", "programs", "cgroups", "images", "methods", "process/cc/methods", "functions", "threads"} {
+	for _, name := range []string{"samples", "processes", "programs", "cgroups", "images", "methods", "head/20/methods", "process/cc/methods", "functions", "threads"} {
 		b.Run(benchmarkName(name), func(b *testing.B) {
 			var first, second []cost
 			samples := fakeview.NewHour(1e6)

@@ -42,6 +42,8 @@ func daemonScenarios() []scenario {
 func packageScenarios() []scenario {
 	return []scenario{
 		{"tables", goBenchmark("./fs/internal/tree", "FirstRead", "3x")},
+		{"again", goBenchmark("./fs/internal/tree", "SecondRead", "5x")},
+		{"large", goBenchmark("./fs/internal/tree", "LargeRead", "3x")},
 		{"cpus", goBenchmark("./collector/internal/sampler/rings", "ManyCPUs", "5x")},
 		{"month", goBenchmark("./collector/internal/engine", "Month", "1x")},
 		{"week", week},
@@ -73,9 +75,9 @@ func scaled[T ~int | ~int64](b *bench, full T) T {
 func main() {
 	log.SetFlags(0)
 	b := &bench{dir: os.Getenv(scratchVariable)}
-	flag.StringVar(&b.proffs, "proffs", "", "measure this `binary` instead of building one; tables, flame, cpus, month and week cannot use it")
+	flag.StringVar(&b.proffs, "proffs", "", "measure this `binary` instead of building one; tables, again, large, flame, cpus, month and week cannot use it")
 	flag.BoolVar(&b.withPerf, "perf", true, "measure perf too; turn it off to compare two builds of proffs")
-	flag.BoolVar(&b.short, "short", false, "use tiny workloads, only to check that the scenarios work; no effect on tables, flame, cpus, month and week")
+	flag.BoolVar(&b.short, "short", false, "use tiny workloads, only to check that the scenarios work; no effect on tables, again, large, flame, cpus, month and week")
 	flag.DurationVar(&b.soak.length, "soak", 30*time.Minute, "how long soak runs at each setting of memory")
 	flag.StringVar(&b.soak.inputs, "soak-inputs", "", "keep the large inputs of soak in this `directory`, for the next run")
 	flag.Func("soak-memory", "run soak at this many `MiB` of memory, in place of 64 and 256; may be repeated", func(text string) error {
