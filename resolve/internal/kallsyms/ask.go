@@ -59,7 +59,12 @@ func newAsker() (*asker, error) {
 		answer.Close()
 		return nil, err
 	}
-	return &asker{program, answer}, nil
+	a := &asker{program, answer}
+	if a.text(0) == "" {
+		a.close()
+		return nil, errors.New("the program gives no answer")
+	}
+	return a, nil
 }
 
 func (a *asker) close() {
@@ -67,15 +72,19 @@ func (a *asker) close() {
 	a.answer.Close()
 }
 
-// ask returns the kernel's symbol for an address, which reaches to the next. It is for one goroutine at a time.
-func (a *asker) ask(addr uint64) (dynamicSymbol, bool) {
+// text is "name+0x10/0x50 [module]", or a number for an address that has no symbol, or "" after a failure.
+func (a *asker) text(addr uint64) string {
 	var text [answerBytes]byte
 	length, err := a.program.Run(&ebpf.RunOptions{Context: addr})
 	if err != nil || length == 0 || length > answerBytes || a.answer.Lookup(uint32(0), text[:]) != nil {
-		return dynamicSymbol{}, false
+		return ""
 	}
-	// It is "name+0x10/0x50 [module]", or for an address that has no symbol a number.
-	answer, _, _ := strings.Cut(string(text[:length-1]), " ")
+	return string(text[:length-1])
+}
+
+// ask returns the kernel's symbol for an address, which reaches to the next. It is for one goroutine at a time.
+func (a *asker) ask(addr uint64) (dynamicSymbol, bool) {
+	answer, _, _ := strings.Cut(a.text(addr), " ")
 	name, extent, _ := strings.Cut(answer, "+")
 	offsetText, sizeText, _ := strings.Cut(extent, "/")
 	offset, offsetErr := strconv.ParseUint(offsetText, 0, 64)

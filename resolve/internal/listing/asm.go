@@ -46,9 +46,6 @@ type Disassembly struct {
 	NoLines   error // why DWARF, though there is some, gave no lines
 }
 
-// tableBytes is how much of a binary's tables one disassembly has in memory.
-const tableBytes = 8 << 20
-
 // Disassemble lists the functions that hold the addresses. Those in sampled are where instructions start; those in
 // calls are within call instructions. The error is a note for the reader.
 func (l *Listing) Disassemble(ctx context.Context, sampled, calls []uint64) (Disassembly, error) {
@@ -60,7 +57,7 @@ func (l *Listing) Disassemble(ctx context.Context, sampled, calls []uint64) (Dis
 	if b := l.debugFile(ctx); b != nil {
 		debug = b.File
 	}
-	store := spill.NewStore(tableBytes)
+	store := spill.NewStore(spill.BriefRoom)
 	defer store.Close()
 	arrays := store.NewSet()
 	d.Symbols, _ = symtab.Load(arrays, d.file, debug) // without these, sampled instructions can still be decoded
@@ -75,6 +72,9 @@ func (l *Listing) Disassemble(ctx context.Context, sampled, calls []uint64) (Dis
 		if err := d.cover(address, exact[address]); err != nil {
 			return Disassembly{}, fmt.Errorf("%s: %w", l.build.Image, err)
 		}
+	}
+	if err := arrays.Err(); err != nil {
+		return Disassembly{}, fmt.Errorf("%s: %w", l.build.Image, err)
 	}
 	return Disassembly{d.functions, l.addFrames(ctx, &d)}, nil
 }

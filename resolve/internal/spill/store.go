@@ -40,6 +40,9 @@ type Store struct {
 	free   []uint32
 }
 
+// BriefRoom is the room for tables that are read for one request, outside the images' share.
+const BriefRoom = 8 << 20
+
 // NewStore returns a store with so much room in memory. Its file will be in $TMPDIR or else /var/tmp, which unlike /tmp is
 // seldom in memory itself.
 func NewStore(room int) *Store {
@@ -95,7 +98,7 @@ func (s *Store) noRoom(cause error) error {
 	if named, ok := errors.AsType[*fs.PathError](cause); ok {
 		cause = named.Err // without the random name, so that one failure reads as the next
 	}
-	return fmt.Errorf("%w, nor in %s (%w); raise the setting memory, or start proffs with TMPDIR set to a directory that has room",
+	return fmt.Errorf("%w, nor in %s (%w); start proffs with TMPDIR set to a directory that has room",
 		ErrNoRoom, s.dir, cause)
 }
 

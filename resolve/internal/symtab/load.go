@@ -81,17 +81,17 @@ func Load(set *spill.Set, f, debug *elf.File) (*Table, error) {
 	t.skipped = l.addDebugSymbols(debug)
 	t.stripped = !l.hasLocals
 	l.indexFunctions()
+	l.candidates = nil
 
-	stubs, err := l.stubsOfPLT(dynamic)
-	if err != nil {
+	stubs := spill.NewSorter(set, 0, inTableOrder)
+	if err := l.addStubs(stubs, dynamic); err != nil {
 		return nil, fmt.Errorf("reading the PLT: %w", err)
 	}
 	if isVDSO(dynamic) {
-		stubs = append(stubs, l.jumpTargets()...)
+		l.addJumpTargets(stubs)
 	}
-	slices.SortFunc(stubs, inTableOrder)
-	index := spill.NewIndexBuilder(set, len(stubs), startOf)
-	for _, stub := range stubs {
+	index := spill.NewIndexBuilder(set, stubs.Len(), startOf)
+	for stub := range stubs.Sorted() {
 		index.Append(stub)
 	}
 	t.stubs = index.Finish()

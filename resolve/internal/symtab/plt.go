@@ -5,7 +5,8 @@ import (
 	"cmp"
 	"debug/elf"
 	"io"
-	"slices"
+
+	"github.com/proffs/proffs/resolve/internal/spill"
 )
 
 // A stub is a PLT entry. Linkers differ in how they lay these out, so each is
@@ -101,95 +102,105 @@ func pltLayoutOfSegments(f *elf.File) (pltLayout, error) {
 	return k, nil
 }
 
-// stubsOfPLT returns the PLT entries that have a name.
-func (l *loader) stubsOfPLT(dynamic *elfSymbols) ([]entry, error) {
+// A slotUse is a stub that jumps through a slot, or the relocation that fills it.
+type slotUse struct {
+	stub
+	isStub bool
+	info   uint64 // these two are the relocation's
+	addend int64
+}
+
+// addStubs adds the PLT entries that have a name. A library may have as many as it has functions, so stubs, relocations and
+// symbols are joined by sorting.
+func (l *loader) addStubs(named *spill.Sorter[entry], dynamic *elfSymbols) error {
 	arch, ok := architectureOf(l.file)
 	if !ok {
-		return nil, nil
+		return nil
 	}
+	uses, err := l.slotUses(arch)
+	if err != nil {
+		return err
+	}
+	bySymbol := spill.NewSorter(l.set, uses.Len()/2, func(a, b slotUse) int { return cmp.Compare(a.info, b.info) })
+	var relocation slotUse
+	for use := range uses.Sorted() {
+		switch {
+		case !use.isStub:
+			relocation = use
+		case relocation.info != 0 && relocation.lazy == use.lazy && relocation.slot == use.slot:
+			use.info, use.addend = relocation.info, relocation.addend
+			bySymbol.Add(use)
+		}
+	}
+	for use := range bySymbol.Sorted() {
+		var target entry
+		if elf.R_TYPE64(use.info) == arch.irelative { // the addend is the resolver
+			if e, i := l.functions.Last(uint64(use.addend)); i >= 0 && e.start == uint64(use.addend) {
+				target = best(l.aliases(e, i)).entry
+			}
+		} else if i := int(elf.R_SYM64(use.info)); dynamic != nil && i < dynamic.readable {
+			target.name = dynamic.symbol(i).name // whose table is the first
+		}
+		if target.flags |= inPLT; target.name != 0 {
+			named.Add(target.lentTo(use.start, use.size))
+		}
+	}
+	return nil
+}
+
+// slotUses sorts by slot, with its relocation before its stubs.
+func (l *loader) slotUses(arch architecture) (*spill.Sorter[slotUse], error) {
 	k, err := pltLayoutOf(l.file)
 	if err != nil {
 		return nil, err
 	}
-	stubs, err := arch.decodeStubs(k.code[:min(len(k.code), maxRegions)])
-	if err != nil {
-		return nil, err
-	}
-	type key struct {
-		lazy bool
-		slot uint64
-	}
-	unnamed := make(map[key]int, len(stubs))
-	for i, s := range stubs {
-		unnamed[key{s.lazy, s.slot}] = i
-	}
-	type filled struct {
-		stub int
-		elf.Rela64
-	}
-	var found []filled
-	fill := func(k key, r elf.Rela64) {
-		if i, ok := unnamed[k]; ok {
-			found = append(found, filled{i, r})
-			delete(unnamed, k)
-		}
-	}
-	tables := append([]region{k.jumpSlots}, k.relocations[:min(len(k.relocations), maxRegions)]...)
-	for i, table := range tables {
-		if len(unnamed) == 0 {
+	uses := spill.NewSorter(l.set, 0, func(a, b slotUse) int {
+		return cmp.Or(falseFirst(a.lazy, b.lazy), cmp.Compare(a.slot, b.slot), falseFirst(a.isStub, b.isStub))
+	})
+	anyLazy := false
+	err = arch.eachStub(k.code[:min(len(k.code), maxRegions)], func(s stub) {
+		anyLazy = anyLazy || s.lazy
+		uses.Add(slotUse{stub: s, isStub: true})
+	})
+	for i, table := range append([]region{k.jumpSlots}, k.relocations[:min(len(k.relocations), maxRegions)]...) {
+		if err != nil || uses.Len() == 0 {
 			break
 		}
-		err := eachRelocation(table, func(index uint64, r elf.Rela64) {
+		err = eachRelocation(table, func(index uint64, r elf.Rela64) {
 			if kind := elf.R_TYPE64(r.Info); kind == arch.jumpSlot || kind == arch.globDat || kind == arch.irelative {
-				if fill(key{false, r.Off}, r); i == 0 {
-					fill(key{true, index}, r)
+				uses.Add(slotUse{stub: stub{slot: r.Off}, info: r.Info, addend: r.Addend})
+				if i == 0 && anyLazy {
+					uses.Add(slotUse{stub: stub{lazy: true, slot: index}, info: r.Info, addend: r.Addend})
 				}
 			}
 		})
-		if err != nil {
-			return nil, err
-		}
 	}
-	slices.SortFunc(found, func(a, b filled) int { return cmp.Compare(a.Info, b.Info) }) // so the symbols are read in order
-	named := make([]entry, 0, len(found))
-	for _, f := range found {
-		var target entry
-		if elf.R_TYPE64(f.Info) == arch.irelative { // the addend is the resolver
-			if e, i := l.functions.Last(uint64(f.Addend)); i >= 0 && e.start == uint64(f.Addend) {
-				target = best(l.aliases(e, i)).entry
-			}
-		} else if i := int(elf.R_SYM64(f.Info)); dynamic != nil && i < dynamic.readable {
-			target.name = dynamic.symbol(i).name // whose table is the first
-		}
-		if target.flags |= inPLT; target.name != 0 {
-			named = append(named, target.lentTo(stubs[f.stub].start, stubs[f.stub].size))
-		}
-	}
-	return named, nil
+	return uses, err
 }
 
-func (arch architecture) decodeStubs(regions []region) ([]stub, error) {
-	const maxStubs, longest = 1 << 19, 64
-	var stubs []stub
+func (arch architecture) eachStub(regions []region, visit func(stub)) error {
+	const maxStubs, longest = 1 << 21, 64
+	left := maxStubs
 	for _, r := range regions {
 		if err := checkSize(r.r, 0, r.size); err != nil {
-			return nil, err
+			return err
 		}
 		code := bufio.NewReaderSize(io.NewSectionReader(r.r, 0, int64(r.size)), 16<<10)
-		for at := uint64(0); at < r.size && len(stubs) < maxStubs; {
+		for at := uint64(0); at < r.size && left > 0; {
 			ahead, err := code.Peek(int(min(longest, r.size-at)))
 			if err != nil {
-				return nil, err
+				return err
 			}
 			step := arch.stubAlign
 			if s, ok := arch.stub(ahead, r.vaddr+at); ok {
-				stubs, step = append(stubs, s), int(s.size)
+				visit(s)
+				step, left = int(s.size), left-1
 			}
 			_, _ = code.Discard(step) // it fails only at the end
 			at += uint64(step)
 		}
 	}
-	return stubs, nil
+	return nil
 }
 
 // eachRelocation streams a table, which in a large program has a million entries.

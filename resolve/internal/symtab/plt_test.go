@@ -109,7 +109,8 @@ func TestTailJumpOfAArch64(t *testing.T) {
 func TestStubWithBNDPrefix(t *testing.T) {
 	code := []byte(endbr64 + "\xf2\xff\x25\x00\x10\x00\x00\x0f\x1f\x44\x00\x00")
 	arch, _ := architectureOf(&elf.File{FileHeader: elf.FileHeader{Class: elf.ELFCLASS64, Machine: elf.EM_X86_64}})
-	stubs, err := arch.decodeStubs([]region{{bytes.NewReader(code), 0x20, 16}})
+	var stubs []stub
+	err := arch.eachStub([]region{{bytes.NewReader(code), 0x20, 16}}, func(s stub) { stubs = append(stubs, s) })
 	if err != nil || len(stubs) != 1 || stubs[0].slot != 0x102b || stubs[0].size != 16 {
 		t.Errorf("got %+v, %v", stubs, err)
 	}

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"maps"
 	"slices"
+
+	"github.com/proffs/proffs/resolve/internal/spill"
 )
 
 func isVDSO(dynamic *elfSymbols) bool {
@@ -11,15 +13,15 @@ func isVDSO(dynamic *elfSymbols) bool {
 	return dynamic != nil && dynamic.count < maxSymbols && bytes.Contains(dynamic.strings.Slice(0, maxStrings), []byte("\x00linux-vdso.so.1\x00"))
 }
 
-// jumpTargets names the bodies of the vdso's functions. The vdso is stripped,
+// addJumpTargets names the bodies of the vdso's functions. The vdso is stripped,
 // and some kernels export only a wrapper that jumps to a static function. That
 // function takes the wrapper's name if the wrapper always jumps to its start, no
 // other wrapper does, and an FDE gives its size.
-func (l *loader) jumpTargets() (bodies []entry) {
+func (l *loader) addJumpTargets(bodies *spill.Sorter[entry]) {
 	const maxWrapper, maxFunctions = 64, 1000
 	arch, ok := architectureOf(l.file)
 	if !ok || l.functions.Len() > maxFunctions {
-		return nil
+		return
 	}
 	all := l.functions.Slice(0, maxFunctions)
 	wrappers := map[uint64][]entry{}
@@ -39,8 +41,7 @@ func (l *loader) jumpTargets() (bodies []entry) {
 		body := wrappers[target][0].lentTo(target, size)
 		overlaps := func(e entry) bool { return e.start < body.end() && body.start < e.end() }
 		if ok && len(wrappers[target]) == 1 && !slices.ContainsFunc(all, overlaps) {
-			bodies = append(bodies, body)
+			bodies.Add(body)
 		}
 	}
-	return bodies
 }

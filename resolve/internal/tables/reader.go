@@ -1,9 +1,9 @@
 package tables
 
 import (
-	"cmp"
 	"debug/elf"
 	"errors"
+	"fmt"
 	"maps"
 	"sync"
 	"time"
@@ -142,8 +142,11 @@ func (r *Reader) read(b, debug *elffile.File, target debugfile.Target) (*Tables,
 		t.loadUnwind(b.File, debugELF)
 		t.Shapes = shapes.NewReader(t.Arch, t.Segments, t.Symbols, b.Entry)
 	}
-	if err := cmp.Or(b.ReadError(), t.arrays.Err()); err != nil {
+	if err := b.ReadError(); err != nil {
 		return nil, err
+	}
+	if err := t.arrays.Err(); err != nil {
+		return nil, fmt.Errorf("%w, or raise the setting memory", err)
 	}
 	if debug.ReadError() != nil {
 		return r.read(b, nil, target)
