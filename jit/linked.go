@@ -15,7 +15,7 @@ func (p *Process) attachLinked(added []Mapping) {
 		return
 	}
 	var program Mapping
-	if program, p.programSeen = procfile.NewProcess(p.target).Program(code.List(p.seen)); !p.programSeen {
+	if program, p.programSeen = procfile.NewProcess(p.target).Program(oneOfEachRun(p.seen.AddedSince(nil))); !p.programSeen {
 		return
 	}
 	for i, runtime := range p.runtimes {

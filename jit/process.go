@@ -2,6 +2,7 @@ package jit
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -69,7 +70,7 @@ func (p *Process) CatchUp(maps Mappings, exited bool) (late bool, again time.Dur
 		return false, 0
 	}
 	// An exiting process shows no mappings, and its last samples need those that it had.
-	if added := slices.Collect(maps.AddedSince(p.seen)); len(added) > 0 {
+	if added := oneOfEachRun(maps.AddedSince(p.seen)); len(added) > 0 {
 		p.seen = maps
 		p.detect(added)
 	}
@@ -91,6 +92,17 @@ func (p *Process) CatchUp(maps Mappings, exited bool) (late bool, again time.Dur
 	}
 	p.explainUnknown()
 	return late, again
+}
+
+// oneOfEachRun lists mappings, but only the first of anonymous ones in a row. The others tell a runtime no more, and the
+// child of a fork may begin with thousands.
+func oneOfEachRun(maps iter.Seq[Mapping]) (list []Mapping) {
+	for m := range maps {
+		if m.Path != "" || len(list) == 0 || list[len(list)-1].Path != "" {
+			list = append(list, m)
+		}
+	}
+	return list
 }
 
 func (p *Process) detect(added []Mapping) {

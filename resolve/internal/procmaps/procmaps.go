@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -50,7 +51,7 @@ func IsMemfd(path string) bool { return strings.HasPrefix(path, "/memfd:") }
 // Read returns a process's executable mappings, from /proc. It may block, and may be called from any goroutine.
 func Read(pid jit.PID) ([]Mapping, error) {
 	regions, err := read(pid, true)
-	var found []Mapping
+	found := slices.Grow([]Mapping(nil), len(regions))
 	for _, r := range regions {
 		found = append(found, r.Mapping)
 	}
