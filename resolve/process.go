@@ -16,10 +16,12 @@ import (
 type Process struct {
 	resolver     *Resolver
 	space        space.Space
+	counted      int // its part of Resolver.spaceBytes
 	code         lookup.Process
 	view         lookup.View // kept here so that Resolve allocates nothing
 	worker       *worker.Worker
 	sampled      bool
+	exited       bool
 	namesThreads bool
 
 	// Ancestors is set before the first sample, if at all.
@@ -72,8 +74,17 @@ func (p *Process) Map(m Mapping, at Time) {
 		}
 	}
 	p.space.NoteReplaced(mapped, p.code.PID)
+	before := p.space.Bytes()
 	p.space = p.space.With(mapped)
+	p.count(max(p.counted+p.space.Bytes()-before, 0)) // what a fork inherited is counted for its parent
 	p.detectRuntime(&mapped)
+}
+
+func (p *Process) count(bytes int) {
+	if !p.exited { // a record may come after the exit of a process that was taken for gone
+		p.resolver.spaceBytes += bytes - p.counted
+		p.counted = bytes
+	}
 }
 
 // SetOwner says which user will see the process's samples, so that they get no name from a file that is closed to that
@@ -84,6 +95,7 @@ func (p *Process) SetOwner(uid uint32) (allowed bool) { return p.code.User.SetOw
 // time. Mappings recorded since then are newer, and stay.
 func (p *Process) Adopt(maps []Mapping, readFrom Time) {
 	p.space = p.space.Reread(p.resolver.images, maps, readFrom)
+	p.count(p.space.Bytes()) // it shares none with its parent now
 	for m := range p.space.All() {
 		p.detectRuntime(m)
 	}
@@ -142,7 +154,11 @@ func (p *Process) Refresh() (finished func() bool) {
 }
 
 // Exit says that the process has exited or exec'd. Its files are closed once its waiting samples are done.
-func (p *Process) Exit() { p.resolver.queue.Exit(p.worker, p.space) }
+func (p *Process) Exit() {
+	p.count(0)
+	p.exited = true
+	p.resolver.queue.Exit(p.worker, p.space)
+}
 
 // JIT returns the process's runtime, or nil if none has been seen. It may be called from any goroutine, and only
 // Report, Hurried, Code, Loads and Bytes may be used.

@@ -51,6 +51,8 @@ type Resolver struct {
 	refiner  *refine.Refiner
 	runtimes *generated.Runtimes
 	queue    *worker.Queue
+
+	spaceBytes int // of the live processes' mappings
 }
 
 // New returns a Resolver.
@@ -116,8 +118,8 @@ func (r *Resolver) Improve(detail Detail) []Pending { return r.refiner.Improve(d
 func (r *Resolver) Poll(detail Detail) []Pending { return r.refiner.Poll(detail >= Lines) }
 
 // Tidy does the periodic work. It drops the tables of the images that have been unused longest, and then moves those in use
-// to a temporary file, until about nativeBudget bytes remain. It sets the bytes that all runtimes' names may take. It returns the bytes held for both.
-// Call it once a second.
+// to a temporary file, until about nativeBudget bytes remain. It sets the bytes that all runtimes' names may take. It returns
+// the bytes held for both, and for the processes' mappings. Call it once a second.
 func (r *Resolver) Tidy(nativeBudget, jitBudget int) int {
 	r.runtimes.Budget.SetLimit(jitBudget)
 	r.queue.SetLimit(nativeBudget)
@@ -125,7 +127,7 @@ func (r *Resolver) Tidy(nativeBudget, jitBudget int) int {
 	r.kernel.CheckModules(now)
 	r.refiner.StartBackground()
 	fixed := r.kernel.Bytes() + r.queue.Bytes() + r.refiner.Trim(now, nativeBudget)
-	return fixed + r.images.Evict(now, max(nativeBudget-fixed, nativeBudget/2)) + r.runtimes.Budget.Used()
+	return fixed + r.images.Evict(now, max(nativeBudget-fixed, nativeBudget/2)) + r.runtimes.Budget.Used() + r.spaceBytes
 }
 
 // ReadKernelNames returns once they have been read, so that no sample has to wait for them. It may be called from any

@@ -76,3 +76,30 @@ func TestALoadedImageDoesNotHoldAnExitedProcess(t *testing.T) {
 		t.Error("no image is loaded")
 	}
 }
+
+func TestMappingsAreCountedOnceUntilTheirProcessExits(t *testing.T) {
+	const count, page = 1000, 4096
+	r := New(Config{})
+	defer r.Close()
+	held := func() int { return r.Tidy(1<<30, 1<<30) }
+	mapAt := func(p *Process, i uint64) {
+		p.Map(Mapping{Start: i * page, End: (i + 1) * page, Path: "/lib/a.so", Inode: 1}, 1)
+	}
+	before, parent := held(), r.NewProcess(1, 0)
+	for i := range uint64(2 * count) {
+		mapAt(parent, i%count)
+	}
+	each := (held() - before) / count
+	if each < 100 || each > 400 {
+		t.Errorf("a mapping counts for %d bytes", each)
+	}
+	child := parent.Fork(2, 2)
+	if mapAt(child, count); held() != before+(count+1)*each {
+		t.Errorf("with one more in a child they take %d bytes, at %d each", held()-before, each)
+	}
+	child.Exit()
+	parent.Exit()
+	if mapAt(child, count+1); held() != before {
+		t.Errorf("%d bytes are left", held()-before)
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"math"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/proffs/proffs/jit"
 	"github.com/proffs/proffs/resolve/internal/elffile"
@@ -22,6 +23,9 @@ type Mapping struct {
 
 	serial uint64 // larger than that of any mapping that was added to a space before
 }
+
+// imageBytes includes a path.
+const imageBytes = int(unsafe.Sizeof(images.Mapped{})) + 64
 
 var lastSerial atomic.Uint64
 
@@ -88,6 +92,14 @@ func (s Space) End() (end uint64) {
 		end = n.End
 	}
 	return end
+}
+
+// Bytes estimates its memory, without that of the images that samples have needed.
+func (s Space) Bytes() int {
+	if s.root == nil {
+		return 0
+	}
+	return int(s.root.size)*int(unsafe.Sizeof(node{})+unsafe.Sizeof(Mapping{})) + int(s.root.files)*imageBytes
 }
 
 // HasFileCode reports whether a range overlaps a file's code, or what may be a copy of that.

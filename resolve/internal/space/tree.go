@@ -7,19 +7,28 @@ import "math/rand/v2"
 type node struct {
 	*Mapping
 	left, right *node
-	size        int
+	size, files int32  // the mappings in the tree, and those with an Image
 	newest      uint64 // the largest serial in the tree
 }
 
 func newNode(left *node, m *Mapping, right *node) *node {
-	return &node{m, left, right, left.len() + 1 + right.len(), max(left.newestSerial(), m.serial, right.newestSerial())}
+	n := &node{m, left, right, 1, 0, m.serial}
+	if m.Image != nil {
+		n.files = 1
+	}
+	for _, child := range [...]*node{left, right} {
+		if child != nil {
+			n.size, n.files, n.newest = n.size+child.size, n.files+child.files, max(n.newest, child.newest)
+		}
+	}
+	return n
 }
 
 func (n *node) len() int {
 	if n == nil {
 		return 0
 	}
-	return n.size
+	return int(n.size)
 }
 
 func (n *node) newestSerial() uint64 {
