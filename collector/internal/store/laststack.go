@@ -7,7 +7,7 @@ import (
 
 const (
 	lastStackSlots = 32
-	maxLastFrames  = 256
+	maxLastFrames  = 1024
 )
 
 // lastStacks has the latest stack of each thread, since the next one mostly has the same outer frames. A node's parent

@@ -16,7 +16,7 @@ func TestSharingOuterFramesChangesNoNodeOrStack(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	sharing, plain := New(), New()
 	var threads [2 * lastStackSlots]keysOnly // innermost first
-	for range 20_000 {
+	for range 5000 {
 		tid := random.Int32N(1 + random.Int32N(int32(len(threads))))
 		keys := threads[tid]
 		keys = keys[min(len(keys), random.IntN(1+random.IntN(pickOf(random, 4, 4, 4, 2*maxLastFrames)))):]

@@ -63,6 +63,16 @@ func (v *Moves) Due(at jit.Time) bool {
 	return due != 0 && int64(at) >= due
 }
 
+// Overlap reports whether Over may return anything for a file's mapping.
+func (v *Moves) Overlap(file *space.Mapping) bool {
+	if moved := v.moved.Load(); moved != nil {
+		for range moved.Overlapping(file.Start, file.End) {
+			return true
+		}
+	}
+	return false
+}
+
 // Over returns the memory that had been moved over an address of a file's mapping by the given time, or nil.
 func (v *Moves) Over(file *space.Mapping, address uint64, at jit.Time) *space.Mapping {
 	if moved := v.moved.Load(); moved != nil {

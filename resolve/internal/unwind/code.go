@@ -1,6 +1,6 @@
 // Package unwind turns the registers and copied stack of a sample into frames.
 //
-// A walk does no I/O and takes no lock: it is a function of the Sample, the architecture, and the answers of a Code.
+// A walk does no I/O: it is a function of the Sample, the architecture, and the answers of a Code.
 // It pushes the kernel's frames, and then finds the user's in one of two ways. With registers, it applies each
 // frame's rules to the copied bytes, and past their end goes on along the kernel's chain of frame pointers. Without
 // registers it has only that chain.

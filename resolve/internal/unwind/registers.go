@@ -61,6 +61,9 @@ func (w *Walker) unwindOnce() Ending {
 			}
 			return end
 		}
+		if s.Source == steps.Table {
+			w.leaveKnownFrames()
+		}
 	}
 }
 

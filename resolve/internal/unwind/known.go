@@ -1,0 +1,44 @@
+package unwind
+
+import (
+	"github.com/proffs/proffs/resolve/internal/cfi"
+	"github.com/proffs/proffs/resolve/internal/sites"
+	"github.com/proffs/proffs/resolve/internal/steps"
+)
+
+// KnownCode is a Code that can answer for a whole mapping at once.
+type KnownCode interface {
+	// KnownAround is given an address that UserAt has just found in a file. It returns the sites that UserAt would call
+	// Native in that mapping, unless they are Appended, or false if each address must be asked for.
+	KnownAround(address uint64) (sites.Mapped, bool)
+}
+
+// leaveKnownFrames follows a frame that has been left by its table. It goes on for as long as the callers are in the
+// same mapping, have been seen before, and need nothing but their tables. Most frames do, and take a fraction of the
+// time of visit and step here. Any other frame is left as it was found, for those.
+func (w *Walker) leaveKnownFrames() {
+	code, ok := w.Code.(KnownCode)
+	d := &w.doubt
+	if !ok || w.exact || w.splicing || w.looseSP || w.underCopy != 0 || !d.started || !d.hasTable || d.from != 0 {
+		return
+	}
+	known, ok := code.KnownAround(w.callSite)
+	if !ok {
+		return
+	}
+	known.Lock()
+	defer known.Unlock()
+	a := w.Arch
+	for len(w.Stack.Sites) < w.depth && w.regs.Has(a.FP) {
+		site := known.At(CallSite(w.regs.Value[a.PC], false))
+		if site == nil {
+			return
+		}
+		s := sites.StepsOf(site)
+		if s.Source != steps.Table || s.Root || s.Raises || s.Assumed || s.Appended || s.Go != nil ||
+			s.Calling.Arch() != a || s.Calling.Signal() || s.Calling.Step(&w.regs, w.bytes) != cfi.Caller {
+			return
+		}
+		w.Stack.Sites = append(w.Stack.Sites, site)
+	}
+}
