@@ -91,6 +91,16 @@ func (p *Process) Hurried() bool {
 	})
 }
 
+// Settled reports whether a runtime that is Calm can wait as long as one whose frames BPF has copied.
+//
+// Deprecated: plumbing between proffs's own packages.
+func (p *Process) Settled() bool {
+	return slices.ContainsFunc(p.found.Load().sources, func(source code.Source) bool {
+		settler, ok := source.(code.Settler)
+		return ok && settler.Settled()
+	})
+}
+
 // Code lists, by address, the code known to be there now, or at exit.
 func (p *Process) Code() []Region {
 	if source, ok := p.best(); ok {

@@ -195,6 +195,12 @@ func (e *Engine) recordings(yield func(*ingest.Recording) bool) {
 
 // drain applies all records that are certain to be in order, and whatever other goroutines have finished.
 func (e *Engine) drain() {
+	e.applyRecords()
+	e.pipeline.Deliver()
+}
+
+// applyRecords is drain, but leaves the deferred samples where they are.
+func (e *Engine) applyRecords() {
 	until := perf.Now() - perf.Time(sampler.WriteLag)
 	for s := range e.samplers {
 		e.streams = append(e.streams, s.Streams()...)
@@ -203,7 +209,6 @@ func (e *Engine) drain() {
 	e.pipeline.BeginDrain(until)
 	e.merger.Drain(e.streams, until, e.apply)
 	e.pipeline.Advance(until)
-	e.pipeline.Deliver()
 }
 
 func (e *Engine) apply(stream sampler.Stream, at perf.Time) {

@@ -60,8 +60,22 @@ func (l *Loop) Iterate() (sleep time.Duration) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	defer e.guard.Recover(func() { sleep = pace.Busy })
-	e.drain()
+	e.applyRecords()
 	now := time.Now()
+	sleep, postponed := l.pacer.Postpone(&p.Activity, now)
+	if !postponed {
+		sleep = l.finishDrain(now)
+	}
+	idle := sleep > pace.NewCode
+	for s := range e.samplers {
+		sleep = min(sleep, s.Tick(now, idle))
+	}
+	return sleep
+}
+
+func (l *Loop) finishDrain(now time.Time) (sleep time.Duration) {
+	e, p := l.engine, l.engine.pipeline
+	p.Deliver()
 	if now.Sub(l.keptAt) >= housekeepingPause || l.keptFor != e.settings.Memory {
 		l.keptFor = e.settings.Memory
 		l.housekeep(now)
@@ -69,10 +83,6 @@ func (l *Loop) Iterate() (sleep time.Duration) {
 	l.adoptRebuilds()
 	sleep = l.pacer.Sleep(p.Activity, p.Dormant(), now)
 	p.Activity = pace.Activity{}
-	idle := sleep > pace.NewCode
-	for s := range e.samplers {
-		sleep = min(sleep, s.Tick(now, idle))
-	}
 	return sleep
 }
 

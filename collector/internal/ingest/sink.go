@@ -32,6 +32,7 @@ func (s *Sink) Add(from Origin, sample *resolve.Sample, weight Weight) {
 		p.store(&e, &p.stack)
 	default:
 		p.Activity.Deferred(s.Interval, urgencyOf(from, sample))
+		p.Activity.DeferredBytes += len(sample.Stack) + len(sample.Walked)
 		p.storeLater(e, sample)
 	}
 }
@@ -42,7 +43,7 @@ func urgencyOf(from Origin, sample *resolve.Sample) pace.Urgency {
 		return pace.Losing
 	case !from.Process.Code.Calm():
 		return pace.Changing
-	case len(sample.Walked) == 0:
+	case len(sample.Walked) == 0 && (runtime == nil || !runtime.Settled()):
 		return pace.Stable
 	}
 	return pace.Walked

@@ -43,13 +43,18 @@ const (
 	walkedBatch = 50
 	// idleSamples is the most that one drain finds on an idle machine.
 	idleSamples = 3
+	// maxPostponedBytes is under the least that the queue of deferred samples holds.
+	maxPostponedBytes = 1 << 20
 )
 
 // Activity is what the drains have found since the engine last chose a sleep.
 type Activity struct {
 	Samples int
-	Tracked bool // there was a record of a process
+	Tracked bool // there was a record of a process, other than a Minor one
+	Minor   bool // there was one that is no reason to name samples sooner, as when a JVM's code cache grows
 	NewCode bool // a process started, or mapped a file
+	// DeferredBytes is the size of the stacks that have been copied to be named later.
+	DeferredBytes int
 
 	polled  bool          // there was a sample of a counter that does not wake the engine for a process's first
 	losing  bool          // a deferred sample was of that urgency
@@ -98,6 +103,32 @@ func (a *Activity) IsIdle() bool { return a.Samples <= idleSamples }
 type Pacer struct {
 	jitSleep                             time.Duration
 	hurriedUntil, jitUntil, newCodeUntil time.Time
+
+	batchEnd time.Time // when the deferred samples are next to be named; zero if there have been none
+	minorAt  time.Time
+}
+
+// Postpone is for a drain that has come before the end of a runtime's batch. If it has found no reason to hurry, its
+// samples can wait as if it had not come: Postpone then returns the time until the next drain, and seen goes on growing.
+// Waking a runtime's worker for a few samples costs nearly as much as for a whole batch.
+func (p *Pacer) Postpone(seen *Activity, now time.Time) (sleep time.Duration, postponed bool) {
+	left := p.batchEnd.Sub(now)
+	if left < NewCode || seen.Tracked || seen.DeferredBytes > maxPostponedBytes || seen.drainIn != 0 && seen.drainIn < p.jitSleep {
+		return 0, false
+	}
+	sleep, seen.Minor = p.spaceOut(left, seen.Minor, now), false
+	return sleep, true
+}
+
+// spaceOut shortens a sleep while minor records come in a stream. Any record ends a longer one.
+func (p *Pacer) spaceOut(sleep time.Duration, minor bool, now time.Time) time.Duration {
+	if minor {
+		if now.Sub(p.minorAt) < 2*NewCode {
+			sleep = min(sleep, NewCode)
+		}
+		p.minorAt = now
+	}
+	return sleep
 }
 
 // Sleep returns that time. dormant says that nothing can change without a record.
@@ -126,7 +157,10 @@ func (p *Pacer) Sleep(seen Activity, dormant bool, now time.Time) time.Duration 
 		sleep = min(sleep, p.jitSleep)
 	}
 	if now.Before(p.hurriedUntil) {
-		return Hurried
+		sleep = Hurried
 	}
-	return sleep
+	if p.batchEnd = (time.Time{}); seen.drainIn != 0 {
+		p.batchEnd = now.Add(sleep)
+	}
+	return p.spaceOut(sleep, seen.Minor, now)
 }

@@ -56,3 +56,50 @@ func TestHurryEndsWithNoLongSleep(t *testing.T) {
 		t.Errorf("between two samples it sleeps for %v, want %v", got, JIT)
 	}
 }
+
+func TestAnEarlyDrainKeepsToTheBatchUnlessItFindsReasonToHurry(t *testing.T) {
+	const early = 100 * time.Millisecond
+	with := func(seen Activity, urgency Urgency) Activity {
+		seen.Samples = 20
+		seen.Deferred(10*time.Millisecond, urgency)
+		return seen
+	}
+	walked := with(Activity{}, Walked)
+	for name, c := range map[string]struct {
+		before, seen Activity
+		after, want  time.Duration // want is 0 if it is not postponed
+	}{
+		"nothing yet":          {walked, Activity{}, early, Notified - early},
+		"a growing code cache": {walked, with(Activity{Minor: true}, Walked), early, Notified - early},
+		"the end of the batch": {walked, walked, Notified - time.Millisecond, 0},
+		"a thread's exit":      {walked, with(Activity{Tracked: true}, Walked), early, 0},
+		"a less stable JVM":    {walked, with(Activity{}, Stable), early, 0},
+		"another JIT":          {walked, with(Activity{}, Changing), early, 0},
+		"lost names":           {walked, with(Activity{}, Losing), early, 0},
+		"deep stacks":          {walked, with(Activity{DeferredBytes: 2 << 20}, Walked), early, 0},
+		"only native code":     {Activity{Samples: 20}, Activity{Minor: true}, early, 0},
+	} {
+		var p Pacer
+		p.Sleep(c.before, false, epoch)
+		if got, postponed := p.Postpone(&c.seen, epoch.Add(c.after)); got != c.want || postponed != (c.want != 0) {
+			t.Errorf("%s: %v, %v; want %v", name, got, postponed, c.want)
+		}
+	}
+}
+
+func TestAStreamOfMinorRecordsDoesNotWakeForEach(t *testing.T) {
+	var p Pacer
+	seen := Activity{Samples: 20}
+	seen.Deferred(10*time.Millisecond, Walked)
+	p.Sleep(seen, false, epoch)
+	for _, c := range []struct {
+		at    time.Duration
+		minor bool
+		want  time.Duration
+	}{{100, true, 400}, {101, true, 15}, {116, true, 15}, {131, false, 369}, {200, true, 300}} {
+		seen.Minor = seen.Minor || c.minor
+		if got, _ := p.Postpone(&seen, epoch.Add(c.at*time.Millisecond)); got != c.want*time.Millisecond {
+			t.Errorf("at %d ms it sleeps for %v, want %d ms", c.at, got, c.want)
+		}
+	}
+}

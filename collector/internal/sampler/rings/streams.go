@@ -109,12 +109,14 @@ func (r *trackerStream) Poll() (perf.Time, bool) {
 
 func (r *trackerStream) Apply() {
 	s, p, record := r.sampler, r.sampler.pipeline, r.record
-	at := record.Time()
-	p.Activity.Tracked = true
+	at, minor := record.Time(), false
+	defer func() { p.Activity.Tracked, p.Activity.Minor = p.Activity.Tracked || !minor, p.Activity.Minor || minor }()
 	switch record.Type() {
 	case unix.PERF_RECORD_MMAP2:
 		if m, ok := record.Mmap(); ok {
 			p.Processes.Map(m, at)
+			process := p.Processes.Find(m.PID) // nil outside our namespace
+			minor = process == nil || m.Inode == 0 && process.Code.Calm()
 			p.Activity.NewCode = p.Activity.NewCode || m.PID > 0 && m.Inode != 0
 			s.changed(m.PID, m.Inode != 0)
 		}
