@@ -20,9 +20,14 @@ func TestSharingOuterFramesChangesNoNodeOrStack(t *testing.T) {
 		tid := random.Int32N(1 + random.Int32N(int32(len(threads))))
 		keys := threads[tid]
 		keys = keys[min(len(keys), random.IntN(1+random.IntN(pickOf(random, 4, 4, 4, 2*maxLastFrames)))):]
-		for range random.IntN(pickOf(random, 3, 3, 3, 3, 3, 3, 3, maxLastFrames)) {
-			keys = slices.Insert(slices.Clip(keys), 0, Key(random.IntN(3)))
+		inner := make(keysOnly, random.IntN(3))
+		if len(keys) < maxLastFrames && random.IntN(100) == 0 {
+			inner = make(keysOnly, random.IntN(2*maxLastFrames))
 		}
+		for i := range inner {
+			inner[i] = Key(random.IntN(3))
+		}
+		keys = slices.Concat(inner, keys)
 		if threads[tid] = keys; len(keys) == 0 {
 			continue
 		}
