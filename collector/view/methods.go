@@ -79,32 +79,20 @@ func (v View) neighbours(m Match, outwards int) []CallRow {
 
 // Images returns a row for each image that samples were taken in.
 func (v View) Images() []ImageRow {
-	q := v.query()
-	f := q.frames()
-	methods := newTally[store.MethodID](f.methodCount())
-	for leaf, weight := range q.byLeaf().all {
-		methods.add(f.site(leaf).innermost.method(), weight)
-	}
 	var images grouping[string, ImageRow]
-	for method, weight := range methods.all {
-		path, _ := f.names(method)
-		images.row(path, ImageRow{Path: path, Other: path == OtherName}).add(weight)
+	for _, s := range sumOf[imageSums](v.query()) {
+		images.row(s.image, ImageRow{Path: s.image, Other: s.image == OtherName}).add(s.Weight)
 	}
 	return images.rows
 }
 
 // Tiers returns a row for each tier that samples were taken in.
 func (v View) Tiers() []TierRow {
-	q := v.query()
-	tiers := newTally[uint32](1 << tierBits)
-	for leaf, weight := range q.byLeaf().all {
-		tiers.add(uint32(q.Locations.At(leaf).Tier), weight)
+	var tiers grouping[Tier, TierRow]
+	for _, s := range sumOf[imageSums](v.query()) {
+		tiers.row(s.tier, TierRow{Tier: s.tier, Other: s.tier == NoTier}).add(s.Weight)
 	}
-	var rows []TierRow
-	for tier, weight := range tiers.all {
-		rows = append(rows, TierRow{weight, Tier(tier), Tier(tier) == NoTier})
-	}
-	return rows
+	return tiers.rows
 }
 
 // Lines returns a row for each source line that samples were taken on. A wait counts on the line where its thread left

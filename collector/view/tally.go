@@ -88,6 +88,14 @@ func addByStack(weights []Weight, rows []store.Row) {
 	}
 }
 
+func (q *query) byLeaf() *tally[store.LocationID] {
+	leaves := newTally[store.LocationID](q.Locations.Len())
+	for stack, weight := range q.byStack().all {
+		leaves.weights[q.Leaf(stack)].add(weight)
+	}
+	return leaves.inOrder()
+}
+
 // grouping builds rows that are told apart by a key.
 type grouping[Key comparable, Row any] struct {
 	rows []Row

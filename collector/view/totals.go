@@ -50,25 +50,52 @@ func (m methodSums) plus(q *query) methodSums {
 	return sums
 }
 
-// leafSums is the weights by innermost location.
-type leafSums []Weight
+// imageSums is the weights by the image and the tier of the innermost frame.
+type imageSums []imageWeight
 
-func (l leafSums) Bytes() int { return len(l) * int(unsafe.Sizeof(Weight{})) }
-
-func (l leafSums) plus(q *query) leafSums {
-	sums := make(leafSums, q.Locations.Len())
-	copy(sums, l)
-	if q.sparse {
-		q.scan(func(row *store.Row, _ bool) { sums[q.Leaf(row.Stack)].add(weightOf(row)) })
-		return sums
-	}
-	for stack, weight := range q.byStack().all {
-		sums[q.Leaf(stack)].add(weight)
-	}
-	return sums
+type imageWeight struct {
+	Weight
+	imageTier
 }
 
-// byLeaf returns a tally that must not be added to.
-func (q *query) byLeaf() *tally[store.LocationID] {
-	return (&tally[store.LocationID]{weights: sumOf[leafSums](q)}).inOrder()
+type imageTier struct {
+	image string
+	tier  Tier
+}
+
+func (s imageSums) Bytes() int { return cap(s) * int(unsafe.Sizeof(imageWeight{})) }
+
+func (s imageSums) plus(q *query) imageSums {
+	var sums grouping[imageTier, imageWeight]
+	for _, w := range s {
+		sums.row(w.imageTier, w)
+	}
+	f := q.frames()
+	rowOf := make([]int32, f.methodCount()<<tierBits) // by code, plus one
+	add := func(code frameCode, weight Weight) {
+		if rowOf[code] == 0 {
+			image, _ := f.names(code.method())
+			key := imageTier{image, code.tier()}
+			sums.row(key, imageWeight{imageTier: key})
+			rowOf[code] = int32(sums.at[key]) + 1
+		}
+		sums.rows[rowOf[code]-1].add(weight)
+	}
+	if !q.sparse {
+		for leaf, weight := range q.byLeaf().all {
+			add(f.site(leaf).innermost, weight)
+		}
+		return sums.rows
+	}
+	var leaves []store.LocationID
+	q.scanRuns(func(rows []store.Row, _ bool) {
+		leaves = leaves[:0]
+		for i := range rows { // a loop of its own, so that its cache misses overlap
+			leaves = append(leaves, q.Leaf(rows[i].Stack))
+		}
+		for i, leaf := range leaves {
+			add(f.site(leaf).innermost, weightOf(&rows[i]))
+		}
+	})
+	return sums.rows
 }

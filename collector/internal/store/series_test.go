@@ -34,7 +34,6 @@ func summedTables() []func(view.View) []string {
 		func(v view.View) []string { return []string{fmt.Sprintf("%+v", v.Summary())} },
 		func(v view.View) []string { return sorted(v.Methods()) },
 		func(v view.View) []string { return slices.Concat(sorted(v.Images()), sorted(v.Tiers())) },
-		func(v view.View) []string { return slices.Concat(sorted(v.Functions()), sorted(v.Lines())) },
 		func(v view.View) []string {
 			return slices.Concat(sorted(v.Processes()), sorted(v.Programs()), sorted(v.Cgroups()))
 		},

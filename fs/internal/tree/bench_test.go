@@ -38,7 +38,9 @@ func costOf(b *testing.B, work func()) cost {
 	debug.FreeOSMemory()
 	before, start := now(), time.Now()
 	work()
-	wall, after := time.Since(start), now()
+	wall := time.Since(start)
+	time.Sleep(2 * time.Millisecond) // the kernel adds up another thread's time only at a tick, or when it stops running
+	after := now()
 	return cost{after.cpu - before.cpu, wall, after.allocated - before.allocated}
 }
 
