@@ -60,7 +60,8 @@ func (s Sync) DoAfterDrain(work func()) {
 // itself, so one whose files hang does not cost the samples of a merely busy one their names.
 func (s Sync) Samples(timeout time.Duration) {
 	p, asked := s.pipeline, perf.Now()
-	time.Sleep(sampler.WriteLag)
+	s.Drain() // of the earlier records, while the last are written
+	time.Sleep(sampler.WriteLag - time.Duration(perf.Now()-asked))
 	var drained perf.Time // by then, /proc has been asked about the processes of all those samples
 	inTime := s.await(timeout, func() bool {
 		if drained == 0 {

@@ -4,7 +4,10 @@
 // process may exit before its files have been opened, and a runtime may free code before it has been read.
 package pace
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // The sleeps, shortest first.
 const (
@@ -41,6 +44,8 @@ const (
 	stableBatch = 10
 	// walkedBatch is the same for samples that have brought their runtime's frames with them.
 	walkedBatch = 50
+	// notifiedBatch is how many samples of known code one CPU may gather. A reader has to wait while those are unwound.
+	notifiedBatch = 100
 	// idleSamples is the most that one drain finds on an idle machine.
 	idleSamples = 3
 	// maxPostponedBytes is under the least that the queue of deferred samples holds.
@@ -56,15 +61,20 @@ type Activity struct {
 	// DeferredBytes is the size of the stacks that have been copied to be named later.
 	DeferredBytes int
 
-	polled  bool          // there was a sample of a counter that does not wake the engine for a process's first
+	readIn  time.Duration // how soon more samples like these must be read; 0 if there were none
 	losing  bool          // a deferred sample was of that urgency
 	drainIn time.Duration // how soon more samples like the deferred ones must be read; 0 if there were none
 }
 
-// Sampled notes a sample. notifies says that its counter wakes the engine for the first of each process.
-func (a *Activity) Sampled(notifies bool) {
+// Sampled notes a sample. interval is the time between its CPU's samples, if that is known. notifies says that its counter
+// wakes the engine for the first of each process.
+func (a *Activity) Sampled(interval time.Duration, notifies bool) {
+	sleep := Busy
+	if notifies {
+		sleep = min(max(notifiedBatch*interval, Busy), Notified)
+	}
 	a.Samples++
-	a.polled = a.polled || !notifies
+	a.readIn = min(cmp.Or(a.readIn, sleep), sleep)
 }
 
 // Urgency is how soon a sample that waits for its runtime may lose its names.
@@ -106,6 +116,17 @@ type Pacer struct {
 
 	batchEnd time.Time // when the deferred samples are next to be named; zero if there have been none
 	minorAt  time.Time
+
+	samples int // since askedAt
+	askedAt time.Time
+}
+
+// HasBeenIdle reports whether there have been next to no samples since the last call. One drain does not tell that, as it
+// may come straight after another.
+func (p *Pacer) HasBeenIdle(now time.Time) bool {
+	idle := time.Duration(p.samples)*Idle/idleSamples <= now.Sub(p.askedAt)
+	p.samples, p.askedAt = 0, now
+	return idle
 }
 
 // Postpone is for a drain that has come before the end of a runtime's batch. If it has found no reason to hurry, its
@@ -133,6 +154,7 @@ func (p *Pacer) spaceOut(sleep time.Duration, minor bool, now time.Time) time.Du
 
 // Sleep returns that time. dormant says that nothing can change without a record.
 func (p *Pacer) Sleep(seen Activity, dormant bool, now time.Time) time.Duration {
+	p.samples += seen.Samples
 	if seen.drainIn != 0 && (seen.drainIn <= p.jitSleep || !now.Before(p.jitUntil)) {
 		p.jitSleep, p.jitUntil = seen.drainIn, now.Add(holdFor)
 	}
@@ -146,10 +168,8 @@ func (p *Pacer) Sleep(seen Activity, dormant bool, now time.Time) time.Duration 
 	switch {
 	case seen.Tracked, now.Before(p.newCodeUntil):
 		sleep = NewCode
-	case !seen.IsIdle() && seen.polled:
-		sleep = Busy
 	case !seen.IsIdle():
-		sleep = Notified
+		sleep = cmp.Or(seen.readIn, Notified)
 	case dormant:
 		sleep = UntilMultiple(Dormant, now)
 	}

@@ -6,8 +6,14 @@ import (
 )
 
 func TestSleepIsAsLongAsNamesAllow(t *testing.T) {
+	sampled := func(hz time.Duration, notifies bool) (seen Activity) {
+		for range 20 {
+			seen.Sampled(time.Second/hz, notifies)
+		}
+		return seen
+	}
 	deferred := func(hz time.Duration, urgencies ...Urgency) Activity {
-		seen := Activity{Samples: 20}
+		seen := sampled(hz, true)
 		for _, urgency := range urgencies {
 			seen.Deferred(time.Second/hz, urgency)
 		}
@@ -20,8 +26,9 @@ func TestSleepIsAsLongAsNamesAllow(t *testing.T) {
 	}{
 		"nothing at all":               {Activity{Samples: 1}, true, Dormant, Dormant},
 		"a sleeping runtime":           {Activity{}, false, Idle, Idle},
-		"native code":                  {Activity{Samples: 20, polled: true}, true, Busy, Dormant},
-		"native code under BPF":        {Activity{Samples: 20}, true, Notified, Dormant},
+		"native code":                  {sampled(99, false), true, Busy, Dormant},
+		"native code under BPF":        {sampled(99, true), true, Notified, Dormant},
+		"the same at a high rate":      {sampled(1000, true), true, Busy, Dormant},
 		"Python under BPF":             {deferred(99, Walked), false, Notified, Notified},
 		"a new thread":                 {Activity{Tracked: true}, true, NewCode, Dormant},
 		"a new program":                {Activity{Tracked: true, NewCode: true}, true, NewCode, NewCode},
@@ -41,6 +48,21 @@ func TestSleepIsAsLongAsNamesAllow(t *testing.T) {
 		if got := p.Sleep(Activity{}, false, now.Add(time.Second)); got != Idle {
 			t.Errorf("%s: a second later sleeps for %v, want %v", name, got, Idle)
 		}
+	}
+}
+
+func TestAShortDrainIsNoSignOfIdleness(t *testing.T) {
+	var p Pacer
+	now := time.Now()
+	p.HasBeenIdle(now)
+	for range 50 {
+		p.Sleep(Activity{Samples: 2}, false, now)
+	}
+	if p.HasBeenIdle(now.Add(time.Second)) {
+		t.Error("100 samples in a second pass for idle")
+	}
+	if p.Sleep(Activity{Samples: 9}, false, now); !p.HasBeenIdle(now.Add(time.Second + Dormant)) {
+		t.Error("three samples a second do not pass for idle")
 	}
 }
 

@@ -51,7 +51,7 @@ type decoded struct {
 
 func (r *sampleStream) Apply() {
 	s, record := r.sampler, r.record
-	s.pipeline.Activity.Sampled(s.capture.BPF)
+	s.pipeline.Activity.Sampled(s.fill.interval, s.capture.BPF)
 	s.fill.add(len(record))
 	switch record.Type() {
 	case unix.PERF_RECORD_SAMPLE:
