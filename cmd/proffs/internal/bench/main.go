@@ -79,6 +79,7 @@ func main() {
 	flag.BoolVar(&b.withPerf, "perf", true, "measure perf too; turn it off to compare two builds of proffs")
 	flag.BoolVar(&b.short, "short", false, "use tiny workloads, only to check that the scenarios work; no effect on tables, again, large, flame, cpus, month and week")
 	flag.DurationVar(&b.soak.length, "soak", 30*time.Minute, "how long soak runs at each setting of memory")
+	flag.IntVar(&b.soak.hz, "soak-hz", 99, "the `rate` at which soak samples; a higher one fills memory sooner")
 	flag.StringVar(&b.soak.inputs, "soak-inputs", "", "keep the large inputs of soak in this `directory`, for the next run")
 	flag.Func("soak-memory", "run soak at this many `MiB` of memory, in place of 64 and 256; may be repeated", func(text string) error {
 		setting, err := strconv.Atoi(text)

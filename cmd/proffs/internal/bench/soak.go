@@ -25,6 +25,7 @@ type soakFlags struct {
 	length   time.Duration
 	settings []int // of memory, in MiB
 	inputs   string
+	hz       int
 }
 
 // soak runs the daemon under a hard limit of 1.25 times its memory, and under every kind of load at once. It fails if the
@@ -97,7 +98,7 @@ func (b *bench) soakAt(memory int, loads [][]string) {
 	cgroup.create(limit << 20)
 	port, free := closedPort()
 	defer free()
-	config := fmt.Sprintf("memory = '%dM'\nretain = '30d'\nretain-bytes = '8G'\n%s[export]\nurl = 'http://127.0.0.1:%d'\n", memory, defaultCounter("hz = 999"), port)
+	config := fmt.Sprintf("memory = '%dM'\nretain = '30d'\nretain-bytes = '8G'\n%s[export]\nurl = 'http://127.0.0.1:%d'\n", memory, defaultCounter(fmt.Sprint("hz = ", b.soak.hz)), port)
 	r := &soakRun{daemon: b.mountAs("", config, cgroup.launcher()...), refusals: map[string]int{}}
 	began := time.Now()
 	failed, fail := context.WithCancelCause(context.Background())
