@@ -96,26 +96,32 @@ func (s *Sessions) Crash() time.Time { return s.past.LastCrash() }
 // Sessions returns the collector's session directory.
 func (c *Collector) Sessions() *Sessions { return c.sessions }
 
-// saveBytes is what a save takes to compress.
-const saveBytes = 4 << 20
+// A save takes so much to compress, and waits so long at most for reports to leave it that.
+const saveBytes, saveWait = 4 << 20, 10 * time.Second
 
 // Save copies all counters, with their history, to a session. The live ones go on untouched.
 func (c *Collector) Save(name string, replace bool) error {
 	if err := c.sessions.CheckName(name, replace); err != nil {
 		return err
 	}
+	// The names come first, as they may take long. The few samples of a wait for memory are named after it.
 	complete := c.engine.AllNames()
+	ready, release := c.engine.Pool().Reserve(saveBytes+c.engine.StoredBytes()/2, saveWait) // a store that is rebuilt meanwhile stays
+	defer release()
+	select {
+	case <-ready:
+	default:
+		<-ready
+		complete = c.engine.AllNames()
+	}
 	saved := c.newSession()
 	snapshots, err := c.engine.Snapshots()
 	if err != nil {
 		return err
 	}
-	working := saveBytes
 	for _, k := range snapshots {
 		saved.Counters = append(saved.Counters, status.Describe(k, c.features, complete))
-		working += k.Samples.Bytes() / 2 // a store that is rebuilt meanwhile stays in memory
 	}
-	defer c.engine.Pool().Occupy(working)()
 	return c.sessions.dir.Save(name, saved, replace, c.engine.Settings().Disk)
 }
 

@@ -71,6 +71,16 @@ func (e *Engine) HasSamples() bool {
 	return false
 }
 
+// StoredBytes adds up the memory of the counters' stores.
+func (e *Engine) StoredBytes() (total int) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, k := range e.counters {
+		total += k.sink.Recording.Bytes()
+	}
+	return total
+}
+
 // WallOffset returns Unix nanoseconds less those of the samples' clock.
 func (e *Engine) WallOffset() int64 {
 	e.mu.Lock()

@@ -34,6 +34,7 @@ const (
 
 	attemptTimeout = 30 * time.Second
 	detailTimeout  = 3 * time.Second // for debug information
+	memoryTimeout  = 2 * time.Second // for reports to leave room
 	closeTimeout   = 5 * time.Second // for the receiver
 )
 
@@ -171,7 +172,9 @@ func (x *Exporter) sendBatch(rows *engine.Batch) {
 	}
 	memory := int(x.engine.Settings().Memory)
 	x.encoder.RequestBytes = min(requestBytes, memory/requestDivisor)
-	defer x.engine.Pool().Occupy(rows.Bytes()/2 + requestFactor*min(x.encoder.RequestBytes, rows.Bytes()))()
+	ready, release := x.engine.Pool().Reserve(rows.Bytes()/2+requestFactor*min(x.encoder.RequestBytes, rows.Bytes()), memoryTimeout)
+	defer release()
+	<-ready
 	for request, samples := range x.encoder.Requests(batch) {
 		x.sender.Add(request, samples, memory/queueDivisor)
 		left -= samples

@@ -7,7 +7,7 @@ const (
 	// programBytes is the binary's own pages, which are resident but no part of Go's heap.
 	programBytes = 14 << 20
 	// runtimeBytes is what Go takes for stacks and bookkeeping, and we for the process table.
-	runtimeBytes = 6 << 20
+	runtimeBytes = 10 << 20
 	// slackBytes is for garbage, and for heap pages that are partly used. Without it a small heap is collected without pause.
 	slackBytes = 10 << 20
 )

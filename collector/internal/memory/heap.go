@@ -12,7 +12,7 @@ const (
 	// spareBytes of garbage are not worth a collection.
 	spareBytes = 2 << 20
 	// leastGarbageBytes may build up between two collections, however short memory is.
-	leastGarbageBytes = 6 << 20
+	leastGarbageBytes = 5 << 20
 	// The pause doubles after each release, up to Go's own pause between the collections of an idle program.
 	firstReleasePause, lastReleasePause = 2 * time.Second, 2 * time.Minute
 )

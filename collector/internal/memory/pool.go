@@ -75,9 +75,24 @@ func (p *Pool) Hold(bytes int) (release func()) {
 	return p.count(bytes, func(more int) { p.held += more })
 }
 
-// Occupy counts work that must not wait, and soon ends. Work that does not fit beside it waits for it.
-func (p *Pool) Occupy(bytes int) (release func()) {
-	return p.count(bytes, func(more int) { p.lent += more })
+// Reserve queues work that must not be refused. ready is closed once its memory is free, or else after the timeout, when it
+// is lent all the same.
+func (p *Pool) Reserve(bytes int, timeout time.Duration) (ready <-chan struct{}, release func()) {
+	l := &Lease{pool: p, wanted: bytes}
+	p.change(l.queue)
+	late := time.AfterFunc(timeout, func() {
+		p.change(func() {
+			if slices.Contains(p.waiting, l) {
+				l.release()
+				l.lent, p.lent = bytes, p.lent+bytes
+				close(l.admitted)
+			}
+		})
+	})
+	return l.admitted, func() {
+		late.Stop()
+		p.change(l.release)
+	}
 }
 
 func (p *Pool) count(bytes int, add func(int)) (release func()) {
@@ -98,6 +113,7 @@ func (p *Pool) Run(ctx context.Context, work func(*Lease) error) error {
 		if timeout == nil {
 			timeout = time.After(leaseTimeout)
 		}
+		l.wanted *= 2 // it may have been about to add more
 		p.change(l.queue)
 		select {
 		case <-l.admitted:
@@ -195,9 +211,8 @@ func (l *Lease) release() {
 	p.waiting = slices.DeleteFunc(p.waiting, func(other *Lease) bool { return other == l })
 }
 
-// queue asks for twice what was missed, since the work may have been about to add more.
 func (l *Lease) queue() {
 	l.release()
-	l.wanted, l.admitted = 2*l.wanted, make(chan struct{})
+	l.admitted = make(chan struct{})
 	l.pool.waiting = append(l.pool.waiting, l)
 }

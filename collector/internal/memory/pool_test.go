@@ -71,7 +71,7 @@ func TestWorkNeverHasMoreThanThePoolAndAllOfItIsDone(t *testing.T) {
 func TestAWaitEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := poolOf(400, 100)
-		release := p.Occupy(60)
+		_, release := p.Reserve(60, time.Second)
 		if err := p.Run(t.Context(), expecting(40)); err != nil {
 			t.Errorf("what fits: %v", err)
 		}
@@ -86,6 +86,24 @@ func TestAWaitEnds(t *testing.T) {
 		time.AfterFunc(time.Second, release)
 		if err := p.Run(t.Context(), expecting(1000)); err != nil || p.lent != 0 {
 			t.Errorf("once the pool is free: %v, and %d bytes stay lent", err, p.lent)
+		}
+	})
+}
+
+func TestAReservationWaitsItsTurnButNotForEver(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, began := poolOf(400, 100), time.Now()
+		_, first := p.Reserve(60, time.Minute)
+		time.AfterFunc(time.Second, first)
+		for _, want := range []time.Duration{time.Second, time.Second + time.Minute} {
+			ready, release := p.Reserve(60, time.Minute)
+			defer release()
+			if <-ready; time.Since(began) != want {
+				t.Errorf("ready after %v, not %v", time.Since(began), want)
+			}
+		}
+		if p.lent != 120 {
+			t.Errorf("%d bytes are lent", p.lent)
 		}
 	})
 }

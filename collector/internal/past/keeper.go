@@ -33,6 +33,8 @@ const (
 	// upkeepFor is how long upkeep may begin new jobs before a round or a reader has a turn.
 	upkeepFor   = 500 * time.Millisecond
 	upkeepEvery = 10 * time.Minute
+	// upkeepWait is how long at most it waits for reports to leave it memory.
+	upkeepWait = 10 * time.Second
 
 	writePatience = 30 * time.Second
 	// flushPatience is how long a reader or a shutdown waits for the latest samples to be written.
@@ -108,8 +110,9 @@ func (k *Keeper) run() {
 	rounds := time.NewTimer(pace.UntilMultiple(roundEvery, time.Now()))
 	defer rounds.Stop()
 	routine := request{work: func() error { return k.round(write.Routine) }}
-	now := make(chan time.Time)
-	close(now)
+	var upkeep <-chan struct{} // non-nil while it is queued for its memory
+	release := func() {}
+	defer func() { release() }()
 	for r := routine; ; {
 		err := k.guarded(r.work)
 		k.unhold()
@@ -120,9 +123,12 @@ func (k *Keeper) run() {
 		if r.last {
 			return
 		}
-		var upkeep <-chan time.Time
-		if k.lock != nil && k.writer.UpkeepDue() {
-			upkeep = now
+		due := k.lock != nil && k.writer.UpkeepDue()
+		if upkeep == nil || !due {
+			release()
+			if upkeep = nil; due {
+				upkeep, release = k.config.Engine.Pool().Reserve(k.writer.Limits.UpkeepBytes(), upkeepWait)
+			}
 		}
 		select {
 		case r = <-k.requests:
@@ -132,7 +138,7 @@ func (k *Keeper) run() {
 		case <-k.follower.Urgent():
 			r = routine
 		case <-upkeep:
-			r = request{work: k.upkeep}
+			r, upkeep = request{work: k.upkeep}, nil
 		}
 	}
 }
@@ -180,7 +186,6 @@ func (k *Keeper) round(urgency write.Urgency) error {
 			k.writer.Unkept += rounds[i].History.Samples()
 		}
 	default:
-		defer k.config.Engine.Pool().Occupy(k.writer.Bytes())() // a part may be made again, or encoded
 		k.writer.Unkept += dropped
 		k.writer.Add(rounds)
 		if urgency == write.Closing {
@@ -232,7 +237,6 @@ func (k *Keeper) stillLocked() bool {
 }
 
 func (k *Keeper) upkeep() error {
-	defer k.config.Engine.Pool().Occupy(k.writer.Limits.UpkeepBytes())()
 	offset, began := k.config.Engine.WallOffset(), time.Now()
 	k.leastOffset = min(k.leastOffset, offset)
 	clock := write.Clock{Now: perf.Now(), WallOffset: offset, LeastOffset: k.leastOffset, Uptime: time.Since(k.began)}
