@@ -1,6 +1,7 @@
 package view
 
-// Bytes returns the memory of the tables behind a view, whatever its filters. That of a query is in proportion.
+// Size returns the memory of the tables behind a view and their number of methods, whatever its filters. The memory of a query
+// follows those.
 //
 // Deprecated: plumbing between proffs's own packages.
-func (v View) Bytes() int { return v.data().Bytes() }
+func (v View) Size() (bytes, methods int) { return v.data().Bytes(), v.data().Methods.Len() }

@@ -44,8 +44,9 @@ type Config struct {
 
 // Engine is a set of counters, and the reading of their records.
 type Engine struct {
-	alarm atomic.Pointer[pace.Alarm] // nil until a Loop has started
-	pool  memory.Pool
+	alarm     atomic.Pointer[pace.Alarm]      // nil until a Loop has started
+	published atomic.Pointer[option.Settings] // a copy of settings
+	pool      memory.Pool
 
 	sharedBytes func() int
 
@@ -94,18 +95,15 @@ func (e *Engine) Wake() {
 	}
 }
 
-// Settings returns the present settings.
-func (e *Engine) Settings() option.Settings {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return e.settings
-}
+// Settings returns the present settings. It takes no lock, so that it never waits for a drain.
+func (e *Engine) Settings() option.Settings { return *e.published.Load() }
 
 // SetSettings replaces them.
 func (e *Engine) SetSettings(settings option.Settings) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.settings = settings
+	e.published.Store(&settings)
 	e.pool.SetSetting(int(settings.Memory))
 	e.pipeline.Resolver.SetJIT(settings.JIT == option.On)
 }

@@ -108,16 +108,17 @@ func (l *Loop) housekeep(now time.Time) {
 func (l *Loop) keepWithinMemory() {
 	e, p := l.engine, l.engine.pipeline
 	budget := memory.NewBudget(int(e.settings.Memory), e.bufferBytes(), e.pool.Pinned())
+	excess := 0
 	if l.ownsProcess {
-		l.heap.Limit(budget.Heap)
+		excess = l.heap.Limit(budget.Heap)
 	}
-	names := p.Resolver.Tidy(budget.Symbols(), budget.JITNames()) + p.Processes.Forget(p.Applied, budget.ExitedJITs())
+	names := p.Resolver.Tidy(budget.Symbols(excess), budget.JITNames()) + p.Processes.Forget(p.Applied, budget.ExitedJITs())
 	counters := e.all()
 	sizes := make([]int, len(counters))
 	for i, k := range counters {
 		sizes[i] = k.sink.Recording.Bytes()
 	}
-	e.pool.SetOthers(int(e.settings.Memory) - budget.Pool(names, sizes))
+	e.pool.SetOthers(int(e.settings.Memory) - budget.Pool(names, sizes) + excess)
 	for i, share := range budget.Stores(names, sizes) {
 		counters[i].budget = share
 		counters[i].trim()

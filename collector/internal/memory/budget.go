@@ -24,8 +24,12 @@ func NewBudget(setting, buffers, pinned int) Budget {
 	return Budget{heap, max(heap-runtimeBytes-pinned, 4<<20)}
 }
 
-// Symbols is for the tables of native images.
-func (b Budget) Symbols() int { return b.room / 4 }
+// Symbols is for the tables of native images. Since they can be read again, they make up for the heap's excess over its limit,
+// if that is more than a passing one.
+func (b Budget) Symbols(excess int) int {
+	const least = 2 << 20
+	return max(b.room/4-max(excess-b.room/4, 0), min(b.room/4, least))
+}
 
 // JITNames is for the names of all live runtimes.
 func (b Budget) JITNames() int { return b.room / 4 }

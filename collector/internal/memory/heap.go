@@ -27,8 +27,8 @@ type Heap struct {
 }
 
 // Limit has the garbage collector keep Go's memory within a size. While that would leave little room for garbage the limit
-// gives way, or the collector would run without pause.
-func (h *Heap) Limit(bytes int) {
+// gives way, or the collector would run without pause. It returns by how much.
+func (h *Heap) Limit(bytes int) (excess int) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.wanted == 0 {
@@ -36,6 +36,7 @@ func (h *Heap) Limit(bytes int) {
 	}
 	h.wanted = max(int64(bytes), 1)
 	h.adjust()
+	return int(h.limit - h.wanted)
 }
 
 // adjustAfterEachCollection does not wait for the next Limit, whose caller a collector that never pauses would hold up.

@@ -48,11 +48,15 @@ func (c counter) stretch(user access.User, w collector.Window, need collector.Ne
 // workingBytes estimates what a report takes while it is made. That includes the tables themselves, which it keeps in memory
 // if their store is rebuilt meanwhile.
 func workingBytes(v view.View, need collector.Need) int {
+	const (
+		largestGraph = 32 << 20 // a flame graph takes much for each call, but keeps only so many
+		methodBytes  = 500      // a row, and its JSON
+	)
+	tables, methods := v.Size()
 	if need == collector.Counts {
-		return v.Bytes() / 2
+		return tables / 2
 	}
-	const largestGraph = 32 << 20 // a flame graph takes much for each call, but keeps only so many
-	return v.Bytes() + min(4*v.Bytes(), v.Bytes()/2+largestGraph)
+	return tables + max(min(4*tables, tables/2+largestGraph), methodBytes*methods)
 }
 
 func (t *Tree) liveCounter(name string) counter {

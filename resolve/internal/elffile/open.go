@@ -1,11 +1,14 @@
 package elffile
 
 import (
+	"bufio"
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"strconv"
 
 	"github.com/proffs/proffs/jit"
 	"github.com/proffs/proffs/jit/foreign"
@@ -129,18 +132,21 @@ func routesTo(path, proc string, m Mapper) (routes []route, failure error) {
 }
 
 // mappingLink finds the entry of map_files that covers an address. Its name is the mapping's present range, which
-// mprotect may have changed since the mmap.
+// mprotect may have changed since the mmap. That is looked up in maps, as listing map_files takes time in the square of its length.
 func mappingLink(proc string, address uint64) (string, error) {
-	dir, err := os.Open(proc + "/map_files")
+	maps, err := os.Open(proc + "/maps")
 	if err != nil {
 		return "", err
 	}
-	defer dir.Close()
-	names, _ := dir.Readdirnames(0) // a process that exits meanwhile leaves a short list
-	for _, name := range names {
-		var start, end uint64
-		if _, err := fmt.Sscanf(name, "%x-%x", &start, &end); err == nil && start <= address && address < end {
-			return dir.Name() + "/" + name, nil
+	defer maps.Close()
+	for lines := bufio.NewScanner(maps); lines.Scan(); { // a process that exits meanwhile leaves a short list
+		from, rest, _ := bytes.Cut(lines.Bytes(), []byte("-"))
+		to, _, _ := bytes.Cut(rest, []byte(" "))
+		start, _ := strconv.ParseUint(string(from), 16, 64)
+		if end, _ := strconv.ParseUint(string(to), 16, 64); start > address {
+			break
+		} else if address < end {
+			return fmt.Sprintf("%s/map_files/%x-%x", proc, start, end), nil
 		}
 	}
 	return "", errGone

@@ -79,13 +79,13 @@ func (c *cachedSection) upTo(end int, p *compressedSection) (data []byte, err er
 	return c.data, err
 }
 
-// Expire drops the sections unused for cacheTTL, sets the cache's size limit, and returns the bytes still held.
+// Expire sets the cache's size limit, drops the sections over that or unused for cacheTTL, and returns the bytes still held.
 func (c *Cache) Expire(now time.Time, limit int) int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.unavailable = max(cacheBytes-limit, 0)
 	for key, cached := range c.sections {
-		if now.Sub(cached.used) > cacheTTL {
+		if now.Sub(cached.used) > cacheTTL || c.bytes > limit {
 			delete(c.sections, key)
 			c.bytes -= cached.size
 		}

@@ -114,8 +114,9 @@ func (b *bench) soakAt(memory int, loads [][]string) {
 	r.repeat(200*time.Millisecond, func() error {
 		asked := time.Now()
 		_, err := os.ReadFile(r.path("ctl"))
+		read := time.Now()
 		err = errors.Join(err, r.command("set history=1h"))
-		slowest = max(slowest, time.Since(asked))
+		slowest = max(slowest, read.Sub(asked), time.Since(read))
 		return err
 	})
 	var charged float64
