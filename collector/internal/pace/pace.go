@@ -48,8 +48,8 @@ const (
 	notifiedBatch = 100
 	// idleSamples is the most that one drain finds on an idle machine.
 	idleSamples = 3
-	// maxPostponedBytes is under the least that the queue of deferred samples holds.
-	maxPostponedBytes = 1 << 20
+	// batchBytes is the most that a batch of deferred samples should take. Their queue holds two at the least.
+	batchBytes = 1 << 20
 )
 
 // Activity is what the drains have found since the engine last chose a sleep.
@@ -114,8 +114,9 @@ type Pacer struct {
 	jitSleep                             time.Duration
 	hurriedUntil, jitUntil, newCodeUntil time.Time
 
-	batchEnd time.Time // when the deferred samples are next to be named; zero if there have been none
-	minorAt  time.Time
+	batchStart time.Time
+	batchEnd   time.Time // when the deferred samples are next to be named; zero if there have been none
+	minorAt    time.Time
 
 	samples int // since askedAt
 	askedAt time.Time
@@ -134,7 +135,7 @@ func (p *Pacer) HasBeenIdle(now time.Time) bool {
 // Waking a runtime's worker for a few samples costs nearly as much as for a whole batch.
 func (p *Pacer) Postpone(seen *Activity, now time.Time) (sleep time.Duration, postponed bool) {
 	left := p.batchEnd.Sub(now)
-	if left < NewCode || seen.Tracked || seen.DeferredBytes > maxPostponedBytes || seen.drainIn != 0 && seen.drainIn < p.jitSleep {
+	if left < NewCode || seen.Tracked || seen.DeferredBytes > batchBytes || seen.drainIn != 0 && seen.drainIn < p.jitSleep {
 		return 0, false
 	}
 	sleep, seen.Minor = p.spaceOut(left, seen.Minor, now), false
@@ -155,6 +156,10 @@ func (p *Pacer) spaceOut(sleep time.Duration, minor bool, now time.Time) time.Du
 // Sleep returns that time. dormant says that nothing can change without a record.
 func (p *Pacer) Sleep(seen Activity, dormant bool, now time.Time) time.Duration {
 	p.samples += seen.Samples
+	if seen.DeferredBytes > batchBytes/8 { // enough to tell a rate by
+		took := min(now.Sub(p.batchStart), Dormant)
+		seen.drainIn = min(seen.drainIn, max(took*batchBytes/time.Duration(seen.DeferredBytes), JIT))
+	}
 	if seen.drainIn != 0 && (seen.drainIn <= p.jitSleep || !now.Before(p.jitUntil)) {
 		p.jitSleep, p.jitUntil = seen.drainIn, now.Add(holdFor)
 	}
@@ -179,7 +184,7 @@ func (p *Pacer) Sleep(seen Activity, dormant bool, now time.Time) time.Duration 
 	if now.Before(p.hurriedUntil) {
 		sleep = Hurried
 	}
-	if p.batchEnd = (time.Time{}); seen.drainIn != 0 {
+	if p.batchStart, p.batchEnd = now, (time.Time{}); seen.drainIn != 0 {
 		p.batchEnd = now.Add(sleep)
 	}
 	return p.spaceOut(sleep, seen.Minor, now)

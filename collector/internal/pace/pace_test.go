@@ -125,3 +125,18 @@ func TestAStreamOfMinorRecordsDoesNotWakeForEach(t *testing.T) {
 		}
 	}
 }
+
+func TestBatchesOfManyCPUsKeepToTheirBytes(t *testing.T) {
+	for bytesPerSecond, want := range map[int]time.Duration{1 << 20: Notified, 20 << 20: 50 * time.Millisecond, 1 << 30: JIT} {
+		var p Pacer
+		now, sleep := epoch, Notified
+		for i := range 10 {
+			now = now.Add(sleep)
+			seen := Activity{Samples: 20, DeferredBytes: int(float64(bytesPerSecond) * sleep.Seconds())}
+			seen.Deferred(10*time.Millisecond, Walked)
+			if sleep = p.Sleep(seen, false, now); i > 0 && sleep.Round(time.Millisecond) != want {
+				t.Errorf("at %d bytes a second, sleep %d is %v, want %v", bytesPerSecond, i, sleep, want)
+			}
+		}
+	}
+}
