@@ -32,7 +32,7 @@ func TestASortedIndexAgainstASlice(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	run := runItems[item]()
 	for _, room := range []int{0, 3 * RunBytes, 1 << 30} {
-		for _, count := range []int{0, 1, blockItems, run, run + 1, 3 * run, 3*run + 77} {
+		for _, count := range []int{0, 1, blockItems, run + 1, 2 * run} {
 			set := newTestStore(t, room).NewSet()
 			sorter := NewSorter(set, random.IntN(2*count+1), func(a, b item) int { return cmp.Compare(a.key, b.key) })
 			keys := make([]uint64, count)

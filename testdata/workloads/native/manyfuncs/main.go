@@ -76,7 +76,7 @@ func assemble(count int, object string) []byte {
 	check(err)
 	check(as.Start())
 	source := bufio.NewWriter(pipe)
-	source.WriteString(body)
+	_, _ = source.WriteString(body) // Flush has the error
 	for i := range count {
 		name := fmt.Sprint("never_", i)
 		if i%3 == 0 {
