@@ -100,7 +100,7 @@ func (l *Loop) housekeep(now time.Time) {
 		}
 	}
 	l.keepWithinMemory()
-	if l.ownsProcess && p.Activity.IsIdle() {
+	if l.pacer.HasBeenIdle(now) && p.Activity.IsIdle() && l.ownsProcess {
 		l.heap.Release(now)
 	}
 }

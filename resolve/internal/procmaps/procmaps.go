@@ -82,6 +82,12 @@ func parseMappings(text io.Reader, onlyCode bool) ([]Region, error) {
 		if err != nil {
 			return nil, fmt.Errorf("mapping %q: %w", scanner.Text(), err)
 		}
+		if n := len(found); n > 0 && found[n-1].Path == m.Path {
+			m.Path = found[n-1].Path // or each would keep its line
+		}
+		if len(found) == cap(found) {
+			found = slices.Grow(found, len(found)) // by itself, append would copy a long list five times over
+		}
 		found = append(found, Region{m, rest[1] == 'w'})
 	}
 	return found, scanner.Err()
