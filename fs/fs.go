@@ -7,6 +7,7 @@
 //	report      views: the tables of reports, path steps and labels
 //	control     the table of commands, and the lines that carry them
 //	aotmaps     the AOT maps that are open
+//	content     what an open file gives to read
 //	text        tables as text and as JSON
 //	pathname    any name as a path element
 //	flame, pprof  the reports that are not text
