@@ -140,7 +140,8 @@ func BenchmarkLargeRead(b *testing.B) {
 					b.ReportMetric(median(costs, cpuOf), "cpu-ms")
 					b.ReportMetric(float64(peakOf(func() { readAll(b, files, name) }))/1e6, "MB-peak")
 					b.ReportMetric(float64(costs[0].allocated)/1e6, "MB-allocated")
-					b.ReportMetric(float64(samples.View().Bytes())/1e6, "MB-of-samples")
+					tables, _ := samples.View().Size()
+					b.ReportMetric(float64(tables)/1e6, "MB-of-samples")
 					b.ReportMetric(0, "ns/op")
 				})
 			}

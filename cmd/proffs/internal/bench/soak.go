@@ -127,7 +127,8 @@ func (b *bench) soakAt(memory int, loads [][]string) {
 	r.work.Wait()
 	if err := context.Cause(failed); err != nil {
 		_ = r.cmd.Process.Signal(syscall.SIGTERM) // it may have been killed already
-		check(fmt.Errorf("at memory=%dM, after %v: %w\nthe daemon ended with: %v", memory, time.Since(began).Round(time.Second), err, r.cmd.Wait()))
+		_ = r.cmd.Wait()                          // its state says how it ended
+		check(fmt.Errorf("at memory=%dM, after %v: %w\nthe daemon ended with: %v", memory, time.Since(began).Round(time.Second), err, r.cmd.ProcessState))
 	}
 
 	r.ctl("stop")
