@@ -29,7 +29,11 @@ func TestJVMKilledInTheMiddleOfABatch(t *testing.T) {
 	s.listen(1999)
 	samples := s.unread(400)
 	s.source.Refresh(s.maps, false)
-	traces := s.walk(samples[:1])
+	// A stub has only its blob's name if the JVM dies while their list is being read, so that is read first.
+	var traces []trace
+	for i := 0; i < len(samples) && (len(traces) == 0 || !slices.Contains(traces[len(traces)-1].methods(), "call_stub")); i++ {
+		traces = append(traces, s.walk(samples[i:i+1])...)
+	}
 	// It dies during these walks, which have nearly all still to read, and is gone by the second round.
 	_ = s.cmd.Process.Kill()
 	traces = append(traces, s.walk(samples)...)
