@@ -21,6 +21,7 @@ const (
 // inodes counts lookups, so that unused inodes are pruned now and then.
 type inodes struct {
 	lookups atomic.Uint64
+	countAt atomic.Uint64 // the lookup from which they are to be counted again
 	pruning atomic.Bool
 	forget  func([]*fs.Inode) // asks the kernel to forget those of them that nobody uses
 }
@@ -36,13 +37,15 @@ func (m *mount) identify(at tree.Node, root *fs.Inode) fs.StableAttr {
 	if at.Kind == tree.File {
 		id.Gen = lookups
 	}
-	if lookups%countEvery == 0 && m.inodes.pruning.CompareAndSwap(false, true) {
+	if lookups >= m.inodes.countAt.Load() && m.inodes.pruning.CompareAndSwap(false, true) {
 		go func() {
 			defer m.inodes.pruning.Store(false)
 			// Any name can be looked up, and the kernel, and so go-fuse, would keep each until memory is short.
-			if all := childrenFirst(nil, root); len(all) > maxInodes {
+			all := childrenFirst(nil, root)
+			if len(all) > maxInodes {
 				m.inodes.forget(all)
 			}
+			m.inodes.countAt.Store(lookups + uint64(max(countEvery, len(all)/8))) // less often where they cannot be forgotten
 		}()
 	}
 	return id
