@@ -35,7 +35,7 @@ func (q *query) hasRunningSums() bool {
 }
 
 func (q *query) selection() running.Selection {
-	selection := running.Selection{Inline: q.Inline, HideKernel: len(q.viewers) > 0}
+	selection := running.Selection{TaskCount: q.Tasks.Len(), Inline: q.Inline, HideKernel: len(q.viewers) > 0}
 	if q.selectsTasks() {
 		selection.Tasks = make([]byte, q.Tasks.Len())
 		for id := range selection.Tasks {

@@ -19,13 +19,15 @@ type Sum interface{ Bytes() int }
 type Selection struct {
 	// Tasks has the filters' verdict on each task, or is nil if there are no filters. A sum is found by these verdicts and
 	// not by the filters, so a process that changes its name or its owner cannot leave its samples in the wrong one.
-	Tasks              []byte
+	Tasks []byte
+	// TaskCount can grow with no new row, as folding gives rows tasks of its own.
+	TaskCount          int
 	Inline, HideKernel bool
 }
 
 // extends reports whether s treats the rows of an earlier selection as that did. They have none of the newer tasks.
 func (s Selection) extends(earlier Selection) bool {
-	return s.Inline == earlier.Inline && s.HideKernel == earlier.HideKernel &&
+	return s.Inline == earlier.Inline && s.HideKernel == earlier.HideKernel && s.TaskCount >= earlier.TaskCount &&
 		(s.Tasks == nil) == (earlier.Tasks == nil) && bytes.HasPrefix(s.Tasks, earlier.Tasks)
 }
 
