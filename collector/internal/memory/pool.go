@@ -10,8 +10,13 @@ import (
 	"github.com/proffs/proffs/collector/refusal"
 )
 
-// leaseTimeout is how long work waits for its memory.
-const leaseTimeout = 30 * time.Second
+const (
+	// leaseTimeout is how long work waits for its memory.
+	leaseTimeout = 30 * time.Second
+	// leaseTerm is how long work may keep others waiting, as it would for ever on a disk that hangs. Its memory then counts
+	// as held.
+	leaseTerm = 10 * time.Second
+)
 
 // Pool is the memory that rings, names and stores leave: for reports, sessions, the past, saves and the export. It only
 // counts; its users say what they take. It is safe for concurrent use.
@@ -84,7 +89,7 @@ func (p *Pool) Reserve(bytes int, timeout time.Duration) (ready <-chan struct{},
 		p.change(func() {
 			if slices.Contains(p.waiting, l) {
 				l.release()
-				l.lent, p.lent = bytes, p.lent+bytes
+				l.lend(bytes)
 				close(l.admitted)
 			}
 		})
@@ -130,9 +135,15 @@ func (p *Pool) Run(ctx context.Context, work func(*Lease) error) error {
 type Lease struct {
 	pool                *Pool
 	lent, wanted, taken int
+	files               map[File]int // the parts of taken
 	short               bool
 	admitted            chan struct{}
+	term                *time.Timer // runs from when memory is first lent
+	overdue             bool        // the term has ended, so lent is part of the pool's held
 }
+
+// File identifies what is read into memory.
+type File struct{ Device, Inode uint64 }
 
 // ErrShort ends work that Run is to begin again.
 var ErrShort = refusal.New(refusal.Busy, "other reports have the memory that this one needs; try again")
@@ -149,20 +160,25 @@ func (l *Lease) Expect(bytes int) error {
 	return nil
 }
 
-// Take adds what is certain to be kept, and is refused if that could never fit. There must be room for a report of it
-// too, so it can be no larger than a store.
-func Take(l *Lease, bytes int) (err error) {
+// Take says how much a file that is being read has come to so far. It counts once, however often the work opens it. There
+// must be room for a report of it too, so it is refused if it is larger than a store can be.
+func Take(l *Lease, file File, bytes int) (err error) {
 	if l == nil {
 		return nil
 	}
 	p := l.pool
 	p.change(func() {
-		if limit := min(p.most(), p.setting*2/5); l.taken+bytes > limit {
+		if limit := p.setting * 2 / 5; bytes > limit {
 			err = refusal.New(refusal.NoResources, "it needs more than the %d MiB that memory=%dM leaves for it", limit>>20, p.setting>>20)
 			return
 		}
-		l.taken, p.taken = l.taken+bytes, p.taken+bytes
-		if l.add(bytes); l.short {
+		if l.files == nil {
+			l.files = map[File]int{}
+		}
+		more := max(bytes-l.files[file], 0)
+		l.files[file] += more
+		l.taken, p.taken = l.taken+more, p.taken+more
+		if l.add(more); l.short {
 			err = ErrShort
 		}
 	})
@@ -198,16 +214,43 @@ func (l *Lease) grow() bool {
 	if more <= 0 {
 		return true
 	}
-	if p.lent+more > p.most() {
+	if p.lent+more > p.most() && !l.overdue {
 		return false
 	}
-	l.lent, p.lent = l.lent+more, p.lent+more
+	l.lend(more)
 	return true
+}
+
+// lend takes memory back if bytes is negative.
+func (l *Lease) lend(bytes int) {
+	p := l.pool
+	if l.lent += bytes; l.overdue {
+		p.held += bytes
+	} else {
+		p.lent += bytes
+	}
+	if l.term != nil || bytes <= 0 {
+		return
+	}
+	var term *time.Timer
+	term = time.AfterFunc(leaseTerm, func() {
+		p.change(func() {
+			if l.term == term {
+				l.overdue, p.lent, p.held = true, p.lent-l.lent, p.held+l.lent
+			}
+		})
+	})
+	l.term = term
 }
 
 func (l *Lease) release() {
 	p := l.pool
-	p.lent, p.taken, l.lent, l.taken = p.lent-l.lent, p.taken-l.taken, 0, 0
+	l.lend(-l.lent)
+	if l.term != nil {
+		l.term.Stop()
+	}
+	p.taken -= l.taken
+	l.taken, l.files, l.term, l.overdue = 0, nil, nil, false
 	p.waiting = slices.DeleteFunc(p.waiting, func(other *Lease) bool { return other == l })
 }
 

@@ -75,9 +75,6 @@ func TestAWaitEnds(t *testing.T) {
 		if err := p.Run(t.Context(), expecting(40)); err != nil {
 			t.Errorf("what fits: %v", err)
 		}
-		if err := p.Run(t.Context(), expecting(41)); refusal.CauseOf(err) != refusal.Busy || !strings.Contains(err.Error(), "memory=") {
-			t.Errorf("what does not: %v", err)
-		}
 		ctx, cancel := context.WithCancel(t.Context())
 		time.AfterFunc(time.Second, cancel)
 		if err := p.Run(ctx, expecting(41)); !errors.Is(err, context.Canceled) {
@@ -87,6 +84,28 @@ func TestAWaitEnds(t *testing.T) {
 		if err := p.Run(t.Context(), expecting(1000)); err != nil || p.lent != 0 {
 			t.Errorf("once the pool is free: %v, and %d bytes stay lent", err, p.lent)
 		}
+		for range leaseTimeout/leaseTerm + 1 {
+			_, release := p.Reserve(100, time.Hour)
+			defer release()
+		}
+		if err := p.Run(t.Context(), expecting(1)); refusal.CauseOf(err) != refusal.Busy || !strings.Contains(err.Error(), "memory=") {
+			t.Errorf("behind a long queue: %v", err)
+		}
+	})
+}
+
+func TestWorkThatHangsKeepsOthersWaitingOnlyOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, began := poolOf(400, 100), time.Now()
+		_, release := p.Reserve(90, time.Second)
+		for range 3 {
+			if err := p.Run(t.Context(), expecting(1000)); err != nil || time.Since(began) != leaseTerm || p.held != 90 {
+				t.Errorf("after %v, with %d bytes held: %v", time.Since(began), p.held, err)
+			}
+		}
+		if release(); p.lent != 0 || p.held != 0 {
+			t.Errorf("%d bytes stay lent, and %d held", p.lent, p.held)
+		}
 	})
 }
 
@@ -95,8 +114,8 @@ func TestAReservationWaitsItsTurnButNotForEver(t *testing.T) {
 		p, began := poolOf(400, 100), time.Now()
 		_, first := p.Reserve(60, time.Minute)
 		time.AfterFunc(time.Second, first)
-		for _, want := range []time.Duration{time.Second, time.Second + time.Minute} {
-			ready, release := p.Reserve(60, time.Minute)
+		for _, want := range []time.Duration{time.Second, 4 * time.Second} {
+			ready, release := p.Reserve(60, 3*time.Second)
 			defer release()
 			if <-ready; time.Since(began) != want {
 				t.Errorf("ready after %v, not %v", time.Since(began), want)
@@ -108,24 +127,40 @@ func TestAReservationWaitsItsTurnButNotForEver(t *testing.T) {
 	})
 }
 
-func TestTakeIsRefusedWhereItCouldNeverFit(t *testing.T) {
-	const mb = 1 << 20
-	p := poolOf(80*mb, 30*mb)
-	fits := func(bytes int) bool { return p.Run(t.Context(), func(l *Lease) error { return Take(l, bytes) }) == nil }
+func TestMostIsWhatIsNotHeldOrPinned(t *testing.T) {
+	p := poolOf(80, 30)
 	for _, step := range []struct {
 		name   string
 		change func()
-		limit  int
+		want   int
 	}{
-		{"the pool", func() {}, 30 * mb},
-		{"less what is held", func() { p.Hold(5 * mb) }, 25 * mb},
-		{"and pinned", func() { p.Pin(5 * mb) }, 20 * mb},
-		{"an eighth at least", func() { p.Hold(50 * mb) }, 10 * mb},
-		{"a higher setting, at once, but only two fifths of it", func() { p.SetSetting(500 * mb) }, 200 * mb},
+		{"the pool", func() {}, 30},
+		{"less what is held", func() { p.Hold(5) }, 25},
+		{"and pinned", func() { p.Pin(5) }, 20},
+		{"an eighth at least", func() { p.Hold(50) }, 10},
+		{"a higher setting, at once", func() { p.SetSetting(500) }, 390},
 	} {
-		if step.change(); !fits(step.limit) || fits(step.limit+1) {
-			t.Errorf("%s: the limit is not %d", step.name, step.limit)
+		if step.change(); Most(&Lease{pool: p}) != step.want {
+			t.Errorf("%s: %d, want %d", step.name, p.most(), step.want)
 		}
+	}
+}
+
+func TestEachFileHasItsOwnLimitAndCountsOnce(t *testing.T) {
+	p, first, second := poolOf(100, 30), File{Inode: 1}, File{Inode: 2}
+	p.Hold(25)
+	err := p.Run(t.Context(), func(l *Lease) error {
+		err := errors.Join(Take(l, first, 10), Take(l, first, 40), Take(l, second, 40), Take(l, first, 40))
+		if p.taken != 80 {
+			t.Errorf("%d bytes are taken", p.taken)
+		}
+		return err
+	})
+	if err != nil {
+		t.Errorf("two files that each fit: %v", err)
+	}
+	if err := p.Run(t.Context(), func(l *Lease) error { return Take(l, first, 41) }); refusal.CauseOf(err) != refusal.NoResources {
+		t.Errorf("one over two fifths of the setting: %v", err)
 	}
 }
 
@@ -136,7 +171,7 @@ func TestTheCacheHasWhatIsSpareAndWhatIsInUse(t *testing.T) {
 		if err := l.Expect(30); err != nil || limit != 70 {
 			t.Errorf("beside an estimate: %d, %v", limit, err)
 		}
-		err := errors.Join(Take(l, 20), l.Expect(1000))
+		err := errors.Join(Take(l, File{}, 20), l.Expect(1000))
 		if limit != 20 {
 			t.Errorf("beside work that has taken 20, and has all the rest: %d", limit)
 		}

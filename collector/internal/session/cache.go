@@ -45,11 +45,15 @@ type cached struct {
 
 // get adds the session's memory to a lease: as it is read, or else all at once.
 func (c *cache) get(id identity, lease *memory.Lease, read func(take func(bytes int) error) (*Session, error)) (*Session, error) {
+	file := memory.File{Device: id.device, Inode: id.inode}
 	for {
-		own := false
+		own, total := false, 0
 		entry := c.use(id, func() (*Session, error) {
 			own = true
-			return read(func(bytes int) error { return memory.Take(lease, bytes) })
+			return read(func(bytes int) error {
+				total += bytes
+				return memory.Take(lease, file, total)
+			})
 		})
 		s, err := entry.read()
 		c.keep(entry, s, err)
@@ -57,8 +61,8 @@ func (c *cache) get(id identity, lease *memory.Lease, read func(take func(bytes 
 		case own:
 			return s, err
 		case err == nil:
-			return s, memory.Take(lease, s.bytes())
-		case !errors.Is(err, memory.ErrShort): // that was another reader's lease
+			return s, memory.Take(lease, file, s.bytes())
+		case !isForMemory(err): // that was another reader's lease
 			return nil, err
 		}
 	}

@@ -36,8 +36,8 @@ func (c counter) stretch(user access.User, w collector.Window, need collector.Ne
 	} else {
 		profile, err = c.load(need, user.Lease)
 	}
-	if err == nil {
-		err = user.Lease.Expect(workingBytes(profile.View, need))
+	if err == nil && need != collector.Counts { // counting takes little, and status must answer beside any report
+		err = user.Lease.Expect(workingBytes(profile.View))
 	}
 	if err != nil || user.Controls {
 		return profile, err
@@ -47,15 +47,12 @@ func (c counter) stretch(user access.User, w collector.Window, need collector.Ne
 
 // workingBytes estimates what a report takes while it is made. That includes the tables themselves, which it keeps in memory
 // if their store is rebuilt meanwhile.
-func workingBytes(v view.View, need collector.Need) int {
+func workingBytes(v view.View) int {
 	const (
 		largestGraph = 32 << 20 // a flame graph takes much for each call, but keeps only so many
 		methodBytes  = 500      // a row, and its JSON
 	)
 	tables, methods := v.Size()
-	if need == collector.Counts {
-		return tables / 2
-	}
 	return tables + max(min(4*tables, tables/2+largestGraph), methodBytes*methods)
 }
 

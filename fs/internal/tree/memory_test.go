@@ -3,6 +3,7 @@ package tree
 import (
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/proffs/proffs/collector"
 	"github.com/proffs/proffs/fs/testdata/fake"
@@ -21,11 +22,13 @@ func TestAReportWaitsForMemoryAndCtlDoesNot(t *testing.T) {
 			})
 		}()
 		synctest.Wait()
-		methods := make(chan string, 1)
+		methods, began := make(chan string, 1), time.Now()
 		go func() { methods <- show(files, root, "methods") }()
 		synctest.Wait()
-		if _, err := open(files, root, "ctl"); err != nil || len(methods) > 0 {
-			t.Errorf("while other work has all the memory: ctl gives %v, and %d reports are made", err, len(methods))
+		for _, name := range []string{"ctl", "status", "samples"} {
+			if _, err := open(files, root, name); err != nil || len(methods) > 0 || time.Since(began) > 0 {
+				t.Errorf("while other work has all the memory: %s gives %v after %v, and %d reports are made", name, err, time.Since(began), len(methods))
+			}
 		}
 		close(finish)
 		if got := <-methods; got != want {
