@@ -11,7 +11,7 @@ import (
 //
 // Deprecated: plumbing between proffs's own packages.
 func GoFunctions(f *elf.File, prefix string) ([]elf.Symbol, error) {
-	store := spill.NewStore(spill.BriefRoom)
+	store := spill.NewBriefStore()
 	defer store.Close()
 	arrays := store.NewSet()
 	table, err := gotab.Load(arrays, f)

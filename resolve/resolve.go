@@ -122,12 +122,21 @@ func (r *Resolver) Poll(detail Detail) []Pending { return r.refiner.Poll(detail 
 // the bytes held for both, and for the processes' mappings. Call it once a second.
 func (r *Resolver) Tidy(nativeBudget, jitBudget int) int {
 	r.runtimes.Budget.SetLimit(jitBudget)
-	r.queue.SetLimit(nativeBudget)
 	now := time.Now()
 	r.kernel.CheckModules(now)
 	r.refiner.StartBackground()
-	fixed := r.kernel.Bytes() + r.queue.Bytes() + r.refiner.Trim(now, nativeBudget)
+	fixed := r.kernel.Bytes() + r.queue.Bytes() + r.refiner.TrimCache(now, nativeBudget/2)
 	return fixed + r.images.Evict(now, max(nativeBudget-fixed, nativeBudget/2)) + r.runtimes.Budget.Used() + r.spaceBytes
+}
+
+// SetShare says what Tidy's nativeBudget is when memory is not short. That bounds what would be lost for good if it were
+// refused: waiting samples, scans of DWARF, and tables that cannot move to disk.
+//
+// Deprecated: plumbing between proffs's own packages.
+func (r *Resolver) SetShare(bytes int) {
+	r.queue.SetLimit(bytes)
+	r.refiner.SetShare(bytes)
+	r.images.SetShare(bytes)
 }
 
 // ReadKernelNames returns once they have been read, so that no sample has to wait for them. It may be called from any

@@ -103,3 +103,38 @@ func TestMappingsAreCountedOnceUntilTheirProcessExits(t *testing.T) {
 		t.Errorf("%d bytes are left", held()-before)
 	}
 }
+
+func TestSamplesWaitUpToTheShareWhileTheBudgetIsSqueezed(t *testing.T) {
+	r := New(Config{})
+	defer r.Close()
+	r.SetShare(8 << 20)
+	r.Tidy(2<<20, 0)
+	p, full := r.NewProcess(1, 0), false
+	for !full { // with no Deliver, no worker starts
+		p.Defer(&Sample{Stack: make([]byte, 1<<20)}, func(*Stack) { full = true })
+	}
+	if held := r.queue.Bytes(); held < 6<<20 || held > 8<<20 {
+		t.Errorf("%d bytes wait", held)
+	}
+}
+
+func TestAnExpiredSampleDoesNotWaitForTablesOnDisk(t *testing.T) {
+	t.Setenv("TMPDIR", t.TempDir())
+	r := New(Config{})
+	defer r.Close()
+	r.Tidy(0, 0)
+	p := r.NewProcess(PID(os.Getpid()), 0)
+	p.Adopt(must(ReadMappings(PID(os.Getpid()))), jit.Now())
+	name := func(function any, finish func(Time)) (method string) {
+		sample := &Sample{Time: jit.Now(), IP: uint64(reflect.ValueOf(function).Pointer())}
+		for p.Defer(sample, func(s *Stack) { method = s.Sites[0].Place().Frames[0].Method }); r.Waiting(sample.Time); time.Sleep(time.Millisecond) {
+			finish(sample.Time)
+		}
+		return method
+	}
+	deliver := func(Time) { r.Deliver() }
+	name(New, deliver)
+	if expired, next := name(ReadMappings, r.Expire), name(ReadMappings, deliver); expired != "[unknown]" || !strings.HasSuffix(next, "ReadMappings") {
+		t.Errorf("it is %s, and the next one there %s", expired, next)
+	}
+}

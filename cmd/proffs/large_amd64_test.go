@@ -19,8 +19,10 @@ func TestProgramsWhoseTablesOutgrowMemory(t *testing.T) {
 	if output, err := exec.Command(generator, "-functions", "100000", program, second).CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
-	workload := hold(t, "sh", "-ec", `echo ready; read go; "$0" 0.5; cat "$1" >"$0"; "$0" 1 & echo started; read go; rm "$0"; wait`, program, second)
+	workload := hold(t, "sh", "-ec", `echo ready; read go; "$0" 0.5; echo ran; read go; cat "$1" >"$0"; "$0" 1 & echo started; read go; rm "$0"; wait`, program, second)
 	m := MountWith(t, Setup{PIDs: []int{workload.PID}, Options: "hz = 999", Config: "memory = '64M'", Env: []string{"TMPDIR=" + dir}})
+	workload.step("ran")
+	Eventually(t, "the first build has names", func() bool { return strings.Contains(m.Read("methods"), "build000::") })
 	workload.step("started")
 	Eventually(t, "the second build has names", func() bool { return strings.Contains(m.Read("methods"), "build001::") })
 	workload.step("")

@@ -39,6 +39,9 @@ daemon=$(kubelet /given/daemonset.yaml)
 eventually test -e $prof/ctl
 echo set hz=999 >$prof/counters/default/ctl
 is "$(key pod "$prof/process/$(key pid $prof/status)/status")" kube-system/proffs
+# Large tables have a place to go.
+own=/proc/$(key pid $prof/status)
+test -w "$own/root$(grep -z ^TMPDIR= $own/environ | tr -d '\0' | cut -d= -f2 | grep . || echo /var/tmp)"
 
 cat >pod.yaml <<END
 metadata:

@@ -112,6 +112,7 @@ func (l *Loop) keepWithinMemory() {
 	if l.ownsProcess {
 		excess = l.heap.Limit(budget.Heap)
 	}
+	p.Resolver.SetShare(budget.Symbols(0))
 	names := p.Resolver.Tidy(budget.Symbols(excess), budget.JITNames()) + p.Processes.Forget(p.Applied, budget.ExitedJITs())
 	counters := e.all()
 	sizes := make([]int, len(counters))

@@ -12,8 +12,8 @@ import (
 	"github.com/proffs/proffs/resolve/internal/spill"
 )
 
-// ErrOverShare is wrapped by the error for an .sframe that memory had no room for.
-var ErrOverShare = errors.New("the share of memory for tables was full")
+// ErrOverShare is wrapped by the error for an .sframe that is too large for the tables' share of memory.
+var ErrOverShare = errors.New("it needs over half of the share of memory for tables")
 
 // alwaysRead is the size up to which an .sframe needs no room.
 const alwaysRead = 256 << 10
@@ -37,7 +37,7 @@ func loadSFrame(set *spill.Set, a *arch.Arch, f *elf.File) (*sframeSection, erro
 	} else {
 		return nil, nil
 	}
-	if size > alwaysRead && size <= maxSectionBytes && !set.Take(2*int(size)) {
+	if size > alwaysRead && size <= maxSectionBytes && !set.TakeFixed(2*int(size)) {
 		return nil, fmt.Errorf(".sframe: %w", ErrOverShare)
 	}
 	array, err := copied()

@@ -33,6 +33,7 @@ const (
 	Suspend                    // fail for a file that is being read, but wait for tables that are on disk
 	Wait                       // block until it has been read
 	BestEffort                 // go on without it: the frame has no name yet, and the stack ends there
+	InMemory                   // BestEffort, and go on without tables that are on disk too; only for Cache.Site
 )
 
 // Cache holds the images. One lives while a mapping points to it, or while it is loaded. Any goroutine may use it.
@@ -216,7 +217,7 @@ func (c *Cache) rescue(id elffile.Identity, b *elffile.File, holder *Image) {
 
 // Install gives an image better tables, and renames its sites. It blocks.
 func (c *Cache) Install(im *Image, t *tables.Tables) {
-	im.install(t, nil, im.describeSites(t))
+	im.describeFor(t, func(described map[uint64]description) []uint64 { return im.install(t, nil, described) })
 	c.loaded.add(im)
 }
 
@@ -236,6 +237,9 @@ func (c *Cache) Evict(now time.Time, budget int) int {
 	c.reader.SetRoom(e.room())
 	return e.total + e.spilling + c.reader.Bytes()
 }
+
+// SetShare says what Evict's budget is at best.
+func (c *Cache) SetShare(bytes int) { c.reader.SetShare(bytes) }
 
 // Crowded reports whether images may soon be evicted for their memory.
 func (c *Cache) Crowded() bool { return c.crowded.Load() }

@@ -1,8 +1,12 @@
 package images
 
 import (
+	"bytes"
+	"errors"
+	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"reflect"
 	"strings"
@@ -13,6 +17,7 @@ import (
 	"github.com/proffs/proffs/jit"
 	"github.com/proffs/proffs/resolve/internal/elffile"
 	"github.com/proffs/proffs/resolve/internal/sites"
+	"github.com/proffs/proffs/resolve/internal/tables"
 )
 
 // findCopy returns the image of a new copy of a program, which it has not loaded.
@@ -73,7 +78,11 @@ func TestTablesOnDiskAnswerAsThoseInMemoryDo(t *testing.T) {
 		}
 
 		at := func(mode WaitMode) *sites.Site { return c.Site(onDisk, code.Off+100, &elffile.Mapper{}, mode) }
-		if first, read, again := at(NoWait), at(Suspend), at(NoWait); first != nil || read == nil || again != read {
+		passed := at(InMemory)
+		if hint := passed.Place().Hint; !sites.Unnamed(passed.Place()) || !strings.Contains(hint, "on disk") {
+			t.Errorf("one who may neither wait nor fail gets %+v", passed.Place())
+		}
+		if first, read, again := at(NoWait), at(Suspend), at(NoWait); first != nil || read == nil || again != read || at(InMemory) != read {
 			t.Errorf("a site on disk is %p to one who may not wait, then %p to a worker, and then %p", first, read, again)
 		}
 	}
@@ -94,5 +103,57 @@ func TestTablesThatFitNowhereComeOnceThereIsRoom(t *testing.T) {
 	loading, _ := c.Retry(im, 0)
 	if <-loading; im.Tables() == nil || strings.Contains(refused.Place().Hint, missing) {
 		t.Errorf("with room, the hint is %q", refused.Place().Hint)
+	}
+}
+
+func TestAnInstallHandsBackTheSitesThatCameLate(t *testing.T) {
+	c := newTestCache(io.Discard)
+	defer c.Close()
+	im, read := c.Find(elffile.Identity{FileID: elffile.FileID{Path: "/program"}}), &tables.Tables{}
+	im.unreadSite(0)
+	var late *sites.Site
+	var asked [][]uint64
+	im.describeFor(read, func(described map[uint64]description) []uint64 {
+		if len(asked) == 1 {
+			late = im.unreadSite(1)
+		}
+		asked = append(asked, im.install(read, nil, described))
+		return asked[len(asked)-1]
+	})
+	if fmt.Sprint(asked) != "[[0] [1] []]" || im.Tables() != read || strings.Contains(late.Place().Hint, "being read") {
+		t.Errorf("it asked for %v", asked)
+	}
+}
+
+func TestADebugFileThatFitsNowhereIsLeftOut(t *testing.T) {
+	dir, source := t.TempDir(), new(bytes.Buffer)
+	for i := range 25_000 {
+		if i < 5000 {
+			fmt.Fprintf(source, ".globl f%d\n", i)
+		}
+		fmt.Fprintf(source, ".type f%[1]d, @function\nf%[1]d: ret\n.size f%[1]d, .-f%[1]d\n", i)
+	}
+	build := exec.Command("sh", "-ec", `gcc -shared -nostdlib -x assembler - -o program; objcopy --only-keep-debug program program.debug
+		objcopy --strip-all --add-gnu-debuglink=program.debug program`)
+	build.Dir, build.Stdin = dir, source
+	if output, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	t.Setenv("TMPDIR", dir+"/missing")
+	c := newTestCache(io.Discard)
+	defer c.Close()
+	im := findCopy(t, c, dir+"/program")
+	// The mapper is nobody, who must be able to reach the debug file.
+	if err := errors.Join(os.Chmod(filepath.Dir(dir), 0o755), os.Rename(dir+"/program.debug", im.Path()+".debug")); err != nil {
+		t.Fatal(err)
+	}
+	c.reader.SetRoom(1 << 20)
+	if site := c.Site(im, 0, &elffile.Mapper{}, Wait); im.Tables() == nil {
+		t.Fatal(site.Place().Hint)
+	}
+	code := im.Tables().Segments[0]
+	own, other := c.Site(im, code.Off, &elffile.Mapper{}, Wait).Place(), c.Site(im, code.Off+code.Filesz-1, &elffile.Mapper{}, Wait).Place()
+	if sites.Unnamed(own) || !strings.Contains(other.Hint, "debug file that is not used") || !im.Status().LacksDebugFile(false) {
+		t.Errorf("got %+v and %+v", own, other)
 	}
 }

@@ -46,6 +46,7 @@ type Image struct {
 	withoutInlines []*sites.Site     // those whose .dwo file could not be used
 	unnamed        bool              // some site has no name
 	hint           string            // the tables' WhyUnnamed, which most sites of a stripped file share; "" until needed
+	passedOver     *sites.Site       // stands for all new addresses in the mode InMemory; nil until needed
 	byUser         map[uint32]*Image // for the users whom its audience, or the canonical image's, excludes
 }
 
@@ -173,8 +174,8 @@ func (im *Image) RetryWithoutInlines() bool {
 	return retried
 }
 
-// loadedSite returns no holder unless the image, or its canonical one, has its tables; the holder is whichever has. It
-// returns no site if that is new, the tables are on disk, and the mode is NoWait.
+// loadedSite returns no holder unless the image, or its canonical one, has its tables; the holder is whichever has. If
+// the site is new and the tables are on disk, NoWait gets none, and InMemory one with no name.
 func (im *Image) loadedSite(offset uint64, m *elffile.Mapper, mode WaitMode) (site *sites.Site, holder *Image) {
 	im = cmp.Or(im.canonical.Load(), im)
 	im.mu.Lock()
@@ -182,18 +183,38 @@ func (im *Image) loadedSite(offset uint64, m *elffile.Mapper, mode WaitMode) (si
 	for im.tables != nil {
 		im.used = true
 		t := im.tables
-		if site = im.sites.Get(offset); site != nil || mode == NoWait && t.OnDisk() {
+		if site = im.sites.Get(offset); site != nil {
 			return site, im
 		}
 		im.mu.Unlock()
-		found := im.describe(t, nil, offset)
+		var found description
+		if mode == NoWait || mode == InMemory {
+			t.WhileInMemory(func() { found = im.describe(t, nil, offset) })
+		} else {
+			found = im.describe(t, nil, offset)
+		}
 		im.mu.Lock()
+		if found.place == nil && mode == NoWait {
+			return nil, im
+		} else if found.place == nil {
+			return im.passedOverSite(), im
+		}
 		if im.tables == t && im.sites.Get(offset) == nil {
 			im.mapper = *m
 			return im.newSite(offset, found), im
 		}
 	}
 	return nil, nil
+}
+
+// passedOverSite is not kept under an offset, so that the next sample there gets the name. im.mu is held.
+func (im *Image) passedOverSite() *sites.Site {
+	if im.passedOver == nil {
+		place := unreadPlace(im.id, nil)
+		place.Hint = fmt.Sprintf("the tables of %s are on disk, and some samples could not wait for them; raise the setting memory", im.id.Path)
+		im.passedOver = im.cache.registry.New(place, steps.Steps{})
+	}
+	return im.passedOver
 }
 
 // unreadSite returns nil if the image has been loaded after all.
@@ -232,18 +253,15 @@ func (im *Image) describe(t *tables.Tables, failure error, offset uint64) (found
 	return found
 }
 
-// describeSites describes the sites so far by other tables, so that install need not wait for the disk.
-func (im *Image) describeSites(t *tables.Tables) map[uint64]description {
-	found := map[uint64]description{}
-	im.mu.Lock()
-	for offset := range im.sites.All() {
-		found[offset] = description{}
+// describeFor describes by other tables the sites that an install asks for, until it asks for no more. So no lock is held
+// while the disk is read.
+func (im *Image) describeFor(t *tables.Tables, install func(described map[uint64]description) (missing []uint64)) {
+	described := map[uint64]description{}
+	for missing := install(described); len(missing) > 0; missing = install(described) {
+		for _, offset := range missing {
+			described[offset] = im.describe(t, nil, offset)
+		}
 	}
-	im.mu.Unlock()
-	for offset := range found {
-		found[offset] = im.describe(t, nil, offset)
-	}
-	return found
 }
 
 // newSite is called with im.mu held, as are hinted and remember.
@@ -297,13 +315,21 @@ func (im *Image) link(canonical *Image, endsLoad bool) bool {
 }
 
 // install ends a load with new tables, or the reason that there are none, and renames the sites made before.
-// described may have some of those, from describeSites.
-func (im *Image) install(t *tables.Tables, failure error, described map[uint64]description) {
+// With tables it does nothing but return the offsets that described lacks, if there are any; see describeFor.
+func (im *Image) install(t *tables.Tables, failure error, described map[uint64]description) (missing []uint64) {
 	im.mu.Lock()
 	defer im.mu.Unlock()
+	for offset := range im.sites.All() {
+		if _, ok := described[offset]; !ok && t != nil {
+			missing = append(missing, offset)
+		}
+	}
+	if len(missing) > 0 {
+		return missing
+	}
 	im.loading = nil
 	if failure != nil && im.failure != nil && failure.Error() == im.failure.Error() {
-		return
+		return nil
 	}
 	im.canonical.Store(nil) // an image that had both could never load again
 	if t != nil {
@@ -316,10 +342,11 @@ func (im *Image) install(t *tables.Tables, failure error, described map[uint64]d
 	for offset, old := range im.sites.All() {
 		found, ok := described[offset]
 		if !ok {
-			found = im.describe(t, failure, offset)
+			found = im.describe(nil, failure, offset)
 		}
 		im.remember(offset, sites.Successor(old, im.hinted(found.place), found.leave))
 		renamed, places = append(renamed, old), append(places, found.place)
 	}
 	im.cache.registry.Rename(renamed, places)
+	return nil
 }

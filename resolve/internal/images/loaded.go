@@ -63,22 +63,31 @@ func (s *loadedSet) ofFile(id elffile.FileID) (found []*Image) {
 
 // settle ends im's load by linking it to an earlier image with the same tables, or else by giving it the tables. It
 // returns the image that has them.
-func (s *loadedSet) settle(im *Image, t *tables.Tables) *Image {
-	described := im.describeSites(t)
+func (s *loadedSet) settle(im *Image, t *tables.Tables) (holder *Image) {
+	im.describeFor(t, func(described map[uint64]description) (missing []uint64) {
+		holder, missing = s.trySettle(im, t, described)
+		return missing
+	})
+	return holder
+}
+
+func (s *loadedSet) trySettle(im *Image, t *tables.Tables, described map[uint64]description) (holder *Image, missing []uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	key := fileKey{im.id.Path, t, im.audience.Key()}
 	first := s.canonical[key]
 	if first != nil && im.link(first, true) {
-		return first
+		return first, nil
 	}
-	im.install(t, nil, described)
+	if missing = im.install(t, nil, described); len(missing) > 0 {
+		return nil, missing
+	}
 	s.images[im] = struct{}{}
 	if first == nil {
 		s.dropCanonical(im)
 		s.canonical[key] = im
 	}
-	return im
+	return im, nil
 }
 
 // dropCanonical searches by value, since a debug file may have given im other tables than its key has. s.mu is held.

@@ -57,7 +57,7 @@ func (l *Listing) Disassemble(ctx context.Context, sampled, calls []uint64) (Dis
 	if b := l.debugFile(ctx); b != nil {
 		debug = b.File
 	}
-	store := spill.NewStore(spill.BriefRoom)
+	store := spill.NewBriefStore()
 	defer store.Close()
 	arrays := store.NewSet()
 	d.Symbols, _ = symtab.Load(arrays, d.file, debug) // without these, sampled instructions can still be decoded

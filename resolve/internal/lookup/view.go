@@ -40,6 +40,8 @@ type View struct {
 	Code *generated.Code
 	// Suspend has a resumable walk stop at a file that is being read, where Mode would have it wait.
 	Suspend bool
+	// InMemory has a BestEffort walk, which is not on a worker, end at a new address whose tables are on disk.
+	InMemory bool
 
 	process *Process
 	space   space.Space
@@ -49,7 +51,7 @@ type View struct {
 
 // Reset makes v the view of a process that had the given mappings at the given time.
 func (v *View) Reset(p *Process, s space.Space, at jit.Time, mode images.WaitMode) {
-	v.Mode, v.Code, v.Suspend, v.process, v.space, v.found = mode, nil, false, p, s, nil
+	v.Mode, v.Code, v.Suspend, v.InMemory, v.process, v.space, v.found = mode, nil, false, false, p, s, nil
 	v.mapper = elffile.Mapper{PID: p.PID, RanAt: at, Ancestors: *p.Ancestors, User: p.User}
 }
 
@@ -96,6 +98,8 @@ func (v *View) UserAt(address uint64, resumable bool) (*sites.Site, unwind.Kind)
 	mode := v.Mode
 	if resumable && v.Suspend {
 		mode = images.Suspend
+	} else if v.InMemory {
+		mode = images.InMemory
 	}
 	site := v.process.Images.Site(m.Image.Get(), address-m.Start+m.Offset, &v.mapper, mode)
 	switch {

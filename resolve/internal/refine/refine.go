@@ -109,9 +109,10 @@ func (r *Refiner) StartBackground() {
 	}
 }
 
-// Trim takes the images' share of memory, which bounds the scans that follow. It drops inflated DWARF that is unused, and
-// returns the bytes that remain, which are at most half of the share when they are read.
-func (r *Refiner) Trim(now time.Time, share int) int {
-	r.passes.share.Store(int64(share))
-	return r.passes.inflated.Expire(now, share/2)
+// SetShare takes the images' share of memory, which bounds the scans that follow.
+func (r *Refiner) SetShare(bytes int) { r.passes.share.Store(int64(bytes)) }
+
+// TrimCache drops inflated DWARF that is unused or over a limit, and returns the bytes that remain.
+func (r *Refiner) TrimCache(now time.Time, limit int) int {
+	return r.passes.inflated.Expire(now, limit)
 }

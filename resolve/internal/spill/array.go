@@ -75,7 +75,9 @@ func (a *Array[T]) spill() error {
 		a.disk = nil
 		return err
 	}
+	a.set.pinned.Lock()
 	a.set.disk.Add(int64(a.disk.size))
+	a.set.pinned.Unlock()
 	a.memory.Store(nil)
 	a.set.memory.Add(-int64(cap(items) * sizeOf[T]()))
 	return nil

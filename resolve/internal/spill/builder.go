@@ -41,10 +41,10 @@ func (b *Builder[T]) grow(capacity int) {
 	switch {
 	case b.disk != nil:
 		b.flush()
-	case b.set.Take(capacity * sizeOf[T]()):
+	case b.set.take(capacity * sizeOf[T]()):
 		b.items = append(make([]T, 0, capacity), b.items...)
 	default:
-		b.disk = b.set.store.newExtent()
+		b.disk = b.set.newExtent()
 		b.flush()
 		b.items = make([]T, 0, bufferBytes/sizeOf[T]())
 	}

@@ -1,21 +1,26 @@
 package spill
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"weak"
 )
 
 // Set is the arrays of one image, which are counted and moved to disk together. Any goroutine may use it, and only Spill
-// blocks. The arrays of a nil Set are always in memory.
+// and Discard block. The arrays of a nil Set are always in memory.
 type Set struct {
 	store        *Store
 	parent       *Set // of a scratch set
 	memory, disk atomic.Int64
 	failure      atomic.Pointer[error]
+	taken        atomic.Int64 // of the room, with its scratch sets
+	pinned       sync.RWMutex // read-locked by WhileInMemory, and locked to count an array that moves to disk
 
-	mu       sync.Mutex // guards inMemory
+	mu       sync.Mutex // guards the rest
 	inMemory []interface{ spill() error }
+	built    []weak.Pointer[extent] // of its builders, and those of its scratch sets
 }
 
 // NewSet returns an empty set.
@@ -26,11 +31,70 @@ func (s *Set) Scratch() *Set {
 	if s == nil {
 		return nil
 	}
-	return &Set{store: s.store, parent: s}
+	return &Set{store: s.store, parent: s.root()}
 }
 
-// Take reports whether there is room in memory for so many bytes, and if so takes it.
-func (s *Set) Take(bytes int) bool { return s == nil || s.store.take(bytes) }
+func (s *Set) root() *Set { return cmp.Or(s.parent, s) }
+
+// take reports whether there is room in memory for so many bytes, and if so takes it.
+func (s *Set) take(bytes int) bool {
+	if s == nil {
+		return true
+	}
+	fits := s.store.take(bytes)
+	if fits {
+		s.root().taken.Add(int64(bytes))
+	}
+	return fits
+}
+
+// TakeFixed takes room for something that cannot move to disk, unless it is over half of the share. The room of the
+// moment does not decide, since a refusal lasts and other tables can make way.
+func (s *Set) TakeFixed(bytes int) bool {
+	if s == nil {
+		return true
+	}
+	if int64(bytes) > s.store.share.Load()/2 {
+		return false
+	}
+	s.store.room.Add(-int64(bytes))
+	s.root().taken.Add(int64(bytes))
+	return true
+}
+
+// newExtent is for a builder.
+func (s *Set) newExtent() *extent {
+	e, root := s.store.newExtent(), s.root()
+	root.mu.Lock()
+	defer root.mu.Unlock()
+	root.built = append(root.built, weak.Make(e))
+	return e
+}
+
+// Discard gives back at once what was taken to build the arrays, none of which may be read again.
+func (s *Set) Discard() {
+	s.store.room.Add(s.taken.Swap(0))
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, built := range s.built {
+		if e := built.Value(); e != nil {
+			e.release()
+		}
+	}
+}
+
+// WhileInMemory calls read only if all the arrays are in memory, and keeps them there until it returns.
+func (s *Set) WhileInMemory(read func()) {
+	if s != nil {
+		if !s.pinned.TryRLock() {
+			return
+		}
+		defer s.pinned.RUnlock()
+	}
+	if s.DiskBytes() == 0 {
+		read()
+	}
+}
 
 // MemoryBytes returns what Spill would free.
 func (s *Set) MemoryBytes() int {

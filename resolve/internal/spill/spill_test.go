@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"runtime"
@@ -13,6 +14,10 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/proffs/proffs/testdata/need"
 )
 
 func newTestStore(t *testing.T, room int) *Store {
@@ -148,5 +153,83 @@ func TestWhatFitsNowhereIsRefused(t *testing.T) {
 	_, err := Copy(set.Scratch(), bytes.NewReader(make([]byte, 2*smallBytes)), 0)
 	if !errors.Is(err, ErrNoRoom) || !errors.Is(set.Err(), ErrNoRoom) || !strings.Contains(err.Error(), store.dir+" (no such file") {
 		t.Errorf("got %v, and from the set %v", err, set.Err())
+	}
+}
+
+func TestABriefStoreUsesMemoryOnlyIfItHasNoFile(t *testing.T) {
+	data := make([]byte, 5<<20)
+	for dir, onDisk := range map[string]int{t.TempDir(): len(data), t.TempDir() + "/missing": 0} {
+		t.Setenv("TMPDIR", dir)
+		store := NewBriefStore()
+		set := store.NewSet()
+		if copyOf(t, set, data); set.DiskBytes() != onDisk {
+			t.Errorf("%d bytes are in %s", set.DiskBytes(), dir)
+		}
+		store.Close()
+	}
+}
+
+func TestTheFileLeavesAReserveAndFailuresLeaveNothing(t *testing.T) {
+	const size = 20 * chunkBytes
+	store := newTestStore(t, 1<<30)
+	need.That(t, unix.Mount("tmpfs", store.dir, "tmpfs", 0, fmt.Sprint("size=", size)) == nil, "the right to mount a tmpfs")
+	t.Cleanup(func() { _ = unix.Unmount(store.dir, unix.MNT_DETACH) })
+	check := func(what string, err error) {
+		t.Helper()
+		var stat unix.Statfs_t
+		if !errors.Is(err, ErrNoRoom) || unix.Statfs(store.dir, &stat) != nil || stat.Bfree != stat.Blocks {
+			t.Errorf("%s gives %v, and leaves %d of %d blocks", what, err, stat.Bfree, stat.Blocks)
+		}
+	}
+	set, data := store.NewSet(), make([]byte, size-chunkBytes)
+	copyOf(t, set, data)
+	check("a move", set.Spill())
+
+	store.SetRoom(0)
+	_, err := Copy(store.NewSet(), bytes.NewReader(data), 0)
+	check("a copy", err)
+
+	set = store.NewSet()
+	first := copyOf(t, set.Scratch(), data[:size/2])
+	_, err = Copy(set, bytes.NewReader(data), 0)
+	set.Discard()
+	check("a discarded set", err)
+	runtime.KeepAlive(first)
+}
+
+func TestArraysDoNotMoveUnderOneWhoMayNotWait(t *testing.T) {
+	set := newTestStore(t, 1<<30).NewSet()
+	array := copyOf(t, set, make([]byte, chunkBytes))
+	var mover sync.WaitGroup
+	set.WhileInMemory(func() {
+		mover.Go(func() { _ = set.Spill() })
+		for admitted := true; admitted; runtime.Gosched() { // until the move is all but done
+			admitted = false
+			set.WhileInMemory(func() { admitted = true })
+		}
+		if set.DiskBytes() > 0 || array.memory.Load() == nil {
+			t.Error("the array has moved")
+		}
+	})
+	mover.Wait()
+	set.WhileInMemory(func() { t.Error("it is read from disk") })
+}
+
+func TestWhatCannotMoveGoesByTheShareAndNotTheRoom(t *testing.T) {
+	store := newTestStore(t, 8<<20)
+	store.SetRoom(0)
+	if set := store.NewSet(); !set.TakeFixed(4<<20) || set.TakeFixed(5<<20) {
+		t.Error("the limit is not half of the share")
+	}
+}
+
+func TestADiscardedSetGivesItsRoomBack(t *testing.T) {
+	store := newTestStore(t, 8<<20)
+	set := store.NewSet()
+	copyOf(t, set.Scratch(), make([]byte, 1<<20))
+	set.TakeFixed(1 << 20)
+	taken := 8<<20 - store.room.Load()
+	if set.Discard(); taken < 2<<20 || store.room.Load() != 8<<20 {
+		t.Errorf("it took %d bytes, and now the room is %d", taken, store.room.Load())
 	}
 }

@@ -20,6 +20,8 @@ import (
 const (
 	// MaxDiskBytes bounds the file.
 	MaxDiskBytes = 4 << 30
+	// A tenth of the filesystem, and at most this much, is left to others such as the past.
+	maxReserveBytes = 1 << 30
 	// chunkBytes is the unit in which the file is given out. What is not written of a chunk is a hole.
 	chunkBytes = 256 << 10
 	// smallBytes is the size up to which an array is made in memory even if there is no room.
@@ -31,8 +33,9 @@ var ErrNoRoom = errors.New("its tables do not fit in their share of memory")
 
 // Store is the room in memory, and the file. Any goroutine may use it.
 type Store struct {
-	dir  string
-	room atomic.Int64
+	dir         string
+	brief       bool // see NewBriefStore
+	room, share atomic.Int64
 
 	mu     sync.Mutex // guards the rest, and is held while the file is created
 	file   *os.File   // nil until it is needed
@@ -40,16 +43,25 @@ type Store struct {
 	free   []uint32
 }
 
-// BriefRoom is the room for tables that are read for one request, outside the images' share.
-const BriefRoom = 8 << 20
-
 // NewStore returns a store with so much room in memory. Its file will be in $TMPDIR or else /var/tmp, which unlike /tmp is
 // seldom in memory itself.
 func NewStore(room int) *Store {
 	s := &Store{dir: cmp.Or(os.Getenv("TMPDIR"), "/var/tmp")}
 	s.SetRoom(room)
+	s.SetShare(room)
 	return s
 }
+
+// NewBriefStore returns a store for tables that are read for one request, outside the images' share. As they are soon
+// gone, they stay in memory if the file cannot take them.
+func NewBriefStore() *Store {
+	s := NewStore(8 << 20)
+	s.brief = true
+	return s
+}
+
+// SetShare says how much room there is at best, which bounds what cannot move to disk. It never blocks.
+func (s *Store) SetShare(bytes int) { s.share.Store(int64(bytes)) }
 
 // SetRoom says how much memory the arrays that are made from now on may take together. It never blocks.
 func (s *Store) SetRoom(bytes int) { s.room.Store(int64(bytes)) }
@@ -58,7 +70,7 @@ func (s *Store) SetRoom(bytes int) { s.room.Store(int64(bytes)) }
 func (s *Store) take(bytes int) bool {
 	for {
 		room := s.room.Load()
-		if bytes > smallBytes && int64(bytes) > room/2 {
+		if bytes > smallBytes && int64(bytes) > room/2 && (!s.brief || s.fitsOnDisk(bytes)) {
 			return false
 		}
 		if s.room.CompareAndSwap(room, room-int64(bytes)) {
@@ -74,14 +86,36 @@ func (s *Store) Close() {
 	s.file.Close()
 }
 
+func (s *Store) fitsOnDisk(bytes int) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.prepare(bytes) == nil
+}
+
+// prepare creates the file, and checks that so many more bytes would leave its filesystem the reserve. s.mu is held.
+func (s *Store) prepare(bytes int) (err error) {
+	if s.file == nil {
+		if s.file, err = os.CreateTemp(s.dir, "proffs-tables-"); err != nil {
+			return err
+		}
+		_ = os.Remove(s.file.Name()) // it serves all the same
+	}
+	var stat unix.Statfs_t
+	if err := unix.Fstatfs(int(s.file.Fd()), &stat); err != nil || stat.Blocks == 0 { // as for ramfs, which has no size
+		return err
+	}
+	block := uint64(stat.Frsize)
+	if reserve := min(stat.Blocks*block/10, maxReserveBytes); stat.Bavail*block < reserve+uint64(bytes) {
+		return fmt.Errorf("its last %d MiB are left free", reserve>>20)
+	}
+	return nil
+}
+
 func (s *Store) newChunk() (file *os.File, chunk uint32, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.file == nil {
-		if s.file, err = os.CreateTemp(s.dir, "proffs-tables-"); err != nil {
-			return nil, 0, err
-		}
-		_ = os.Remove(s.file.Name()) // it serves all the same
+	if err := s.prepare(chunkBytes); err != nil {
+		return nil, 0, err
 	}
 	if last := len(s.free) - 1; last >= 0 {
 		chunk, s.free = s.free[last], s.free[:last]
@@ -130,6 +164,7 @@ func (e *extent) release() {
 	e.store.mu.Lock()
 	defer e.store.mu.Unlock()
 	e.store.free = append(e.store.free, e.chunks...)
+	e.chunks = nil
 }
 
 // locate returns where an offset is in the file, and how many bytes of its chunk are left.
@@ -138,11 +173,13 @@ func (e *extent) locate(offset int) (position int64, left int) {
 	return int64(e.chunks[offset/chunkBytes])*chunkBytes + int64(within), chunkBytes - within
 }
 
+// append releases the extent if it fails, as the disk may be full.
 func (e *extent) append(data []byte) error {
 	for len(data) > 0 {
 		if e.size == len(e.chunks)*chunkBytes {
 			file, chunk, err := e.store.newChunk()
 			if err != nil {
+				e.release()
 				return e.store.noRoom(err)
 			}
 			e.file, e.chunks = file, append(e.chunks, chunk)
@@ -150,6 +187,7 @@ func (e *extent) append(data []byte) error {
 		position, left := e.locate(e.size)
 		n, err := e.file.WriteAt(data[:min(left, len(data))], position)
 		if err != nil {
+			e.release()
 			return e.store.noRoom(err)
 		}
 		data, e.size = data[n:], e.size+n

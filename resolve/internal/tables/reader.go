@@ -62,6 +62,9 @@ func NewReader(locator debuginfo.Locator) *Reader {
 // SetRoom says how much memory the tables that are made from now on may take together. The rest go to disk.
 func (r *Reader) SetRoom(bytes int) { r.store.SetRoom(bytes) }
 
+// SetShare says how much that room is at best.
+func (r *Reader) SetShare(bytes int) { r.store.SetShare(bytes) }
+
 // Bytes returns the working memory of the reads that are under way.
 func (r *Reader) Bytes() int { return len(r.slots) * readBytes }
 
@@ -86,7 +89,29 @@ func (r *Reader) Load(b *elffile.File, path string) (*Tables, error) {
 		defer func() { <-r.slots }()
 	case <-time.After(waitTimeout):
 	}
-	return r.read(b, debug, target)
+	t, err := r.read(b, debug, target)
+	if debug != nil && errors.Is(err, spill.ErrNoRoom) {
+		return r.readWithout(b, from, target, err)
+	}
+	return t, err
+}
+
+// readWithout reads a binary whose debug file did not fit. A reader's search for one tries it again.
+func (r *Reader) readWithout(b *elffile.File, from source, target debugfile.Target, why error) (*Tables, error) {
+	own, err := r.read(b, nil, target)
+	if err != nil {
+		return nil, err
+	}
+	t := *own // as those are shared with users who cannot open the debug file
+	t.debugLeftOut = why
+	r.share(from, &t)
+	return &t, nil
+}
+
+func (r *Reader) share(from source, t *Tables) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.byContent[from] = weak.Make(t)
 }
 
 // awaitSameContent waits a while for a load of the same file by another path, so that the tables are made once.
@@ -146,14 +171,13 @@ func (r *Reader) read(b, debug *elffile.File, target debugfile.Target) (*Tables,
 		return nil, err
 	}
 	if err := t.arrays.Err(); err != nil {
+		t.arrays.Discard()
 		return nil, fmt.Errorf("%w, or raise the setting memory", err)
 	}
 	if debug.ReadError() != nil {
 		return r.read(b, nil, target)
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.byContent[source{b.Content, debug.Stamp()}] = weak.Make(t)
+	r.share(source{b.Content, debug.Stamp()}, t)
 	return t, nil
 }
 
@@ -168,7 +192,7 @@ func (t *Tables) loadUnwind(f, debug *elf.File) {
 }
 
 func (t *Tables) noteDebugFile(debug *elffile.File) {
-	t.HasDebugFile, t.DebugStamp = true, debug.Stamp()
+	t.HasDebugFile, t.DebugStamp, t.debugLeftOut = true, debug.Stamp(), nil
 	if lines.Has(debug.File) {
 		t.DWARF, t.LargeDWARF = SeparateDWARF, debuginfo.HasLargeDWARF(debug)
 	}

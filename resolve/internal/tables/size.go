@@ -37,6 +37,11 @@ func (t *Tables) Size() Size {
 // OnDisk reports whether a lookup may have to wait for the disk.
 func (t *Tables) OnDisk() bool { return t.arrays.DiskBytes()+t.debugArrays.DiskBytes() > 0 }
 
+// WhileInMemory calls read unless the tables are OnDisk, and keeps them from moving there until it returns.
+func (t *Tables) WhileInMemory(read func()) {
+	t.arrays.WhileInMemory(func() { t.debugArrays.WhileInMemory(read) })
+}
+
 // Spill moves the tables' arrays to disk. It blocks.
 func (t *Tables) Spill() error { return errors.Join(t.arrays.Spill(), t.debugArrays.Spill()) }
 

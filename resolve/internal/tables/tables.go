@@ -62,6 +62,7 @@ type Tables struct {
 	nativeImage bool // GraalVM has compiled it from Java
 
 	unwindDamage error         // why some code has no unwind rule
+	debugLeftOut error         // why a debug file that was found is not used
 	debugSymbols *symtab.Table // those of a debug file that came after the binary was gone; may be nil
 }
 
@@ -172,6 +173,8 @@ func (t *Tables) HasDamagedDebugFile() bool {
 func (t *Tables) WhyUnnamed(path string) string {
 	path = t.imageName(path)
 	switch {
+	case t.debugLeftOut != nil:
+		return fmt.Sprintf("%s has a debug file that is not used: %v", path, t.debugLeftOut)
 	case errors.Is(t.damage, symtab.ErrTooLarge):
 		return fmt.Sprintf("%s has more symbols than proffs reads (%v)", path, t.damage)
 	case t.Symbols == nil:

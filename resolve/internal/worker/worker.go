@@ -176,6 +176,7 @@ func (w *Worker) finishNow(d *deferred) {
 	var view lookup.View
 	var stack unwind.Stack
 	view.Reset(w.process, d.space, d.sample.Time, images.BestEffort)
+	view.InMemory = true
 	walker := view.Walker(&d.sample, &stack)
 	defer d.done(&stack)
 	defer panics.Recover(w.log, "a stack", func() {
