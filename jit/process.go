@@ -13,7 +13,7 @@ import (
 	"github.com/proffs/proffs/jit/internal/jitsym"
 )
 
-// Process is the generated code of one process. Refresh, Step, Claim, Splice, Names and Close may block, and are called
+// Process is the generated code of one process. Refresh, Step, Claim, Splice, Names, Trim and Close may block, and are called
 // by one goroutine at a time. Report, Hurried, Code, Loads and Bytes may be called from any goroutine, after Close too,
 // and never wait for I/O.
 type Process struct {

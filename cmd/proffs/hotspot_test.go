@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -274,6 +275,41 @@ func TestJavacStacksReachMain(t *testing.T) {
 			}
 			return nil
 		})
+	})
+}
+
+// javac's names take several times their share of the least memory.
+// It runs alone, since code is named only if the daemon reads it before it is replaced.
+func TestJVMsKeepTheirNamesInLittleMemory(t *testing.T) {
+	j := jdk{"17", need.JDK(t, "17", "java"), JavaClasses(t)}
+	javac, _ := j.start(t, 0, "Javac", "0", WorkloadPath(t, "java"), OpenDir(t))
+	churn, _ := j.start(t, 0, "-XX:ReservedCodeCacheSize=4m", "-Xmx128m", "Churn")
+	m := MountOn(t, javac.PID, churn.PID)
+	m.Ctl("set memory=32M")
+	status := fmt.Sprintf("jit/%d/status", javac.PID)
+	most := 0
+	Eventually(t, "javac's code has been evicted", func() bool {
+		time.Sleep(100 * time.Millisecond)
+		regions, err := strconv.Atoi(m.Status(status)["regions"])
+		Must(t, err)
+		most = max(most, regions)
+		return regions < most*9/10
+	})
+	m.Ctl("reset")
+	withMoreSamples(t, m, 1000, func(samples int64) error {
+		view := fmt.Sprintf("process/%d/thread/java/", javac.PID)
+		awaitKeepingUp(t, m, javac, view, samples)
+		if methods := m.Rows("methods").String(); strings.Contains(methods, "outgrew") {
+			t.Fatalf("a JVM was given up:\n%s", methods)
+		}
+		all := float64(m.Int(view + "samples"))
+		if err := checkNamed(t, all-float64(m.Int(view+"under/[truncated]/samples")), all, 95); err != nil {
+			return err
+		}
+		p, err := pprof.ParseData([]byte(m.Read(fmt.Sprintf("process/%d/pprof", churn.PID))))
+		Must(t, err)
+		right, all := judgeJobs(t, p, churn.Output())
+		return checkNamed(t, right, all, 90)
 	})
 }
 

@@ -1,9 +1,17 @@
 package capture
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/proffs/proffs/jit/internal/code"
+)
 
 // generationBytes is half of what one process's descriptions may take.
 const generationBytes = 4 << 20
+
+// walkTime is longer than any from the start of a walk to the time that its sample is given.
+const walkTime = code.Time(20 * time.Millisecond)
 
 // Cache holds what a walker has described, and tells it which ids it need not describe again. Only Bytes may be called
 // from any goroutine.
@@ -13,6 +21,7 @@ type Cache[T any] struct {
 	// then still find their ids in older.
 	recent, older           map[uint64]*T
 	recentBytes, olderBytes atomic.Int64
+	olderUntil              code.Time // no later sample needs older
 }
 
 // NewCache returns an empty one.
@@ -40,13 +49,29 @@ func (c *Cache[T]) Put(id uint64, value *T, bytes int, complete bool) {
 
 // Grow accounts for memory that a description has taken on.
 func (c *Cache[T]) Grow(bytes int) {
-	if c.recentBytes.Add(int64(bytes)) <= generationBytes {
-		return
+	if c.recentBytes.Add(int64(bytes)) > generationBytes {
+		c.rotate()
 	}
+}
+
+func (c *Cache[T]) rotate() {
 	c.older, c.recent = c.recent, map[uint64]*T{}
 	c.olderBytes.Store(c.recentBytes.Swap(0))
 	if c.base.attachment != nil {
 		c.base.attachment.Forget()
+	}
+	c.olderUntil = code.Now() + walkTime
+}
+
+// Trim is for code.Trimmer. It takes two calls to forget what is recent: between them the walker describes again what
+// is still in use, which so keeps its names.
+func (c *Cache[T]) Trim(limit int, named code.Time) {
+	if c.Bytes() <= limit || c.older != nil && named < c.olderUntil {
+		return
+	}
+	c.older = nil
+	if c.olderBytes.Store(0); c.Bytes() > limit/2 {
+		c.rotate()
 	}
 }
 

@@ -128,6 +128,26 @@ func TestWhatTheWalkerLeavesOutIsInTheCache(t *testing.T) {
 	}
 }
 
+func TestTrimKeepsWhatWaitingSamplesNeed(t *testing.T) {
+	k := new(kernel)
+	b := baseOf(k, func() error { return nil })
+	b.Refresh(code.MappingList{}, false)
+	cache := NewCache[uint64](b)
+	hot, cold := new(uint64), new(uint64)
+	cache.Put(1, hot, 100, true)
+	cache.Put(2, cold, 900, true)
+	before := code.Now()
+	cache.Trim(500, before)
+	cache.Trim(500, before)
+	if k.known[1] || cache.Get(2) != cold {
+		t.Fatal("want all described anew, and all kept for the samples that were taken before")
+	}
+	cache.Put(1, cache.Get(1), 100, true)
+	if cache.Trim(500, code.Now()+walkTime); cache.Get(1) != hot || cache.Get(2) != nil || cache.Bytes() != 100 || !k.known[1] {
+		t.Errorf("%d bytes are left, want only what was described again", cache.Bytes())
+	}
+}
+
 func FuzzEntries(f *testing.F) {
 	f.Add([]byte("\x01\x00\x00\x00\x03\x00\x00\x00abc\x00\x00\x00\x00\x00\x02\x00\x00\x00\xff\xff\xff\xff"))
 	f.Fuzz(func(t *testing.T, walked []byte) {

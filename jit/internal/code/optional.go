@@ -1,5 +1,7 @@
 package code
 
+import "math"
+
 // LinkedRuntime is a Runtime that may be linked into a program of any name, where Detect cannot know it.
 type LinkedRuntime interface {
 	Runtime
@@ -17,4 +19,21 @@ type Settler interface {
 type LineExplainer interface {
 	// NoLines is called from any goroutine, and never waits for I/O.
 	NoLines() []string
+}
+
+// Trimmer is a Source that can forget what it can read again.
+type Trimmer interface {
+	// Trim is called between batches, once all samples up to a time have been named. It forgets what was used longest ago
+	// until Bytes, less what is pinned, is about limit or less. It may also forget dead code. It returns some of the names
+	// that it will not give again.
+	Trim(limit int, named Time) (dropped []*Name)
+}
+
+// NoLimit has Trim forget only dead code.
+const NoLimit = math.MaxInt
+
+// Pinner is a Source that holds what it cannot read again.
+type Pinner interface {
+	// Pinned is that part of Bytes.
+	Pinned() int
 }

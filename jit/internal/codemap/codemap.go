@@ -62,6 +62,7 @@ type Map struct {
 	finalBefore code.Time
 	unreadFrom  code.Time
 	bytes       atomic.Int64
+	nameCount   atomic.Int64
 	ambiguous   atomic.Int64
 
 	// mu is held to change the fields below, and to read them from other goroutines. It is never held during I/O.
@@ -176,6 +177,7 @@ func (m *Map) Discard(problem error) {
 	m.status.Problems = slices.Insert(m.status.Problems, 0, problem.Error())
 	m.index, m.names, m.status.Source = nil, nil, ""
 	m.bytes.Store(0)
+	m.nameCount.Store(0)
 }
 
 // Close drops the index, and keeps a list of the code that was there.
@@ -200,6 +202,7 @@ func (m *Map) Close() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.index, m.names, m.atExit = nil, nil, slices.Clone(kept)
+	m.nameCount.Store(0)
 	const regionBytes, loadBytes = 40, 128
 	m.bytes.Store(int64(bytes + regionBytes*len(kept) + loadBytes*len(m.loads)))
 }
@@ -254,5 +257,29 @@ func (m *Map) Loads() []code.Load {
 
 // Bytes implements code.Source.
 func (m *Map) Bytes() int {
-	return int(m.bytes.Load())
+	const nameBytes = 224 // with its entry in names
+	return m.Pinned() + nameBytes*int(m.nameCount.Load())
+}
+
+// Pinned implements code.Pinner: a file does not tell a second time when its lines came.
+func (m *Map) Pinned() int { return int(m.bytes.Load()) }
+
+// Trim implements code.Trimmer. It keeps the names that have been used since it last forgot any, if they fit.
+func (m *Map) Trim(limit int, _ code.Time) (dropped []*code.Name) {
+	held := m.Bytes() - m.Pinned()
+	if held <= limit {
+		return nil
+	}
+	room, kept := len(m.names)*limit/held, map[nameKey]cachedName{}
+	for key, n := range m.names {
+		if n.used && len(kept) < room {
+			n.used = false
+			kept[key] = n
+		} else {
+			dropped = append(dropped, n.name)
+		}
+	}
+	m.names = kept
+	m.nameCount.Store(int64(len(kept)))
+	return dropped
 }

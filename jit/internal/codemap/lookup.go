@@ -18,6 +18,7 @@ type cachedName struct {
 	name *code.Name
 	kind jitsym.Kind
 	root bool
+	used bool // since the last Trim
 }
 
 // at finds what was at an address at a time, going back through the address's history from r. It returns the region, or
@@ -64,11 +65,15 @@ func (m *Map) name(r *Region, addr uint64) cachedName {
 		if key.line > 0 {
 			symbol.File, symbol.Line = key.file, key.line
 		}
-		n = cachedName{&code.Name{Frames: []code.Frame{symbol.Frame}, Tier: symbol.Tier}, symbol.Kind, symbol.Root}
+		n = cachedName{&code.Name{Frames: []code.Frame{symbol.Frame}, Tier: symbol.Tier}, symbol.Kind, symbol.Root, false}
 		if len(m.names) == maxNames {
 			clear(m.names)
 		}
+	}
+	if !n.used {
+		n.used = true
 		m.names[key] = n
+		m.nameCount.Store(int64(len(m.names)))
 	}
 	return n
 }

@@ -2,7 +2,9 @@ package dotnet
 
 import (
 	"errors"
+	"maps"
 	"math"
+	"slices"
 
 	"github.com/proffs/proffs/jit/internal/code"
 	"github.com/proffs/proffs/jit/internal/dotnet/internal/clr"
@@ -10,7 +12,7 @@ import (
 	"github.com/proffs/proffs/jit/internal/remote"
 )
 
-const cacheBudget = 16 << 20 // bytes
+const cacheBudget, minCacheBytes = 16 << 20, 128 << 10
 
 var (
 	stubName = &code.Name{Frames: []code.Frame{{Method: "stub"}}}
@@ -43,40 +45,44 @@ type cache struct {
 	pdbs    *pdbs
 	damaged map[string]*code.Name // by cause
 	claimed [1]*code.Name
+	// freeable is the pages that have been seen with code that may be freed. It is kept, as they could not be told again.
+	freeable map[uint64]bool
 
 	// These are emptied when they grow too large.
 	assemblies    map[uint64]*assembly // those that are never unloaded
 	functions     map[uint64]*function // by their start
 	sites         map[siteKey]*site
 	helpers       map[uint64]interval // by page
-	freeable      map[uint64]bool     // the pages that have been seen with code that may be freed
 	afterCall     map[uint64]bool
 	functionBytes int // of those in functions, and of those that they replaced, which sites may still hold
 }
 
 func newCache(runtime *clr.Runtime, memory *remote.Memory, j *journal.Journal) *cache {
 	k := &cache{runtime: runtime, memory: memory, journal: j, pdbs: newPDBs(memory.PID(), j), damaged: map[string]*code.Name{}}
+	k.freeable = map[uint64]bool{}
 	k.empty()
 	return k
 }
 
 func (k *cache) empty() {
-	for start := range k.functions {
-		k.journal.Forget(start)
-	}
+	k.journal.Forget(slices.Collect(maps.Keys(k.functions))...)
 	k.assemblies, k.functions, k.sites = map[uint64]*assembly{}, map[uint64]*function{}, map[siteKey]*site{}
-	k.helpers, k.freeable, k.afterCall, k.functionBytes = map[uint64]interval{}, map[uint64]bool{}, map[uint64]bool{}, 0
+	k.helpers, k.afterCall, k.functionBytes = map[uint64]interval{}, map[uint64]bool{}, 0
 }
 
-// trim keeps the cache within its budget, and returns its size.
-func (k *cache) trim() int {
-	bytes := func() int {
-		return 512*len(k.assemblies) + k.functionBytes + 192*len(k.sites) + 48*len(k.helpers) + 24*(len(k.freeable)+len(k.afterCall))
+func (k *cache) bytes() int {
+	return 512*len(k.assemblies) + k.functionBytes + 192*len(k.sites) + 48*len(k.helpers) + 24*(len(k.freeable)+len(k.afterCall))
+}
+
+// trim keeps the cache within a limit. Sites go first, as they cost the least to read again.
+func (k *cache) trim(limit int) {
+	if k.bytes() > limit {
+		k.sites, k.afterCall = map[siteKey]*site{}, map[uint64]bool{}
 	}
-	if bytes() > cacheBudget {
+	if k.bytes() > limit {
 		k.empty()
 	}
-	return bytes() + k.pdbs.bytes
+	k.journal.Cached.Store(int64(k.bytes() + k.pdbs.bytes))
 }
 
 // functionAt returns what is at an address now.

@@ -86,9 +86,21 @@ func (s *source) Refresh(maps code.Mappings, exited bool) (late bool, again time
 	if s.cache != nil {
 		_ = s.memory.ReadVerified(&s.identity) // if the PID is another's by now, all later reads fail
 		s.MayDefer.Store(code.Now() > s.openedAt+warmUp)
-		s.Cached.Store(int64(s.cache.trim()))
+		s.cache.trim(cacheBudget)
 	}
 	return false, 0
+}
+
+// Trim implements code.Trimmer.
+func (s *source) Trim(limit int, _ code.Time) []*code.Name {
+	if k := s.cache; k != nil && s.Bytes() > limit {
+		s.TrimLoads(limit / 8)
+		if k.pdbs.shrink(limit) {
+			k.empty() // its assemblies hold them too
+		}
+		k.trim(max(limit-(s.Bytes()-k.bytes()), minCacheBytes))
+	}
+	return nil
 }
 
 func (s *source) open(library code.Mapping) {

@@ -21,7 +21,11 @@ const (
 	pdbPatience = 5 * time.Second
 )
 
-var errNoRoom = fmt.Errorf("the lines of this process's assemblies take more than %d MiB", pdbBudget>>20)
+var (
+	errNoRoom  = fmt.Errorf("the lines of this process's assemblies take more than %d MiB", pdbBudget>>20)
+	errNoShare = errors.New("the lines of this process's assemblies outgrew their share of memory; " +
+		"raise the setting memory, and then write 'set jit=off' and 'set jit=on' to ctl")
+)
 
 // pdbs finds the portable PDBs of one process's assemblies. Each is looked for once.
 type pdbs struct {
@@ -29,11 +33,23 @@ type pdbs struct {
 	journal *journal.Journal
 	byID    map[metadata.PDBID]*metadata.PDB // nil for one that cannot be had
 	bytes   int
+	limit   int
+	noRoom  error
 	stalled bool // a filesystem has hung, so none is asked again
 }
 
 func newPDBs(pid int, j *journal.Journal) *pdbs {
-	return &pdbs{pid: pid, journal: j, byID: map[metadata.PDBID]*metadata.PDB{}}
+	return &pdbs{pid: pid, journal: j, limit: pdbBudget, noRoom: errNoRoom, byID: map[metadata.PDBID]*metadata.PDB{}}
+}
+
+// shrink drops all PDBs if they alone are over a limit, and reports whether it did. They are too dear to read again and
+// again, so from then on only those that fit in half of it are kept.
+func (p *pdbs) shrink(limit int) bool {
+	if limit = max(limit, minCacheBytes); p.bytes <= limit {
+		return false
+	}
+	p.byID, p.bytes, p.limit, p.noRoom = map[metadata.PDBID]*metadata.PDB{}, 0, limit/2, errNoShare
+	return true
 }
 
 // of returns an assembly's PDB, or nil.
@@ -46,13 +62,13 @@ func (p *pdbs) of(a *assembly) *metadata.PDB {
 	if pdb, tried := p.byID[link.ID]; tried {
 		return pdb
 	}
-	if p.bytes > pdbBudget {
-		p.journal.AddNoLines("some assemblies have no lines: " + errNoRoom.Error())
+	if p.bytes > p.limit {
+		p.journal.AddNoLines("some assemblies have no lines: " + p.noRoom.Error())
 		return nil
 	}
 	pdb, shown, err := p.load(a, link)
-	if err == nil && p.bytes+pdb.Bytes() > pdbBudget {
-		pdb, err = nil, errNoRoom
+	if err == nil && p.bytes+pdb.Bytes() > p.limit {
+		pdb, err = nil, p.noRoom
 	}
 	switch {
 	case err == nil:

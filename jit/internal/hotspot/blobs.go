@@ -10,12 +10,13 @@ import (
 	"github.com/proffs/proffs/jit/internal/hotspot/internal/frames"
 	"github.com/proffs/proffs/jit/internal/hotspot/internal/vm"
 	"github.com/proffs/proffs/jit/internal/journal"
+	"github.com/proffs/proffs/jit/internal/lru"
 	"github.com/proffs/proffs/jit/internal/remote"
 )
 
 const (
 	interpreterName = "Interpreter"
-	blobBytes       = 448 // with its name and rules
+	blobBytes       = 600 // with its names and rules
 	inliningHint    = "methods that the JVM has inlined are counted in their caller, with no line between calls; " +
 		"start it with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints to tell them apart"
 )
@@ -24,6 +25,7 @@ const (
 type blob struct {
 	vm.Found
 	validity       validity
+	usedAt         code.Time     // as of the last count of its sites
 	gone           bool          // it was freed; it stays in the index so that reuse of its address is noticed
 	reuses         bool          // it took the address of another
 	name           *code.Name    // nil until it is seen running
@@ -83,23 +85,40 @@ type blobCache struct {
 	counters *counters
 	methods  *methodCache
 	shared   *journal.Journal
+	dropped  *droppedNames
 
 	index  blobIndex
-	bytes  int    // grows until recount
 	header []byte // to read one header into
 
 	nextScan          code.Time
 	scannedGeneration uint64
 }
 
-// recount drops from the estimate the blobs that others have replaced.
-func (bc *blobCache) recount() { bc.bytes = blobBytes * len(bc.index) }
+func (bc *blobCache) bytes() int { return blobBytes * len(bc.index) }
 
-func (bc *blobCache) clear() {
+// isEvictable is false of stubs, which are few, and whose proof a second reading would not give again.
+func (b *blob) isEvictable() bool { return b.IsMethod || b.gone }
+
+func (bc *blobCache) count(census *lru.Census) {
 	for _, b := range bc.index {
-		bc.shared.Forget(b.Code.Start)
+		if b.isEvictable() {
+			census.Add(b.usedAt, blobBytes+journal.RegionBytes)
+		}
 	}
-	bc.index, bc.bytes = nil, 0
+}
+
+// evict drops the blobs that have not been used after a time. Their sites must have been dropped.
+func (bc *blobCache) evict(cutoff code.Time) {
+	var forgotten []uint64
+	bc.index = slices.DeleteFunc(bc.index, func(b *blob) bool {
+		evicted := b.isEvictable() && b.usedAt <= cutoff
+		if evicted && !b.gone {
+			forgotten = append(forgotten, b.Code.Start)
+			bc.dropped.add(b.name, b.undescribed)
+		}
+		return evicted
+	})
+	bc.shared.Forget(forgotten...)
 }
 
 // at returns the blob that is at an address now, or was last proved to be at time t or later.
@@ -118,7 +137,7 @@ func (bc *blobCache) at(pc uint64, t code.Time) (*blob, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &blob{Found: found, validity: bc.counters.code.newValidity(interval{began, when.ended})}
+	b := &blob{Found: found, usedAt: t, validity: bc.counters.code.newValidity(interval{began, when.ended})}
 	if b.IsMethod {
 		b.safepointRules = b.layout().AtSafepoint()
 	}
@@ -129,7 +148,6 @@ func (bc *blobCache) at(pc uint64, t code.Time) (*blob, error) {
 		b.reuses = b.reuses || bc.index[last].name != nil
 	}
 	bc.index = slices.Replace(bc.index, first, last, b)
-	bc.bytes += blobBytes
 	return b, nil
 }
 
@@ -160,6 +178,7 @@ func (bc *blobCache) revalidate(b *blob, header remote.Span, read interval) {
 func (bc *blobCache) retire(b *blob) {
 	if !b.gone {
 		b.gone = true
+		bc.dropped.add(b.name, b.undescribed)
 		bc.shared.Unload(b.Code.Start)
 	}
 }

@@ -86,9 +86,8 @@ func TestCorruptJVM(t *testing.T) {
 				for range len(records) {
 					_, _ = memory.WriteAt([]byte{byte(random.Uint32())}, int64(records[random.IntN(len(records))]+random.Uint64N(256)))
 				}
-				j.sites.clear()
-				j.blobs.clear()
-				j.methods.clear()
+				j.evict(0)
+				j.blobs.index = nil
 				for _, tr := range s.walk(samples) {
 					if len(tr.names) >= 1000 || j.cacheBytes() > 2*cacheBudget {
 						t.Fatalf("%d frames, and %d bytes cached", len(tr.names), j.cacheBytes())

@@ -7,8 +7,8 @@
 //
 // internal/vm decodes the JVM's structures, and internal/frames finds callers in machine code. This package adds the
 // caches of CodeBlobs (blobs.go), Methods (methods.go) and addresses (sites.go, returns.go), the JVM's counters that
-// tell when those may be stale (counters.go, guards.go), the unwinder (step.go), virtual threads (virtual.go) and the
-// names of threads (threads.go).
+// tell when those may be stale (counters.go, guards.go), their eviction (trim.go), the unwinder (step.go), virtual
+// threads (virtual.go) and the names of threads (threads.go).
 package hotspot
 
 import (

@@ -21,8 +21,6 @@ const (
 	idleRefresh = time.Second
 	// hurriedRefresh does so while samples are losing their names. At a low rate, batches alone come too seldom.
 	hurriedRefresh = 4 * time.Millisecond
-	// cacheBudget is in bytes. javac fills about half of it.
-	cacheBudget = 16 << 20
 )
 
 // jvm is an open JVM and its caches.
@@ -39,6 +37,7 @@ type jvm struct {
 	returns  liveReturns
 	threads  threadNames
 	virtual  virtualThreads
+	dropped  droppedNames
 
 	unknown struct{ replaced, exited, unreadable, noFramePointers *code.Name } // by cause
 }
@@ -78,8 +77,8 @@ func openJVM(target code.Target, memory *remote.Memory, text uint64, shared *jou
 	if errors.Is(publicErr, vm.ErrStarting) || memory.Gone() {
 		return nil, cmp.Or(publicErr, remote.ErrGone)
 	}
-	j.methods = newMethodCache(j.vm, j.counters)
-	j.blobs = &blobCache{vm: j.vm, counters: j.counters, methods: j.methods, shared: shared, header: make([]byte, j.vm.HeaderSize())}
+	j.methods = newMethodCache(j.vm, j.counters, &j.dropped)
+	j.blobs = &blobCache{vm: j.vm, counters: j.counters, methods: j.methods, shared: shared, dropped: &j.dropped, header: make([]byte, j.vm.HeaderSize())}
 	j.sites = newSiteCache(j.vm, j.blobs, private[stubList])
 	j.returns.counter = &j.counters.code.freeCounter
 	j.threads = threadNames{vm: j.vm, shared: shared, pid: memory.PID()}
@@ -118,8 +117,7 @@ func (j *jvm) refresh(maps code.Mappings) (again time.Duration, hurried bool) {
 	}
 	j.publishPace(j.counters.code.until)
 	j.blobs.scanFreed()
-	bytes := j.cacheBytes() + j.vm.Bytes() + j.threads.bytes() + cap(j.virtual.chunk) + len(j.sites.interpreter.Code)
-	j.shared.Cached.Store(int64(bytes))
+	j.publishBytes()
 	if j.misses.mustHurry(j.counters.code.until) {
 		return hurriedRefresh, true
 	}
@@ -129,25 +127,6 @@ func (j *jvm) refresh(maps code.Mappings) (again time.Duration, hurried bool) {
 func (j *jvm) publishPace(now code.Time) {
 	j.shared.MayDefer.Store(j.misses.mayDefer(now))
 	j.shared.IsSettled.Store(j.misses.isSettled(now))
-}
-
-// trim keeps the caches within their budget. Sites are most of it and cost one read each to get back, so they go first.
-func (j *jvm) trim() {
-	if j.cacheBytes() <= cacheBudget {
-		return
-	}
-	j.sites.clear()
-	j.returns.clear()
-	j.methods.recount()
-	j.blobs.recount()
-	if j.cacheBytes() > cacheBudget/2 {
-		j.blobs.clear()
-		j.methods.clear()
-	}
-}
-
-func (j *jvm) cacheBytes() int {
-	return j.methods.bytes + j.blobs.bytes + j.sites.bytes + j.returns.bytes()
 }
 
 // unnamed returns the [unknown] that explains a failed lookup for the sample of the given time.

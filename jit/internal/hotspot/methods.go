@@ -1,11 +1,14 @@
 package hotspot
 
 import (
+	"cmp"
 	"errors"
+	"slices"
 
 	"github.com/proffs/proffs/jit/internal/code"
 	"github.com/proffs/proffs/jit/internal/hotspot/internal/frames"
 	"github.com/proffs/proffs/jit/internal/hotspot/internal/vm"
+	"github.com/proffs/proffs/jit/internal/lru"
 	"github.com/proffs/proffs/jit/internal/remote"
 )
 
@@ -14,45 +17,73 @@ var (
 	errNoFrame  = errors.New("the interpreter's frame does not hold together")
 )
 
-const nameBytes, frameBytes = 80, 40
+const nameBytes, frameBytes = 68, 44 // as the allocator rounds them
 
 // method is a cached Method.
 type method struct {
 	*vm.Method
 	validity    validity
-	interpreted map[int32]*code.Name // by line
+	usedAt      code.Time
+	interpreted []lineName // by line
 }
 
-func (m *method) bytes() int { return 96 + m.Bytes() + len(m.interpreted)*(nameBytes+frameBytes) }
+type lineName struct {
+	line int32
+	name *code.Name
+}
+
+const lineNameBytes = 24 + nameBytes + frameBytes
+
+func (m *method) bytes() int { return 112 + m.Bytes() + len(m.interpreted)*lineNameBytes }
 
 // methodCache holds the Methods that samples have reached, and makes frames' names from them.
 type methodCache struct {
 	vm        *vm.VM
 	counters  *counters
+	dropped   *droppedNames
 	frameless *code.Name // for the interpreter outside any method's frame
 
 	byAddress map[uint64]*method
-	bytes     int // grows until recount
+	bytes     int
 
 	// liveClasses has those of the live methods of one generation. They last as long, so another method need not read its own.
 	liveClasses vm.Classes
 	generation  uint64
 }
 
-func newMethodCache(v *vm.VM, c *counters) *methodCache {
+func newMethodCache(v *vm.VM, c *counters, dropped *droppedNames) *methodCache {
 	frameless := &code.Name{Frames: []code.Frame{{Method: interpreterName}}, Tier: code.Interpreted}
-	return &methodCache{vm: v, counters: c, frameless: frameless, byAddress: map[uint64]*method{}}
+	return &methodCache{vm: v, counters: c, dropped: dropped, frameless: frameless, byAddress: map[uint64]*method{}}
 }
 
-// recount drops from the estimate the freed methods, and the inlined names, which only sites hold.
-func (mc *methodCache) recount() {
-	mc.bytes = 0
+func (mc *methodCache) count(census *lru.Census) {
 	for _, m := range mc.byAddress {
-		mc.bytes += m.bytes()
+		census.Add(m.usedAt, m.bytes())
 	}
 }
 
-func (mc *methodCache) clear() { mc.byAddress, mc.liveClasses, mc.bytes = map[uint64]*method{}, nil, 0 }
+// evict drops the methods that seem to have been freed, and those that have not been used after a time.
+func (mc *methodCache) evict(cutoff code.Time) {
+	counter, kept := &mc.counters.classes, map[uint64]*method{}
+	mc.liveClasses = nil
+	for address, m := range mc.byAddress {
+		dead := counter.guard.read != nil && m.validity.until != forever &&
+			counter.generation-m.validity.generation >= deadAfterGenerations && counter.until-m.usedAt > deadAfter
+		if dead || m.usedAt <= cutoff {
+			mc.drop(m)
+		} else if kept[address] = m; counter.isLive(&m.validity) {
+			mc.classes().Add(m.Method)
+		}
+	}
+	mc.byAddress = kept
+}
+
+func (mc *methodCache) drop(m *method) {
+	mc.bytes -= m.bytes()
+	for _, at := range m.interpreted {
+		mc.dropped.add(at.name)
+	}
+}
 
 func (mc *methodCache) classes() vm.Classes {
 	if now := mc.counters.classes.generation; mc.generation != now || mc.liveClasses == nil {
@@ -72,6 +103,7 @@ func (mc *methodCache) at(address uint64, t code.Time) (*method, error) {
 			return nil, err
 		}
 		if !same { // freed metadata may also be unmapped
+			mc.drop(m)
 			delete(mc.byAddress, address)
 			m = nil
 		} else if when, err := mc.counters.observe(counter); err != nil {
@@ -86,6 +118,7 @@ func (mc *methodCache) at(address uint64, t code.Time) (*method, error) {
 			return nil, err
 		}
 	}
+	m.usedAt = t
 	wasLive := counter.isLive(&m.validity)
 	if !counter.confirm(&m.validity, t) {
 		return nil, errUnproved
@@ -141,16 +174,13 @@ func (mc *methodCache) interpretedName(c *code.Cursor, phase frames.Phase) (*cod
 		bci = int32(saved - m.Bytecodes.Start)
 	}
 	line := m.Line(bci)
-	name := m.interpreted[line]
-	if name == nil {
-		if m.interpreted == nil {
-			m.interpreted = map[int32]*code.Name{}
-		}
-		name = &code.Name{Frames: []code.Frame{{Method: m.Name, File: m.File, Line: line}}, Tier: code.Interpreted}
-		m.interpreted[line] = name
-		mc.bytes += nameBytes + frameBytes
+	i, known := slices.BinarySearchFunc(m.interpreted, line, func(at lineName, line int32) int { return cmp.Compare(at.line, line) })
+	if !known {
+		name := &code.Name{Frames: []code.Frame{{Method: m.Name, File: m.File, Line: line}}, Tier: code.Interpreted}
+		m.interpreted = slices.Insert(m.interpreted, i, lineName{line, name})
+		mc.bytes += lineNameBytes
 	}
-	return name, nil
+	return m.interpreted[i].name, nil
 }
 
 // inlinedName names the scopes (inlined methods) of compiled code. The code was running at time t, which kept their
@@ -164,6 +194,5 @@ func (mc *methodCache) inlinedName(scopes []vm.Scope, tier code.Tier, t code.Tim
 		}
 		name.Frames[i] = code.Frame{Method: m.Name, File: m.File, Line: m.Line(max(scope.BCI, 0))}
 	}
-	mc.bytes += nameBytes + frameBytes*len(scopes)
 	return name, nil
 }

@@ -2,17 +2,23 @@ package hotspot
 
 import (
 	"slices"
+	"time"
 
 	"github.com/proffs/proffs/jit/internal/code"
 	"github.com/proffs/proffs/jit/internal/hotspot/internal/frames"
 )
 
-const liveReturnBytes = 48 // in a map
+const (
+	liveReturnBytes = 56 // in a map
+	// useStep is how exactly the time of use is kept, which takes a write to the map.
+	useStep = code.Time(250 * time.Millisecond)
+)
 
 // liveReturn is a return address in a compiled method whose frame has a fixed size there.
 type liveReturn struct {
 	name       *code.Name
 	frameBytes uint64
+	usedAt     code.Time
 }
 
 func (r liveReturn) rule() frames.Rule { return frames.Fixed(r.frameBytes, frames.JavaCall) }
@@ -37,13 +43,17 @@ func (l *liveReturns) at(pc uint64, t code.Time) (liveReturn, bool) {
 		return liveReturn{}, false
 	}
 	r, ok := l.byAddress[pc]
+	if ok && t-r.usedAt > useStep {
+		r.usedAt = t
+		l.byAddress[pc] = r
+	}
 	return r, ok
 }
 
 // add keeps the named site of a return address, unless there is more to it than a liveReturn can say.
 func (l *liveReturns) add(pc uint64, s *site) {
 	b := s.blob
-	r := liveReturn{s.name, b.FrameBytes}
+	r := liveReturn{s.name, b.FrameBytes, s.usedAt}
 	if !b.IsMethod || b.IsWrapper || !l.counter.isLive(&b.validity) || !s.callsJava || slices.Contains(b.DeoptHandlers[:], pc) ||
 		len(s.rules) != 1 || s.rules[0] != r.rule() {
 		return

@@ -10,6 +10,7 @@ import (
 	"github.com/proffs/proffs/jit/internal/code"
 	"github.com/proffs/proffs/jit/internal/hotspot/internal/frames"
 	"github.com/proffs/proffs/jit/internal/hotspot/internal/vm"
+	"github.com/proffs/proffs/jit/internal/lru"
 )
 
 // rereadPause spaces out the readings of what seldom grows, and is dear to read.
@@ -20,20 +21,44 @@ var errForeignScope = errors.New("the outermost scope of compiled code is not it
 // siteKey is an address shifted left by one. The low bit is set for an interrupted PC, and clear for a return address.
 type siteKey uint64
 
+func keyOf(pc uint64, interrupted bool) siteKey {
+	if interrupted {
+		return siteKey(pc<<1 | 1)
+	}
+	return siteKey(pc << 1)
+}
+
 // site is how to name and unwind one address of one blob.
 type site struct {
 	blob      *blob
 	rules     []frames.Rule
-	name      *code.Name // nil until it is seen running, and always in the interpreter
-	scopes    []vm.Scope // until it has a name
+	name      *code.Name  // nil until it is seen running, and always in the interpreter
+	scopes    *[]vm.Scope // until it has a name; nil if there are none
+	usedAt    code.Time
 	phase     frames.Phase
 	maySaveSP bool
+	ownsName  bool // no other site has its name
+	ownsRules bool
 
 	// For a return address:
 	callsJava   bool   // a Java method may return here
 	followsCall bool   // a call instruction ends here
 	entryOffset uint32 // of JavaThread::_cont_entry, if this is the return barrier
 	target      uint64 // what was called, where the code says
+}
+
+func (s *site) bytes() int {
+	const siteBytes, ruleBytes = 112, 56 // the first with its entry in a map
+	bytes := siteBytes
+	if s.ownsRules {
+		bytes += ruleBytes * cap(s.rules)
+	}
+	if s.ownsName {
+		bytes += nameBytes + frameBytes*len(s.name.Frames)
+	} else if s.scopes != nil {
+		bytes += 24 + 16*cap(*s.scopes)
+	}
+	return bytes
 }
 
 func (s *site) isReturnBarrier() bool { return s.entryOffset != 0 }
@@ -58,25 +83,51 @@ func newSiteCache(v *vm.VM, blobs *blobCache, stubList uint64) *siteCache {
 	return &siteCache{vm: v, blobs: blobs, trampoline: trampoline, byKey: map[siteKey]*site{}, stubs: stubNames{list: stubList}}
 }
 
-func (sc *siteCache) clear() { sc.byKey, sc.bytes = map[siteKey]*site{}, 0 }
+// count also notes in each blob when its sites were last used.
+func (sc *siteCache) count(census *lru.Census) {
+	for _, s := range sc.byKey {
+		if !s.blob.gone {
+			s.blob.usedAt = max(s.blob.usedAt, s.usedAt)
+			census.Add(s.usedAt, s.bytes())
+		}
+	}
+}
+
+// evict drops the sites of freed blobs, and those that have not been used after a time.
+func (sc *siteCache) evict(cutoff code.Time) {
+	kept := map[siteKey]*site{}
+	for key, s := range sc.byKey {
+		if s.blob.gone || s.usedAt <= cutoff {
+			sc.drop(s)
+		} else {
+			kept[key] = s
+		}
+	}
+	sc.byKey = kept
+}
+
+func (sc *siteCache) drop(s *site) {
+	if sc.bytes -= s.bytes(); s.ownsName {
+		sc.blobs.dropped.add(s.name)
+	}
+}
 
 // at returns what is known of an address of the code cache. That its blob was there at t has still to be proved.
 func (sc *siteCache) at(pc uint64, interrupted bool, t code.Time) (*site, error) {
-	const siteBytes, ruleBytes, scopeBytes = 144, 52, 16
-	key := siteKey(pc << 1)
-	if interrupted {
-		key++
-	}
+	key := keyOf(pc, interrupted)
 	if s := sc.byKey[key]; s != nil {
 		if there, err := sc.blobs.stillThere(s.blob, t); there || err != nil {
+			s.usedAt = t
 			return s, err
 		}
+		sc.drop(s)
+		delete(sc.byKey, key)
 	}
 	b, err := sc.blobs.at(pc, t)
 	if err != nil {
 		return nil, err
 	}
-	s := &site{blob: b}
+	s := &site{blob: b, usedAt: t}
 	switch {
 	case b.damage != nil:
 		err = b.damage
@@ -92,10 +143,10 @@ func (sc *siteCache) at(pc uint64, interrupted bool, t code.Time) (*site, error)
 	if err != nil {
 		return nil, err
 	}
-	sc.bytes += siteBytes + ruleBytes*len(s.rules) + scopeBytes*len(s.scopes)
-	if s.rules == nil && b.IsMethod {
+	if s.ownsRules = !b.IsMethod || s.rules != nil && !slices.Equal(s.rules, b.safepointRules); !s.ownsRules {
 		s.rules = b.safepointRules
 	}
+	sc.bytes += s.bytes()
 	sc.byKey[key] = s
 	return s, nil
 }
@@ -123,7 +174,9 @@ func (sc *siteCache) readMethodSite(s *site, pc uint64, interrupted bool) error 
 	if n := len(info.Scopes); n > 0 && b.Method != 0 && info.Scopes[n-1].Method != b.Method {
 		return errForeignScope
 	}
-	s.scopes = info.Scopes
+	if scopes := info.Scopes; len(scopes) > 0 {
+		s.scopes = &scopes
+	}
 	if !interrupted {
 		s.target, s.followsCall = frames.CallBefore(near, pc)
 		// With DebugNonSafepoints a PcDesc may also follow a call that is no safepoint.
@@ -163,6 +216,7 @@ func (sc *siteCache) readStubSite(s *site, pc uint64, interrupted bool) error {
 	}
 	if strings.HasPrefix(b.Name, "StubRoutines") || b.Name == "MethodHandles adapters" {
 		s.name = sc.stubs.at(sc.vm, pc)
+		s.ownsName = s.name != nil
 	}
 	return nil
 }

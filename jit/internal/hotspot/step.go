@@ -95,7 +95,7 @@ func (j *jvm) callchainName(s *site, c *code.Cursor) *code.Name {
 }
 
 func (j *jvm) frameAt(c *code.Cursor) (*site, error) {
-	j.trim() // one batch may reach any number of methods
+	j.keepWithinBudget() // one batch may reach any number of methods
 	s, err := j.sites.at(c.PC, c.Exact, c.Time)
 	if err != nil || c.Exact || !s.blob.IsMethod || !slices.Contains(s.blob.DeoptHandlers[:], c.PC) {
 		return s, err
@@ -116,15 +116,17 @@ func (j *jvm) nameOf(s *site, c *code.Cursor) (*code.Name, error) {
 	case err != nil:
 		return nil, err
 	case s.name != nil:
-	case len(s.scopes) == 0 && c.Exact:
+	case s.scopes == nil && c.Exact:
 		s.name = s.blob.undescribed
-	case len(s.scopes) == 0:
+	case s.scopes == nil:
 		s.name = s.blob.name
 	default:
-		if s.name, err = j.methods.inlinedName(s.scopes, s.blob.tier(), c.Time); err != nil {
+		if s.name, err = j.methods.inlinedName(*s.scopes, s.blob.tier(), c.Time); err != nil {
 			return nil, err
 		}
-		s.scopes = nil
+		j.sites.bytes -= s.bytes()
+		s.scopes, s.ownsName = nil, true
+		j.sites.bytes += s.bytes()
 	}
 	return s.name, nil
 }

@@ -12,7 +12,12 @@ import (
 	"github.com/proffs/proffs/jit/internal/code"
 )
 
-const maxLoads = 4096
+const (
+	maxLoads, minLoads = 4096, 64
+	loadBytes          = 64
+	// RegionBytes is what a region takes, without its name.
+	RegionBytes = 96
+)
 
 // Journal is the part of a source that other goroutines read, through Status, Code, Loads and Bytes. mu guards the
 // fields below it, and is never held during I/O.
@@ -85,11 +90,26 @@ func (j *Journal) Unload(address uint64) {
 	}
 }
 
-// Forget drops a region that has left the cache. It records no unload, as the code may still be there.
-func (j *Journal) Forget(address uint64) {
+// Forget drops regions that have left the cache. It records no unload, as the code may still be there.
+func (j *Journal) Forget(addresses ...uint64) {
+	if len(addresses) == 0 {
+		return
+	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	delete(j.regions, address)
+	for _, address := range addresses {
+		delete(j.regions, address)
+	}
+	j.regions = maps.Collect(maps.All(j.regions)) // a map never shrinks
+}
+
+// TrimLoads drops the oldest loads, until about so many bytes of them are left.
+func (j *Journal) TrimLoads(limit int) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if count := max(limit/loadBytes, minLoads); cap(j.loads) > count {
+		j.loads = slices.Clone(j.loads[max(len(j.loads)-count, 0):])
+	}
 }
 
 // record appends to the recent loads. mu is held.
@@ -131,8 +151,7 @@ func (j *Journal) Loads() []code.Load {
 
 // Bytes implements code.Source.
 func (j *Journal) Bytes() int {
-	const perRegion, perLoad = 128, 64
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return int(j.Cached.Load()) + perRegion*len(j.regions) + perLoad*cap(j.loads)
+	return int(j.Cached.Load()) + RegionBytes*len(j.regions) + loadBytes*cap(j.loads)
 }

@@ -58,6 +58,11 @@ func (s *source) Refresh(maps code.Mappings, exited bool) (late bool, again time
 
 func (s *source) Bytes() int { return s.functions.Bytes() }
 
+func (s *source) Trim(limit int, named code.Time) []*code.Name {
+	s.functions.Trim(limit, named)
+	return nil
+}
+
 func (s *source) Close() {
 	s.Base.Close()
 	s.functions.Clear()

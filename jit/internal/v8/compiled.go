@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/proffs/proffs/jit/internal/code"
+	"github.com/proffs/proffs/jit/internal/lru"
 )
 
 const (
@@ -31,6 +32,7 @@ type compiled struct {
 	calls     []inlinedCall
 	exits     deoptExits
 	names     map[position]*code.Name
+	nameBytes int
 }
 
 // span is a time for all of which something is known to have been at its address.
@@ -80,8 +82,37 @@ func (s *source) knownCode(pc uint64) *compiled {
 	return nil
 }
 
+func (c *compiled) bytes() int {
+	return compiledBytes + len(c.text) + 8*len(c.offsets) + positionEntryBytes*len(c.positions) + 24*len(c.calls) + 4*len(c.exits.returns) + c.nameBytes
+}
+
+// trim drops the code that was seen longest ago. That which other code has replaced leaves the count too.
+func (cache *codeCache) trim(limit int) {
+	if cache.bytes <= limit {
+		return
+	}
+	var census lru.Census
+	var all []*compiled
+	var threads []uint64
+	for page, list := range cache.byPage {
+		for _, c := range list {
+			if c.start>>pageShift == page.address {
+				census.Add(c.seen.to, c.bytes())
+				all, threads = append(all, c), append(threads, page.thread)
+			}
+		}
+	}
+	cutoff := census.Cutoff(limit)
+	*cache = codeCache{}
+	for i, c := range all {
+		if c.seen.to > cutoff {
+			cache.add(threads[i], c)
+		}
+	}
+}
+
 func (cache *codeCache) add(thread uint64, c *compiled) {
-	size := compiledBytes + len(c.text) + 8*len(c.offsets) + positionEntryBytes*len(c.positions) + 24*len(c.calls) + 4*len(c.exits.returns)
+	size := c.bytes()
 	if cache.byPage == nil || cache.bytes+size > maxCodeBytes {
 		cache.byPage, cache.bytes = map[place][]*compiled{}, 0
 	}
@@ -252,14 +283,15 @@ func (s *source) nameInOptimized(c *compiled, f *frame) *code.Name {
 	}
 	if add(c.function, at); final {
 		c.names[innermost] = name
-		s.compiled.grow(nameBytes + 48*len(name.Frames))
+		s.compiled.grow(c, nameBytes+48*len(name.Frames))
 	} else {
 		c.incomplete = true
 	}
 	return name
 }
 
-func (cache *codeCache) grow(bytes int) {
+func (cache *codeCache) grow(c *compiled, bytes int) {
+	c.nameBytes += bytes
 	if cache.bytes += bytes; cache.bytes > maxCodeBytes {
 		cache.byPage, cache.bytes = nil, 0
 	}

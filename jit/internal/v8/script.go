@@ -3,13 +3,16 @@ package v8
 import (
 	"bytes"
 	"slices"
+
+	"github.com/proffs/proffs/jit/internal/code"
+	"github.com/proffs/proffs/jit/internal/lru"
 )
 
 const (
 	maxSourceLength = 24 << 20
 	maxLines        = 1 << 20
 	maxScriptBytes  = 8 << 20 // of all that one process's tables of lines take
-	scriptBytes     = 100
+	scriptBytes     = 112
 	chunkBytes      = 64 << 10
 )
 
@@ -26,17 +29,43 @@ type lineEnds []int32
 
 // scripts holds the lines of those that have been read. The source itself is not kept.
 type scripts struct {
-	ends  map[script]lineEnds
+	ends  map[script]*scriptLines
 	bytes int
+}
+
+type scriptLines struct {
+	ends   lineEnds
+	usedAt code.Time
+}
+
+func (l *scriptLines) bytes() int { return scriptBytes + 4*cap(l.ends) }
+
+// trim drops the lines that were asked for longest ago.
+func (c *scripts) trim(limit int) {
+	if c.bytes <= limit {
+		return
+	}
+	var census lru.Census
+	for _, l := range c.ends {
+		census.Add(l.usedAt, l.bytes())
+	}
+	cutoff, kept := census.Cutoff(limit), scripts{ends: map[script]*scriptLines{}}
+	for of, l := range c.ends {
+		if l.usedAt > cutoff {
+			kept.ends[of], kept.bytes = l, kept.bytes+l.bytes()
+		}
+	}
+	*c = kept
 }
 
 // line returns that of a position, or 0 if the script has not been read.
 func (c *scripts) line(of script, position int32) int32 {
-	ends, read := c.ends[of]
+	l, read := c.ends[of]
 	if !read || position < 0 || int(position) > of.sourceLength {
 		return 0
 	}
-	before, _ := slices.BinarySearch(ends, position)
+	l.usedAt = code.Now()
+	before, _ := slices.BinarySearch(l.ends, position)
 	if before >= maxLines {
 		return 0
 	}
@@ -58,11 +87,12 @@ func (c *scripts) load(h *heap, of script, o heapObject) bool {
 	if again, still := h.field(o, scriptSource); !ok || !still || again != source {
 		return false
 	}
-	size := scriptBytes + 4*cap(ends)
+	l := &scriptLines{ends, code.Now()}
+	size := l.bytes()
 	if c.ends == nil || c.bytes+size > maxScriptBytes {
-		*c = scripts{ends: map[script]lineEnds{}}
+		*c = scripts{ends: map[script]*scriptLines{}}
 	}
-	c.ends[of], c.bytes = ends, c.bytes+size
+	c.ends[of], c.bytes = l, c.bytes+size
 	return true
 }
 

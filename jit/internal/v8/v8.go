@@ -27,8 +27,9 @@ var object []byte
 var walker = &code.Walker{Object: object}
 
 const (
-	sourceName = "v8"
-	tag        = 0x3876 // of walker.bpf.c
+	minCacheBytes = 64 << 10 // of each kind
+	sourceName    = "v8"
+	tag           = 0x3876 // of walker.bpf.c
 )
 
 // Runtime implements code.ClaimingRuntime.
@@ -89,15 +90,37 @@ func (s *source) Refresh(maps code.Mappings, exited bool) (late bool, again time
 	if s.heap != nil {
 		s.heap.beginBatch()
 		s.maps = maps
-		// Code and sightings point to functions, and would keep those that the cache has dropped.
-		held := s.functions.Bytes()
-		if held < s.functionBytes {
-			s.compiled, s.unwalked.byBytecode = codeCache{}, nil
-		}
-		s.functionBytes = held
-		s.tableBytes.Store(int64(heapBytes + s.scripts.bytes + s.compiled.bytes + s.unwalked.bytes() + 48*len(s.builtins)))
+		s.account()
 	}
 	return late, again
+}
+
+func (s *source) account() {
+	// Code and sightings point to functions, and would keep those that the cache has dropped.
+	held := s.functions.Bytes()
+	if held < s.functionBytes {
+		s.compiled, s.unwalked.byBytecode = codeCache{}, nil
+	}
+	s.functionBytes = held
+	s.tableBytes.Store(int64(heapBytes + s.scripts.bytes + s.compiled.bytes + s.unwalked.bytes() + 48*len(s.builtins)))
+}
+
+// Trim implements code.Trimmer. Each cache gives up the same part.
+func (s *source) Trim(limit int, named code.Time) []*code.Name {
+	if s.heap == nil || s.Bytes() <= limit {
+		return nil
+	}
+	part := float64(limit) / float64(s.Bytes())
+	of := func(bytes int) int { return max(int(part*float64(bytes)), minCacheBytes) }
+	s.functions.Trim(of(s.functions.Bytes()), named)
+	s.compiled.trim(of(s.compiled.bytes))
+	s.scripts.trim(of(s.scripts.bytes))
+	if s.unwalked.bytes() > minCacheBytes {
+		s.unwalked = unwalked{}
+	}
+	s.builtins = nil
+	s.account()
+	return nil
 }
 
 func (s *source) Status() code.Status {

@@ -1,6 +1,8 @@
 package generated
 
 import (
+	"time"
+
 	"github.com/proffs/proffs/jit"
 	"github.com/proffs/proffs/resolve/internal/arch"
 	"github.com/proffs/proffs/resolve/internal/cfi"
@@ -12,13 +14,16 @@ import (
 // maxSites bounds each of one process's caches. Dropping one costs only the renaming of samples taken before.
 const maxSites = 1 << 16
 
+// useStep is how exactly the time of a site's use is kept, which takes a write to the map.
+const useStep = jit.Time(250 * time.Millisecond)
+
 // Code is the sites of one process's runtime, and its unwind.Runtime. Only the process's worker uses it.
 type Code struct {
 	registry  *sites.Registry
 	runtime   *jit.Process
 	revisions int
 
-	final       map[siteKey]*sites.Site
+	final       map[siteKey]finalSite
 	provisional map[siteKey]*provisionalSite
 	tables      map[*jit.UnwindTable]*cfi.Table
 
@@ -31,6 +36,11 @@ type siteKey struct {
 	name    *jit.Name
 }
 
+type finalSite struct {
+	site   *sites.Site
+	usedAt jit.Time
+}
+
 // provisionalSite is a site whose name a late record could change, and the times of its samples.
 type provisionalSite struct {
 	site        *sites.Site
@@ -41,7 +51,7 @@ func newCode(registry *sites.Registry, target jit.Target) *Code {
 	return &Code{
 		registry:    registry,
 		runtime:     jit.Watch(target),
-		final:       map[siteKey]*sites.Site{},
+		final:       map[siteKey]finalSite{},
 		provisional: map[siteKey]*provisionalSite{},
 		tables:      map[*jit.UnwindTable]*cfi.Table{},
 	}
@@ -49,10 +59,6 @@ func newCode(registry *sites.Registry, target jit.Target) *Code {
 
 // Revisions counts how often late records have replaced sites. A walk that spans a change has outdated frames.
 func (c *Code) Revisions() int { return c.revisions }
-
-func (c *Code) bytes() int64 {
-	return int64(c.runtime.Bytes() + sites.Bytes*(len(c.final)+len(c.provisional)))
-}
 
 // Cursor implements unwind.Runtime.
 func (c *Code) Cursor() *unwind.Cursor { return &c.cursor }
@@ -64,7 +70,7 @@ func (c *Code) Step(cursor *jit.Cursor) (site *sites.Site, leave steps.Steps, st
 	if key := (siteKey{address, step.Name}); step.Provisional {
 		site = c.provisionalSite(key, cursor.Time, cursor.Time)
 	} else {
-		site = c.site(key)
+		site = c.site(key, cursor.Time)
 	}
 	switch step.Unwind {
 	case jit.ByTable:
@@ -84,7 +90,7 @@ func (c *Code) Claim(cursor *jit.Cursor) (unwind.Claim, bool) {
 	claim, ok := c.runtime.Claim(cursor)
 	c.claimed = c.claimed[:0]
 	for _, name := range claim.Names {
-		c.claimed = append(c.claimed, c.site(siteKey{address, name}))
+		c.claimed = append(c.claimed, c.site(siteKey{address, name}, cursor.Time))
 	}
 	return unwind.Claim{Sites: c.claimed, KeepNative: claim.KeepNative, Stepped: claim.Stepped}, ok
 }
@@ -97,7 +103,7 @@ func (c *Code) Splice(stack *jit.NativeStack, native []*sites.Site) (spliced []*
 		if frame.Name == nil {
 			c.claimed = append(c.claimed, native[frame.Native])
 		} else {
-			c.claimed = append(c.claimed, c.site(siteKey{name: frame.Name}))
+			c.claimed = append(c.claimed, c.site(siteKey{name: frame.Name}, stack.Innermost.Time))
 		}
 	}
 	return c.claimed, result.Whole, ok
@@ -159,7 +165,7 @@ func (c *Code) revise() {
 			if part := (siteKey{key.address, span.Name}); span.Provisional {
 				later = append(later, openSpan{part, span.From, to, &parts[i]})
 			} else {
-				parts[i].Site = c.site(part)
+				parts[i].Site = c.site(part, to)
 			}
 		}
 		replaced[old.site] = parts
@@ -174,16 +180,18 @@ func (c *Code) revise() {
 	}
 }
 
-func (c *Code) site(key siteKey) *sites.Site {
-	site := c.final[key]
-	if site == nil {
+func (c *Code) site(key siteKey, t jit.Time) *sites.Site {
+	known := c.final[key]
+	if known.site == nil {
 		if len(c.final) >= maxSites {
-			clear(c.final)
+			c.trimFinal(maxSites * 3 / 4)
 		}
-		site = c.newSite(key)
-		c.final[key] = site
+		known.site = c.newSite(key)
+	} else if t-known.usedAt <= useStep {
+		return known.site
 	}
-	return site
+	c.final[key] = finalSite{known.site, t}
+	return known.site
 }
 
 func (c *Code) provisionalSite(key siteKey, from, to jit.Time) *sites.Site {

@@ -36,9 +36,16 @@ type Follower struct {
 	tooLarge atomic.Bool
 	canWait  atomic.Bool
 
-	code  *Code // nil until the first Refresh, and after Close
-	share int64 // of the budget
-	hint  string
+	code    *Code // nil until the first Refresh, and after Close
+	account account
+	trimmed trimmed
+	hint    string
+}
+
+// trimmed is when the runtime last trimmed its caches for the budget, and what was left.
+type trimmed struct {
+	at     jit.Time
+	cached int
 }
 
 // NewFollower returns one that reads nothing before its first Refresh. It calls onHint through the outbox when the
@@ -46,6 +53,9 @@ type Follower struct {
 func NewFollower(shared *Runtimes, target jit.Target, onHint func(string)) *Follower {
 	return &Follower{shared: shared, target: target, onHint: onHint}
 }
+
+// OnOverBudget sets how to have the worker call EndBatch soon. wake is called from any goroutine, and must not block.
+func (f *Follower) OnOverBudget(wake func()) { f.account.wake = wake }
 
 // State is RuntimeOff or RuntimeTooLarge if the runtime may not be read, and otherwise RuntimeReady.
 func (f *Follower) State() unwind.RuntimeState {
@@ -85,25 +95,46 @@ func (f *Follower) Refresh(s space.Space, exited bool) time.Duration {
 		f.hint = hint
 		f.shared.Outbox.Post(func() { f.onHint(hint) })
 	}
-	if !f.shared.Budget.resize(&f.share, f.code.bytes()) {
-		f.tooLarge.Store(true)
-		f.Close()
-		return 0
-	}
 	if exited {
 		return 0
 	}
 	return again
 }
 
-// EndBatch publishes what a batch of samples has shown of the runtime.
-func (f *Follower) EndBatch() { f.canWait.Store(f.code != nil && f.code.runtime.Calm()) }
+// EndBatch publishes what a batch of samples has shown of the runtime, and keeps it within the budget. All of the
+// process's samples up to a time have been named.
+func (f *Follower) EndBatch(named jit.Time) {
+	defer panics.Recover(f.shared.Log, "a process's generated code", f.Close)
+	if f.code != nil && !f.fitBudget(named) {
+		f.tooLarge.Store(true)
+		f.Close()
+	}
+	f.canWait.Store(f.code != nil && f.code.runtime.Calm())
+}
+
+func (f *Follower) fitBudget(named jit.Time) (fits bool) {
+	// A trim passes over all that is cached, so it makes room for a while. One that could not is not repeated at once.
+	const trimTo, retryAfter = 0.75, jit.Time(time.Second / 2)
+	f.code.trim(1, named)
+	held := f.code.usage()
+	keep, fits := f.shared.Budget.charge(&f.account, held)
+	if !fits || keep == held.cached {
+		return fits
+	}
+	if now := jit.Now(); now-f.trimmed.at > retryAfter || held.cached > f.trimmed.cached*5/4 {
+		f.code.trim(trimTo*float64(keep)/float64(held.cached), named)
+		held = f.code.usage()
+		f.trimmed = trimmed{now, held.cached}
+		f.shared.Budget.charge(&f.account, held)
+	}
+	return true
+}
 
 // Close drops the runtime's files and names. A later Refresh starts afresh.
 func (f *Follower) Close() {
 	if code := f.code; code != nil {
 		f.code, f.hint = nil, ""
-		f.shared.Budget.resize(&f.share, 0)
+		f.shared.Budget.charge(&f.account, usage{})
 		code.runtime.Close()
 	}
 }

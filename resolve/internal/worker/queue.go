@@ -44,6 +44,7 @@ func (q *Queue) SetLimit(bytes int) { q.limit = min(max(bytes, minQueuedBytes), 
 func (q *Queue) NewWorker(p *lookup.Process) *Worker {
 	w := &Worker{process: p, log: q.log, outbox: q.outbox, backlog: &q.backlog}
 	w.runner.ctx, w.runner.serve = q.ctx, w.serve
+	p.Follower.OnOverBudget(w.runner.wakeUp)
 	return w
 }
 

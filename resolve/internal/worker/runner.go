@@ -95,14 +95,17 @@ func (r *runner) runAfter(delay time.Duration) {
 			r.timer.Stop()
 		}
 	case r.timer == nil:
-		r.timer = time.AfterFunc(delay, func() {
-			if r.ctx.Err() == nil {
-				r.update(func(b *batch) { b.pending = true })
-				r.start()
-			}
-		})
+		r.timer = time.AfterFunc(delay, r.wakeUp)
 	default:
 		r.timer.Reset(delay)
+	}
+}
+
+// wakeUp has a batch served with nobody asking.
+func (r *runner) wakeUp() {
+	if r.ctx.Err() == nil {
+		r.update(func(b *batch) { b.pending = true })
+		r.start()
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/proffs/proffs/jit"
 	"github.com/proffs/proffs/resolve/internal/images"
 	"github.com/proffs/proffs/resolve/internal/lookup"
 	"github.com/proffs/proffs/resolve/internal/outbox"
@@ -13,8 +14,10 @@ import (
 
 const (
 	// resumePause is how soon a worker looks again at its suspended walks.
-	resumePause  = 10 * time.Millisecond
-	panicSubject = "a process's generated code"
+	resumePause = 10 * time.Millisecond
+	// longestInRing is more than a sample waits to be read.
+	longestInRing = 5 * time.Second
+	panicSubject  = "a process's generated code"
 )
 
 // Worker does the work of one process that may block. It is given work through its Queue.
@@ -74,13 +77,24 @@ func (w *Worker) serveGuarded(b batch) {
 			w.suspended, reused = append(w.suspended, reused), nil
 		}
 	}
-	follower.EndBatch()
-	switch {
-	case b.exited:
+	if b.exited {
 		follower.Close()
-	case len(w.suspended) > 0:
+	}
+	follower.EndBatch(w.namedUntil(b))
+	if !b.exited && len(w.suspended) > 0 {
 		w.runner.runAfter(resumePause)
 	}
+}
+
+// namedUntil returns the time up to which the process's samples are done, after a batch. They come in time order.
+func (w *Worker) namedUntil(b batch) jit.Time {
+	switch {
+	case len(w.suspended) > 0:
+		return w.suspended[0].sample.Time - 1
+	case len(b.samples) > 0:
+		return b.samples[len(b.samples)-1].sample.Time - 1
+	}
+	return jit.Now() - jit.Time(longestInRing)
 }
 
 // begin unwinds a sample from its innermost frame.
