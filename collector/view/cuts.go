@@ -1,6 +1,7 @@
 package view
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/proffs/proffs/collector/internal/owncode"
@@ -103,14 +104,18 @@ type cutter struct {
 	classes      map[classKey]owncode.Class
 	classOfFrame []knownClass // saves a lookup for each node
 
-	points    []cutPoint // of the nodes whose id is a multiple of pointStride
+	points    []cutPoint // of the nodes whose id is a multiple of stride
+	stride    store.NodeID
 	path      []store.NodeID
 	locations map[store.FrameID]store.LocationID // added to the fork, by their innermost frame
 	nodes     map[store.Node]store.NodeID        // added to the fork
 }
 
-// pointStride keeps the points smaller than the nodes themselves.
-const pointStride = 4
+// pointStride is a power of two. A stack goes up about so many nodes before it finds a point, so deep stacks need few.
+func pointStride(f *frames) store.NodeID {
+	const least, stridesPerStack = 4, 16
+	return least << bits.Len(uint(f.Nodes.Len()/max(f.Stacks.Len(), 1)/(least*stridesPerStack)))
+}
 
 // cutPoint is where to cut a stack that ends at some node.
 type cutPoint struct {
@@ -131,10 +136,11 @@ type classKey struct {
 }
 
 func newCutter(c cut, f *frames) *cutter {
+	stride := pointStride(f)
 	return &cutter{
-		frames: f, kind: c.kind, fork: f.Fork(), matches: f.matcher(nil, memoize(c.match)), classes: map[classKey]owncode.Class{},
+		frames: f, kind: c.kind, fork: f.Fork(), matches: f.matcher(nil, []Match{c.match}), classes: map[classKey]owncode.Class{},
 		classOfFrame: make([]knownClass, f.Frames.Len()),
-		points:       make([]cutPoint, f.Nodes.Len()/pointStride+1), locations: map[store.FrameID]store.LocationID{}, nodes: map[store.Node]store.NodeID{},
+		points:       make([]cutPoint, f.Nodes.Len()/int(stride)+1), stride: stride, locations: map[store.FrameID]store.LocationID{}, nodes: map[store.Node]store.NodeID{},
 	}
 }
 
@@ -152,18 +158,18 @@ func (c *cutter) shorten(stack store.StackID) verdict {
 }
 
 func (c *cutter) pointOf(id store.NodeID) cutPoint {
-	for c.path = c.path[:0]; !id.IsRoot() && (id%pointStride != 0 || c.points[id/pointStride].found == unevaluated); id = c.Nodes.At(id).Parent {
+	for c.path = c.path[:0]; !id.IsRoot() && (id&(c.stride-1) != 0 || c.points[id/c.stride].found == unevaluated); id = c.Nodes.At(id).Parent {
 		c.path = append(c.path, id)
 	}
 	point := cutPoint{found: rejected}
 	if id == store.OtherRoot {
 		point.found = undecidable
 	} else if !id.IsRoot() {
-		point = c.points[id/pointStride]
+		point = c.points[id/c.stride]
 	}
 	for _, id := range slices.Backward(c.path) {
-		if point = c.enter(point, id); id%pointStride == 0 {
-			c.points[id/pointStride] = point
+		if point = c.enter(point, id); id&(c.stride-1) == 0 {
+			c.points[id/c.stride] = point
 		}
 	}
 	return point

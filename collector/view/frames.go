@@ -66,7 +66,7 @@ func newFrames(s *store.Snapshot, hideKernel, sparse bool) *frames {
 }
 
 func (f *frames) fillSites() {
-	f.sites, f.inlined = make([]site, f.Locations.Len()), slices.Grow(f.inlined, f.Locations.Len())
+	f.sites, f.inlined = make([]site, f.Locations.Len()), slices.Grow(f.inlined, min(2*max(f.Frames.Len()-f.Locations.Len(), 0), f.Locations.Len()))
 	for id := range store.LocationID(len(f.sites)) { // in order, which is far quicker than each on its first use
 		f.sites[id] = f.newSite(id)
 	}
@@ -92,6 +92,14 @@ func (f *frames) names(id store.MethodID) (image, method string) {
 	}
 	entry := f.Methods.At(id)
 	return f.Texts.At(entry.Image), f.Texts.At(entry.Name)
+}
+
+// imageKey is the same for methods of one image.
+func (f *frames) imageKey(id store.MethodID) uint64 {
+	if marker := int(id) - f.Methods.Len(); marker >= 0 {
+		return uint64(marker)
+	}
+	return markers + uint64(f.Methods.At(id).Image)
 }
 
 // hidden reports whether a location is shown as [kernel]. The frames that give the reason for a wait are not
@@ -144,16 +152,39 @@ func (f *frames) cachedSite(id store.LocationID) site {
 // outer returns a site's frames after the innermost.
 func (f *frames) outer(s site) []frameCode { return f.inlined[s.outer+1:][:f.inlined[s.outer]] }
 
+// innermostOf returns the innermost frame of each location. It takes a pass for each link, so that cache misses overlap.
+// Until the last, codes holds the ids that the links give.
+func (f *frames) innermostOf(locations []store.LocationID, buffer []frameCode) []frameCode {
+	codes := buffer[:0]
+	for _, id := range locations {
+		codes = append(codes, frameCode(f.innermost(f.Locations.At(id))))
+	}
+	for i, frame := range codes {
+		codes[i] = frameCode(f.Frames.At(store.FrameID(frame)).Method)
+	}
+	for i, method := range codes {
+		codes[i], _ = f.shownAs(f.Locations.At(locations[i]), store.MethodID(method))
+	}
+	return codes
+}
+
+// shownAs returns a location's innermost frame, given its method, and whether a marker takes the place of all its frames.
+func (f *frames) shownAs(l *store.LocationEntry, method store.MethodID) (code frameCode, isMarker bool) {
+	switch {
+	case l.Detail == store.TierOnly:
+		return codeOf(f.other.method(), l.Tier), true
+	case f.hideKernel && f.hidden(l):
+		return f.kernel, true
+	}
+	return codeOf(method, l.Tier), false
+}
+
 func (f *frames) newSite(id store.LocationID) site {
 	l := f.Locations.At(id)
 	first := f.innermost(l)
-	s := site{codeOf(f.Frames.At(first).Method, l.Tier), 0}
-	switch {
-	case l.Detail == store.TierOnly:
-		s.innermost = codeOf(f.other.method(), l.Tier)
-	case f.hidden(l):
-		s.innermost = f.kernel
-	case first < l.Physical():
+	code, isMarker := f.shownAs(l, f.Frames.At(first).Method)
+	s := site{innermost: code}
+	if !isMarker && first < l.Physical() {
 		s.outer = uint32(len(f.inlined))
 		f.inlined = append(f.inlined, frameCode(l.Physical()-first))
 		for frame := first + 1; frame <= l.Physical(); frame++ {

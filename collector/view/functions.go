@@ -112,7 +112,7 @@ func (v View) Functions() []FunctionRow {
 func (v View) FunctionCalls(offset uint64) (callers, callees []CallRow) {
 	q := v.query()
 	f := q.frames()
-	named, inFunction := f.matcher(nil, memoize(namedAsOffset(offset))), slices.Contains(v.functions, offset)
+	named, inFunction := f.matcher(nil, []Match{namedAsOffset(offset)}), slices.Contains(v.functions, offset)
 	var (
 		found [2]grouping[placedFrame, neighbour]
 		steps []step

@@ -33,21 +33,31 @@ func (o *oncePerStack) add(method store.MethodID, stack store.StackID, weight We
 
 // Methods returns a row for each method on any stack.
 func (v View) Methods() []MethodRow {
-	q := v.query()
-	f, weights, onStacks := newFrames(q.Snapshot, false, true), sumOf[methodSums](q), 0 // f is only for names
-	for i := range weights {
-		if weights[i].total != (Weight{}) {
-			onStacks++
-		}
-	}
-	rows := make([]MethodRow, 0, onStacks)
-	for i, m := range weights {
-		if id := store.MethodID(i); m.total != (Weight{}) {
-			image, method := f.names(id)
-			rows = append(rows, MethodRow{m.self, m.total, image, method, id == f.other.method()})
-		}
+	count, row := v.MethodIndex()
+	rows := make([]MethodRow, count)
+	for i := range rows {
+		rows[i] = row(i)
 	}
 	return rows
+}
+
+// MethodIndex is Methods in a third of the memory: it makes each row when that is asked for.
+//
+// Deprecated: plumbing between proffs's own packages.
+func (v View) MethodIndex() (count int, row func(i int) MethodRow) {
+	q := v.query()
+	f, weights := newFrames(q.Snapshot, false, true), sumOf[methodSums](q) // f is only for names
+	ids := make([]store.MethodID, 0, len(weights))
+	for id := range weights {
+		if weights[id].total != (Weight{}) {
+			ids = append(ids, store.MethodID(id))
+		}
+	}
+	return len(ids), func(i int) MethodRow {
+		id := ids[i]
+		image, method := f.names(id)
+		return MethodRow{weights[id].self, weights[id].total, image, method, id == f.other.method()}
+	}
 }
 
 // Callers returns the methods that directly call a matching one. A sample counts once for each of them.
@@ -59,7 +69,7 @@ func (v View) Callees(m Match) []CallRow { return v.neighbours(m, -1) }
 func (v View) neighbours(m Match, outwards int) []CallRow {
 	q := v.query()
 	f := q.frames()
-	matcher, found := f.matcher(nil, memoize(m)), newOncePerStack(f)
+	matcher, found := f.matcher(nil, []Match{m}), newOncePerStack(f)
 	var codes []frameCode
 	for stack, weight := range q.byStack().all {
 		codes = f.walk(stack, codes)

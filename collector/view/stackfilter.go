@@ -2,6 +2,7 @@ package view
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/proffs/proffs/collector/internal/store"
 )
@@ -11,10 +12,11 @@ type methodMatcher struct {
 	frames          *frames
 	images, methods matchers
 	verdicts        []verdict
+	ofName          []verdict // by text, in the place of the matchers' own far larger caches
 }
 
-func (f *frames) matcher(images, methods matchers) *methodMatcher {
-	return &methodMatcher{f, images, methods, make([]verdict, f.methodCount())}
+func (f *frames) matcher(images, methods []Match) *methodMatcher {
+	return &methodMatcher{frames: f, images: memoize(images...), methods: memoize(methods...), verdicts: make([]verdict, f.methodCount())}
 }
 
 func (m *methodMatcher) evaluate(code frameCode) verdict {
@@ -30,8 +32,25 @@ func (m *methodMatcher) ask(id store.MethodID) verdict {
 		return accepted
 	}
 	image, method := m.frames.names(id)
-	m.verdicts[id] = min(m.images.evaluate(image), m.methods.evaluate(method))
+	m.verdicts[id] = min(m.images.evaluate(image), m.askName(id, method))
 	return m.verdicts[id]
+}
+
+func (m *methodMatcher) askName(id store.MethodID, name string) verdict {
+	if len(m.methods) == 0 || strings.HasPrefix(name, "[") { // a marker has no text, but a method may have its name
+		return m.methods.evaluate(name)
+	}
+	if m.ofName == nil {
+		m.ofName = make([]verdict, m.frames.Texts.Len())
+	}
+	known := &m.ofName[m.frames.Methods.At(id).Name]
+	if *known == unevaluated {
+		*known = accepted
+		for _, matcher := range m.methods {
+			*known = min(*known, verdictOf(matcher.match(name)))
+		}
+	}
+	return *known
 }
 
 // stackFilter is the filters of a view that ask about stacks.
@@ -46,10 +65,10 @@ type stackFilter struct {
 
 func newStackFilter(by stackSelection, f *frames, earlier []verdict) *stackFilter {
 	filter := &stackFilter{
-		frames: f, earlier: earlier, tiers: by.tiers, functions: by.functions, innermost: f.matcher(memoize(by.images...), memoize(by.methods...)),
+		frames: f, earlier: earlier, tiers: by.tiers, functions: by.functions, innermost: f.matcher(by.images, by.methods),
 	}
 	under := func(match Match, offset uint64) {
-		filter.anywhere = append(filter.anywhere, underFilter{methods: f.matcher(nil, memoize(match)), offset: offset, nodes: make([]verdict, f.Nodes.Len())})
+		filter.anywhere = append(filter.anywhere, underFilter{methods: f.matcher(nil, []Match{match}), offset: offset, nodes: make([]verdict, f.Nodes.Len())})
 	}
 	for _, match := range by.under {
 		under(match, 0)

@@ -54,21 +54,10 @@ func (v View) Programs() []ProgramRow {
 // Threads returns a row for each thread.
 func (v View) Threads() []ThreadRow {
 	q := v.query()
-	other := ThreadRow{Name: OtherName, Other: true}
-	tasks, latest := newTally[store.TaskID](q.Tasks.Len()), make([]store.Time, q.Tasks.Len())
-	for i := range latest {
-		latest[i] = math.MinInt64
-	}
-	q.scan(func(row *store.Row, folded bool) {
-		if folded || q.Tasks.At(row.Task).TID == store.NoTID {
-			other.add(weightOf(row))
-			return
-		}
-		tasks.add(row.Task, weightOf(row))
-		latest[row.Task] = max(latest[row.Task], row.Time)
-	})
+	sums := q.threadSums()
+	tasks, latest, other := &sums.tasks, sums.latest, ThreadRow{Weight: sums.other, Name: OtherName, Other: true}
 
-	pids, shared := make(map[int32]int32), make(map[int32]bool)
+	pids, shared := make(map[int32]int32, len(tasks.order)), make(map[int32]bool)
 	for _, id := range tasks.order {
 		task := q.Tasks.At(id)
 		pid := q.process(task.Process).PID
@@ -81,20 +70,24 @@ func (v View) Threads() []ThreadRow {
 		ThreadRow
 		time store.Time
 	}
-	var threads grouping[ThreadRow, namedAt]
-	backs := q.backs()
+	type thread struct{ pid, tid, back int32 }
+	threads := grouping[thread, namedAt]{make([]namedAt, 0, len(tasks.order)), make(map[thread]int, len(tasks.order))}
+	var backs []int
+	if len(shared) > 0 {
+		backs = q.backs()
+	}
 	for id, weight := range tasks.all {
 		task := q.Tasks.At(id)
-		key := ThreadRow{PID: q.process(task.Process).PID, TID: task.TID}
+		fresh := ThreadRow{PID: q.process(task.Process).PID, TID: task.TID}
 		if shared[task.TID] {
-			key.Shared, key.Back = true, backs[task.Process]
+			fresh.Shared, fresh.Back = true, backs[task.Process]
 		}
-		row := threads.row(key, namedAt{key, math.MinInt64})
+		row := threads.row(thread{fresh.PID, fresh.TID, int32(fresh.Back)}, namedAt{fresh, math.MinInt64})
 		if row.add(weight); latest[id] >= row.time {
 			row.Name, row.time = q.text(task.Labels[label.Thread]), latest[id]
 		}
 	}
-	var rows []ThreadRow
+	rows := make([]ThreadRow, 0, len(threads.rows)+1)
 	for _, row := range threads.rows {
 		rows = append(rows, row.ThreadRow)
 	}

@@ -70,32 +70,43 @@ func (s imageSums) plus(q *query) imageSums {
 	for _, w := range s {
 		sums.row(w.imageTier, w)
 	}
-	f := q.frames()
-	rowOf := make([]int32, f.methodCount()<<tierBits) // by code, plus one
-	add := func(code frameCode, weight Weight) {
-		if rowOf[code] == 0 {
-			image, _ := f.names(code.method())
-			key := imageTier{image, code.tier()}
-			sums.row(key, imageWeight{imageTier: key})
-			rowOf[code] = int32(sums.at[key]) + 1
+	f := newFrames(q.Snapshot, len(q.viewers) > 0, true)
+	var (
+		rowOf   = map[uint64]int{} // by the image's text and the tier
+		leaves  []store.LocationID
+		weights []Weight
+		codes   []frameCode
+	)
+	flush := func() {
+		codes = f.innermostOf(leaves, codes)
+		for i, code := range codes {
+			key := f.imageKey(code.method())<<tierBits | uint64(code.tier())
+			row, known := rowOf[key]
+			if !known {
+				image, _ := f.names(code.method())
+				sums.row(imageTier{image, code.tier()}, imageWeight{imageTier: imageTier{image, code.tier()}})
+				row = sums.at[imageTier{image, code.tier()}]
+				rowOf[key] = row
+			}
+			sums.rows[row].add(weights[i])
 		}
-		sums.rows[rowOf[code]-1].add(weight)
+		leaves, weights = leaves[:0], weights[:0]
 	}
-	if !q.sparse {
-		for leaf, weight := range q.byLeaf().all {
-			add(f.site(leaf).innermost, weight)
-		}
+	if q.sparse {
+		q.scanRuns(func(rows []store.Row, _ bool) {
+			for i := range rows {
+				leaves, weights = append(leaves, q.Leaf(rows[i].Stack)), append(weights, weightOf(&rows[i]))
+			}
+			flush()
+		})
 		return sums.rows
 	}
-	var leaves []store.LocationID
-	q.scanRuns(func(rows []store.Row, _ bool) {
-		leaves = leaves[:0]
-		for i := range rows { // a loop of its own, so that its cache misses overlap
-			leaves = append(leaves, q.Leaf(rows[i].Stack))
+	const batch = 1024
+	for leaf, weight := range q.byLeaf().all {
+		if leaves, weights = append(leaves, leaf), append(weights, weight); len(leaves) == batch {
+			flush()
 		}
-		for i, leaf := range leaves {
-			add(f.site(leaf).innermost, weightOf(&rows[i]))
-		}
-	})
+	}
+	flush()
 	return sums.rows
 }

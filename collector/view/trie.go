@@ -44,12 +44,11 @@ func (t *trie) total(i int32) Weight {
 
 // trie takes passes over arrays. Their cache misses overlap, where those of following links would not.
 func (q *query) trie() *trie {
-	stacks, words := q.byStack(), q.Nodes.Len()/64+1
-	t := &trie{stacks: len(stacks.order), lasts: make(nodeSet, words), numbers: make([]int32, words)}
-	ends := make([]store.NodeID, len(stacks.order))
-	for i, stack := range stacks.order {
-		ends[i] = q.Stacks.At(stack).Node
-		t.lasts.add(ends[i])
+	ends, weights, stacks := q.stackEnds()
+	words := q.Nodes.Len()/64 + 1
+	t := &trie{stacks: stacks, lasts: make(nodeSet, words), numbers: make([]int32, words)}
+	for _, end := range ends {
+		t.lasts.add(end)
 	}
 	firsts, count := t.findSegments(&q.Nodes), int32(roots)
 	for word, members := range t.lasts {
@@ -57,13 +56,40 @@ func (q *query) trie() *trie {
 		count += int32(bits.OnesCount64(members))
 	}
 	t.layOut(&q.Nodes, firsts, count)
-	for i, stack := range stacks.order {
-		t.segments[t.segmentOf(ends[i])+1].before.add(stacks.weights[stack])
+	for i, end := range ends {
+		t.segments[t.segmentOf(end)+1].before.add(weights[i])
 	}
 	for i := range count {
 		t.segments[i+1].before.add(t.segments[i].before)
 	}
 	return t
+}
+
+// stackEnds returns the nodes at which samples were taken, and their weights. A sparse query lists a node for each row.
+func (q *query) stackEnds() (ends []store.NodeID, weights []Weight, stacks int) {
+	if !q.sparse {
+		weights, ends = make([]Weight, q.Stacks.Len()), make([]store.NodeID, 0, q.Stacks.Len())
+		q.scanRuns(func(rows []store.Row, _ bool) { addByStack(weights, rows) })
+		for stack, weight := range weights {
+			if weight != (Weight{}) {
+				weights[len(ends)], ends = weight, append(ends, q.Stacks.At(store.StackID(stack)).Node)
+			}
+		}
+		return ends, weights, len(ends)
+	}
+	seen, room := make([]bool, q.Stacks.Len()), min(q.History.Len(), q.Stacks.Len()/sparseRatio/4)
+	ends, weights = make([]store.NodeID, 0, room), make([]Weight, 0, room)
+	q.scanRuns(func(rows []store.Row, _ bool) {
+		for i := range rows {
+			if stack, weight := rows[i].Stack, weightOf(&rows[i]); weight != (Weight{}) {
+				if ends, weights = append(ends, q.Stacks.At(stack).Node), append(weights, weight); !seen[stack] {
+					seen[stack] = true
+					stacks++
+				}
+			}
+		}
+	})
+	return ends, weights, stacks
 }
 
 // findSegments adds to lasts the nodes at which the stacks branch, and returns the first node of each segment.
