@@ -7,7 +7,6 @@ package pathname
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
 	"net/url"
 	"strings"
 	"unicode/utf8"
@@ -21,6 +20,7 @@ const (
 	hashBytes   = 8
 	suffixBytes = len("~") + 2*hashBytes
 	emptyName   = "%00"
+	hexDigits   = "0123456789ABCDEF"
 )
 
 // Encode returns the path element for a name.
@@ -33,13 +33,13 @@ func encode(name string, escapeFirst bool) string {
 	if name == "" {
 		return emptyName
 	}
-	var element []byte
-	cut := 0 // the last boundary between characters that leaves room for the hash
+	element := make([]byte, 0, 2*maxBytes) // stays on the stack
+	cut := 0                               // the last boundary between characters that leaves room for the hash
 	for i := 0; i < len(name); {
 		r, size := utf8.DecodeRuneInString(name[i:])
 		if r == '/' || r == '%' || text.Unprintable(r, size) || i == 0 && escapeFirst {
 			for _, b := range []byte(name[i : i+size]) {
-				element = fmt.Appendf(element, "%%%02X", b)
+				element = append(element, '%', hexDigits[b>>4], hexDigits[b&15])
 			}
 		} else {
 			element = append(element, name[i:i+size]...)

@@ -34,7 +34,7 @@ func activity(q *query) (text.Table, error) {
 	add := func(r row, seconds float64) {
 		m.set(q, r.Weight)
 		r.Weight = q.during(r.Weight, seconds)
-		table.Rows = append(table.Rows, r.line(text.Int(r.Samples), m.pct))
+		table.Rows.Add(r.line(text.Int(r.Samples), m.pct))
 	}
 	if rest.Samples > 0 {
 		seconds := q.runs().Within(view.Period{To: q.summary.HistoryFrom}).Seconds()

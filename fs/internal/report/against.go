@@ -1,10 +1,7 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
-	"math"
-	"slices"
 	"time"
 
 	"github.com/xhit/go-str2duration/v2"
@@ -79,7 +76,7 @@ func (q *query) samplePeriod() float64 {
 	return float64(weight.Value) / float64(max(weight.Samples, 1))
 }
 
-func comparedByRate(rows func(view.View) []keyedRow, names ...text.Column) func(*query) (text.Table, error) {
+func comparedByRate(rows func(view.View) keyedRows, names ...text.Column) func(*query) (text.Table, error) {
 	return func(q *query) (text.Table, error) {
 		sides, err := q.rateSides()
 		if err != nil {
@@ -88,32 +85,22 @@ func comparedByRate(rows func(view.View) []keyedRow, names ...text.Column) func(
 		delta := func(now, base uint64) float64 {
 			return perSecond(now, sides.seconds) - perSecond(base, sides.baseSeconds)
 		}
-		changes := pair(rows(q.view), rows(sides.base.view))
-		for _, c := range changes {
-			c.delta = delta(c.Value, c.base.Value)
+		deltas := func(c change) (first, second float64, shown bool) {
+			return delta(c.Value, c.base.Value), delta(c.total, c.baseTotal), true
 		}
-		slices.SortFunc(changes, func(a, b *change) int {
-			if order := cmp.Or(largerChangeFirst(a.delta, b.delta), largerChangeFirst(delta(a.total, a.baseTotal), delta(b.total, b.baseTotal))); order != 0 {
-				return order
-			}
-			return byNames(names, a.row, b.row)
-		})
 		table := text.Table{
 			Notes:    sides.notes(),
 			Columns:  append([]text.Column{number("delta"), number("rate"), number("base_rate"), number("total_delta"), percentage("z")}, names...),
-			Weighted: true, Rows: make([]text.Row, 0, len(changes)),
+			Weighted: true,
 		}
 		unit, z := sides.unit, sides.scorer()
-		for _, c := range changes {
-			table.Rows = append(table.Rows, c.line(
-				unit.format(c.delta), unit.format(perSecond(c.Value, sides.seconds)), unit.format(perSecond(c.base.Value, sides.baseSeconds)),
-				unit.format(delta(c.total, c.baseTotal)), text.Decimal(z(c.Samples, c.base.Samples))))
-		}
+		table.Rows = pair(rows(q.view), rows(sides.base.view)).lines(names, deltas, func(c change, line *text.Row) {
+			unit.add(line, delta(c.Value, c.base.Value))
+			unit.add(line, perSecond(c.Value, sides.seconds))
+			unit.add(line, perSecond(c.base.Value, sides.baseSeconds))
+			unit.add(line, delta(c.total, c.baseTotal))
+			line.AddFixed(z(c.Samples, c.base.Samples), 2)
+		})
 		return table, nil
 	}
-}
-
-// largerChangeFirst puts increases first on ties.
-func largerChangeFirst(a, b float64) int {
-	return cmp.Or(cmp.Compare(math.Abs(b), math.Abs(a)), cmp.Compare(b, a))
 }

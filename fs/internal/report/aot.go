@@ -39,7 +39,7 @@ func mapKinds(m *aot.Map) text.Table {
 	table := text.Table{Columns: []text.Column{number("objects"), number("bytes"), text.Name("kind")}}
 	largestFirst := func(a, b aot.Kind) int { return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Name, b.Name)) }
 	for _, kind := range slices.SortedFunc(slices.Values(m.Kinds), largestFirst) {
-		table.Rows = append(table.Rows, cells(text.Int(kind.Objects), text.Int(kind.Bytes), kind.Name))
+		table.Rows.Add(cells(text.Int(kind.Objects), text.Int(kind.Bytes), kind.Name))
 	}
 	return table
 }
@@ -58,7 +58,7 @@ func mapClasses(m *aot.Map) text.Table {
 		return cmp.Or(cmp.Compare(max(b.Trained, 0), max(a.Trained, 0)), cmp.Compare(b.Methods, a.Methods), cmp.Compare(a.Name, b.Name))
 	}
 	for _, class := range slices.SortedFunc(slices.Values(m.Classes), mostTrainedFirst) {
-		table.Rows = append(table.Rows, numberAndName([]string{text.Int(class.Methods)}, class.Trained, class.Name))
+		table.Rows.Add(numberAndName([]string{text.Int(class.Methods)}, class.Trained, class.Name))
 	}
 	return table
 }
@@ -76,7 +76,7 @@ func mapMethods(m *aot.Map) text.Table {
 	table := text.Table{Notes: m.Notes, Columns: append(profileColumns(""), number("top_tier"), text.Name("method"))}
 	byName := func(a, b aot.Method) int { return aot.ByName(a.Signature, b.Signature) }
 	for _, method := range slices.SortedStableFunc(slices.Values(m.Methods), byName) {
-		table.Rows = append(table.Rows, numberAndName(profileCells(method.Profile), int(method.TopTier), method.Signature))
+		table.Rows.Add(numberAndName(profileCells(method.Profile), int(method.TopTier), method.Signature))
 	}
 	return table
 }
@@ -91,7 +91,7 @@ func mapCounters(m *aot.Map) text.Table {
 	for _, counters := range slices.SortedStableFunc(slices.Values(m.Counters), byReach) {
 		objects[counters.Reach]++
 		bytes[counters.Reach] += uint64(counters.Bytes)
-		table.Rows = append(table.Rows, cells(text.Int(counters.Bytes), words[counters.Reach], cmp.Or(counters.Method, view.UnknownName)))
+		table.Rows.Add(cells(text.Int(counters.Bytes), words[counters.Reach], cmp.Or(counters.Method, view.UnknownName)))
 	}
 	total := func(reach aot.Reach) string { return fmt.Sprintf("%d (%d bytes)", objects[reach], bytes[reach]) }
 	note := fmt.Sprintf("%d MethodCounters: %s reachable from training data, %s only from their Method",
@@ -123,7 +123,7 @@ func comparedKinds(this, base *aot.Map) text.Table {
 	mostChangedFirst := func(a, b string) int { return cmp.Or(cmp.Compare(change(b), change(a)), cmp.Compare(a, b)) }
 	for _, name := range slices.SortedFunc(maps.Keys(byName), mostChangedFirst) {
 		a, b := byName[name][0], byName[name][1]
-		table.Rows = append(table.Rows, cells(text.Int(a.Objects), text.Int(b.Objects), text.Int(a.Bytes), text.Int(b.Bytes), name))
+		table.Rows.Add(cells(text.Int(a.Objects), text.Int(b.Objects), text.Int(a.Bytes), text.Int(b.Bytes), name))
 	}
 	return table
 }
@@ -133,7 +133,7 @@ func comparedMethods(this, base *aot.Map) text.Table {
 	table := text.Table{Columns: slices.Concat(profileColumns(""), profileColumns("base_"), []text.Column{text.Name("method")})}
 	slices.SortFunc(c.Differences, func(a, b aot.Difference) int { return aot.ByName(a.Signature, b.Signature) })
 	for _, d := range c.Differences {
-		table.Rows = append(table.Rows, cells(slices.Concat(profileCells(d.This), profileCells(d.Base), []string{d.Signature})...))
+		table.Rows.Add(cells(slices.Concat(profileCells(d.This), profileCells(d.Base), []string{d.Signature})...))
 	}
 	table.Notes = []string{fmt.Sprintf("methods whose counters, data or training are known to differ: %d", len(c.Differences))}
 	if c.OnlyThis+c.OnlyBase > 0 {

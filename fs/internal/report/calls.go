@@ -36,7 +36,7 @@ func (q *query) calls(step int, found []view.CallRow, whyNone string) text.Table
 	rows := rowsOf(found, func(c view.CallRow) row {
 		return row{Weight: c.Weight, cells: []string{path.Base(c.Image), c.Method}}
 	})
-	table := q.rank(rows, text.Name("image"), text.Name("method"))
+	table := q.rank(listOf(rows), text.Name("image"), text.Name("method"))
 	switch cut := q.path.cutAfter(step); {
 	case len(rows) > 0 || q.summary.Samples == 0:
 	case cut != "" && q.path.steps[step].filter(q.view).Summary().Samples == 0:

@@ -73,8 +73,11 @@ func containerViews(v view.View) []row {
 }
 
 // containerKeys pairs containers by pod and name, since each run has another id. Several of one name show no id.
-func containerKeys(v view.View) []keyedRow {
-	var keyed []keyedRow
+func containerKeys(v view.View) keyedRows {
+	var (
+		rows []row
+		keys []string
+	)
 	first := map[string]row{}
 	for _, r := range containerRows(v) {
 		pod, name := r.cells[1], r.cells[2]
@@ -87,9 +90,9 @@ func containerKeys(v view.View) []keyedRow {
 		} else {
 			first[key] = r
 		}
-		keyed = append(keyed, keyedRow{key, r, r.Value})
+		rows, keys = append(rows, r), append(keys, key)
 	}
-	return keyed
+	return withKeys(rows, keys)
 }
 
 // byContainer takes a name or else the start of an id. No name is 12 or more hex digits, but for a container's own id.

@@ -42,7 +42,7 @@ func (p Path) Coverage(source Source, cache *aot.Map) (text.Table, error) {
 			mixed = append(mixed, name)
 		}
 	}
-	table := q.rank(rows, text.Name("state"), text.Name("method"))
+	table := q.rank(listOf(rows), text.Name("state"), text.Name("method"))
 	states, trainingUnknown := byState[:], slices.ContainsFunc(cache.Methods, func(m aot.Method) bool { return m.Training == aot.Unknown })
 	if trainingUnknown {
 		states = states[:aot.Trained]

@@ -14,7 +14,9 @@ import (
 
 const noOffset = "-"
 
-func formatOffset(offset uint64) string { return "0x" + strconv.FormatUint(offset, 16) }
+func formatOffset(offset uint64) string {
+	return string(strconv.AppendUint(append(make([]byte, 0, 18), "0x"...), offset, 16))
+}
 
 // parseOffset also reads an address as nm and objdump print it, with no 0x. A word such as "add" is not taken for one.
 func parseOffset(s string) (uint64, bool) {
@@ -22,34 +24,46 @@ func parseOffset(s string) (uint64, bool) {
 	return offset, err == nil && strings.ContainsAny(s, "0123456789")
 }
 
-func functionRow(f view.FunctionRow) row {
-	r := row{Weight: f.Weight, cells: []string{path.Base(f.Image), noOffset, f.Method}, path: atMethod(f.Image, f.Method)}
-	if f.Offset != 0 {
-		r.cells[1] = formatOffset(f.Offset)
-		r.path = func() string { return "image/" + pathname.Encode(f.Image) + "/function/" + formatOffset(f.Offset) }
+func offsetCell(offset uint64) string {
+	if offset == 0 {
+		return noOffset
 	}
-	if f.NoView {
-		r.path = nil
-	}
-	return r
+	return formatOffset(offset)
 }
 
-func functionRows(v view.View) []row { return rowsOf(v.Functions(), functionRow) }
+func functionPath(f *view.FunctionRow) string {
+	switch {
+	case f.NoView:
+		return ""
+	case f.Offset == 0:
+		return methodPath(f.Image, f.Method)
+	}
+	return "image/" + pathname.Encode(f.Image) + "/function/" + formatOffset(f.Offset)
+}
+
+func functionRows(v view.View) []row {
+	return rowsOf(v.Functions(), func(f view.FunctionRow) row {
+		r := row{Weight: f.Weight, cells: []string{path.Base(f.Image), offsetCell(f.Offset), f.Method}}
+		if !f.NoView {
+			r.path = func() string { return functionPath(&f) }
+		}
+		return r
+	})
+}
 
 func functions(q *query) (text.Table, error) {
 	found := q.view.Functions()
-	rows, names := rowsOf(found, functionRow), []text.Column{text.Name("image"), text.Name("offset"), text.Name("method")}
-	table := q.newTable(names...)
+	table := q.rank(rowList{
+		len(found),
+		func(i int, buffer []string) row {
+			f := &found[i]
+			return row{Weight: f.Weight, cells: append(buffer, path.Base(f.Image), offsetCell(f.Offset), f.Method, f.Signature)}
+		},
+		func(i int) string { return functionPath(&found[i]) },
+	}, text.Name("image"), text.Name("offset"), text.Name("method"))
 	table.JSONColumns = []text.Column{text.Name("signature")}
-	table.Rows = make([]text.Row, len(rows))
-	var (
-		m        weightCells
-		unplaced uint64
-	)
-	for i, at := range heaviestFirst(names, rows) {
-		f := &found[at]
-		m.set(q, f.Weight)
-		table.Rows[i] = rows[at].textRow(slices.Concat([]string{m.samples, m.pct}, rows[at].cells, []string{f.Signature}))
+	var unplaced uint64
+	for _, f := range found {
 		if f.Offset == 0 && (strings.HasPrefix(f.Image, "/") || f.Image == "[vdso]") {
 			unplaced += f.Samples
 		}

@@ -27,36 +27,73 @@ func (p Path) HasHead() bool { return p.head() > 0 }
 // head returns what head/ asks for, or 0.
 func (p Path) head() int { return p.last(func(s step) bool { return s.head > 0 }).head }
 
-// headOfMethods drops most of the methods that head/ leaves out, before they are sorted. keep, called in that order, tells the rest apart.
-func (q *query) headOfMethods(found []view.MethodRow) (fewer []view.MethodRow, keep func(position int, m view.MethodRow) bool) {
-	n := q.whole.head()
-	if n == 0 || n >= len(found) {
-		return found, func(int, view.MethodRow) bool { return true }
+// methodsHead is what head/ keeps of methods: so many rows of most samples, and as many of the largest totals.
+type methodsHead struct {
+	rows       int
+	own, total uint64 // the least values among those
+}
+
+func newMethodsHead(n, count int, method func(int) view.MethodRow) methodsHead {
+	if n == 0 || n >= count {
+		return methodsHead{rows: count}
 	}
-	own := nthLargest(found, n, func(m *view.MethodRow) uint64 { return m.Value })
-	total := nthLargest(found, n, func(m *view.MethodRow) uint64 { return m.Total.Value })
-	fewer = slices.DeleteFunc(found, func(m view.MethodRow) bool { return m.Value < own && m.Total.Value < total })
-	ties := n // of the least total, of which a short stretch has thousands
-	for i := range fewer {
-		if fewer[i].Total.Value > total {
+	own, total := largest{n: n}, largest{n: n}
+	for i := range count {
+		m := method(i)
+		own.add(m.Value)
+		total.add(m.Total.Value)
+	}
+	return methodsHead{n, own.nth(), total.nth()}
+}
+
+// mayHave rules out most methods before they are sorted.
+func (h methodsHead) mayHave(m view.MethodRow) bool {
+	return m.Value >= h.own || m.Total.Value >= h.total
+}
+
+// keep drops the rest of them, once they are in order.
+func (h methodsHead) keep(order []int32, method func(int) view.MethodRow) []int32 {
+	if len(order) <= h.rows {
+		return order
+	}
+	ties := h.rows // of the least total, of which a short stretch has thousands
+	for _, i := range order {
+		if method(int(i)).Total.Value > h.total {
 			ties--
 		}
 	}
-	return fewer, func(position int, m view.MethodRow) bool {
-		if m.Total.Value == total {
+	kept := order[:0]
+	for position, i := range order {
+		total := method(int(i)).Total.Value
+		if total == h.total {
 			ties--
 		}
-		return position < n || m.Total.Value > total || m.Total.Value == total && ties >= 0
+		if position < h.rows || total > h.total || total == h.total && ties >= 0 {
+			kept = append(kept, i)
+		}
+	}
+	return kept
+}
+
+// largest keeps the n largest of some values, and at most as many others.
+type largest struct {
+	n      int
+	values []uint64
+	least  uint64
+}
+
+func (l *largest) add(value uint64) {
+	if value > l.least || len(l.values) < l.n {
+		if l.values = append(l.values, value); len(l.values) == 2*l.n {
+			l.least = l.nth()
+		}
 	}
 }
 
-func nthLargest(rows []view.MethodRow, n int, of func(*view.MethodRow) uint64) uint64 {
-	values := make([]uint64, len(rows))
-	for i := range rows {
-		values[i] = of(&rows[i])
-	}
-	slices.Sort(values)
-	return values[len(values)-n]
+func (l *largest) nth() uint64 {
+	slices.Sort(l.values)
+	l.values = slices.Delete(l.values, 0, len(l.values)-l.n)
+	return l.values[0]
 }
 
 // cutToHead applies head/ to a table that has not done so itself, and adds what its rows no longer tell.
@@ -66,10 +103,10 @@ func (q *query) cutToHead(table text.Table, forJSON bool) text.Table {
 		return table
 	}
 	if table.AllRows == 0 {
-		table.AllRows, table.Rows = len(table.Rows), table.Rows[:min(n, len(table.Rows))]
+		table.AllRows, table.Rows.Len = table.Rows.Len, min(n, table.Rows.Len)
 	}
-	if !forJSON && len(table.Rows) < table.AllRows {
-		table.Notes = append(table.Notes, fmt.Sprintf("head/%d shows %d of %d rows", n, len(table.Rows), table.AllRows))
+	if !forJSON && table.Rows.Len < table.AllRows {
+		table.Notes = append(table.Notes, fmt.Sprintf("head/%d shows %d of %d rows", n, table.Rows.Len, table.AllRows))
 	}
 	unit, seconds := q.rateUnit(), q.sampledRuns().Seconds()
 	if q.isGauge() && q.whole.againstStep() >= 0 { // as in its rows

@@ -18,7 +18,7 @@ type labelFiles struct {
 
 	table   string // "" if it has none
 	columns []text.Column
-	keys    func(view.View) []keyedRow
+	keys    func(view.View) keyedRows
 }
 
 // labels lacks the thread's name, whose table and step go by thread id first, and the container's id, which shares

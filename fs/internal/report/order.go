@@ -9,13 +9,17 @@ import (
 )
 
 // byNames orders rows by their last column, then the one before, and at last by path, so that the order is fixed.
-func byNames(columns []text.Column, a, b row) int {
-	for i := len(a.cells) - 1; i >= 0; i-- {
-		if order := byCell(columns[i], a.cells[i], b.cells[i]); order != 0 {
-			return order
+func (l rowList) byNames(columns []text.Column) func(a, b int32) int {
+	var x, y row
+	return func(a, b int32) int {
+		x, y = l.at(int(a), x.cells[:0]), l.at(int(b), y.cells[:0])
+		for i := len(columns) - 1; i >= 0; i-- {
+			if order := byCell(columns[i], x.cells[i], y.cells[i]); order != 0 {
+				return order
+			}
 		}
+		return cmp.Compare(l.path(int(a)), l.path(int(b)))
 	}
-	return cmp.Compare(a.ownView(), b.ownView())
 }
 
 func byCell(column text.Column, a, b string) int {
@@ -25,50 +29,42 @@ func byCell(column text.Column, a, b string) int {
 	return strings.Compare(a, b)
 }
 
-// heaviestFirst returns the positions of the rows, by value and then by names. Most rows of a long table tie with
-// others, so each distinct last cell is ranked once, and the rows are sorted by numbers.
-func heaviestFirst(columns []text.Column, rows []row) []int32 {
-	type key struct {
-		value     uint64
-		name, row int32
-	}
-	type name struct {
-		text string
-		id   int32
-	}
-	last := len(columns) - 1
-	keys, ids := make([]key, len(rows)), make(map[string]int32, min(len(rows), 1<<14))
-	for i := range rows {
-		id, known := ids[rows[i].cells[last]]
-		if !known {
-			id = int32(len(ids))
-			ids[rows[i].cells[last]] = id
-		}
-		keys[i] = key{rows[i].Value, id, int32(i)}
-	}
-	names, ranks := make([]name, len(ids)), make([]int32, len(ids))
-	for text, id := range ids {
-		names[id] = name{text, id}
-	}
-	slices.SortFunc(names, func(a, b name) int { return byCell(columns[last], a.text, b.text) })
-	for rank, name := range names {
-		ranks[name.id] = int32(rank)
-	}
-	for i := range keys {
-		keys[i].name = ranks[keys[i].name]
-	}
-	slices.SortFunc(keys, func(a, b key) int {
+// sortKey decides the order of nearly all rows, with no need to make them.
+type sortKey struct {
+	first, second uint64 // the larger come first
+	name          string // its last cell
+	row           int32
+}
+
+// inOrder returns the rows of some keys, which it sorts.
+func (l rowList) inOrder(keys []sortKey, columns []text.Column) []int32 {
+	byNames, last := l.byNames(columns), columns[len(columns)-1]
+	slices.SortFunc(keys, func(a, b sortKey) int {
 		switch {
-		case a.value != b.value:
-			return cmp.Compare(b.value, a.value)
-		case a.name != b.name:
-			return int(a.name - b.name)
+		case a.first != b.first:
+			return cmp.Compare(b.first, a.first)
+		case a.second != b.second:
+			return cmp.Compare(b.second, a.second)
 		}
-		return byNames(columns, rows[a.row], rows[b.row])
+		if order := byCell(last, a.name, b.name); order != 0 {
+			return order
+		}
+		return byNames(a.row, b.row)
 	})
 	order := make([]int32, len(keys))
-	for i, key := range keys {
-		order[i] = key.row
+	for i := range keys {
+		order[i] = keys[i].row
 	}
 	return order
+}
+
+// heaviestFirst returns the positions of the rows, by value and then by names.
+func (l rowList) heaviestFirst(columns []text.Column) []int32 {
+	keys := make([]sortKey, l.len)
+	var r row
+	for i := range keys {
+		r = l.at(i, r.cells[:0])
+		keys[i] = sortKey{first: r.Value, name: r.cells[len(columns)-1], row: int32(i)}
+	}
+	return l.inOrder(keys, columns)
 }

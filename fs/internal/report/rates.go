@@ -2,7 +2,6 @@ package report
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
@@ -41,13 +40,10 @@ func (q *query) rateUnit() rateUnit {
 }
 
 // format writes a value a second, and never as -0.
-func (u rateUnit) format(rate float64) string {
-	cell := strconv.FormatFloat(rate/u.value, 'f', u.decimals, 64)
-	if strings.Trim(cell, "-0.") == "" {
-		return strings.TrimPrefix(cell, "-")
-	}
-	return cell
-}
+func (u rateUnit) format(rate float64) string { return text.Fixed(rate/u.value, u.decimals) }
+
+// add is format for the next number of a row.
+func (u rateUnit) add(to *text.Row, rate float64) { to.AddFixed(rate/u.value, u.decimals) }
 
 func perSecond(value uint64, seconds float64) float64 {
 	if seconds == 0 {

@@ -161,9 +161,9 @@ func (f File) Read(source Source) (content.Content, error) {
 	case err != nil:
 		return nil, err
 	case f.Twin:
-		return content.Bytes(q.cutToHead(table, true).JSON()), nil
+		return q.cutToHead(table, true).JSON(), nil
 	}
-	return content.Bytes(q.cutToHead(table, false).Text()), nil
+	return q.cutToHead(table, false).Text(), nil
 }
 
 // query is one read of one view.

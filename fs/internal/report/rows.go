@@ -46,7 +46,11 @@ func atName(kind, name string) func() string {
 }
 
 func atMethod(image, method string) func() string {
-	return func() string { return "image/" + pathname.Encode(image) + "/method/" + pathname.Encode(method) }
+	return func() string { return methodPath(image, method) }
+}
+
+func methodPath(image, method string) string {
+	return "image/" + pathname.Encode(image) + "/method/" + pathname.Encode(method)
 }
 
 func processElement(pid int32, back int) string {
@@ -94,11 +98,11 @@ func imageRows(v view.View) []row {
 	})
 }
 
-func methodRow(m view.MethodRow) row {
-	return row{Weight: m.Weight, cells: []string{path.Base(m.Image), m.Method}, path: atMethod(m.Image, m.Method)}
+func methodRows(v view.View) []row {
+	return rowsOf(v.Methods(), func(m view.MethodRow) row {
+		return row{Weight: m.Weight, cells: []string{path.Base(m.Image), m.Method}, path: atMethod(m.Image, m.Method)}
+	})
 }
-
-func methodRows(v view.View) []row { return rowsOf(v.Methods(), methodRow) }
 
 func cpuRows(v view.View) []row {
 	return rowsOf(v.CPUs(), func(c view.CPURow) row {
@@ -127,14 +131,9 @@ func (r row) ownView() string {
 
 // line returns the row for layout, with the cells of its numbers first.
 func (r row) line(measures ...string) text.Row {
-	return r.textRow(slices.Concat(measures, r.cells))
-}
-
-// textRow returns the row for layout, with cells that end in its own.
-func (r *row) textRow(cells []string) text.Row {
-	line := text.Row{Cells: cells, Value: r.Value, Path: r.path}
+	line := text.Row{Cells: slices.Concat(measures, r.cells), Value: r.Value, Path: r.path}
 	if r.other {
-		line.Markers = text.Cell(len(cells) - 1)
+		line.Markers = text.Cell(len(line.Cells) - 1)
 	}
 	return line
 }

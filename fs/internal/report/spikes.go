@@ -54,7 +54,7 @@ func spikes(q *query) (text.Table, error) {
 		}
 		seconds := strconv.FormatFloat(math.Round(100*spike.Seconds)/100, 'f', -1, 64)
 		r := row{Weight: q.during(spike.Weight, spike.Seconds), cells: []string{q.clockRange(spike.Period()), program, method}, path: q.atSeconds(spike.From, spike.To)}
-		table.Rows = append(table.Rows, r.line(unit.format(spike.Rate()), unit.format(spike.Usual()), seconds))
+		table.Rows.Add(r.line(unit.format(spike.Rate()), unit.format(spike.Usual()), seconds))
 	}
 	return table, nil
 }

@@ -1,11 +1,8 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"path"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/proffs/proffs/collector/view"
@@ -39,64 +36,58 @@ func (m *weightCells) set(q *query, w view.Weight) {
 	}
 }
 
-func (q *query) rank(rows []row, names ...text.Column) text.Table {
+// addWeight adds the cells samples and pct, or total and total_pct.
+func (q *query) addWeight(line *text.Row, w view.Weight) {
+	line.AddInt(w.Samples)
+	line.AddFixed(q.percent(w.Value), 2)
+}
+
+func (q *query) rank(rows rowList, names ...text.Column) text.Table {
 	table := q.newTable(names...)
-	table.Rows = make([]text.Row, len(rows))
-	order, width := heaviestFirst(names, rows), len(table.Columns)
-	cells := make([]string, len(rows)*width)
-	for i, at := range order { // kept apart from the formatting below, so that its cache misses overlap
-		r, line := &rows[at], cells[i*width:][:width:width]
-		for n, cell := range r.cells {
-			line[width-len(names)+n] = cell
-		}
-		table.Rows[i] = r.textRow(line)
-	}
-	var m weightCells
-	for i, at := range order {
-		m.set(q, rows[at].Weight)
-		cells[i*width], cells[i*width+1] = m.samples, m.pct
-	}
+	table.Rows = rows.lines(rows.heaviestFirst(names), func(_ int, w view.Weight, line *text.Row) { q.addWeight(line, w) })
 	return table
 }
 
 // ranked makes the usual report: samples, pct and the rows' own cells, largest first.
 func ranked(rows func(view.View) []row, names ...text.Column) func(*query) (text.Table, error) {
-	return func(q *query) (text.Table, error) { return q.rank(rows(q.view), names...), nil }
+	return func(q *query) (text.Table, error) { return q.rank(listOf(rows(q.view)), names...), nil }
 }
 
-// methods does without the type row, as it is the table that is read most, and one of the longest.
+// methodList is the rows of [view.View.MethodIndex].
+func methodList(count int, method func(int) view.MethodRow) rowList {
+	return rowList{
+		count,
+		func(i int, buffer []string) row {
+			m := method(i)
+			return row{Weight: m.Weight, cells: append(buffer, path.Base(m.Image), m.Method)}
+		},
+		func(i int) string {
+			m := method(i)
+			return methodPath(m.Image, m.Method)
+		},
+	}
+}
+
 func methods(q *query) (text.Table, error) {
-	all := q.view.Methods()
-	found, keep := q.headOfMethods(all)
-	names := []text.Column{text.Name("image"), text.Name("method")}
+	count, method := q.view.MethodIndex()
+	rows, names := methodList(count, method), []text.Column{text.Name("image"), text.Name("method")}
+	head, byTotal := newMethodsHead(q.whole.head(), count, method), q.Profile.Event == waitEvent || q.inBytes()
+	keys := make([]sortKey, 0, min(count, 2*head.rows))
+	for i := range count {
+		if m := method(i); head.mayHave(m) {
+			key := sortKey{first: m.Value, name: m.Method, row: int32(i)}
+			if byTotal { // all samples are in [sleep] or in a few methods, so the others tie
+				key.second = m.Total.Value
+			}
+			keys = append(keys, key)
+		}
+	}
+	order := head.keep(rows.inOrder(keys, names), method)
 	table := q.newTable(append([]text.Column{number("total"), percentage("total_pct")}, names...)...)
-	table.Rows, table.AllRows = make([]text.Row, 0, len(found)), len(all)
-	order, byTotal := make([]*view.MethodRow, len(found)), q.Profile.Event == waitEvent || q.inBytes()
-	for i := range found {
-		order[i] = &found[i]
-	}
-	slices.SortFunc(order, func(a, b *view.MethodRow) int {
-		switch {
-		case a.Value != b.Value:
-			return cmp.Compare(b.Value, a.Value)
-		case byTotal && a.Total.Value != b.Total.Value: // all samples are in [sleep] or in a few methods, so the others tie
-			return cmp.Compare(b.Total.Value, a.Total.Value)
-		}
-		if order := strings.Compare(a.Method, b.Method); order != 0 {
-			return order
-		}
-		return byNames(names, methodRow(*a), methodRow(*b))
+	table.AllRows, table.Rows = count, rows.lines(order, func(i int, w view.Weight, line *text.Row) {
+		q.addWeight(line, w)
+		q.addWeight(line, method(int(order[i])).Total)
 	})
-	var self, total weightCells
-	cells := make([]string, 0, len(found)*len(table.Columns))
-	for i, m := range order {
-		if keep(i, *m) {
-			self.set(q, m.Weight)
-			total.set(q, m.Total)
-			cells = append(cells[len(cells):], self.samples, self.pct, total.samples, total.pct, path.Base(m.Image), m.Method)
-			table.Rows = append(table.Rows, text.Row{Cells: slices.Clip(cells), Value: m.Value, Path: func() string { return atMethod(m.Image, m.Method)() }})
-		}
-	}
 	return table, nil
 }
 
@@ -114,25 +105,33 @@ func timeline(q *query) (text.Table, error) {
 			step := view.Period{From: at, To: at.Add(q.view.Resolution(view.Period{From: at, To: at.Add(time.Second)}))}
 			r.Weight = q.during(r.Weight, runs.Within(step).Seconds())
 		}
-		table.Rows = append(table.Rows, r.line(text.Int(r.Samples), m.pct))
+		table.Rows.Add(r.line(text.Int(r.Samples), m.pct))
 	}
 	return table, nil
 }
 
 func lines(q *query) (text.Table, error) {
+	found := q.view.Lines()
 	var unplaced uint64
-	rows := rowsOf(q.view.Lines(), func(l view.LineRow) row {
-		place := l.File + ":" + text.Int(l.Line)
+	places := make([]string, len(found))
+	for i, l := range found {
 		switch {
 		case l.Other:
-			place = view.OtherName
+			places[i] = view.OtherName
 		case l.File == "":
-			place = view.UnknownName + ":0"
+			places[i] = view.UnknownName + ":0"
 			unplaced += l.Samples
+		default:
+			places[i] = l.File + ":" + text.Int(l.Line)
 		}
-		return row{Weight: l.Weight, cells: []string{place, l.Method}}
-	})
-	table := q.rank(rows, text.Name("file:line"), text.Name("method"))
+	}
+	table := q.rank(rowList{
+		len(found),
+		func(i int, buffer []string) row {
+			return row{Weight: found[i].Weight, cells: append(buffer, places[i], found[i].Method)}
+		},
+		func(int) string { return "" },
+	}, text.Name("file:line"), text.Name("method"))
 	if unplaced > 0 {
 		table.Notes = append(table.Notes, fmt.Sprintf("no line is known for %s: the kernel has none here, and "+
 			"other code needs to be built with -g or have its debug package installed; .NET needs its PDB", count(unplaced)))

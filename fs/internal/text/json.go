@@ -3,11 +3,14 @@ package text
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"unicode/utf8"
+
+	"github.com/proffs/proffs/fs/internal/content"
 )
 
 // JSON returns {"notes": […], "rows": […]}, a row to a line, with keys in the order of the columns.
-func (t Table) JSON() []byte {
+func (t Table) JSON() content.Content {
 	b := []byte(`{"notes": [`)
 	for i, note := range t.Notes {
 		if i > 0 {
@@ -18,29 +21,39 @@ func (t Table) JSON() []byte {
 	b = append(t.appendAbout(append(b, "], "...)), `"rows": [`...)
 	hasValue := slices.ContainsFunc(t.Columns, func(c Column) bool { return c.Name == "value" })
 	t.Columns = slices.Concat(t.Columns, t.JSONColumns)
-	head := len(b)
-	for n, row := range t.Rows {
+	keys := make([][]byte, len(t.Columns)) // each with what is around it
+	for i, column := range t.Columns {
+		if i > 0 {
+			keys[i] = []byte(", ")
+		}
+		keys[i] = append(appendString(keys[i], column.Name), ": "...)
+	}
+	out := new(content.Blocks)
+	for n, row := range t.Rows.all {
 		if n > 0 {
 			b = append(b, ',')
 		}
-		if n >= 64 && cap(b)-len(b) < 1024 { // by itself, append would copy a large table five times over
-			b = slices.Grow(b, min((len(b)-head)/n*(len(t.Rows)-n)*9/8, 16*len(b)))
-		}
-		b = t.appendCells(append(b, "\n{"...), row)
+		b = appendCells(append(b, "\n{"...), row, t.Columns, keys)
 		if t.Weighted {
 			if !hasValue {
-				b = append(append(b, `, "value": `...), Int(row.Value)...)
+				b = strconv.AppendUint(append(b, `, "value": `...), row.Value, 10)
 			}
 			b = append(b, `, "path": `...)
-			if row.Path == nil {
-				b = append(b, "null"...)
-			} else {
-				b = appendString(b, row.Path())
-			}
+			b = appendPath(b, row)
 		}
-		b = append(b, '}')
+		b = flush(out, append(b, '}'))
 	}
-	return append(b, "\n]}\n"...)
+	flush(out, append(b, "\n]}\n"...))
+	return out
+}
+
+func appendPath(b []byte, row *Row) []byte {
+	if row.Path != nil {
+		if path := row.Path(); path != "" {
+			return appendString(b, path)
+		}
+	}
+	return append(b, "null"...)
 }
 
 func (t Table) appendAbout(b []byte) []byte {
@@ -61,13 +74,13 @@ func (t Table) appendAbout(b []byte) []byte {
 	return append(b, "}, "...)
 }
 
-func (t Table) appendCells(b []byte, row Row) []byte {
+func appendCells(b []byte, row *Row, columns []Column, keys [][]byte) []byte {
+	for column, cell := range row.numbers {
+		b = append(append(b, keys[column]...), cell...)
+	}
 	for i, cell := range row.Cells {
-		if i > 0 {
-			b = append(b, ", "...)
-		}
-		b = append(appendString(b, t.Columns[i].Name), ": "...)
-		if t.Columns[i].Numeric && row.Markers&Cell(i) == 0 {
+		column := len(row.ends) + i
+		if b = append(b, keys[column]...); columns[column].Numeric && row.Markers&Cell(i) == 0 {
 			b = append(b, cell...)
 		} else {
 			b = appendString(b, cell)

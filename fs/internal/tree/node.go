@@ -150,14 +150,14 @@ func collection(cost access.Cost, names func(access.User) ([]string, error), chi
 
 // tableMembers is a table's file and its JSON twin.
 func tableMembers(name string, table func(access.User) (text.Table, error)) []member {
-	show := func(format func(text.Table) []byte) Node {
-		return file(access.Query, func(user access.User) ([]byte, error) {
+	show := func(format func(text.Table) content.Content) Node {
+		return Node{Kind: File, cost: access.Query, read: func(user access.User) (content.Content, error) {
 			made, err := table(user)
 			if err != nil {
 				return nil, err
 			}
 			return format(made), nil
-		})
+		}}
 	}
 	twin := named(name+".json", show(text.Table.JSON))
 	twin.twin = true

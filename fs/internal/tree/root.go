@@ -5,6 +5,7 @@ import (
 
 	"github.com/proffs/proffs/collector"
 	"github.com/proffs/proffs/fs/internal/access"
+	"github.com/proffs/proffs/fs/internal/content"
 	"github.com/proffs/proffs/fs/internal/control"
 	"github.com/proffs/proffs/fs/internal/report"
 	"github.com/proffs/proffs/fs/internal/text"
@@ -57,7 +58,7 @@ func (t *Tree) events(user access.User) ([]byte, error) {
 		if collector.IsTracepoint(event) && !user.Controls {
 			continue
 		}
-		table.Rows = append(table.Rows, text.Row{Cells: []string{event.Key, event.Value}})
+		table.Rows.Add(text.Row{Cells: []string{event.Key, event.Value}})
 	}
-	return table.Text(), nil
+	return content.All(table.Text(), nil)
 }
