@@ -26,9 +26,13 @@ func (w *CallWalk) All(yield func(*CallVisit) bool) {
 	m := &merger{sources: w.sources, visit: CallVisit{Frame: -1, Tier: NoTier, Totals: make([]Weight, len(w.sources))}}
 	for view := range w.sources {
 		source := &w.sources[view]
-		for _, root := range source.roots {
-			m.visit.Totals[view].add(source.total(root))
-			m.enter(int32(view), root, 1)
+		for root, segment := range source.roots {
+			m.visit.Totals[view].add(source.total(segment))
+			if code, has := source.marker(root); has {
+				m.pending = append(m.pending, cursor{source.shown(code), int32(view), segment, 1, position{}})
+			} else {
+				m.enter(int32(view), segment, 1)
+			}
 		}
 	}
 	for m.sort(0); yield(&m.visit) && len(m.pending) > 0; {
@@ -42,7 +46,7 @@ func (w *CallWalk) All(yield func(*CallVisit) bool) {
 type cursor struct {
 	walkFrame
 	view, segment, depth int32
-	next                 uint32 // the word after that frame's
+	rest                 position // after that frame
 }
 
 // merger walks several tries, and several branches of each, side by side for as long as they show the same frames.
@@ -68,12 +72,13 @@ func (m *merger) takeNext(yield func(*CallVisit) bool) bool {
 	} else {
 		source := &m.sources[top.view]
 		v.Totals[top.view] = source.total(top.segment)
-		for next, end := top.next, source.wordsFrom[top.segment+1]; next < end; {
-			if !yield(v) {
+		for {
+			shown, more := source.next(&top.rest)
+			if !more {
+				break
+			} else if !yield(v) {
 				return false
 			}
-			var shown walkFrame
-			shown, next = source.word(next)
 			v.Depth, v.Frame, v.Tier = v.Depth+1, shown.frame, shown.tier
 		}
 		m.leave(top.view, top.segment, v.Depth+1)
@@ -93,7 +98,7 @@ func (m *merger) merge(cursors []cursor) {
 		m.visit.Totals[c.view].add(total)
 		values[c.tier] += total.Value
 		tiers |= 1 << c.tier
-		m.goOn(c.view, c.segment, c.depth+1, c.next)
+		m.goOn(c.view, c.segment, c.depth+1, c.rest)
 	}
 	if most := slices.Max(values[:]); most > 0 {
 		m.visit.Tier = Tier(slices.Index(values[:], most))
@@ -108,16 +113,16 @@ func (m *merger) sort(from int) {
 }
 
 func (m *merger) enter(view, segment, depth int32) {
-	m.goOn(view, segment, depth, m.sources[view].wordsFrom[segment])
+	s := &m.sources[view].segments[segment]
+	m.goOn(view, segment, depth, position{node: s.from, end: s.to})
 }
 
-// goOn adds a cursor at one of a segment's words, or leaves the segment if it has no more.
-func (m *merger) goOn(view, segment, depth int32, at uint32) {
-	if source := &m.sources[view]; at == source.wordsFrom[segment+1] {
-		m.leave(view, segment, depth)
+// goOn adds a cursor at a segment's next frame, or leaves the segment if it has no more.
+func (m *merger) goOn(view, segment, depth int32, rest position) {
+	if shown, more := m.sources[view].next(&rest); more {
+		m.pending = append(m.pending, cursor{shown, view, segment, depth, rest})
 	} else {
-		shown, next := source.word(at)
-		m.pending = append(m.pending, cursor{shown, view, segment, depth, next})
+		m.leave(view, segment, depth)
 	}
 }
 

@@ -45,19 +45,23 @@ func (t *tree) rootBox() *box {
 	return &box{kind: rootBox, nodes: []int32{0}, weight: t.total(0), width: 1}
 }
 
-// group makes a box for each name, the widest first.
+// group makes a box for each name, the widest first. It takes the nodes over.
 func (t *tree) group(parent *box, nodes []int32) []*box {
-	boxes, byName := []*box{}, map[int32]*box{}
+	slices.SortStableFunc(nodes, func(a, b int32) int { return int(t.nameOf(a) - t.nameOf(b)) })
+	var names []int32
 	for _, node := range nodes {
-		name := t.nameOf(node)
-		b := byName[name]
-		if b == nil {
-			b = &box{kind: frameBox, parent: parent, name: name, frames: 1, names: []int32{name}}
-			byName[name], boxes = b, append(boxes, b)
+		if name := t.nameOf(node); len(names) == 0 || name != names[len(names)-1] {
+			names = append(names, name)
 		}
-		b.nodes = append(b.nodes, node)
-		b.add(t.total(node))
-		b.width = t.scale.width(b.weight)
+	}
+	all, boxes := make([]box, len(names)), make([]*box, len(names))
+	for i, name := range names {
+		b, count := &all[i], 0
+		*b = box{kind: frameBox, parent: parent, name: name, frames: 1, names: names[i : i+1 : i+1]}
+		for ; count < len(nodes) && t.nameOf(nodes[count]) == name; count++ {
+			b.add(t.total(nodes[count]))
+		}
+		b.nodes, b.width, nodes, boxes[i] = nodes[:count:count], t.scale.width(b.weight), nodes[count:], b
 	}
 	slices.SortFunc(boxes, func(a, b *box) int { return cmp.Or(cmp.Compare(b.width, a.width), cmp.Compare(a.name, b.name)) })
 	return boxes

@@ -85,7 +85,8 @@ func newScriptData(t *tree, colours *palette) (scriptData, error) {
 	var names strings.Builder
 	out, imageAt := make(numbers, 0, 4*len(t.nodes)), map[string]int{}
 	for _, n := range t.names {
-		if names.WriteString("\n" + n.full); n.plain != n.full {
+		names.WriteByte('\n')
+		if names.WriteString(n.full); n.plain != n.full {
 			names.WriteString("\t" + n.plain)
 		}
 		if _, known := imageAt[n.image]; !known {

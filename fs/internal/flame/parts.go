@@ -1,10 +1,14 @@
 package flame
 
-import "slices"
+import (
+	"iter"
+
+	"github.com/proffs/proffs/collector/view"
+)
 
 const (
-	maxThreadParts = 50_000
-	partSlotBits   = 17 // over twice as many
+	maxThreadParts = 50_000 // so that a position fits in a slot
+	partSlotBits   = 17     // over twice as many
 )
 
 // place is where some stacks end: in a node of the draft or, if it is negative, somewhere beyond one.
@@ -25,47 +29,59 @@ type partSums struct {
 	*draft
 	places        []place // by the stack's number
 	nearest, kept []int32 // by node, itself or its nearest caller that is kept; and those that are. nil at first
-	// slots is a hash table, in which a free slot has no weight. Every sample comes through it, and it misses the
-	// CPU's cache once where a map would do so three times.
-	slots []threadPart
-	count int
-	spare []threadPart
+	parts         []threadPart
+	// slots is a hash table of positions in parts, plus one. Every sample comes through it, and it stays in the CPU's cache
+	// where a map would not.
+	slots *[1 << partSlotBits]uint16
 }
 
-func newPartSums(d *draft) *partSums {
-	s := &partSums{draft: d, places: make([]place, len(d.rowOf)), slots: make([]threadPart, 1<<partSlotBits)}
+func newPartSums(d *draft, mostParts int) *partSums {
+	s := &partSums{draft: d, places: make([]place, len(d.rowOf)), parts: make([]threadPart, 0, mostParts+1), slots: new([1 << partSlotBits]uint16)}
 	for stack, row := range d.rowOf {
 		s.places[stack] = place(d.rows[row].node)
 	}
 	return s
 }
 
+// addSamples looks up the places of many samples at a time, so that those cache misses overlap.
+func (s *partSums) addSamples(side int, samples iter.Seq[view.TaskStack], threadOf []int32) {
+	const batchSamples = 256
+	batch, places := make([]view.TaskStack, 0, batchSamples), make([]place, batchSamples)
+	lookUp := func() {
+		for i := range batch {
+			places[i] = s.places[batch[i].Stack]
+		}
+	}
+	flush := func() {
+		lookUp()
+		for i, some := range batch {
+			for s.add(threadPart{threadOf[some.Task], places[i], weightOf(side, some.Weight)}); len(s.parts) > maxThreadParts; lookUp() {
+				s.coarsen()
+			}
+		}
+		batch = batch[:0]
+	}
+	for some := range samples {
+		if batch = append(batch, some); len(batch) == batchSamples {
+			flush()
+		}
+	}
+	flush()
+}
+
 func (s *partSums) add(part threadPart) {
 	const golden = 0x9e3779b97f4a7c15
 	hash := (uint64(part.thread)<<32 | uint64(uint32(part.place))) * golden
 	for i := (hash ^ hash>>32) * golden >> (64 - partSlotBits); part.weight != (weight{}); i = (i + 1) % (1 << partSlotBits) {
-		if slot := &s.slots[i]; slot.weight == (weight{}) {
-			*slot = part
-			s.count++
+		if s.slots[i] == 0 {
+			s.parts = append(s.parts, part)
+			s.slots[i] = uint16(len(s.parts))
 			return
-		} else if slot.thread == part.thread && slot.place == part.place {
-			slot.add(part.weight)
+		} else if sum := &s.parts[s.slots[i]-1]; sum.thread == part.thread && sum.place == part.place {
+			sum.add(part.weight)
 			return
 		}
 	}
-}
-
-// take removes the sums, and returns them in a slice that it reuses.
-func (s *partSums) take() []threadPart {
-	s.spare = slices.Grow(s.spare[:0], s.count)
-	for i := range s.slots {
-		if s.slots[i].weight != (weight{}) {
-			s.spare = append(s.spare, s.slots[i])
-		}
-	}
-	clear(s.slots)
-	s.count = 0
-	return s.spare
 }
 
 func (s *partSums) coarsen() {
@@ -83,7 +99,10 @@ func (s *partSums) coarsen() {
 	for i := range s.places {
 		s.places[i] = move(s.places[i])
 	}
-	for _, part := range s.take() {
+	before := s.parts
+	s.parts = s.parts[:0]
+	clear(s.slots[:])
+	for _, part := range before {
 		part.place = move(part.place)
 		s.add(part)
 	}
@@ -93,7 +112,7 @@ func (s *partSums) keepFirstCalls() {
 	firstDropped, _ := s.firstDropped(maxThreadParts)
 	s.nearest = make([]int32, len(s.nodes))
 	for node := int32(1); int(node) < len(s.nodes); node++ {
-		if n := &s.nodes[node]; int(n.rank) < min(firstDropped, int(lastRank)) {
+		if n := &s.nodes[node]; s.rankOfNode(node) < min(firstDropped, int(lastRank)) {
 			s.nearest[node], s.kept = node, append(s.kept, node)
 		} else {
 			s.nearest[node] = s.nearest[n.parent]
@@ -107,7 +126,7 @@ func (s *partSums) dropMostCalls() {
 	firstDropped, _ := s.firstDropped(len(before) / 3)
 	s.kept = s.kept[:0]
 	for _, node := range before {
-		if n := &s.nodes[node]; int(n.rank) < firstDropped {
+		if n := &s.nodes[node]; s.rankOfNode(node) < firstDropped {
 			s.kept = append(s.kept, node)
 		} else {
 			s.nearest[node] = s.nearest[n.parent]

@@ -69,15 +69,18 @@ func (d *draft) threadRows(t threadSamples) [][]row {
 	if len(t.threads) == 1 {
 		return rows
 	}
-	sums := newPartSums(d)
+	sums := newPartSums(d, d.mostParts(len(t.threads)))
 	for side, samples := range t.samples {
-		for some := range samples {
-			for sums.add(threadPart{t.threadOf[side][some.Task], sums.places[some.Stack], weightOf(side, some.Weight)}); sums.count > maxThreadParts; {
-				sums.coarsen()
-			}
-		}
+		sums.addSamples(side, samples, t.threadOf[side])
 	}
-	for _, part := range sums.take() {
+	counts, all := make([]int, len(rows)), make([]row, len(sums.parts))
+	for _, part := range sums.parts {
+		counts[part.thread]++
+	}
+	for thread, count := range counts {
+		rows[thread], all = all[:0:count], all[count:]
+	}
+	for _, part := range sums.parts {
 		node := part.node()
 		if part.isBeyond() {
 			node = d.gap(node)

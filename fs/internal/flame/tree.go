@@ -66,44 +66,91 @@ func (t *tree) shareLeftOut(rows []row) float64 {
 	return t.scale.width(sum)
 }
 
-// newTree puts a draft in order, without the nodes that no row leads through. It takes all rows over.
+// newTree puts a draft in order, without the nodes that no row leads through. It takes its nodes and all rows over, as
+// a second copy would be most of a graph's memory.
 func newTree(d *draft, threads []thread, threadRows [][]row) *tree {
-	t := &tree{scale: d.scale, threads: threads, threadRows: threadRows}
-	sizes := make([]int32, len(d.nodes)) // with descendants
-	for _, rows := range append(slices.Clip(threadRows), d.rows) {
-		for _, r := range rows {
-			sizes[r.node] = 1
-		}
-	}
-	for i := len(d.nodes) - 1; i > 0; i-- {
-		if parent := d.nodes[i].parent; sizes[i] > 0 {
-			sizes[parent] = max(sizes[parent], 1) + sizes[i]
-		}
-	}
-	labelOf, byLabel := t.addLabels(d, sizes)
-
-	// Siblings go by label. Until a node of the draft has its place, that of the tree counts the places taken under it.
-	places := make([]int32, len(d.nodes))
-	t.nodes = make([]node, len(d.nodes))
-	for _, i := range byLabel {
-		taken := &t.nodes[d.nodes[i].parent].after
-		places[i] = 1 + *taken // from its parent's, for now
-		*taken += sizes[i]
-	}
-	t.nodes = t.nodes[:sizes[0]]
-	t.nodes[0].after = sizes[0]
-	for i := 1; i < len(d.nodes); i++ {
-		if n := &d.nodes[i]; sizes[i] > 0 {
-			places[i] += places[n.parent]
-			t.nodes[places[i]] = node{labelOf[labelKey(n)], places[n.parent], places[i] + sizes[i]}
-		}
-	}
+	t := &tree{scale: d.scale, nodes: d.nodes, threads: threads, threadRows: threadRows}
+	t.findSizes(append(slices.Clip(threadRows), d.rows))
+	t.addLabels(d.profile)
+	places := t.places()
 	t.rows = moveRows(d.rows, places)
 	for i, rows := range threadRows {
 		threadRows[i] = moveRows(rows, places)
 	}
+	for i := range t.nodes {
+		n := &t.nodes[i]
+		n.parent, n.after = places[n.parent], places[i]+n.after
+	}
+	for i := range int32(len(places)) {
+		for to := places[i]; to != i; to = places[i] {
+			t.nodes[i], t.nodes[to], places[i], places[to] = t.nodes[to], t.nodes[i], places[to], to
+		}
+	}
+	t.nodes = t.nodes[:t.nodes[0].after]
 	t.addUpRows()
 	return t
+}
+
+// findSizes sets each node's after to its size with its descendants, or to 0 if no row leads through it.
+func (t *tree) findSizes(lists [][]row) {
+	for i := range t.nodes {
+		t.nodes[i].after = 0
+	}
+	for _, rows := range lists {
+		for _, r := range rows {
+			t.nodes[r.node].after = 1
+		}
+	}
+	for _, n := range slices.Backward(t.nodes[1:]) {
+		if parent := &t.nodes[n.parent]; n.after > 0 {
+			parent.after = max(parent.after, 1) + n.after
+		}
+	}
+}
+
+// places returns where each node goes, given their sizes. Siblings go by label, and nodes with no size go last.
+func (t *tree) places() []int32 {
+	siblings, places := t.siblingsByLabel(), make([]int32, len(t.nodes))
+	offsets := make([]int32, len(siblings)) // from the first child of their parent
+	for i, node := range siblings {
+		taken := &places[t.nodes[node].parent]
+		offsets[i], *taken = *taken, *taken+t.nodes[node].after
+	}
+	clear(places)
+	for i, node := range siblings {
+		places[node] = offsets[i]
+	}
+	unused := t.nodes[0].after
+	for i := 1; i < len(t.nodes); i++ {
+		if n := &t.nodes[i]; n.after > 0 {
+			places[i] += places[n.parent] + 1
+		} else {
+			places[i], unused = unused, unused+1
+		}
+	}
+	return places
+}
+
+// siblingsByLabel leaves out the only children, which in deep stacks are nearly all nodes.
+func (t *tree) siblingsByLabel() []int32 {
+	hasSiblings := func(n node) bool { return n.after > 0 && n.after+1 < t.nodes[n.parent].after }
+	starts := make([]int32, len(t.labels)+1)
+	for _, n := range t.nodes[1:] {
+		if hasSiblings(n) {
+			starts[n.label+1]++
+		}
+	}
+	for label := range t.labels {
+		starts[label+1] += starts[label]
+	}
+	siblings := make([]int32, starts[len(t.labels)])
+	for i, n := range t.nodes[1:] {
+		if hasSiblings(n) {
+			siblings[starts[n.label]] = int32(i + 1)
+			starts[n.label]++
+		}
+	}
+	return siblings
 }
 
 func (t *tree) addUpRows() {
@@ -134,9 +181,17 @@ func moveRows(rows []row, places []int32) []row {
 	return merged
 }
 
-const labelsPerFrame = 2 * (int(view.NoTier) + 1)
+// labelKey is a frame, a tier and whether it ran in others too.
+type labelKey int32
 
-func labelKey(n *draftNode) int { return int(n.frame)*labelsPerFrame + 2*int(n.tier) + bit(n.mixed) }
+const labelsPerFrame = 2 * (labelKey(view.NoTier) + 1)
+
+func keyOf(frame int32, tier view.Tier, mixed bool) labelKey {
+	return labelKey(frame)*labelsPerFrame + 2*labelKey(tier) + labelKey(bit(mixed))
+}
+
+func (k labelKey) frame() int32    { return int32(k / labelsPerFrame) }
+func (k labelKey) tier() view.Tier { return view.Tier(k % labelsPerFrame / 2) }
 
 func bit(set bool) int {
 	if set {
@@ -145,45 +200,53 @@ func bit(set bool) int {
 	return 0
 }
 
-// addLabels makes the labels and names of the nodes that have a size. It returns the labels by labelKey, and those
-// nodes in the order of their labels.
-func (t *tree) addLabels(d *draft, sizes []int32) (labelOf, byLabel []int32) {
-	frames := int(d.leftOutFrame()) + 1
-	uses := make([]int32, frames*labelsPerFrame)
-	var keys []int
-	for i := 1; i < len(d.nodes); i++ {
-		if key := labelKey(&d.nodes[i]); sizes[i] > 0 {
-			if uses[key]++; uses[key] == 1 {
-				keys = append(keys, key)
-			}
-		}
+// addLabels makes the labels and names of the nodes that have a size, and gives those their labels for their keys.
+func (t *tree) addLabels(p *profile) {
+	type use struct {
+		key   labelKey
+		nodes int32
 	}
-	slices.SortFunc(keys, func(a, b int) int {
-		if uses[a] != uses[b] {
-			return cmp.Compare(uses[b], uses[a])
+	var (
+		uses    []use
+		numbers [labelsPerFrame][]int32 // by frame, in uses plus one, and later in labels; most tiers have none
+	)
+	frames := p.leftOutFrame() + 1
+	number := func(key labelKey) *int32 {
+		byFrame := &numbers[key%labelsPerFrame]
+		if *byFrame == nil {
+			*byFrame = make([]int32, frames)
 		}
-		return cmp.Compare(a, b) // frames are in order of their names
+		return &(*byFrame)[key.frame()]
+	}
+	for _, n := range t.nodes[1:] {
+		if n.after == 0 {
+			continue
+		}
+		i := number(labelKey(n.label))
+		if *i == 0 {
+			uses = append(uses, use{key: labelKey(n.label)})
+			*i = int32(len(uses))
+		}
+		uses[*i-1].nodes++
+	}
+	slices.SortFunc(uses, func(a, b use) int {
+		return cmp.Or(cmp.Compare(b.nodes, a.nodes), cmp.Compare(a.key, b.key)) // frames are in order of their names
 	})
-	nameOf, starts := make([]int32, frames), make([]int32, len(keys)+1) // the first plus one; the second in byLabel
-	labelOf, t.names, t.labels = uses, make([]name, 0, min(len(keys), frames)), make([]label, 0, len(keys))
-	for i, key := range keys {
-		frame := int32(key / labelsPerFrame)
+	nameOf := make([]int32, frames) // plus one
+	t.names, t.labels = make([]name, 0, min(len(uses), int(frames))), make([]label, 0, len(uses))
+	for i, u := range uses {
+		frame := u.key.frame()
 		if nameOf[frame] == 0 {
-			t.names = append(t.names, d.nameOf(frame))
+			t.names = append(t.names, p.nameOf(frame))
 			nameOf[frame] = int32(len(t.names))
 		}
-		starts[i+1], labelOf[key] = starts[i]+uses[key], int32(i)
-		t.labels = append(t.labels, label{nameOf[frame] - 1, view.Tier(key % labelsPerFrame / 2), key%2 == 1})
+		*number(u.key), t.labels = int32(i), append(t.labels, label{nameOf[frame] - 1, u.key.tier(), u.key%2 == 1})
 	}
-	byLabel = make([]int32, starts[len(keys)])
-	for i := 1; i < len(d.nodes); i++ {
-		if sizes[i] > 0 {
-			next := &starts[labelOf[labelKey(&d.nodes[i])]]
-			byLabel[*next] = int32(i)
-			*next++
+	for i := 1; i < len(t.nodes); i++ {
+		if n := &t.nodes[i]; n.after > 0 {
+			n.label = *number(labelKey(n.label))
 		}
 	}
-	return labelOf, byLabel
 }
 
 func (p *profile) nameOf(frame int32) name {

@@ -14,7 +14,12 @@ const CharWidth = 7.3
 var notInXML = strings.NewReplacer("\ufffe", `\357\277\276`, "\uffff", `\357\277\277`)
 
 // Printable escapes as the tables do. The result still needs escaping for XML.
-func Printable(name string) string { return notInXML.Replace(text.Escape(name, `\`)) }
+func Printable(name string) string {
+	if name = text.Escape(name, `\`); strings.Contains(name, "\xef\xbf") { // as both start; Replace would copy every name
+		return notInXML.Replace(name)
+	}
+	return name
+}
 
 // CharsIn returns how many characters fit.
 func CharsIn(pixels float64) int { return int(pixels / CharWidth) }
