@@ -132,7 +132,15 @@ func (m *merger) leave(view, segment, depth int32) {
 	if own := source.own(segment); own != (Weight{}) {
 		m.visit.Ends = append(m.visit.Ends, WalkedStack{own, view, source.firstStack + segment})
 	}
-	for child := segment + 1; child < source.segments[segment].after; child = source.segments[child].after {
+	after := source.segments[segment].after
+	if int(after-segment) > cap(m.pending) { // by itself, append would copy many children five times over
+		children := 0
+		for child := segment + 1; child < after; child = source.segments[child].after {
+			children++
+		}
+		m.pending = slices.Grow(m.pending, children)
+	}
+	for child := segment + 1; child < after; child = source.segments[child].after {
 		m.enter(view, child, depth)
 	}
 }

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -53,58 +54,100 @@ func (f *frames) physical(id store.LocationID) store.MethodID {
 func (v View) Functions() []FunctionRow {
 	q := v.query()
 	f := q.frames()
-	type function struct {
-		method store.MethodID
-		entry  store.FunctionRef
+	leaves := q.byLeaf()
+	found := functionRows{
+		frames: f, rows: make([]FunctionRow, 0, min(len(leaves.order), f.methodCount())), firsts: make([]firstFunction, f.methodCount()),
+		byEntry: map[methodFunction]int32{}, byName: map[FunctionRow]int32{},
 	}
-	var (
-		leaves  = q.byLeaf()
-		rows    = grouping[FunctionRow, FunctionRow]{rows: make([]FunctionRow, 0, min(len(leaves.order), f.methodCount()))}
-		rowOf   = map[function]int{}
-		methods []store.MethodID // by row
-		// These methods have samples that are not in a row of theirs with no offset, or lack some that are.
-		unlikeRow = make([]bool, f.methodCount())
-	)
+	// These methods have samples that are not in a row of theirs with no offset, or lack some that are.
+	unlikeRow := make([]bool, f.methodCount())
 	for leaf, weight := range leaves.all {
-		l := q.Locations.At(leaf)
-		frame, innermost := q.Frames.At(l.Physical()), f.site(leaf).innermost.method()
-		key := function{f.physical(leaf), frame.Function}
-		i, known := rowOf[key]
-		if !known {
-			image, method := f.names(key.method)
-			row := FunctionRow{Image: image, Method: method, Signature: method, Other: key.method == f.other.method()}
-			if key.method == frame.Method { // it is not hidden
-				row.Offset, row.Signature = q.Offset(l), q.Signature(frame)
-			}
-			rows.row(row, row)
-			if i = rows.at[row]; i == len(methods) {
-				methods = append(methods, key.method)
-			}
-			rowOf[key] = i
-		}
-		rows.rows[i].add(weight)
-		if rows.rows[i].Offset != 0 {
+		method, innermost := f.physical(leaf), f.site(leaf).innermost.method()
+		row := found.row(method, q.Locations.At(leaf))
+		if row.add(weight); row.Offset != 0 {
 			unlikeRow[innermost] = true
-		} else if innermost != key.method {
-			unlikeRow[innermost], unlikeRow[key.method] = true, true
+		} else if innermost != method {
+			unlikeRow[innermost], unlikeRow[method] = true, true
 		}
 	}
-	type start struct {
-		image  string
-		offset uint64
-	}
-	starts := make(map[start]int32, len(rows.rows))
-	for _, row := range rows.rows {
-		starts[start{row.Image, row.Offset}]++
-	}
-	for i := range rows.rows {
-		if row := &rows.rows[i]; row.Offset == 0 {
-			row.NoView = unlikeRow[methods[i]]
+	rows, byStart := found.rows, make([]int32, 0, len(found.rows))
+	for i := range rows {
+		if rows[i].Offset == 0 {
+			rows[i].NoView = unlikeRow[found.methods[i]]
 		} else {
-			row.NoView = starts[start{row.Image, row.Offset}] > 1
+			byStart = append(byStart, int32(i))
 		}
 	}
-	return rows.rows
+	compare := func(a, b int32) int {
+		if rows[a].Offset != rows[b].Offset {
+			return cmp.Compare(rows[a].Offset, rows[b].Offset)
+		}
+		return strings.Compare(rows[a].Image, rows[b].Image)
+	}
+	slices.SortFunc(byStart, compare)
+	for i := 1; i < len(byStart); i++ {
+		if a, b := byStart[i-1], byStart[i]; compare(a, b) == 0 {
+			rows[a].NoView, rows[b].NoView = true, true
+		}
+	}
+	return rows
+}
+
+// functionRows finds the row of a location. Most methods have one function, and only the others need its maps.
+type functionRows struct {
+	*frames
+	rows    []FunctionRow
+	methods []store.MethodID // by row
+	firsts  []firstFunction  // by method
+	byEntry map[methodFunction]int32
+	byName  map[FunctionRow]int32 // with no weight
+}
+
+type firstFunction struct {
+	entry store.FunctionRef
+	after int32 // its row, plus one
+}
+
+type methodFunction struct {
+	method store.MethodID
+	entry  store.FunctionRef
+}
+
+func (r *functionRows) row(method store.MethodID, l *store.LocationEntry) *FunctionRow {
+	frame, first := r.Frames.At(l.Physical()), &r.firsts[method]
+	if first.after == 0 {
+		*first = firstFunction{frame.Function, r.add(method, r.describe(method, l)) + 1}
+	}
+	if first.entry == frame.Function {
+		return &r.rows[first.after-1]
+	}
+	key := methodFunction{method, frame.Function}
+	i, known := r.byEntry[key]
+	if !known {
+		row, like := r.describe(method, l), &r.rows[first.after-1]
+		if row.Offset == like.Offset && row.Signature == like.Signature {
+			i = first.after - 1
+		} else if i, known = r.byName[row]; !known {
+			i = r.add(method, row)
+			r.byName[row] = i
+		}
+		r.byEntry[key] = i
+	}
+	return &r.rows[i]
+}
+
+func (r *functionRows) add(method store.MethodID, row FunctionRow) int32 {
+	r.rows, r.methods = append(r.rows, row), append(r.methods, method)
+	return int32(len(r.rows) - 1)
+}
+
+func (r *functionRows) describe(id store.MethodID, l *store.LocationEntry) FunctionRow {
+	image, method := r.names(id)
+	row := FunctionRow{Image: image, Method: method, Signature: method, Other: id == r.other.method()}
+	if frame := r.Frames.At(l.Physical()); id == frame.Method { // it is not hidden
+		row.Offset, row.Signature = r.Offset(l), r.Signature(frame)
+	}
+	return row
 }
 
 // FunctionCalls is Callers and Callees for what UnderFunction looks for. Where one of them has no name but its start is

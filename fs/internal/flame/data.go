@@ -51,6 +51,10 @@ func (b *numbers) add(values ...int) {
 
 func (b *numbers) addLarge(n uint64) {
 	const last, leading = uint64(len(lastDigits)), uint64(len(leadingDigits))
+	if n < last {
+		*b = append(*b, lastDigits[n])
+		return
+	}
 	start := len(*b)
 	*b = append(*b, lastDigits[n%last])
 	for n /= last; n > 0; n = (n - 1) / leading {
@@ -83,7 +87,15 @@ func newScriptData(t *tree, colours *palette) (scriptData, error) {
 	}
 
 	var names strings.Builder
-	out, imageAt := make(numbers, 0, 4*len(t.nodes)), map[string]int{}
+	size, rows := 1, len(t.rows)
+	for _, n := range t.names {
+		size += 1 + len(n.full) + bit(n.plain != n.full)*(1+len(n.plain))
+	}
+	for _, ofThread := range t.threadRows {
+		rows += len(ofThread)
+	}
+	names.Grow(size)
+	out, imageAt := make(numbers, 0, 3*len(t.nodes)+4*rows+10*len(t.labels)), map[string]int{}
 	for _, n := range t.names {
 		names.WriteByte('\n')
 		if names.WriteString(n.full); n.plain != n.full {
@@ -95,6 +107,7 @@ func newScriptData(t *tree, colours *palette) (scriptData, error) {
 		out.add(imageAt[n.image], 2*n.shade()+bit(n.library), slices.Index(markNames, n.mark)+1,
 			utf8.RuneCountInString(n.plain[n.class:]), utf8.RuneCountInString(n.plain[n.method:]))
 	}
+	names.WriteByte('\n')
 	out.add(len(t.labels))
 	for _, l := range t.labels {
 		out.add(int(l.name), 2*int(l.tier)+bit(l.mixed))
@@ -105,7 +118,7 @@ func newScriptData(t *tree, colours *palette) (scriptData, error) {
 
 	// Marshal writes <, > and & as \u escapes, so the result needs none for XML.
 	text, err := json.Marshal(c)
-	return scriptData{string(text), xmlText.Replace(names.String()) + "\n", string(out)}, err
+	return scriptData{string(text), xmlText.Replace(names.String()), string(out)}, err
 }
 
 // addNodes writes one number for each node but the root: its label, whether it has a next sibling, and whether it has

@@ -19,9 +19,19 @@ func (p place) node() int32    { return int32(max(p, ^p)) }
 
 // threadPart is a thread's samples that end in one place.
 type threadPart struct {
+	partKey
+	weight
+}
+
+type partKey struct {
 	thread int32
 	place
-	weight
+}
+
+func (k partKey) firstSlot() uint64 {
+	const golden = 0x9e3779b97f4a7c15
+	hash := (uint64(k.thread)<<32 | uint64(uint32(k.place))) * golden
+	return (hash ^ hash>>32) * golden >> (64 - partSlotBits)
 }
 
 // partSums adds up samples by thread and place. It tells fewer calls apart each time that there are too many sums.
@@ -43,19 +53,36 @@ func newPartSums(d *draft, mostParts int) *partSums {
 	return s
 }
 
-// addSamples looks up the places of many samples at a time, so that those cache misses overlap.
+// addSamples takes many samples through each step, so that its cache misses overlap.
 func (s *partSums) addSamples(side int, samples iter.Seq[view.TaskStack], threadOf []int32) {
 	const batchSamples = 256
-	batch, places := make([]view.TaskStack, 0, batchSamples), make([]place, batchSamples)
+	var (
+		batch = make([]view.TaskStack, 0, batchSamples)
+		keys  [batchSamples]partKey
+		found [batchSamples]uint16 // in parts, plus one; 0 if its first slot has another, or none
+	)
 	lookUp := func() {
 		for i := range batch {
-			places[i] = s.places[batch[i].Stack]
+			keys[i] = partKey{threadOf[batch[i].Task], s.places[batch[i].Stack]}
+		}
+		for i := range batch {
+			found[i] = s.slots[keys[i].firstSlot()]
+		}
+		for i, at := range found[:len(batch)] {
+			if at != 0 && s.parts[at-1].partKey != keys[i] {
+				found[i] = 0
+			}
 		}
 	}
 	flush := func() {
 		lookUp()
-		for i, some := range batch {
-			for s.add(threadPart{threadOf[some.Task], places[i], weightOf(side, some.Weight)}); len(s.parts) > maxThreadParts; lookUp() {
+		for i := range batch {
+			w := weightOf(side, batch[i].Weight)
+			if found[i] != 0 {
+				s.parts[found[i]-1].add(w)
+				continue
+			}
+			for s.add(threadPart{keys[i], w}); len(s.parts) > maxThreadParts; lookUp() {
 				s.coarsen()
 			}
 		}
@@ -70,14 +97,12 @@ func (s *partSums) addSamples(side int, samples iter.Seq[view.TaskStack], thread
 }
 
 func (s *partSums) add(part threadPart) {
-	const golden = 0x9e3779b97f4a7c15
-	hash := (uint64(part.thread)<<32 | uint64(uint32(part.place))) * golden
-	for i := (hash ^ hash>>32) * golden >> (64 - partSlotBits); part.weight != (weight{}); i = (i + 1) % (1 << partSlotBits) {
+	for i := part.firstSlot(); part.weight != (weight{}); i = (i + 1) % (1 << partSlotBits) {
 		if s.slots[i] == 0 {
 			s.parts = append(s.parts, part)
 			s.slots[i] = uint16(len(s.parts))
 			return
-		} else if sum := &s.parts[s.slots[i]-1]; sum.thread == part.thread && sum.place == part.place {
+		} else if sum := &s.parts[s.slots[i]-1]; sum.partKey == part.partKey {
 			sum.add(part.weight)
 			return
 		}

@@ -39,8 +39,8 @@ func Write(w io.Writer, p Profile) error {
 	zipped, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // the level is valid
 	e := encoder{
 		out:     bufio.NewWriterSize(zipped, 64<<10),
-		strings: map[string]uint64{}, mappings: map[image]uint64{}, functions: map[function]uint64{},
-		locations: map[string]uint32{}, tasks: map[string]uint32{},
+		strings: newNumbering(), functions: newNumbering(), locations: newNumbering(),
+		mappings: map[image]uint64{}, tasks: map[string]uint32{},
 	}
 	e.text("")
 	unit := "count"
@@ -72,25 +72,17 @@ func Write(w io.Writer, p Profile) error {
 	return cmp.Or(err, e.out.Flush(), zipped.Close())
 }
 
-type (
-	image    struct{ path, buildID string }
-	function struct {
-		method, symbol, file string
-		startLine            int32
-	}
-)
+type image struct{ path, buildID string }
 
 // encoder numbers each entry, and writes it at its first use.
 type encoder struct {
-	out       *bufio.Writer
-	strings   map[string]uint64
-	mappings  map[image]uint64
-	functions map[function]uint64
-	locations map[string]uint32 // by their fields other than the id
-	tasks     map[string]uint32 // by their labels
-	labels    []message         // by task
+	out                           *bufio.Writer
+	strings, functions, locations numbering // the last two by their fields other than the id
+	mappings                      map[image]uint64
+	tasks                         map[string]uint32 // by their labels
+	labels                        []message         // by task
 
-	field, body, place, line, packed message // scratch
+	field, body, place, line, packed, key message // scratch
 }
 
 func (e *encoder) emit(field protowire.Number, content []byte) {
@@ -99,13 +91,12 @@ func (e *encoder) emit(field protowire.Number, content []byte) {
 }
 
 func (e *encoder) text(s string) uint64 {
-	index, known := e.strings[s]
-	if !known {
-		index = uint64(len(e.strings))
-		e.strings[s] = index
-		e.emit(profileString, []byte(s))
+	e.key = append(e.key[:0], s...)
+	number, isNew := e.strings.of(e.key)
+	if isNew {
+		e.emit(profileString, e.key)
 	}
-	return index
+	return number - 1
 }
 
 // name escapes as the tables do: the format wants UTF-8, and pprof prints names to a terminal as they are.
@@ -154,32 +145,23 @@ func (e *encoder) location(frames []view.TraceFrame) uint32 {
 	e.place = e.place[:0].number(locationMapping, e.mapping(image{frames[0].Image, frames[0].BuildID})).number(locationAddress, frames[0].Address)
 	for i := len(frames) - 1; i >= 0; i-- {
 		f := &frames[i]
-		e.line = e.line[:0].number(lineFunction, e.function(function{f.Method, f.Symbol, f.File, f.StartLine})).number(lineNumber, uint64(f.Line))
+		e.line = e.line[:0].number(lineFunction, e.function(f)).number(lineNumber, uint64(f.Line))
 		e.place = e.place.bytes(locationLine, e.line)
 	}
-	id := e.locations[string(e.place)]
-	if id == 0 {
-		id = uint32(len(e.locations) + 1)
-		e.locations[string(e.place)] = id
-		e.emit(profileLocation, e.place.number(locationID, uint64(id)))
+	id, isNew := e.locations.of(e.place)
+	if isNew {
+		e.place = e.place.number(locationID, id)
+		e.emit(profileLocation, e.place)
 	}
-	return id
-}
-
-// idOf numbers keys from 1, in the order in which they come.
-func idOf[Key comparable](ids map[Key]uint64, key Key) (id uint64, isNew bool) {
-	if id = ids[key]; id != 0 {
-		return id, false
-	}
-	id = uint64(len(ids) + 1)
-	ids[key] = id
-	return id, true
+	return uint32(id)
 }
 
 // mapping spans the whole address space, which tells pprof that addresses are the ELF file's own.
 func (e *encoder) mapping(i image) uint64 {
-	id, isNew := idOf(e.mappings, i)
-	if isNew {
+	id, known := e.mappings[i]
+	if !known {
+		id = uint64(len(e.mappings) + 1)
+		e.mappings[i] = id
 		e.emit(profileMapping, message(nil).number(mappingID, id).number(mappingLimit, math.MaxUint64).
 			number(mappingFile, e.name(i.path)).number(mappingBuildID, e.name(i.buildID)).
 			number(mappingHasFunctions, 1).number(mappingHasFiles, 1).number(mappingHasLines, 1).number(mappingHasInlineFrames, 1))
@@ -191,15 +173,17 @@ func (e *encoder) mapping(i image) uint64 {
 //
 // "go build -pgo" finds a call by its line's distance from the start line, and a generic function by its symbol, whose
 // backslashes must stay as they are.
-func (e *encoder) function(f function) uint64 {
-	id, isNew := idOf(e.functions, f)
+func (e *encoder) function(f *view.TraceFrame) uint64 {
+	name := text.Escape(f.Symbol, "")
+	if name == "" {
+		name = text.Escape(f.Method, `\`)
+	}
+	nameIndex, file := e.text(name), e.name(f.File)
+	e.key = e.key[:0].number(functionName, nameIndex).number(functionFile, file).number(functionStartLine, uint64(f.StartLine))
+	id, isNew := e.functions.of(e.key)
 	if isNew {
-		name := text.Escape(f.symbol, "")
-		if name == "" {
-			name = text.Escape(f.method, `\`)
-		}
-		e.emit(profileFunction, message(nil).number(functionID, id).number(functionName, e.text(name)).
-			number(functionFile, e.name(f.file)).number(functionStartLine, uint64(f.startLine)))
+		e.packed = append(e.packed[:0].number(functionID, id), e.key...)
+		e.emit(profileFunction, e.packed)
 	}
 	return id
 }

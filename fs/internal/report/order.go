@@ -36,10 +36,15 @@ type sortKey struct {
 	row           int32
 }
 
-// inOrder returns the rows of some keys, which it sorts.
+// inOrder returns the rows of some keys.
 func (l rowList) inOrder(keys []sortKey, columns []text.Column) []int32 {
 	byNames, last := l.byNames(columns), columns[len(columns)-1]
-	slices.SortFunc(keys, func(a, b sortKey) int {
+	order := make([]int32, len(keys))
+	for i := range order {
+		order[i] = int32(i)
+	}
+	slices.SortFunc(order, func(i, j int32) int {
+		a, b := &keys[i], &keys[j]
 		switch {
 		case a.first != b.first:
 			return cmp.Compare(b.first, a.first)
@@ -51,9 +56,8 @@ func (l rowList) inOrder(keys []sortKey, columns []text.Column) []int32 {
 		}
 		return byNames(a.row, b.row)
 	})
-	order := make([]int32, len(keys))
-	for i := range keys {
-		order[i] = keys[i].row
+	for i, key := range order {
+		order[i] = keys[key].row
 	}
 	return order
 }

@@ -1,10 +1,10 @@
 package report
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"slices"
-	"strings"
 
 	"github.com/proffs/proffs/collector/view"
 	"github.com/proffs/proffs/fs/internal/content"
@@ -19,6 +19,7 @@ import (
 func stacks(q *query) (content.Content, error) {
 	walk := q.view.CallWalk(func(frame view.Frame) view.Frame { return view.Frame{Method: text.Frame(frame.Method) + ";"} })
 	t := newStackText(walk)
+	walk.Frames = nil // t has their names in a third of the memory
 	type caller struct {
 		branch int32
 		length int // of a line up to here
@@ -43,7 +44,7 @@ func stacks(q *query) (content.Content, error) {
 		if len(call.Ends) == 0 {
 			continue
 		}
-		line := stackLine{end: at.length, branch: at.branch, order: earlier.orderOfLine(walk.Frames)}
+		line := stackLine{end: at.length, branch: at.branch, order: earlier.orderOfLine(t)}
 		for _, end := range call.Ends {
 			if q.inBytes() { // the tools draw a line's number as its width
 				end.Samples = end.Value
@@ -81,10 +82,10 @@ func (s *siblings) add(next sibling) {
 
 // orderOfLine returns how many of the lines so far come before one that ends in the latest call. That line has no last
 // semicolon, so "f" comes before "f2", although "f;g" comes after.
-func (s siblings) orderOfLine(frames []view.Frame) int32 {
+func (s siblings) orderOfLine(t *stackText) int32 {
 	first := len(s) - 1
-	name := strings.TrimSuffix(frames[s[first].frame].Method, ";")
-	for first > 0 && s[first-1].depth == s[first].depth && strings.HasPrefix(frames[s[first-1].frame].Method, name) {
+	name := bytes.TrimSuffix(t.name(int(s[first].frame)), []byte(";"))
+	for first > 0 && s[first-1].depth == s[first].depth && bytes.HasPrefix(t.name(int(s[first-1].frame)), name) {
 		first--
 	}
 	return s[first].lines
