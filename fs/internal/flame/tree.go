@@ -56,7 +56,8 @@ func (t *tree) children(parent int32, visit func(child int32)) {
 
 // shareLeftOut returns the width of the rows whose stack has a gap.
 func (t *tree) shareLeftOut(rows []row) float64 {
-	isGap := func(node int32) bool { return node != 0 && t.names[t.nameOf(node)].leftOut }
+	gap := int32(slices.IndexFunc(t.labels, func(l label) bool { return t.names[l.name].leftOut }))
+	isGap := func(node int32) bool { return node != 0 && t.nodes[node].label == gap }
 	var sum weight
 	for _, r := range rows {
 		if isGap(r.node) || isGap(t.nodes[r.node].parent) {
@@ -230,7 +231,7 @@ func (t *tree) addLabels(p *profile) {
 		uses[*i-1].nodes++
 	}
 	slices.SortFunc(uses, func(a, b use) int {
-		return cmp.Or(cmp.Compare(b.nodes, a.nodes), cmp.Compare(a.key, b.key)) // frames are in order of their names
+		return int(cmp.Or(b.nodes-a.nodes, int32(a.key-b.key))) // frames are in order of their names
 	})
 	nameOf := make([]int32, frames) // plus one
 	t.names, t.labels = make([]name, 0, min(len(uses), int(frames))), make([]label, 0, len(uses))

@@ -5,35 +5,49 @@ import (
 	"hash/maphash"
 )
 
-// numbering gives distinct keys the numbers from 1, in the order in which they come. It takes a third of a map's memory,
-// and none in small objects.
+// numbering gives distinct keys the numbers from 1, in the order in which they come. It takes far less memory than a map
+// of strings, and none in small objects.
 type numbering struct {
 	seed  maphash.Seed
-	keys  []byte
-	ends  []int    // in keys, by number
+	pages []*keyPage // so that growth copies little
+	count uint32
 	slots []uint32 // a hash table of numbers
 }
 
-func newNumbering() numbering {
-	return numbering{seed: maphash.MakeSeed(), ends: []int{0}, slots: make([]uint32, 64)}
+const pageKeys = 256
+
+type keyPage struct {
+	keys   []byte
+	starts [pageKeys + 1]uint32
 }
+
+func newNumbering() numbering { return numbering{seed: maphash.MakeSeed(), slots: make([]uint32, 64)} }
 
 func (n *numbering) of(key []byte) (number uint64, isNew bool) {
 	slot := n.slot(key)
 	if *slot != 0 {
 		return uint64(*slot), false
 	}
-	*slot, n.keys = uint32(len(n.ends)), append(n.keys, key...)
-	if n.ends = append(n.ends, len(n.keys)); 3*len(n.ends) > 2*len(n.slots) {
+	if n.count%pageKeys == 0 {
+		n.pages = append(n.pages, &keyPage{keys: make([]byte, 0, 16*pageKeys)})
+	}
+	page := n.pages[n.count/pageKeys]
+	page.keys = append(page.keys, key...)
+	page.starts[n.count%pageKeys+1] = uint32(len(page.keys))
+	n.count++
+	if *slot = n.count; 3*int(n.count) > 2*len(n.slots) {
 		n.slots = make([]uint32, 2*len(n.slots))
-		for i := uint32(1); int(i) < len(n.ends); i++ {
-			*n.slot(n.key(i)) = i
+		for i := range n.count {
+			*n.slot(n.key(i + 1)) = i + 1
 		}
 	}
-	return uint64(len(n.ends) - 1), true
+	return uint64(n.count), true
 }
 
-func (n *numbering) key(number uint32) []byte { return n.keys[n.ends[number-1]:n.ends[number]] }
+func (n *numbering) key(number uint32) []byte {
+	page, i := n.pages[(number-1)/pageKeys], (number-1)%pageKeys
+	return page.keys[page.starts[i]:page.starts[i+1]]
+}
 
 func (n *numbering) slot(key []byte) *uint32 {
 	for i := maphash.Bytes(n.seed, key); ; i++ {
