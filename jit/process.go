@@ -17,16 +17,17 @@ import (
 // by one goroutine at a time. Report, Hurried, Code, Loads and Bytes may be called from any goroutine, after Close too,
 // and never wait for I/O.
 type Process struct {
-	target   Target
-	runtimes []code.Runtime
-	attached []code.Source // by index in runtimes; nil until that runtime is detected
-	seen     code.Mappings // those of the last Refresh
-	frames   *frame.Reader // nil after Close
-	unknown  *Name
-	missed   bool // the most trusted source has failed to name a frame
-	exited   bool
-	closed   bool
-	found    atomic.Pointer[findings]
+	target    Target
+	runtimes  []code.Runtime
+	attached  []code.Source // by index in runtimes; nil until that runtime is detected
+	seen      code.Mappings // those of the last Refresh
+	frames    *frame.Reader // nil after Close
+	unknown   *Name
+	missed    bool // the most trusted source has failed to name a frame
+	refreshed bool
+	exited    bool
+	closed    bool
+	found     atomic.Pointer[findings]
 
 	hasGenerated, programSeen bool // see attachLinked
 }
@@ -81,8 +82,8 @@ func (p *Process) CatchUp(maps Mappings, exited bool) (late bool, again time.Dur
 	}
 	sources := p.found.Load().sources
 	for i, source := range sources {
-		if i == 1 && !p.missed && !sources[0].Status().OnlySplices && p.Calm() {
-			break // the most trusted source has named every frame, so the others' files need not be read
+		if i == 1 && p.needsOnly(sources[0]) {
+			break
 		}
 		changed, soon := source.Refresh(p.seen, p.exited)
 		late = late || changed
@@ -90,8 +91,18 @@ func (p *Process) CatchUp(maps Mappings, exited bool) (late bool, again time.Dur
 			again = soon
 		}
 	}
+	p.refreshed = true
 	p.explainUnknown()
 	return late, again
+}
+
+// needsOnly reports whether the most trusted source has named every frame, so that the others' files need not be read. One
+// that only splices names no generated code. The others then get a first call, to be ready for a file that is written at exit.
+func (p *Process) needsOnly(first code.Source) bool {
+	if p.missed || !p.Calm() {
+		return false
+	}
+	return !first.Status().OnlySplices || !p.hasGenerated && p.refreshed && !p.exited
 }
 
 // oneOfEachRun lists mappings, but only the first of anonymous ones in a row. The others tell a runtime no more, and the

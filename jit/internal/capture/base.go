@@ -184,6 +184,7 @@ func (b *Base) Status() code.Status {
 // Close implements code.Source.
 func (b *Base) Close() {
 	b.Memory.Abandon()
+	b.probed = nil
 	if b.attachment != nil {
 		b.attachment.Close()
 	}

@@ -33,7 +33,8 @@ type Splicer interface {
 }
 
 // StackSplicer is a Splicer whose frames are on the stack, so that it can find them with no walk too. Its Runtime must be
-// a ClaimingRuntime, which brings every sample in the runtime's files to the process's worker.
+// a ClaimingRuntime, which brings every sample in the runtime's files to the process's worker. It claims only
+// frames that are Stuck, and need not be offered others.
 type StackSplicer interface {
 	Splicer
 	// SplicesUnwalked reports whether Splice is also to be given the samples that no walker wrote to.

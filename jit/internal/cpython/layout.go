@@ -10,6 +10,9 @@ import (
 
 const oldestMinor, newestMinor = 9, 14
 
+// maxFrameOffset is MAX_FRAME_OFFSET of walker.bpf.c.
+const maxFrameOffset = 127
+
 // interpreter and config are those of walker.bpf.c.
 type interpreter struct {
 	Minor uint64
@@ -104,6 +107,9 @@ func publishedLayout(memory *remote.Memory, pyRuntime, version uint64) (l layout
 	l.CompactBytes = l.ASCIIBytes + 16 // utf8_length and utf8
 	if is314 && freeThreaded {
 		l.FrameBytecodeCopy, l.CodeBytecodeCopies, l.StringKindShift = offset(at.frame, 7), offset(at.code, 10), 8
+	}
+	if last := max(l.FramePrevious, l.FrameCode, l.FrameInstruction, l.FrameOwner, l.FrameBytecodeCopy); last > maxFrameOffset {
+		err = fmt.Errorf("this python publishes an offset of %d in its frames; it may be a patched build", last)
 	}
 	return l, uint64(offset(at.runtime, 2)), err
 }

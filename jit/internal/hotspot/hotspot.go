@@ -167,7 +167,7 @@ func (s *source) Close() {
 	if s.jvm != nil {
 		s.jvm.virtual.close()
 	}
-	s.jvm, s.gaveUp = nil, true
+	s.jvm, s.seen, s.gaveUp = nil, nil, true
 	s.hurried.Store(false)
 	s.Cached.Store(0)
 }

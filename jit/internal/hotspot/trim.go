@@ -41,7 +41,7 @@ func (s *source) Trim(limit int, _ code.Time) (dropped []*code.Name) {
 		s.TrimLoads(limit / 8)
 		fixed := s.Bytes() - j.cacheBytes() - journal.RegionBytes*s.Status().Regions
 		j.evict(max(limit-fixed, minCacheBytes))
-	} else if len(j.dropped) > minDead+len(j.sites.byKey)/8 { // enough to pay for a pass over the caches
+	} else if len(j.dropped) > minDead+len(j.sites.byKey)/4 { // enough to pay for a pass over the caches
 		j.evict(code.NoLimit)
 	} else {
 		return nil

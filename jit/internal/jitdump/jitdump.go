@@ -211,5 +211,6 @@ func (s *source) release() {
 // Close implements code.Source.
 func (s *source) Close() {
 	s.release()
+	s.seen = nil
 	s.Map.Close()
 }

@@ -68,7 +68,7 @@ func (m *Memory) Gone() bool { return m.gone }
 func (m *Memory) Read(spans ...Span) error { return m.readAll(spans, Span{}) }
 
 func (m *Memory) readAll(spans []Span, last Span) error {
-	missing, err := m.transfer(spans, last)
+	missing, err := m.transfer(spans, last, true)
 	if err == nil && missing > 0 {
 		return readError(unix.EFAULT)
 	}
@@ -85,7 +85,7 @@ func (m *Memory) ReadSome(address uint64, buf []byte) ([]byte, error) {
 		spans = append(spans, Span{address, rest[:n]})
 		address, rest = address+uint64(n), rest[n:]
 	}
-	missing, err := m.transfer(spans, Span{})
+	missing, err := m.transfer(spans, Span{}, false)
 	if err != nil {
 		return nil, err
 	}
@@ -115,16 +115,17 @@ func (m *Memory) String(address uint64) (string, error) {
 	return string(text), nil
 }
 
-// transfer reads the spans and then last, and returns how many of their bytes it did not get.
-func (m *Memory) transfer(spans []Span, last Span) (missing int, err error) {
+// transfer reads the spans and then last, and returns how many of their bytes it did not get. With join, spans that
+// follow each other in the process are one range to the kernel, which pins the pages of each range apart.
+func (m *Memory) transfer(spans []Span, last Span, join bool) (missing int, err error) {
 	if m.gone {
 		return 0, ErrGone
 	}
 	m.local, m.remote = m.local[:0], m.remote[:0]
 	for _, span := range spans {
-		missing += m.addIovec(span)
+		missing += m.addIovec(span, join)
 	}
-	missing += m.addIovec(last)
+	missing += m.addIovec(last, join)
 	n, err := unix.ProcessVMReadv(m.pid, m.local, m.remote, 0)
 	// ESRCH may only mean that the main thread has exited. The thread tried in its place may exit too, hence the loop.
 	for tries := 0; errors.Is(err, unix.ESRCH) && tries < maxThreadTries; tries++ {
@@ -144,12 +145,16 @@ func (m *Memory) transfer(spans []Span, last Span) (missing int, err error) {
 	return missing - n, nil
 }
 
-func (m *Memory) addIovec(span Span) (size int) {
+func (m *Memory) addIovec(span Span, join bool) (size int) {
 	if len(span.Into) > 0 {
 		local := unix.Iovec{Base: &span.Into[0]}
 		local.SetLen(len(span.Into))
 		m.local = append(m.local, local)
-		m.remote = append(m.remote, unix.RemoteIovec{Base: uintptr(span.Address), Len: len(span.Into)})
+		if n := len(m.remote); join && n > 0 && m.remote[n-1].Base+uintptr(m.remote[n-1].Len) == uintptr(span.Address) {
+			m.remote[n-1].Len += len(span.Into)
+		} else {
+			m.remote = append(m.remote, unix.RemoteIovec{Base: uintptr(span.Address), Len: len(span.Into)})
+		}
 	}
 	return len(span.Into)
 }

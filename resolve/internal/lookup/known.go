@@ -8,10 +8,10 @@ import (
 var _ unwind.KnownCode = (*View)(nil)
 
 // KnownAround implements unwind.KnownCode. That UserAt has checked the user's rights to the image, and marked it as used.
-func (v *View) KnownAround(address uint64) (sites.Mapped, bool) {
+func (v *View) KnownAround(address uint64, claimable bool) (sites.Mapped, bool) {
 	m := v.found
 	if m == nil || address < m.Start || address >= m.End ||
-		m.Image == nil || m.Image.MayBeGenerated() || m.Claimable || m.Copy != nil || v.process.Moves.Overlap(m) {
+		m.Image == nil || m.Image.MayBeGenerated() || m.Claimable && !claimable || m.Copy != nil || v.process.Moves.Overlap(m) {
 		return sites.Mapped{}, false
 	}
 	table, lock := m.Image.Get().For(v.mapper.User).Sites()

@@ -9,8 +9,9 @@ import (
 // KnownCode is a Code that can answer for a whole mapping at once.
 type KnownCode interface {
 	// KnownAround is given an address that UserAt has just found in a file. It returns the sites that UserAt would call
-	// Native in that mapping, unless they are Appended, or false if each address must be asked for.
-	KnownAround(address uint64) (sites.Mapped, bool)
+	// Native in that mapping, unless they are Appended, or false if each address must be asked for. With claimable,
+	// it does so for Claimable ones too.
+	KnownAround(address uint64, claimable bool) (sites.Mapped, bool)
 }
 
 // leaveKnownFrames follows a frame that has been left by its table. It goes on for as long as the callers are in the
@@ -19,10 +20,15 @@ type KnownCode interface {
 func (w *Walker) leaveKnownFrames() {
 	code, ok := w.Code.(KnownCode)
 	d := &w.doubt
-	if !ok || w.exact || w.splicing || w.looseSP || w.underCopy != 0 || !d.started || !d.hasTable || d.from != 0 {
+	if !ok || w.exact || w.looseSP || w.underCopy != 0 || !d.started || !d.hasTable || d.from != 0 {
 		return
 	}
-	known, ok := code.KnownAround(w.callSite)
+	claimsOnlyStuck := false
+	if w.splicing {
+		source, state := w.Code.Runtime()
+		claimsOnlyStuck = state == RuntimeReady && source.SplicesUnwalked()
+	}
+	known, ok := code.KnownAround(w.callSite, claimsOnlyStuck)
 	if !ok {
 		return
 	}
@@ -30,9 +36,13 @@ func (w *Walker) leaveKnownFrames() {
 	defer known.Unlock()
 	a := w.Arch
 	for len(w.Stack.Sites) < w.depth && w.regs.Has(a.FP) {
-		site := known.At(CallSite(w.regs.Value[a.PC], false))
+		w.callSite, w.frameSP = CallSite(w.regs.Value[a.PC], false), w.regs.Value[a.SP]
+		site := known.At(w.callSite)
 		if site == nil {
 			return
+		}
+		if w.splicing {
+			w.notePosition()
 		}
 		s := sites.StepsOf(site)
 		if s.Source != steps.Table || s.Root || s.Raises || s.Assumed || s.Appended || s.Go != nil ||

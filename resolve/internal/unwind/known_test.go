@@ -15,7 +15,7 @@ type knownMachine struct {
 	asked int
 }
 
-func (m *knownMachine) KnownAround(uint64) (sites.Mapped, bool) {
+func (m *knownMachine) KnownAround(uint64, bool) (sites.Mapped, bool) {
 	return sites.Mapped{Locker: new(sync.Mutex), Table: &m.table, Start: codeBase, End: m.nextStart(), Offset: codeBase}, true
 }
 

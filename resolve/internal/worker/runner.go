@@ -78,6 +78,9 @@ func (r *runner) run() {
 			continue
 		}
 		r.next.pending, r.next.samples, r.next.threads = false, nil, nil
+		if b.exited { // or a process that is kept for its names would hold its mappings
+			r.next.space = space.Space{}
+		}
 		r.next.number++
 		r.mu.Unlock()
 		stay = r.serve(b)

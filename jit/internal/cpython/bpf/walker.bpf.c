@@ -36,7 +36,10 @@ enum {
 	ENTRY_DESCRIBED,
 };
 
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+
 enum { MAX_THREADS = 4096, HASHED_WORDS = 16, MAX_TEXT_BYTES = 4096 };
+enum { MAX_FRAME_OFFSET = 127 }; // layout.go has it too
 
 // A string's characters, or the contents of a bytes.
 struct text {
@@ -50,7 +53,18 @@ struct state {
 	// Those of the frame before, which a recursion shares, and most neighbours their file.
 	u64 code, id, file, file_hash;
 	u64 words[HASHED_WORDS];
+	// The start of the frame in hand. A read costs about the same whatever its size, so each frame gets one.
+	u64 head_bytes;
+	u8 head[MAX_FRAME_OFFSET + 9];
 };
+
+#define IN_FRAME(s, type, offset) (*(type *)((s)->head + AT_MOST(offset, MAX_FRAME_OFFSET)))
+
+INLINE u64 head_bytes(const struct config *config)
+{
+	u64 pointers = MAX(MAX(config->frame_previous, config->frame_code), config->frame_instruction) + 8;
+	return MAX(pointers, MAX(config->frame_owner + 1, config->frame_bytecode_copy + 4));
+}
 
 enum { THREAD_SLOTS = 1 << 12 };
 
@@ -153,6 +167,12 @@ INLINE u64 hash_memory(struct state *s, u64 address, u64 bytes)
 
 INLINE u64 hash_text(struct state *s, struct text text) { return hash_memory(s, text.address, text.bytes); }
 
+// in_code returns a field that identify has just hashed.
+INLINE u64 in_code(const struct config *config, struct state *s, u64 offset)
+{
+	return s->words[AT_MOST((offset - config->code_first_line) / 8, HASHED_WORDS - 1)];
+}
+
 // identify tells a code object from any other that has been at its address. From 3.12 on its fields include a serial
 // number. Before that all of them can come again, as can the addresses of its strings, so their contents count too.
 INLINE u64 identify(const struct config *config, struct state *s, u64 code)
@@ -160,13 +180,14 @@ INLINE u64 identify(const struct config *config, struct state *s, u64 code)
 	u64 id = mix(code, hash_memory(s, code + config->code_first_line, config->code_lines + 8 - config->code_first_line));
 	if (config->interpreter.minor >= 12)
 		return id;
-	u64 file = user_u64(code + config->code_file);
+	u64 file = in_code(config, s, config->code_file), name = in_code(config, s, config->code_name);
+	u64 lines = in_code(config, s, config->code_lines);
 	if (file != s->file) {
 		s->file = file;
 		s->file_hash = hash_text(s, text_of_string(config, file));
 	}
-	id = mix(id, hash_text(s, text_of_string(config, user_u64(code + config->code_name))));
-	return mix(mix(id, s->file_hash), hash_text(s, text_of_bytes(config, user_u64(code + config->code_lines))));
+	id = mix(id, hash_text(s, text_of_string(config, name)));
+	return mix(mix(id, s->file_hash), hash_text(s, text_of_bytes(config, lines)));
 }
 
 INLINE bool emit_string(struct walk *w, const struct config *config, u64 object)
@@ -201,25 +222,24 @@ INLINE void describe(struct walk *w, const struct config *config, u64 code, u64 
 }
 
 // position returns how many bytes into its bytecode a frame is.
-INLINE s64 position(const struct config *config, u64 frame, u64 code)
+INLINE s64 position(const struct config *config, struct state *s, u64 code)
 {
 	if (config->interpreter.minor <= 10)
-		return (s64)(s32)user_u32(frame + config->frame_instruction) * (config->interpreter.minor == 10 ? 2 : 1);
+		return (s64)IN_FRAME(s, s32, config->frame_instruction) * (config->interpreter.minor == 10 ? 2 : 1);
 	u64 bytecode = code + config->code_bytecode;
 	if (config->code_bytecode_copies) { // without the GIL, each thread may have its own: a count, and then the pointers
-		u32 copy = user_u32(frame + config->frame_bytecode_copy);
+		u32 copy = IN_FRAME(s, u32, config->frame_bytecode_copy);
 		if (copy)
 			bytecode = user_u64(user_u64(code + config->code_bytecode_copies) + 8 + 8 * (u64)copy);
 	}
-	return user_u64(frame + config->frame_instruction) - bytecode;
+	return IN_FRAME(s, u64, config->frame_instruction) - bytecode;
 }
 
-INLINE bool emit_frame(struct walk *w, const struct config *config, struct state *s, u64 frame)
+INLINE bool emit_frame(struct walk *w, const struct config *config, struct state *s)
 {
-	u64 code = user_u64(frame + config->frame_code) & ~7ull; // 3.14 tags it
+	u64 code = IN_FRAME(s, u64, config->frame_code) & ~7ull; // 3.14 tags it
 	if (code != s->code || !code) {
 		if (user_u64(code + config->object_type) != config->code_type) {
-			report_absent(w, frame + config->frame_code);
 			report_absent(w, code + config->object_type);
 			EMIT(w, ENTRY_CORRUPT, code);
 			return false;
@@ -229,7 +249,7 @@ INLINE bool emit_frame(struct walk *w, const struct config *config, struct state
 		if (needs_description(w->capture, s->id))
 			describe(w, config, code, s->id);
 	}
-	struct { u64 id; s64 position; } entry = {s->id, position(config, frame, code)};
+	struct { u64 id; s64 position; } entry = {s->id, position(config, s, code)};
 	return EMIT(w, ENTRY_FRAME, entry);
 }
 
@@ -241,15 +261,17 @@ static long step_frame(u32 index, struct walk *w)
 	const struct config *config = CONFIG(w->capture, struct config);
 	struct state *s = STATE(w->capture, struct state);
 	u64 frame = s->frame, minor = config->interpreter.minor, in_loop = 0;
-	u8 owner = config->frame_owner ? user_u8(frame + config->frame_owner) : 0; // in 3.11, is_entry
-	if (bpf_probe_read_user(&s->frame, sizeof s->frame, frame + config->frame_previous)) {
-		report_absent(w, frame + config->frame_previous);
+	if (bpf_probe_read_user(s->head, AT_MOST(s->head_bytes, sizeof s->head), frame)) {
+		report_absent(w, frame);
+		report_absent(w, frame + s->head_bytes - 1);
 		EMIT(w, ENTRY_CORRUPT, frame);
 		return LOOP_END;
 	}
+	u8 owner = config->frame_owner ? IN_FRAME(s, u8, config->frame_owner) : 0; // in 3.11, is_entry
+	s->frame = IN_FRAME(s, u64, config->frame_previous);
 	if (minor >= 12 && owner >= OWNED_BY_C)
 		in_loop = frame;
-	else if (!emit_frame(w, config, s, frame))
+	else if (!emit_frame(w, config, s))
 		return LOOP_END;
 	if (minor == 11 && owner) {
 		in_loop = s->cframe;
@@ -270,6 +292,7 @@ SECTION("perf_event") int proffs_cpython(void *context)
 	struct state *s = STATE(w.capture, struct state);
 	s->thread = s->frame = s->whole = s->code = s->file = 0;
 	s->interpreter = user_u64(config->interpreters);
+	s->head_bytes = head_bytes(config);
 	begin_walk(&w, TAG);
 	struct interpreter interpreter = config->interpreter;
 	EMIT(&w, ENTRY_INTERPRETER, interpreter);

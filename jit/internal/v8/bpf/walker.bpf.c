@@ -41,6 +41,15 @@ struct frame {
 enum { MAX_PIECES = 32, MAX_PENDING = 16, MAX_CHARACTERS = 2048 };
 enum { SCAN_WORDS = 32, MAX_SCANS = 48, MAX_SCAN_STEP = 8192, MAX_FRAME_BYTES = 1 << 20 };
 
+struct instructions {
+	u64 pc, bytes[2];
+};
+
+// The words around a frame pointer.
+struct slots {
+	u64 bytecode, argument_count, function, context, fp, pc;
+};
+
 struct state {
 	u64 fp, pc, sp; // of the frame in hand
 	u64 scans;      // that are left
@@ -48,7 +57,10 @@ struct state {
 	struct frame frame; // of function, which a recursion shares
 	struct { u64 map, type; } maps[8];
 	u64 pending[MAX_PENDING], pending_count, characters, unreadable; // of the string in hand
-	u64 words[SCAN_WORDS + 1];
+	u64 words[SCAN_WORDS + 1], words_at; // a piece of the stack, and its address if it holds frames
+	// The last that were asked about, which a recursion shares.
+	u64 bytecode, is_bytecode;
+	struct instructions instructions;
 };
 
 INLINE bool is_object(u64 word) { return (word & 7) == 1 && is_pointer(word); }
@@ -198,11 +210,36 @@ INLINE bool identify(struct walk *w, const struct config *config, struct state *
 }
 
 // emit_instructions copies those around a PC. By them the daemon knows that the code which it has read is what ran.
-INLINE void emit_instructions(struct walk *w, u64 pc)
+INLINE void emit_instructions(struct walk *w, struct state *s, u64 pc)
 {
-	struct { u64 pc, bytes[2]; } entry = {pc};
-	if (is_pointer(pc) && !bpf_probe_read_user(entry.bytes, sizeof entry.bytes, pc - 8))
-		EMIT(w, ENTRY_INSTRUCTIONS, entry);
+	if (!is_pointer(pc))
+		return;
+	if (pc != s->instructions.pc)
+		s->instructions.pc = bpf_probe_read_user(s->instructions.bytes, sizeof s->instructions.bytes, pc - 8) ? 0 : pc;
+	if (s->instructions.pc)
+		EMIT(w, ENTRY_INSTRUCTIONS, s->instructions);
+}
+
+// read_slots reads ahead, since a read costs about the same whatever its size, and the callers' frames come next.
+INLINE bool read_slots(struct state *s, struct slots *slots)
+{
+	enum { LAST_WORD = (sizeof s->words - sizeof *slots) / 8 };
+	u64 at = s->fp - 32;
+	if (!s->words_at || at - s->words_at > 8 * LAST_WORD)
+		s->words_at = bpf_probe_read_user(s->words, sizeof s->words, at) ? 0 : at;
+	if (!s->words_at) // the stack may end there
+		return !bpf_probe_read_user(slots, sizeof *slots, at);
+	*slots = *(struct slots *)&s->words[AT_MOST((at - s->words_at) / 8, LAST_WORD)];
+	return true;
+}
+
+INLINE bool is_bytecode(const struct config *config, struct state *s, u64 word)
+{
+	if (word != s->bytecode) {
+		s->bytecode = word;
+		s->is_bytecode = type_of(s, &word) == config->bytecode_type;
+	}
+	return s->is_bytecode;
 }
 
 // scan looks for a saved frame pointer under a return address, where C code has used the register for something else.
@@ -222,8 +259,9 @@ static long step_frame(u32 index, struct walk *w)
 {
 	const struct config *config = CONFIG(w->capture, struct config);
 	struct state *s = STATE(w->capture, struct state);
-	struct { u64 bytecode, argument_count, function, context, fp, pc; } slots;
-	if (s->fp - s->sp > MAX_FRAME_BYTES || s->fp % 8 || bpf_probe_read_user(&slots, sizeof slots, s->fp - 32)) {
+	struct slots slots;
+	if (s->fp - s->sp > MAX_FRAME_BYTES || s->fp % 8 || !read_slots(s, &slots)) {
+		s->words_at = 0;
 		if (!s->scans || bpf_probe_read_user(s->words, sizeof s->words, s->sp))
 			return LOOP_END;
 		s->scans--;
@@ -234,11 +272,11 @@ static long step_frame(u32 index, struct walk *w)
 	if (s->fp - 16 >= s->sp && is_object(slots.context) && identify(w, config, s, slots.function)) {
 		struct frame frame = s->frame;
 		frame.fp = s->fp;
-		if (frame.role == OPTIMIZED && s->fp - 32 >= s->sp && type_of(s, &slots.bytecode) == config->bytecode_type)
+		if (frame.role == OPTIMIZED && s->fp - 32 >= s->sp && is_bytecode(config, s, slots.bytecode))
 			frame.role = HAS_BYTECODE;
 		if (!EMIT(w, ENTRY_FRAME, frame))
 			return LOOP_END;
-		emit_instructions(w, s->pc);
+		emit_instructions(w, s, s->pc);
 		s->scans = 0;
 	}
 	s->sp = s->fp + 16;
@@ -256,7 +294,7 @@ SECTION("perf_event") int proffs_v8(void *context)
 	const struct capture *c = w.capture;
 	struct state *s = STATE(w.capture, struct state);
 	__builtin_memset(s->maps, 0, sizeof s->maps);
-	s->function = 0;
+	s->function = s->words_at = s->bytecode = s->is_bytecode = s->instructions.pc = 0;
 	s->fp = REGISTER(c, bp, x[29]);
 	s->pc = REGISTER(c, ip, pc);
 	s->sp = c->sp;
@@ -268,7 +306,7 @@ SECTION("perf_event") int proffs_v8(void *context)
 	if (is_object(callee) && identify(&w, config, s, callee))
 		EMIT(&w, ENTRY_FRAME, s->frame);
 	// The caller of a builtin that has no frame.
-	emit_instructions(&w, (c->is_arm64 ? code_address(c, c->user.arm64.x[30]) : user_u64(c->sp)) - 1);
+	emit_instructions(&w, s, (c->is_arm64 ? code_address(c, c->user.arm64.x[30]) : user_u64(c->sp)) - 1);
 	each_frame(&w, step_frame);
 	return end_walk(&w, false);
 }

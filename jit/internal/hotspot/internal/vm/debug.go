@@ -68,7 +68,7 @@ func (v *VM) Describe(b *Blob, pc uint64, interrupted bool, code Range) (PCInfo,
 	eager := !interrupted || covered
 	var err error
 	if eager {
-		err = read(instructions, pcDescs, scopes, methods)
+		err = read(instructions, methods, scopes, pcDescs) // as they lie up to JDK 22
 	} else {
 		err = read(instructions, pcDescs)
 	}
@@ -82,7 +82,7 @@ func (v *VM) Describe(b *Blob, pc uint64, interrupted bool, code Range) (PCInfo,
 		return info, nil
 	}
 	if !eager {
-		if err := read(scopes, methods); err != nil {
+		if err := read(methods, scopes); err != nil {
 			return PCInfo{}, err
 		}
 	}
