@@ -17,17 +17,18 @@ import (
 // by one goroutine at a time. Report, Hurried, Code, Loads and Bytes may be called from any goroutine, after Close too,
 // and never wait for I/O.
 type Process struct {
-	target    Target
-	runtimes  []code.Runtime
-	attached  []code.Source // by index in runtimes; nil until that runtime is detected
-	seen      code.Mappings // those of the last Refresh
-	frames    *frame.Reader // nil after Close
-	unknown   *Name
-	missed    bool // the most trusted source has failed to name a frame
-	refreshed bool
-	exited    bool
-	closed    bool
-	found     atomic.Pointer[findings]
+	target     Target
+	runtimes   []code.Runtime
+	attached   []code.Source // by index in runtimes; nil until that runtime is detected
+	seen       code.Mappings // those of the last Refresh
+	frames     *frame.Reader // nil after Close
+	frameBytes atomic.Int64  // of frames, as of the last Trim
+	unknown    *Name
+	missed     bool // the most trusted source has failed to name a frame
+	refreshed  bool
+	exited     bool
+	closed     bool
+	found      atomic.Pointer[findings]
 
 	hasGenerated, programSeen bool // see attachLinked
 }
@@ -302,6 +303,7 @@ func (p *Process) Close() {
 		return
 	}
 	p.closed, p.exited, p.frames, p.seen = true, true, nil, code.MappingList{}
+	p.frameBytes.Store(0)
 	for _, source := range p.found.Load().sources {
 		source.Close()
 	}

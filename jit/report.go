@@ -121,7 +121,7 @@ func (p *Process) Loads() []Load {
 //
 // Deprecated: plumbing between proffs's own packages.
 func (p *Process) Bytes() int {
-	total := 0
+	total := int(p.frameBytes.Load())
 	for _, source := range p.found.Load().sources {
 		total += source.Bytes()
 	}

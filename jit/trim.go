@@ -25,6 +25,13 @@ func pinned(source code.Source) int {
 //
 // Deprecated: plumbing between proffs's own packages.
 func (p *Process) Trim(part float64, named Time) (dropped []*Name) {
+	if p.closed {
+		return nil
+	}
+	if part < 1 {
+		p.frames.Trim(part)
+	}
+	p.frameBytes.Store(int64(p.frames.Bytes()))
 	for _, source := range p.found.Load().sources {
 		if trimmer, ok := source.(code.Trimmer); ok {
 			limit := code.NoLimit

@@ -17,6 +17,7 @@ import (
 const (
 	windowBytes = 256  // of code, looked at at a time
 	maxLayouts  = 8192 // remembered by a Reader
+	layoutBytes = 280  // of each of those, in a map
 	// maxInstructions is how many are followed from a PC, on all paths together.
 	maxInstructions = 1024
 )
@@ -206,6 +207,20 @@ func (r *Reader) erased(text []byte) bool {
 		return a64.Decode(text).Op == a64.Trap
 	}
 	return bytes.HasPrefix(text, []byte{0xcc}) || bytes.HasPrefix(text, []byte{0, 0})
+}
+
+// Bytes estimates the memory held.
+func (r *Reader) Bytes() int { return layoutBytes * len(r.layouts) }
+
+// Trim keeps a part, from 0 to 1, of the layouts. Any of them takes one read to get back.
+func (r *Reader) Trim(part float64) {
+	count, kept := int(part*float64(len(r.layouts))), map[position]remembered{}
+	for at, known := range r.layouts {
+		if len(kept) < count {
+			kept[at] = known
+		}
+	}
+	r.layouts = kept
 }
 
 func (r *Reader) remember(at position, known remembered) {
