@@ -12,16 +12,20 @@ import (
 	"github.com/proffs/proffs/resolve/internal/worker"
 )
 
+// processBytes is about what a process takes without its mappings, here and in its caller's table.
+const processBytes = 2 << 10
+
 // Process is one run of one program: an exec makes a new one.
 type Process struct {
 	resolver     *Resolver
-	space        space.Space
-	counted      int // its part of Resolver.spaceBytes
+	space        space.Editor
+	counted      int // the bytes of its own mappings
 	code         lookup.Process
 	view         lookup.View // kept here so that Resolve allocates nothing
 	worker       *worker.Worker
 	sampled      bool
-	exited       bool
+	released     bool
+	remapped     bool // it is in Resolver.remapped
 	namesThreads bool
 
 	// Ancestors is set before the first sample, if at all.
@@ -39,6 +43,7 @@ func ReadMappings(pid PID) ([]Mapping, error) { return procmaps.Read(pid) }
 // NewProcess returns a process with nothing mapped.
 func (r *Resolver) NewProcess(pid PID, start Time) *Process {
 	p := &Process{resolver: r}
+	r.processBytes += processBytes
 	follower := generated.NewFollower(r.runtimes, jit.Target{PID: pid, Start: start, Capturer: r.runtimes.Capturer}, func(hint string) {
 		if p.OnHint != nil {
 			p.OnHint(hint)
@@ -56,7 +61,7 @@ func (r *Resolver) NewProcess(pid PID, start Time) *Process {
 // Fork returns a child that has p's mappings.
 func (p *Process) Fork(pid PID, at Time) *Process {
 	child := p.resolver.NewProcess(pid, at)
-	child.space = p.space
+	child.space = p.space.Freeze().Edit()
 	child.code.Moves.Inherit(&p.code.Moves)
 	return child
 }
@@ -75,16 +80,14 @@ func (p *Process) Map(m Mapping, at Time) {
 	}
 	p.space.NoteReplaced(mapped, p.code.PID)
 	before := p.space.Bytes()
-	p.space = p.space.With(mapped)
+	p.space.Map(mapped)
 	p.count(max(p.counted+p.space.Bytes()-before, 0)) // what a fork inherited is counted for its parent
 	p.detectRuntime(&mapped)
 }
 
 func (p *Process) count(bytes int) {
-	if !p.exited { // a record may come after the exit of a process that was taken for gone
-		p.resolver.spaceBytes += bytes - p.counted
-		p.counted = bytes
-	}
+	p.resolver.processBytes += bytes - p.counted
+	p.counted = bytes
 }
 
 // SetOwner says which user will see the process's samples, so that they get no name from a file that is closed to that
@@ -94,7 +97,7 @@ func (p *Process) SetOwner(uid uint32) (allowed bool) { return p.code.User.SetOw
 // Adopt replaces the mappings with those that /proc showed, in order of address, to a read that began at the given
 // time. Mappings recorded since then are newer, and stay.
 func (p *Process) Adopt(maps []Mapping, readFrom Time) {
-	p.space = p.space.Reread(p.resolver.images, maps, readFrom)
+	p.space = p.space.Reread(p.resolver.images, maps, readFrom).Edit()
 	p.count(p.space.Bytes()) // it shares none with its parent now
 	for m := range p.space.All() {
 		p.detectRuntime(m)
@@ -104,10 +107,20 @@ func (p *Process) Adopt(maps []Mapping, readFrom Time) {
 // detectRuntime starts to follow a runtime before its first sample: some sources can tell that an address was reused
 // only if they saw what was there before.
 func (p *Process) detectRuntime(m *space.Mapping) {
-	if jit.Detect(m.ForJIT()) {
-		p.resolver.queue.Follow(p.worker, p.space)
-		p.namesThreads = p.namesThreads || jit.NamesThreads(m.ForJIT())
+	if !jit.Detect(m.ForJIT()) {
+		return
 	}
+	p.namesThreads = p.namesThreads || jit.NamesThreads(m.ForJIT())
+	if r := p.resolver; !p.HasRuntime() {
+		p.follow()
+	} else if !p.remapped {
+		p.remapped, r.remapped = true, append(r.remapped, p)
+	}
+}
+
+func (p *Process) follow() {
+	p.remapped = false
+	p.resolver.queue.Follow(p.worker, p.space.Freeze())
 }
 
 // NamesThreads reports whether the process has a runtime that ThreadName can ask.
@@ -119,7 +132,7 @@ func (p *Process) NamesThreads() bool { return p.namesThreads }
 //
 // Deprecated: plumbing between proffs's own packages.
 func (p *Process) ThreadName(thread jit.Thread, done func(name string, readAt Time)) {
-	p.resolver.queue.ThreadName(p.worker, p.space, thread, done)
+	p.resolver.queue.ThreadName(p.worker, p.space.Freeze(), thread, done)
 }
 
 // noteSample hands on the ancestors, which are final by the first sample.
@@ -133,7 +146,7 @@ func (p *Process) noteSample() {
 // Resolve unwinds a sample into stack, reusing its memory. It returns false if the sample needs Defer.
 func (p *Process) Resolve(sample *Sample, stack *Stack) bool {
 	p.noteSample()
-	p.view.Reset(&p.code, p.space, sample.Time, images.NoWait)
+	p.view.Reset(&p.code, p.space.Space, sample.Time, images.NoWait)
 	walker := p.view.Walker(sample, stack)
 	return walker.Walk()
 }
@@ -142,7 +155,7 @@ func (p *Process) Resolve(sample *Sample, stack *Stack) bool {
 // Expire, or at once if too much is waiting. The Stack is valid only during the call.
 func (p *Process) Defer(sample *Sample, done func(*Stack)) {
 	p.noteSample()
-	p.resolver.queue.Defer(p.worker, p.space, sample, done)
+	p.resolver.queue.Defer(p.worker, p.space.Freeze(), sample, done)
 }
 
 // Refresh has the process's runtime read again, so that late records name their samples. It returns a function that
@@ -150,14 +163,21 @@ func (p *Process) Defer(sample *Sample, done func(*Stack)) {
 //
 // Deprecated: plumbing between proffs's own packages.
 func (p *Process) Refresh() (finished func() bool) {
-	return p.resolver.queue.Refresh(p.worker, p.space)
+	if p.released {
+		return nil
+	}
+	return p.resolver.queue.Refresh(p.worker, p.space.Freeze())
 }
 
 // Exit says that the process has exited or exec'd. Its files are closed once its waiting samples are done.
-func (p *Process) Exit() {
-	p.count(0)
-	p.exited = true
-	p.resolver.queue.Exit(p.worker, p.space)
+func (p *Process) Exit() { p.resolver.queue.Exit(p.worker, p.space.Freeze()) }
+
+// Release drops the mappings of a process that has exited, once no more of its samples can come.
+//
+// Deprecated: plumbing between proffs's own packages.
+func (p *Process) Release() {
+	p.resolver.processBytes -= p.counted + processBytes
+	p.space, p.view, p.released = space.Editor{}, lookup.View{}, true
 }
 
 // JIT returns the process's runtime, or nil if none has been seen. It may be called from any goroutine, and only

@@ -18,6 +18,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/proffs/proffs/jit"
@@ -52,7 +53,8 @@ type Resolver struct {
 	runtimes *generated.Runtimes
 	queue    *worker.Queue
 
-	spaceBytes int // of the live processes' mappings
+	processBytes int        // of those that have not been released
+	remapped     []*Process // their runtimes have yet to hear of new mappings
 }
 
 // New returns a Resolver.
@@ -94,7 +96,13 @@ func (r *Resolver) SetJIT(on bool) {
 
 // Deliver starts work on the samples deferred since the last call, and hands over what has been finished: deferred
 // samples to their callbacks, and late names to Changes.
-func (r *Resolver) Deliver() { r.queue.Deliver() }
+func (r *Resolver) Deliver() {
+	for _, p := range r.remapped {
+		p.follow()
+	}
+	r.remapped = slices.Delete(r.remapped, 0, len(r.remapped))
+	r.queue.Deliver()
+}
 
 // Waiting reports whether a sample taken up to the given time has yet to be delivered.
 func (r *Resolver) Waiting(until Time) bool { return r.queue.Waiting(until) }
@@ -119,14 +127,14 @@ func (r *Resolver) Poll(detail Detail) []Pending { return r.refiner.Poll(detail 
 
 // Tidy does the periodic work. It drops the tables of the images that have been unused longest, and then moves those in use
 // to a temporary file, until about nativeBudget bytes remain. It sets the bytes that all runtimes' names may take. It returns
-// the bytes held for both, and for the processes' mappings. Call it once a second.
+// the bytes held for both, and for the processes. Call it once a second.
 func (r *Resolver) Tidy(nativeBudget, jitBudget int) int {
 	r.runtimes.Budget.SetLimit(jitBudget)
 	now := time.Now()
 	r.kernel.CheckModules(now)
 	r.refiner.StartBackground()
 	fixed := r.kernel.Bytes() + r.queue.Bytes() + r.refiner.TrimCache(now, nativeBudget/2)
-	return fixed + r.images.Evict(now, max(nativeBudget-fixed, nativeBudget/2)) + r.runtimes.Budget.Used() + r.spaceBytes
+	return fixed + r.images.Evict(now, max(nativeBudget-fixed, nativeBudget/2)) + r.runtimes.Budget.Used() + r.processBytes
 }
 
 // SetShare says what Tidy's nativeBudget is when memory is not short. That bounds what would be lost for good if it were

@@ -28,7 +28,7 @@ const (
 	// requestBytes keeps a request, before compression, well under the 4 MiB that a gRPC hop further on takes.
 	requestBytes = 2 << 20
 	// The setting memory is divided by these for the queue, and for one request, which takes many times its size to build.
-	queueDivisor, requestDivisor = 32, 128
+	queueDivisor, requestDivisor = 32, 256
 	// requestFactor is about that many times.
 	requestFactor = 12
 

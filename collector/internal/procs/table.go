@@ -153,6 +153,7 @@ func (t *Table) Forget(now Time, budget int) int {
 		}
 		expired++
 		p.owner.origin = nil
+		p.Code.Release()
 		if t.byPID[p.PID] == p {
 			delete(t.byPID, p.PID)
 		}

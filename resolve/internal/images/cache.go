@@ -46,6 +46,7 @@ type Cache struct {
 	known    *knownFiles
 	vdso     *Image
 
+	lastMapped            atomic.Pointer[mappedFile]
 	spilling, spillFailed atomic.Bool
 	crowded               atomic.Bool
 }

@@ -3,6 +3,7 @@ package images
 import (
 	"sync/atomic"
 
+	"github.com/proffs/proffs/jit"
 	"github.com/proffs/proffs/resolve/internal/elffile"
 	"github.com/proffs/proffs/resolve/internal/procmaps"
 )
@@ -10,21 +11,35 @@ import (
 // Mapped stands for the image of a mapping until that is needed. Most mappings never have a sample, and an Image is several
 // times as large. Any goroutine may use it.
 type Mapped struct {
-	id    elffile.Identity
+	*mappedFile
+	offset uint64
+	at     jit.Time
+	image  atomic.Pointer[Image]
+}
+
+// mappedFile is what the mappings of one file have in common. Those that come one after another share it.
+type mappedFile struct {
+	id    elffile.Identity // with no offset or time
 	memfd bool
 	cache *Cache
-	image atomic.Pointer[Image]
 }
 
 // Map is Find for later.
 func (c *Cache) Map(id elffile.Identity) *Mapped {
-	return &Mapped{id: id, memfd: procmaps.IsMemfd(id.Path), cache: c}
+	m := &Mapped{mappedFile: c.lastMapped.Load(), offset: id.Offset, at: id.MappedAt}
+	if id.Offset, id.MappedAt = 0, 0; m.mappedFile == nil || m.id != id {
+		m.mappedFile = &mappedFile{id, procmaps.IsMemfd(id.Path), c}
+		c.lastMapped.Store(m.mappedFile)
+	}
+	return m
 }
 
 // Get returns the same image each time.
 func (m *Mapped) Get() *Image {
 	if m.image.Load() == nil {
-		m.image.CompareAndSwap(nil, m.cache.Find(m.id))
+		id := m.id
+		id.Offset, id.MappedAt = m.offset, m.at
+		m.image.CompareAndSwap(nil, m.cache.Find(id))
 	}
 	return m.image.Load()
 }

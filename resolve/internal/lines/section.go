@@ -80,8 +80,8 @@ func newSection(f sectionSource, name string, found *elf.Section, window int, b 
 			return s
 		}
 	}
-	if window > 2*maxString {
-		window = scaled(b.share, window)
+	if window > 2*maxString && b.share != 0 {
+		window = min(max(b.share/8, maxString), window)
 	}
 	s.pages = make([]page, window/pageSize)
 	return s

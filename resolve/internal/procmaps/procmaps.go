@@ -30,7 +30,7 @@ type Mapping struct {
 // Region is a mapping of any kind.
 type Region struct {
 	Mapping
-	Writable bool
+	Writable, Executable bool
 }
 
 // VDSO is the path of the vdso's mapping.
@@ -49,66 +49,66 @@ func IsAnonymous(path string) bool {
 func IsMemfd(path string) bool { return strings.HasPrefix(path, "/memfd:") }
 
 // Read returns a process's executable mappings, from /proc. It may block, and may be called from any goroutine.
-func Read(pid jit.PID) ([]Mapping, error) {
-	regions, err := read(pid, true)
-	found := slices.Grow([]Mapping(nil), len(regions))
-	for _, r := range regions {
-		found = append(found, r.Mapping)
-	}
-	return found, err
-}
-
-// ReadAll is Read for the mappings of data too.
-func ReadAll(pid jit.PID) ([]Region, error) { return read(pid, false) }
-
-func read(pid jit.PID, onlyCode bool) ([]Region, error) {
-	file, err := os.Open(fmt.Sprintf("/proc/%d/maps", pid))
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return parseMappings(file, onlyCode)
-}
-
-func parseMappings(text io.Reader, onlyCode bool) ([]Region, error) {
-	var found []Region
-	scanner := bufio.NewScanner(text)
-	for scanner.Scan() {
-		addresses, rest, _ := bytes.Cut(scanner.Bytes(), []byte(" "))
-		if len(rest) < 5 || onlyCode && rest[2] != 'x' {
-			continue
-		}
-		m, err := parseMapping(string(addresses), string(rest[5:]))
-		if err != nil {
-			return nil, fmt.Errorf("mapping %q: %w", scanner.Text(), err)
-		}
-		if n := len(found); n > 0 && found[n-1].Path == m.Path {
-			m.Path = found[n-1].Path // or each would keep its line
+func Read(pid jit.PID) (found []Mapping, err error) {
+	err = Scan(pid, func(r Region) {
+		if !r.Executable {
+			return
 		}
 		if len(found) == cap(found) {
 			found = slices.Grow(found, len(found)) // by itself, append would copy a long list five times over
 		}
-		found = append(found, Region{m, rest[1] == 'w'})
+		found = append(found, r.Mapping)
+	})
+	return found, err
+}
+
+// Scan visits all the mappings of a process in order of address, and keeps none. It may block.
+func Scan(pid jit.PID, visit func(Region)) error {
+	file, err := os.Open(fmt.Sprintf("/proc/%d/maps", pid))
+	if err != nil {
+		return err
 	}
-	return found, scanner.Err()
+	defer file.Close()
+	return parseMappings(file, visit)
+}
+
+func parseMappings(text io.Reader, visit func(Region)) error {
+	var lastPath string
+	scanner := bufio.NewScanner(text)
+	for scanner.Scan() {
+		addresses, rest, _ := bytes.Cut(scanner.Bytes(), []byte(" "))
+		if len(rest) < 5 {
+			continue
+		}
+		m, path, err := parseMapping(addresses, rest[5:])
+		if err != nil {
+			return fmt.Errorf("mapping %q: %w", scanner.Text(), err)
+		}
+		if len(path) > 0 {
+			if string(path) != lastPath {
+				lastPath = strings.ReplaceAll(string(path), `\012`, "\n")
+			}
+			m.Path = lastPath
+		}
+		visit(Region{m, rest[1] == 'w', rest[2] == 'x'})
+	}
+	return scanner.Err()
 }
 
 // parseMapping takes "start-end" and "offset major:minor inode   path".
-func parseMapping(addresses, rest string) (Mapping, error) {
-	var failure error
-	number := func(text *string, end string, base int) uint64 {
-		var digits string
-		digits, *text, _ = strings.Cut(*text, end)
-		n, err := strconv.ParseUint(digits, base, 64)
+func parseMapping(addresses, rest []byte) (m Mapping, path []byte, failure error) {
+	number := func(text *[]byte, end byte, base int) uint64 {
+		var digits []byte
+		digits, *text, _ = bytes.Cut(*text, []byte{end})
+		n, err := strconv.ParseUint(string(digits), base, 64)
 		failure = errors.Join(failure, err)
 		return n
 	}
-	m := Mapping{Start: number(&addresses, "-", 16), End: number(&addresses, " ", 16), Offset: number(&rest, " ", 16)}
-	m.Device = unix.Mkdev(uint32(number(&rest, ":", 16)), uint32(number(&rest, " ", 16)))
-	m.Inode = number(&rest, " ", 10)
-	m.Path = strings.ReplaceAll(strings.TrimLeft(rest, " "), `\012`, "\n")
+	m = Mapping{Start: number(&addresses, '-', 16), End: number(&addresses, ' ', 16), Offset: number(&rest, ' ', 16)}
+	m.Device = unix.Mkdev(uint32(number(&rest, ':', 16)), uint32(number(&rest, ' ', 16)))
+	m.Inode = number(&rest, ' ', 10)
 	if m.End <= m.Start {
 		failure = errors.Join(failure, errors.New("it is empty"))
 	}
-	return m, failure
+	return m, bytes.TrimLeft(rest, " "), failure
 }

@@ -61,13 +61,11 @@ func (u *unwinder) readMappings() {
 	maps, err := resolve.ReadMappings(resolve.PID(u.pid))
 	u.must(err)
 	if u.emulated {
-		all, err := procmaps.ReadAll(resolve.PID(u.pid))
-		u.must(err)
-		for _, r := range all {
-			if r.Inode != 0 && !r.Writable && !slices.Contains(maps, r.Mapping) {
+		u.must(procmaps.Scan(resolve.PID(u.pid), func(r procmaps.Region) {
+			if r.Inode != 0 && !r.Writable && !r.Executable {
 				maps = append(maps, r.Mapping)
 			}
-		}
+		}))
 	}
 	for _, m := range maps {
 		if !slices.Contains(u.mapped, m) {

@@ -24,9 +24,6 @@ type Mapping struct {
 	serial uint64 // larger than that of any mapping that was added to a space before
 }
 
-// imageBytes includes a path.
-const imageBytes = int(unsafe.Sizeof(images.Mapped{})) + 64
-
 var lastSerial atomic.Uint64
 
 // numbered returns the copy of a mapping that goes into a space.
@@ -99,7 +96,17 @@ func (s Space) Bytes() int {
 	if s.root == nil {
 		return 0
 	}
-	return int(s.root.size)*int(unsafe.Sizeof(node{})+unsafe.Sizeof(Mapping{})) + int(s.root.files)*imageBytes
+	return int(s.root.size)*int(unsafe.Sizeof(node{})+unsafe.Sizeof(Mapping{})) + int(s.root.files)*int(unsafe.Sizeof(images.Mapped{}))
+}
+
+// HasFile reports whether a range overlaps a mapped file.
+func (s Space) HasFile(start, end uint64) bool {
+	for m := range s.Overlapping(start, end) {
+		if m.Image != nil {
+			return true
+		}
+	}
+	return false
 }
 
 // HasFileCode reports whether a range overlaps a file's code, or what may be a copy of that.
@@ -114,7 +121,9 @@ func (s Space) HasFileCode(start, end uint64) bool {
 
 // With returns the space after an mmap, which replaces whatever it overlaps.
 func (s Space) With(m Mapping) Space {
-	return Space{join(s.root.below(m.Start), numbered(m), s.root.from(m.End))}
+	e := s.Edit()
+	e.Map(m)
+	return e.Freeze()
 }
 
 // SameAs reports whether two spaces are one value, without comparing their mappings.
@@ -123,7 +132,7 @@ func (s Space) SameAs(other Space) bool { return s == other }
 // Reread returns the space that /proc showed, in order of address, to a read that began at the given time. The
 // mappings of s that were made since then are newer, and stay.
 func (s Space) Reread(cache *images.Cache, listed []procmaps.Mapping, readFrom jit.Time) Space {
-	var sorted []*Mapping
+	sorted := make([]*Mapping, 0, len(listed))
 	var later []Mapping
 	for _, m := range listed {
 		mapped := NewMapping(cache, m, readFrom)
@@ -141,11 +150,11 @@ func (s Space) Reread(cache *images.Cache, listed []procmaps.Mapping, readFrom j
 			later = append(later, *recorded)
 		}
 	}
-	fresh := Space{treeOf(sorted)}
+	fresh := Editor{Space: Space{treeOf(sorted)}}
 	for _, m := range later {
-		fresh = fresh.With(m)
+		fresh.Map(m)
 	}
-	return fresh
+	return fresh.Freeze()
 }
 
 // At implements jit.Mappings.

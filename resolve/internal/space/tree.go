@@ -3,7 +3,7 @@ package space
 import "math/rand/v2"
 
 // node is a randomized binary search tree (Martínez and Roura) of mappings that do not overlap, by address. nil is the
-// empty one. A node never changes, so a new tree shares all but a path or two with the one that it was made from.
+// empty one. A frozen node never changes, so a new tree shares all but a path or two with the one that it was made from.
 type node struct {
 	*Mapping
 	left, right *node
@@ -11,8 +11,8 @@ type node struct {
 	newest      uint64 // the largest serial in the tree
 }
 
-func newNode(left *node, m *Mapping, right *node) *node {
-	n := &node{m, left, right, 1, 0, m.serial}
+func (n *node) set(left *node, m *Mapping, right *node) *node {
+	*n = node{m, left, right, 1, 0, m.serial}
 	if m.Image != nil {
 		n.files = 1
 	}
@@ -22,6 +22,14 @@ func newNode(left *node, m *Mapping, right *node) *node {
 		}
 	}
 	return n
+}
+
+// rebuild returns a node in the place of an old one: that itself, unless it is frozen.
+func (e *Editor) rebuild(old, left *node, m *Mapping, right *node) *node {
+	if old.newest <= e.frozen {
+		old = new(node)
+	}
+	return old.set(left, m, right)
 }
 
 func (n *node) len() int {
@@ -44,55 +52,46 @@ func treeOf(sorted []*Mapping) *node {
 		return nil
 	}
 	middle := len(sorted) / 2
-	return newNode(treeOf(sorted[:middle]), sorted[middle], treeOf(sorted[middle+1:]))
+	return new(node).set(treeOf(sorted[:middle]), sorted[middle], treeOf(sorted[middle+1:]))
 }
 
 // join puts a mapping between two trees. Each mapping is as likely as any other to be the root, so the depth stays
 // logarithmic in whatever order they come.
-func join(left *node, m *Mapping, right *node) *node {
+func (e *Editor) join(left *node, m *Mapping, right *node) *node {
 	switch root := rand.IntN(left.len() + 1 + right.len()); {
 	case root < left.len():
-		return newNode(left.left, left.Mapping, join(left.right, m, right))
+		return e.rebuild(left, left.left, left.Mapping, e.join(left.right, m, right))
 	case root > left.len():
-		return newNode(join(left, m, right.left), right.Mapping, right.right)
+		return e.rebuild(right, e.join(left, m, right.left), right.Mapping, right.right)
 	}
-	return newNode(left, m, right)
+	return new(node).set(left, m, right)
 }
 
-// below returns what is mapped under an address.
-func (n *node) below(end uint64) *node {
+// split returns what is mapped under a range, and what above it.
+func (e *Editor) split(n *node, start, end uint64) (below, above *node) {
 	switch {
 	case n == nil:
-		return nil
-	case n.Start >= end:
-		return n.left.below(end)
-	case n.End > end:
-		cut := *n.Mapping
-		cut.End = end
-		return newNode(n.left, &cut, nil)
-	}
-	if right := n.right.below(end); right != n.right {
-		return newNode(n.left, n.Mapping, right)
-	}
-	return n
-}
-
-// from returns what is mapped from an address on.
-func (n *node) from(start uint64) *node {
-	switch {
-	case n == nil:
-		return nil
+		return nil, nil
 	case n.End <= start:
-		return n.right.from(start)
-	case n.Start < start:
-		cut := *n.Mapping
-		cut.Start, cut.Offset = start, cut.Offset+start-cut.Start
-		return newNode(nil, &cut, n.right)
+		below, above = e.split(n.right, start, end)
+		return e.rebuild(n, n.left, n.Mapping, below), above
+	case n.Start >= end:
+		below, above = e.split(n.left, start, end)
+		return below, e.rebuild(n, above, n.Mapping, n.right)
 	}
-	if left := n.left.from(start); left != n.left {
-		return newNode(left, n.Mapping, n.right)
+	if cut := *n.Mapping; n.Start < start {
+		cut.End = start
+		below = new(node).set(n.left, new(cut), nil)
+	} else {
+		below, _ = e.split(n.left, start, end)
 	}
-	return n
+	if cut := *n.Mapping; n.End > end {
+		cut.Start, cut.Offset = end, cut.Offset+end-cut.Start
+		above = new(node).set(nil, new(cut), n.right)
+	} else {
+		_, above = e.split(n.right, start, end)
+	}
+	return below, above
 }
 
 // visit yields, by address, the mappings that overlap a range and have a serial above after. It returns false once yield has.

@@ -6,27 +6,33 @@ import (
 	"slices"
 )
 
-// RunBytes is how much a Sorter sorts in memory at a time.
-const RunBytes = 1 << 20
+// A Sorter sorts between these sizes in memory at a time.
+const minRunBytes, maxRunBytes = 256 << 10, 1 << 20
+
+// RunBytes returns that size, which follows the share.
+func (s *Store) RunBytes() int { return min(max(int(s.share.Load()/32), minRunBytes), maxRunBytes) }
 
 // Sorter sorts more items than fit in memory: it sorts them a run at a time, and merges the runs. It is for one goroutine.
 type Sorter[T any] struct {
 	set     *Set
 	compare func(a, b T) int
 	run     []T
+	runLen  int
 	runs    *Builder[T] // the full ones, one after another; nil until there is one
 }
 
 // NewSorter returns a sorter for the making of a set's arrays, which expects so many items. A failure shows in the set's Err.
 func NewSorter[T any](set *Set, expected int, compare func(a, b T) int) *Sorter[T] {
-	s := &Sorter[T]{set: set, compare: compare, run: make([]T, 0, min(expected, runItems[T]()))}
-	if expected > runItems[T]() {
+	runBytes := maxRunBytes
+	if set != nil {
+		runBytes = set.store.RunBytes()
+	}
+	s := &Sorter[T]{set: set, compare: compare, runLen: runBytes / sizeOf[T]()}
+	if s.run = make([]T, 0, min(expected, s.runLen)); expected > s.runLen {
 		s.runs = NewBuilder[T](set.Scratch(), expected)
 	}
 	return s
 }
-
-func runItems[T any]() int { return RunBytes / sizeOf[T]() }
 
 // Len returns the number of items so far.
 func (s *Sorter[T]) Len() int {
@@ -38,7 +44,7 @@ func (s *Sorter[T]) Len() int {
 
 // Add adds an item.
 func (s *Sorter[T]) Add(item T) {
-	if len(s.run) == runItems[T]() {
+	if len(s.run) == s.runLen {
 		if s.runs == nil {
 			s.runs = NewBuilder[T](s.set.Scratch(), 2*len(s.run))
 		}
@@ -62,8 +68,8 @@ func (s *Sorter[T]) Sorted() iter.Seq[T] {
 	if len(s.run) > 0 {
 		m.cursors = append(m.cursors, &cursor[T]{items: s.run})
 	}
-	for from := 0; from < runs.Len(); from += runItems[T]() {
-		c := &cursor[T]{runs: runs, next: from, end: from + runItems[T]()}
+	for from := 0; from < runs.Len(); from += s.runLen {
+		c := &cursor[T]{runs: runs, next: from, end: from + s.runLen}
 		c.refill()
 		m.cursors = append(m.cursors, c)
 	}

@@ -35,8 +35,8 @@ type item struct {
 
 func TestASortedIndexAgainstASlice(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	run := runItems[item]()
-	for _, room := range []int{0, 3 * RunBytes, 1 << 30} {
+	run := maxRunBytes / sizeOf[item]()
+	for _, room := range []int{0, 3 * maxRunBytes, 1 << 30} {
 		for _, count := range []int{0, 1, blockItems, run + 1, 2 * run} {
 			set := newTestStore(t, room).NewSet()
 			sorter := NewSorter(set, random.IntN(2*count+1), func(a, b item) int { return cmp.Compare(a.key, b.key) })

@@ -27,8 +27,6 @@ const (
 	waitTimeout = 2 * time.Second
 	// firstRoom is the memory for tables until SetRoom is called.
 	firstRoom = 64 << 20
-	// readBytes is about what a read takes beside the tables that it makes.
-	readBytes = 2 * spill.RunBytes
 )
 
 // Reader makes Tables. Copies of one file share theirs. Any goroutine may use it.
@@ -66,7 +64,7 @@ func (r *Reader) SetRoom(bytes int) { r.store.SetRoom(bytes) }
 func (r *Reader) SetShare(bytes int) { r.store.SetShare(bytes) }
 
 // Bytes returns the working memory of the reads that are under way.
-func (r *Reader) Bytes() int { return len(r.slots) * readBytes }
+func (r *Reader) Bytes() int { return len(r.slots) * 2 * r.store.RunBytes() }
 
 // Close closes the file of the tables that are on disk.
 func (r *Reader) Close() { r.store.Close() }

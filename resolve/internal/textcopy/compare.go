@@ -38,12 +38,11 @@ type suspect struct {
 // find returns nil if the memory is no copy, and an error if that cannot be told now.
 func (f *Finder) find(anon *space.Mapping, m elffile.Mapper) (*space.Original, error) {
 	thread := jit.PID(foreign.LivingThread(int(m.PID)))
-	all, err := procmaps.ReadAll(thread)
-	if err != nil || len(all) == 0 {
+	files, writable, err := surroundings(thread, anon)
+	if err != nil {
 		return nil, errors.Join(err, errExited)
 	}
-	writable := slices.ContainsFunc(all, func(r procmaps.Region) bool { return r.Writable && r.Start < anon.End && anon.Start < r.End })
-	for _, s := range append(neighbours(all, anon), program(thread)...) {
+	for _, s := range append(files, program(thread)...) {
 		if of, err := f.compareWith(s, anon, m, writable); of != nil || err != nil {
 			return of, err
 		}
@@ -51,17 +50,26 @@ func (f *Finder) find(anon *space.Mapping, m elffile.Mapper) (*space.Original, e
 	return nil, nil
 }
 
-// neighbours returns the nearest file on each side, since a file's other segments lie around its code.
-func neighbours(all []procmaps.Region, anon *space.Mapping) (found []suspect) {
-	files := slices.DeleteFunc(slices.Clone(all), func(r procmaps.Region) bool { return procmaps.IsAnonymous(procmaps.TrimDeleted(r.Path)) })
-	above := slices.IndexFunc(files, func(r procmaps.Region) bool { return r.Start >= anon.Start })
-	if above < 0 {
-		above = len(files)
+// surroundings returns the nearest file on each side, since a file's other segments lie around its code. It also reports
+// whether any of the memory can be written.
+func surroundings(pid jit.PID, anon *space.Mapping) (files []suspect, writable bool, err error) {
+	var below, above suspect
+	regions := 0
+	err = procmaps.Scan(pid, func(r procmaps.Region) {
+		regions++
+		writable = writable || r.Writable && r.Start < anon.End && anon.Start < r.End
+		switch {
+		case procmaps.IsAnonymous(procmaps.TrimDeleted(r.Path)):
+		case r.Start < anon.Start:
+			below.Mapping = r.Mapping
+		case above.Path == "":
+			above.Mapping = r.Mapping
+		}
+	})
+	if err == nil && regions == 0 {
+		err = errExited
 	}
-	for _, r := range files[max(above-1, 0):min(above+1, len(files))] {
-		found = append(found, suspect{Mapping: r.Mapping})
-	}
-	return found
+	return slices.DeleteFunc([]suspect{below, above}, func(s suspect) bool { return s.Path == "" }), writable, err
 }
 
 // program returns the process's main program, which may have replaced all its segments.

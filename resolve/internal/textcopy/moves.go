@@ -86,9 +86,23 @@ func (v *Moves) Over(file *space.Mapping, address uint64, at jit.Time) *space.Ma
 // Look compares a process's recorded mappings with its real ones. It blocks.
 func (v *Moves) Look(pid jit.PID, recorded space.Space) {
 	now := jit.Now()
-	listed, _ := procmaps.Read(jit.PID(foreign.LivingThread(int(pid)))) // nothing can be learnt of one that has exited
-	listed = slices.DeleteFunc(listed, func(m procmaps.Mapping) bool {
-		return m.Path == procmaps.VDSO || !procmaps.IsAnonymous(procmaps.TrimDeleted(m.Path))
+	v.mu.Lock()
+	sought := slices.Clone(v.made)
+	v.mu.Unlock()
+	var overFiles []procmaps.Mapping
+	var stayed []uint64
+	_ = procmaps.Scan(jit.PID(foreign.LivingThread(int(pid))), func(r procmaps.Region) { // nothing can be learnt of one that has exited
+		if !r.Executable || r.Path == procmaps.VDSO || !procmaps.IsAnonymous(procmaps.TrimDeleted(r.Path)) {
+			return
+		}
+		if recorded.HasFile(r.Start, r.End) {
+			overFiles = append(overFiles, r.Mapping)
+		}
+		for _, made := range sought {
+			if r.Start <= made.Start && made.Start < r.End {
+				stayed = append(stayed, made.Start)
+			}
+		}
 	})
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -99,7 +113,7 @@ func (v *Moves) Look(pid jit.PID, recorded space.Space) {
 	if earlier := v.moved.Load(); earlier != nil {
 		moved = *earlier
 	}
-	for _, m := range listed {
+	for _, m := range overFiles {
 		for old := range recorded.Overlapping(m.Start, m.End) {
 			if old.Image != nil && v.Over(old, max(old.Start, m.Start), now) == nil {
 				moved = moved.With(space.Mapping{Start: m.Start, End: m.End, Since: v.made[0].Since, Copy: new(space.Copy)})
@@ -109,7 +123,7 @@ func (v *Moves) Look(pid jit.PID, recorded space.Space) {
 		}
 	}
 	v.made = slices.DeleteFunc(v.made, func(made space.Mapping) bool {
-		return made.Since < now && !slices.ContainsFunc(listed, func(m procmaps.Mapping) bool { return m.Start <= made.Start && made.Start < m.End })
+		return made.Since < now && slices.Contains(sought, made) && !slices.Contains(stayed, made.Start)
 	})
 	v.dueAt.Store(0)
 	if v.looks++; len(v.made) > 0 && v.looks < maxLooks {
