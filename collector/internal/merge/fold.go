@@ -30,10 +30,26 @@ func Fold(t *store.Tables, step func(store.Time) store.Time, target int) (m *Mer
 	if m.addAll(t, target, func(row *store.Row) store.Row { return exact.Row(row, step(row.Time)) }) {
 		return m, false
 	}
+	return foldRare(t, step, target, 1), true
+}
+
+// Fold is that of the merger's tables, and ends its use. If it came from a fold, this goes on from where that ended.
+func (m *Merger) Fold(step func(store.Time) store.Time, target int) (_ *Merger, folded bool) {
+	t, rare := m.Tables, m.rare
+	*m = Merger{} // the indexes are of no more use
+	if rare == 0 {
+		return Fold(&t, step, target)
+	}
+	return foldRare(&t, step, max(target, MinTarget), rare), true
+}
+
+// foldRare searches upwards from least for the number of samples that keeps a stack whole.
+func foldRare(t *store.Tables, step func(store.Time) store.Time, target int, least uint64) (m *Merger) {
 	stacks, tasks := newStackFolder(t), newTaskFolder(t)
 	// attempt returns nil if the result is too large.
 	attempt := func(rare uint64, limit int) *Merger {
 		m := New()
+		m.rare = rare
 		source := m.From(t)
 		stackOf, taskOf := stacks.below(rare, source), tasks.below(rare, source)
 		if !m.addAll(t, limit, func(row *store.Row) store.Row {
@@ -43,14 +59,14 @@ func Fold(t *store.Tables, step func(store.Time) store.Time, target int) (m *Mer
 		}
 		return m
 	}
-	for rare := uint64(1); ; rare *= 4 {
+	for rare := least; ; rare *= 4 {
 		if rare/leafFavour/methodFavour > stacks.samples { // all is [other], so this is as small as the steps can be
-			return attempt(rare, math.MaxInt), true
+			return attempt(rare, math.MaxInt)
 		}
 		if m = attempt(rare, target); m == nil {
 			continue
 		}
-		for tooLow, tries := rare/4, 2; tries > 0 && rare-tooLow > 1 && Size(&m.Tables) < target*3/4; tries-- {
+		for tooLow, tries := rare/4, 2; tries > 0 && rare > least && rare-tooLow > 1 && Size(&m.Tables) < target*3/4; tries-- {
 			between := (tooLow + rare) / 2
 			if finer := attempt(between, target); finer != nil {
 				m, rare = finer, between
@@ -58,7 +74,7 @@ func Fold(t *store.Tables, step func(store.Time) store.Time, target int) (m *Mer
 				tooLow = between
 			}
 		}
-		return m, true
+		return m
 	}
 }
 
@@ -130,6 +146,6 @@ func (f *taskFolder) below(rare uint64, s *Source) func(store.TaskID) store.Task
 				task.Labels[l] = m.text(store.OtherName)
 			}
 		}
-		return s.tasks.set(old, intern(&m.Tables.Tasks, m.tasks, task))
+		return s.tasks.set(old, store.Intern(&m.Tables.Tasks, &m.tasks, task))
 	}
 }

@@ -17,18 +17,19 @@ type Merger struct {
 	// their sources together, and half the time to make.
 	Quick bool
 
-	texts     map[string]store.TextID
-	methods   map[store.MethodEntry]store.MethodID
-	functions map[store.FunctionEntry]store.FunctionID
+	texts     store.Index[store.TextID]
+	methods   store.Index[store.MethodID]
+	functions store.Index[store.FunctionID]
 	locations map[uint64]store.LocationID // by the hash of their content
-	branches  map[store.Node]store.NodeID // the nodes that do not come straight after their parents, as most do
-	stacks    map[store.NodeID]store.StackID
+	branches  store.Index[store.NodeID]   // the nodes that do not come straight after their parents, as most do
+	stacks    store.Index[store.StackID]  // by their nodes
 	processes map[store.ProcessKey]knownProcess
 	groups    map[store.ProcessEntry]store.ProcessID // of merged processes, with Merged at 0
-	tasks     map[store.Task]store.TaskID
-	rows      map[rowKey]*store.Row
+	tasks     store.Index[store.TaskID]
+	rows      store.Index[uint32] // positions in the history
 
 	sources uint64
+	rare    uint64 // a stack with fewer samples was folded on its way here; 0 unless it came from such a fold
 }
 
 type knownProcess struct {
@@ -36,47 +37,41 @@ type knownProcess struct {
 	version uint64 // of two entries, the one with the larger is the later
 }
 
-type rowKey struct {
-	time      store.Time
-	task      store.TaskID
-	stack     store.StackID
-	cpu       int32
-	truncated uint32 // no padding, so that the key is hashed in one piece
-}
-
 // New returns a merger with empty tables.
 func New() *Merger {
 	return &Merger{
-		texts: map[string]store.TextID{}, methods: map[store.MethodEntry]store.MethodID{},
-		functions: map[store.FunctionEntry]store.FunctionID{}, locations: map[uint64]store.LocationID{},
-		branches: map[store.Node]store.NodeID{}, stacks: map[store.NodeID]store.StackID{},
-		processes: map[store.ProcessKey]knownProcess{}, groups: map[store.ProcessEntry]store.ProcessID{},
-		tasks: map[store.Task]store.TaskID{}, rows: map[rowKey]*store.Row{},
+		locations: map[uint64]store.LocationID{}, processes: map[store.ProcessKey]knownProcess{}, groups: map[store.ProcessEntry]store.ProcessID{},
 	}
 }
 
 // Add adds a row of the merger's own ids to the history, or to the one there that differs only in its weight.
 func (m *Merger) Add(row store.Row) {
+	history := &m.Tables.History
 	if m.Quick {
-		m.Tables.History.Append(row)
+		history.Append(row)
 		return
 	}
-	key := rowKey{time: row.Time, task: row.Task, stack: row.Stack, cpu: row.CPU()}
-	if row.Truncated() {
-		key.truncated = 1
-	}
-	if known := m.rows[key]; known != nil && known.Count()+row.Count() <= store.MaxCount {
+	hash := hashRow(&row)
+	i, ok := m.rows.Find(hash, func(i uint32) bool {
+		known := history.At(int(i))
+		return known.Stack == row.Stack && known.Task == row.Task && known.Time == row.Time && known.CPU() == row.CPU() &&
+			known.Truncated() == row.Truncated() && known.Count()+row.Count() <= store.MaxCount
+	})
+	if ok {
+		known := history.At(int(i))
 		*known = store.NewRow(row.Time, row.Task, row.Stack, row.CPU(), known.Count()+row.Count(), known.Value+row.Value, row.Truncated())
 		return
 	}
-	history := &m.Tables.History
 	history.Append(row)
-	last := history.Chunks[len(history.Chunks)-1].Rows
-	m.rows[key] = &last[len(last)-1]
+	m.rows.Insert(hash, uint32(history.Len()-1), func(i uint32) uint32 { return hashRow(history.At(int(i))) })
+}
+
+func hashRow(row *store.Row) uint32 {
+	return uint32(store.Mix(store.Mix(uint64(row.Time), uint64(row.Task)<<32|uint64(row.Stack)), uint64(row.CPU())))
 }
 
 // Seal ends the changes to the rows so far.
-func (m *Merger) Seal() { clear(m.rows) }
+func (m *Merger) Seal() { m.rows = store.Index[uint32]{} }
 
 // Size is the memory that the entries of some tables take.
 func Size(t *store.Tables) int {
@@ -89,22 +84,8 @@ func sizeOf[ID ~uint32, T any](table *store.Table[ID, T]) int {
 	return table.Len() * int(unsafe.Sizeof(entry))
 }
 
-func intern[ID ~uint32, T comparable](table *store.Table[ID, T], index map[T]ID, entry T) ID {
-	id, ok := index[entry]
-	if !ok {
-		id = table.Append(entry)
-		index[entry] = id
-	}
-	return id
-}
-
 func (m *Merger) text(text string) store.TextID {
-	id, ok := m.texts[text]
-	if !ok {
-		id = m.Tables.Texts.Append(text)
-		m.texts[m.Tables.Texts.At(id)] = id // the caller's text would keep its whole block alive
-	}
-	return id
+	return store.InternText(&m.Tables.Texts, &m.texts, text)
 }
 
 func (m *Merger) location(l store.LocationEntry, frames []store.FrameEntry) store.LocationID {
@@ -145,7 +126,7 @@ func (m *Merger) appendLocation(l store.LocationEntry, frames []store.FrameEntry
 // other returns the location [other].
 func (m *Merger) other(tier store.Tier) store.LocationID {
 	name, none := m.text(store.OtherName), m.text("")
-	frame := store.FrameEntry{Method: intern(&m.Tables.Methods, m.methods, store.MethodEntry{Image: name, Name: name}), File: none}
+	frame := store.FrameEntry{Method: store.Intern(&m.Tables.Methods, &m.methods, store.MethodEntry{Image: name, Name: name}), File: none}
 	return m.location(store.LocationEntry{BuildID: none, Hint: none, Tier: tier, Detail: store.TierOnly}, []store.FrameEntry{frame})
 }
 
@@ -163,17 +144,19 @@ func (m *Merger) node(parent store.NodeID, location store.LocationID) store.Node
 	case *nodes.At(next) == node:
 		return next
 	}
-	return intern(nodes, m.branches, node)
+	return store.Intern(nodes, &m.branches, node)
 }
 
 func (m *Merger) stack(node store.NodeID) store.StackID {
+	stacks := &m.Tables.Stacks
 	if m.Quick {
-		return m.Tables.Stacks.Append(store.StackEntry{Node: node})
+		return stacks.Append(store.StackEntry{Node: node})
 	}
-	id, ok := m.stacks[node]
+	hashOf := func(node store.NodeID) uint32 { return uint32(store.Mix(store.Mix(0, uint64(node)), 0)) }
+	id, ok := m.stacks.Find(hashOf(node), func(id store.StackID) bool { return stacks.At(id).Node == node })
 	if !ok {
-		id = m.Tables.Stacks.Append(store.StackEntry{Node: node})
-		m.stacks[node] = id
+		id = stacks.Append(store.StackEntry{Node: node})
+		m.stacks.Insert(hashOf(node), id, func(id store.StackID) uint32 { return hashOf(stacks.At(id).Node) })
 	}
 	return id
 }
@@ -182,7 +165,11 @@ func (m *Merger) process(p store.ProcessEntry, version uint64) store.ProcessID {
 	table := &m.Tables.Processes
 	if merged := p.Merged; merged > 0 {
 		p.Merged = 0
-		id := intern(table, m.groups, p)
+		id, ok := m.groups[p]
+		if !ok {
+			id = table.Append(p)
+			m.groups[p] = id
+		}
 		table.At(id).Merged += merged // no snapshot shares these tables
 		return id
 	}

@@ -101,7 +101,7 @@ func (s *Source) Activity(row *store.Row, at store.Time, stack store.StackID) st
 				moved.Labels[l] = s.text(id)
 			}
 		}
-		owner = s.owners.set(row.Task, intern(&s.into.Tables.Tasks, s.into.tasks, moved))
+		owner = s.owners.set(row.Task, store.Intern(&s.into.Tables.Tasks, &s.into.tasks, moved))
 	}
 	return store.NewRow(at, owner, stack, store.NoCPU, row.Count(), row.Value, false)
 }
@@ -118,7 +118,7 @@ func (s *Source) method(old store.MethodID) store.MethodID {
 		return id
 	}
 	method := s.from.Methods.At(old)
-	return s.methods.set(old, intern(&s.into.Tables.Methods, s.into.methods, store.MethodEntry{Image: s.text(method.Image), Name: s.text(method.Name)}))
+	return s.methods.set(old, store.Intern(&s.into.Tables.Methods, &s.into.methods, store.MethodEntry{Image: s.text(method.Image), Name: s.text(method.Name)}))
 }
 
 func (s *Source) function(old store.FunctionRef) store.FunctionRef {
@@ -127,7 +127,7 @@ func (s *Source) function(old store.FunctionRef) store.FunctionRef {
 	}
 	function := *s.from.Functions.At(old.ID())
 	function.Signature, function.Symbol = s.text(function.Signature), s.text(function.Symbol)
-	return intern(&s.into.Tables.Functions, s.into.functions, function).Ref()
+	return store.Intern(&s.into.Tables.Functions, &s.into.functions, function).Ref()
 }
 
 func (s *Source) location(old store.LocationID) store.LocationID {
@@ -190,5 +190,5 @@ func (s *Source) task(old store.TaskID) store.TaskID {
 	for l, id := range task.Labels {
 		task.Labels[l] = s.text(id)
 	}
-	return s.tasks.set(old, intern(&s.into.Tables.Tasks, s.into.tasks, task))
+	return s.tasks.set(old, store.Intern(&s.into.Tables.Tasks, &s.into.tasks, task))
 }

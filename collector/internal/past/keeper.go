@@ -34,7 +34,7 @@ const (
 	upkeepFor   = 500 * time.Millisecond
 	upkeepEvery = 10 * time.Minute
 	// upkeepWait is how long at most it waits for reports to leave it memory.
-	upkeepWait = 10 * time.Second
+	upkeepWait = time.Minute
 
 	writePatience = 30 * time.Second
 	// flushPatience is how long a reader or a shutdown waits for the latest samples to be written.

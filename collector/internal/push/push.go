@@ -8,7 +8,6 @@ package push
 import (
 	"bytes"
 	"cmp"
-	"compress/gzip"
 	"context"
 	"crypto/tls"
 	"io"
@@ -18,6 +17,7 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+	"github.com/klauspost/compress/gzip"
 	"google.golang.org/protobuf/proto"
 )
 

@@ -18,12 +18,12 @@ func compact(m *marks) *Store {
 	texts := move(&m.texts, func(id TextID, _ []TextID) TextID { return s.text(old.Texts.At(id)) })
 	methods := move(&m.methods, func(id MethodID, _ []MethodID) MethodID {
 		method := old.Methods.At(id)
-		return intern(&next.Methods, &s.methods, MethodEntry{texts[method.Image], texts[method.Name]})
+		return Intern(&next.Methods, &s.methods, MethodEntry{texts[method.Image], texts[method.Name]})
 	})
 	functions := move(&m.functions, func(id FunctionID, _ []FunctionID) FunctionID {
 		function := *old.Functions.At(id)
 		function.Signature, function.Symbol = texts[function.Signature], texts[function.Symbol]
-		return intern(&next.Functions, &s.functions, function)
+		return Intern(&next.Functions, &s.functions, function)
 	})
 	locations := move(&m.locations, func(id LocationID, _ []LocationID) LocationID {
 		location, first := *old.Locations.At(id), FrameID(next.Frames.Len())

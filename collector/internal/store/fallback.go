@@ -21,7 +21,7 @@ func ownerTotalsOnly(old *Tables) *Store {
 	s := New()
 	next := &s.tables
 	none, other := s.text(""), s.text(OtherName)
-	frame := next.Frames.Append(FrameEntry{Method: intern(&next.Methods, &s.methods, MethodEntry{other, other}), File: none})
+	frame := next.Frames.Append(FrameEntry{Method: Intern(&next.Methods, &s.methods, MethodEntry{other, other}), File: none})
 	location := s.appendLocation(LocationEntry{BuildID: none, Hint: none, First: frame, Frames: 1, Tier: NoTier, Detail: TierOnly})
 	stack := appendIndexed(&next.Stacks, &s.stacks, StackEntry{Node: s.appendNode(Node{WholeRoot, location})})
 

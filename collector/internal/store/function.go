@@ -51,7 +51,7 @@ func (s *Store) function(info *FunctionInfo, frames []Frame, i int) FunctionRef 
 		return NoFunction
 	}
 	entry.Signature, entry.Symbol, entry.StartLine = s.text(rest), s.text(declared.Symbol), declared.StartLine
-	return intern(&s.tables.Functions, &s.functions, entry).Ref()
+	return Intern(&s.tables.Functions, &s.functions, entry).Ref()
 }
 
 // Offset returns where the physical function of a location starts, or 0 if that is not known.

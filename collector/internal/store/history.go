@@ -45,6 +45,9 @@ func (h *History) Append(row Row) {
 	h.len++
 }
 
+// At returns a row of a history that has only been appended to.
+func (h *History) At(i int) *Row { return &h.Chunks[i/chunkLen].Rows[i%chunkLen] }
+
 func (h *History) oldest() *Row { return &h.Chunks[0].Rows[0] }
 
 func (h *History) dropOldest() {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"hash/maphash"
 	"math/bits"
 	"slices"
 )
@@ -10,9 +11,9 @@ const (
 	indexEntryBytes = 8 // a slot of 4 bytes, in an index that is half full
 )
 
-// index finds a table's entries by hash, and holds nothing but their ids. Its shards grow one at a time, so that no
+// Index finds a table's entries by hash, and holds nothing but their ids. Its shards grow one at a time, so that no
 // single insert has to rehash a large table.
-type index[ID ~uint32] struct {
+type Index[ID ~uint32] struct {
 	shards [indexShards]indexShard[ID]
 	slots  int
 }
@@ -25,7 +26,8 @@ type indexShard[ID ~uint32] struct {
 	idMask ID
 }
 
-func (x *index[ID]) find(hash uint32, is func(ID) bool) (ID, bool) {
+// Find returns the id with a hash for which is holds.
+func (x *Index[ID]) Find(hash uint32, is func(ID) bool) (ID, bool) {
 	shard := &x.shards[hash%indexShards]
 	if len(shard.slots) == 0 {
 		return 0, false
@@ -39,7 +41,8 @@ func (x *index[ID]) find(hash uint32, is func(ID) bool) (ID, bool) {
 	return 0, false
 }
 
-func (x *index[ID]) insert(hash uint32, id ID, hashOf func(ID) uint32) {
+// Insert adds an id. hashOf gives the hash of an earlier one.
+func (x *Index[ID]) Insert(hash uint32, id ID, hashOf func(ID) uint32) {
 	shard := &x.shards[hash%indexShards]
 	if id >= shard.idMask {
 		shard.widen(id + 1)
@@ -69,7 +72,7 @@ func (s *indexShard[ID]) grow(hashOf func(ID) uint32) int {
 }
 
 // reserve sizes an empty index for n entries.
-func (x *index[ID]) reserve(n int) {
+func (x *Index[ID]) reserve(n int) {
 	if size := n * 2 / indexShards; size >= 8 {
 		for i := range x.shards {
 			x.shards[i].slots = make([]ID, size)
@@ -78,7 +81,7 @@ func (x *index[ID]) reserve(n int) {
 	}
 }
 
-func (x *index[ID]) bytes() int { return x.slots * 4 }
+func (x *Index[ID]) bytes() int { return x.slots * 4 }
 
 func (s *indexShard[ID]) home(hash uint32) int { return int(uint64(hash) * uint64(len(s.slots)) >> 32) }
 
@@ -117,16 +120,32 @@ type hashed interface {
 	hash() uint32
 }
 
-func intern[ID ~uint32, T hashed](table *Table[ID, T], x *index[ID], entry T) ID {
-	if id, ok := x.find(entry.hash(), func(id ID) bool { return *table.At(id) == entry }); ok {
+// Intern returns the id of an entry, which it adds unless the index has it.
+func Intern[ID ~uint32, T hashed](table *Table[ID, T], x *Index[ID], entry T) ID {
+	if id, ok := x.Find(entry.hash(), func(id ID) bool { return *table.At(id) == entry }); ok {
 		return id
 	}
 	return appendIndexed(table, x, entry)
 }
 
-func appendIndexed[ID ~uint32, T hashed](table *Table[ID, T], x *index[ID], entry T) ID {
+func appendIndexed[ID ~uint32, T hashed](table *Table[ID, T], x *Index[ID], entry T) ID {
 	id := table.Append(entry)
-	x.insert(entry.hash(), id, func(id ID) uint32 { return (*table.At(id)).hash() })
+	x.Insert(entry.hash(), id, func(id ID) uint32 { return (*table.At(id)).hash() })
+	return id
+}
+
+// textSeed differs in each process, so no profiled program can choose names that collide.
+var textSeed = maphash.MakeSeed()
+
+// InternText is Intern for a text.
+func InternText(texts *Texts, x *Index[TextID], text string) TextID {
+	hashOf := func(text string) uint32 { return uint32(maphash.String(textSeed, text)) }
+	hash := hashOf(text)
+	id, ok := x.Find(hash, func(id TextID) bool { return texts.At(id) == text })
+	if !ok {
+		id = texts.Append(text)
+		x.Insert(hash, id, func(id TextID) uint32 { return hashOf(texts.At(id)) })
+	}
 	return id
 }
 

@@ -11,7 +11,7 @@ func (g *Gauge) AddReadings(to *Store, periods []Period, wallOffset int64) {
 	}
 	var (
 		held  Table[TotalID, Row]
-		byKey index[TotalID]
+		byKey Index[TotalID]
 	)
 	for row := range g.alive {
 		addTotal(&held, &byKey, row)

@@ -10,7 +10,7 @@ import (
 // copy: it appends the coarser entries that it needs, and leaves the rest for compact to drop.
 type shrinker struct {
 	Tables
-	tasks       index[TaskID] // only those made here
+	tasks       Index[TaskID] // only those made here
 	none, other TextID
 	otherMethod MethodID
 	groups      map[group]ProcessID
@@ -67,7 +67,7 @@ func (s *shrinker) keepNewestHistory(limit int) *marks {
 func (s *shrinker) regroup(rows *Table[TotalID, Row], change func(*Task, *StackID)) Table[TotalID, Row] {
 	var (
 		result Table[TotalID, Row]
-		byKey  index[TotalID]
+		byKey  Index[TotalID]
 		task   Task
 		row    Row
 	)
@@ -76,7 +76,7 @@ func (s *shrinker) regroup(rows *Table[TotalID, Row], change func(*Task, *StackI
 		row = *rows.At(id)
 		task = *s.Tasks.At(row.Task)
 		change(&task, &row.Stack)
-		row.Task = intern(&s.Tasks, &s.tasks, task)
+		row.Task = Intern(&s.Tasks, &s.tasks, task)
 		addTotal(&result, &byKey, row)
 	}
 	return result

@@ -37,7 +37,7 @@ func (s *Store) stack(stack Stack, truncated bool, tid int32) StackID {
 	s.keys = keys
 	keyHash, last := hashWord(hash), s.last.of(tid)
 	outer, inner := last.keepShared(root, keys)
-	id, ok := s.stacks.find(keyHash, func(id StackID) bool {
+	id, ok := s.stacks.Find(keyHash, func(id StackID) bool {
 		entry := s.tables.Stacks.At(id)
 		return entry.keyHash == keyHash && s.hasKeys(entry.Node, inner, outer)
 	})
@@ -84,7 +84,7 @@ func (s *Store) findChild(parent NodeID, key Key) (NodeID, bool) {
 		return 0, false
 	}
 	wanted := Node{parent, location}
-	return s.nodes.find(wanted.hash(), func(id NodeID) bool { return *nodes.At(id) == wanted })
+	return s.nodes.Find(wanted.hash(), func(id NodeID) bool { return *nodes.At(id) == wanted })
 }
 
 func (s *Store) appendNode(node Node) NodeID {
@@ -112,7 +112,7 @@ func (s *Store) hasKeys(id NodeID, keys []Key, outer NodeID) bool {
 }
 
 func (s *Store) findLocation(key Key) (LocationID, bool) {
-	return s.locations.find(hashWord(uint64(key)), func(id LocationID) bool { return s.tables.Locations.At(id).key == key })
+	return s.locations.Find(hashWord(uint64(key)), func(id LocationID) bool { return s.tables.Locations.At(id).key == key })
 }
 
 func (s *Store) appendLocation(entry LocationEntry) LocationID {
@@ -122,7 +122,7 @@ func (s *Store) appendLocation(entry LocationEntry) LocationID {
 		if entry.key < unknownStack.Key(0) {
 			s.largestKey = max(s.largestKey, entry.key)
 		}
-		s.locations.insert(hashWord(uint64(entry.key)), id, func(id LocationID) uint32 { return hashWord(uint64(table.At(id).key)) })
+		s.locations.Insert(hashWord(uint64(entry.key)), id, func(id LocationID) uint32 { return hashWord(uint64(table.At(id).key)) })
 	}
 	return id
 }
@@ -141,7 +141,7 @@ func (s *Store) locationEntry(key Key, l Location) LocationEntry {
 		if i >= MaxInline-1 && i < len(frames)-1 {
 			continue // the physical function is always kept
 		}
-		method := intern(&s.tables.Methods, &s.methods, MethodEntry{image, s.text(frame.Method)})
+		method := Intern(&s.tables.Methods, &s.methods, MethodEntry{image, s.text(frame.Method)})
 		s.tables.Frames.Append(FrameEntry{method, s.text(frame.File), frame.Line, s.function(l.Function, frames, i)})
 	}
 	return entry

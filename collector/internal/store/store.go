@@ -1,7 +1,6 @@
 package store
 
 import (
-	"hash/maphash"
 	"math"
 	"unsafe"
 
@@ -13,18 +12,17 @@ const outsideProcess ProcessKey = math.MaxUint64
 // Store is the samples of one counter. Its methods are for one goroutine.
 type Store struct {
 	tables Tables
-	seed   maphash.Seed
 
-	texts     index[TextID]
-	methods   index[MethodID]
-	functions index[FunctionID]
-	locations index[LocationID] // by Key
-	nodes     index[NodeID]
-	stacks    index[StackID]   // by the keys of all frames
-	processes index[ProcessID] // by ProcessKey
-	pids      index[ProcessID] // one holder of each PID
-	tasks     index[TaskID]
-	totals    index[TotalID]
+	texts     Index[TextID]
+	methods   Index[MethodID]
+	functions Index[FunctionID]
+	locations Index[LocationID] // by Key
+	nodes     Index[NodeID]
+	stacks    Index[StackID]   // by the keys of all frames
+	processes Index[ProcessID] // by ProcessKey
+	pids      Index[ProcessID] // one holder of each PID
+	tasks     Index[TaskID]
+	totals    Index[TotalID]
 
 	keys       []Key // scratch
 	last       lastStacks
@@ -37,7 +35,7 @@ type Store struct {
 }
 
 // New returns an empty store.
-func New() *Store { return &Store{seed: maphash.MakeSeed()} }
+func New() *Store { return new(Store) }
 
 // Add records a sample. It allocates nothing for a stack and thread seen before, except a chunk now and then.
 // Times need only be roughly in order.
@@ -105,23 +103,14 @@ func (s *Store) Snapshot(m Moment) *Snapshot {
 }
 
 func (s *Store) text(text string) TextID {
-	text = text[:min(len(text), MaxTextBytes)]
-	hash := s.hashText(text)
-	id, ok := s.texts.find(hash, func(id TextID) bool { return s.tables.Texts.At(id) == text })
-	if !ok {
-		id = s.tables.Texts.Append(text)
-		s.texts.insert(hash, id, func(id TextID) uint32 { return s.hashText(s.tables.Texts.At(id)) })
-	}
-	return id
+	return InternText(&s.tables.Texts, &s.texts, text[:min(len(text), MaxTextBytes)])
 }
-
-func (s *Store) hashText(text string) uint32 { return uint32(maphash.String(s.seed, text)) }
 
 func (s *Store) task(task Task) TaskID { return s.internTask(&task) }
 
 // internTask is intern without copies of the task. Go passes an array through memory, which is slow for every sample.
 func (s *Store) internTask(task *Task) TaskID {
-	if id, ok := s.tasks.find(hashTask(task), func(id TaskID) bool { return *s.tables.Tasks.At(id) == *task }); ok {
+	if id, ok := s.tasks.Find(hashTask(task), func(id TaskID) bool { return *s.tables.Tasks.At(id) == *task }); ok {
 		return id
 	}
 	return appendIndexed(&s.tables.Tasks, &s.tasks, *task)
@@ -138,11 +127,11 @@ func (s *Store) process(p *Process) ProcessID {
 }
 
 func (s *Store) findProcess(key ProcessKey) (ProcessID, bool) {
-	return s.processes.find(hashWord(uint64(key)), func(id ProcessID) bool { return s.tables.Processes.At(id).Key == key })
+	return s.processes.Find(hashWord(uint64(key)), func(id ProcessID) bool { return s.tables.Processes.At(id).Key == key })
 }
 
 func (s *Store) knowsPID(pid int32) bool {
-	_, ok := s.pids.find(hashWord(uint64(pid)), func(id ProcessID) bool { return s.tables.Processes.At(id).PID == pid })
+	_, ok := s.pids.Find(hashWord(uint64(pid)), func(id ProcessID) bool { return s.tables.Processes.At(id).PID == pid })
 	return ok
 }
 
@@ -152,9 +141,9 @@ func (s *Store) appendProcess(entry ProcessEntry) ProcessID {
 	if entry.Merged > 0 {
 		return id
 	}
-	s.processes.insert(hashWord(uint64(entry.Key)), id, func(id ProcessID) uint32 { return hashWord(uint64(table.At(id).Key)) })
+	s.processes.Insert(hashWord(uint64(entry.Key)), id, func(id ProcessID) uint32 { return hashWord(uint64(table.At(id).Key)) })
 	if !s.knowsPID(entry.PID) {
-		s.pids.insert(hashWord(uint64(entry.PID)), id, func(id ProcessID) uint32 { return hashWord(uint64(table.At(id).PID)) })
+		s.pids.Insert(hashWord(uint64(entry.PID)), id, func(id ProcessID) uint32 { return hashWord(uint64(table.At(id).PID)) })
 	}
 	s.rebuilding.noteProcess(id)
 	return id

@@ -8,6 +8,7 @@ type Tail struct {
 	store         *Store
 	taken, marked int // rows at the start of the history
 	folded        int // rows that have left it
+	takenAt       int // the store's bytes at the last Take
 }
 
 // Tail returns a tail that starts at the oldest row of the history.
@@ -25,8 +26,15 @@ func (t *Tail) Take() *Tables {
 		return nil
 	}
 	rows := t.store.between(t.taken, t.marked)
-	t.taken = t.marked
+	t.taken, t.takenAt = t.marked, t.store.sampleBytes()
 	return rows
+}
+
+// AtRisk reports whether the store has grown so much since the last Take that a rebuild might not keep all those rows.
+func (t *Tail) AtRisk(budget int) bool {
+	bytes := t.store.sampleBytes()
+	t.takenAt = min(t.takenAt, bytes) // a rebuild has shrunk it
+	return t.taken < t.store.tables.History.Len() && bytes-t.takenAt > max(budget, MinBudget)/6
 }
 
 // Position returns the number of rows that have been handed out.

@@ -89,16 +89,16 @@ func (s *Store) foldOldest() {
 	addTotal(&s.tables.Totals, &s.totals, row)
 }
 
-func addTotal(totals *Table[TotalID, Row], x *index[TotalID], row Row) {
+func addTotal(totals *Table[TotalID, Row], x *Index[TotalID], row Row) {
 	hash := hashWord(pair(row.Task, row.Stack))
-	id, ok := x.find(hash, func(id TotalID) bool {
+	id, ok := x.Find(hash, func(id TotalID) bool {
 		total := totals.At(id)
 		return total.Task == row.Task && total.Stack == row.Stack && total.Truncated() == row.Truncated() &&
 			total.Count()+row.Count() <= MaxCount
 	})
 	if !ok {
 		id = totals.Append(NewRow(row.Time, row.Task, row.Stack, NoCPU, row.Count(), row.Value, row.Truncated()))
-		x.insert(hash, id, func(id TotalID) uint32 { return hashWord(pair(totals.At(id).Task, totals.At(id).Stack)) })
+		x.Insert(hash, id, func(id TotalID) uint32 { return hashWord(pair(totals.At(id).Task, totals.At(id).Stack)) })
 		return
 	}
 	total := totals.edit(id)

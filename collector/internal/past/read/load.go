@@ -1,6 +1,7 @@
 package read
 
 import (
+	"cmp"
 	"math"
 	"time"
 
@@ -40,12 +41,8 @@ func (p *Past) Load(series file.Series, w Window, budget int, lease *memory.Leas
 	defer p.loading.Unlock()
 	w.Period = widen(w.Period, time.Second)
 	return again(func() (*Loaded, error) {
-		groups, err := file.List(p.disk, series, false)
-		if err != nil {
-			return nil, err
-		}
 		for planner := newPlanner(p.disk, w); ; {
-			chosen, err := planner.choose(groups, budget)
+			chosen, err := planner.plan(series, budget)
 			if err != nil {
 				return nil, err
 			}
@@ -70,7 +67,7 @@ func (p *Past) Load(series file.Series, w Window, budget int, lease *memory.Leas
 			for name, why := range planner.unreadable {
 				p.remember(name, why)
 			}
-			return l.finish(chosen, groups)
+			return l.finish(chosen), nil
 		}
 	})
 }
@@ -107,6 +104,10 @@ func (l *loader) addAll(files []*file.Opened) (failed *file.Opened, err error) {
 		tables, err := read()
 		if err != nil {
 			return o, err
+		}
+		// After this file, a fold might not fit any more.
+		if sofar := merge.FoldBytes(&l.merger.Tables); sofar > l.working*2/3 && sofar+merge.FoldBytes(tables) > l.working {
+			l.fold()
 		}
 		if l.add(o, tables); merge.Size(&l.merger.Tables) > l.budget || merge.FoldBytes(&l.merger.Tables) > l.working {
 			l.fold()
@@ -173,11 +174,11 @@ func (l *loader) fold() {
 		}
 	}
 	var folded bool
-	l.merger, folded = merge.Fold(&l.merger.Tables, l.timeOf, min(l.budget, merge.Size(&l.merger.Tables))/2)
+	l.merger, folded = l.merger.Fold(l.timeOf, min(l.budget, merge.Size(&l.merger.Tables))/2)
 	l.Folded, l.Reduced = l.Folded || folded, true
 }
 
-func (l *loader) finish(chosen *plan, groups []file.Group) (*Loaded, error) {
+func (l *loader) finish(chosen *plan) *Loaded {
 	l.Tables, l.Runs = l.merger.Tables, file.JoinRuns(l.Runs)
 	if l.ByTime && l.step > time.Second {
 		l.Coarse = append(l.Coarse, store.CoarsePeriod{Period: l.span, Step: l.step})
@@ -185,23 +186,6 @@ func (l *loader) finish(chosen *plan, groups []file.Group) (*Loaded, error) {
 	for _, f := range chosen.gaps {
 		l.Gaps = append(l.Gaps, Gap{periodOf(f), f.Path(), l.unreadable[f.Name]})
 	}
-	read := map[file.Name]bool{}
-	for _, o := range chosen.files {
-		read[o.Name] = true
-	}
-	for _, g := range groups {
-		l.Reduced = l.Reduced || g.Hours != nil && read[g.Hours.Name] && g.HasAllParts()
-		for _, p := range g.Parts {
-			l.Reduced = l.Reduced || p.Minutes != nil && read[p.Minutes.Name] && p.Seconds != nil
-		}
-	}
-	for i := len(groups) - 1; i >= 0 && l.Head == nil; i-- {
-		if o, err := l.reader.Open(groups[i].Coarsest().Name); err == nil {
-			l.Head = o.Head
-		} else if !file.IsUnreadable(err) {
-			return nil, err
-		}
-	}
-	result := l.Loaded // without the merger's indexes
-	return &result, nil
+	l.Reduced, l.Head = l.Reduced || chosen.reduced, cmp.Or(l.Head, chosen.latest)
+	return new(l.Loaded) // without the merger's indexes
 }

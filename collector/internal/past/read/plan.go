@@ -1,6 +1,7 @@
 package read
 
 import (
+	"maps"
 	"time"
 
 	"github.com/proffs/proffs/collector/internal/past/file"
@@ -31,6 +32,40 @@ type plan struct {
 	files []*file.Opened
 	gaps  []*file.File
 	bytes int
+
+	reduced bool       // finer files are kept than some of these
+	latest  *file.Head // of the series, if there are no files to read
+}
+
+// plan lists a series, and chooses. The list may be long, so it is not kept.
+func (p *planner) plan(series file.Series, budget int) (*plan, error) {
+	groups, err := file.List(p.reader.Disk, series, false)
+	if err != nil {
+		return nil, err
+	}
+	chosen, err := p.choose(groups, budget)
+	if err != nil {
+		return nil, err
+	}
+	read := map[file.Name]bool{}
+	for _, o := range chosen.files {
+		read[o.Name] = true
+	}
+	for _, g := range groups {
+		chosen.reduced = chosen.reduced || g.Hours != nil && read[g.Hours.Name] && g.HasAllParts()
+		for _, part := range g.Parts {
+			chosen.reduced = chosen.reduced || part.Minutes != nil && read[part.Minutes.Name] && part.Seconds != nil
+		}
+	}
+	maps.DeleteFunc(p.opened, func(name file.Name, _ *file.Opened) bool { return !read[name] })
+	for i := len(groups) - 1; i >= 0 && len(chosen.files) == 0 && chosen.latest == nil; i-- {
+		if o, err := p.reader.Open(groups[i].Coarsest().Name); err == nil {
+			chosen.latest = o.Head
+		} else if !file.IsUnreadable(err) {
+			return nil, err
+		}
+	}
+	return chosen, nil
 }
 
 // choose returns the finest plan whose tables take at most so many bytes, or else the coarsest.

@@ -94,7 +94,7 @@ func (u *upkeep) makeHours(parts []file.Part) (n int, err error) {
 		if h.head != nil && !h.head.SameClock(o.Head) {
 			break
 		}
-		h.add(o.Head, samples, activity, u.Limits.partBytes())
+		h.add(o.Head, samples, activity, u.Limits)
 	}
 	if h.head == nil {
 		return n, errNothingLeft
@@ -119,7 +119,7 @@ func (u *upkeep) readPart(f *file.File) (o *file.Opened, samples, activity *stor
 	return o, samples, activity, err
 }
 
-func (h *hour) add(head *file.Head, samples, activity *store.Tables, memory int) {
+func (h *hour) add(head *file.Head, samples, activity *store.Tables, limits Limits) {
 	if h.head == nil {
 		h.head = head
 	} else {
@@ -131,8 +131,9 @@ func (h *hour) add(head *file.Head, samples, activity *store.Tables, memory int)
 		h.samples.Add(source.Row(row, step(row.Time)))
 	}
 	copyActivity(h.activity, activity, h.head.Stepper(time.Minute))
-	if limit := max(memory, 2*hourBytes); merge.Size(&h.samples.Tables) > limit {
-		h.fold(limit / 2)
+	size, limit := merge.Size(&h.samples.Tables), max(limits.partBytes(), 2*hourBytes)
+	if size > limit || size > hourBytes && merge.FoldBytes(&h.samples.Tables) > limits.UpkeepBytes() {
+		h.fold(min(size, limit) / 2)
 	} else if merge.Size(&h.activity.Tables) > limit {
 		h.activity, _ = merge.Fold(&h.activity.Tables, h.head.Stepper(time.Minute), limit/2)
 	}
@@ -140,6 +141,6 @@ func (h *hour) add(head *file.Head, samples, activity *store.Tables, memory int)
 
 func (h *hour) fold(target int) {
 	var folded bool
-	h.samples, folded = merge.Fold(&h.samples.Tables, h.head.Stepper(time.Hour), target)
+	h.samples, folded = h.samples.Fold(h.head.Stepper(time.Hour), target)
 	h.head.Folded = h.head.Folded || folded
 }

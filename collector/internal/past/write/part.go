@@ -1,7 +1,6 @@
 package write
 
 import (
-	"math"
 	"time"
 
 	"github.com/proffs/proffs/collector/internal/engine"
@@ -57,10 +56,10 @@ func (p *part) follow(next engine.Rows) {
 	p.frozen, p.live, p.stale, p.largestKey = p.merger.Tables.History.Len(), next, false, 0
 }
 
-// add takes a round, or as much of it as brings the part to a size. It returns the rest, or nil.
-func (p *part) add(r *engine.Round, limit int) (rest *engine.Round) {
+// add takes a round, or as much of it as fills the part. It returns the rest, or nil.
+func (p *part) add(r *engine.Round, fills func(*store.Tables) bool) (rest *engine.Round) {
 	taken := *r
-	if rows := p.copyRows(&r.Tables, r.History.Len(), limit); rows < r.History.Len() {
+	if rows := p.copyRows(&r.Tables, r.History.Len(), fills); rows < r.History.Len() {
 		taken, rest = split(*r, rows)
 	}
 	r = &taken
@@ -96,11 +95,11 @@ func split(first engine.Round, rows int) (_ engine.Round, rest *engine.Round) {
 	return first, rest
 }
 
-// copyRows copies so many of the first rows, but none after the one that brings the part to a size. It returns their number.
-func (p *part) copyRows(from *store.Tables, rows, limit int) (copied int) {
+// copyRows copies so many of the first rows, but none after the one that fills the part, if fills is set. It returns their number.
+func (p *part) copyRows(from *store.Tables, rows int, fills func(*store.Tables) bool) (copied int) {
 	source, second := p.merger.From(from), p.head.Stepper(time.Second)
 	for row := range from.History.From(0) {
-		if copied == rows || copied > 0 && p.size() >= limit {
+		if copied == rows || copied > 0 && fills != nil && fills(&p.merger.Tables) {
 			break
 		}
 		p.merger.Add(source.Row(row, second(row.Time)))
@@ -124,9 +123,9 @@ func (p *part) retake(take func(engine.Rows) *store.Tables) bool {
 	old := p.merger
 	p.merger, p.journal = newMerger(), nil
 	if p.frozen > 0 {
-		p.copyRows(&old.Tables, p.frozen, math.MaxInt)
+		p.copyRows(&old.Tables, p.frozen, nil)
 		p.frozen = p.merger.Tables.History.Len()
 	}
-	p.copyRows(live, live.History.Len(), math.MaxInt)
+	p.copyRows(live, live.History.Len(), nil)
 	return true
 }

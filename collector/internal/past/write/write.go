@@ -41,8 +41,11 @@ func (l Limits) partBytes() int { return int(min(l.Memory/64, l.RetainBytes/4, 4
 func (l Limits) unwrittenBytes() int { return int(min(l.Memory/16, l.RetainBytes/2, 8<<20)) }
 
 // UpkeepBytes estimates what Upkeep takes, which is to fold a part.
-func (l Limits) UpkeepBytes() int {
-	return merge.FoldFactor * l.partBytes()
+func (l Limits) UpkeepBytes() int { return min(merge.FoldFactor*l.partBytes(), int(l.Memory/12)) }
+
+// fills reports whether a part with these tables is to be closed. Deep stacks take the most to fold.
+func (l Limits) fills(t *store.Tables) bool {
+	return merge.Size(t) >= l.partBytes() || merge.FoldBytes(t) >= l.UpkeepBytes()
 }
 
 // partSpan is the most time that a part has, so that its rows are still in the live history when their names come.
@@ -120,7 +123,7 @@ func (w *Writer) add(series file.Series, r *engine.Round) (rest *engine.Round) {
 		}
 		p.follow(r.Rows)
 	}
-	if rest = p.add(r, w.Limits.partBytes()); r.End >= p.deadline || p.size() >= w.Limits.partBytes() {
+	if rest = p.add(r, w.Limits.fills); r.End >= p.deadline || w.Limits.fills(&p.merger.Tables) {
 		w.close(p)
 	}
 	return rest
@@ -136,7 +139,7 @@ func (w *Writer) openParts() []*part {
 func (w *Writer) close(p *part) {
 	delete(w.open, p.series)
 	// Even with no new names, that has the processes as they are now. A part that has filled is young, and dear to take again.
-	if p.stale || p.size() < w.Limits.partBytes() {
+	if p.stale || !w.Limits.fills(&p.merger.Tables) {
 		p.retake(w.Retake)
 	}
 	w.unwritten = append(w.unwritten, p)
