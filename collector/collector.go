@@ -19,6 +19,7 @@ import (
 	"github.com/proffs/proffs/collector/internal/event"
 	"github.com/proffs/proffs/collector/internal/export"
 	"github.com/proffs/proffs/collector/internal/lifecycle"
+	budget "github.com/proffs/proffs/collector/internal/memory"
 	"github.com/proffs/proffs/collector/internal/option"
 	"github.com/proffs/proffs/collector/internal/past"
 	"github.com/proffs/proffs/collector/internal/perf"
@@ -40,7 +41,8 @@ type Config struct {
 	SessionDir string
 	Log        *slog.Logger // nil logs nothing
 	Version    string       // recorded in sessions
-	// OwnsProcess lets the collector set Go's memory limit, so that the memory setting holds for the whole process.
+	// OwnsProcess lets the collector set Go's memory limit, so that the memory setting holds for the whole process. It then
+	// also keeps within the hard limit of the process's cgroup.
 	OwnsProcess bool
 }
 
@@ -72,9 +74,13 @@ func Open(config Config) (*Collector, error) {
 		return nil, err
 	}
 	hierarchy, kernel := cgroups.Find(), bpf.NewKernel()
+	var allowedMemory func() int64
+	if config.OwnsProcess {
+		allowedMemory = budget.Allowed
+	}
 	e := engine.New(engine.Config{
 		Settings: settings, DebugDirs: config.DebugDirs, Hierarchy: hierarchy, Log: config.Log, Capturer: kernel.Walkers,
-		SharedBytes: kernel.Bytes,
+		SharedBytes: kernel.Bytes, AllowedMemory: allowedMemory,
 	})
 	e.Pool().SetCache(c.sessions.dir.TrimCache)
 	c.engine = engine.Sync{Engine: e}

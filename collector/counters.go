@@ -59,15 +59,14 @@ type Definition struct {
 // Counters lists the counters: the default first, then by name.
 func (c *Collector) Counters() []Definition {
 	var list []Definition
-	for _, k := range c.engine.All() {
-		state := k.State()
-		options := state.Definition.Options
+	for _, k := range c.engine.List() {
+		options := k.Definition.Options
 		live := slices.DeleteFunc(slices.Clone(options.PIDs), procs.IsFree)
 		if len(live) > 0 {
 			options.PIDs = live
 		}
 		list = append(list, Definition{
-			Name: k.Name, Event: state.Definition.Event.Name, Options: options.Words(), Running: state.Running, Spent: len(options.PIDs) > len(live),
+			Name: k.Name, Event: k.Definition.Event.Name, Options: options.Words(), Running: k.Running, Spent: len(options.PIDs) > len(live),
 		})
 	}
 	return list

@@ -20,7 +20,7 @@ func (c *Collector) SetSettings(assignments []string) error {
 }
 
 // Settings returns the present settings.
-func (c *Collector) Settings() []Field { return status.Fields(c.engine.Settings().Assignments()) }
+func (c *Collector) Settings() []Field { return status.Fields(c.engine.Given().Assignments()) }
 
-// Memory returns the memory setting in bytes.
+// Memory returns the memory setting in bytes, or as much of it as the cgroup of a process that the collector owns has room for.
 func (c *Collector) Memory() int64 { return c.engine.Settings().Memory }

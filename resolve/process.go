@@ -24,6 +24,7 @@ type Process struct {
 	view         lookup.View // kept here so that Resolve allocates nothing
 	worker       *worker.Worker
 	sampled      bool
+	exited       bool
 	released     bool
 	remapped     bool // it is in Resolver.remapped
 	namesThreads bool
@@ -86,8 +87,10 @@ func (p *Process) Map(m Mapping, at Time) {
 }
 
 func (p *Process) count(bytes int) {
-	p.resolver.processBytes += bytes - p.counted
-	p.counted = bytes
+	if !p.exited { // a record may come after the exit of a process that was taken for gone
+		p.resolver.processBytes += bytes - p.counted
+		p.counted = bytes
+	}
 }
 
 // SetOwner says which user will see the process's samples, so that they get no name from a file that is closed to that
@@ -170,13 +173,16 @@ func (p *Process) Refresh() (finished func() bool) {
 }
 
 // Exit says that the process has exited or exec'd. Its files are closed once its waiting samples are done.
-func (p *Process) Exit() { p.resolver.queue.Exit(p.worker, p.space.Freeze()) }
+func (p *Process) Exit() {
+	p.count(-processBytes)
+	p.exited = true
+	p.resolver.queue.Exit(p.worker, p.space.Freeze())
+}
 
 // Release drops the mappings of a process that has exited, once no more of its samples can come.
 //
 // Deprecated: plumbing between proffs's own packages.
 func (p *Process) Release() {
-	p.resolver.processBytes -= p.counted + processBytes
 	p.space, p.view, p.released = space.Editor{}, lookup.View{}, true
 }
 

@@ -53,7 +53,7 @@ type Resolver struct {
 	runtimes *generated.Runtimes
 	queue    *worker.Queue
 
-	processBytes int        // of those that have not been released
+	processBytes int        // of those that have not exited
 	remapped     []*Process // their runtimes have yet to hear of new mappings
 }
 
@@ -137,15 +137,21 @@ func (r *Resolver) Tidy(nativeBudget, jitBudget int) int {
 	return fixed + r.images.Evict(now, max(nativeBudget-fixed, nativeBudget/2)) + r.runtimes.Budget.Used() + r.processBytes
 }
 
-// SetShare says what Tidy's nativeBudget is when memory is not short. That bounds what would be lost for good if it were
-// refused: waiting samples, scans of DWARF, and tables that cannot move to disk.
+// SetShare says what each of Tidy's budgets is when memory is not short. That bounds what would be lost for good if it were
+// refused: waiting samples, scans of DWARF, and tables and names that cannot be read again.
 //
 // Deprecated: plumbing between proffs's own packages.
 func (r *Resolver) SetShare(bytes int) {
 	r.queue.SetLimit(bytes)
+	r.runtimes.Budget.SetShare(bytes)
 	r.refiner.SetShare(bytes)
 	r.images.SetShare(bytes)
 }
+
+// Rest moves large tables to disk, from where they serve an idle machine as well.
+//
+// Deprecated: plumbing between proffs's own packages.
+func (r *Resolver) Rest() { r.images.SpillLarge() }
 
 // ReadKernelNames returns once they have been read, so that no sample has to wait for them. It may be called from any
 // goroutine.

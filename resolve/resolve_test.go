@@ -89,18 +89,37 @@ func TestMappingsAreCountedOnceUntilTheirProcessExits(t *testing.T) {
 	for i := range uint64(2 * count) {
 		mapAt(parent, i%count)
 	}
-	each := (held() - before) / count
+	each := (held() - before - processBytes) / count
 	if each < 100 || each > 400 {
 		t.Errorf("a mapping counts for %d bytes", each)
 	}
 	child := parent.Fork(2, 2)
-	if mapAt(child, count); held() != before+(count+1)*each {
+	if mapAt(child, count); held() != before+2*processBytes+(count+1)*each {
 		t.Errorf("with one more in a child they take %d bytes, at %d each", held()-before, each)
 	}
 	child.Exit()
 	parent.Exit()
 	if mapAt(child, count+1); held() != before {
 		t.Errorf("%d bytes are left", held()-before)
+	}
+}
+
+func TestAReleasedProcessKeepsNoMappings(t *testing.T) {
+	r := New(Config{})
+	defer r.Close()
+	p := r.NewProcess(PID(os.Getpid()), 0)
+	p.Map(Mapping{Start: 0x1000, End: 0x2000, Path: "//anon"}, 1) // which starts a runtime's worker
+	mapping := weak.Make(p.space.Find(0x1000))
+	p.Exit()
+	p.Release()
+	for deadline := time.Now().Add(time.Minute); mapping.Value() != nil; time.Sleep(time.Millisecond) {
+		r.Deliver()
+		if runtime.GC(); time.Now().After(deadline) {
+			t.Fatal("it is still held")
+		}
+	}
+	if !p.HasRuntime() || p.Refresh() != nil {
+		t.Error("it has no runtime, or one that is still read")
 	}
 }
 

@@ -36,7 +36,7 @@ spec:
             privileged: true
           resources:
             requests: {cpu: 50m, memory: 256Mi}
-            # Twice the setting memory.
+            # At least 1.25 times the setting memory.
             limits: {memory: 512Mi}
           volumeMounts:
             # The mount is a level down, so that one left by a crash cannot keep the pod from starting.

@@ -54,14 +54,14 @@ func (k *Counter) Open(def sampler.Definition) (sampler.Sampler, error) {
 
 // Add makes it one of the engine's, with no samples, in place of any other of its name. That one has no sampler.
 func (k *Counter) Add() {
-	k.engine.Do(func() {
+	k.engine.change(func() {
 		k.engine.counters[k.Name] = k
 		k.beginRecording()
 	})
 }
 
 // Remove takes it out of the engine. It has no sampler.
-func (k *Counter) Remove() { k.engine.Do(func() { delete(k.engine.counters, k.Name) }) }
+func (k *Counter) Remove() { k.engine.change(func() { delete(k.engine.counters, k.Name) }) }
 
 // State is what commands need to know of a counter.
 type State struct {
@@ -82,7 +82,7 @@ func (k *Counter) State() State {
 
 // Define sets the definition, and the filter for its option image=.
 func (k *Counter) Define(def sampler.Definition, images ingest.ImageFilter) {
-	k.engine.Do(func() {
+	k.engine.change(func() {
 		k.def = def
 		k.sink.Images, k.sink.Depth, k.sink.Interval = images, int(def.Effective().Depth), def.Interval()
 	})
@@ -110,7 +110,7 @@ func (k *Counter) Detach() (s sampler.Sampler, err error) {
 // Start starts the attached sampler.
 func (k *Counter) Start() {
 	var s sampler.Sampler
-	k.engine.Do(func() {
+	k.engine.change(func() {
 		if r := k.sink.Recording; r.IsGauge() && r.Ran() { // it has missed the frees since it stopped
 			k.haltedAt = 0
 			k.beginRecording()
@@ -154,7 +154,7 @@ func (k *Counter) giveUp(reason string) {
 
 // FinishStop is the second half, for when those samples have been stored.
 func (k *Counter) FinishStop() {
-	k.engine.Do(func() {
+	k.engine.change(func() {
 		r := k.sink.Recording
 		r.StoppedAt, r.WallOffset = max(k.haltedAt, r.Since), k.engine.pipeline.Clock.Offset() // a reset may have come between
 		k.running, k.haltedAt = false, 0

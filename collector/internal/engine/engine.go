@@ -9,6 +9,7 @@ package engine
 
 import (
 	"cmp"
+	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
@@ -40,18 +41,22 @@ type Config struct {
 	Capturer  jit.Capturer // may be nil
 	// SharedBytes, if set, tells the kernel's memory that is no one counter's. It must not block.
 	SharedBytes func() int
+	// AllowedMemory, if set, bounds the setting memory. It is asked again whenever settings are given.
+	AllowedMemory func() int64
 }
 
 // Engine is a set of counters, and the reading of their records.
 type Engine struct {
-	alarm     atomic.Pointer[pace.Alarm]      // nil until a Loop has started
-	published atomic.Pointer[option.Settings] // a copy of settings
-	pool      memory.Pool
+	alarm           atomic.Pointer[pace.Alarm]      // nil until a Loop has started
+	given, settings atomic.Pointer[option.Settings] // the second has the memory that is allowed
+	listed          atomic.Pointer[[]Listed]
+	pool            memory.Pool
 
-	sharedBytes func() int
+	sharedBytes   func() int
+	allowedMemory func() int64
+	log           *slog.Logger
 
 	mu            sync.Mutex // guards the rest, and every Counter, Subscription and attached sampler
-	settings      option.Settings
 	counters      map[string]*Counter
 	subscriptions []*Subscription
 	pipeline      *ingest.Pipeline
@@ -64,10 +69,13 @@ type Engine struct {
 // New returns an engine with no counters. Without a Loop, it drains only through a Sync.
 func New(config Config) *Engine {
 	log := newNonBlockingLog(config.Log)
-	e := &Engine{sharedBytes: config.SharedBytes, counters: map[string]*Counter{}, guard: guard.Limited{Log: log}}
+	e := &Engine{
+		sharedBytes: config.SharedBytes, allowedMemory: config.AllowedMemory, log: log, counters: map[string]*Counter{}, guard: guard.Limited{Log: log},
+	}
 	e.pipeline = ingest.New(ingest.Config{
 		DebugDirs: config.DebugDirs, Log: log, Hierarchy: config.Hierarchy, Capturer: config.Capturer, Recordings: e.recordings,
 	})
+	e.listed.Store(new([]Listed))
 	e.SetSettings(config.Settings)
 	return e
 }
@@ -95,17 +103,49 @@ func (e *Engine) Wake() {
 	}
 }
 
-// Settings returns the present settings. It takes no lock, so that it never waits for a drain.
-func (e *Engine) Settings() option.Settings { return *e.published.Load() }
+// Given returns the settings as they were given.
+func (e *Engine) Given() option.Settings { return *e.given.Load() }
 
-// SetSettings replaces them.
-func (e *Engine) SetSettings(settings option.Settings) {
+// Settings returns those in force. It takes no lock, so that it never waits for a drain.
+func (e *Engine) Settings() option.Settings { return *e.settings.Load() }
+
+// SetSettings replaces them. It is for one goroutine at a time, and takes the lock only to change jit.
+func (e *Engine) SetSettings(given option.Settings) {
+	settings := given
+	if e.allowedMemory != nil {
+		settings.Memory = min(given.Memory, max(e.allowedMemory(), option.LeastMemory))
+	}
+	wasGiven, old := e.given.Swap(&given), e.settings.Swap(&settings)
+	if settings.Memory < given.Memory && (old == nil || old.Memory != settings.Memory || wasGiven.Memory != given.Memory) {
+		e.log.Warn(fmt.Sprintf("proffs keeps to memory=%dM, as its cgroup has no room for %dM; raise the service's MemoryMax= or the container's "+
+			"limit to %dM, and then set memory= again", settings.Memory>>20, given.Memory>>20, (given.Memory*5/4+1<<20-1)>>20))
+	}
+	e.pool.SetSetting(int(settings.Memory))
+	if old == nil || old.JIT != settings.JIT {
+		e.Do(func() { e.pipeline.Resolver.SetJIT(settings.JIT == option.On) })
+	}
+}
+
+// Listed is a counter as the latest command left it.
+type Listed struct {
+	Name       string
+	Definition sampler.Definition
+	Running    bool
+}
+
+// List returns the counters in the order of All. It takes no lock, so that ctl answers however long a drain takes.
+func (e *Engine) List() []Listed { return *e.listed.Load() }
+
+// change is Do for work that may change what List returns.
+func (e *Engine) change(work func()) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.settings = settings
-	e.published.Store(&settings)
-	e.pool.SetSetting(int(settings.Memory))
-	e.pipeline.Resolver.SetJIT(settings.JIT == option.On)
+	work()
+	var list []Listed
+	for _, k := range e.all() {
+		list = append(list, Listed{k.Name, k.def, k.running})
+	}
+	e.listed.Store(&list)
 }
 
 // BufferBytes is the memory that the counters' samplers hold in the kernel: rings and BPF maps.

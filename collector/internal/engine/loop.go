@@ -14,6 +14,8 @@ const (
 	sweepPause        = 10 * time.Second
 	// nameTimeout is how long a sample may wait for its names at the most.
 	nameTimeout = 20 * time.Second
+	// restAfter is how long the machine must have been idle before large tables move to disk.
+	restAfter = 10 * time.Second
 )
 
 // Loop drains an engine in the background, and keeps it within its memory.
@@ -22,10 +24,10 @@ type Loop struct {
 	ownsProcess bool
 	done        chan struct{}
 
-	pacer           pace.Pacer
-	heap            memory.Heap
-	keptAt, sweptAt time.Time
-	keptFor         int64 // the setting memory at keptAt
+	pacer                   pace.Pacer
+	heap                    memory.Heap
+	keptAt, sweptAt, busyAt time.Time
+	keptFor                 int64 // the setting memory at keptAt
 }
 
 // NewLoop returns a loop that has not been started. With ownsProcess, it also sets Go's memory limit.
@@ -76,8 +78,8 @@ func (l *Loop) Iterate() (sleep time.Duration) {
 func (l *Loop) finishDrain(now time.Time) (sleep time.Duration) {
 	e, p := l.engine, l.engine.pipeline
 	p.Deliver()
-	if now.Sub(l.keptAt) >= housekeepingPause || l.keptFor != e.settings.Memory {
-		l.keptFor = e.settings.Memory
+	if now.Sub(l.keptAt) >= housekeepingPause || l.keptFor != e.Settings().Memory {
+		l.keptFor = e.Settings().Memory
 		l.housekeep(now)
 	}
 	l.adoptRebuilds()
@@ -99,31 +101,39 @@ func (l *Loop) housekeep(now time.Time) {
 			c.recording.TakeReading(p.Applied, p.Clock.Offset())
 		}
 	}
-	l.keepWithinMemory()
-	if l.pacer.HasBeenIdle(now) && p.Activity.IsIdle() && l.ownsProcess {
-		l.heap.Release(now)
+	names := l.keepWithinMemory()
+	if !l.pacer.HasBeenIdle(now) || !p.Activity.IsIdle() || l.busyAt.IsZero() {
+		l.busyAt = now
+	} else if l.ownsProcess {
+		if now.Sub(l.busyAt) >= restAfter {
+			p.Resolver.Rest()
+		}
+		l.heap.Release(now, names)
 	}
 }
 
-func (l *Loop) keepWithinMemory() {
+// keepWithinMemory returns the bytes of the names.
+func (l *Loop) keepWithinMemory() (names int) {
 	e, p := l.engine, l.engine.pipeline
-	budget := memory.NewBudget(int(e.settings.Memory), e.bufferBytes(), e.pool.Pinned())
+	budget := memory.NewBudget(int(e.Settings().Memory), e.bufferBytes(), e.pool.Pinned())
 	excess := 0
 	if l.ownsProcess {
 		excess = l.heap.Limit(budget.Heap)
 	}
-	p.Resolver.SetShare(budget.Symbols(0))
-	names := p.Resolver.Tidy(budget.Symbols(excess), budget.JITNames()) + p.Processes.Forget(p.Applied, budget.ExitedJITs())
+	short := excess + e.pool.Overdraft()
+	p.Resolver.SetShare(budget.Names(0))
+	names = p.Resolver.Tidy(budget.Names(short), budget.Names(short/2)) + p.Processes.Forget(p.Applied, budget.ExitedJITs())
 	counters := e.all()
 	sizes := make([]int, len(counters))
 	for i, k := range counters {
 		sizes[i] = k.sink.Recording.Bytes()
 	}
-	e.pool.SetOthers(int(e.settings.Memory) - budget.Pool(names, sizes) + excess)
+	e.pool.SetOthers(int(e.Settings().Memory)-budget.Pool(names, sizes), excess)
 	for i, share := range budget.Stores(names, sizes) {
 		counters[i].budget = share
 		counters[i].trim()
 	}
+	return names
 }
 
 // adoptRebuilds does not wait for the next housekeeping, since a store exists twice until its rebuild is adopted.
@@ -150,5 +160,5 @@ func (k *Counter) trim() {
 	for _, s := range e.subscriptions {
 		trim = s.protect(r, trim)
 	}
-	trim(end - perf.Time(e.settings.History))
+	trim(end - perf.Time(e.Settings().History))
 }

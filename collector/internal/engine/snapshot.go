@@ -50,7 +50,7 @@ func (k *Counter) snapshot() (Snapshot, error) {
 		Name: k.Name, Driver: k.Driver, Definition: k.def, Capture: k.capture,
 		Running: k.running, StopReason: k.stopReason, Ran: r.Ran(), Stored: r.Stored, Taken: r.Taken, Threshold: r.Threshold(), OwnHeaps: r.OwnHeaps(), Stats: stats,
 	}
-	moment := store.Moment{Since: r.Since, End: r.StoppedAt, WallOffset: r.WallOffset, Inline: e.settings.Inline == option.On}
+	moment := store.Moment{Since: r.Since, End: r.StoppedAt, WallOffset: r.WallOffset, Inline: e.Settings().Inline == option.On}
 	if k.running {
 		moment.End, moment.WallOffset, s.Problems = perf.Now(), e.pipeline.Clock.Offset(), k.sampler.Info().Problems
 	}

@@ -11,8 +11,9 @@ import (
 	"github.com/proffs/proffs/jit"
 )
 
-// maxEvicted bounds the batches that wait for a subscriber, since each may hold a store's old tables.
-const maxEvicted = 8
+// The batches that wait for a subscriber each hold a store's old tables. So there are at most maxEvicted, and no more are added
+// once they have the setting memory divided by evictedDivisor.
+const maxEvicted, evictedDivisor = 8, 16
 
 // Subscription hands each row of the chosen counters to a reader, once. It costs a sample nothing on its way to the
 // store, since it follows the store's own history by position. The engine never waits for the reader.
@@ -96,18 +97,30 @@ func (s *Subscription) protect(r *ingest.Recording, trim func(before perf.Time))
 	}
 	c := s.cursors[i]
 	return func(before perf.Time) {
-		rows := c.tail.Guard(r.SamplesBudget(c.counter.budget), func(oldestUnread perf.Time) { trim(min(before, oldestUnread)) })
+		budget := r.SamplesBudget(c.counter.budget)
+		rows := c.tail.Guard(budget, func(oldestUnread perf.Time) { trim(min(before, oldestUnread)) })
 		if rows == nil {
+			if c.tail.AtRisk(budget) {
+				s.hurry()
+			}
 			return
 		}
 		c.marked = s.engine.pipeline.Applied
-		if batch := c.batch(rows); len(s.evicted) < maxEvicted {
+		if batch := c.batch(rows); s.canEvict() {
 			s.evicted = append(s.evicted, batch)
 		} else {
 			s.dropped += rows.History.Samples()
 		}
 		s.hurry()
 	}
+}
+
+func (s *Subscription) canEvict() bool {
+	bytes := 0
+	for i := range s.evicted {
+		bytes += s.evicted[i].Bytes()
+	}
+	return len(s.evicted) < maxEvicted && bytes < int(s.engine.Settings().Memory/evictedDivisor)
 }
 
 // TakeEvicted returns the rows that have been set aside, and the number of samples that were dropped instead.
@@ -184,7 +197,7 @@ func (c *cursor) advance() store.Moment {
 	e, period := c.counter.engine, store.Period{From: c.from, To: max(c.from, c.marked)}
 	c.from = period.To
 	return store.Moment{
-		Since: period.From, End: period.To, WallOffset: e.pipeline.Clock.Offset(), Inline: e.settings.Inline == option.On,
+		Since: period.From, End: period.To, WallOffset: e.pipeline.Clock.Offset(), Inline: e.Settings().Inline == option.On,
 		Runs: c.recording.Runs(period),
 	}
 }

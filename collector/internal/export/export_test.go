@@ -83,7 +83,7 @@ func TestExportCountsWhatItHasNoTimeToEncode(t *testing.T) {
 		t.Errorf("no cause in %s", status)
 	}
 	x.sender.Close(time.Minute)
-	if got := x.sender.Status(); got.Sent != 8*rowsEach || got.Sent+got.Dropped != trims*rowsEach || got.Queued != 0 {
-		t.Errorf("of %d samples, of which 8 batches may wait, the account is %+v", trims*rowsEach, got)
+	if got := x.sender.Status(); got.Sent != 2*rowsEach || got.Sent+got.Dropped != trims*rowsEach || got.Queued != 0 {
+		t.Errorf("of %d samples, of which a sixteenth of the memory has room for two batches, the account is %+v", trims*rowsEach, got)
 	}
 }

@@ -236,7 +236,7 @@ func (c *Commands) SetSettings(assignments []string) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	e := c.do.sync
-	old := e.Settings()
+	old := e.Given()
 	settings, err := old.With(assignments)
 	if err != nil {
 		return err

@@ -24,35 +24,36 @@ func NewBudget(setting, buffers, pinned int) Budget {
 	return Budget{heap, max(heap-runtimeBytes-pinned, 4<<20)}
 }
 
-// Symbols is for the tables of native images. Since they can be read again, they make up for the heap's excess over its limit,
-// if that is more than a passing one.
-func (b Budget) Symbols(excess int) int {
+// Names is for the tables of native images, and as much again for the names of all live runtimes. Since those can be read
+// again, they make up for the bytes by which memory is short.
+func (b Budget) Names(short int) int {
 	const least = 2 << 20
-	return max(b.room/4-max(excess-b.room/4, 0), min(b.room/4, least))
+	return max(b.room/4-short, min(b.room/4, least))
 }
-
-// JITNames is for the names of all live runtimes.
-func (b Budget) JITNames() int { return b.room / 4 }
 
 // ExitedJITs is for what jit/PID shows of processes that have exited.
 func (b Budget) ExitedJITs() int { return b.room / 16 }
 
-// Pool returns what names and stores of the given sizes leave. It allows for the copy of a store that is being rebuilt.
+// Pool returns what names and stores of the given sizes leave. It allows for the copy of a store that is being rebuilt,
+// and for the garbage and the partly used pages that work leaves.
 func (b Budget) Pool(names int, sizes []int) int {
-	left := b.room - names
+	left := b.room - b.room/6 - names
 	for _, size := range sizes {
 		left -= size + size/2
 	}
 	return left
 }
 
+// storesShare is only two fifths, since a store that is being rebuilt exists twice, and readers and the garbage collector need
+// room too.
+func storesShare(room int) int { return room * 2 / 5 }
+
 // Stores returns a budget for each store of the given sizes, when the three shares above hold so many bytes.
 //
-// Together they get only two fifths of the rest, since a store that is being rebuilt exists twice, and readers and the
-// garbage collector need room too. Each gets an equal share, and a part of what the small ones leave of theirs.
+// Each gets an equal share, and a part of what the small ones leave of theirs.
 func (b Budget) Stores(names int, sizes []int) []int {
 	room := b.room - min(names, b.room*3/4)
-	total := max(room-slackBytes, room/2) * 2 / 5
+	total := storesShare(max(room-slackBytes, room/2))
 	budgets := make([]int, len(sizes))
 	for i := range sizes {
 		share, spare, large := total/len(sizes), 0, 1

@@ -12,7 +12,7 @@ const (
 	// spareBytes of garbage are not worth a collection.
 	spareBytes = 2 << 20
 	// leastGarbageBytes may build up between two collections, however short memory is.
-	leastGarbageBytes = 5 << 20
+	leastGarbageBytes = 4 << 20
 	// The pause doubles after each release, up to Go's own pause between the collections of an idle program.
 	firstReleasePause, lastReleasePause = 2 * time.Second, 2 * time.Minute
 )
@@ -21,6 +21,7 @@ const (
 type Heap struct {
 	releaseAfter time.Time
 	releasePause time.Duration
+	mostNames    int // since the last release
 
 	mu            sync.Mutex // guards the rest
 	wanted, limit int64      // as given to Limit, and as last given to Go
@@ -58,16 +59,19 @@ func (h *Heap) adjust() {
 	size := func(i int) int64 { return int64(sizes[i].Value.Uint64()) }
 	// The limit covers stacks, Go's own bookkeeping and the unused parts of pages too.
 	live, overhead := size(0), size(1)-size(2)-size(3)-size(4)
-	limit := max(h.wanted, (live+overhead+max(live/8, leastGarbageBytes))&^(1<<20-1))
+	limit := max(h.wanted, (live+overhead+max(live/16, leastGarbageBytes))&^(1<<20-1))
 	if limit != h.limit { // even asking for the limit stops the world
 		h.limit = limit
 		debug.SetMemoryLimit(limit)
 	}
 }
 
-// Release gives an idle daemon's garbage back to the system. Go would keep as much of it as there is live data.
-func (h *Heap) Release(now time.Time) {
-	if now.Before(h.releaseAfter) {
+// Release gives an idle daemon's garbage back to the system. Go would keep as much of it as there is live data. What names
+// have shrunk by is garbage too, though no collection has shown that yet.
+func (h *Heap) Release(now time.Time, names int) {
+	h.mostNames = max(h.mostNames, names)
+	shrunk := h.mostNames-names > spareBytes
+	if now.Before(h.releaseAfter) && !shrunk {
 		return
 	}
 	sizes := []metrics.Sample{
@@ -75,7 +79,8 @@ func (h *Heap) Release(now time.Time) {
 	}
 	metrics.Read(sizes)
 	live, held := sizes[0].Value.Uint64(), sizes[1].Value.Uint64()+sizes[2].Value.Uint64()
-	if held > live+max(live/4, spareBytes) {
+	if shrunk || held > live+max(live/4, spareBytes) {
+		h.mostNames = names
 		h.releasePause = min(max(2*h.releasePause, firstReleasePause), lastReleasePause)
 		h.releaseAfter = now.Add(h.releasePause)
 		go debug.FreeOSMemory()

@@ -14,8 +14,9 @@ const (
 	// leaseTimeout is how long work waits for its memory.
 	leaseTimeout = 30 * time.Second
 	// leaseTerm is how long work may keep others waiting, as it would for ever on a disk that hangs. Its memory then counts
-	// as held.
-	leaseTerm = 10 * time.Second
+	// as held. The term goes on while the heap is over its limit by more than bearableExcess.
+	leaseTerm      = 10 * time.Second
+	bearableExcess = 8 << 20
 )
 
 // Pool is the memory that rings, names and stores leave: for reports, sessions, the past, saves and the export. It only
@@ -24,6 +25,7 @@ type Pool struct {
 	mu              sync.Mutex // guards the rest, and every Lease
 	setting, others int        // the pool is their difference
 	pinned, held    int
+	excess          int // of the heap over its limit
 	lent, taken     int // to all work in progress; the part of that which is not an estimate
 	waiting         []*Lease
 	trimCache       func(limit int)
@@ -37,7 +39,7 @@ func (p *Pool) change(change func()) {
 		close(p.waiting[0].admitted)
 		p.waiting = slices.Delete(p.waiting, 0, 1)
 	}
-	trim, spare := p.trimCache, max(p.most()-p.lent, 0)+p.taken // what is taken is the cache's, and in use
+	trim, spare := p.trimCache, max(p.setting-p.others-p.held-p.lent, 0)+p.taken // what is taken is the cache's, and in use
 	p.mu.Unlock()
 	if trim != nil {
 		trim(spare)
@@ -50,8 +52,17 @@ func (p *Pool) most() int { return max(p.setting-p.others-p.held, p.setting/8) }
 // SetSetting gives the setting memory.
 func (p *Pool) SetSetting(bytes int) { p.change(func() { p.setting = bytes }) }
 
-// SetOthers says how much of the setting is not the pool's.
-func (p *Pool) SetOthers(bytes int) { p.change(func() { p.others = bytes }) }
+// SetOthers says how much of the setting is not the pool's, and by how much the heap is over its limit.
+func (p *Pool) SetOthers(bytes, excess int) {
+	p.change(func() { p.others, p.excess = bytes+excess, excess })
+}
+
+// Overdraft returns what the files that are being read take beyond the pool. Others must make room for that.
+func (p *Pool) Overdraft() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return max(p.taken-p.most(), 0)
+}
 
 // SetCache lets a cache have what nothing else needs. trim is told the limit after each change, and must not block.
 func (p *Pool) SetCache(trim func(limit int)) { p.change(func() { p.trimCache = trim }) }
@@ -133,13 +144,13 @@ func (p *Pool) Run(ctx context.Context, work func(*Lease) error) error {
 
 // Lease is the memory of one piece of work, for one goroutine. A nil Lease has no limit.
 type Lease struct {
-	pool                *Pool
-	lent, wanted, taken int
-	files               map[File]int // the parts of taken
-	short               bool
-	admitted            chan struct{}
-	term                *time.Timer // runs from when memory is first lent
-	overdue             bool        // the term has ended, so lent is part of the pool's held
+	pool         *Pool
+	lent, wanted int
+	files        map[File]int // what each has taken
+	short        bool
+	admitted     chan struct{}
+	term         *time.Timer // runs from when memory is first lent
+	overdue      bool        // the term has ended, so lent is part of the pool's held
 }
 
 // File identifies what is read into memory.
@@ -168,7 +179,7 @@ func Take(l *Lease, file File, bytes int) (err error) {
 	}
 	p := l.pool
 	p.change(func() {
-		if limit := p.setting * 2 / 5; bytes > limit {
+		if limit := storesShare(p.setting); bytes > limit {
 			err = refusal.New(refusal.NoResources, "it needs more than the %d MiB that memory=%dM leaves for it", limit>>20, p.setting>>20)
 			return
 		}
@@ -177,7 +188,7 @@ func Take(l *Lease, file File, bytes int) (err error) {
 		}
 		more := max(bytes-l.files[file], 0)
 		l.files[file] += more
-		l.taken, p.taken = l.taken+more, p.taken+more
+		p.taken += more
 		if l.add(more); l.short {
 			err = ErrShort
 		}
@@ -235,7 +246,11 @@ func (l *Lease) lend(bytes int) {
 	var term *time.Timer
 	term = time.AfterFunc(leaseTerm, func() {
 		p.change(func() {
-			if l.term == term {
+			switch {
+			case l.term != term:
+			case p.excess > bearableExcess:
+				term.Reset(time.Second)
+			default:
 				l.overdue, p.lent, p.held = true, p.lent-l.lent, p.held+l.lent
 			}
 		})
@@ -249,8 +264,10 @@ func (l *Lease) release() {
 	if l.term != nil {
 		l.term.Stop()
 	}
-	p.taken -= l.taken
-	l.taken, l.files, l.term, l.overdue = 0, nil, nil, false
+	for _, taken := range l.files {
+		p.taken -= taken
+	}
+	l.files, l.term, l.overdue = nil, nil, false
 	p.waiting = slices.DeleteFunc(p.waiting, func(other *Lease) bool { return other == l })
 }
 

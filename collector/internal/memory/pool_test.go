@@ -17,7 +17,7 @@ import (
 func poolOf(setting, size int) *Pool {
 	p := new(Pool)
 	p.SetSetting(setting)
-	p.SetOthers(setting - size)
+	p.SetOthers(setting-size, 0)
 	return p
 }
 
@@ -109,6 +109,20 @@ func TestWorkThatHangsKeepsOthersWaitingOnlyOnce(t *testing.T) {
 	})
 }
 
+func TestSlowWorkKeepsOthersWaitingWhileTheHeapIsFarOverItsLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const short = 2*leaseTerm + time.Millisecond
+		p, began := poolOf(400, 100), time.Now()
+		_, release := p.Reserve(90, time.Second)
+		defer release()
+		p.SetOthers(300, 2*bearableExcess)
+		time.AfterFunc(short, func() { p.SetOthers(300, 0) })
+		if err := p.Run(t.Context(), expecting(20)); err != nil || time.Since(began) < short || time.Since(began) > short+time.Second {
+			t.Errorf("after %v: %v", time.Since(began), err)
+		}
+	})
+}
+
 func TestAReservationWaitsItsTurnButNotForEver(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p, began := poolOf(400, 100), time.Now()
@@ -151,7 +165,7 @@ func TestEachFileHasItsOwnLimitAndCountsOnce(t *testing.T) {
 	p.Hold(25)
 	err := p.Run(t.Context(), func(l *Lease) error {
 		err := errors.Join(Take(l, first, 10), Take(l, first, 40), Take(l, second, 40), Take(l, first, 40))
-		if p.taken != 80 {
+		if p.taken != 80 || p.Overdraft() != 80-100/8 {
 			t.Errorf("%d bytes are taken", p.taken)
 		}
 		return err

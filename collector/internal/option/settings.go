@@ -9,6 +9,9 @@ import (
 	"github.com/xhit/go-str2duration/v2"
 )
 
+// LeastMemory is the smallest value of the setting memory.
+const LeastMemory = 32 << 20
+
 // Settings is the daemon's settings.
 type Settings struct {
 	JIT, Inline  Switch
@@ -56,7 +59,7 @@ func settingsTable() table[Settings] {
 		field(Usage{"jit", "jit=on|off", "read runtimes' memory and files, to name JIT code"}, func(o *s) *Switch { return &o.JIT }, onOff()),
 		field(Usage{"inline", "inline=on|off", "show inlined functions as frames"}, func(o *s) *Switch { return &o.Inline }, onOff()),
 		field(Usage{"history", "history=1h", "how long samples keep their time"}, func(o *s) *time.Duration { return &o.History }, duration(time.Second)),
-		field(Usage{"memory", "memory=256M", "the daemon's memory"}, func(o *s) *int64 { return &o.Memory }, size(32<<20, 1<<40)),
+		field(Usage{"memory", "memory=256M", "the daemon's memory"}, func(o *s) *int64 { return &o.Memory }, size(LeastMemory, 1<<40)),
 		field(Usage{"disk", "disk=1G", "the room for sessions"}, func(o *s) *int64 { return &o.Disk }, size(1<<10, 1<<44)),
 		field(Usage{"retain", "retain=7d", "how long past/ keeps samples; 0 keeps none"}, func(o *s) *Retention { return &o.Retain }, retention()),
 		field(Usage{"retain-bytes", "retain-bytes=1G", "the room for past/"}, func(o *s) *int64 { return &o.RetainBytes }, size(1<<20, 1<<44)),

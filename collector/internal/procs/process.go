@@ -22,6 +22,7 @@ type Process struct {
 	mappingsKnownAt Time
 
 	threadsChangedAt Time // by the latest record of a start or an exit
+	goneAt           Time // when its PID was first seen to be free
 
 	sampled     bool
 	reading     bool

@@ -146,6 +146,7 @@ func (t *Table) ask(p *Process, at Time) {
 // Forget drops the processes that ended long enough before the given time. It keeps the latest that had a runtime,
 // within a budget, and returns their bytes.
 func (t *Table) Forget(now Time, budget int) int {
+	t.releaseGone(now)
 	expired := 0
 	for _, p := range t.ended {
 		if now-p.End < grace {
@@ -172,6 +173,19 @@ func (t *Table) Forget(now Time, budget int) int {
 	}
 	t.exitedJITs = slices.Delete(t.exitedJITs, 0, first)
 	return bytes
+}
+
+// releaseGone frees the mappings of the ended processes that can have no more samples, which is mostly long before their
+// grace is over.
+func (t *Table) releaseGone(now Time) {
+	for _, p := range t.ended {
+		switch {
+		case t.byPID[p.PID] != p, p.goneAt != 0 && p.goneAt < now:
+			p.Code.Release()
+		case p.goneAt == 0 && IsFree(p.PID):
+			p.goneAt = perf.Now()
+		}
+	}
 }
 
 // All returns the live processes, those that ended lately, and some earlier ones that had a runtime. Of those with one

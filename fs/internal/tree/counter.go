@@ -49,11 +49,11 @@ func (c counter) stretch(user access.User, w collector.Window, need collector.Ne
 // if their store is rebuilt meanwhile.
 func workingBytes(v view.View) int {
 	const (
-		largestGraph = 32 << 20 // a flame graph takes much for each call, but keeps only so many
-		methodBytes  = 500      // a row, and its JSON
+		largestGraph = 16 << 20 // a flame graph takes much for each call, but keeps only so many
+		methodBytes  = 230      // in a comparison of graphs, which takes the most
 	)
 	tables, methods := v.Size()
-	return tables + max(min(4*tables, tables/2+largestGraph), methodBytes*methods)
+	return tables + max(min(4*tables, tables/2+largestGraph), tables/2+methodBytes*methods)
 }
 
 func (t *Tree) liveCounter(name string) counter {

@@ -24,6 +24,7 @@ func (t *Tree) status(user access.User) ([]byte, error) {
 			b = text.AppendField(b, "cpu_seconds", fmt.Sprintf("%.3f", cpu.Seconds()))
 			b = text.AppendField(b, "memory_bytes", text.Int(memory))
 		}
+		b = text.AppendField(b, "memory_limit_bytes", text.Int(t.daemon.Collector.Memory()))
 		b = text.AppendField(b, "session_dir", t.daemon.Collector.SessionDir())
 		b = appendFields(b, t.daemon.Collector.ExportStatus()) // its counts are of everyone's samples
 	}

@@ -245,6 +245,18 @@ func (c *Cache) SetShare(bytes int) { c.reader.SetShare(bytes) }
 // Crowded reports whether images may soon be evicted for their memory.
 func (c *Cache) Crowded() bool { return c.crowded.Load() }
 
+// SpillLarge moves the tables that are worth it to disk, in the background. It does not try again what has failed.
+func (c *Cache) SpillLarge() {
+	const largeBytes = 2 << 20
+	var large []*tables.Tables
+	for _, im := range c.loaded.all() {
+		if t := im.Status().Tables; t.Size().Arrays >= largeBytes && !c.spillFailed.Load() {
+			large = append(large, t)
+		}
+	}
+	c.spill(large)
+}
+
 // spill moves tables to disk in the background, unless it is still at those of an earlier call.
 func (c *Cache) spill(chosen []*tables.Tables) {
 	if len(chosen) == 0 || !c.spilling.CompareAndSwap(false, true) {

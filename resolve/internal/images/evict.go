@@ -120,7 +120,7 @@ func (e *eviction) shrinkTheRest() (toSpill []*tables.Tables) {
 		return nil
 	}
 	slices.SortFunc(e.list, func(a, b usage) int { return cmp.Compare(b.siteBytes, a.siteBytes) })
-	e.dropSitesWhile(func(usage) bool { return e.siteBytes > max(e.budget/2, fewSitesBytes) })
+	e.dropSitesWhile(func(usage) bool { return e.siteBytes > max(e.budget/2, min(e.budget, fewSitesBytes)) })
 	largestFirst := slices.SortedFunc(maps.Keys(e.sizes), func(a, b *tables.Tables) int {
 		return cmp.Compare(e.sizes[b].Arrays+e.sizes[b].Code, e.sizes[a].Arrays+e.sizes[a].Code)
 	})

@@ -103,6 +103,32 @@ func TestSpaceMatchesAPageTable(t *testing.T) {
 	}
 }
 
+func TestAnEditorLeavesFrozenSpacesAsTheyWere(t *testing.T) {
+	for seed := range uint64(100) {
+		random := rand.New(rand.NewPCG(seed, 1))
+		var editor Editor
+		var model state
+		var frozen []state
+		for mmap := jit.Time(1); mmap <= 80; mmap++ {
+			start, end := randomRange(random)
+			model = model.with(start, end, 0, mmap)
+			editor.Map(Mapping{Start: start, End: end, Since: mmap})
+			if random.IntN(6) == 0 {
+				frozen = append(frozen, state{Space: editor.Freeze(), table: model.table})
+			}
+			if len(frozen) > 0 && random.IntN(20) == 0 { // the child of a fork goes on
+				model = frozen[random.IntN(len(frozen))]
+				editor = model.Edit()
+			}
+		}
+		for i, s := range append(frozen, state{Space: editor.Space, table: model.table}) {
+			if got, want := slices.Collect(s.AddedSince(nil)), s.mappings(0, pages, 0); !slices.Equal(got, want) || s.root.len() != len(want) {
+				t.Fatalf("seed %d, space %d: %d mappings, %v; want %v", seed, i, s.root.len(), got, want)
+			}
+		}
+	}
+}
+
 func TestRereadKeepsOnlyTheNewerRecords(t *testing.T) {
 	s := Space{}.With(Mapping{Start: 0, End: 2, Since: 9}).With(Mapping{Start: 12, End: 14, Offset: 7, Since: 10})
 	listed := []procmaps.Mapping{{Start: 4, End: 8}, {Start: 6, End: 10}, {Start: 10, End: 16}}

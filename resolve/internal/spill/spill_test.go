@@ -172,8 +172,8 @@ func TestABriefStoreUsesMemoryOnlyIfItHasNoFile(t *testing.T) {
 func TestTheFileLeavesAReserveAndFailuresLeaveNothing(t *testing.T) {
 	const size = 20 * chunkBytes
 	store := newTestStore(t, 1<<30)
-	need.That(t, unix.Mount("tmpfs", store.dir, "tmpfs", 0, fmt.Sprint("size=", size)) == nil, "the right to mount a tmpfs")
 	t.Cleanup(func() { _ = unix.Unmount(store.dir, unix.MNT_DETACH) })
+	need.That(t, unix.Mount("tmpfs", store.dir, "tmpfs", 0, fmt.Sprint("size=", size)) == nil, "the right to mount a tmpfs")
 	check := func(what string, err error) {
 		t.Helper()
 		var stat unix.Statfs_t
