@@ -16,13 +16,14 @@ type memoryCgroup struct {
 	version1 bool
 }
 
-// memoryCgroupOf returns the one that goes with a directory of temporary files. It need not exist.
-func memoryCgroupOf(scratch string) memoryCgroup {
+// memoryCgroupOf returns the one that goes with a directory of temporary files and a setting. It need not exist.
+func memoryCgroupOf(scratch string, memory int) memoryCgroup {
 	const mount, version1Mount = "/sys/fs/cgroup", "/sys/fs/cgroup/memory"
+	name := fmt.Sprintf("%s-%dM", filepath.Base(scratch), memory)
 	if _, err := os.Stat(version1Mount + "/memory.limit_in_bytes"); err == nil {
-		return memoryCgroup{filepath.Join(version1Mount, filepath.Base(scratch)), true}
+		return memoryCgroup{filepath.Join(version1Mount, name), true}
 	}
-	return memoryCgroup{dir: filepath.Join(mount, filepath.Base(scratch))}
+	return memoryCgroup{dir: filepath.Join(mount, name)}
 }
 
 // create makes it, with a hard limit and no swap.
@@ -36,9 +37,10 @@ func (c memoryCgroup) create(limit int) {
 	check(os.WriteFile(filepath.Join(c.dir, swapFile), []byte("0"), 0))
 }
 
-// launcher starts a command line that is to run in it.
+// launcher starts a command line that is to run in it. That leads a session, as a service or a mount in the background does.
+// The scheduler then weighs it against the loads together, and not against each of their threads.
 func (c memoryCgroup) launcher() []string {
-	return []string{"sh", "-c", `echo $$ >"$0/cgroup.procs" && exec "$@"`, c.dir}
+	return []string{"sh", "-c", `echo $$ >"$0/cgroup.procs" && exec setsid "$@"`, c.dir}
 }
 
 // unreclaimableMB returns what is charged to it, less the page cache.

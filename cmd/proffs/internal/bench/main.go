@@ -14,6 +14,8 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -78,7 +80,7 @@ func main() {
 	flag.StringVar(&b.proffs, "proffs", "", "measure this `binary` instead of building one; tables, again, large, flame, cpus, month and week cannot use it")
 	flag.BoolVar(&b.withPerf, "perf", true, "measure perf too; turn it off to compare two builds of proffs")
 	flag.BoolVar(&b.short, "short", false, "use tiny workloads, only to check that the scenarios work; no effect on tables, again, large, flame, cpus, month and week")
-	flag.DurationVar(&b.soak.length, "soak", 30*time.Minute, "how long soak runs at each setting of memory")
+	flag.DurationVar(&b.soak.length, "soak", 30*time.Minute, "how long soak runs")
 	flag.IntVar(&b.soak.hz, "soak-hz", 99, "the `rate` at which soak samples; a higher one fills memory sooner")
 	flag.StringVar(&b.soak.inputs, "soak-inputs", "", "keep the large inputs of soak in this `directory`, for the next run")
 	flag.Func("soak-memory", "run soak at this many `MiB` of memory, in place of 64 and 256; may be repeated", func(text string) error {
@@ -96,7 +98,7 @@ func main() {
 	}
 	chosen := choose(available, flag.Args())
 	if os.Getpid() != 1 {
-		rerunInNamespaces()
+		rerunInNamespaces(b.soak.settings)
 		return
 	}
 	b.build()
@@ -110,7 +112,7 @@ func main() {
 
 func choose(available []scenario, names []string) (chosen []scenario) {
 	if len(names) == 0 {
-		return slices.DeleteFunc(available, func(s scenario) bool { return s.name == "soak" }) // it takes an hour
+		return slices.DeleteFunc(available, func(s scenario) bool { return s.name == "soak" }) // it takes half an hour
 	}
 	var known []string
 	for _, s := range available {
@@ -131,18 +133,32 @@ func (b *bench) build() {
 		b.proffs = filepath.Join(b.dir, "proffs")
 		run("env", "CGO_ENABLED=0", "go", "build", "-o", b.proffs, "./cmd/proffs")
 	}
+	// Pages that have just been written are mapped 2 MiB at a time, used or not. Those of an installed program, such as perf,
+	// have been read from disk.
+	uncache(b.proffs)
+	run(b.proffs, "version")
 	b.steady = filepath.Join(b.dir, "steady")
 	run("gcc", "-O2", "-o", b.steady, workloads+"native/steady.c")
 }
 
+// uncache drops a file from the page cache.
+func uncache(path string) {
+	file := must(os.Open(path))
+	defer file.Close()
+	check(file.Sync())
+	check(unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED))
+}
+
 // rerunInNamespaces runs this program again as PID 1 of new PID and mount namespaces, so that the kernel removes its
 // processes and mounts however it ends.
-func rerunInNamespaces() {
+func rerunInNamespaces(settings []int) {
 	scratch := must(os.MkdirTemp("", "proffs-bench-"))
 	cmd := exec.Command("unshare", append([]string{"--pid", "--fork", "--kill-child", "--mount-proc", must(os.Executable())}, os.Args[1:]...)...)
 	cmd.Stdout, cmd.Stderr, cmd.Env = os.Stdout, os.Stderr, append(os.Environ(), scratchVariable+"="+scratch)
 	err := cmd.Run()
-	memoryCgroupOf(scratch).remove()
+	for _, memory := range settings {
+		memoryCgroupOf(scratch, memory).remove()
+	}
 	check(os.RemoveAll(scratch))
 	check(err)
 }
