@@ -151,7 +151,7 @@ func (r *Resolver) SetShare(bytes int) {
 // Rest moves large tables to disk, from where they serve an idle machine as well.
 //
 // Deprecated: plumbing between proffs's own packages.
-func (r *Resolver) Rest() { r.images.SpillLarge() }
+func (r *Resolver) Rest() { r.images.SpillFrom(2 << 20) }
 
 // ReadKernelNames returns once they have been read, so that no sample has to wait for them. It may be called from any
 // goroutine.

@@ -214,3 +214,19 @@ func TestALogThatNobodyReadsHoldsNothingUp(t *testing.T) {
 		t.Errorf("the log has %q", line)
 	}
 }
+
+func TestCountersAreListedAndSettingsSetWhileTheLockIsHeld(t *testing.T) {
+	e := newEngine(t)
+	startFake(e, "b")
+	stopped, _ := startFake(e, "a")
+	removed, _ := startFake(e, "c")
+	stopped.Halt()
+	stopped.FinishStop()
+	removed.Remove()
+	e.Do(func() {
+		e.SetSettings(must(e.Given().With([]string{"history=2h"})))
+		if list := e.List(); len(list) != 2 || list[0].Name != "a" || list[0].Running || !list[1].Running || e.Settings().History != 2*time.Hour {
+			t.Errorf("the counters are %+v, and the settings %+v", list, e.Settings())
+		}
+	})
+}

@@ -94,10 +94,12 @@ func TestFoldKeepsSumsAndMakesUpNoCall(t *testing.T) {
 				return fmt.Sprint(byThousands(row.Time), row.Truncated(), t.Processes.At(t.Tasks.At(row.Task).Process).UID)
 			})
 		}
-		after := before
+		m := &Merger{Tables: *before}
 		for _, target := range []int{300 << 10, 100 << 10, MinTarget} { // each folds what the last has left
-			m, folded := Fold(after, byThousands, target)
-			if after = &m.Tables; !folded || Size(after) > target || !maps.Equal(byStepAndOwner(after), byStepAndOwner(before)) {
+			var folded bool
+			m, folded = m.Fold(byThousands, target)
+			after := &m.Tables
+			if !folded || Size(after) > target || !maps.Equal(byStepAndOwner(after), byStepAndOwner(before)) {
 				t.Fatalf("seed %d: for %d bytes it takes %d, folded is %v, or the sums differ", seed, target, Size(after), folded)
 			}
 			var underMain, all uint64

@@ -66,3 +66,31 @@ func TestTailHandsOutEachRowOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestRowsAreAtRiskBeforeARebuildFoldsThem(t *testing.T) {
+	const budget = 1 << 20
+	s, sample := store.New(), sampleOfDepth(500)
+	tail, takes := s.Tail(), 0
+	for i := range 2000 {
+		sample.Stack.(*keyStack).keys[499] = store.Key(1000 + i) // so all its nodes are new
+		s.Add(sample)
+		for started := true; started; started, _ = s.Rebuilding() {
+			lost := tail.Guard(budget, func(before store.Time) {
+				if err := s.Trim(before, budget); err != nil {
+					t.Fatal(err)
+				}
+			})
+			if lost != nil {
+				t.Fatalf("at sample %d, %d rows were folded with no warning", i, lost.History.Len())
+			}
+		}
+		if tail.AtRisk(budget) {
+			tail.Mark()
+			tail.Take()
+			takes++
+		}
+	}
+	if takes == 0 || takes > 100 {
+		t.Errorf("the rows were at risk %d times", takes)
+	}
+}

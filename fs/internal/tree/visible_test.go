@@ -102,7 +102,7 @@ func TestRootStatus(t *testing.T) {
 	for line := range strings.Lines(show(shared(fake.Machine), root, "status")) {
 		keys = append(keys, strings.Fields(line)[0])
 	}
-	want := strings.Fields("pid version uptime cpu_seconds memory_bytes session_dir export_url jit history state event hz history_from samples unknown ambiguous truncated")
+	want := strings.Fields("pid version uptime cpu_seconds memory_bytes memory_limit_bytes session_dir export_url jit history state event hz history_from samples unknown ambiguous truncated")
 	if !slices.Equal(keys, want) {
 		t.Errorf("got %v, want %v", keys, want)
 	}

@@ -245,12 +245,11 @@ func (c *Cache) SetShare(bytes int) { c.reader.SetShare(bytes) }
 // Crowded reports whether images may soon be evicted for their memory.
 func (c *Cache) Crowded() bool { return c.crowded.Load() }
 
-// SpillLarge moves the tables that are worth it to disk, in the background. It does not try again what has failed.
-func (c *Cache) SpillLarge() {
-	const largeBytes = 2 << 20
+// SpillFrom moves the tables of so many bytes or more to disk, in the background. It does not try again what has failed.
+func (c *Cache) SpillFrom(bytes int) {
 	var large []*tables.Tables
 	for _, im := range c.loaded.all() {
-		if t := im.Status().Tables; t.Size().Arrays >= largeBytes && !c.spillFailed.Load() {
+		if t := im.Status().Tables; t.Size().Arrays >= bytes && !c.spillFailed.Load() {
 			large = append(large, t)
 		}
 	}

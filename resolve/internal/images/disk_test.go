@@ -157,3 +157,19 @@ func TestADebugFileThatFitsNowhereIsLeftOut(t *testing.T) {
 		t.Errorf("got %+v and %+v", own, other)
 	}
 }
+
+func TestOnlyLargeTablesMoveToDiskForARest(t *testing.T) {
+	c := newTestCache(io.Discard)
+	t.Cleanup(c.Close)
+	small, large := findCopy(t, c, "/bin/true"), findCopy(t, c, "/proc/self/exe")
+	for _, im := range []*Image{small, large} {
+		c.Site(im, 0, &elffile.Mapper{}, Wait)
+	}
+	c.SpillFrom(large.Tables().Size().Arrays)
+	for deadline := time.Now().Add(time.Minute); c.spilling.Load() && time.Now().Before(deadline); {
+		time.Sleep(time.Millisecond)
+	}
+	if small.Tables().OnDisk() || large.Tables().Size().Arrays != 0 {
+		t.Errorf("the small tables take %+v, and the large %+v", small.Tables().Size(), large.Tables().Size())
+	}
+}
