@@ -179,11 +179,14 @@ func (p *Process) Exit() {
 	p.resolver.queue.Exit(p.worker, p.space.Freeze())
 }
 
-// Release drops the mappings of a process that has exited, once no more of its samples can come.
+// Release drops the mappings of a process that has exited, once no more of its samples can come. It does nothing while the
+// process's worker is busy.
 //
 // Deprecated: plumbing between proffs's own packages.
 func (p *Process) Release() {
-	p.space, p.view, p.released = space.Editor{}, lookup.View{}, true
+	if !p.released && p.worker.Idle() {
+		p.space, p.view, p.released = space.Editor{}, lookup.View{}, true
+	}
 }
 
 // JIT returns the process's runtime, or nil if none has been seen. It may be called from any goroutine, and only

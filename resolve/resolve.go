@@ -148,10 +148,10 @@ func (r *Resolver) SetShare(bytes int) {
 	r.images.SetShare(bytes)
 }
 
-// Rest moves large tables to disk, from where they serve an idle machine as well.
+// Rest moves large, unused tables to disk, from where they serve an idle machine as well.
 //
 // Deprecated: plumbing between proffs's own packages.
-func (r *Resolver) Rest() { r.images.SpillFrom(2 << 20) }
+func (r *Resolver) Rest() { r.images.SpillUnused(2<<20, time.Now()) }
 
 // ReadKernelNames returns once they have been read, so that no sample has to wait for them. It may be called from any
 // goroutine.

@@ -111,9 +111,9 @@ func TestAReleasedProcessKeepsNoMappings(t *testing.T) {
 	p.Map(Mapping{Start: 0x1000, End: 0x2000, Path: "//anon"}, 1) // which starts a runtime's worker
 	mapping := weak.Make(p.space.Find(0x1000))
 	p.Exit()
-	p.Release()
 	for deadline := time.Now().Add(time.Minute); mapping.Value() != nil; time.Sleep(time.Millisecond) {
 		r.Deliver()
+		p.Release()
 		if runtime.GC(); time.Now().After(deadline) {
 			t.Fatal("it is still held")
 		}

@@ -286,6 +286,7 @@ func TestJVMsKeepTheirNamesInLittleMemory(t *testing.T) {
 	churn, _ := j.start(t, 0, "-XX:ReservedCodeCacheSize=4m", "-Xmx128m", "Churn")
 	m := MountOn(t, javac.PID, churn.PID)
 	m.Ctl("set memory=32M")
+	awaitJavaSamples(t, m, javac.PID, 100)
 	status := fmt.Sprintf("jit/%d/status", javac.PID)
 	most := 0
 	Eventually(t, "javac's code has been evicted", func() bool {

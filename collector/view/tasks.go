@@ -69,6 +69,7 @@ func (v View) Threads() []ThreadRow {
 	type namedAt struct {
 		ThreadRow
 		time store.Time
+		task store.TaskID // which decides a tie, whatever the order of the tasks
 	}
 	type thread struct{ pid, tid, back int32 }
 	threads := grouping[thread, namedAt]{make([]namedAt, 0, len(tasks.order)), make(map[thread]int, len(tasks.order))}
@@ -82,9 +83,9 @@ func (v View) Threads() []ThreadRow {
 		if shared[task.TID] {
 			fresh.Shared, fresh.Back = true, backs[task.Process]
 		}
-		row := threads.row(thread{fresh.PID, fresh.TID, int32(fresh.Back)}, namedAt{fresh, math.MinInt64})
-		if row.add(weight); latest[id] >= row.time {
-			row.Name, row.time = q.text(task.Labels[label.Thread]), latest[id]
+		row := threads.row(thread{fresh.PID, fresh.TID, int32(fresh.Back)}, namedAt{ThreadRow: fresh, time: math.MinInt64})
+		if row.add(weight); latest[id] > row.time || latest[id] == row.time && id >= row.task {
+			row.Name, row.time, row.task = q.text(task.Labels[label.Thread]), latest[id], id
 		}
 	}
 	rows := make([]ThreadRow, 0, len(threads.rows)+1)

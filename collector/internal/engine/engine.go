@@ -2,7 +2,7 @@
 //
 // A background loop takes that lock to drain the samplers' streams in time order. So does a reader, who thus gets every
 // sample taken before it asked. Whoever holds the lock never sleeps, and never waits for a file, a parser, the log or
-// another process. Its only system calls are on perf events and clocks. docs/architecture.md has the lock order.
+// another process. Its only system calls are on perf events, clocks and the table of PIDs. docs/architecture.md has the lock order.
 //
 // Exported methods take the lock themselves. Unexported ones need it held, unless their comment says otherwise.
 package engine

@@ -11,8 +11,8 @@ import (
 	"github.com/proffs/proffs/jit"
 )
 
-// The batches that wait for a subscriber each hold a store's old tables. So there are at most maxEvicted, and no more are added
-// once they have the setting memory divided by evictedDivisor.
+// The batches that wait for a subscriber each hold a store's old tables. So each counter may add only its first, once there are
+// maxEvicted or they have the setting memory divided by evictedDivisor.
 const maxEvicted, evictedDivisor = 8, 16
 
 // Subscription hands each row of the chosen counters to a reader, once. It costs a sample nothing on its way to the
@@ -106,7 +106,7 @@ func (s *Subscription) protect(r *ingest.Recording, trim func(before perf.Time))
 			return
 		}
 		c.marked = s.engine.pipeline.Applied
-		if batch := c.batch(rows); s.canEvict() {
+		if batch := c.batch(rows); s.canEvict(batch.Counter) {
 			s.evicted = append(s.evicted, batch)
 		} else {
 			s.dropped += rows.History.Samples()
@@ -115,12 +115,12 @@ func (s *Subscription) protect(r *ingest.Recording, trim func(before perf.Time))
 	}
 }
 
-func (s *Subscription) canEvict() bool {
-	bytes := 0
+func (s *Subscription) canEvict(counter string) bool {
+	bytes, isFirst := 0, true
 	for i := range s.evicted {
-		bytes += s.evicted[i].Bytes()
+		bytes, isFirst = bytes+s.evicted[i].Bytes(), isFirst && s.evicted[i].Counter != counter
 	}
-	return len(s.evicted) < maxEvicted && bytes < int(s.engine.Settings().Memory/evictedDivisor)
+	return isFirst || len(s.evicted) < maxEvicted && bytes < int(s.engine.Settings().Memory/evictedDivisor)
 }
 
 // TakeEvicted returns the rows that have been set aside, and the number of samples that were dropped instead.

@@ -14,9 +14,9 @@ const (
 	// leaseTimeout is how long work waits for its memory.
 	leaseTimeout = 30 * time.Second
 	// leaseTerm is how long work may keep others waiting, as it would for ever on a disk that hangs. Its memory then counts
-	// as held. The term goes on while the heap is over its limit by more than bearableExcess.
-	leaseTerm      = 10 * time.Second
-	bearableExcess = 8 << 20
+	// as held. It goes on, up to longestTerm, while the heap is over its limit by more than bearableExcess.
+	leaseTerm, longestTerm = 10 * time.Second, 25 * time.Second
+	bearableExcess         = 8 << 20
 )
 
 // Pool is the memory that rings, names and stores leave: for reports, sessions, the past, saves and the export. It only
@@ -244,11 +244,12 @@ func (l *Lease) lend(bytes int) {
 		return
 	}
 	var term *time.Timer
+	began := time.Now()
 	term = time.AfterFunc(leaseTerm, func() {
 		p.change(func() {
 			switch {
 			case l.term != term:
-			case p.excess > bearableExcess:
+			case p.excess > bearableExcess && time.Since(began) < longestTerm:
 				term.Reset(time.Second)
 			default:
 				l.overdue, p.lent, p.held = true, p.lent-l.lent, p.held+l.lent

@@ -33,8 +33,8 @@ const (
 	// upkeepFor is how long upkeep may begin new jobs before a round or a reader has a turn.
 	upkeepFor   = 500 * time.Millisecond
 	upkeepEvery = 10 * time.Minute
-	// upkeepWait is how long at most it waits for reports to leave it memory.
-	upkeepWait = time.Minute
+	// upkeepWait is how long at most it waits for reports to leave it memory. Those that come after it wait too.
+	upkeepWait = 20 * time.Second
 
 	writePatience = 30 * time.Second
 	// flushPatience is how long a reader or a shutdown waits for the latest samples to be written.

@@ -1,6 +1,7 @@
 package dotnet
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"math"
@@ -36,6 +37,8 @@ type function struct {
 	lines  []stretch
 	interval
 }
+
+func (f *function) bytes() int { return 384 + len(f.name.Frames[0].Method) + 48*len(f.lines) }
 
 // cache holds what has been read of a runtime.
 type cache struct {
@@ -79,10 +82,24 @@ func (k *cache) trim(limit int) {
 	if k.bytes() > limit {
 		k.sites, k.afterCall = map[siteKey]*site{}, map[uint64]bool{}
 	}
-	if k.bytes() > limit {
-		k.empty()
+	if k.bytes()-24*len(k.freeable) > limit {
+		k.keepOnlyProofs(limit / 2)
 	}
 	k.journal.Cached.Store(int64(k.bytes() + k.pdbs.bytes))
+}
+
+// keepOnlyProofs empties the cache, but for up to limit bytes of the functions last seen whose addresses may be reused. Such a
+// function is named only from its second reading.
+func (k *cache) keepOnlyProofs(limit int) {
+	kept, bytes := map[uint64]*function{}, 0
+	for _, f := range slices.SortedFunc(maps.Values(k.functions), func(a, b *function) int { return cmp.Compare(b.until, a.until) }) {
+		if f.from > 0 && bytes+f.bytes() <= limit {
+			kept[f.Start], bytes = f, bytes+f.bytes()
+			delete(k.functions, f.Start)
+		}
+	}
+	k.empty()
+	k.functions, k.functionBytes = kept, bytes
 }
 
 // functionAt returns what is at an address now.
@@ -125,7 +142,7 @@ func (k *cache) functionAt(pc uint64) (*function, error) {
 		f.interval = interval{code.Now(), began}
 	}
 	k.functions[f.Start] = f
-	k.functionBytes += 384 + len(name.Frames[0].Method) + 48*len(f.lines)
+	k.functionBytes += f.bytes()
 	k.journal.Unload(f.Start)
 	k.journal.Load(code.Region{Address: f.Start, Size: f.End - f.Start, Tier: name.Tier, Method: name.Frames[0].Method}, known != nil)
 	return f, nil

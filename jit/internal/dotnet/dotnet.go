@@ -86,6 +86,9 @@ func (s *source) Refresh(maps code.Mappings, exited bool) (late bool, again time
 	if s.cache != nil {
 		_ = s.memory.ReadVerified(&s.identity) // if the PID is another's by now, all later reads fail
 		s.MayDefer.Store(code.Now() > s.openedAt+warmUp)
+		if s.cache.pdbs.regrow(code.Now()) {
+			s.cache.empty() // its functions lack their lines
+		}
 		s.cache.trim(cacheBudget)
 	}
 	return false, 0

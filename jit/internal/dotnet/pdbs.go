@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/proffs/proffs/jit/foreign"
+	"github.com/proffs/proffs/jit/internal/code"
 	"github.com/proffs/proffs/jit/internal/dotnet/internal/metadata"
 	"github.com/proffs/proffs/jit/internal/journal"
 	"github.com/proffs/proffs/jit/internal/procfile"
@@ -19,23 +20,25 @@ import (
 const (
 	pdbBudget   = 8 << 20 // bytes, for all those of one process
 	pdbPatience = 5 * time.Second
+	// shrunkFor is how long a shortage of memory is taken to last.
+	shrunkFor = code.Time(5 * time.Minute)
 )
 
 var (
 	errNoRoom  = fmt.Errorf("the lines of this process's assemblies take more than %d MiB", pdbBudget>>20)
-	errNoShare = errors.New("the lines of this process's assemblies outgrew their share of memory; " +
-		"raise the setting memory, and then write 'set jit=off' and 'set jit=on' to ctl")
+	errNoShare = errors.New("the lines of this process's assemblies outgrew their share of memory; raise the setting memory")
 )
 
 // pdbs finds the portable PDBs of one process's assemblies. Each is looked for once.
 type pdbs struct {
-	pid     int
-	journal *journal.Journal
-	byID    map[metadata.PDBID]*metadata.PDB // nil for one that cannot be had
-	bytes   int
-	limit   int
-	noRoom  error
-	stalled bool // a filesystem has hung, so none is asked again
+	pid      int
+	journal  *journal.Journal
+	byID     map[metadata.PDBID]*metadata.PDB // nil for one that cannot be had
+	bytes    int
+	limit    int
+	noRoom   error
+	shrunkAt code.Time
+	stalled  bool // a filesystem has hung, so none is asked again
 }
 
 func newPDBs(pid int, j *journal.Journal) *pdbs {
@@ -43,12 +46,22 @@ func newPDBs(pid int, j *journal.Journal) *pdbs {
 }
 
 // shrink drops all PDBs if they alone are over a limit, and reports whether it did. They are too dear to read again and
-// again, so from then on only those that fit in half of it are kept.
+// again, so for a while only those that fit in half of it are kept.
 func (p *pdbs) shrink(limit int) bool {
 	if limit = max(limit, minCacheBytes); p.bytes <= limit {
 		return false
 	}
 	p.byID, p.bytes, p.limit, p.noRoom = map[metadata.PDBID]*metadata.PDB{}, 0, limit/2, errNoShare
+	p.shrunkAt = code.Now()
+	return true
+}
+
+// regrow undoes a shrink that is long ago, and reports whether it did.
+func (p *pdbs) regrow(now code.Time) bool {
+	if p.shrunkAt == 0 || now-p.shrunkAt < shrunkFor {
+		return false
+	}
+	p.byID, p.bytes, p.limit, p.noRoom, p.shrunkAt = map[metadata.PDBID]*metadata.PDB{}, 0, pdbBudget, errNoRoom, 0
 	return true
 }
 

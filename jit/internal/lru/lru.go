@@ -22,12 +22,13 @@ func (c *Census) Add(usedAt code.Time, bytes int) {
 	c.entries = append(c.entries, entry{usedAt, bytes})
 }
 
-// Cutoff returns the earliest time such that the entries used after it take at most limit bytes.
+// Cutoff returns the earliest time such that the entries used after it take at most limit bytes. The latest are always
+// after it, or they would be read again at once.
 func (c *Census) Cutoff(limit int) code.Time {
 	slices.SortFunc(c.entries, func(a, b entry) int { return cmp.Compare(b.usedAt, a.usedAt) })
 	for _, e := range c.entries {
 		if limit -= e.bytes; limit < 0 {
-			return e.usedAt
+			return min(e.usedAt, c.entries[0].usedAt-1)
 		}
 	}
 	return math.MinInt64

@@ -116,7 +116,7 @@ func (s *source) Trim(limit int, named code.Time) []*code.Name {
 	s.compiled.trim(of(s.compiled.bytes))
 	s.scripts.trim(of(s.scripts.bytes))
 	if s.unwalked.bytes() > minCacheBytes {
-		s.unwalked = unwalked{}
+		s.unwalked.byBytecode = nil
 	}
 	s.builtins = nil
 	s.account()

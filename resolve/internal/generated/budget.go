@@ -50,6 +50,13 @@ func (b *Budget) SetShare(share int) {
 	b.share = share
 }
 
+// equalShare is what each runtime could have when memory is not short.
+func (b *Budget) equalShare() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return max(b.limit, b.share) / max(len(b.accounts), 1)
+}
+
 // Used returns the bytes in use.
 func (b *Budget) Used() int { return int(b.used.Load()) }
 

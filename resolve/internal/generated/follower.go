@@ -115,14 +115,14 @@ func (f *Follower) EndBatch(named jit.Time) {
 func (f *Follower) fitBudget(named jit.Time) (fits bool) {
 	// A trim passes over all that is cached, so it makes room for a while. One that could not is not repeated at once.
 	const trimTo, retryAfter = 0.75, jit.Time(time.Second / 2)
-	f.code.trim(1, named)
+	f.code.trim(1, named, 0)
 	held := f.code.usage()
 	keep, fits := f.shared.Budget.charge(&f.account, held)
 	if !fits || keep == held.cached {
 		return fits
 	}
 	if now := jit.Now(); now-f.trimmed.at > retryAfter || held.cached > f.trimmed.cached*5/4 {
-		f.code.trim(trimTo*float64(keep)/float64(held.cached), named)
+		f.code.trim(trimTo*float64(keep)/float64(held.cached), named, f.shared.Budget.equalShare())
 		held = f.code.usage()
 		f.trimmed = trimmed{now, held.cached}
 		f.shared.Budget.charge(&f.account, held)

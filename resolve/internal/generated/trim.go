@@ -22,8 +22,9 @@ func (c *Code) usage() usage {
 	return usage{c.runtime.Bytes() - pinned + siteBytes*(len(c.final)+len(c.provisional)) + tableBytes*len(c.tables), pinned}
 }
 
-// trim forgets dead code, and all but the most recently used part, from 0 to 1, of what is cached.
-func (c *Code) trim(part float64, named jit.Time) {
+// trim forgets dead code, and all but the most recently used part, from 0 to 1, of what is cached. Sites that await
+// their names stay up to spared bytes, as they are all that leads from a late record to its samples.
+func (c *Code) trim(part float64, named jit.Time, spared int) {
 	keep := func(count int) int { return max(int(part*float64(count)), minSites) }
 	finalCount := keep(len(c.final))
 	if names := c.runtime.Trim(part, named); len(names) > 0 {
@@ -39,7 +40,7 @@ func (c *Code) trim(part float64, named jit.Time) {
 	c.tables = map[*jit.UnwindTable]*cfi.Table{}
 	c.trimFinal(finalCount)
 	// A site that has a name stays, or a late record could not correct it.
-	before := cutoff(c.provisional, keep(len(c.provisional)), func(p *provisionalSite) jit.Time { return p.last })
+	before := cutoff(c.provisional, max(keep(len(c.provisional)), spared/siteBytes), func(p *provisionalSite) jit.Time { return p.last })
 	c.provisional = filtered(c.provisional, func(_ siteKey, p *provisionalSite) bool { return p.last > before || !sites.Unnamed(p.site.Place()) })
 }
 

@@ -3,6 +3,7 @@
 package images
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"sync/atomic"
@@ -46,7 +47,6 @@ type Cache struct {
 	known    *knownFiles
 	vdso     *Image
 
-	lastMapped            atomic.Pointer[mappedFile]
 	spilling, spillFailed atomic.Bool
 	crowded               atomic.Bool
 }
@@ -234,7 +234,7 @@ func (c *Cache) Evict(now time.Time, budget int) int {
 	}
 	c.known.expire(c.loaded.has)
 	c.crowded.Store(e.total > budget*3/4)
-	c.spill(e.shrinkTheRest())
+	c.spill(e.shrinkTheRest(), slog.LevelWarn)
 	c.reader.SetRoom(e.room())
 	return e.total + e.spilling + c.reader.Bytes()
 }
@@ -245,19 +245,20 @@ func (c *Cache) SetShare(bytes int) { c.reader.SetShare(bytes) }
 // Crowded reports whether images may soon be evicted for their memory.
 func (c *Cache) Crowded() bool { return c.crowded.Load() }
 
-// SpillFrom moves the tables of so many bytes or more to disk, in the background. It does not try again what has failed.
-func (c *Cache) SpillFrom(bytes int) {
-	var large []*tables.Tables
+// SpillUnused moves to disk, in the background, the tables of so many bytes or more whose images have had no sample lately. It
+// does not try again what has failed.
+func (c *Cache) SpillUnused(bytes int, now time.Time) {
+	var chosen []*tables.Tables
 	for _, im := range c.loaded.all() {
-		if t := im.Status().Tables; t.Size().Arrays >= bytes && !c.spillFailed.Load() {
-			large = append(large, t)
+		if s := im.Status(); s.Tables.Size().Arrays >= bytes && !s.used && now.Sub(s.lastUsed) >= recentUse && !c.spillFailed.Load() {
+			chosen = append(chosen, s.Tables)
 		}
 	}
-	c.spill(large)
+	c.spill(chosen, slog.LevelDebug)
 }
 
 // spill moves tables to disk in the background, unless it is still at those of an earlier call.
-func (c *Cache) spill(chosen []*tables.Tables) {
+func (c *Cache) spill(chosen []*tables.Tables, failureLevel slog.Level) {
 	if len(chosen) == 0 || !c.spilling.CompareAndSwap(false, true) {
 		return
 	}
@@ -267,7 +268,7 @@ func (c *Cache) spill(chosen []*tables.Tables) {
 			err := t.Spill()
 			if failedBefore := c.spillFailed.Swap(err != nil); err != nil {
 				if !failedBefore {
-					c.log.Warn("an image in use stays in memory", "error", err)
+					c.log.Log(context.Background(), failureLevel, "an image in use stays in memory", "error", err)
 				}
 				return
 			}

@@ -165,7 +165,12 @@ func TestOnlyLargeTablesMoveToDiskForARest(t *testing.T) {
 	for _, im := range []*Image{small, large} {
 		c.Site(im, 0, &elffile.Mapper{}, Wait)
 	}
-	c.SpillFrom(large.Tables().Size().Arrays)
+	now := time.Now()
+	c.Evict(now, 1<<30)
+	if c.SpillUnused(1, now); c.spilling.Load() || large.Tables().OnDisk() {
+		t.Error("tables in use have moved")
+	}
+	c.SpillUnused(large.Tables().Size().Arrays, now.Add(recentUse))
 	for deadline := time.Now().Add(time.Minute); c.spilling.Load() && time.Now().Before(deadline); {
 		time.Sleep(time.Millisecond)
 	}

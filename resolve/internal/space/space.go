@@ -126,9 +126,6 @@ func (s Space) With(m Mapping) Space {
 	return e.Freeze()
 }
 
-// SameAs reports whether two spaces are one value, without comparing their mappings.
-func (s Space) SameAs(other Space) bool { return s == other }
-
 // Reread returns the space that /proc showed, in order of address, to a read that began at the given time. The
 // mappings of s that were made since then are newer, and stay.
 func (s Space) Reread(cache *images.Cache, listed []procmaps.Mapping, readFrom jit.Time) Space {

@@ -126,6 +126,12 @@ func (r *runner) noteExit() bool {
 	return r.next.hasRuntime || r.running
 }
 
+func (r *runner) idle() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return !r.running && !r.next.pending
+}
+
 func (r *runner) stalled() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -48,6 +48,9 @@ type walk struct {
 // HasRuntime reports whether the process has shown a sign of one.
 func (w *Worker) HasRuntime() bool { return w.runner.hasRuntime() }
 
+// Idle reports whether it has no work.
+func (w *Worker) Idle() bool { return w.runner.idle() }
+
 func (w *Worker) serve(b batch) (stay bool) {
 	w.serveGuarded(b)
 	return w.process.Follower.Code() != nil

@@ -106,7 +106,7 @@ func (l *loader) addAll(files []*file.Opened) (failed *file.Opened, err error) {
 			return o, err
 		}
 		// After this file, a fold might not fit any more.
-		if sofar := merge.FoldBytes(&l.merger.Tables); sofar > l.working*2/3 && sofar+merge.FoldBytes(tables) > l.working {
+		if sofar := merge.FoldBytes(&l.merger.Tables); sofar > l.working/3*2 && sofar+merge.FoldBytes(tables) > l.working {
 			l.fold()
 		}
 		if l.add(o, tables); merge.Size(&l.merger.Tables) > l.budget || merge.FoldBytes(&l.merger.Tables) > l.working {
