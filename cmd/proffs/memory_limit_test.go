@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -32,7 +33,7 @@ func newMemoryCgroup(t *testing.T) (_ testCgroup, limitFile string) {
 func TestTheDaemonKeepsWithinItsCgroup(t *testing.T) {
 	t.Parallel()
 	g, limitFile := newMemoryCgroup(t)
-	m := MountOn(t, os.Getpid())
+	m := MountOn(t, StartChild(t, exec.Command("sleep", "infinity")).PID)
 	g.adopt(m.Daemon.cmd.Process.Pid)
 	for _, step := range []struct{ limit, setting, bytes string }{
 		{"1280M", "2G", "1073741824"}, {"1280M", "512M", "536870912"}, {"2560M", "2G", "2147483648"},
