@@ -46,7 +46,7 @@ func (p *passes) request(im image, search, withLines bool) *pass {
 func (p *passes) runAll(im image, next *pass) {
 	for next != nil {
 		current := next
-		current.cost = cpuTimeOf(func() { p.run(im, current) })
+		p.run(im, current)
 		im.mu.Lock()
 		next = im.next
 		im.running, im.next = next, nil
@@ -58,14 +58,19 @@ func (p *passes) runAll(im image, next *pass) {
 func (p *passes) run(im image, asked *pass) {
 	defer panics.Recover(p.log, im.Path(), nil)
 	status := im.Status()
-	t := status.Tables
 	search, lookUp := asked.search && status.LacksDebugFile(true), asked.lines && status.WithoutLines > 0
-	if t == nil || !search && !lookUp {
+	if status.Tables == nil || !search && !lookUp {
 		return
 	}
 	release := p.small.acquire()
 	defer release()
+	// Only now, as that takes a thread, and Go never ends one.
+	asked.cost = cpuTimeOf(func() { p.improve(im, status, search, asked.lines, release) })
+}
 
+// improve calls release before it waits for the turn of large DWARF.
+func (p *passes) improve(im image, status images.Status, search, withLines bool, release func()) {
+	t := status.Tables
 	b, _ := im.Open(status.Mapper) // without the binary, its build id may still find a debug file
 	defer b.Close()
 	access := im.AccessWithoutFile(status.Mapper, t)
@@ -86,7 +91,7 @@ func (p *passes) run(im image, asked *pass) {
 	if search && (!t.HasDebugFile || source.Stamp() != t.DebugStamp) {
 		p.cache.Install(im.Image, p.reader.WithDebugFile(t, b, source))
 	}
-	if asked.lines {
+	if withLines {
 		if debuginfo.HasLargeDWARF(source) {
 			release()
 			defer p.large.acquire()()
