@@ -4,7 +4,6 @@ import (
 	"testing"
 
 	"github.com/proffs/proffs/jit/internal/code"
-	"github.com/proffs/proffs/jit/internal/dotnet/internal/clr"
 	"github.com/proffs/proffs/jit/internal/journal"
 )
 
@@ -13,8 +12,8 @@ func TestATrimKeepsTheLatestProofs(t *testing.T) {
 	k := &cache{journal: j, pdbs: newPDBs(0, j)}
 	k.empty()
 	for start := range uint64(100) {
-		f := &function{Code: clr.Code{Start: start}, name: stubName, interval: always}
-		if start%2 == 1 {
+		f := &function{name: stubName, interval: always}
+		if f.Start = start; start%2 == 1 {
 			f.interval = interval{1, code.Time(start)}
 		}
 		k.functions[start], k.functionBytes = f, k.functionBytes+f.bytes()
