@@ -37,7 +37,8 @@ write /run/containerd/io.containerd.runtime.v2.task/k8s.io/$containerd/config.js
 END
 
 proffs mount --paused /prof
-echo new default page-faults period=1 stacks=off replace >/prof/ctl # which are exact on any machine
+# Page faults are exact on any machine. The ring must also hold those of all else that runs meanwhile.
+echo new default page-faults period=1 stacks=off ring=16M replace >/prof/ctl
 inside "$of_containers" docker/$docker "${touches[@]}" 400
 inside "$of_containers" machine.slice/libpod-$podman.scope/container "${touches[@]}" 200
 inside "$of_containers" kubepods.slice/kubepods-pod${uid//-/_}.slice/crio-$crio.scope "${touches[@]}" 200
