@@ -1,7 +1,6 @@
 package view
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -40,114 +39,25 @@ func (f *frames) startsAt(id store.LocationID, offset uint64) verdict {
 	return verdictOf(start != 0 && start == offset)
 }
 
-// physical returns the method of a location's outermost frame, as the viewer sees it.
-func (f *frames) physical(id store.LocationID) store.MethodID {
-	s := f.site(id)
-	if outer := f.outer(s); len(outer) > 0 {
-		return outer[len(outer)-1].method()
-	}
-	return s.innermost.method()
-}
-
 // Functions returns a row for each physical function that samples were taken in. Unlike Methods, it tells apart
 // functions that have one name, or none.
 func (v View) Functions() []FunctionRow {
-	q := v.query()
-	f := q.frames()
-	leaves := q.byLeaf()
-	found := functionRows{
-		frames: f, rows: make([]FunctionRow, 0, min(len(leaves.order), f.methodCount())), firsts: make([]firstFunction, f.methodCount()),
-		byEntry: map[methodFunction]int32{}, byName: map[FunctionRow]int32{},
-	}
-	// These methods have samples that are not in a row of theirs with no offset, or lack some that are.
-	unlikeRow := make([]bool, f.methodCount())
-	for leaf, weight := range leaves.all {
-		method, innermost := f.physical(leaf), f.site(leaf).innermost.method()
-		row := found.row(method, q.Locations.At(leaf))
-		if row.add(weight); row.Offset != 0 {
-			unlikeRow[innermost] = true
-		} else if innermost != method {
-			unlikeRow[innermost], unlikeRow[method] = true, true
-		}
-	}
-	rows, byStart := found.rows, make([]int32, 0, len(found.rows))
+	count, function := v.FunctionIndex()
+	rows := make([]FunctionRow, count)
 	for i := range rows {
-		if rows[i].Offset == 0 {
-			rows[i].NoView = unlikeRow[found.methods[i]]
-		} else {
-			byStart = append(byStart, int32(i))
-		}
-	}
-	compare := func(a, b int32) int {
-		if rows[a].Offset != rows[b].Offset {
-			return cmp.Compare(rows[a].Offset, rows[b].Offset)
-		}
-		return strings.Compare(rows[a].Image, rows[b].Image)
-	}
-	slices.SortFunc(byStart, compare)
-	for i := 1; i < len(byStart); i++ {
-		if a, b := byStart[i-1], byStart[i]; compare(a, b) == 0 {
-			rows[a].NoView, rows[b].NoView = true, true
-		}
+		row, weight := function(i)
+		rows[i] = *row
+		rows[i].Weight = weight
 	}
 	return rows
 }
 
-// functionRows finds the row of a location. Most methods have one function, and only the others need its maps.
-type functionRows struct {
-	*frames
-	rows    []FunctionRow
-	methods []store.MethodID // by row
-	firsts  []firstFunction  // by method
-	byEntry map[methodFunction]int32
-	byName  map[FunctionRow]int32 // with no weight
-}
-
-type firstFunction struct {
-	entry store.FunctionRef
-	after int32 // its row, plus one
-}
-
-type methodFunction struct {
-	method store.MethodID
-	entry  store.FunctionRef
-}
-
-func (r *functionRows) row(method store.MethodID, l *store.LocationEntry) *FunctionRow {
-	frame, first := r.Frames.At(l.Physical()), &r.firsts[method]
-	if first.after == 0 {
-		*first = firstFunction{frame.Function, r.add(method, r.describe(method, l)) + 1}
-	}
-	if first.entry == frame.Function {
-		return &r.rows[first.after-1]
-	}
-	key := methodFunction{method, frame.Function}
-	i, known := r.byEntry[key]
-	if !known {
-		row, like := r.describe(method, l), &r.rows[first.after-1]
-		if row.Offset == like.Offset && row.Signature == like.Signature {
-			i = first.after - 1
-		} else if i, known = r.byName[row]; !known {
-			i = r.add(method, row)
-			r.byName[row] = i
-		}
-		r.byEntry[key] = i
-	}
-	return &r.rows[i]
-}
-
-func (r *functionRows) add(method store.MethodID, row FunctionRow) int32 {
-	r.rows, r.methods = append(r.rows, row), append(r.methods, method)
-	return int32(len(r.rows) - 1)
-}
-
-func (r *functionRows) describe(id store.MethodID, l *store.LocationEntry) FunctionRow {
-	image, method := r.names(id)
-	row := FunctionRow{Image: image, Method: method, Signature: method, Other: id == r.other.method()}
-	if frame := r.Frames.At(l.Physical()); id == frame.Method { // it is not hidden
-		row.Offset, row.Signature = r.Offset(l), r.Signature(frame)
-	}
-	return row
+// FunctionIndex is Functions without a copy of the rows. They have no weight of their own, and must not be changed.
+//
+// Deprecated: plumbing between proffs's own packages.
+func (v View) FunctionIndex() (count int, row func(i int) (*FunctionRow, Weight)) {
+	sums := sumOf[functionSums](v.query())
+	return len(sums.rows), func(i int) (*FunctionRow, Weight) { return &sums.rows[i], sums.weights[i] }
 }
 
 // FunctionCalls is Callers and Callees for what UnderFunction looks for. Where one of them has no name but its start is

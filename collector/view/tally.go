@@ -96,6 +96,42 @@ func (q *query) byLeaf() *tally[store.LocationID] {
 	return leaves.inOrder()
 }
 
+// leaves yields innermost locations and their weights, in batches, which it reuses. A sparse query has one for each row.
+func (q *query) leaves(yield func([]store.LocationID, []Weight) bool) {
+	const batch = 512
+	leaves, weights, more := make([]store.LocationID, 0, batch), make([]Weight, 0, batch), true
+	flush := func() {
+		if q.sparse { // it has stacks so far. A pass for each link lets the cache misses overlap.
+			for i, stack := range leaves {
+				leaves[i] = store.LocationID(q.Stacks.At(store.StackID(stack)).Node)
+			}
+			for i, node := range leaves {
+				leaves[i] = q.Nodes.At(store.NodeID(node)).Location
+			}
+		}
+		more, leaves, weights = more && yield(leaves, weights), leaves[:0], weights[:0]
+	}
+	add := func(id store.LocationID, weight Weight) {
+		if weight == (Weight{}) {
+			return
+		} else if leaves, weights = append(leaves, id), append(weights, weight); len(leaves) == batch {
+			flush()
+		}
+	}
+	if q.sparse {
+		q.scanRuns(func(rows []store.Row, _ bool) {
+			for i := range rows {
+				add(store.LocationID(rows[i].Stack), weightOf(&rows[i]))
+			}
+		})
+	} else {
+		for leaf, weight := range q.byLeaf().all {
+			add(leaf, weight)
+		}
+	}
+	flush()
+}
+
 // grouping builds rows that are told apart by a key.
 type grouping[Key comparable, Row any] struct {
 	rows []Row

@@ -1,8 +1,6 @@
 package view
 
 import (
-	"math"
-
 	"github.com/proffs/proffs/collector/internal/label"
 	"github.com/proffs/proffs/collector/internal/store"
 )
@@ -57,40 +55,50 @@ func (v View) Threads() []ThreadRow {
 	sums := q.threadSums()
 	tasks, latest, other := &sums.tasks, sums.latest, ThreadRow{Weight: sums.other, Name: OtherName, Other: true}
 
-	pids, shared := make(map[int32]int32, len(tasks.order)), make(map[int32]bool)
-	for _, id := range tasks.order {
-		task := q.Tasks.At(id)
-		pid := q.process(task.Process).PID
-		if seen, ok := pids[task.TID]; ok && seen != pid {
-			shared[task.TID] = true
-		}
-		pids[task.TID] = pid
-	}
-	type namedAt struct {
-		ThreadRow
-		time store.Time
-		task store.TaskID // which decides a tie, whatever the order of the tasks
+	// Nearly every TID has one row. The rows of one that several PIDs have had are in a second map.
+	type firstUse struct {
+		pid, after int32 // its row, plus one
+		shared     bool
 	}
 	type thread struct{ pid, tid, back int32 }
-	threads := grouping[thread, namedAt]{make([]namedAt, 0, len(tasks.order)), make(map[thread]int, len(tasks.order))}
-	var backs []int
-	if len(shared) > 0 {
-		backs = q.backs()
-	}
-	for id, weight := range tasks.all {
+	var (
+		uses, useOf = make([]firstUse, 0, len(tasks.order)), make([]int32, len(tasks.order))
+		byTID       = make(map[int32]int32, len(tasks.order))
+		backs       []int
+	)
+	for i, id := range tasks.order {
 		task := q.Tasks.At(id)
-		fresh := ThreadRow{PID: q.process(task.Process).PID, TID: task.TID}
-		if shared[task.TID] {
-			fresh.Shared, fresh.Back = true, backs[task.Process]
+		pid := q.process(task.Process).PID
+		use, known := byTID[task.TID]
+		if !known {
+			use = int32(len(uses))
+			byTID[task.TID], uses = use, append(uses, firstUse{pid: pid})
+		} else if uses[use].pid != pid {
+			if uses[use].shared = true; backs == nil {
+				backs = q.backs()
+			}
 		}
-		row := threads.row(thread{fresh.PID, fresh.TID, int32(fresh.Back)}, namedAt{ThreadRow: fresh, time: math.MinInt64})
-		if row.add(weight); latest[id] > row.time || latest[id] == row.time && id >= row.task {
-			row.Name, row.time, row.task = q.text(task.Labels[label.Thread]), latest[id], id
-		}
+		useOf[i] = use
 	}
-	rows := make([]ThreadRow, 0, len(threads.rows)+1)
-	for _, row := range threads.rows {
-		rows = append(rows, row.ThreadRow)
+	rows, namedBy, shared := make([]ThreadRow, 0, len(uses)+1), make([]store.TaskID, 0, len(uses)), map[thread]int32{}
+	for i, id := range tasks.order {
+		task, use := q.Tasks.At(id), &uses[useOf[i]]
+		key, after := thread{pid: use.pid, tid: task.TID}, use.after
+		if use.shared {
+			key.pid, key.back = q.process(task.Process).PID, int32(backs[task.Process])
+			after = shared[key]
+		}
+		if after == 0 {
+			rows, namedBy = append(rows, ThreadRow{PID: key.pid, TID: key.tid, Shared: use.shared, Back: int(key.back)}), append(namedBy, id)
+			if after, use.after = int32(len(rows)), int32(len(rows)); use.shared {
+				shared[key] = after
+			}
+		}
+		row, named := &rows[after-1], &namedBy[after-1]
+		// The task's id decides a tie, whatever the order of the tasks.
+		if row.add(tasks.weights[id]); latest[id] > latest[*named] || latest[id] == latest[*named] && id >= *named {
+			row.Name, *named = q.text(task.Labels[label.Thread]), id
+		}
 	}
 	return withOther(rows, other, other.Weight)
 }

@@ -55,6 +55,9 @@ func (q *query) threadSums() threadSums {
 	part.Snapshot = q.After(rows)
 	sums = sums.plus(&part)
 	running.Keep(q.Series.Sums, selection, q.Series.Rows, sums, q.SumBytes())
+	if sums.from == folded && q.Totals.Len() == 0 {
+		return sums
+	}
 	part.Snapshot = new(*q.Snapshot)
 	part.History = q.History.Between(0, sums.from-folded)
 	return sums.plus(&part)

@@ -1,10 +1,6 @@
 package view
 
-import (
-	"unsafe"
-
-	"github.com/proffs/proffs/collector/internal/store"
-)
+import "unsafe"
 
 // methodSums is the weights by method id. The markers are last, so they move as the methods grow in number.
 type methodSums []methodWeights
@@ -72,12 +68,10 @@ func (s imageSums) plus(q *query) imageSums {
 	}
 	f := newFrames(q.Snapshot, len(q.viewers) > 0, true)
 	var (
-		rowOf   = map[uint64]int{} // by the image's text and the tier
-		leaves  []store.LocationID
-		weights []Weight
-		codes   []frameCode
+		rowOf = map[uint64]int{} // by the image's text and the tier
+		codes []frameCode
 	)
-	flush := func() {
+	for leaves, weights := range q.leaves {
 		codes = f.innermostOf(leaves, codes)
 		for i, code := range codes {
 			key := f.imageKey(code.method())<<tierBits | uint64(code.tier())
@@ -90,23 +84,6 @@ func (s imageSums) plus(q *query) imageSums {
 			}
 			sums.rows[row].add(weights[i])
 		}
-		leaves, weights = leaves[:0], weights[:0]
 	}
-	if q.sparse {
-		q.scanRuns(func(rows []store.Row, _ bool) {
-			for i := range rows {
-				leaves, weights = append(leaves, q.Leaf(rows[i].Stack)), append(weights, weightOf(&rows[i]))
-			}
-			flush()
-		})
-		return sums.rows
-	}
-	const batch = 1024
-	for leaf, weight := range q.byLeaf().all {
-		if leaves, weights = append(leaves, leaf), append(weights, weight); len(leaves) == batch {
-			flush()
-		}
-	}
-	flush()
 	return sums.rows
 }

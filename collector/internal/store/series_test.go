@@ -33,6 +33,7 @@ func summedTables() []func(view.View) []string {
 	return []func(view.View) []string{
 		func(v view.View) []string { return []string{fmt.Sprintf("%+v", v.Summary())} },
 		func(v view.View) []string { return sorted(v.Methods()) },
+		func(v view.View) []string { return sorted(v.Functions()) },
 		func(v view.View) []string { return sorted(v.Threads()) },
 		func(v view.View) []string { return slices.Concat(sorted(v.Images()), sorted(v.Tiers())) },
 		func(v view.View) []string {

@@ -28,6 +28,9 @@ type Blocks struct {
 func (b *Blocks) Write(data []byte) (int, error) {
 	for rest := data; len(rest) > 0; {
 		n := min(len(rest), blockBytes-len(b.last))
+		if len(b.last)+n > max(cap(b.last), blockBytes/16) { // by itself, append would copy the first block many times over
+			b.last = append(make([]byte, 0, blockBytes), b.last...)
+		}
 		if b.last, rest = append(b.last, rest[:n]...), rest[n:]; len(b.last) == blockBytes {
 			b.closeLast()
 		}
@@ -44,6 +47,9 @@ func (b *Blocks) closeLast() {
 	}
 	b.full, b.last = append(b.full, b.last), make([]byte, 0, blockBytes)
 }
+
+// Reset drops what has been written. It must not be called once there are readers.
+func (b *Blocks) Reset() { b.full, b.last = nil, b.last[:0] }
 
 // Size implements Content.
 func (b *Blocks) Size() int { return len(b.full)*blockBytes + len(b.last) }

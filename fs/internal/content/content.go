@@ -27,6 +27,24 @@ func (b Bytes) Slice(buffer []byte, offset int) []byte {
 	return rest[:min(len(buffer), len(rest))]
 }
 
+// Joined is one content followed by another.
+type Joined struct{ First, Second Content }
+
+// Size implements Content.
+func (j Joined) Size() int { return j.First.Size() + j.Second.Size() }
+
+// Held implements Content.
+func (j Joined) Held() int { return j.First.Held() + j.Second.Held() }
+
+// Slice implements Content.
+func (j Joined) Slice(buffer []byte, offset int) []byte {
+	if offset >= j.First.Size() {
+		return j.Second.Slice(buffer, offset-j.First.Size())
+	}
+	n := copy(buffer, j.First.Slice(buffer, offset))
+	return buffer[:n+copy(buffer[n:], j.Second.Slice(buffer[n:], 0))]
+}
+
 // Of takes the results of a function that makes bytes.
 func Of(b []byte, err error) (Content, error) { return Bytes(b), err }
 

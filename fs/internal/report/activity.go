@@ -30,11 +30,10 @@ func activity(q *query) (text.Table, error) {
 	}
 	table := q.newTable(number("rate"), text.Name("time"), text.Name("top"))
 	table.Notes = slices.Concat(table.Notes, notes, q.gapNotes(runs))
-	var m weightCells
 	add := func(r row, seconds float64) {
-		m.set(q, r.Weight)
+		pct := text.Decimal(q.percent(r.Value))
 		r.Weight = q.during(r.Weight, seconds)
-		table.Rows.Add(r.line(text.Int(r.Samples), m.pct))
+		table.Rows.Add(r.line(text.Int(r.Samples), pct))
 	}
 	if rest.Samples > 0 {
 		seconds := q.runs().Within(view.Period{To: q.summary.HistoryFrom}).Seconds()

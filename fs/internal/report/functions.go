@@ -52,22 +52,29 @@ func functionRows(v view.View) []row {
 }
 
 func functions(q *query) (text.Table, error) {
-	found := q.view.Functions()
-	table := q.rank(rowList{
-		len(found),
-		func(i int, buffer []string) row {
-			f := &found[i]
-			return row{Weight: f.Weight, cells: append(buffer, path.Base(f.Image), offsetCell(f.Offset), f.Method, f.Signature)}
-		},
-		func(i int) string { return functionPath(&found[i]) },
-	}, text.Name("image"), text.Name("offset"), text.Name("method"))
-	table.JSONColumns = []text.Column{text.Name("signature")}
+	rows, function := q.view.FunctionIndex()
 	var unplaced uint64
-	for _, f := range found {
-		if f.Offset == 0 && (strings.HasPrefix(f.Image, "/") || f.Image == "[vdso]") {
-			unplaced += f.Samples
+	for i := range rows {
+		if f, w := function(i); f.Offset == 0 && (strings.HasPrefix(f.Image, "/") || f.Image == "[vdso]") {
+			unplaced += w.Samples
 		}
 	}
+	table := q.rank(rowList{
+		rows,
+		func(i int) sortKey {
+			f, w := function(i)
+			return sortKey{first: w.Value, name: f.Method}
+		},
+		func(i int, buffer []string) row {
+			f, w := function(i)
+			return row{Weight: w, cells: append(buffer, path.Base(f.Image), offsetCell(f.Offset), f.Method, f.Signature)}
+		},
+		func(i int) string {
+			f, _ := function(i)
+			return functionPath(f)
+		},
+	}, text.Name("image"), text.Name("offset"), text.Name("method"))
+	table.JSONColumns = []text.Column{text.Name("signature")}
 	if q.summary.NoOffsets {
 		table.Notes = appendNew(table.Notes, noOffsetsNote(q)...)
 	} else if unplaced > 0 {

@@ -33,10 +33,18 @@ type methodsHead struct {
 	own, total uint64 // the least values among those
 }
 
-func newMethodsHead(n, count int, method func(int) view.MethodRow) methodsHead {
-	if n == 0 || n >= count {
-		return methodsHead{rows: count}
+// rankMethods orders the methods that head/n keeps, or all if n is 0.
+func rankMethods(n int, rows rowList, names []text.Column, method func(int) view.MethodRow) *ranking {
+	if n == 0 || n >= rows.len {
+		return rows.ranked(names, nil)
 	}
+	head := newMethodsHead(n, rows.len, method)
+	r := rows.ranked(names, func(i int) bool { return head.mayHave(method(i)) })
+	r.order = head.keep(r.all(), method)
+	return r
+}
+
+func newMethodsHead(n, count int, method func(int) view.MethodRow) methodsHead {
 	own, total := largest{n: n}, largest{n: n}
 	for i := range count {
 		m := method(i)

@@ -107,20 +107,21 @@ func pair(now, base keyedRows) *pairs {
 	return p
 }
 
-func (p *pairs) sideOf(row int) (*keyedRows, int) {
-	if row < p.now.len {
-		return &p.now, row
+func (p *pairs) sideOf(row int32) (*keyedRows, int) {
+	if int(row) < p.now.len {
+		return &p.now, int(row)
 	}
-	return &p.base, row - p.now.len
+	return &p.base, int(row) - p.now.len
 }
 
 func (p *pairs) entry(row int32) keyedWeight {
-	side, i := p.sideOf(int(row))
+	side, i := p.sideOf(row)
 	return side.entry(i)
 }
 
-func (p *pairs) change(first int32) (c change) {
-	for row := first; ; row = p.next[row] {
+// change takes a position in firsts.
+func (p *pairs) change(key int) (c change) {
+	for row := p.firsts[key]; ; row = p.next[row] {
 		if e := p.entry(row); int(row) < p.now.len {
 			c.Weight, c.total = plus(c.Weight, e.Weight), c.total+e.total
 		} else {
@@ -135,27 +136,27 @@ func (p *pairs) change(first int32) (c change) {
 // lines lays out the keys that deltas shows, the largest changes first. Its second figure breaks ties.
 func (p *pairs) lines(names []text.Column, deltas func(change) (first, second float64, shown bool), numbers func(change, *text.Row)) text.Rows {
 	rows := rowList{
-		len(p.next),
-		func(i int, buffer []string) row {
-			side, i := p.sideOf(i)
+		len(p.firsts),
+		func(key int) sortKey {
+			first, second, _ := deltas(p.change(key))
+			side, i := p.sideOf(p.firsts[key])
+			return sortKey{first: sizeOfChange(first), second: sizeOfChange(second), name: side.key(i).name}
+		},
+		func(key int, buffer []string) row {
+			side, i := p.sideOf(p.firsts[key])
 			return side.at(i, buffer)
 		},
-		func(i int) string {
-			side, i := p.sideOf(i)
+		func(key int) string {
+			side, i := p.sideOf(p.firsts[key])
 			return side.path(i)
 		},
 	}
-	keys := make([]sortKey, 0, len(p.firsts))
-	var r row
-	for _, i := range p.firsts {
-		if first, second, shown := deltas(p.change(i)); shown {
-			r = rows.at(int(i), r.cells[:0])
-			keys = append(keys, sortKey{sizeOfChange(first), sizeOfChange(second), r.cells[len(names)-1], i})
-		}
+	isShown := func(key int) bool {
+		_, _, shown := deltas(p.change(key))
+		return shown
 	}
-	order := rows.inOrder(keys, names)
-	return rows.lines(order, func(i int, _ view.Weight, line *text.Row) {
-		c := p.change(order[i])
+	return rows.ranked(names, isShown).lines(func(key int, _ view.Weight, line *text.Row) {
+		c := p.change(key)
 		line.Value = c.Value
 		numbers(c, line)
 	})

@@ -41,7 +41,7 @@ func reports() []report {
 		{name: "value", content: value},
 		{name: "processes", table: ranked(processRows, number("pid"), text.Name("name"))},
 		{name: "programs", table: ranked(programRows, number("processes"), text.Name("name"))},
-		{name: "threads", table: ranked(threadRows, number("pid"), number("tid"), text.Name("name"))},
+		{name: "threads", table: threads},
 		{name: "images", table: ranked(imageRows, text.Name("image"))},
 		{name: "methods", table: methods, need: collector.Methods},
 		{name: "functions", table: functions, need: collector.Methods},

@@ -81,15 +81,27 @@ func programRows(v view.View) []row {
 
 func threadRows(v view.View) []row {
 	return rowsOf(v.Threads(), func(t view.ThreadRow) row {
-		if t.Other {
-			return otherRow(t.Weight, 2)
-		}
-		r := row{Weight: t.Weight, cells: []string{text.Int(t.PID), text.Int(t.TID), t.Name}, path: at("thread", text.Int(t.TID))}
-		if t.Shared {
-			r.path = at("process", processElement(t.PID, t.Back), "thread", text.Int(t.TID))
+		r := threadRow(&t, nil)
+		if !t.Other {
+			r.path = func() string { return threadPath(&t) }
 		}
 		return r
 	})
+}
+
+// threadRow appends its cells to buffer, and has no path.
+func threadRow(t *view.ThreadRow, buffer []string) row {
+	return row{Weight: t.Weight, cells: append(buffer, text.Int(t.PID), text.Int(t.TID), t.Name), other: t.Other}
+}
+
+func threadPath(t *view.ThreadRow) string {
+	switch {
+	case t.Other:
+		return ""
+	case t.Shared:
+		return "process/" + processElement(t.PID, t.Back) + "/thread/" + text.Int(t.TID)
+	}
+	return "thread/" + text.Int(t.TID)
 }
 
 func imageRows(v view.View) []row {

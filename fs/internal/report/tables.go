@@ -24,18 +24,6 @@ func (q *query) newTable(columns ...text.Column) text.Table {
 	}
 }
 
-// weightCells is a weight formatted as samples and pct. It caches the latest, as the next row mostly has the same.
-type weightCells struct {
-	weight       view.Weight
-	samples, pct string
-}
-
-func (m *weightCells) set(q *query, w view.Weight) {
-	if w != m.weight || m.samples == "" {
-		*m = weightCells{w, text.Int(w.Samples), text.Decimal(q.percent(w.Value))}
-	}
-}
-
 // addWeight adds the cells samples and pct, or total and total_pct.
 func (q *query) addWeight(line *text.Row, w view.Weight) {
 	line.AddInt(w.Samples)
@@ -44,7 +32,7 @@ func (q *query) addWeight(line *text.Row, w view.Weight) {
 
 func (q *query) rank(rows rowList, names ...text.Column) text.Table {
 	table := q.newTable(names...)
-	table.Rows = rows.lines(rows.heaviestFirst(names), func(_ int, w view.Weight, line *text.Row) { q.addWeight(line, w) })
+	table.Rows = rows.ranked(names, nil).lines(func(_ int, w view.Weight, line *text.Row) { q.addWeight(line, w) })
 	return table
 }
 
@@ -57,6 +45,10 @@ func ranked(rows func(view.View) []row, names ...text.Column) func(*query) (text
 func methodList(count int, method func(int) view.MethodRow) rowList {
 	return rowList{
 		count,
+		func(i int) sortKey {
+			m := method(i)
+			return sortKey{first: m.Value, name: m.Method}
+		},
 		func(i int, buffer []string) row {
 			m := method(i)
 			return row{Weight: m.Weight, cells: append(buffer, path.Base(m.Image), m.Method)}
@@ -71,41 +63,46 @@ func methodList(count int, method func(int) view.MethodRow) rowList {
 func methods(q *query) (text.Table, error) {
 	count, method := q.view.MethodIndex()
 	rows, names := methodList(count, method), []text.Column{text.Name("image"), text.Name("method")}
-	head, byTotal := newMethodsHead(q.whole.head(), count, method), q.Profile.Event == waitEvent || q.inBytes()
-	keys := make([]sortKey, 0, min(count, 2*head.rows))
-	for i := range count {
-		if m := method(i); head.mayHave(m) {
-			key := sortKey{first: m.Value, name: m.Method, row: int32(i)}
-			if byTotal { // all samples are in [sleep] or in a few methods, so the others tie
-				key.second = m.Total.Value
-			}
-			keys = append(keys, key)
+	if q.Profile.Event == waitEvent || q.inBytes() { // all samples are in [sleep] or in a few methods, so the others tie
+		rows.key = func(i int) sortKey {
+			m := method(i)
+			return sortKey{first: m.Value, second: m.Total.Value, name: m.Method}
 		}
 	}
-	order := head.keep(rows.inOrder(keys, names), method)
 	table := q.newTable(append([]text.Column{number("total"), percentage("total_pct")}, names...)...)
-	table.AllRows, table.Rows = count, rows.lines(order, func(i int, w view.Weight, line *text.Row) {
+	table.AllRows, table.Rows = count, rankMethods(q.whole.head(), rows, names, method).lines(func(i int, w view.Weight, line *text.Row) {
 		q.addWeight(line, w)
-		q.addWeight(line, method(int(order[i])).Total)
+		q.addWeight(line, method(i).Total)
 	})
 	return table, nil
 }
 
+func threads(q *query) (text.Table, error) {
+	found := q.view.Threads()
+	return q.rank(rowList{
+		len(found),
+		func(i int) sortKey {
+			return sortKey{first: found[i].Value, name: found[i].Name, number: uint64(found[i].TID)}
+		},
+		func(i int, buffer []string) row { return threadRow(&found[i], buffer) },
+		func(i int) string { return threadPath(&found[i]) },
+	}, number("pid"), number("tid"), text.Name("name")), nil
+}
+
 func timeline(q *query) (text.Table, error) {
 	table, runs := q.newTable(number("unix_second")), q.runs()
-	var m weightCells
 	for _, second := range q.view.Timeline() {
 		r := row{Weight: second.Weight, cells: []string{text.Int(second.UnixSecond)}, path: q.atSeconds(second.UnixSecond, second.UnixSecond+1)}
 		if second.Other {
 			r = otherRow(second.Weight, 0)
 		}
-		m.set(q, r.Weight)
+		pct := text.Decimal(q.percent(r.Value))
 		if q.hasReadings() { // a coarse step has all of its own in its first second
 			at := time.Unix(second.UnixSecond, 0)
 			step := view.Period{From: at, To: at.Add(q.view.Resolution(view.Period{From: at, To: at.Add(time.Second)}))}
 			r.Weight = q.during(r.Weight, runs.Within(step).Seconds())
 		}
-		table.Rows.Add(r.line(text.Int(r.Samples), m.pct))
+		table.Rows.Add(r.line(text.Int(r.Samples), pct))
 	}
 	return table, nil
 }
@@ -127,6 +124,7 @@ func lines(q *query) (text.Table, error) {
 	}
 	table := q.rank(rowList{
 		len(found),
+		func(i int) sortKey { return sortKey{first: found[i].Value, name: found[i].Method} },
 		func(i int, buffer []string) row {
 			return row{Weight: found[i].Weight, cells: append(buffer, places[i], found[i].Method)}
 		},

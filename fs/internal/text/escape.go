@@ -25,7 +25,7 @@ var phpName = regexp.MustCompile(strings.ReplaceAll(`^([\p{Lu}\p{Lo}]W*(\\[\pL_]
 
 // Escape writes unprintable characters and the ASCII characters in special as \ooo, except in a name of PHP's.
 func Escape(s, special string) string {
-	if printableASCII(s) && !containsByteOf(s, special) || strings.Contains(s, `\`) && phpName.MatchString(s) {
+	if isPlain(s, ' ') && !containsByteOf(s, special) || strings.Contains(s, `\`) && phpName.MatchString(s) {
 		return s
 	}
 	var escaped []byte
@@ -47,17 +47,22 @@ func Escape(s, special string) string {
 	return string(append(escaped, s[copied:]...))
 }
 
-// printableASCII looks at eight bytes at a time. Adding 1 sets the top bit of DEL, and taking a space away that of a
-// control byte.
-func printableASCII(s string) bool {
+// isPlain reports whether a text has only printable ASCII from least on, and no backslash, and is not empty. It looks at
+// eight bytes at a time. Adding 1 sets the top bit of DEL, and a subtraction that of a byte which is too low.
+func isPlain(s string, least uint64) bool {
 	const ones = 0x0101010101010101
-	var seen uint64
-	for ; len(s) >= 8; s = s[8:] {
-		word := binary.LittleEndian.Uint64([]byte(s[:8]))
-		seen |= word | (word + ones) | (word - ' '*ones)
+	marks := func(word uint64) uint64 {
+		return word | (word + ones) | (word - least*ones) | (word ^ '\\'*ones - ones)
 	}
-	for _, b := range []byte(s) {
-		seen |= uint64(b | (b + 1) | (b - ' '))
+	var seen uint64
+	if len(s) < 8 {
+		for _, b := range []byte(s) {
+			seen |= marks(uint64(b))
+		}
+		return s != "" && seen&0x80 == 0
+	}
+	for seen = marks(binary.LittleEndian.Uint64([]byte(s[len(s)-8:]))); len(s) > 8; s = s[8:] {
+		seen |= marks(binary.LittleEndian.Uint64([]byte(s[:8])))
 	}
 	return seen&(0x80*ones) == 0
 }
@@ -87,7 +92,9 @@ func rest(s string) string {
 	if s == "" {
 		return word(s)
 	}
-	s = Escape(s, `\`)
+	if !isPlain(s, ' ') {
+		s = Escape(s, `\`)
+	}
 	if inner, ok := strings.CutPrefix(s, " "); ok {
 		s = `\040` + inner
 	}

@@ -20,3 +20,19 @@ func TestOnlyPHPNamesKeepTheirBackslashes(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryByteThatIsNotPlainIsFoundAnywhere(t *testing.T) {
+	for length := 1; length < 20; length++ {
+		for at := range length {
+			for b := range 256 {
+				s := []byte("~!~]~[~!~!~!~!~!~!~!"[:length])
+				s[at] = byte(b)
+				for _, least := range []uint64{' ', '!'} {
+					if want := uint64(b) >= least && b <= '~' && b != '\\'; isPlain(string(s), least) != want {
+						t.Fatalf("isPlain(%q, %q) is not %v", s, rune(least), want)
+					}
+				}
+			}
+		}
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/proffs/proffs/fs/internal/content"
@@ -75,11 +76,11 @@ func (t Table) appendAbout(b []byte) []byte {
 }
 
 func appendCells(b []byte, row *Row, columns []Column, keys [][]byte) []byte {
-	for column, cell := range row.numbers {
-		b = append(append(b, keys[column]...), cell...)
+	for column := range row.numbers {
+		b = row.numbers[column].appendTo(append(b, keys[column]...))
 	}
 	for i, cell := range row.Cells {
-		column := len(row.ends) + i
+		column := len(row.numbers) + i
 		if b = append(b, keys[column]...); columns[column].Numeric && row.Markers&Cell(i) == 0 {
 			b = append(b, cell...)
 		} else {
@@ -93,7 +94,7 @@ func appendCells(b []byte, row *Row, columns []Column, keys [][]byte) []byte {
 // U+FFFD, and everything that acts on a terminal is escaped.
 func appendString(b []byte, s string) []byte {
 	b = append(b, '"')
-	if printableASCII(s) && !containsByteOf(s, `"\`) {
+	if isPlain(s, ' ') && strings.IndexByte(s, '"') < 0 {
 		return append(append(b, s...), '"')
 	}
 	for i := 0; i < len(s); {

@@ -1,9 +1,6 @@
 package text
 
-import (
-	"math"
-	"strconv"
-)
+import "strconv"
 
 // Rows is the lines of a table. A short table adds them. A long one sets Len and Fill, so that each exists only while it is
 // laid out.
@@ -23,7 +20,7 @@ func (r *Rows) all(yield func(int, *Row) bool) {
 		if r.Fill == nil {
 			row = r.added[i]
 		} else {
-			row = Row{Cells: row.Cells[:0], digits: row.digits[:0], ends: row.ends[:0]}
+			row = Row{Cells: row.Cells[:0], numbers: row.numbers[:0]}
 			r.Fill(i, &row)
 		}
 		if !yield(i, &row) {
@@ -40,8 +37,7 @@ type Row struct {
 	// Markers is the cells of numeric columns that hold a marker such as [other], which JSON must quote.
 	Markers CellSet
 
-	digits []byte
-	ends   []int // in digits, by column
+	numbers []number
 }
 
 // CellSet has bit N for Cells[N].
@@ -51,22 +47,12 @@ type CellSet uint32
 func Cell(position int) CellSet { return 1 << position }
 
 // AddInt fills the next of a row's first columns. Unlike Int, it leaves no garbage.
-func (r *Row) AddInt(n uint64) { r.endNumber(strconv.AppendUint(r.digits, n, 10)) }
+func (r *Row) AddInt(n uint64) { r.numbers = append(r.numbers, number{digits: n}) }
 
 // AddFixed is AddInt for Fixed.
-func (r *Row) AddFixed(x float64, decimals int) { r.endNumber(appendFixed(r.digits, x, decimals)) }
-
-func (r *Row) endNumber(digits []byte) { r.digits, r.ends = digits, append(r.ends, len(digits)) }
-
-// numbers yields the cells that come before Cells.
-func (r *Row) numbers(yield func(column int, cell []byte) bool) {
-	start := 0
-	for column, end := range r.ends {
-		if !yield(column, r.digits[start:end]) {
-			return
-		}
-		start = end
-	}
+func (r *Row) AddFixed(x float64, decimals int) {
+	r.numbers = append(r.numbers, number{})
+	r.numbers[len(r.numbers)-1].setFixed(x, decimals)
 }
 
 // Int formats a cell.
@@ -82,30 +68,7 @@ func Decimal(x float64) string { return Fixed(x, 2) }
 
 // Fixed formats a cell with a few decimals, and never as -0.
 func Fixed(x float64, decimals int) string {
-	return string(appendFixed(make([]byte, 0, 24), x, decimals))
-}
-
-// appendFixed rounds as strconv does, in a fifth of the time.
-func appendFixed(b []byte, x float64, decimals int) []byte {
-	scale := math.Pow10(decimals)
-	scaled := float64(math.Abs(x) * scale)
-	if math.IsNaN(x) || scaled >= 1<<51 {
-		return strconv.AppendFloat(b, x, 'f', decimals, 64)
-	}
-	rounded := math.RoundToEven(scaled)
-	if math.Abs(scaled-rounded) == 0.5 { // perhaps only because the product was rounded
-		if lost := math.FMA(math.Abs(x), scale, -scaled); lost != 0 {
-			rounded = scaled + math.Copysign(0.5, lost)
-		}
-	}
-	if x < 0 && rounded > 0 {
-		b = append(b, '-')
-	}
-	whole, unit := uint64(rounded), uint64(scale)
-	if b = strconv.AppendUint(b, whole/unit, 10); decimals > 0 {
-		point := len(b)
-		b = strconv.AppendUint(b, unit+whole%unit, 10) // the leading 1 keeps the zeros after it
-		b[point] = '.'
-	}
-	return b
+	var n number
+	n.setFixed(x, decimals)
+	return string(n.appendTo(make([]byte, 0, 32)))
 }

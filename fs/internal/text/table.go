@@ -1,13 +1,6 @@
 package text
 
-import (
-	"unicode/utf8"
-
-	"github.com/proffs/proffs/fs/internal/content"
-)
-
-// One long name should not push every other row's last column off the screen.
-const maxPadding = 40
+import "github.com/proffs/proffs/fs/internal/content"
 
 // Column describes one column of a table.
 type Column struct {
@@ -39,80 +32,31 @@ type Member struct {
 	Literal    bool // the value is a number or a boolean
 }
 
-// Text returns the notes, the header and the rows, aligned.
+// Text returns the notes, the header and the rows, aligned. Each row is laid out as soon as it is made, so only those
+// before the last that widens a column have to be made again.
 func (t Table) Text() content.Content {
+	l, early, late, firstLate := newLayout(t.Columns), new(content.Blocks), new(content.Blocks), 0
 	var b []byte
+	for i, row := range t.Rows.all {
+		if b = l.appendRow(b, row); l.widened {
+			l.widened, firstLate = false, i
+			late.Reset()
+		}
+		b = flush(late, b)
+	}
 	for _, note := range t.Notes {
 		b = append(append(append(b, "# "...), Sentence(note)...), '\n')
 	}
-	widths, last := t.widths(), len(t.Columns)-1
-	// The header starts with # however wide the first column has grown.
-	b = pad(append(b, '#'), " "+t.Columns[0].Name, widths[0]-1, t.Columns[0].Numeric)
-	for i := 1; i <= last; i++ {
-		b = pad(append(b, ' '), t.Columns[i].Name, widths[i], t.Columns[i].Numeric)
-	}
-	b = append(b, '\n')
-	out := new(content.Blocks)
+	b = flush(early, l.appendHeader(b))
+	t.Rows.Len = firstLate
 	for _, row := range t.Rows.all {
-		for i, cell := range row.numbers {
-			b = append(append(appendSpaces(b, widths[i]-len(cell)), cell...), ' ')
-		}
-		for i := len(row.ends); i < last; i++ {
-			b = append(pad(b, escape(t.Columns, i, row.Cells[i-len(row.ends)]), widths[i], t.Columns[i].Numeric), ' ')
-		}
-		b = flush(out, append(append(b, escape(t.Columns, last, row.Cells[last-len(row.ends)])...), '\n'))
+		b = flush(early, l.appendRow(b, row))
 	}
-	flush(out, b)
-	return out
+	return content.Joined{First: early, Second: late}
 }
 
 // flush moves a buffer's bytes to the content.
 func flush(to *content.Blocks, b []byte) []byte {
 	_, _ = to.Write(b) // it never fails
 	return b[:0]
-}
-
-// widths has 0 for the last column, which is not padded.
-func (t Table) widths() []int {
-	widths, last := make([]int, len(t.Columns)), len(t.Columns)-1
-	for i, column := range t.Columns[:last] {
-		widths[i] = max(column.Width, len(column.Name))
-	}
-	widths[0] = max(widths[0], len("# "+t.Columns[0].Name))
-	for _, row := range t.Rows.all {
-		for i, cell := range row.numbers {
-			widths[i] = max(widths[i], min(len(cell), maxPadding))
-		}
-		for i := len(row.ends); i < last; i++ {
-			if cell := escape(t.Columns, i, row.Cells[i-len(row.ends)]); len(cell) > widths[i] {
-				widths[i] = max(widths[i], min(utf8.RuneCountInString(cell), maxPadding))
-			}
-		}
-	}
-	return widths
-}
-
-func escape(columns []Column, column int, cell string) string {
-	switch {
-	case columns[column].Numeric:
-		return cell
-	case column == len(columns)-1:
-		return rest(cell)
-	}
-	return word(cell)
-}
-
-func pad(b []byte, cell string, width int, right bool) []byte {
-	spaces := width - utf8.RuneCountInString(cell)
-	if right {
-		return append(appendSpaces(b, spaces), cell...)
-	}
-	return appendSpaces(append(b, cell...), spaces)
-}
-
-func appendSpaces(b []byte, spaces int) []byte {
-	for range spaces {
-		b = append(b, ' ')
-	}
-	return b
 }
