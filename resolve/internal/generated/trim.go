@@ -51,7 +51,8 @@ func (c *Code) trimFinal(count int) {
 	}
 }
 
-// cutoff returns a time after which at most count of some sites were used.
+// cutoff returns a time after which at most count of some sites were used. The latest are always after it, however many one
+// sample has, or they would be made again at once.
 func cutoff[V any](all map[siteKey]V, count int, usedAt func(V) jit.Time) jit.Time {
 	if len(all) <= count {
 		return -1
@@ -61,7 +62,7 @@ func cutoff[V any](all map[siteKey]V, count int, usedAt func(V) jit.Time) jit.Ti
 		times = append(times, usedAt(site))
 	}
 	slices.Sort(times)
-	return times[len(times)-count-1]
+	return min(times[len(times)-count-1], times[len(times)-1]-1)
 }
 
 // filtered returns a new map, since one never shrinks.
