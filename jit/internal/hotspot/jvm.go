@@ -115,6 +115,7 @@ func (j *jvm) refresh(maps code.Mappings) (again time.Duration, hurried bool) {
 	if j.counters.observeAll() != nil {
 		return 0, false
 	}
+	j.misses.beginBatch(j.counters.code.until)
 	j.publishPace(j.counters.code.until)
 	j.blobs.scanFreed()
 	j.publishBytes()

@@ -25,22 +25,41 @@ const (
 	hurryFor = code.Time(3 * time.Second)
 )
 
-// missBudget counts the samples whose code may have been freed before it was looked up, in two token buckets. While the
-// one by time has tokens, the JVM can be read in larger batches, which is far cheaper. While the one by samples has
+// missBudget counts the samples whose code may have been freed before it was looked up, in token buckets. While those by
+// time have tokens, the JVM can be read in larger batches, which is far cheaper. While the one by samples has
 // none, it must be read in smaller ones.
 type missBudget struct {
 	opened               code.Time
-	spentUntil           code.Time // the allowance by time is used up to here
+	all                  allowance
+	unsettled            allowance // of the samples that were in none of the longest batches
+	settledUntil         code.Time // the end of the last of those batches
 	owed                 int       // the samples that it takes to make up for the misses
 	lastSample, lastMiss code.Time
 }
 
-func (b *missBudget) mayDefer(now code.Time) bool { return now > max(b.opened+warmUp, b.spentUntil) }
+// allowance is a token bucket by time.
+type allowance struct{ spentUntil code.Time }
 
-// isSettled is mayDefer for the longest batches. They take half of the allowance to be left, so that a JVM with too many
-// misses for them does not fall to the shortest.
+func (a *allowance) spend(now code.Time) {
+	a.spentUntil = min(max(a.spentUntil, now-missBurst)+missEvery, now+missBurst)
+}
+
+// mayDefer leaves out what the longest batches have lost. One of them can lose more than the whole allowance, which says
+// nothing against those of the middle length.
+func (b *missBudget) mayDefer(now code.Time) bool {
+	return now > max(b.opened+warmUp, b.unsettled.spentUntil)
+}
+
+// isSettled is mayDefer for the longest batches. They take half of the allowance to be left.
 func (b *missBudget) isSettled(now code.Time) bool {
-	return now > max(b.opened+settleAfter, b.spentUntil+missBurst/2)
+	return now > max(b.opened+settleAfter, b.all.spentUntil+missBurst/2)
+}
+
+// beginBatch is told when the samples up to a time are about to be looked up.
+func (b *missBudget) beginBatch(until code.Time) {
+	if b.isSettled(until) {
+		b.settledUntil = until
+	}
 }
 
 func (b *missBudget) mustHurry(now code.Time) bool {
@@ -64,5 +83,7 @@ func (b *missBudget) miss(sample code.Time) {
 	if sample > b.opened && !b.mayDefer(sample) {
 		b.owed = min(b.owed+samplesPerMiss, maxOwed)
 	}
-	b.spentUntil = min(max(b.spentUntil, sample-missBurst)+missEvery, sample+missBurst)
+	if b.all.spend(sample); sample > b.settledUntil {
+		b.unsettled.spend(sample)
+	}
 }

@@ -46,6 +46,23 @@ func TestTheLongestBatchesEndBeforeTheAllowanceDoes(t *testing.T) {
 	}
 }
 
+func TestTheMissesOfOneLongBatchLeadToTheMiddleLength(t *testing.T) {
+	const second = code.Time(time.Second)
+	b := missBudget{opened: 100 * second}
+	batch := func(until code.Time, misses int) {
+		b.beginBatch(until)
+		for i := range code.Time(misses) {
+			b.miss(until - second/10 + i)
+		}
+	}
+	if batch(200*second, 30); b.isSettled(244*second) || !b.isSettled(246*second) || !b.mayDefer(200*second) || b.mustHurry(200*second) {
+		t.Error("want batches of the middle length for 45 s")
+	}
+	if batch(201*second, 12); b.mayDefer(201 * second) {
+		t.Error("want the shortest batches, once those of the middle length miss too")
+	}
+}
+
 func TestLookupsHurryOnlyWhileManyPromptOnesMiss(t *testing.T) {
 	const second, period = code.Time(time.Second), code.Time(time.Millisecond)
 	// run takes samples of three frames each, of which every so many miss. It returns the time after them.
