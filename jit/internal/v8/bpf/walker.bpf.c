@@ -38,6 +38,7 @@ struct frame {
 	u32 script_id, literal;
 };
 
+enum { MAX_FIELD = SCRIPT_ID };
 enum { MAX_PIECES = 32, MAX_PENDING = 16, MAX_CHARACTERS = 2048 };
 enum { SCAN_WORDS = 32, MAX_SCANS = 48, MAX_SCAN_STEP = 8192, MAX_FRAME_BYTES = 1 << 20 };
 
@@ -53,7 +54,9 @@ struct slots {
 struct state {
 	u64 fp, pc, sp; // of the frame in hand
 	u64 scans;      // that are left
-	u64 thread, function, script;
+	u64 thread, function;
+	u64 script, script_id; // the last that a function had, which its caller often shares
+	u64 fields[MAX_FIELD / 8 + 1]; // the start of the object in hand
 	struct frame frame; // of function, which a recursion shares
 	struct { u64 map, type; } maps[8];
 	u64 pending[MAX_PENDING], pending_count, characters, unreadable; // of the string in hand
@@ -69,6 +72,18 @@ INLINE u32 smi_field(u64 object, u64 offset) { return user_u32(object - 1 + offs
 
 #define NO_TYPE 0xffff
 
+INLINE u64 type_of_map(struct state *s, u64 map)
+{
+	u64 slot = map * 0x9e3779b97f4a7c15ull >> 61;
+	OPAQUE(slot);
+	slot &= 7;
+	if (s->maps[slot].map != map) {
+		s->maps[slot].map = map;
+		s->maps[slot].type = user_u16(map - 1 + MAP_TYPE);
+	}
+	return s->maps[slot].type;
+}
+
 // type_of also moves *object to its copy, if the collector is just moving it.
 INLINE u64 type_of(struct state *s, u64 *object)
 {
@@ -79,17 +94,23 @@ INLINE u64 type_of(struct state *s, u64 *object)
 		*object = map + 1;
 		map = field(*object, 0);
 	}
-	if (!is_object(map))
-		return NO_TYPE;
-	u64 slot = map * 0x9e3779b97f4a7c15ull >> 61;
-	OPAQUE(slot);
-	slot &= 7;
-	if (s->maps[slot].map != map) {
-		s->maps[slot].map = map;
-		s->maps[slot].type = user_u16(map - 1 + MAP_TYPE);
-	}
-	return s->maps[slot].type;
+	return is_object(map) ? type_of_map(s, map) : NO_TYPE;
 }
+
+// read_object is type_of, and fills s->fields up to the word that has the last offset. As a rule that takes one read.
+INLINE u64 read_object(struct state *s, u64 *object, u64 last)
+{
+	u64 bytes = AT_MOST(last & -8, MAX_FIELD) + 8;
+	if (is_object(*object) && !bpf_probe_read_user(s->fields, bytes, *object - 1) && is_object(s->fields[0]))
+		return type_of_map(s, s->fields[0]);
+	u64 type = type_of(s, object); // it is being moved, or is a smaller one at the end of a page
+	if (type != NO_TYPE)
+		bpf_probe_read_user(s->fields, AT_MOST(bytes, sizeof s->fields), *object - 1);
+	return type;
+}
+
+// held_field returns the word of s->fields that has an offset, with that byte at its low end.
+INLINE u64 held_field(struct state *s, u64 offset) { return s->fields[AT_MOST(offset / 8, MAX_FIELD / 8)] >> offset % 8 * 8; }
 
 INLINE void push_string(struct state *s, u64 string)
 {
@@ -184,25 +205,29 @@ INLINE bool identify(struct walk *w, const struct config *config, struct state *
 {
 	if (function && function == s->function)
 		return true;
-	u64 moved = function, type = type_of(s, &moved);
+	u64 moved = function, type = read_object(s, &moved, config->function_shared);
 	if (type < config->first_function_type || type > config->last_function_type)
 		return false;
 	s->function = function;
-	s->frame = (struct frame){.role = CORRUPT, .shared = field(moved, config->function_shared)};
-	if (type_of(s, &s->frame.shared) != config->shared_type)
+	s->frame = (struct frame){.role = CORRUPT, .shared = held_field(s, config->function_shared)};
+	if (read_object(s, &s->frame.shared, config->shared_literal) != config->shared_type)
 		return true;
-	s->script = field(s->frame.shared, config->shared_script);
-	if ((type = type_of(s, &s->script)) == config->debug_info_type) {
-		s->script = field(s->script, DEBUG_INFO_SCRIPT);
-		type = type_of(s, &s->script);
-	}
-	if (type != config->script_type) {
-		s->frame.role = type == NO_TYPE ? CORRUPT : BUILTIN;
-		return true;
+	s->frame.literal = held_field(s, config->shared_literal);
+	u64 script = held_field(s, config->shared_script);
+	if (!script || script != s->script) {
+		if ((type = read_object(s, &script, SCRIPT_ID)) == config->debug_info_type) {
+			script = field(script, DEBUG_INFO_SCRIPT);
+			type = read_object(s, &script, SCRIPT_ID);
+		}
+		if (type != config->script_type) {
+			s->frame.role = type == NO_TYPE ? CORRUPT : BUILTIN;
+			return true;
+		}
+		s->script = script;
+		s->script_id = held_field(s, SCRIPT_ID + 4);
 	}
 	s->frame.role = OPTIMIZED;
-	s->frame.script_id = smi_field(s->script, SCRIPT_ID);
-	s->frame.literal = user_u32(s->frame.shared - 1 + config->shared_literal);
+	s->frame.script_id = s->script_id;
 	s->frame.id = mix(mix(mix(mix(TAG, s->thread), s->script), s->frame.script_id), s->frame.literal);
 	if (needs_description(w->capture, s->frame.id))
 		bpf_loop(1, describe, w, 0); // so that the verifier checks it apart
@@ -294,7 +319,7 @@ SECTION("perf_event") int proffs_v8(void *context)
 	const struct capture *c = w.capture;
 	struct state *s = STATE(w.capture, struct state);
 	__builtin_memset(s->maps, 0, sizeof s->maps);
-	s->function = s->words_at = s->bytecode = s->is_bytecode = s->instructions.pc = 0;
+	s->function = s->script = s->words_at = s->bytecode = s->is_bytecode = s->instructions.pc = 0;
 	s->fp = REGISTER(c, bp, x[29]);
 	s->pc = REGISTER(c, ip, pc);
 	s->sp = c->sp;
