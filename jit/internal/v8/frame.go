@@ -24,19 +24,21 @@ type frame struct {
 	context, function, bytecode, bytecodeOffset uint64
 }
 
-func frameOf(stack *code.NativeStack, i int) (f frame) {
-	native := &stack.Frames[i]
+// readNative makes f the i-th frame of a stack.
+func (f *frame) readNative(stack *code.NativeStack, i int) {
+	native, fp := &stack.Frames[i], uint64(0)
 	if i+1 < len(stack.Frames) && native.SP != 0 && stack.Frames[i+1].SP != 0 {
-		f = frameAt(&stack.Innermost, native.SP, stack.Frames[i+1].SP-16) // under the return address
+		fp = stack.Frames[i+1].SP - 16 // under the return address
 	}
+	f.readSlots(&stack.Innermost, native.SP, fp)
 	f.time, f.pc, f.calling = stack.Innermost.Time, native.PC, i > 0
-	return f
 }
 
-// frameAt reads the slots that lie between a stack pointer and a frame pointer.
-func frameAt(stack *code.Cursor, sp, fp uint64) frame {
+// readSlots reads those that lie between a stack pointer and a frame pointer.
+func (f *frame) readSlots(stack *code.Cursor, sp, fp uint64) {
+	f.fp, f.context, f.function, f.bytecode, f.bytecodeOffset = 0, 0, 0, 0, 0
 	if fp < sp+slotFunction {
-		return frame{}
+		return
 	}
 	slot := func(distance uint64) (word uint64) {
 		if fp-sp >= distance {
@@ -44,11 +46,9 @@ func frameAt(stack *code.Cursor, sp, fp uint64) frame {
 		}
 		return word
 	}
-	f := frame{fp: fp, context: slot(slotContext), function: slot(slotFunction)}
-	if f.mayBeJavaScript() {
+	if f.fp, f.context, f.function = fp, slot(slotContext), slot(slotFunction); f.mayBeJavaScript() {
 		f.bytecode, f.bytecodeOffset = slot(slotBytecode), slot(slotBytecodeOffset)
 	}
-	return f
 }
 
 func (f *frame) mayBeJavaScript() bool { return isObject(f.context) && isObject(f.function) }

@@ -119,7 +119,8 @@ func hasFrameType(c *code.Cursor) bool {
 // builtin that has made a call, which it does only with a frame. If a JavaScript frame is not the code's after all, Splice
 // finds that its function is another, and marks it.
 func (s *source) leaveFrame(c *code.Cursor) bool {
-	f := frameAt(c, c.SP, c.FP)
+	var f frame
+	f.readSlots(c, c.SP, c.FP)
 	_, readable := s.instructionAt(c.PC)
 	fp, _ := c.Word(c.FP)
 	pc, _ := c.Word(c.FP + 8)

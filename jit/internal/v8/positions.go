@@ -1,9 +1,8 @@
 package v8
 
 import (
-	"cmp"
 	"encoding/binary"
-	"slices"
+	"sort"
 )
 
 // position is V8's SourcePosition: a place in a script, and the inlined call that it is in.
@@ -65,7 +64,7 @@ func parsePositions(encoded []byte, flagsInOffsets bool) (table positionTable, o
 
 // at returns the position of the last entry that is not beyond an offset. Before the first entry there is none: 0.
 func (t positionTable) at(offset int32) position {
-	next, _ := slices.BinarySearchFunc(t, offset, func(e positionEntry, offset int32) int { return cmp.Or(cmp.Compare(e.offset, offset), -1) })
+	next := sort.Search(len(t), func(i int) bool { return t[i].offset > offset })
 	if next == 0 {
 		return 0
 	}

@@ -43,8 +43,8 @@ func (s *source) Prepare(innermost *code.Cursor) {
 		return
 	}
 	name := func(c *code.Cursor, pc uint64) {
-		f := frameAt(c, c.SP, c.FP)
-		if f.time, f.pc, f.calling = c.Time, pc, pc != innermost.PC; f.mayBeJavaScript() && s.isGenerated(pc) {
+		f := frame{time: c.Time, pc: pc, calling: pc != innermost.PC}
+		if f.readSlots(c, c.SP, c.FP); f.mayBeJavaScript() && s.isGenerated(pc) {
 			s.nameGenerated(&f)
 		} else if offset, ok := s.heap.savedOffset(&f); ok {
 			if w, _ := s.unoptimized(&f); w.function != nil {
@@ -91,7 +91,12 @@ func (s *source) Splice(stack *code.NativeStack) (code.Spliced, bool) {
 }
 
 func (s *source) place(stack *code.NativeStack, i int) placed {
-	f, native := frameOf(stack, i), &stack.Frames[i]
+	if s.recurses(stack.Frames, i) {
+		return s.placed[i-1]
+	}
+	var f frame
+	f.readNative(stack, i)
+	native := &stack.Frames[i]
 	if native.Generated {
 		// The deoptimizer's return address is the end of one exit, and so looks like the start of the next.
 		f.calling = f.calling && !strings.HasPrefix(stack.Frames[i-1].Method, builtinPrefix+"DeoptimizationEntry")
@@ -118,6 +123,16 @@ func (s *source) place(stack *code.NativeStack, i int) placed {
 		}
 		return placed{name: s.nameAtBytecode(w, code.Interpreted, offset)}
 	}
+}
+
+// recurses reports whether a frame and its callee called generated code from one place in compiled code. That has one function,
+// unlike the interpreter's code, so the two have one name.
+func (s *source) recurses(frames []code.NativeFrame, i int) bool {
+	if i < 2 || frames[i].PC != frames[i-1].PC || !frames[i].Generated || !frames[i-2].Generated {
+		return false
+	}
+	name := s.placed[i-1].name
+	return name != nil && (name.Tier == code.Optimized || name.Tier == code.Baseline)
 }
 
 // liveOffset is for an interrupted bytecode handler, which saves its offset in the frame only before a call.

@@ -91,15 +91,15 @@ func (s *source) read(tid int32, walked []byte) {
 		case kind == kindThread:
 			w.thread = entry.Word(0)
 		case kind == kindFrame:
-			w.frames = append(w.frames, walkedFrame{
-				fp: entry.Word(0), role: role(entry.Word(1)), id: entry.Word(2), shared: entry.Word(3), identity: h.identityIn(entry.Word(4)),
-			})
+			w.frames = append(w.frames, walkedFrame{})
+			f := &w.frames[len(w.frames)-1]
+			f.fp, f.role, f.id, f.shared, f.identity = entry.Word(0), role(entry.Word(1)), entry.Word(2), entry.Word(3), h.identityIn(entry.Word(4))
 		case kind == kindInstructions && len(entry) == 8+len(instructions{}):
 			into := &w.returnsTo
 			if last := len(w.frames) - 1; last >= 0 && w.frames[last].fp != 0 {
 				into = &w.frames[last].code
 			}
-			*into = walkedCode{entry.Word(0), instructions(entry[8:])}
+			into.pc, into.text = entry.Word(0), instructions(entry[8:])
 		case kind == kindFunction:
 			described, pieces = &function{identity: h.identityIn(entry.Word(2)), start: int32(entry.Word(3))}, pieces[:0]
 			described.script = script{entry.Word(1), tid, described.identity.script, int32(entry.Word(3) >> 32), int(uint32(entry.Word(4)))}

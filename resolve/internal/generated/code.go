@@ -99,10 +99,13 @@ func (c *Code) Claim(cursor *jit.Cursor) (unwind.Claim, bool) {
 func (c *Code) Splice(stack *jit.NativeStack, native []*sites.Site) (spliced []*sites.Site, whole, ok bool) {
 	result, ok := c.runtime.Splice(stack)
 	c.claimed = c.claimed[:0]
-	for _, frame := range result.Frames {
-		if frame.Name == nil {
+	for i, frame := range result.Frames {
+		switch {
+		case frame.Name == nil:
 			c.claimed = append(c.claimed, native[frame.Native])
-		} else {
+		case i > 0 && frame.Name == result.Frames[i-1].Name:
+			c.claimed = append(c.claimed, c.claimed[i-1])
+		default:
 			c.claimed = append(c.claimed, c.site(siteKey{name: frame.Name}, stack.Innermost.Time))
 		}
 	}

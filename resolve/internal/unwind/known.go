@@ -23,12 +23,7 @@ func (w *Walker) leaveKnownFrames() {
 	if !ok || w.exact || w.looseSP || w.underCopy != 0 || !d.started || !d.hasTable || d.from != 0 {
 		return
 	}
-	claimsOnlyStuck := false
-	if w.splicing {
-		source, state := w.Code.Runtime()
-		claimsOnlyStuck = state == RuntimeReady && source.SplicesUnwalked()
-	}
-	known, ok := code.KnownAround(w.callSite, claimsOnlyStuck)
+	known, ok := code.KnownAround(w.callSite, w.claimsOnlyStuck())
 	if !ok {
 		return
 	}
@@ -50,5 +45,38 @@ func (w *Walker) leaveKnownFrames() {
 			return
 		}
 		w.Stack.Sites = append(w.Stack.Sites, site)
+	}
+}
+
+// claimsOnlyStuck reports whether the frames in a runtime's files need not be offered to it.
+func (w *Walker) claimsOnlyStuck() bool {
+	if !w.splicing {
+		return false
+	}
+	source, state := w.Code.Runtime()
+	return state == RuntimeReady && source.SplicesUnwalked()
+}
+
+// leaveRepeats follows a runtime's frame that made a call at pc, and has been left by a proved rule. Callers that made the
+// same call, as in a recursion or under V8's interpreter, have the same site and layout. The outermost of them is left for
+// visit and step, since its return address is another.
+func (w *Walker) leaveRepeats(pc uint64, s *steps.Steps) {
+	a, c := w.Arch, conventional
+	if w.regs.Value[a.PC] != pc || w.underCopy != 0 {
+		return
+	}
+	if s != &w.leave {
+		if c = certain; s.Source != steps.Instructions || s.Appended || w.looseSP || !w.claimsOnlyStuck() {
+			return
+		}
+	}
+	for len(w.Stack.Sites) < w.depth {
+		caller := w.regs
+		if w.proved.Step(&caller, w.bytes) != cfi.Caller || caller.Value[a.PC] != pc {
+			return
+		}
+		w.frameSP = w.regs.Value[a.SP]
+		w.push(w.site)
+		w.moveTo(&caller, c)
 	}
 }

@@ -62,10 +62,11 @@ type machine struct {
 	memory    map[uint64]uint64
 	regs      [arch.MaxRegisters]uint64
 
-	kernelUnread bool
-	runtimeState RuntimeState
-	cursor       Cursor
-	carries      []uint64 // as the runtime was given them
+	kernelUnread    bool
+	runtimeState    RuntimeState
+	splicesUnwalked bool
+	cursor          Cursor
+	carries         []uint64 // as the runtime was given them
 }
 
 func newMachine(t *testing.T, a *arch.Arch) *machine {
@@ -246,6 +247,16 @@ func (m *machine) callGenerated(name string, setFP bool) {
 	}
 }
 
+// recurse has the present function, which keeps a frame pointer, call itself. It returns the stack pointers of all its frames.
+func (m *machine) recurse(times int) []uint64 {
+	sps := []uint64{m.regs[m.arch.SP]}
+	for range times {
+		m.pushFrame(true, 4)
+		sps = append(sps, m.regs[m.arch.SP])
+	}
+	return sps
+}
+
 // sample is what the kernel would record now, with at most the given words of the stack.
 func (m *machine) sample(words int) *Sample {
 	a := m.arch
@@ -382,7 +393,7 @@ func (m *machine) Step(c *jit.Cursor) (*sites.Site, steps.Steps, bool) {
 	return f.site, steps.Steps{}, m.stepOver(c, f)
 }
 
-func (*machine) SplicesUnwalked() bool { return false }
+func (m *machine) SplicesUnwalked() bool { return m.splicesUnwalked }
 
 func (*machine) Prepare(*jit.Cursor) {}
 

@@ -108,6 +108,9 @@ func (w *Walker) tryRule(rule *cfi.Rule, c confidence) (cfi.Outcome, Ending) {
 		return outcome, Continue
 	}
 	outcome, end := w.tryCaller(&caller, c)
+	if outcome == cfi.Caller && c != guessed {
+		w.proved = rule
+	}
 	w.looseSP = outcome == cfi.Caller && w.Arch.HasLink() && rule == cfi.FramePointerRule(w.Arch)
 	return outcome, end
 }
@@ -117,6 +120,11 @@ func (w *Walker) tryCaller(caller *cfi.Regs, c confidence) (cfi.Outcome, Ending)
 	if !proved {
 		return cfi.Broken, end
 	}
+	w.moveTo(caller, c)
+	return cfi.Caller, Continue
+}
+
+func (w *Walker) moveTo(caller *cfi.Regs, c confidence) {
 	if c != conventional {
 		// Assembly may keep its frame's address in a scratch register across a call to a routine of its own.
 		caller.Known |= w.regs.Known &^ w.Arch.CalleeSaved
@@ -125,7 +133,6 @@ func (w *Walker) tryCaller(caller *cfi.Regs, c confidence) (cfi.Outcome, Ending)
 		}
 	}
 	w.regs, w.exact = *caller, false
-	return cfi.Caller, Continue
 }
 
 // proves reports whether the present frame can have the given return address.

@@ -52,7 +52,8 @@ func (w *Walker) unwindOnce() Ending {
 			return Whole
 		}
 		w.noteFrame(s, before)
-		frames := len(w.Stack.Sites)
+		frames, calling := len(w.Stack.Sites), !w.exact
+		w.proved = nil
 		if end := w.step(s); end == Truncated && len(w.Stack.Sites) == frames && w.stepByRuntime() {
 			continue
 		} else if end != Continue {
@@ -63,6 +64,8 @@ func (w *Walker) unwindOnce() Ending {
 		}
 		if s.Source == steps.Table {
 			w.leaveKnownFrames()
+		} else if calling && w.proved != nil {
+			w.leaveRepeats(pc, s)
 		}
 	}
 }

@@ -297,6 +297,42 @@ func TestGeneratedFrames(t *testing.T) {
 	})
 }
 
+func TestARuntimeIsNotAskedForEachFrameOfARecursion(t *testing.T) {
+	onEachArch(t, func(m *machine) {
+		m.start()
+		m.callGenerated("a", true)
+		sps := m.recurse(5)
+		m.callGenerated("b", true)
+		if m.expect(m.sample(all), "b a a a a a a _start"); len(m.carries) != 3 {
+			m.Errorf("it was asked %d times, want once for b and for the ends of the recursion", len(m.carries))
+		}
+		m.expect(m.sample(20), "b a a a a a a _start") // the rest is from the kernel's chain
+		s := m.sample(all)
+		s.Depth = 4
+		m.expect(s, "b a a a ...")
+		s.Depth, s.Walked = 100, binary.LittleEndian.AppendUint64(nil, sps[2])
+		m.expect(s, "b a a a script a a _start")
+	})
+}
+
+func TestAnInterpretersFramesAreOfferedUnlessItOnlySplices(t *testing.T) {
+	m := newMachine(t, arch.AMD64)
+	m.start()
+	m.callBare("loop")
+	loop := m.functions[1]
+	sps := m.recurse(5)
+	m.call("native")
+	m.claim(loop, "f")
+	m.expect(m.sample(all), "native f f f f f f _start")
+
+	loop.claim, m.carries, m.splicesUnwalked = nil, nil, true
+	s := m.sample(all)
+	s.Walked = binary.LittleEndian.AppendUint64(nil, sps[2])
+	if m.expect(s, "native loop loop loop script loop loop _start"); len(m.carries) != 2 {
+		t.Errorf("it was offered %d frames, want the two ends of the run", len(m.carries))
+	}
+}
+
 func TestGeneratedFramesWithNoRuntime(t *testing.T) {
 	onEachArch(t, func(m *machine) {
 		m.start()

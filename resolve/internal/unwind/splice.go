@@ -1,6 +1,8 @@
 package unwind
 
 import (
+	"slices"
+
 	"github.com/proffs/proffs/jit"
 	"github.com/proffs/proffs/resolve/internal/sites"
 )
@@ -42,10 +44,10 @@ func (w *Walker) splice(end Ending) Ending {
 	if source, state := w.Code.Runtime(); state == RuntimeReady {
 		user := w.Stack.Sites[w.firstUser:]
 		native := &source.Cursor().native
-		*native = jit.NativeStack{Frames: native.Frames[:0], Whole: end == Whole, Walked: w.Sample.Walked}
+		*native = jit.NativeStack{Frames: slices.Grow(native.Frames[:0], len(user))[:len(user)], Whole: end == Whole, Walked: w.Sample.Walked}
 		w.fillInnermost(source.Cursor())
 		for i, site := range user {
-			native.Frames = append(native.Frames, nativeFrame(site.Place(), w.positions[i]))
+			describe(&native.Frames[i], site.Place(), w.positions[i])
 		}
 		if spliced, whole, ok := source.Splice(native, user); ok {
 			w.Stack.Sites, end = append(w.Stack.Sites[:w.firstUser], spliced...), Truncated
@@ -87,12 +89,10 @@ func (w *Walker) fillInnermost(c *Cursor) {
 	at.Exact, at.Stack, at.StackBase = !s.Returned, s.Stack, at.SP
 }
 
-func nativeFrame(place *sites.Place, at position) jit.NativeFrame {
-	frame := jit.NativeFrame{
-		PC: at.pc, SP: at.sp, Method: place.Frames[len(place.Frames)-1].Method, Image: place.Image, Generated: place.Tier != sites.Native,
-	}
+func describe(frame *jit.NativeFrame, place *sites.Place, at position) {
+	frame.PC, frame.SP, frame.Function = at.pc, at.sp, 0
+	frame.Method, frame.Image, frame.Generated = place.Frames[len(place.Frames)-1].Method, place.Image, place.Tier != sites.Native
 	if function := place.Function; function != nil && function.Offset != 0 {
 		frame.Function = at.pc - (place.Address - function.Offset)
 	}
-	return frame
 }

@@ -137,10 +137,10 @@ func (w *Walker) stepByRuntime() bool {
 }
 
 func (w *Walker) fillCursor(c *Cursor, pc, carry uint64) *jit.Cursor {
-	c.Cursor = jit.Cursor{
-		Time: w.Sample.Time, TID: w.Sample.TID, PC: pc, SP: w.regs.Value[w.Arch.SP], FP: w.regs.Value[w.Arch.FP], Exact: w.exact,
-		Stack: w.bytes.Bytes, StackBase: w.bytes.Base, Walked: w.Sample.Walked, Carry: carry,
-	}
+	// A composite literal would be built apart and then copied, for each frame.
+	c.Time, c.TID, c.Walked, c.Stack, c.StackBase = w.Sample.Time, w.Sample.TID, w.Sample.Walked, w.bytes.Bytes, w.bytes.Base
+	c.PC, c.SP, c.FP, c.Exact = pc, w.regs.Value[w.Arch.SP], w.regs.Value[w.Arch.FP], w.exact
+	c.Stuck, c.Registers, c.Carry = false, nil, carry
 	if w.exact && w.regs.Known != 0 {
 		c.registers = w.regs.Value
 		c.Registers = c.registers[:w.Arch.Registers]

@@ -19,11 +19,12 @@ type Walker struct {
 	Stack   *Stack // receives the frames
 
 	// The present frame.
-	regs  cfi.Regs
-	bytes cfi.Stack
-	exact bool        // the PC was interrupted, so it is no return address
-	site  *sites.Site // of the code at the PC, even if a runtime has replaced the frame
-	leave steps.Steps // if that code is generated; a site in a file has its own
+	regs   cfi.Regs
+	bytes  cfi.Stack
+	exact  bool        // the PC was interrupted, so it is no return address
+	site   *sites.Site // of the code at the PC, even if a runtime has replaced the frame
+	leave  steps.Steps // if that code is generated; a site in a file has its own
+	proved *cfi.Rule   // by which it has been left, if its return address had to be proved and the rule was no guess
 
 	stepCarry    uint64 // jit.Cursor.Carry, between adjacent frames of generated code
 	claimCarry   uint64 // the same, between all the frames that are offered to a runtime
