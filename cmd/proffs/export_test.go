@@ -283,7 +283,8 @@ func exportNamesBufferedCode(t *testing.T, r *receiver) {
 			}
 		}
 		if child.Signal(syscall.SIGKILL); named < 100 || unknown > exportCount(m, "sent")/100 {
-			t.Errorf("%s: of %d samples, %d arrived under %s, and %d with nameless code", command[0], exportCount(m, "sent"), named, method, unknown)
+			t.Errorf("%s: of %d samples, %d arrived under %s, and %d with nameless code\n%s%s", command[0], exportCount(m, "sent"), named, method, unknown,
+				m.Read("head/10/methods"), m.Read("jit/"+strconv.Itoa(child.PID)+"/status"))
 		}
 	}
 }

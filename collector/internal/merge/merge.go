@@ -152,11 +152,11 @@ func (m *Merger) stack(node store.NodeID) store.StackID {
 	if m.Quick {
 		return stacks.Append(store.StackEntry{Node: node})
 	}
-	hashOf := func(node store.NodeID) uint32 { return uint32(store.Mix(store.Mix(0, uint64(node)), 0)) }
-	id, ok := m.stacks.Find(hashOf(node), func(id store.StackID) bool { return stacks.At(id).Node == node })
+	hash := store.HashWord(uint64(node))
+	id, ok := m.stacks.Find(hash, func(id store.StackID) bool { return stacks.At(id).Node == node })
 	if !ok {
 		id = stacks.Append(store.StackEntry{Node: node})
-		m.stacks.Insert(hashOf(node), id, func(id store.StackID) uint32 { return hashOf(stacks.At(id).Node) })
+		m.stacks.Insert(hash, id, func(id store.StackID) uint32 { return store.HashWord(uint64(stacks.At(id).Node)) })
 	}
 	return id
 }

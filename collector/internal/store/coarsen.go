@@ -39,7 +39,7 @@ func (s *shrinker) stackOf(l leaf) StackID {
 		root = WholeRoot
 	}
 	node := s.Nodes.Append(Node{root, s.Locations.Append(location)})
-	s.leaves[l] = s.Stacks.Append(StackEntry{node, hashWord(uint64(node))})
+	s.leaves[l] = s.Stacks.Append(StackEntry{node, HashWord(uint64(node))})
 	return s.leaves[l]
 }
 

@@ -155,6 +155,7 @@ func Mix(hash, word uint64) uint64 {
 	return high ^ low
 }
 
-func hashWord(word uint64) uint32 { return uint32(Mix(Mix(0, word), 0)) }
+// HashWord returns a hash for an Index.
+func HashWord(word uint64) uint32 { return uint32(Mix(Mix(0, word), 0)) }
 
 func pair[A, B ~uint32](a A, b B) uint64 { return uint64(a)<<32 | uint64(b) }

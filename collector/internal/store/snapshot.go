@@ -71,7 +71,7 @@ func (t *Tables) Leaf(id StackID) LocationID { return t.Nodes.At(t.Stacks.At(id)
 // MethodEntry is a function's name within an image.
 type MethodEntry struct{ Image, Name TextID }
 
-func (m MethodEntry) hash() uint32 { return hashWord(pair(m.Image, m.Name)) }
+func (m MethodEntry) hash() uint32 { return HashWord(pair(m.Image, m.Name)) }
 
 // FrameEntry is a Frame.
 type FrameEntry struct {
@@ -121,7 +121,7 @@ type Node struct {
 	Location LocationID
 }
 
-func (n Node) hash() uint32 { return hashWord(pair(n.Parent, n.Location)) }
+func (n Node) hash() uint32 { return HashWord(pair(n.Parent, n.Location)) }
 
 // StackEntry is a node at which samples were taken. There are far fewer of these than nodes, so queries count by them.
 type StackEntry struct {

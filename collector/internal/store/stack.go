@@ -35,7 +35,7 @@ func (s *Store) stack(stack Stack, truncated bool, tid int32) StackID {
 		keys, hash = append(keys, key), Mix(hash*3, uint64(key))
 	}
 	s.keys = keys
-	keyHash, last := hashWord(hash), s.last.of(tid)
+	keyHash, last := HashWord(hash), s.last.of(tid)
 	outer, inner := last.keepShared(root, keys)
 	id, ok := s.stacks.Find(keyHash, func(id StackID) bool {
 		entry := s.tables.Stacks.At(id)
@@ -112,7 +112,7 @@ func (s *Store) hasKeys(id NodeID, keys []Key, outer NodeID) bool {
 }
 
 func (s *Store) findLocation(key Key) (LocationID, bool) {
-	return s.locations.Find(hashWord(uint64(key)), func(id LocationID) bool { return s.tables.Locations.At(id).key == key })
+	return s.locations.Find(HashWord(uint64(key)), func(id LocationID) bool { return s.tables.Locations.At(id).key == key })
 }
 
 func (s *Store) appendLocation(entry LocationEntry) LocationID {
@@ -122,7 +122,7 @@ func (s *Store) appendLocation(entry LocationEntry) LocationID {
 		if entry.key < unknownStack.Key(0) {
 			s.largestKey = max(s.largestKey, entry.key)
 		}
-		s.locations.Insert(hashWord(uint64(entry.key)), id, func(id LocationID) uint32 { return hashWord(uint64(table.At(id).key)) })
+		s.locations.Insert(HashWord(uint64(entry.key)), id, func(id LocationID) uint32 { return HashWord(uint64(table.At(id).key)) })
 	}
 	return id
 }

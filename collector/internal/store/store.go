@@ -127,11 +127,11 @@ func (s *Store) process(p *Process) ProcessID {
 }
 
 func (s *Store) findProcess(key ProcessKey) (ProcessID, bool) {
-	return s.processes.Find(hashWord(uint64(key)), func(id ProcessID) bool { return s.tables.Processes.At(id).Key == key })
+	return s.processes.Find(HashWord(uint64(key)), func(id ProcessID) bool { return s.tables.Processes.At(id).Key == key })
 }
 
 func (s *Store) knowsPID(pid int32) bool {
-	_, ok := s.pids.Find(hashWord(uint64(pid)), func(id ProcessID) bool { return s.tables.Processes.At(id).PID == pid })
+	_, ok := s.pids.Find(HashWord(uint64(pid)), func(id ProcessID) bool { return s.tables.Processes.At(id).PID == pid })
 	return ok
 }
 
@@ -141,9 +141,9 @@ func (s *Store) appendProcess(entry ProcessEntry) ProcessID {
 	if entry.Merged > 0 {
 		return id
 	}
-	s.processes.Insert(hashWord(uint64(entry.Key)), id, func(id ProcessID) uint32 { return hashWord(uint64(table.At(id).Key)) })
+	s.processes.Insert(HashWord(uint64(entry.Key)), id, func(id ProcessID) uint32 { return HashWord(uint64(table.At(id).Key)) })
 	if !s.knowsPID(entry.PID) {
-		s.pids.Insert(hashWord(uint64(entry.PID)), id, func(id ProcessID) uint32 { return hashWord(uint64(table.At(id).PID)) })
+		s.pids.Insert(HashWord(uint64(entry.PID)), id, func(id ProcessID) uint32 { return HashWord(uint64(table.At(id).PID)) })
 	}
 	s.rebuilding.noteProcess(id)
 	return id

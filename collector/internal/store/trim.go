@@ -90,7 +90,7 @@ func (s *Store) foldOldest() {
 }
 
 func addTotal(totals *Table[TotalID, Row], x *Index[TotalID], row Row) {
-	hash := hashWord(pair(row.Task, row.Stack))
+	hash := HashWord(pair(row.Task, row.Stack))
 	id, ok := x.Find(hash, func(id TotalID) bool {
 		total := totals.At(id)
 		return total.Task == row.Task && total.Stack == row.Stack && total.Truncated() == row.Truncated() &&
@@ -98,7 +98,7 @@ func addTotal(totals *Table[TotalID, Row], x *Index[TotalID], row Row) {
 	})
 	if !ok {
 		id = totals.Append(NewRow(row.Time, row.Task, row.Stack, NoCPU, row.Count(), row.Value, row.Truncated()))
-		x.Insert(hash, id, func(id TotalID) uint32 { return hashWord(pair(totals.At(id).Task, totals.At(id).Stack)) })
+		x.Insert(hash, id, func(id TotalID) uint32 { return HashWord(pair(totals.At(id).Task, totals.At(id).Stack)) })
 		return
 	}
 	total := totals.edit(id)

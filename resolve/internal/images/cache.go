@@ -3,7 +3,6 @@
 package images
 
 import (
-	"context"
 	"errors"
 	"log/slog"
 	"sync/atomic"
@@ -47,8 +46,8 @@ type Cache struct {
 	known    *knownFiles
 	vdso     *Image
 
-	spilling, spillFailed atomic.Bool
-	crowded               atomic.Bool
+	spilling, spillFailed, spillWarned atomic.Bool
+	crowded                            atomic.Bool
 }
 
 // NewCache returns an empty cache.
@@ -234,7 +233,7 @@ func (c *Cache) Evict(now time.Time, budget int) int {
 	}
 	c.known.expire(c.loaded.has)
 	c.crowded.Store(e.total > budget*3/4)
-	c.spill(e.shrinkTheRest(), slog.LevelWarn)
+	c.spill(e.shrinkTheRest(), true)
 	c.reader.SetRoom(e.room())
 	return e.total + e.spilling + c.reader.Bytes()
 }
@@ -254,11 +253,12 @@ func (c *Cache) SpillUnused(bytes int, now time.Time) {
 			chosen = append(chosen, s.Tables)
 		}
 	}
-	c.spill(chosen, slog.LevelDebug)
+	c.spill(chosen, false)
 }
 
-// spill moves tables to disk in the background, unless it is still at those of an earlier call.
-func (c *Cache) spill(chosen []*tables.Tables, failureLevel slog.Level) {
+// spill moves tables to disk in the background, unless it is still at those of an earlier call. It warns once of a run of
+// failures, and only if the memory is needed.
+func (c *Cache) spill(chosen []*tables.Tables, needed bool) {
 	if len(chosen) == 0 || !c.spilling.CompareAndSwap(false, true) {
 		return
 	}
@@ -266,12 +266,14 @@ func (c *Cache) spill(chosen []*tables.Tables, failureLevel slog.Level) {
 		defer c.spilling.Store(false)
 		for _, t := range chosen {
 			err := t.Spill()
-			if failedBefore := c.spillFailed.Swap(err != nil); err != nil {
-				if !failedBefore {
-					c.log.Log(context.Background(), failureLevel, "an image in use stays in memory", "error", err)
-				}
-				return
+			if c.spillFailed.Store(err != nil); err == nil {
+				c.spillWarned.Store(false)
+				continue
 			}
+			if needed && !c.spillWarned.Swap(true) {
+				c.log.Warn("an image in use stays in memory", "error", err)
+			}
+			return
 		}
 	}()
 }

@@ -178,3 +178,23 @@ func TestOnlyLargeTablesMoveToDiskForARest(t *testing.T) {
 		t.Errorf("the small tables take %+v, and the large %+v", small.Tables().Size(), large.Tables().Size())
 	}
 }
+
+func TestANeededSpillWarnsOnceThoughAnIdleOneFailedBefore(t *testing.T) {
+	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "missing"))
+	var log bytes.Buffer
+	c := newTestCache(&log)
+	defer c.Close()
+	im := findCopy(t, c, "/bin/bash")
+	c.Site(im, 0, &elffile.Mapper{}, Wait)
+	for i, step := range []struct {
+		needed   bool
+		warnings int
+	}{{false, 0}, {true, 1}, {true, 1}} {
+		for c.spill([]*tables.Tables{im.Tables()}, step.needed); c.spilling.Load(); {
+			time.Sleep(time.Millisecond)
+		}
+		if strings.Count(log.String(), "stays in memory") != step.warnings {
+			t.Errorf("after spill %d, the log is %q", i, &log)
+		}
+	}
+}

@@ -133,7 +133,7 @@ func (v *View) mappingAt(address uint64) (m *space.Mapping, ready bool) {
 	if m == nil || m.Copy == nil {
 		return m, true
 	}
-	original, ready := v.process.Copies.Original(m, &v.mapper, v.Mode)
+	original, ready := v.process.Copies.Original(v.space, m, &v.mapper, v.Mode)
 	if original == nil {
 		return m, ready
 	}

@@ -64,13 +64,15 @@ func Read(pid jit.PID) (found []Mapping, err error) {
 
 // Scan visits all the mappings of a process in order of address, and keeps none. It may block.
 func Scan(pid jit.PID, visit func(Region)) error {
-	file, err := os.Open(fmt.Sprintf("/proc/%d/maps", pid))
+	file, err := open(pid)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
 	return parseMappings(file, visit)
 }
+
+func open(pid jit.PID) (*os.File, error) { return os.Open(fmt.Sprintf("/proc/%d/maps", pid)) }
 
 func parseMappings(text io.Reader, visit func(Region)) error {
 	var lastPath string

@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/proffs/proffs/jit"
+	"github.com/proffs/proffs/resolve/internal/procmaps"
 )
 
 // Copy is what is known of anonymous memory that may hold a copy of a file's code. A fork shares it, as it does the
@@ -11,10 +12,17 @@ import (
 type Copy struct {
 	sync.Mutex // guards the rest, and is not held over any I/O
 
+	Around   *Surroundings // set if they were seen while another copy's were looked for
 	Compared bool
 	Of       *Original // nil unless the bytes were seen to match
 	// ReplacedIn is a process that has mapped something else here since. Its memory can no longer tell what this was.
 	ReplacedIn jit.PID
+}
+
+// Surroundings is what /proc showed of anonymous memory. It is immutable.
+type Surroundings struct {
+	Files    []procmaps.Mapping // the nearest on each side, since a file's other segments lie around its code
+	Writable bool               // any of the memory
 }
 
 // Original is the part of a file that anonymous memory is a copy of.

@@ -99,16 +99,6 @@ func (s Space) Bytes() int {
 	return int(s.root.size)*int(unsafe.Sizeof(node{})+unsafe.Sizeof(Mapping{})) + int(s.root.files)*int(unsafe.Sizeof(images.Mapped{}))
 }
 
-// HasFile reports whether a range overlaps a mapped file.
-func (s Space) HasFile(start, end uint64) bool {
-	for m := range s.Overlapping(start, end) {
-		if m.Image != nil {
-			return true
-		}
-	}
-	return false
-}
-
 // HasFileCode reports whether a range overlaps a file's code, or what may be a copy of that.
 func (s Space) HasFileCode(start, end uint64) bool {
 	for m := range s.Overlapping(start, end) {

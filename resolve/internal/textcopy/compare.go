@@ -36,40 +36,22 @@ type suspect struct {
 }
 
 // find returns nil if the memory is no copy, and an error if that cannot be told now.
-func (f *Finder) find(anon *space.Mapping, m elffile.Mapper) (*space.Original, error) {
+func (f *Finder) find(in space.Space, anon *space.Mapping, m elffile.Mapper) (*space.Original, error) {
 	thread := jit.PID(foreign.LivingThread(int(m.PID)))
-	files, writable, err := surroundings(thread, anon)
+	around, err := surroundings(m.PID, thread, in, anon)
 	if err != nil {
 		return nil, errors.Join(err, errExited)
 	}
-	for _, s := range append(files, program(thread)...) {
-		if of, err := f.compareWith(s, anon, m, writable); of != nil || err != nil {
+	suspects := make([]suspect, 0, len(around.Files)+1)
+	for _, file := range around.Files {
+		suspects = append(suspects, suspect{Mapping: file})
+	}
+	for _, s := range append(suspects, program(thread)...) {
+		if of, err := f.compareWith(s, anon, m, around.Writable); of != nil || err != nil {
 			return of, err
 		}
 	}
 	return nil, nil
-}
-
-// surroundings returns the nearest file on each side, since a file's other segments lie around its code. It also reports
-// whether any of the memory can be written.
-func surroundings(pid jit.PID, anon *space.Mapping) (files []suspect, writable bool, err error) {
-	var below, above suspect
-	regions := 0
-	err = procmaps.Scan(pid, func(r procmaps.Region) {
-		regions++
-		writable = writable || r.Writable && r.Start < anon.End && anon.Start < r.End
-		switch {
-		case procmaps.IsAnonymous(procmaps.TrimDeleted(r.Path)):
-		case r.Start < anon.Start:
-			below.Mapping = r.Mapping
-		case above.Path == "":
-			above.Mapping = r.Mapping
-		}
-	})
-	if err == nil && regions == 0 {
-		err = errExited
-	}
-	return slices.DeleteFunc([]suspect{below, above}, func(s suspect) bool { return s.Path == "" }), writable, err
 }
 
 // program returns the process's main program, which may have replaced all its segments.

@@ -89,14 +89,25 @@ func (v *Moves) Look(pid jit.PID, recorded space.Space) {
 	v.mu.Lock()
 	sought := slices.Clone(v.made)
 	v.mu.Unlock()
-	var overFiles []procmaps.Mapping
+	var watched, overFiles []procmaps.Range
+	for m := range recorded.All() {
+		if m.Image != nil {
+			watched = append(watched, procmaps.Range{Start: m.Start, End: m.End})
+		}
+	}
+	for _, made := range sought {
+		watched = append(watched, procmaps.Range{Start: made.Start, End: made.Start + 1})
+	}
 	var stayed []uint64
-	_ = procmaps.Scan(jit.PID(foreign.LivingThread(int(pid))), func(r procmaps.Region) { // nothing can be learnt of one that has exited
+	_ = procmaps.ScanRanges(jit.PID(foreign.LivingThread(int(pid))), watched, func(r procmaps.Region) { // nothing can be learnt of one that has exited
 		if !r.Executable || r.Path == procmaps.VDSO || !procmaps.IsAnonymous(procmaps.TrimDeleted(r.Path)) {
 			return
 		}
-		if recorded.HasFile(r.Start, r.End) {
-			overFiles = append(overFiles, r.Mapping)
+		for old := range recorded.Overlapping(r.Start, r.End) {
+			if old.Image != nil && v.Over(old, max(old.Start, r.Start), now) == nil {
+				overFiles = append(overFiles, procmaps.Range{Start: r.Start, End: r.End})
+				break
+			}
 		}
 		for _, made := range sought {
 			if r.Start <= made.Start && made.Start < r.End {
@@ -113,14 +124,9 @@ func (v *Moves) Look(pid jit.PID, recorded space.Space) {
 	if earlier := v.moved.Load(); earlier != nil {
 		moved = *earlier
 	}
-	for _, m := range overFiles {
-		for old := range recorded.Overlapping(m.Start, m.End) {
-			if old.Image != nil && v.Over(old, max(old.Start, m.Start), now) == nil {
-				moved = moved.With(space.Mapping{Start: m.Start, End: m.End, Since: v.made[0].Since, Copy: new(space.Copy)})
-				v.moved.Store(new(moved))
-				break
-			}
-		}
+	for _, r := range overFiles {
+		moved = moved.With(space.Mapping{Start: r.Start, End: r.End, Since: v.made[0].Since, Copy: new(space.Copy)})
+		v.moved.Store(new(moved))
 	}
 	v.made = slices.DeleteFunc(v.made, func(made space.Mapping) bool {
 		return made.Since < now && slices.Contains(sought, made) && !slices.Contains(stayed, made.Start)

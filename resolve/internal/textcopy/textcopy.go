@@ -26,7 +26,7 @@ func NewFinder(cache *images.Cache, off *atomic.Bool) *Finder {
 
 // Original returns what the mapper's address, which lies in anon, is a copy of, or nil. If it would have to wait and
 // the mode is NoWait, it is not ready.
-func (f *Finder) Original(anon *space.Mapping, m *elffile.Mapper, mode images.WaitMode) (of *space.Original, ready bool) {
+func (f *Finder) Original(in space.Space, anon *space.Mapping, m *elffile.Mapper, mode images.WaitMode) (of *space.Original, ready bool) {
 	c := anon.Copy
 	c.Lock()
 	of, unread := c.Of, !c.Compared && c.ReplacedIn != m.PID
@@ -35,7 +35,7 @@ func (f *Finder) Original(anon *space.Mapping, m *elffile.Mapper, mode images.Wa
 		if mode != images.Wait {
 			return nil, mode == images.BestEffort
 		}
-		if found, err := f.find(anon, *m); err == nil { // else a later sample, perhaps a fork's, tries again
+		if found, err := f.find(in, anon, *m); err == nil { // else a later sample, perhaps a fork's, tries again
 			c.Lock()
 			c.Compared, c.Of, of = true, found, found
 			c.Unlock()
