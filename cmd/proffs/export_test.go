@@ -268,23 +268,31 @@ func exportNamesBufferedCode(t *testing.T, r *receiver) {
 		child := StartChild(t, cmd)
 		t.Cleanup(func() { removeJITFiles(t, child.PID) })
 		m := MountWith(t, Setup{PIDs: []int{child.PID}, Options: "hz = 999", Config: r.table("1s")})
-		Eventually(t, "enough is sent", func() bool { return exportCount(m, "sent") >= 1500 })
-		awaitAllSent(m, "default")
-		var named, unknown int64
-		for _, a := range r.arrivals("default", "samples") {
-			switch {
-			case a.PID != strconv.Itoa(child.PID):
-			case slices.ContainsFunc(a.Frames, func(f arrivedFrame) bool {
-				return f.Method == "[unknown]" && f.Type != "kernel" && !path.IsAbs(f.Image) && f.Image != "[vdso]"
-			}):
-				unknown += a.Value
-			case slices.ContainsFunc(a.Frames, func(f arrivedFrame) bool { return f.Method == method }):
-				named += a.Value
+		tally := func() (named, unknown int64) {
+			awaitAllSent(m, "default")
+			for _, a := range r.arrivals("default", "samples") {
+				switch {
+				case a.PID != strconv.Itoa(child.PID):
+				case slices.ContainsFunc(a.Frames, func(f arrivedFrame) bool {
+					return f.Method == "[unknown]" && f.Type != "kernel" && !path.IsAbs(f.Image) && f.Image != "[vdso]"
+				}):
+					unknown += a.Value
+				case slices.ContainsFunc(a.Frames, func(f arrivedFrame) bool { return f.Method == method }):
+					named += a.Value
+				}
 			}
+			return named, unknown
 		}
-		if child.Signal(syscall.SIGKILL); named < 100 || unknown > exportCount(m, "sent")/100 {
-			t.Errorf("%s: of %d samples, %d arrived under %s, and %d with nameless code\n%s%s", command[0], exportCount(m, "sent"), named, method, unknown,
-				m.Read("head/10/methods"), m.Read("jit/"+strconv.Itoa(child.PID)+"/status"))
+		// A daemon that is short of CPU cannot keep all the samples that come while it first reads a runtime.
+		Eventually(t, "the runtime has been read", func() bool { return strings.Contains(m.Read("methods"), " "+method+"\n") })
+		_, early := tally()
+		before := exportCount(m, "sent")
+		m.Ctl("start")
+		Eventually(t, "enough is sent", func() bool { return exportCount(m, "sent") >= before+1500 })
+		named, unknown := tally()
+		sent := exportCount(m, "sent") - before
+		if child.Signal(syscall.SIGKILL); named < 100 || unknown-early > sent/100 {
+			t.Errorf("%s: of %d samples, %d arrived under %s, and %d with nameless code\n%s", command[0], sent, named, method, unknown-early, m.Read("head/10/methods"))
 		}
 	}
 }
