@@ -6,7 +6,7 @@ PACKAGING = cmd/proffs/packaging
 NFPM_VERSION = v2.48.0
 NFPM = .tools/nfpm-$(NFPM_VERSION)/nfpm
 SOURCES = Makefile LICENSE go.mod go.sum \
-	$(shell find cmd collector fs jit resolve -name testdata -prune -o -type f ! -name '*_test.go' ! -name '.*' -print)
+	$(shell find cmd collector fs internal jit resolve -name testdata -prune -o -type f ! -name '*_test.go' ! -name '.*' -print)
 
 # Where the tests' programs from conda-forge are kept.
 export PROFFS_TEST_TOOLS ?= /var/cache/proffs-test

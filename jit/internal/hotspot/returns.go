@@ -2,17 +2,17 @@ package hotspot
 
 import (
 	"slices"
-	"time"
 
+	"github.com/proffs/proffs/internal/flatmap"
 	"github.com/proffs/proffs/jit/internal/code"
 	"github.com/proffs/proffs/jit/internal/hotspot/internal/frames"
 )
 
-const (
-	liveReturnBytes = 56 // in a map
-	// useStep is how exactly the time of use is kept, which takes a write to the map.
-	useStep = code.Time(250 * time.Millisecond)
-)
+const liveReturnBytes = 64 // in a table that is half full
+
+type returnAddress uint64
+
+func (a returnAddress) Hash() uint64 { return uint64(a) }
 
 // liveReturn is a return address in a compiled method whose frame has a fixed size there.
 type liveReturn struct {
@@ -30,24 +30,35 @@ func (r liveReturn) rule() frames.Rule { return frames.Fixed(r.frameBytes, frame
 type liveReturns struct {
 	counter    *freeCounter
 	generation uint64
-	byAddress  map[uint64]liveReturn
+	byAddress  flatmap.Map[returnAddress, liveReturn]
 }
 
-func (l *liveReturns) bytes() int { return liveReturnBytes * len(l.byAddress) }
+func (l *liveReturns) bytes() int { return liveReturnBytes * l.byAddress.Len() }
 
-func (l *liveReturns) clear() { l.byAddress = nil }
+func (l *liveReturns) clear() { l.byAddress = flatmap.Map[returnAddress, liveReturn]{} }
 
-// at returns what was at an address at time t, if that is known.
-func (l *liveReturns) at(pc uint64, t code.Time) (liveReturn, bool) {
+// at returns what was at an address at time t, or nil if that is not known. It holds until the next add.
+func (l *liveReturns) at(pc uint64, t code.Time) *liveReturn {
 	if c := l.counter; c.generation != l.generation || t < c.since || t > c.until {
-		return liveReturn{}, false
+		return nil
 	}
-	r, ok := l.byAddress[pc]
-	if ok && t-r.usedAt > useStep {
+	r := l.byAddress.Get(returnAddress(pc))
+	if r != nil {
 		r.usedAt = t
-		l.byAddress[pc] = r
 	}
-	return r, ok
+	return r
+}
+
+// leave moves the cursor from the frame of r, if its caller is here too. It is jvm.move for that case, with no rule to interpret.
+func (l *liveReturns) leave(r *liveReturn, c *code.Cursor) bool {
+	sp := c.SP + r.frameBytes
+	pc, hasPC := c.Word(sp - 8)
+	fp, hasFP := c.Word(sp - 16)
+	if pc = code.Host.CodeAddress(pc); !hasPC || !hasFP || sp <= c.SP || sp%16 != 0 || l.at(pc, c.Time) == nil {
+		return false
+	}
+	c.PC, c.SP, c.FP = pc, sp, fp
+	return true
 }
 
 // add keeps the named site of a return address, unless there is more to it than a liveReturn can say.
@@ -58,8 +69,9 @@ func (l *liveReturns) add(pc uint64, s *site) {
 		len(s.rules) != 1 || s.rules[0] != r.rule() {
 		return
 	}
-	if l.byAddress == nil || l.generation != l.counter.generation {
-		l.byAddress, l.generation = map[uint64]liveReturn{}, l.counter.generation
+	if l.generation != l.counter.generation {
+		l.clear()
+		l.generation = l.counter.generation
 	}
-	l.byAddress[pc] = r
+	l.byAddress.Add(returnAddress(pc), r)
 }

@@ -31,7 +31,7 @@ func TestReuseChangesNoFrame(t *testing.T) {
 				got, returns := s.walk(samples), j.returns
 				j.returns = liveReturns{counter: new(freeCounter)}
 				want := s.walk(samples)
-				j.returns, mostReturns, mostClasses = returns, max(mostReturns, len(returns.byAddress)), max(mostClasses, len(j.methods.liveClasses))
+				j.returns, mostReturns, mostClasses = returns, max(mostReturns, returns.byAddress.Len()), max(mostClasses, len(j.methods.liveClasses))
 				since := s.stillSince()
 				for i, tr := range got {
 					if tr.time <= since {

@@ -11,7 +11,10 @@ import (
 // step names the frame at a cursor in the code cache, and moves the cursor to its caller if that can be confirmed.
 func (j *jvm) step(c *code.Cursor) code.Step {
 	j.misses.sampled(c.Time)
-	if r, ok := j.returns.at(c.PC, c.Time); ok && !c.Exact && len(c.Stack) > 0 {
+	if r := j.returns.at(c.PC, c.Time); r != nil && !c.Exact && len(c.Stack) > 0 {
+		if j.returns.leave(r, c) {
+			return code.Step{Name: r.name, Unwind: code.Stepped}
+		}
 		if rule := r.rule(); j.move(&rule, false, nil, c) {
 			return code.Step{Name: r.name, Unwind: code.Stepped}
 		}
@@ -146,7 +149,7 @@ func (j *jvm) follow(rule *frames.Rule, doubtful bool, callee *blob, c *code.Cur
 	if !j.vm.InCodeCache(pc) {
 		return pc, sp, fp, knownSP && rule.Caller == frames.NativeCall && j.isNativeCode(pc)
 	}
-	if _, ok := j.returns.at(pc, c.Time); ok && rule.Caller != frames.CallToHere && !doubtful {
+	if j.returns.at(pc, c.Time) != nil && rule.Caller != frames.CallToHere && !doubtful {
 		return pc, sp, fp, knownSP && sp%16 == 0
 	}
 	caller, err := j.sites.at(pc, false, c.Time)

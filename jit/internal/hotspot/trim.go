@@ -62,8 +62,8 @@ func (j *jvm) keepWithinBudget() {
 // evict drops dead code, and then what was used longest ago, until limit bytes are left with the journal's regions. No
 // proof is harmed: what is read again has the validity of a first reading.
 func (j *jvm) evict(limit int) {
-	for pc, r := range j.returns.byAddress {
-		if s := j.sites.byKey[keyOf(pc, false)]; s != nil {
+	for pc, r := range j.returns.byAddress.All() {
+		if s := j.sites.byKey[keyOf(uint64(pc), false)]; s != nil {
 			s.usedAt = max(s.usedAt, r.usedAt)
 		}
 	}

@@ -1,8 +1,9 @@
 package generated
 
 import (
-	"time"
+	"unsafe"
 
+	"github.com/proffs/proffs/internal/flatmap"
 	"github.com/proffs/proffs/jit"
 	"github.com/proffs/proffs/resolve/internal/arch"
 	"github.com/proffs/proffs/resolve/internal/cfi"
@@ -14,16 +15,13 @@ import (
 // maxSites bounds each of one process's caches. Dropping one costs only the renaming of samples taken before.
 const maxSites = 1 << 16
 
-// useStep is how exactly the time of a site's use is kept, which takes a write to the map.
-const useStep = jit.Time(250 * time.Millisecond)
-
 // Code is the sites of one process's runtime, and its unwind.Runtime. Only the process's worker uses it.
 type Code struct {
 	registry  *sites.Registry
 	runtime   *jit.Process
 	revisions int
 
-	final       map[siteKey]finalSite
+	final       flatmap.Map[siteKey, finalSite]
 	provisional map[siteKey]*provisionalSite
 	tables      map[*jit.UnwindTable]*cfi.Table
 
@@ -35,6 +33,9 @@ type siteKey struct {
 	address uint64
 	name    *jit.Name
 }
+
+// Hash relies on a Name being in the heap, where it does not move.
+func (k siteKey) Hash() uint64 { return k.address<<16 ^ uint64(uintptr(unsafe.Pointer(k.name))) }
 
 type finalSite struct {
 	site   *sites.Site
@@ -51,7 +52,6 @@ func newCode(registry *sites.Registry, target jit.Target) *Code {
 	return &Code{
 		registry:    registry,
 		runtime:     jit.Watch(target),
-		final:       map[siteKey]finalSite{},
 		provisional: map[siteKey]*provisionalSite{},
 		tables:      map[*jit.UnwindTable]*cfi.Table{},
 	}
@@ -184,17 +184,16 @@ func (c *Code) revise() {
 }
 
 func (c *Code) site(key siteKey, t jit.Time) *sites.Site {
-	known := c.final[key]
-	if known.site == nil {
-		if len(c.final) >= maxSites {
-			c.trimFinal(maxSites * 3 / 4)
-		}
-		known.site = c.newSite(key)
-	} else if t-known.usedAt <= useStep {
+	if known := c.final.Get(key); known != nil {
+		known.usedAt = max(known.usedAt, t)
 		return known.site
 	}
-	c.final[key] = finalSite{known.site, t}
-	return known.site
+	if c.final.Len() >= maxSites {
+		c.trimFinal(maxSites * 3 / 4)
+	}
+	site := c.newSite(key)
+	c.final.Add(key, finalSite{site, t})
+	return site
 }
 
 func (c *Code) provisionalSite(key siteKey, from, to jit.Time) *sites.Site {
