@@ -71,6 +71,7 @@ func (m *merger) takeNext(yield func(*CallVisit) bool) bool {
 		m.merge(m.pending[start : last+1])
 	} else {
 		source := &m.sources[top.view]
+		source.preload(top.segment)
 		v.Totals[top.view] = source.total(top.segment)
 		for {
 			shown, more := source.next(&top.rest)

@@ -114,10 +114,15 @@ func (w *CallWalk) Tasks(view int) ([]Task, iter.Seq[TaskStack]) {
 				numbers[id] = source.firstStack + source.segmentOf(node)
 			}
 		}
+		var stacks []int32
 		more := true
 		q.scanRuns(func(rows []store.Row, _ bool) {
+			stacks = stacks[:0]
+			for i := range rows { // in a pass of its own, so that cache misses overlap
+				stacks = append(stacks, numbers[rows[i].Stack])
+			}
 			for i := 0; more && i < len(rows); i++ {
-				more = yield(TaskStack{weightOf(&rows[i]), positions[rows[i].Task], numbers[rows[i].Stack]})
+				more = yield(TaskStack{weightOf(&rows[i]), positions[rows[i].Task], stacks[i]})
 			}
 		})
 	}

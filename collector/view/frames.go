@@ -1,10 +1,6 @@
 package view
 
-import (
-	"slices"
-
-	"github.com/proffs/proffs/collector/internal/store"
-)
+import "github.com/proffs/proffs/collector/internal/store"
 
 // frameCode is a frame as a method and a tier in one word.
 type frameCode uint32
@@ -31,6 +27,7 @@ const (
 // is the one place that hides the kernel and expands inlined functions.
 type frames struct {
 	*store.Snapshot
+	live                     *store.Snapshot // one of a series that has the same locations, or nil
 	hideKernel               bool
 	truncated, other, kernel frameCode
 	sites                    []site                   // by location
@@ -53,22 +50,12 @@ type recentSite struct {
 
 const recentSites = 1 << 14
 
-func newFrames(s *store.Snapshot, hideKernel, sparse bool) *frames {
+// newFrames looks up each site when it is asked for, until expect says otherwise.
+func newFrames(s *store.Snapshot, hideKernel bool) *frames {
 	first := store.MethodID(s.Methods.Len())
-	f := &frames{
+	return &frames{
 		Snapshot: s, hideKernel: hideKernel, inlined: make([]frameCode, 1),
 		truncated: codeOf(first+truncatedMarker, NoTier), other: codeOf(first+otherMarker, NoTier), kernel: codeOf(first+kernelMarker, Kernel),
-	}
-	if !sparse {
-		f.fillSites()
-	}
-	return f
-}
-
-func (f *frames) fillSites() {
-	f.sites, f.inlined = make([]site, f.Locations.Len()), slices.Grow(f.inlined, min(2*max(f.Frames.Len()-f.Locations.Len(), 0), f.Locations.Len()))
-	for id := range store.LocationID(len(f.sites)) { // in order, which is far quicker than each on its first use
-		f.sites[id] = f.newSite(id)
 	}
 }
 

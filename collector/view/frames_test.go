@@ -36,9 +36,10 @@ func TestSitesThatEvictEachOtherTakeBoundedMemory(t *testing.T) {
 		stacks[i].address = uint64(i)
 	}
 	snapshot := snapshotOf(stacks...)
-	sparse, whole := newFrames(snapshot, false, true), newFrames(snapshot, false, false)
+	sparse, whole := newFrames(snapshot, false), newFrames(snapshot, false)
+	whole.fillSites()
 	for i := range 5 * len(stacks) {
-		id := store.LocationID(i % len(stacks))
+		id := store.LocationID((len(stacks) - 1) - i%len(stacks)) // not in the order of the whole table
 		if got, want := sparse.site(id), whole.site(id); got.innermost != want.innermost || !slices.Equal(sparse.outer(got), whole.outer(want)) {
 			t.Fatalf("location %d differs at lookup %d", id, i)
 		}

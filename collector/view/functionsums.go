@@ -109,7 +109,7 @@ type functionName struct {
 
 // newFunctionFinder first gives the sum its own copy of what it shares.
 func newFunctionFinder(q *query, s *functionSums) *functionFinder {
-	f := newFrames(q.Snapshot, len(q.viewers) > 0, true)
+	f := newFrames(q.Snapshot, len(q.viewers) > 0)
 	room := len(s.rows) + len(s.rows)/16
 	if room == 0 && !q.sparse && !q.selectsTasks() { // nearly every method then has a row
 		room = f.methodCount()

@@ -46,17 +46,17 @@ func (v View) Methods() []MethodRow {
 // Deprecated: plumbing between proffs's own packages.
 func (v View) MethodIndex() (count int, row func(i int) MethodRow) {
 	q := v.query()
-	f, weights := newFrames(q.Snapshot, false, true), sumOf[methodSums](q) // f is only for names
-	ids := make([]store.MethodID, 0, len(weights))
-	for id := range weights {
-		if weights[id].total != (Weight{}) {
+	f, weights := newFrames(q.Snapshot, false), sumOf[methodSums](q) // f is only for names
+	ids := make([]store.MethodID, 0, len(weights.total))
+	for id, total := range weights.total {
+		if total != (Weight{}) {
 			ids = append(ids, store.MethodID(id))
 		}
 	}
 	return len(ids), func(i int) MethodRow {
 		id := ids[i]
 		image, method := f.names(id)
-		return MethodRow{weights[id].self, weights[id].total, image, method, id == f.other.method()}
+		return MethodRow{weights.self[id], weights.total[id], image, method, id == f.other.method()}
 	}
 }
 

@@ -125,7 +125,12 @@ func (q *query) hasFewerRowsThan(rows int) bool {
 
 func (q *query) frames() *frames {
 	if q.named == nil {
-		q.named = newFrames(q.Snapshot, len(q.viewers) > 0, q.sparse)
+		if q.named = newFrames(q.Snapshot, len(q.viewers) > 0); q.data().Series.Sums != nil && len(q.cuts) == 0 {
+			q.named.live = q.data()
+		}
+		if !q.sparse {
+			q.named.fillSites()
+		}
 	}
 	return q.named
 }

@@ -56,7 +56,7 @@ func (s summarySums) plus(q *query) summarySums {
 	sums := summarySums{counts: s.counts, hints: map[string]uint64{}, tasks: make([]Weight, q.Tasks.Len())}
 	maps.Copy(sums.hints, s.hints)
 	copy(sums.tasks, s.tasks)
-	f := newFrames(q.Snapshot, len(q.viewers) > 0, true) // few of the locations are looked at
+	f := newFrames(q.Snapshot, len(q.viewers) > 0) // few of the locations are looked at
 	cut, unseen := make(map[store.StackID]uint64), q.unseen
 	if !q.sparse || s.incomplete != nil {
 		sums.incomplete, sums.stacks = f.incompleteStacks(s.incomplete, s.stacks), q.Stacks.Len()
@@ -66,15 +66,16 @@ func (s summarySums) plus(q *query) summarySums {
 		leaves = newTally[store.LocationID](q.Locations.Len())
 	}
 	q.scanRuns(func(rows []store.Row, _ bool) {
+		tasks, incomplete := sums.tasks, sums.incomplete
 		for i := range rows {
 			row := &rows[i]
-			sums.tasks[row.Task].add(weightOf(row))
+			tasks[row.Task].add(weightOf(row))
 			if row.Truncated() {
 				sums.counts.Truncated += row.Count()
 				cut[row.Stack] += row.Count()
 			}
 			switch {
-			case sums.incomplete != nil && sums.incomplete[row.Stack/64]&(1<<(row.Stack%64)) == 0:
+			case incomplete != nil && incomplete[row.Stack/64]&(1<<(row.Stack%64)) == 0:
 			case q.sparse:
 				sums.examine(f, q.Leaf(row.Stack), row.Count())
 			default:

@@ -1,7 +1,6 @@
 package view
 
 import (
-	"iter"
 	"math/bits"
 
 	"github.com/proffs/proffs/collector/internal/store"
@@ -26,6 +25,8 @@ type segment struct {
 	from, to store.NodeID // to is excluded; a root has none
 	after    int32        // the first segment that is not its descendant
 }
+
+func (s *segment) len() int { return int(s.to - s.from) }
 
 // The numbers of the roots.
 const (
@@ -56,11 +57,16 @@ func (q *query) trie() *trie {
 		count += int32(bits.OnesCount64(members))
 	}
 	t.layOut(&q.Nodes, firsts, count)
-	for i, end := range ends {
-		t.segments[t.segmentOf(end)+1].before.add(weights[i])
+	for i, end := range ends { // in a pass of its own, so that the next one's cache misses overlap
+		ends[i] = store.NodeID(t.segmentOf(end))
 	}
-	for i := range count {
-		t.segments[i+1].before.add(t.segments[i].before)
+	for i, segment := range ends {
+		t.segments[segment+1].before.add(weights[i])
+	}
+	var sum Weight
+	for i := range t.segments {
+		sum.add(t.segments[i].before)
+		t.segments[i].before = sum
 	}
 	return t
 }
@@ -82,13 +88,16 @@ func (q *query) stackEnds() (ends []store.NodeID, weights []Weight, stacks int) 
 	q.scanRuns(func(rows []store.Row, _ bool) {
 		for i := range rows {
 			if stack, weight := rows[i].Stack, weightOf(&rows[i]); weight != (Weight{}) {
-				if ends, weights = append(ends, q.Stacks.At(stack).Node), append(weights, weight); !seen[stack] {
+				if ends, weights = append(ends, store.NodeID(stack)), append(weights, weight); !seen[stack] {
 					seen[stack] = true
 					stacks++
 				}
 			}
 		}
 	})
+	for i, stack := range ends { // in a pass of its own, so that cache misses overlap
+		ends[i] = q.Stacks.At(store.StackID(stack)).Node
+	}
 	return ends, weights, stacks
 }
 
@@ -146,48 +155,3 @@ func (t *trie) numberOf(id store.NodeID) int32 {
 
 // segmentOf returns the segment that ends at a node, which there must be.
 func (t *trie) segmentOf(id store.NodeID) int32 { return t.places[t.numberOf(id)] }
-
-// sites yields each segment with the sites of its nodes, outermost first. It looks them up for many segments at a time.
-func (t *trie) sites(f *frames) iter.Seq2[int32, []site] {
-	const batchSegments, batchNodes = 256, 4096
-	f.expect(t.nodes)
-	return func(yield func(int32, []site) bool) {
-		var (
-			locations []store.LocationID
-			sites     []site
-			firsts    [batchSegments]store.LocationID
-		)
-		for next := int32(0); int(next) < len(t.places); {
-			batch, nodes := t.segments[next:min(int(next)+batchSegments, len(t.places))], 0
-			for i := range batch { // the first node of a segment is the one that misses the cache
-				if nodes += int(batch[i].to - batch[i].from); batch[i].to > 0 {
-					firsts[i] = f.Nodes.At(batch[i].from).Location
-				}
-				if nodes >= batchNodes {
-					batch = batch[:i+1]
-					break
-				}
-			}
-			locations, sites = locations[:0], sites[:0]
-			for i := range batch {
-				if batch[i].to > 0 {
-					locations = append(locations, firsts[i])
-				}
-				for id := batch[i].from + 1; id < batch[i].to; id++ {
-					locations = append(locations, f.Nodes.At(id).Location)
-				}
-			}
-			for _, id := range locations {
-				sites = append(sites, f.site(id))
-			}
-			rest := sites
-			for i := range batch {
-				length := batch[i].to - batch[i].from
-				if !yield(next, rest[:length]) {
-					return
-				}
-				next, rest = next+1, rest[length:]
-			}
-		}
-	}
-}

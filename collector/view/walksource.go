@@ -10,6 +10,17 @@ type walkSource struct {
 	firstStack int32
 	// frameOf has, by tier and method, a position in the walk's Frames. Until those are made, it has one in its origins, plus one.
 	frameOf [1 << tierBits][]int32
+
+	batch    siteBatch
+	from, to int32 // its segments
+}
+
+// preload brings the nodes and sites of a small subtree into the CPU's cache, where a walk would wait for each in turn.
+func (s *walkSource) preload(segment int32) {
+	const small = 512
+	if size := s.segments[segment].after - segment; size <= small && (segment < s.from || segment >= s.to) {
+		s.from, s.to = segment, s.batch.load(s.trie, s.frames, segment, size)
+	}
 }
 
 // walkFrame is a position in Frames, and the tier that the frame had before it was relabelled.

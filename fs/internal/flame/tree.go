@@ -74,7 +74,7 @@ func newTree(d *draft, threads []thread, threadRows [][]row) *tree {
 	t.findSizes(append(slices.Clip(threadRows), d.rows))
 	t.addLabels(d.profile)
 	places := t.places()
-	t.rows = moveRows(d.rows, places)
+	t.takeRows(d.rows, places)
 	for i, rows := range threadRows {
 		threadRows[i] = moveRows(rows, places)
 	}
@@ -88,7 +88,6 @@ func newTree(d *draft, threads []thread, threadRows [][]row) *tree {
 		}
 	}
 	t.nodes = t.nodes[:t.nodes[0].after]
-	t.addUpRows()
 	return t
 }
 
@@ -154,14 +153,27 @@ func (t *tree) siblingsByLabel() []int32 {
 	return siblings
 }
 
-func (t *tree) addUpRows() {
-	t.firstRow, t.before = make([]int32, len(t.nodes)+1), make([]weight, len(t.rows)+1)
-	for i, r := range t.rows {
-		t.firstRow[r.node+1], t.before[i+1] = 1, t.before[i]
-		t.before[i+1].add(r.weight)
+// takeRows is moveRows for those of all threads. It needs no sort, as it finds the first row of each node anyway.
+func (t *tree) takeRows(rows []row, places []int32) {
+	size := t.nodes[0].after
+	t.firstRow = make([]int32, size+1)
+	for i := range rows {
+		rows[i].node = places[rows[i].node]
+		t.firstRow[rows[i].node+1] = 1
 	}
-	for node := range t.nodes {
+	for node := range size {
 		t.firstRow[node+1] += t.firstRow[node]
+	}
+	t.before = make([]weight, t.firstRow[size]+1)
+	for _, r := range rows {
+		t.before[t.firstRow[r.node]+1].add(r.weight)
+	}
+	t.rows = rows[:0]
+	for node := range size {
+		if i := t.firstRow[node]; t.firstRow[node+1] > i {
+			t.rows = append(t.rows, row{node, t.before[i+1]})
+			t.before[i+1].add(t.before[i])
+		}
 	}
 }
 
