@@ -5,3 +5,8 @@ package view
 //
 // Deprecated: plumbing between proffs's own packages.
 func (v View) Size() (bytes, methods int) { return v.data().Bytes(), v.data().Methods.Len() }
+
+// NameBytes returns how much of that memory is names and other texts.
+//
+// Deprecated: plumbing between proffs's own packages.
+func (v View) NameBytes() int { return v.data().Texts.Bytes() }

@@ -53,7 +53,8 @@ func workingBytes(v view.View) int {
 		methodBytes  = 230      // in a comparison of graphs, which takes the most
 	)
 	tables, methods := v.Size()
-	return tables + max(min(4*tables, tables/2+largestGraph), tables/2+methodBytes*methods)
+	// A report has each name that it shows, and compression may save nothing.
+	return tables + v.NameBytes() + max(min(4*tables, tables/2+largestGraph), tables/2+methodBytes*methods)
 }
 
 func (t *Tree) liveCounter(name string) counter {
