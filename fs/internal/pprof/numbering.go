@@ -2,57 +2,55 @@ package pprof
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"hash/maphash"
 )
 
 // numbering gives distinct keys the numbers from 1, in the order in which they come. It takes far less memory than a map
-// of strings, and none in small objects.
+// of strings, none in small objects, and no more for a long key than for a short one.
 type numbering struct {
-	seed  maphash.Seed
-	pages []*keyPage // so that growth copies little
-	count uint32
-	slots []uint32 // a hash table of numbers
+	seed   maphash.Seed
+	pages  []*keyPage        // so that growth copies little
+	byHash map[uint32]uint32 // a key whose hash is taken has the next that is free
 }
 
-const pageKeys = 256
+const (
+	pageKeys = 256
+	longKey  = 2 * sha256.Size // from here on, its digest stands for it
+)
 
 type keyPage struct {
 	keys   []byte
 	starts [pageKeys + 1]uint32
 }
 
-func newNumbering() numbering { return numbering{seed: maphash.MakeSeed(), slots: make([]uint32, 64)} }
+func newNumbering() numbering {
+	return numbering{seed: maphash.MakeSeed(), byHash: map[uint32]uint32{}}
+}
 
 func (n *numbering) of(key []byte) (number uint64, isNew bool) {
-	slot := n.slot(key)
-	if *slot != 0 {
-		return uint64(*slot), false
+	if len(key) >= longKey {
+		digest := sha256.Sum256(key)
+		key = digest[:]
 	}
-	if n.count%pageKeys == 0 {
+	hash := uint32(maphash.Bytes(n.seed, key))
+	for known := n.byHash[hash]; known != 0; known = n.byHash[hash] {
+		if bytes.Equal(n.key(known), key) {
+			return uint64(known), false
+		}
+		hash++
+	}
+	count := len(n.byHash)
+	if count%pageKeys == 0 {
 		n.pages = append(n.pages, &keyPage{keys: make([]byte, 0, 16*pageKeys)})
 	}
-	page := n.pages[n.count/pageKeys]
+	page := n.pages[count/pageKeys]
 	page.keys = append(page.keys, key...)
-	page.starts[n.count%pageKeys+1] = uint32(len(page.keys))
-	n.count++
-	if *slot = n.count; 3*int(n.count) > 2*len(n.slots) {
-		n.slots = make([]uint32, 2*len(n.slots))
-		for i := range n.count {
-			*n.slot(n.key(i + 1)) = i + 1
-		}
-	}
-	return uint64(n.count), true
+	page.starts[count%pageKeys+1], n.byHash[hash] = uint32(len(page.keys)), uint32(count+1)
+	return uint64(count + 1), true
 }
 
 func (n *numbering) key(number uint32) []byte {
 	page, i := n.pages[(number-1)/pageKeys], (number-1)%pageKeys
 	return page.keys[page.starts[i]:page.starts[i+1]]
-}
-
-func (n *numbering) slot(key []byte) *uint32 {
-	for i := maphash.Bytes(n.seed, key); ; i++ {
-		if slot := &n.slots[i&uint64(len(n.slots)-1)]; *slot == 0 || bytes.Equal(n.key(*slot), key) {
-			return slot
-		}
-	}
 }

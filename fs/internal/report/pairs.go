@@ -3,7 +3,6 @@ package report
 import (
 	"hash/maphash"
 	"math"
-	"math/bits"
 	"path"
 
 	"github.com/proffs/proffs/collector/view"
@@ -90,15 +89,15 @@ type change struct {
 
 func pair(now, base keyedRows) *pairs {
 	p := &pairs{now, base, make([]int32, 0, now.len+base.len), make([]int32, now.len+base.len)}
-	// A map would take ten times the memory of this hash table of first rows, plus one.
-	slots, seed := make([]int32, 1<<bits.Len(uint(2*len(p.next)))), maphash.MakeSeed()
+	// A map by key would take five times the memory. A key whose hash is taken has the next that is free.
+	byHash, seed := make(map[uint32]int32, max(now.len, base.len)), maphash.MakeSeed()
 	for i := range int32(len(p.next)) {
 		key := p.entry(i).key
-		for at := maphash.Comparable(seed, key); ; at++ {
-			if slot := &slots[at&uint64(len(slots)-1)]; *slot == 0 {
-				*slot, p.firsts = i+1, append(p.firsts, i)
+		for hash := uint32(maphash.Comparable(seed, key)); ; hash++ {
+			if first, taken := byHash[hash]; !taken {
+				byHash[hash], p.firsts = i, append(p.firsts, i)
 				break
-			} else if first := *slot - 1; p.entry(first).key == key {
+			} else if p.entry(first).key == key {
 				p.next[i], p.next[first] = p.next[first], i
 				break
 			}
