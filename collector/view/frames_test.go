@@ -19,7 +19,7 @@ func (oneFrame) Len() int { return 1 }
 func (s oneFrame) Key(int) store.Key { return store.Key(s.address + 1) }
 
 func (s oneFrame) Location(int) store.Location {
-	return store.Location{Image: "/bin/a", BuildID: s.buildID, Address: s.address, Frames: []store.Frame{{Method: "inlined"}, {Method: fmt.Sprint("f", s.address%7)}}}
+	return store.Location{Image: "/bin/a", BuildID: s.buildID, Address: s.address, Frames: []store.Frame{{Method: "inlined"}, {Method: fmt.Sprint("f", s.address%11)}}}
 }
 
 func snapshotOf(stacks ...oneFrame) *store.Snapshot {

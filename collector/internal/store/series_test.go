@@ -97,6 +97,24 @@ func TestRunningSumsAnswerAsAFreshScanDoes(t *testing.T) {
 	}
 }
 
+// Each read meets new locations, methods and functions, in a series that nothing ends.
+func TestRunningSumsGrowWithTheTables(t *testing.T) {
+	for seed := range uint64(4) {
+		w := newWorld(seed, 300, 2+20*int(seed%2))
+		for round := 0; round < 40 && !t.Failed(); round++ {
+			for range w.IntN(12) {
+				w.sample()
+			}
+			moment := w.moment()
+			moment.Inline = seed < 3
+			snapshot := w.store.Snapshot(moment)
+			for table := range summedTables() {
+				checkSums(t, fmt.Sprint("seed ", seed, ", round ", round), snapshot, w.IntN(2), table)
+			}
+		}
+	}
+}
+
 // Only what a snapshot has seen ends its series. New code gets its late names all the time.
 func TestASecondReadScansOnlyTheNewRows(t *testing.T) {
 	w := newWorld(1, 20, 6)
