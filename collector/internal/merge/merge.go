@@ -20,9 +20,10 @@ type Merger struct {
 	texts     store.Index[store.TextID]
 	methods   store.Index[store.MethodID]
 	functions store.Index[store.FunctionID]
-	locations map[uint64]store.LocationID // by the hash of their content
-	branches  store.Index[store.NodeID]   // the nodes that do not come straight after their parents, as most do
-	stacks    store.Index[store.StackID]  // by their nodes
+	locations store.Index[store.LocationID]
+	hashes    store.Table[store.LocationID, uint32] // of the locations' content
+	branches  store.Index[store.NodeID]             // the nodes that do not come straight after their parents, as most do
+	stacks    store.Index[store.StackID]            // by their nodes
 	processes map[store.ProcessKey]knownProcess
 	groups    map[store.ProcessEntry]store.ProcessID // of merged processes, with Merged at 0
 	tasks     store.Index[store.TaskID]
@@ -39,9 +40,7 @@ type knownProcess struct {
 
 // New returns a merger with empty tables.
 func New() *Merger {
-	return &Merger{
-		locations: map[uint64]store.LocationID{}, processes: map[store.ProcessKey]knownProcess{}, groups: map[store.ProcessEntry]store.ProcessID{},
-	}
+	return &Merger{processes: map[store.ProcessKey]knownProcess{}, groups: map[store.ProcessEntry]store.ProcessID{}}
 }
 
 // Add adds a row of the merger's own ids to the history, or to the one there that differs only in its weight.
@@ -97,10 +96,11 @@ func (m *Merger) location(l store.LocationEntry, frames []store.FrameEntry) stor
 	for _, f := range frames {
 		hash = store.Mix(store.Mix(hash, uint64(f.Method)<<32|uint64(f.File)), uint64(f.Function)<<32|uint64(uint32(f.Line)))
 	}
-	id, known := m.locations[hash]
-	if !known || !m.isLocation(id, l, frames) {
+	id, known := m.locations.Find(uint32(hash), func(id store.LocationID) bool { return m.isLocation(id, l, frames) })
+	if !known {
 		id = m.appendLocation(l, frames)
-		m.locations[hash] = id
+		m.hashes.Append(uint32(hash))
+		m.locations.Insert(uint32(hash), id, func(id store.LocationID) uint32 { return *m.hashes.At(id) })
 	}
 	return id
 }

@@ -132,17 +132,18 @@ func (s *Store) locationEntry(key Key, l Location) LocationEntry {
 	if len(frames) == 0 {
 		frames = []Frame{{Method: UnknownName}}
 	}
+	last := &s.lastTexts
 	entry := LocationEntry{
-		key: key, Address: l.Address, Digest: l.Digest, BuildID: s.text(l.BuildID), Hint: s.text(l.Hint),
+		key: key, Address: l.Address, Digest: l.Digest, BuildID: s.repeatedText(&last.buildID, l.BuildID), Hint: s.repeatedText(&last.hint, l.Hint),
 		First: FrameID(s.tables.Frames.Len()), Frames: uint8(min(len(frames), MaxInline)), Tier: min(l.Tier, NoTier),
 	}
-	image := s.text(l.Image)
+	image := s.repeatedText(&last.image, l.Image)
 	for i, frame := range frames {
 		if i >= MaxInline-1 && i < len(frames)-1 {
 			continue // the physical function is always kept
 		}
 		method := Intern(&s.tables.Methods, &s.methods, MethodEntry{image, s.text(frame.Method)})
-		s.tables.Frames.Append(FrameEntry{method, s.text(frame.File), frame.Line, s.function(l.Function, frames, i)})
+		s.tables.Frames.Append(FrameEntry{method, s.repeatedText(&last.file, frame.File), frame.Line, s.function(l.Function, frames, i)})
 	}
 	return entry
 }

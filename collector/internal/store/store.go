@@ -26,6 +26,7 @@ type Store struct {
 
 	keys       []Key // scratch
 	last       lastStacks
+	lastTexts  lastTexts
 	largestKey Key
 	added      int // rows since the last Trim
 	folded     int // rows that have left the history
@@ -60,7 +61,7 @@ func (s *Store) Add(sample *Sample) {
 		} else if value == "" {
 			value = label.Lookup(l).Default
 		}
-		task.Labels[l] = s.text(value)
+		task.Labels[l] = s.repeatedText(&s.lastTexts.labels[l], value)
 	}
 	row := NewRow(sample.Time, s.internTask(&task), s.stack(stack, truncated, tid), sample.CPU, sample.Count, sample.Value, truncated)
 	s.tables.History.Append(row)
@@ -104,6 +105,20 @@ func (s *Store) Snapshot(m Moment) *Snapshot {
 
 func (s *Store) text(text string) TextID {
 	return InternText(&s.tables.Texts, &s.texts, text[:min(len(text), MaxTextBytes)])
+}
+
+// lastTexts has the latest text of each field that seldom changes from one sample or location to the next.
+type lastTexts struct {
+	labels                     [label.Count]TextID
+	image, buildID, hint, file TextID
+}
+
+// repeatedText is text, with no hashing if it is the last one again.
+func (s *Store) repeatedText(last *TextID, text string) TextID {
+	if texts := &s.tables.Texts; int(*last) >= texts.Len() || texts.At(*last) != text {
+		*last = s.text(text)
+	}
+	return *last
 }
 
 func (s *Store) task(task Task) TaskID { return s.internTask(&task) }

@@ -18,25 +18,21 @@ const (
 	endless = "1000000000"
 )
 
-// idle measures the daemon at its defaults on an idle machine.
+// idle measures the daemon at its defaults on an idle machine, soon after its start and once it has settled. The second window
+// is long enough to hold one of the collections that Go forces.
 func idle(b *bench) {
+	const settled, forcedCollectionPause = 150 * time.Second, 2 * time.Minute
 	d := b.mount("")
 	defer d.unmount()
-	time.Sleep(scaled(b, warmUp))
-	// The first sample of a program makes the daemon load its symbols. The median leaves out such one-time costs.
-	const parts = 5
-	part := scaled(b, window) / parts
-	var percent []float64
-	mean := 0.0
-	for range parts {
+	began := time.Now()
+	for _, w := range []struct{ from, length time.Duration }{{warmUp, window}, {settled, forcedCollectionPause + warmUp}} {
+		from, length := scaled(b, w.from), scaled(b, w.length)
+		time.Sleep(time.Until(began.Add(from)))
 		before := d.cpu()
-		time.Sleep(part)
-		percent = append(percent, 100*(d.cpu()-before).Seconds()/part.Seconds())
-		mean += percent[len(percent)-1] / parts
+		time.Sleep(length)
+		b.row("from %v, for %v\t%.3f%% of a core\t%.1f MB", from, length, 100*(d.cpu()-before).Seconds()/length.Seconds(), d.memoryMB("VmRSS"))
 	}
-	b.row("CPU\t%.3f%% of a core; %.3f%% in the median %v", mean, median(percent), part)
-	b.row("memory\t%.1f MB, with %.1f MB of rings and %.1f MB of BPF", d.memoryMB("VmRSS"), ringsMB(d.cmd.Process.Pid), bpfOf(d.cmd.Process.Pid).memoryMB)
-	b.row("%s", d.sampleCounts())
+	b.row("%.1f MB of rings and %.1f MB of BPF; %s", ringsMB(d.cmd.Process.Pid), bpfOf(d.cmd.Process.Pid).memoryMB, d.sampleCounts())
 }
 
 // loadAllCPUs runs a copy of a command for each CPU, until stop is called.
