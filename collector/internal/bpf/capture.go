@@ -60,13 +60,26 @@ type assembler struct {
 	joined  [parts][]byte
 }
 
-// Read returns what was captured for a sample, which is the present record of its ring. Call Wipe once done with it.
+// Read returns what was captured for a sample, which is the present record of its ring. Call Wipe once done with it, and
+// Released once the ring has its bytes back.
 func (p *Program) Read(ring *perf.Ring, sample *perf.Sample) Captured {
 	captured, written := p.assemble(ring.Side(&p.wrapped), sample)
-	if written != 0 {
-		store(p.rings, int(sample.CPU)*ringStride+ringReadOffset, written)
-	}
+	p.lastRead = position{int(sample.CPU), written}
 	return captured
+}
+
+// position is how far a CPU's captures have been read, or zero.
+type position struct {
+	cpu     int
+	written uint64
+}
+
+// Released lets the program fill the room that the last capture took.
+func (p *Program) Released() {
+	if p.lastRead.written != 0 {
+		store(p.rings, p.lastRead.cpu*ringStride+ringReadOffset, p.lastRead.written)
+		p.lastRead = position{}
+	}
 }
 
 func (a *assembler) assemble(side perf.SideRecords, sample *perf.Sample) (_ Captured, written uint64) {

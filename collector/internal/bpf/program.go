@@ -70,7 +70,10 @@ type Program struct {
 	rings      *ebpf.Memory
 	notifier   *notifier
 	bytes      int
-	assembler  // only the engine's goroutine uses it
+
+	// Only the engine's goroutine uses these.
+	assembler
+	lastRead position
 
 	mu        sync.Mutex // guards the rest
 	running   bool

@@ -16,13 +16,18 @@ import (
 
 // Start runs a shell in a loop until the test ends, and returns the options of a counter for it.
 func Start(t testing.TB) []string {
+	return []string{"hz=999", Run(t, "sh", "-c", "while :; do :; done")}
+}
+
+// Run runs a program until the test ends, and returns its option pid=.
+func Run(t testing.TB, program string, args ...string) string {
 	need.Root(t)
-	shell := exec.CommandContext(t.Context(), "sh", "-c", "while :; do :; done")
-	if err := shell.Start(); err != nil {
+	cmd := exec.CommandContext(t.Context(), program, args...)
+	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { _ = shell.Wait() }) // it has been killed
-	return []string{"hz=999", fmt.Sprint("pid=", shell.Process.Pid)}
+	t.Cleanup(func() { _ = cmd.Wait() }) // it has been killed
+	return fmt.Sprint("pid=", cmd.Process.Pid)
 }
 
 // Define returns a cpu-clock counter with options that include pid=.

@@ -106,7 +106,6 @@ func BenchmarkManyCPUs(b *testing.B) {
 				b.ReportMetric(100*spent.Seconds()/wall.Seconds(), "%core")
 				b.ReportMetric(100*float64(summary.Truncated)/samples, "%truncated")
 				b.ReportMetric(float64(snapshot.Stats.Lost), "lost")
-				b.ReportMetric(float64(snapshot.Stats.Overflows), "overflows")
 				b.ReportMetric(float64(snapshot.Stats.Crowded), "cut")
 			})
 		}

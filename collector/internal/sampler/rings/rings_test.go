@@ -1,7 +1,10 @@
 package rings
 
 import (
+	"fmt"
 	"log/slog"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -9,11 +12,15 @@ import (
 	"github.com/proffs/proffs/collector/internal/bpf"
 	"github.com/proffs/proffs/collector/internal/engine"
 	"github.com/proffs/proffs/collector/internal/event"
+	"github.com/proffs/proffs/collector/internal/ingest"
 	"github.com/proffs/proffs/collector/internal/option"
+	"github.com/proffs/proffs/collector/internal/perf"
 	"github.com/proffs/proffs/collector/internal/sampler"
 	"github.com/proffs/proffs/collector/internal/store"
 	"github.com/proffs/proffs/collector/testdata/spinner"
 	"github.com/proffs/proffs/collector/view"
+	"github.com/proffs/proffs/resolve"
+	"github.com/proffs/proffs/testdata/need"
 )
 
 func must[T any](value T, err error) T { return spinner.Must(value, err) }
@@ -97,6 +104,42 @@ func TestANearlyFullRingTakesSamplesWithLessOfTheirStacks(t *testing.T) {
 	spinner.Until(t, "samples come again", func() bool { return s.(*Sampler).events.Unread() })
 	if after := must(s.Stats()).Crowded; after != before {
 		t.Errorf("%d stacks were cut in a ring that had been read", after-before)
+	}
+}
+
+// slowHandler calls wait for each sample, in place of unwinding it.
+type slowHandler struct {
+	Handler
+	wait func(*perf.Sample)
+}
+
+func (h slowHandler) Sample(_ ingest.Origin, raw *perf.Sample, _ *resolve.Sample) { h.wait(raw) }
+
+func TestTheSampleInHandStillTakesItsRoomInTheRing(t *testing.T) {
+	const stackBytes = 150 << 10 // the ring has no room for two
+	program := filepath.Join(t.TempDir(), "deep")
+	build := exec.Command(need.Program(t, "gcc"), "-x", "c", "-", "-o", program)
+	build.Stdin = strings.NewReader(fmt.Sprintf("int main(void) { volatile char room[%d] = {1}; while (room[0]) {} }", stackBytes))
+	must(0, build.Run())
+	def := spinner.Define(spinner.Run(t, "taskset", "-c", "0", program), "hz=20", "bpf=on", "ring=256K")
+	e, driver := newDriver(t)
+	s := start(t, e, driver, def).State().Sampler.(*Sampler)
+	var before, after sampler.Stats
+	s.handler = slowHandler{s.handler, func(raw *perf.Sample) {
+		if len(raw.Stack) >= stackBytes && after == before {
+			before = must(s.Stats())
+			spinner.Until(t, "the ring is crowded", func() bool {
+				after = must(s.Stats())
+				return after.Crowded > before.Crowded || after.Lost > before.Lost
+			})
+		}
+	}}
+	spinner.Until(t, "a deep stack has been in hand", func() bool {
+		e.Drain()
+		return after != before
+	})
+	if after.Lost > before.Lost {
+		t.Errorf("%d samples were lost meanwhile", after.Lost-before.Lost)
 	}
 }
 

@@ -93,6 +93,14 @@ func (s *Sampler) applySample(ring *perf.Ring, record perf.Record) {
 	}
 }
 
+func (r *sampleStream) Next() (perf.Time, bool) {
+	at, ok := r.ringReader.Next()
+	if program := r.sampler.capture.program; program != nil {
+		program.Released()
+	}
+	return at, ok
+}
+
 func (r *sampleStream) Lose() { r.sampler.stats.Lost++ }
 
 type trackerStream struct {
