@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"math/bits"
 	"path"
 	"slices"
 	"strconv"
@@ -14,8 +15,14 @@ import (
 
 const noOffset = "-"
 
+// formatOffset is in every row of functions, where strconv would take twice as long.
 func formatOffset(offset uint64) string {
-	return string(strconv.AppendUint(append(make([]byte, 0, 18), "0x"...), offset, 16))
+	b := [18]byte{'0', 'x'}
+	length := 2 + (bits.Len64(offset|1)+3)/4
+	for i := length - 1; i >= 2; i, offset = i-1, offset>>4 {
+		b[i] = "0123456789abcdef"[offset&15]
+	}
+	return string(b[:length])
 }
 
 // parseOffset also reads an address as nm and objdump print it, with no 0x. A word such as "add" is not taken for one.

@@ -66,10 +66,9 @@ func largestFirst(order []int32, values []uint64) []int32 {
 		differing |= values[i] ^ values[order[0]]
 	}
 	sorted := make([]int32, len(order))
-	for shift := 0; shift < 64; shift += 8 {
-		if byte(differing>>shift) == 0 {
-			continue
-		}
+	for differing != 0 {
+		shift := bits.TrailingZeros64(differing)
+		differing &^= 0xff << shift
 		var next [256]int32
 		for _, i := range order {
 			next[^byte(values[i]>>shift)]++

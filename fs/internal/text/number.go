@@ -9,9 +9,13 @@ import (
 // number is a cell whose length is known before it is written, so that its digits go straight to their place in a line.
 type number struct {
 	digits   uint64 // without the point
-	decimals int
+	decimals uint8
 	negative bool
-	text     string // in place of the rest, if digits cannot hold it
+	isFloat  bool // digits has the bits of a float that is too large for it
+}
+
+func (n *number) float() string {
+	return strconv.FormatFloat(math.Float64frombits(n.digits), 'f', int(n.decimals), 64)
 }
 
 var powersOfTen = [...]uint64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19}
@@ -21,7 +25,7 @@ func (n *number) setFixed(x float64, decimals int) {
 	scale := float64(powersOfTen[decimals])
 	scaled := float64(math.Abs(x) * scale)
 	if math.IsNaN(x) || scaled >= 1<<51 {
-		n.text = strconv.FormatFloat(x, 'f', decimals, 64)
+		n.digits, n.decimals, n.isFloat = math.Float64bits(x), uint8(decimals), true
 		return
 	}
 	rounded := math.RoundToEven(scaled)
@@ -30,18 +34,18 @@ func (n *number) setFixed(x float64, decimals int) {
 			rounded = scaled + math.Copysign(0.5, lost)
 		}
 	}
-	n.digits, n.decimals, n.negative = uint64(int64(rounded)), decimals, x < 0 && rounded > 0
+	n.digits, n.decimals, n.negative = uint64(int64(rounded)), uint8(decimals), x < 0 && rounded > 0
 }
 
 func (n *number) len() int {
-	if n.text != "" {
-		return len(n.text)
+	if n.isFloat {
+		return len(n.float())
 	}
 	length := bits.Len64(n.digits) * 1233 >> 12 // about log10(2) for each bit: the digits, or one fewer
 	if n.digits >= powersOfTen[length] {
 		length++
 	}
-	if length = max(length, n.decimals+1) + min(n.decimals, 1); n.negative {
+	if length = max(length, int(n.decimals)+1) + min(int(n.decimals), 1); n.negative {
 		length++
 	}
 	return length
@@ -49,11 +53,11 @@ func (n *number) len() int {
 
 // put fills a cell of the number's length.
 func (n *number) put(cell []byte) {
-	if n.text != "" {
-		copy(cell, n.text)
+	if n.isFloat {
+		copy(cell, n.float())
 		return
 	}
-	digits, point := n.digits, len(cell)-1-n.decimals
+	digits, point := n.digits, len(cell)-1-int(n.decimals)
 	for i := len(cell) - 1; i >= 0; i-- {
 		if i == point && n.decimals > 0 {
 			cell[i] = '.'

@@ -20,7 +20,7 @@ func (r *Rows) all(yield func(int, *Row) bool) {
 		if r.Fill == nil {
 			row = r.added[i]
 		} else {
-			row = Row{Cells: row.Cells[:0], numbers: row.numbers[:0]}
+			row.Cells, row.numbers, row.Value, row.Path, row.Markers = row.Cells[:0], row.numbers[:0], 0, nil, 0
 			r.Fill(i, &row)
 		}
 		if !yield(i, &row) {

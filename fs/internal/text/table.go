@@ -35,15 +35,19 @@ type Member struct {
 // Text returns the notes, the header and the rows, aligned. Each row is laid out as soon as it is made, so only those
 // before the last that widens a column have to be made again.
 func (t Table) Text() content.Content {
+	const flushBytes = 2000
 	l, early, late, firstLate := newLayout(t.Columns), new(content.Blocks), new(content.Blocks), 0
 	var b []byte
 	for i, row := range t.Rows.all {
+		start := len(b)
 		if b = l.appendRow(b, row); l.widened {
-			l.widened, firstLate = false, i
+			l.widened, firstLate, b = false, i, append(b[:0], b[start:]...)
 			late.Reset()
+		} else if len(b) >= flushBytes {
+			b = flush(late, b)
 		}
-		b = flush(late, b)
 	}
+	b = flush(late, b)
 	for _, note := range t.Notes {
 		b = append(append(append(b, "# "...), Sentence(note)...), '\n')
 	}
