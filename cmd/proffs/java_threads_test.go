@@ -72,6 +72,9 @@ func samplesByThread(t *testing.T, m *Mount, method string) map[string]int64 {
 	return counts
 }
 
+// virtual starts that workload. With spin inlined, its samples would be counted in left or right, and not under parkAndWork.
+var virtual = []string{"-Xmx256m", "-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,Virtual::spin", "Virtual"}
+
 // judgeVirtual fails on a stack that Virtual cannot have. It counts those that are cut.
 func judgeVirtual(t *testing.T, stacks string) (cut, all float64) {
 	const root = `^jdk\.internal\.vm\.Continuation\.enter;.*;Virtual\.serve`
@@ -108,7 +111,7 @@ func TestVirtualThreadsAreWhole(t *testing.T) {
 		}
 		for _, flags := range modes {
 			t.Run(flags, func(t *testing.T) {
-				jvm, _ := j.start(t, 0, append(strings.Fields(flags), "-Xmx256m", "Virtual")...)
+				jvm, _ := j.start(t, 0, append(strings.Fields(flags), virtual...)...)
 				m := MountOn(t, jvm.PID)
 				awaitKeepingUp(t, m, jvm, "under/Virtual.parkAndWork/", 200)
 				m.Ctl("reset")
@@ -127,7 +130,7 @@ func TestVirtualThreadsAreWhole(t *testing.T) {
 
 func TestVirtualThreadsWithoutBPFSayWhatIsMissing(t *testing.T) {
 	t.Parallel()
-	jvm, _ := jdk{"21", need.JDK(t, "21", "java"), JavaClasses(t)}.start(t, 0, "-Xmx256m", "Virtual")
+	jvm, _ := jdk{"21", need.JDK(t, "21", "java"), JavaClasses(t)}.start(t, 0, virtual...)
 	m := MountWith(t, Setup{PIDs: []int{jvm.PID}, Options: `bpf = "off"`})
 	Eventually(t, "the threads have resumed", func() bool { return m.Int("under/[truncated]/under/Virtual.parkAndWork/samples") >= 50 })
 	wantNote(t, m.Rows("methods"), "outer frames were on the Java heap")
