@@ -60,23 +60,24 @@ func (s functionSums) plus(q *query) functionSums {
 	if finder != nil {
 		s.markRowsWithNoView()
 	}
+	if used := len(s.rows); cap(s.rows) > used+used/4 { // or it might be too large to keep
+		s.weights, s.rows, s.methods = copyOf(s.weights, used), copyOf(s.rows, used), copyOf(s.methods, used)
+	}
 	return s
 }
 
 func (s *functionSums) markRowsWithNoView() {
-	type start struct {
-		offset uint64
-		image  string
-	}
-	firstAt := make(map[start]int32, len(s.rows))
-	for i := range s.rows {
+	var byStart store.Index[uint32]
+	hashOf := func(i uint32) uint32 { return uint32(store.Mix(store.Mix(0, s.rows[i].Offset), 0)) }
+	for i := range uint32(len(s.rows)) {
 		row := &s.rows[i]
+		sameStart := func(j uint32) bool { return s.rows[j].Offset == row.Offset && s.rows[j].Image == row.Image }
 		if row.Offset == 0 {
 			row.NoView = s.unlikeRow[s.methods[i]]
-		} else if first, known := firstAt[start{row.Offset, row.Image}]; known {
+		} else if first, known := byStart.Find(hashOf(i), sameStart); known {
 			row.NoView, s.rows[first].NoView = true, true
 		} else {
-			firstAt[start{row.Offset, row.Image}] = int32(i)
+			byStart.Insert(hashOf(i), i, hashOf)
 		}
 	}
 }
@@ -111,8 +112,8 @@ type functionName struct {
 func newFunctionFinder(q *query, s *functionSums) *functionFinder {
 	f := newFrames(q.Snapshot, len(q.viewers) > 0)
 	room := len(s.rows) + len(s.rows)/16
-	if room == 0 && !q.sparse && !q.selectsTasks() { // nearly every method then has a row
-		room = f.methodCount()
+	if room == 0 && !q.sparse && !q.selectsTasks() && q.stackVerdicts == nil { // most methods may then have a row
+		room = min(f.methodCount(), q.Stacks.Len())
 	}
 	s.weights, s.rows, s.methods = copyOf(s.weights, room), copyOf(s.rows, room), copyOf(s.methods, room)
 	s.rowOf, s.unlikeRow = extended(s.rowOf, q.Locations.Len()), extended(s.unlikeRow, f.methodCount())

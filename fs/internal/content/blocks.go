@@ -28,7 +28,7 @@ type Blocks struct {
 func (b *Blocks) Write(data []byte) (int, error) {
 	for rest := data; len(rest) > 0; {
 		n := min(len(rest), blockBytes-len(b.last))
-		if len(b.last)+n > max(cap(b.last), blockBytes/16) { // by itself, append would copy the first block many times over
+		if len(b.last)+n > max(cap(b.last), blockBytes/4) { // by itself, append would copy the first block many times over
 			b.last = append(make([]byte, 0, blockBytes), b.last...)
 		}
 		if b.last, rest = append(b.last, rest[:n]...), rest[n:]; len(b.last) == blockBytes {
