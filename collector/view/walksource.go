@@ -15,10 +15,11 @@ type walkSource struct {
 	from, to int32 // its segments
 }
 
-// preload brings the nodes and sites of a small subtree into the CPU's cache, where a walk would wait for each in turn.
+// preload brings the nodes and sites of a small subtree into the CPU's cache, where a walk would wait for each in turn. A long
+// segment gains nothing, as its nodes follow each other.
 func (s *walkSource) preload(segment int32) {
-	const small = 512
-	if size := s.segments[segment].after - segment; size <= small && (segment < s.from || segment >= s.to) {
+	const small, long = 512, 64
+	if size := s.segments[segment].after - segment; size <= small && s.segments[segment].len() < long && (segment < s.from || segment >= s.to) {
 		s.from, s.to = segment, s.batch.load(s.trie, s.frames, segment, size)
 	}
 }
