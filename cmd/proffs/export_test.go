@@ -285,14 +285,15 @@ func exportNamesBufferedCode(t *testing.T, r *receiver) {
 		}
 		// A daemon that is short of CPU cannot keep all the samples that come while it first reads a runtime.
 		Eventually(t, "the runtime has been read", func() bool { return strings.Contains(m.Read("methods"), " "+method+"\n") })
-		_, early := tally()
+		namedEarly, unknownEarly := tally()
 		before := exportCount(m, "sent")
 		m.Ctl("start")
 		Eventually(t, "enough is sent", func() bool { return exportCount(m, "sent") >= before+1500 })
 		named, unknown := tally()
+		named, unknown = named-namedEarly, unknown-unknownEarly
 		sent := exportCount(m, "sent") - before
-		if child.Signal(syscall.SIGKILL); named < 100 || unknown-early > sent/100 {
-			t.Errorf("%s: of %d samples, %d arrived under %s, and %d with nameless code\n%s", command[0], sent, named, method, unknown-early, m.Read("head/10/methods"))
+		if child.Signal(syscall.SIGKILL); named < 100 || unknown > sent/100 {
+			t.Errorf("%s: of %d samples, %d arrived under %s, and %d with nameless code\n%s", command[0], sent, named, method, unknown, m.Read("head/10/methods"))
 		}
 	}
 }

@@ -165,7 +165,8 @@ func commonPrefix(a, b string) string {
 	return a[:n]
 }
 
-// byNames orders rows by their last column, then the one before, and at last by path, so that the order is fixed.
+// byNames orders rows by their last column, then the one before, and at last by path and by the cells that only JSON has, so
+// that the order is fixed.
 func (r *ranking) byNames(a, b int) int {
 	r.x, r.y = r.rows.at(a, r.x.cells[:0]), r.rows.at(b, r.y.cells[:0])
 	for i, column := range slices.Backward(r.columns) {
@@ -173,7 +174,7 @@ func (r *ranking) byNames(a, b int) int {
 			return order
 		}
 	}
-	return cmp.Compare(r.rows.path(a), r.rows.path(b))
+	return cmp.Or(cmp.Compare(r.rows.path(a), r.rows.path(b)), slices.Compare(r.x.cells, r.y.cells))
 }
 
 func byCell(numeric bool, a, b string) int {

@@ -49,3 +49,15 @@ func TestRankingAgreesWithAPlainSort(t *testing.T) {
 		}
 	}
 }
+
+// A running sum lists rows in another order than a scan does.
+func TestRowsThatDifferOnlyInJSONHaveOneOrder(t *testing.T) {
+	for _, signatures := range [][]string{{"(int)", "(long)"}, {"(long)", "(int)"}} {
+		rows := rowList{len(signatures), func(int) sortKey { return sortKey{first: 1, name: "f"} }, func(i int, buffer []string) row {
+			return row{cells: append(buffer, "f", signatures[i])}
+		}, func(int) string { return "" }}
+		if first := signatures[rows.ranked([]text.Column{text.Name("method")}, nil).at(0)]; first != "(int)" {
+			t.Errorf("of %v, %s comes first", signatures, first)
+		}
+	}
+}

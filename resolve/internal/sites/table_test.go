@@ -19,7 +19,7 @@ func TestSiteTableAgreesWithAMap(t *testing.T) {
 			model[offset] = new(Site)
 			table.Put(offset, model[offset])
 		}
-		if table.count != len(model) || !maps.Equal(maps.Collect(table.All()), model) {
+		if table.Len() != len(model) || !maps.Equal(maps.Collect(table.All()), model) {
 			t.Errorf("it lists other sites than the %d put in", len(model))
 		}
 	}
