@@ -51,6 +51,9 @@ func (f *Finder) find(in space.Space, anon *space.Mapping, m elffile.Mapper) (*s
 			return of, err
 		}
 	}
+	if _, err := os.Readlink(fmt.Sprintf("/proc/%d/exe", thread)); errors.Is(err, os.ErrNotExist) {
+		return nil, errExited // so its files may have been out of reach
+	}
 	return nil, nil
 }
 

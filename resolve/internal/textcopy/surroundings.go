@@ -19,9 +19,12 @@ func surroundings(pid, thread jit.PID, in space.Space, anon *space.Mapping) (*sp
 	if around != nil {
 		return around, nil
 	}
-	l, err := readLayout(thread)
+	l, err := readLayout(thread, in)
 	if err != nil {
 		return nil, err
+	}
+	if !l.hasCopy { // it may have run another program since, and its forks share the copies
+		return l.around(anon), nil
 	}
 	for m := range in.All() {
 		if c := m.Copy; c != nil && c != anon.Copy {
@@ -39,6 +42,7 @@ func surroundings(pid, thread jit.PID, in space.Space, anon *space.Mapping) (*sp
 type layout struct {
 	files    []procmaps.Mapping
 	readOnly []procmaps.Range // with neighbours joined
+	hasCopy  bool             // some memory that may be a copy is still there
 	made     map[gap]*space.Surroundings
 }
 
@@ -48,7 +52,7 @@ type gap struct {
 	writable   bool
 }
 
-func readLayout(pid jit.PID) (*layout, error) {
+func readLayout(pid jit.PID, in space.Space) (*layout, error) {
 	l := &layout{made: map[gap]*space.Surroundings{}}
 	err := procmaps.Scan(pid, func(r procmaps.Region) {
 		switch last := len(l.readOnly) - 1; {
@@ -60,6 +64,10 @@ func readLayout(pid jit.PID) (*layout, error) {
 		}
 		if !procmaps.IsAnonymous(procmaps.TrimDeleted(r.Path)) {
 			l.files = append(l.files, r.Mapping)
+		} else if !l.hasCopy {
+			for m := range in.Overlapping(r.Start, r.End) {
+				l.hasCopy = l.hasCopy || m.Copy != nil
+			}
 		}
 	})
 	if err == nil && len(l.readOnly)+len(l.files) == 0 {

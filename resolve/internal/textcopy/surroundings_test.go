@@ -10,8 +10,12 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/proffs/proffs/jit"
+	"github.com/proffs/proffs/resolve/internal/elffile"
 	"github.com/proffs/proffs/resolve/internal/space"
 )
+
+// gone is an id that no process has.
+const gone = 1 << 30
 
 func TestOneReadingGivesTheSurroundingsOfEveryCopy(t *testing.T) {
 	page, pid, dir := os.Getpagesize(), jit.PID(os.Getpid()), t.TempDir()
@@ -44,8 +48,7 @@ func TestOneReadingGivesTheSurroundingsOfEveryCopy(t *testing.T) {
 		in = in.With(space.Mapping{Start: address(c.from), End: address(c.to), Copy: new(space.Copy)})
 	}
 
-	const gone = 1 << 30 // no process has this id, so only the first call can read /proc
-	thread := pid
+	thread := pid // only the first call can read /proc
 	for _, c := range cases {
 		around, err := surroundings(pid, thread, in, in.Find(address(c.from)))
 		if thread = gone; err != nil {
@@ -61,5 +64,20 @@ func TestOneReadingGivesTheSurroundingsOfEveryCopy(t *testing.T) {
 	}
 	if around, err := surroundings(pid, gone, in, in.Find(address(5))); err == nil {
 		t.Errorf("a second try got the old answer, %+v", around)
+	}
+}
+
+func TestAReadingOfAnotherProgramIsNotShared(t *testing.T) {
+	sampled, other := space.Mapping{Start: 0x1000, End: 0x2000, Copy: new(space.Copy)}, space.Mapping{Start: 0x3000, End: 0x4000, Copy: new(space.Copy)}
+	pid := jit.PID(os.Getpid())
+	if _, err := surroundings(pid, pid, space.Space{}.With(sampled).With(other), &sampled); err != nil || other.Copy.Around != nil {
+		t.Errorf("a process that has neither copy gave the other %+v, and %v", other.Copy.Around, err)
+	}
+}
+
+func TestAnExitedProcessLeavesACopyToItsForks(t *testing.T) {
+	anon := space.Mapping{Start: 0x1000, End: 0x2000, Copy: &space.Copy{Around: new(space.Surroundings)}}
+	if of, err := new(Finder).find(space.Space{}.With(anon), &anon, elffile.Mapper{PID: gone}); err == nil {
+		t.Errorf("it decided on %+v", of)
 	}
 }
