@@ -13,6 +13,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -77,10 +79,20 @@ func parse(object []byte) (*ebpf.CollectionSpec, error) {
 	return ebpf.LoadCollectionSpecFromReader(bytes.NewReader(object))
 }
 
+// newCollection asks the verifier only for its verdict. By default the library answers a refusal by loading again with a
+// trace of every instruction, which for a program that is too complex takes 20 s and a buffer that `memory` does not bound.
+func newCollection(spec *ebpf.CollectionSpec) (*ebpf.Collection, error) {
+	return ebpf.NewCollectionWithOptions(spec, ebpf.CollectionOptions{Programs: ebpf.ProgramOptions{LogLevel: ebpf.LogLevelStats}})
+}
+
 // explain words a failure to make a map or to load a program.
 func explain(err error) error {
 	// The verifier's refusals have EACCES too.
 	if refused, ok := errors.AsType[*ebpf.VerifierError](err); ok && len(refused.Log) > 0 {
+		// The message quotes the log's end, so the statistics that follow the cause must go.
+		if i := slices.IndexFunc(refused.Log, func(line string) bool { return strings.HasPrefix(line, "verification time") }); i > 0 {
+			refused.Log = refused.Log[:i]
+		}
 		return fmt.Errorf("this kernel's verifier refused the BPF program (%w)", refused)
 	} else if errors.Is(err, os.ErrPermission) {
 		return ErrPrivilege

@@ -154,7 +154,7 @@ func (m *sharedMaps) load(spec *ebpf.CollectionSpec, programType ebpf.ProgramTyp
 	for name := range byName {
 		delete(spec.Maps, name)
 	}
-	collection, err := ebpf.NewCollection(spec)
+	collection, err := newCollection(spec)
 	if err != nil {
 		return nil, nil, explain(err)
 	}

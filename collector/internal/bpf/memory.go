@@ -118,7 +118,7 @@ func (k *Kernel) LoadMemory(period uint32, heap bool) (*Memory, error) {
 		return nil, err
 	}
 	m := &Memory{}
-	if m.collection, err = ebpf.NewCollection(spec); err != nil {
+	if m.collection, err = newCollection(spec); err != nil {
 		return nil, explain(err)
 	}
 	m.measure()

@@ -4,9 +4,11 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/asm"
 
 	"github.com/proffs/proffs/testdata/need"
 )
@@ -24,6 +26,23 @@ func TestTheVerifierTakesEveryProgram(t *testing.T) {
 	}
 	kernel.maps.hasLoopHelper = false
 	t.Run("rewritten", func(t *testing.T) { loadEveryProgram(t, kernel) })
+}
+
+func TestTheVerifierGivesItsCauseWithoutATrace(t *testing.T) {
+	need.Root(t)
+	defer liftLockedMemoryLimit()()
+	_, err := newCollection(&ebpf.CollectionSpec{Programs: map[string]*ebpf.ProgramSpec{"unset": {
+		Type: ebpf.PerfEvent, License: "Dual MIT/GPL",
+		Instructions: asm.Instructions{asm.Mov.Imm(asm.R0, 0), asm.Mov.Reg(asm.R0, asm.R2), asm.Return()},
+	}}})
+	err = explain(err)
+	refused, ok := errors.AsType[*ebpf.VerifierError](err)
+	if !ok || !strings.Contains(err.Error(), "R2 !read_ok") {
+		t.Fatalf("got %v, want a refusal that names R2", err)
+	}
+	if log := strings.Join(refused.Log, "\n"); strings.Contains(log, "r0 = 0") {
+		t.Errorf("the log traces instructions:\n%s", log)
+	}
 }
 
 func loadEveryProgram(t *testing.T, kernel *Kernel) {

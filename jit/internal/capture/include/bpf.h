@@ -13,6 +13,9 @@ enum { false, true };
 
 #define SECTION(name) __attribute__((section(name), used))
 #define INLINE static inline __attribute__((always_inline))
+// GLOBAL is for a function with many branches, which takes only numbers. The verifier checks it once, apart from its callers.
+// Within a step of bpf_loop, that of Linux 6.18 follows nearly every combination of the branches of inlined code.
+#define GLOBAL __attribute__((noinline))
 // OPAQUE hides a value from the compiler, which would otherwise drop or move a check that the verifier must see.
 #define OPAQUE(variable) asm volatile("" : "+r"(variable))
 // AT_MOST is a bound that any verifier sees. The compiler may check one copy of a value and use another.

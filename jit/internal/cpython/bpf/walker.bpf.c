@@ -50,6 +50,7 @@ struct state {
 	u64 interpreter, thread;
 	u64 frame, cframe;
 	u64 whole;
+	u64 ends_loop, in_loop; // of the frame in hand; see ENTRY_LOOP
 	// Those of the frame before, which a recursion shares, and most neighbours their file.
 	u64 code, id, file, file_hash;
 	u64 words[HASHED_WORDS];
@@ -175,8 +176,13 @@ INLINE u64 in_code(const struct config *config, struct state *s, u64 offset)
 
 // identify tells a code object from any other that has been at its address. From 3.12 on its fields include a serial
 // number. Before that all of them can come again, as can the addresses of its strings, so their contents count too.
-INLINE u64 identify(const struct config *config, struct state *s, u64 code)
+GLOBAL u64 identify(u64 code)
 {
+	struct capture *capture = this_capture();
+	if (!capture)
+		return 0;
+	const struct config *config = CONFIG(capture, struct config);
+	struct state *s = STATE(capture, struct state);
 	u64 id = mix(code, hash_memory(s, code + config->code_first_line, config->code_lines + 8 - config->code_first_line));
 	if (config->interpreter.minor >= 12)
 		return id;
@@ -245,7 +251,7 @@ INLINE bool emit_frame(struct walk *w, const struct config *config, struct state
 			return false;
 		}
 		s->code = code;
-		s->id = identify(config, s, code);
+		s->id = identify(code);
 		if (needs_description(w->capture, s->id))
 			describe(w, config, code, s->id);
 	}
@@ -260,7 +266,7 @@ static long step_frame(u32 index, struct walk *w)
 	enum { OWNED_BY_C = 3 }; // and, from 3.14, the next value too
 	const struct config *config = CONFIG(w->capture, struct config);
 	struct state *s = STATE(w->capture, struct state);
-	u64 frame = s->frame, minor = config->interpreter.minor, in_loop = 0;
+	u64 frame = s->frame, minor = config->interpreter.minor;
 	if (bpf_probe_read_user(s->head, AT_MOST(s->head_bytes, sizeof s->head), frame)) {
 		report_absent(w, frame);
 		report_absent(w, frame + s->head_bytes - 1);
@@ -269,15 +275,16 @@ static long step_frame(u32 index, struct walk *w)
 	}
 	u8 owner = config->frame_owner ? IN_FRAME(s, u8, config->frame_owner) : 0; // in 3.11, is_entry
 	s->frame = IN_FRAME(s, u64, config->frame_previous);
-	if (minor >= 12 && owner >= OWNED_BY_C)
-		in_loop = frame;
-	else if (!emit_frame(w, config, s))
-		return LOOP_END;
+	bool runs_function = minor < 12 || owner < OWNED_BY_C;
+	s->in_loop = runs_function ? 0 : frame;
 	if (minor == 11 && owner) {
-		in_loop = s->cframe;
-		s->cframe = user_u64(in_loop + config->cframe_previous);
+		s->in_loop = s->cframe;
+		s->cframe = user_u64(s->cframe + config->cframe_previous);
 	}
-	if ((in_loop || minor <= 10) && !EMIT(w, ENTRY_LOOP, in_loop))
+	s->ends_loop = s->in_loop || minor <= 10;
+	if (runs_function && !emit_frame(w, config, s))
+		return LOOP_END;
+	if (s->ends_loop && !EMIT(w, ENTRY_LOOP, s->in_loop))
 		return LOOP_END;
 	s->whole = !s->frame;
 	return s->whole ? LOOP_END : LOOP_ON;
