@@ -54,7 +54,7 @@ struct slots {
 struct state {
 	u64 fp, pc, sp; // of the frame in hand
 	u64 scans;      // that are left
-	u64 thread, function;
+	u64 thread, function, moved;
 	u64 script, script_id; // the last that a function had, which its caller often shares
 	u64 fields[MAX_FIELD / 8 + 1]; // the start of the object in hand
 	struct frame frame; // of function, which a recursion shares
@@ -84,17 +84,30 @@ INLINE u64 type_of_map(struct state *s, u64 map)
 	return s->maps[slot].type;
 }
 
-// type_of also moves *object to its copy, if the collector is just moving it.
-INLINE u64 type_of(struct state *s, u64 *object)
+// read_type leaves the object's address in s->moved: that of its copy, if the collector is just moving it.
+GLOBAL u64 read_type(u64 object)
 {
-	if (!is_object(*object))
+	struct capture *capture = this_capture();
+	if (!capture)
 		return NO_TYPE;
-	u64 map = field(*object, 0);
+	struct state *s = STATE(capture, struct state);
+	s->moved = object;
+	if (!is_object(object))
+		return NO_TYPE;
+	u64 map = field(object, 0);
 	if (is_object(map + 1)) {
-		*object = map + 1;
-		map = field(*object, 0);
+		s->moved = map + 1;
+		map = field(s->moved, 0);
 	}
 	return is_object(map) ? type_of_map(s, map) : NO_TYPE;
+}
+
+// type_of also moves *object to its copy.
+INLINE u64 type_of(struct state *s, u64 *object)
+{
+	u64 type = read_type(*object);
+	*object = s->moved;
+	return type;
 }
 
 // read_object is type_of, and fills s->fields up to the word that has the last offset. As a rule that takes one read.
@@ -198,20 +211,25 @@ static long describe(u32 index, struct walk *w)
 	return LOOP_END;
 }
 
-// identify fills s->frame, and reports whether the word is a function at all. No two scripts of an isolate ever have
+enum identity { NO_FUNCTION, FUNCTION, UNDESCRIBED_FUNCTION };
+
+// read_function fills s->frame, if the word is a function at all. No two scripts of an isolate ever have
 // one id. The script's address tells the isolates of one time apart, and the thread tells a worker from the one whose
 // memory it has got.
-INLINE bool identify(struct walk *w, const struct config *config, struct state *s, u64 function)
+GLOBAL int read_function(u64 function)
 {
-	if (function && function == s->function)
-		return true;
+	struct capture *capture = this_capture();
+	if (!capture)
+		return NO_FUNCTION;
+	const struct config *config = CONFIG(capture, struct config);
+	struct state *s = STATE(capture, struct state);
 	u64 moved = function, type = read_object(s, &moved, config->function_shared);
 	if (type < config->first_function_type || type > config->last_function_type)
-		return false;
+		return NO_FUNCTION;
 	s->function = function;
 	s->frame = (struct frame){.role = CORRUPT, .shared = held_field(s, config->function_shared)};
 	if (read_object(s, &s->frame.shared, config->shared_literal) != config->shared_type)
-		return true;
+		return FUNCTION;
 	s->frame.literal = held_field(s, config->shared_literal);
 	u64 script = held_field(s, config->shared_script);
 	if (!script || script != s->script) {
@@ -221,7 +239,7 @@ INLINE bool identify(struct walk *w, const struct config *config, struct state *
 		}
 		if (type != config->script_type) {
 			s->frame.role = type == NO_TYPE ? CORRUPT : BUILTIN;
-			return true;
+			return FUNCTION;
 		}
 		s->script = script;
 		s->script_id = held_field(s, SCRIPT_ID + 4);
@@ -229,8 +247,18 @@ INLINE bool identify(struct walk *w, const struct config *config, struct state *
 	s->frame.role = OPTIMIZED;
 	s->frame.script_id = s->script_id;
 	s->frame.id = mix(mix(mix(mix(TAG, s->thread), s->script), s->frame.script_id), s->frame.literal);
-	if (needs_description(w->capture, s->frame.id))
-		bpf_loop(1, describe, w, 0); // so that the verifier checks it apart
+	return needs_description(capture, s->frame.id) ? UNDESCRIBED_FUNCTION : FUNCTION;
+}
+
+// identify reports whether the word is a function, which s->frame then tells.
+INLINE bool identify(struct walk *w, struct state *s, u64 function)
+{
+	if (function && function == s->function)
+		return true;
+	enum identity identity = read_function(function);
+	if (identity != UNDESCRIBED_FUNCTION)
+		return identity == FUNCTION;
+	bpf_loop(1, describe, w, 0); // so that the verifier checks it apart
 	return true;
 }
 
@@ -294,7 +322,7 @@ static long step_frame(u32 index, struct walk *w)
 		bpf_loop(SCAN_WORDS, scan, w, 0);
 		return LOOP_ON;
 	}
-	if (s->fp - 16 >= s->sp && is_object(slots.context) && identify(w, config, s, slots.function)) {
+	if (s->fp - 16 >= s->sp && is_object(slots.context) && identify(w, s, slots.function)) {
 		struct frame frame = s->frame;
 		frame.fp = s->fp;
 		if (frame.role == OPTIMIZED && s->fp - 32 >= s->sp && is_bytecode(config, s, slots.bytecode))
@@ -315,7 +343,6 @@ SECTION("perf_event") int proffs_v8(void *context)
 	struct walk w = {context, this_capture()};
 	if (!w.capture)
 		return true;
-	const struct config *config = CONFIG(w.capture, struct config);
 	const struct capture *c = w.capture;
 	struct state *s = STATE(w.capture, struct state);
 	__builtin_memset(s->maps, 0, sizeof s->maps);
@@ -328,7 +355,7 @@ SECTION("perf_event") int proffs_v8(void *context)
 	begin_walk(&w, TAG);
 	EMIT(&w, ENTRY_THREAD, s->thread);
 	u64 callee = REGISTER(c, di, x[1]);
-	if (is_object(callee) && identify(&w, config, s, callee))
+	if (is_object(callee) && identify(&w, s, callee))
 		EMIT(&w, ENTRY_FRAME, s->frame);
 	// The caller of a builtin that has no frame.
 	emit_instructions(&w, s, (c->is_arm64 ? code_address(c, c->user.arm64.x[30]) : user_u64(c->sp)) - 1);
