@@ -106,6 +106,7 @@ func mountMemory(t testing.TB, pid int, options string, events ...string) *Mount
 	for _, event := range events {
 		m.Ctl("new %s %[1]s pid=%d for=1h %s", event, pid, options)
 	}
+	m.awaitRuntime(pid)
 	return m
 }
 

@@ -50,6 +50,11 @@ func StartThenMount(t *testing.T, options string, command ...string) *Started {
 	return StartThenMountWith(t, Setup{Options: options}, command...)
 }
 
+// awaitRuntime waits until the process's runtime, if it has one, has been read and its walker loaded.
+func (m *Mount) awaitRuntime(pid int) {
+	_, _ = os.ReadFile(m.Path(fmt.Sprintf("jit/%d/status", pid)))
+}
+
 // StartThenMountWith is StartThenMount for any setup.
 func StartThenMountWith(t *testing.T, setup Setup, command ...string) *Started {
 	t.Helper()
@@ -61,7 +66,7 @@ func StartThenMountWith(t *testing.T, setup Setup, command ...string) *Started {
 	child.AwaitOutput("ready")
 	setup.PIDs = []int{child.PID}
 	m := MountWith(t, setup)
-	_, _ = os.ReadFile(m.Path(fmt.Sprintf("jit/%d/status", child.PID))) // if it has a runtime, this waits until that has been read
+	m.awaitRuntime(child.PID)
 	return &Started{m, child, func() {
 		_, err := fmt.Fprintln(input)
 		Must(t, err)

@@ -47,9 +47,16 @@ func wantNear(t *testing.T, table Table, what string, got, want, points float64)
 	}
 }
 
+// wantMostly leaves out the kernel's methods, whose share grows with how often a busy machine preempts the workload.
 func wantMostly(t *testing.T, table Table, label string) {
 	t.Helper()
-	if Share(table, label) < 85 {
+	outsideKernel := 100.0
+	for _, r := range table.Rows {
+		if r.Image == "[kernel]" {
+			outsideKernel -= r.Pct
+		}
+	}
+	if Share(table, label) < max(0.85*outsideKernel, 50) {
 		t.Errorf("want nearly all samples in %s\n%s", label, table)
 	}
 }
