@@ -12,7 +12,7 @@ advance() {
 
 for tier in 'interpreted --no-opt --no-sparkplug' 'baseline --no-opt --always-sparkplug' 'optimized --opt'; do
 	start v8 $node --single-threaded ${tier#* } "$workloads/jit/turns.js"
-	turns '^_start;.*;Module._compile;.anonymous.@turns.js:1;'
+	turns '^_start;.*;Module._compile;.anonymous.@turns.js:1[; ]'
 	within "$(pct "${tier%% *}" "$view/method/spin/tiers")" 90 100
 
 	start v8 $node --single-threaded ${tier#* } "$workloads/jit/shop.js" calls mixed nothing
