@@ -31,10 +31,22 @@ func (r Record) misc() uint16 { return binary.NativeEndian.Uint16(r[4:]) }
 
 // Time is when the record was written.
 func (r Record) Time() Time {
-	if r.Type() == unix.PERF_RECORD_SAMPLE {
+	switch r.Type() {
+	case unix.PERF_RECORD_SAMPLE:
 		return FromKernelClock(binary.NativeEndian.Uint64(r[sampleTimeOffset:]))
+	case unix.PERF_RECORD_KSYMBOL:
+		r = r.writtenKernelSymbol()
 	}
 	return FromKernelClock(binary.NativeEndian.Uint64(r[len(r)-16:]))
+}
+
+// writtenKernelSymbol cuts a PERF_RECORD_KSYMBOL off after its trailer. Linux 6.18 and earlier add the trailer of each event
+// that has had the record before to its size, and leave that many of the ring's old bytes at its end.
+func (r Record) writtenKernelSymbol() Record {
+	const nameOffset = headerBytes + 16
+	name, _, _ := bytes.Cut(r[nameOffset:], []byte{0})
+	paddedBytes := len(name)/8*8 + 8
+	return r[:min(nameOffset+paddedBytes+trailerBytes, len(r))]
 }
 
 // CPU is where a record that is not a sample was written.

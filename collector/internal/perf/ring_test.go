@@ -123,6 +123,7 @@ func TestSample(t *testing.T) {
 func FuzzRecord(f *testing.F) {
 	f.Add([]byte(sidebandAt(1, 12)))
 	f.Add([]byte(makeRecord(unix.PERF_RECORD_SAMPLE, 0, 1, 2, 3, 4, 5, 1<<61, 7)))
+	f.Add([]byte(makeRecord(unix.PERF_RECORD_KSYMBOL, 0, 1, 2, 'a')))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if len(data) < minRecordBytes {
 			return

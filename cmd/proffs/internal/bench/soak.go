@@ -25,7 +25,7 @@ type soakFlags struct {
 }
 
 // soak runs a daemon for each setting of memory, under a hard limit of 1.25 times that, and under every kind of load at once.
-// It fails if one dies, a table does not add up, or ctl takes over a second.
+// It fails if one dies, a table does not add up, ctl takes over a second, or many samples lack their names or callers.
 func soak(b *bench) {
 	loads, week := b.soakLoads(), b.keptInput("past", b.simulateWeek)
 	runtime.GOMAXPROCS(16) // so that no reader here delays the timing of ctl

@@ -21,7 +21,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const ctlLimit = time.Second
+const (
+	ctlLimit = time.Second
+	// unnamedLimit is the share of the samples that may be [unknown], and likewise [truncated]. The stripped programs make 2%.
+	unnamedLimit = 0.05
+)
 
 // soakRun is one daemon of the soak, and its readers.
 type soakRun struct {
@@ -104,6 +108,11 @@ func (r *soakRun) finish(b *bench) error {
 	}
 	if r.slowest > ctlLimit {
 		err = errors.Join(err, fmt.Errorf("at memory=%dM, ctl took over %v", r.memory, ctlLimit))
+	}
+	for _, kind := range []string{"unknown", "truncated"} {
+		if share := r.statusNumber(kind) / r.statusNumber("samples"); share > unnamedLimit {
+			err = errors.Join(err, fmt.Errorf("at memory=%dM, %.0f%% of the samples are [%s]", r.memory, 100*share, kind))
+		}
 	}
 	return err
 }

@@ -1,6 +1,8 @@
 package rings
 
 import (
+	"time"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/proffs/proffs/collector/internal/bpf"
@@ -103,6 +105,9 @@ func (r *sampleStream) Next() (perf.Time, bool) {
 
 func (r *sampleStream) Lose() { r.sampler.stats.Lost++ }
 
+// clockTolerance is how far ahead of our clock a record's time may be before the record counts as damaged.
+const clockTolerance = perf.Time(time.Second)
+
 type trackerStream struct {
 	ringReader
 	sampler *Sampler
@@ -112,7 +117,11 @@ func (r *trackerStream) Poll() (perf.Time, bool) {
 	if whole, overflowed := r.ring.Overflowed(); overflowed {
 		r.sampler.pipeline.AddGap(whole, perf.Now())
 	}
-	return r.ringReader.Poll()
+	at, ok := r.ringReader.Poll()
+	for ; ok && at > perf.Now()+clockTolerance; at, ok = r.Next() { // or the ring would wait for that time, and fill
+		r.Lose()
+	}
+	return at, ok
 }
 
 func (r *trackerStream) Apply() {
