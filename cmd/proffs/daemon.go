@@ -46,7 +46,7 @@ func serve(f mountFlags, settings *config.File, logFile io.Writer, ready func())
 	}
 	recent := new(fs.Log)
 	d := &daemon{log: slog.New(slog.NewTextHandler(io.MultiWriter(recent, logFile), nil))}
-	d.collector, err = collector.Open(collector.Config{
+	d.collector, err = settings.Open(collector.Config{
 		DebugDirs: settings.DebugDirs, SessionDir: sessions, Log: d.log, Version: version(), OwnsProcess: true,
 	})
 	if err != nil {

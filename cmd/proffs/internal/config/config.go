@@ -162,6 +162,22 @@ func unknownKey(key string, known []string) error {
 	return fmt.Errorf("unknown key %q%s", key, hint)
 }
 
+// Open opens a collector for Apply. It has the file's memory from the start, or it would warn that a small cgroup has no room
+// for the default.
+func (f *File) Open(config collector.Config) (*collector.Collector, error) {
+	var memory assignment
+	for _, setting := range f.settings {
+		if setting.key == "memory" {
+			memory, config.Settings = setting, []string{setting.word()}
+		}
+	}
+	c, err := collector.Open(config)
+	if err != nil && strings.HasPrefix(err.Error(), "memory=") {
+		return nil, f.errorAt(memory.at, err)
+	}
+	return c, err
+}
+
 // Apply gives a fresh collector the settings, the export and the counters, with the built-in one unless the config
 // replaces it. If paused is set, none of them starts.
 func (f *File) Apply(c *collector.Collector, paused bool) error {

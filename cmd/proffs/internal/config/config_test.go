@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/proffs/proffs/collector"
+	"github.com/proffs/proffs/testdata/need"
 )
 
 const sample = `# A build machine.
@@ -114,6 +117,28 @@ func TestErrorsHaveTheirLine(t *testing.T) {
 func TestEndlessFileIsRefused(t *testing.T) {
 	if _, err := Load("/dev/zero"); err == nil || !strings.Contains(err.Error(), "over 64 KiB") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestACollectorHasTheFilesMemoryFromItsStart(t *testing.T) {
+	need.Root(t)
+	open := func(text string) (*collector.Collector, error) {
+		f, err := Read("c.toml", strings.NewReader(text))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return f.Open(collector.Config{})
+	}
+	if _, err := open("history = '1h'\nmemory = 'much'"); err == nil || !strings.HasPrefix(err.Error(), "c.toml:2: memory=much: ") {
+		t.Errorf("a bad size gives %v", err)
+	}
+	c, err := open("history = '1h'\nmemory = '64M'")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer c.Close()
+	if c.Memory() != 64<<20 {
+		t.Errorf("it has %d bytes", c.Memory())
 	}
 }
 
