@@ -293,7 +293,7 @@ func TestSetJITOff(t *testing.T) {
 		m.Ctl("reset")
 		Eventually(t, "there are samples", func() bool { return m.Int("samples") >= 200 })
 		methods, on := m.Rows("methods"), setting == "on"
-		if named := Share(methods, "alpha"); on && named < 80 || !on && named > 0 {
+		if named := userShare(methods, "alpha"); on && named < 80 || !on && named > 0 {
 			t.Errorf("jit=%s:\n%s", setting, methods)
 		}
 		if holdsJITFile(t, m, child.PID) != on || strings.Contains(strings.Join(methods.Notes, "\n"), "jit=") == on {

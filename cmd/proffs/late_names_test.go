@@ -32,7 +32,7 @@ func strippedHotline(t testing.TB) (h hotline, debugFile string) {
 
 func wantNameless(t testing.TB, m *Mount) {
 	t.Helper()
-	if methods := m.Rows("methods"); Share(methods, "[unknown]") < 85 || !strings.Contains(strings.Join(methods.Notes, "\n"), hotlineBuildID) {
+	if methods := m.Rows("methods"); userShare(methods, "[unknown]") < 85 || !strings.Contains(strings.Join(methods.Notes, "\n"), hotlineBuildID) {
 		t.Fatalf("want no names, and a note with the build id:\n%s", methods)
 	}
 }

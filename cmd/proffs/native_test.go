@@ -47,16 +47,20 @@ func wantNear(t *testing.T, table Table, what string, got, want, points float64)
 	}
 }
 
-// wantMostly leaves out the kernel's methods, whose share grows with how often a busy machine preempts the workload.
-func wantMostly(t *testing.T, table Table, label string) {
-	t.Helper()
+// userShare is a label's share of the samples outside the kernel, whose own grows with how often a busy machine interrupts the workload.
+func userShare(table Table, label string) float64 {
 	outsideKernel := 100.0
 	for _, r := range table.Rows {
-		if r.Image == "[kernel]" {
+		if r.Image == "[kernel]" || r.Label() == "[kernel]" {
 			outsideKernel -= r.Pct
 		}
 	}
-	if Share(table, label) < max(0.85*outsideKernel, 50) {
+	return 100 * Share(table, label) / max(outsideKernel, 1)
+}
+
+func wantMostly(t *testing.T, table Table, label string) {
+	t.Helper()
+	if userShare(table, label) < 85 || Share(table, label) < 50 {
 		t.Errorf("want nearly all samples in %s\n%s", label, table)
 	}
 }
@@ -116,9 +120,9 @@ func TestKnownShares(t *testing.T) {
 			methods := RunRows(t, 0, "--", BuildWorkload(t, w.compiler, "native/"+w.source, strings.Fields(w.flags)...))
 			worst := 0.0
 			for name, want := range map[string][2]float64{w.heavy: {50, 50}, w.middle: {20, 50}, w.light: {30, 30}, w.main: {0, 100}} {
-				wantNear(t, methods, name, Share(methods, name), want[0], 3)
+				wantNear(t, methods, name, userShare(methods, name), want[0], 3)
 				wantNear(t, methods, "the total of "+name, TotalShare(methods, name), want[1], 3)
-				worst = max(worst, math.Abs(Share(methods, name)-want[0]), math.Abs(TotalShare(methods, name)-want[1]))
+				worst = max(worst, math.Abs(userShare(methods, name)-want[0]), math.Abs(TotalShare(methods, name)-want[1]))
 			}
 			t.Logf("the largest error is %.2f points", worst)
 		})
