@@ -81,6 +81,7 @@ func parse(object []byte) (*ebpf.CollectionSpec, error) {
 
 // newCollection asks the verifier only for its verdict. By default the library answers a refusal by loading again with a
 // trace of every instruction, which for a program that is too complex takes 20 s and a buffer that `memory` does not bound.
+// To see where a program is refused, add ebpf.LogLevelBranch here.
 func newCollection(spec *ebpf.CollectionSpec) (*ebpf.Collection, error) {
 	return ebpf.NewCollectionWithOptions(spec, ebpf.CollectionOptions{Programs: ebpf.ProgramOptions{LogLevel: ebpf.LogLevelStats}})
 }

@@ -48,9 +48,7 @@ func TestTheVerifierGivesItsCauseWithoutATrace(t *testing.T) {
 func loadEveryProgram(t *testing.T, kernel *Kernel) {
 	check := func(t *testing.T, err error) {
 		t.Helper()
-		if refused, ok := errors.AsType[*ebpf.VerifierError](err); ok {
-			t.Fatalf("%-25v", refused)
-		} else if err != nil {
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
