@@ -7,6 +7,7 @@ package perf
 import (
 	"bytes"
 	"encoding/binary"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -40,7 +41,7 @@ func (r Record) Time() Time {
 	return FromKernelClock(binary.NativeEndian.Uint64(r[len(r)-16:]))
 }
 
-// writtenKernelSymbol cuts a PERF_RECORD_KSYMBOL off after its trailer. Linux 6.18 and earlier add the trailer of each event
+// writtenKernelSymbol cuts a PERF_RECORD_KSYMBOL off after its trailer. Many kernels, 6.18 among them, add the trailer of each event
 // that has had the record before to its size, and leave that many of the ring's old bytes at its end.
 func (r Record) writtenKernelSymbol() Record {
 	const nameOffset = headerBytes + 16
@@ -48,6 +49,9 @@ func (r Record) writtenKernelSymbol() Record {
 	paddedBytes := len(name)/8*8 + 8
 	return r[:min(nameOffset+paddedBytes+trailerBytes, len(r))]
 }
+
+// isDamaged allows a second, as the kernel's clock for records is not quite the one that Now reads.
+func (r Record) isDamaged() bool { return r.Time() > Now()+Time(time.Second) }
 
 // CPU is where a record that is not a sample was written.
 func (r Record) CPU() int32 { return int32(binary.NativeEndian.Uint32(r[len(r)-8:])) }

@@ -147,8 +147,17 @@ func (r *Ring) Overflowed() (whole Time, overflowed bool) {
 		return 0, false
 	}
 	scan := Ring{data: r.data, head: r.head, tail: r.tail, lastTime: r.lastTime}
-	for scan.peek() != nil {
+	for scan.peek() != nil && !scan.next.isDamaged() {
 		scan.consume()
 	}
 	return scan.lastTime, true
+}
+
+// DropDamaged consumes the oldest records while they are stamped in the future, and reports whether there were any. A reader
+// that waited for such a time would never get past them.
+func (r *Ring) DropDamaged() (dropped bool) {
+	for record := r.Poll(); record != nil && record.isDamaged(); record = r.Next() {
+		dropped = true
+	}
+	return dropped
 }

@@ -94,6 +94,21 @@ func TestOverflowIsSeenBeforeTheKernelReportsIt(t *testing.T) {
 	}
 }
 
+func TestARecordFromTheFutureDoesNotBlockItsRing(t *testing.T) {
+	const future = 1 << 62
+	ring := plainRing(4096) // so small that it always counts as full
+	for _, at := range []Time{10, future, future, 20} {
+		ring.write(sidebandAt(at, 1))
+	}
+	if whole, _ := ring.Overflowed(); whole != 10 || ring.DropDamaged() {
+		t.Errorf("the records are whole up to %d, want 10 and none dropped yet", whole)
+	}
+	ring.drain(30)
+	if !ring.DropDamaged() || ring.Poll().Time() != 20 {
+		t.Errorf("the oldest record is of %d, want 20 after a drop", ring.Poll().Time())
+	}
+}
+
 func marker(context int64) uint64 { return uint64(context) }
 
 func TestSample(t *testing.T) {

@@ -1,8 +1,6 @@
 package rings
 
 import (
-	"time"
-
 	"golang.org/x/sys/unix"
 
 	"github.com/proffs/proffs/collector/internal/bpf"
@@ -105,9 +103,6 @@ func (r *sampleStream) Next() (perf.Time, bool) {
 
 func (r *sampleStream) Lose() { r.sampler.stats.Lost++ }
 
-// clockTolerance is how far ahead of our clock a record's time may be before the record counts as damaged.
-const clockTolerance = perf.Time(time.Second)
-
 type trackerStream struct {
 	ringReader
 	sampler *Sampler
@@ -117,11 +112,10 @@ func (r *trackerStream) Poll() (perf.Time, bool) {
 	if whole, overflowed := r.ring.Overflowed(); overflowed {
 		r.sampler.pipeline.AddGap(whole, perf.Now())
 	}
-	at, ok := r.ringReader.Poll()
-	for ; ok && at > perf.Now()+clockTolerance; at, ok = r.Next() { // or the ring would wait for that time, and fill
-		r.Lose()
+	if r.ring.DropDamaged() {
+		r.sampler.pipeline.Processes.Distrust(perf.Now())
 	}
-	return at, ok
+	return r.ringReader.Poll()
 }
 
 func (r *trackerStream) Apply() {
