@@ -78,7 +78,7 @@ func TestOneBinaryFromTwoOverlays(t *testing.T) {
 			done`, build("layered"), dir)
 		wantMostly(t, session.Rows("methods"), "layered")
 		images := session.Rows("method/layered/images")
-		wantNear(t, images, "the first mount", userShare(images, dir+"/a/named"), 50, 5)
+		wantNear(t, images, "the first mount", Share(images, dir+"/a/named"), 50, 5)
 	})
 }
 
@@ -143,8 +143,8 @@ func TestAStrippedGoProgramWithCgo(t *testing.T) {
 	t.Parallel()
 	session := RunSaved(t, 0, "--", BuildWorkload(t, "go", "native/gocgo", "-ldflags=-s -w -linkmode=external"))
 	methods := session.Rows("image/gocgo/methods")
-	wantNear(t, methods, "Go code", userShare(methods, "main.inGo"), 50, 5)
-	wantNear(t, methods, "the stripped C code", userShare(methods, "[unknown]"), 50, 5)
+	wantNear(t, methods, "Go code", Share(methods, "main.inGo"), 50, 5)
+	wantNear(t, methods, "the stripped C code", Share(methods, "[unknown]"), 50, 5)
 	wantStacks(t, session.Read("method/main.inGo/stacks"), `^runtime.goexit;runtime.main;main.main;main.inGo$`)
 }
 

@@ -51,7 +51,7 @@ func wantNear(t *testing.T, table Table, what string, got, want, points float64)
 func userShare(table Table, label string) float64 {
 	outsideKernel := 100.0
 	for _, r := range table.Rows {
-		if r.Image == "[kernel]" || r.Label() == "[kernel]" {
+		if r.Image == "[kernel]" {
 			outsideKernel -= r.Pct
 		}
 	}
